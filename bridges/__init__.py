@@ -1,0 +1,1 @@
+"""Plug-ins that translate between the daemon and something outside it."""

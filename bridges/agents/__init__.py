@@ -1,0 +1,1 @@
+"""One bridge for each coding agent."""

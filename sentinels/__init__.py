@@ -1,0 +1,1 @@
+"""Plug-ins that watch or drive agents."""
