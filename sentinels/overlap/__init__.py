@@ -1,0 +1,1 @@
+"""Notices when two agents pursue the same thing, or make changes that will conflict."""
