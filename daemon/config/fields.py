@@ -1,0 +1,101 @@
+"""Building blocks for config tables, the core's and the plug-ins' alike."""
+
+import re
+from collections.abc import Mapping
+from datetime import time
+from typing import Annotated, Any, TypeVar, get_args
+from zoneinfo import ZoneInfo, available_timezones
+
+import durationpy
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from daemon.errors import ConfigError
+from daemon.text import did_you_mean
+
+_UNIT_WORDS = re.compile(r"(?<=\d)(?:(s)ec(?:ond)?|(m)in(?:ute)?|(h)(?:ou)?r|(d)ay|(w)eek)s?")
+_LONGEST = 10 * 366 * 86400
+
+
+class Table(BaseModel):
+    """A config table: unknown keys are errors, and values never show in an error."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        hide_input_in_errors=True,
+        defer_build=True,
+        allow_inf_nan=False,
+    )
+
+
+def parse_duration(value: object) -> float:
+    """Seconds from a number, or from text such as "90s", "1h30m" or "15 minutes"."""
+    text = _UNIT_WORDS.sub(
+        lambda unit: unit[unit.lastindex or 0], str(value).lower().replace(" ", "")
+    )
+    try:
+        bare = text.replace(".", "", 1).isdecimal()
+        seconds = float(text) if bare else durationpy.from_str(text).total_seconds()
+    except (ValueError, OverflowError):
+        seconds = -1
+    if not text or not 0 <= seconds <= _LONGEST:
+        raise ValueError('expected a duration such as "90s", "15m" or "8h", of at most ten years')
+    return seconds
+
+
+def parse_time_of_day(value: object) -> time:
+    if isinstance(value, time):
+        return value
+    found = re.fullmatch(r"(\d{1,2})[:.](\d\d)(?::00)?", str(value).strip())
+    if not found or int(found[1]) * 60 + int(found[2]) > 1440 or int(found[2]) > 59:
+        raise ValueError('expected a time on the 24-hour clock, such as "06:00"')
+    return time(int(found[1]) % 24, int(found[2]))
+
+
+def check_zone(name: str) -> str:
+    try:
+        return ZoneInfo(name.strip()).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"unknown time zone{did_you_mean(name, available_timezones())}") from None
+
+
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Duration = Annotated[float, BeforeValidator(parse_duration)]
+PositiveDuration = Annotated[Duration, Field(gt=0)]
+TimeOfDay = Annotated[time, BeforeValidator(parse_time_of_day)]
+ZoneName = Annotated[str, AfterValidator(check_zone)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def read_table(model: type[M], values: object, name: str = "") -> M:
+    """Validate `values`, or raise a ConfigError that names each wrong key and its cause."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        problems = [describe(model, problem, name) for problem in error.errors()]
+        raise ConfigError("; ".join(problems)) from None
+
+
+def describe(model: type[BaseModel], problem: Mapping[str, Any], name: str = "") -> str:
+    path = [str(part) for part in problem["loc"]]
+    key = ".".join(filter(None, [name, *path]))
+    if problem["type"] == "extra_forbidden":
+        return f"unknown key {key!r}{did_you_mean(path[-1], _keys_at(model, path[:-1]))}"
+    cause = str(problem["msg"]).removeprefix("Value error, ")
+    if problem["type"] == "model_type":
+        cause = "expected a table of keys and values"
+    return f"{key}: {cause}" if key else cause
+
+
+def _keys_at(model: type[BaseModel], path: list[str]) -> list[str]:
+    for part in path:
+        if field := model.model_fields.get(part):
+            for kind in (field.annotation, *get_args(field.annotation)):
+                if isinstance(kind, type) and issubclass(kind, BaseModel):
+                    model = kind
+    return [field.alias or name for name, field in model.model_fields.items()]

@@ -1,0 +1,168 @@
+"""Reads config.toml, with .env, systemd credentials and the environment laid over it."""
+
+import io
+import json
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from dotenv.parser import parse_stream
+
+from daemon.config.fields import read_table
+from daemon.config.model import Config, Core, JobDefaults, Mode
+from daemon.errors import ConfigError
+from daemon.home import Home
+from daemon.masking import remember_secret
+from daemon.plugins.manifest import Manifest
+from daemon.text import did_you_mean
+
+PREFIX = "NIGHTDESK_"
+MAX_FILE = 2**20
+_SECRET_KEY = re.compile("token|secret|password|key$", re.IGNORECASE)
+
+
+def load(home: Home, manifests: Mapping[str, Manifest]) -> Config:
+    values = parse_toml(read_text(home.config), home.config)
+    _remember_secrets(values)
+    config = _build(values, manifests, str(home.config))
+    for origin, variables in _overlays(home):
+        if variables:
+            for name, text in variables.items():
+                _lay_over(values, name, text, manifests, origin)
+            _remember_secrets(values)
+            config = _build(values, manifests, origin)
+    return config
+
+
+def read_text(path: Path) -> str:
+    """The text of a file that the owner types; empty if there is none."""
+    try:
+        if path.stat().st_size > MAX_FILE:
+            raise ConfigError(f"{path}: larger than the limit of 1 MiB")
+        return path.read_text("utf-8-sig")
+    except FileNotFoundError:
+        return ""
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{path}: byte {error.start} is not UTF-8; save it as UTF-8") from None
+
+
+def parse_toml(text: str, path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        hint = "; curly quotes must be straight ones" if re.search("= *[“”‘’]", text) else ""
+        raise ConfigError(f"{path}: {error}{hint}") from None
+    except RecursionError:
+        raise ConfigError(f"{path}: values are nested too deeply") from None
+
+
+def _overlays(home: Home) -> Iterator[tuple[str, dict[str, str]]]:
+    """Sources of NIGHTDESK_* variables, weakest first. An empty value counts as unset."""
+    saved = {}
+    for line in parse_stream(io.StringIO(read_text(home.env))):
+        if line.error or (line.key and line.value is None):
+            raise ConfigError(f"{home.env}, line {line.original.line}: expected NAME=value")
+        if line.key and line.value and line.key.upper().startswith(PREFIX):
+            saved[line.key.upper()] = line.value
+    saved.pop("NIGHTDESK_HOME", None)
+    yield str(home.env), saved
+    if folder := os.environ.get("CREDENTIALS_DIRECTORY"):
+        given = {path.name: read_text(path).strip() for path in Path(folder).glob(f"{PREFIX}*")}
+        yield "the service's credentials", {name: text for name, text in given.items() if text}
+    # The environment is shared with other programs, so only names that look like keys count.
+    plain = (f"{PREFIX}TIMEZONE", f"{PREFIX}DEVELOPMENT")
+    yield (
+        "the environment",
+        {
+            name: text
+            for name, text in os.environ.items()
+            if text and name.startswith(PREFIX) and ("__" in name or name in plain)
+        },
+    )
+
+
+def _lay_over(
+    values: dict[str, Any], name: str, text: str, manifests: Mapping[str, Manifest], origin: str
+) -> None:
+    parts = name.removeprefix(PREFIX).split("__")
+    if len(parts) == 1 and parts[0].lower() not in Core.model_fields:
+        raise ConfigError(
+            f"{origin}: unknown key {name}; two underscores go between a table and its key, "
+            f"as in {PREFIX}{parts[0].replace('_', '__', 1)}"
+        )
+    table, key = values, ""
+    for part in parts:
+        if key:
+            table = table.setdefault(key, {})
+            if not isinstance(table, dict):
+                raise ConfigError(f"{origin}: {name}: {key!r} is not a table")
+        # A variable's name cannot hold a hyphen, and names under `env` keep their case.
+        spelt = (known for known in (*table, *manifests) if known.upper().replace("-", "_") == part)
+        key = part if key == "env" else next(spelt, part.lower())
+    try:
+        table[key] = json.loads(text) if text.startswith(("[", "{")) else text
+    except ValueError as error:
+        raise ConfigError(f"{origin}: {name}: a list or table must be JSON ({error})") from None
+
+
+def _build(values: dict[str, Any], manifests: Mapping[str, Manifest], origin: str) -> Config:
+    try:
+        _check_names(values, manifests)
+        own = {key: value for key, value in values.items() if key in Core.model_fields}
+        jobs = {}
+        if isinstance(listed := own.get("jobs"), dict):
+            jobs = {name: job for name, job in listed.items() if isinstance(job, dict)}
+            own["jobs"] = {key: value for key, value in listed.items() if key not in jobs}
+            if misplaced := own["jobs"].keys() & {"cron", "every", "at", "watch", "run"}:
+                known = ", ".join(JobDefaults.model_fields)
+                raise ConfigError(
+                    f"jobs.{min(misplaced)} belongs in a table [jobs.NAME]; [jobs] takes {known}"
+                )
+        core = read_table(Core, own)
+        for flag in core.flags.keys() - manifests.keys():
+            raise ConfigError(f"unknown flag {flag!r}{did_you_mean(flag, manifests)}")
+    except ConfigError as error:
+        raise ConfigError(f"{origin}: {error}") from None
+    tables = {name: _dig(values, manifest.table) for name, manifest in manifests.items()}
+    modes = {name: mode_of(manifest, core, tables[name]) for name, manifest in manifests.items()}
+    return Config(core, modes, tables, jobs)
+
+
+def mode_of(manifest: Manifest, core: Core, table: object) -> Mode:
+    if manifest.name in core.flags:
+        return core.flags[manifest.name]
+    if manifest.needs and not (isinstance(table, dict) and table.get(manifest.needs)):
+        return "off"
+    return "on" if core.development else manifest.default
+
+
+def _check_names(values: dict[str, Any], manifests: Mapping[str, Manifest]) -> None:
+    tables = [manifest.table.partition(".") for manifest in manifests.values()]
+    known = {*Core.model_fields, *(outer for outer, _, _ in tables)}
+    for key, value in values.items():
+        if key not in known:
+            raise ConfigError(f"unknown key {key!r}{did_you_mean(key, known)}")
+        if inner := [name for outer, _, name in tables if outer == key and name]:
+            if not isinstance(value, dict):
+                raise ConfigError(f"{key}: expected tables such as [{key}.{inner[0]}]")
+            for name in value.keys() - inner:
+                raise ConfigError(f"unknown key '{key}.{name}'{did_you_mean(name, inner)}")
+
+
+def _dig(values: Any, dotted: str) -> Any:
+    for part in dotted.split("."):
+        values = values.get(part, {})
+    return values
+
+
+def _remember_secrets(values: Mapping[str, Any]) -> None:
+    for key, value in values.items():
+        if isinstance(value, dict):
+            _remember_secrets(value)
+        elif isinstance(value, str) and _SECRET_KEY.search(key) and not value.isdigit():
+            remember_secret(value.strip())

@@ -1,0 +1,60 @@
+"""Finds the changes to the settings that give agents or other people more room."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, get_args
+
+from daemon.config.model import Config, Profile
+from daemon.plugins.manifest import Manifest
+
+Snapshot = dict[str, Any]
+
+_PROFILES: tuple[str, ...] = get_args(Profile)
+
+
+def snapshot(config: Config, manifests: Mapping[str, Manifest]) -> Snapshot:
+    """The guarded settings by dotted key, as plain data that can be stored across restarts."""
+    core = config.core.model_dump(mode="json", include={"policy", "budget"})
+    flat = {"server.host": config.core.server.host, "jobs.sandbox": config.core.jobs.sandbox}
+    for project, table in core["policy"].pop("projects").items():
+        core[f'policy.projects."{project}"'] = table
+    for name, table in core.items():
+        flat |= {f"{name}.{key}": value for key, value in table.items()}
+    for name, manifest in manifests.items():
+        if isinstance(table := config.tables[name], dict):
+            flat |= {f"{manifest.table}.{key}": table.get(key) for key in manifest.announce}
+        if manifest.attach:
+            flat[f"flags.{name}"] = config.modes[name] == "on"
+    return flat
+
+
+def loosenings(old: Snapshot, new: Snapshot) -> Iterator[str]:
+    for key in sorted(old.keys() | new.keys()):
+        before, after = old.get(key), new.get(key)
+        if before != after and _looser(key, before, after, new):
+            yield f"{key}: {_say(before)} → {_say(after)}"
+
+
+def _looser(key: str, before: Any, after: Any, new: Snapshot) -> bool:
+    name = key.rpartition(".")[2]
+    if key.startswith("flags.") or name in ("judge_all", "sandbox"):
+        return bool(before) and not after
+    if name == "profile":
+        general = new["policy.profile"]
+        return _PROFILES.index(after or general) > _PROFILES.index(before or general)
+    if name in ("ask", "deny"):
+        return bool(_members(before) - _members(after))
+    if name == "reserve_percent":
+        return bool(after < before)
+    if name.endswith(("_usd", "_tokens", "_percent")):
+        return before is not None and (after is None or after > before)
+    return bool(_members(after) - _members(before))
+
+
+def _members(value: Any) -> set[str]:
+    return {str(item) for item in (value if isinstance(value, list) else [value]) if item}
+
+
+def _say(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(str, value)) or "none"
+    return "not set" if value is None else str(value)

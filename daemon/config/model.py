@@ -1,0 +1,150 @@
+"""The core's tables in config.toml. docs/config.md says what each key does."""
+
+import re
+from dataclasses import dataclass
+from datetime import time, tzinfo
+from functools import cached_property
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
+
+import tzlocal
+from pydantic import BeforeValidator, ByteSize, Field
+
+from daemon.config.fields import (
+    Duration,
+    PositiveDuration,
+    Table,
+    Texts,
+    TimeOfDay,
+    ZoneName,
+    parse_time_of_day,
+)
+
+Mode = Literal["off", "shadow", "on"]
+Profile = Literal["read", "test", "edit", "commit"]
+Guard = Literal["force-push", "pipe-to-shell", "root", "credential-write"]
+Dollars = Annotated[float, Field(ge=0)] | None
+Tokens = Annotated[int, Field(ge=0)] | None
+Percent = Annotated[float, Field(ge=0, le=100)]
+
+
+def _mode(value: object) -> object:
+    word = str(value).strip().lower()
+    return {"true": "on", "false": "off"}.get(word, word)
+
+
+def _hours(value: object) -> object:
+    if value in ("", None):
+        return None
+    ends = re.split("[-–—]", str(value))
+    if len(ends) != 2:
+        raise ValueError('expected two times, such as "23:00-07:00"')
+    return tuple(parse_time_of_day(end) for end in ends)
+
+
+class Server(Table):
+    host: str = Field(default="127.0.0.1", min_length=1)
+    port: int = Field(default=7788, ge=0, le=65535)
+
+
+class Approvals(Table):
+    grace: Duration = 10
+    timeout: PositiveDuration = 8 * 3600
+    desk_hold: Duration = 20
+
+
+class Notices(Table):
+    quiet_hours: Annotated[tuple[time, time] | None, BeforeValidator(_hours)] = None
+    wake: bool = False
+    long_turn: Duration = 120
+
+
+class ProjectPolicy(Table):
+    profile: Profile | None = None
+    allow: Texts = ()
+    ask: Texts = ()
+    deny: Texts = ()
+    relax: tuple[Guard, ...] = ()
+
+
+class Policy(ProjectPolicy):
+    profile: Profile = "read"
+    judge_all: bool = False
+    projects: dict[str, ProjectPolicy] = Field(default_factory=dict)
+
+
+class Price(Table):
+    """Dollars per million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cache_read: Dollars = None
+    cache_write: Dollars = None
+
+
+class Budget(Table):
+    daily_usd: Dollars = None
+    weekly_usd: Dollars = None
+    run_usd: Dollars = None
+    turn_usd: Dollars = None
+    daily_tokens: Tokens = None
+    weekly_tokens: Tokens = None
+    run_tokens: Tokens = None
+    turn_tokens: Tokens = None
+    five_hour_percent: Percent | None = None
+    weekly_percent: Percent | None = None
+    reserve_percent: Percent = 0
+    day_starts: TimeOfDay = time(6)
+    prices: dict[str, Price] = Field(default_factory=dict)
+
+
+class JobDefaults(Table):
+    """The plain keys of [jobs]; its sub-tables are the jobs themselves."""
+
+    max_concurrent: int = Field(default=4, ge=1)
+    sandbox: bool = True
+
+
+class Logs(Table):
+    level: Literal["debug", "info", "warning", "error"] = "info"
+    max_size: ByteSize = Field(default=ByteSize(20 * 2**20), ge=1024)
+    keep: int = Field(default=5, ge=1, le=1000)
+    retention: Annotated[Duration, Field(ge=8 * 86400)] = 90 * 86400
+
+
+class Core(Table):
+    timezone: ZoneName | None = None
+    development: bool = False
+    server: Server = Field(default_factory=Server)
+    flags: dict[str, Annotated[Mode, BeforeValidator(_mode)]] = Field(default_factory=dict)
+    approvals: Approvals = Field(default_factory=Approvals)
+    notices: Notices = Field(default_factory=Notices)
+    policy: Policy = Field(default_factory=Policy)
+    budget: Budget = Field(default_factory=Budget)
+    jobs: JobDefaults = Field(default_factory=JobDefaults)
+    logs: Logs = Field(default_factory=Logs)
+
+    @cached_property
+    def zone(self) -> tzinfo:
+        return ZoneInfo(self.timezone) if self.timezone else tzlocal.get_localzone()
+
+
+@dataclass(frozen=True)
+class Config:
+    """One reading of the settings. Jobs and plug-in tables are checked by their owners."""
+
+    core: Core
+    modes: dict[str, Mode]
+    tables: dict[str, Any]
+    jobs: dict[str, dict[str, Any]]
+
+
+@dataclass
+class Live:
+    """The settings in force. Parts of the daemon hold this and look at it on each use."""
+
+    current: Config
+
+    @property
+    def core(self) -> Core:
+        return self.current.core

@@ -1,0 +1,1 @@
+"""Every transition, in SQLite first and then in the JSONL files."""

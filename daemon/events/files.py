@@ -1,0 +1,118 @@
+"""The JSONL files. Each follows the event table by sequence number."""
+
+import asyncio
+import json
+import mmap
+import os
+from io import BufferedWriter
+from pathlib import Path
+
+from daemon.config.model import Live, Logs
+from daemon.events.log import Events
+from daemon.events.model import Event
+from daemon.store.database import Store
+
+GATHER = 0.1  # events are written in groups, this long after the first
+_BATCH = 200
+
+
+def last_seq(path: Path) -> int | None:
+    """The number on the file's last line. A line that a crash cut short is removed first."""
+    if not path.exists() or not path.stat().st_size:
+        return None
+    with path.open("r+b") as file:
+        with mmap.mmap(file.fileno(), 0) as content:
+            end = content.rfind(b"\n") + 1
+            line = content[content.rfind(b"\n", 0, max(end - 1, 0)) + 1 : end]
+        file.truncate(end)
+    try:
+        return int(json.loads(line)["seq"])
+    except (ValueError, KeyError, TypeError):
+        return None
+
+
+class LogFile:
+    def __init__(self, path: Path, where: str, store: Store) -> None:
+        self._path, self._where, self._store = path, where, store
+        self._position: int | None = None
+
+    def write_some(self, newest: int, settings: Logs) -> bool:
+        """Append one batch. True if there is more."""
+        position = self._resume(newest, settings) if self._position is None else self._position
+        rows = self._store.all(
+            f"SELECT * FROM events WHERE seq > ? AND {self._where} ORDER BY seq LIMIT {_BATCH}",
+            (position,),
+        )
+        if rows:
+            self._position = None  # should the write fail, the file says how far it got
+            self._append([json.dumps(Event.from_row(row).wire()) + "\n" for row in rows], settings)
+        more = len(rows) == _BATCH
+        self._position = rows[-1]["seq"] if more else newest
+        if rows:
+            self._store.put(f"written:{self._path.name}", self._position)
+        return more
+
+    def _resume(self, newest: int, settings: Logs) -> int:
+        noted = int(self._store.get(f"written:{self._path.name}") or 0)
+        written = last_seq(self._path)
+        if written is None:  # just rotated, or removed from outside
+            rotated = last_seq(self._older(1)) or 0
+            written = max(noted, rotated if rotated <= newest else 0)
+        elif written > newest:  # the database was replaced by an older copy
+            self._rotate(settings.keep)
+            written = noted
+        self._open().close()
+        return written
+
+    def _append(self, lines: list[str], settings: Logs) -> None:
+        file = self._open()
+        try:
+            size = file.tell()
+            for line in lines:
+                if size and size + len(line) > settings.max_size:
+                    file.close()
+                    self._rotate(settings.keep)
+                    file, size = self._open(), 0
+                size += file.write(line.encode())
+        finally:
+            file.close()
+
+    def _open(self) -> BufferedWriter:
+        # Opened for each batch, so a file that was removed or rotated from outside comes back.
+        self._path.parent.mkdir(mode=0o700, exist_ok=True)
+        return open(self._path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600))
+
+    def _older(self, age: int) -> Path:
+        return self._path.with_name(f"{self._path.name}.{age}")
+
+    def _rotate(self, keep: int) -> None:
+        ages = (path.suffix[1:] for path in self._path.parent.glob(f"{self._path.name}.*"))
+        for age in sorted(map(int, filter(str.isdecimal, ages)), reverse=True):
+            if age >= keep:
+                self._older(age).unlink()
+            else:
+                self._older(age).rename(self._older(age + 1))
+        self._path.rename(self._older(1))
+
+
+class LogFiles:
+    def __init__(self, folder: Path, store: Store, events: Events, live: Live) -> None:
+        self._events, self._live = events, live
+        self._files = (
+            LogFile(folder / "audit.jsonl", "1", store),
+            LogFile(folder / "sentinel-events.jsonl", "sentinel", store),
+        )
+        self._behind = asyncio.Event()
+        events.subscribe(lambda _: self._behind.set())
+
+    async def follow(self) -> None:
+        while True:
+            self._behind.clear()
+            await self.flush()
+            await self._behind.wait()
+            await asyncio.sleep(GATHER)
+
+    async def flush(self) -> None:
+        for file in self._files:
+            while file.write_some(self._events.last_seq(), self._live.core.logs):
+                await asyncio.sleep(0)

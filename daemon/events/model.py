@@ -1,0 +1,69 @@
+"""One transition, and how to ask the database for some."""
+
+import json
+import sqlite3
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from daemon.clock import iso
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Event:
+    seq: int = 0
+    ts: float
+    source: str = ""
+    event: str
+    subject: str | None = None
+    before: str | None = None
+    after: str | None = None
+    shadow: bool = False
+    conversation: str | None = None
+    detail: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_row(cls, row: sqlite3.Row) -> "Event":
+        values = dict(row)
+        del values["sentinel"]
+        values.update(shadow=bool(row["shadow"]), detail=json.loads(row["detail"]))
+        return cls(**values)
+
+    def wire(self) -> dict[str, Any]:
+        """The form of a line in audit.jsonl."""
+        return {
+            "seq": self.seq,
+            "ts": iso(self.ts),
+            "source": self.source,
+            "event": self.event,
+            "subject": self.subject,
+            "from": self.before,
+            "to": self.after,
+            "shadow": self.shadow,
+            "conversation": self.conversation,
+            "detail": self.detail,
+        }
+
+
+def select_events(
+    *,
+    names: Sequence[str] = (),
+    since: float | None = None,
+    until: float | None = None,
+    conversation: str | None = None,
+    after_seq: int | None = None,
+    limit: int = -1,
+) -> tuple[str, list[object]]:
+    """SQL for the matching events, oldest first."""
+    tests = {
+        "ts >= ?": since,
+        "ts < ?": until,
+        "conversation = ?": conversation,
+        "seq > ?": after_seq,
+    }
+    given = {test: value for test, value in tests.items() if value is not None}
+    where = [*given, f"event IN ({', '.join('?' * len(names))})" if names else "1"]
+    # With a start time, the plus keeps SQLite from walking the whole table just to get the order.
+    order = "+seq" if since is not None and after_seq is None else "seq"
+    sql = f"SELECT * FROM events WHERE {' AND '.join(where)} ORDER BY {order} LIMIT ?"
+    return sql, [*given.values(), *names, limit]

@@ -1,0 +1,1 @@
+"""How the daemon reaches the person, and how their taps and commands come back."""

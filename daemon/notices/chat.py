@@ -1,0 +1,123 @@
+"""Routes what a person does in any channel to whoever registered for it.
+
+Presses, replies and plain command handlers run inside the caller's transaction. A channel that
+marks an update as handled in that same transaction makes it take effect exactly once.
+"""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+
+from daemon.conversations.inbox import Inbox
+from daemon.errors import Refusal
+from daemon.log import logger
+from daemon.notices.board import Notices
+from daemon.notices.model import ChatCommand, Notice, Press
+from daemon.store.database import Store
+from daemon.text import did_you_mean
+
+Answer = Notice | str | None
+ActionHandler = Callable[[Press], str]
+CommandHandler = Callable[[ChatCommand], Answer | Awaitable[Answer]]
+
+
+@dataclass(frozen=True)
+class Command:
+    source: str
+    name: str
+    help: str
+    handler: CommandHandler
+
+
+class Chat:
+    def __init__(self, store: Store, notices: Notices, inbox: Inbox) -> None:
+        self._store, self._notices, self._inbox = store, notices, inbox
+        self._actions: dict[tuple[str, str], ActionHandler] = {}
+        self._commands: dict[str, Command] = {}
+
+    def add_action(self, source: str, name: str, handler: ActionHandler) -> Callable[[], object]:
+        self._actions[source, name] = handler
+        return lambda: self._actions.pop((source, name))
+
+    def add_command(
+        self, source: str, name: str, help: str, handler: CommandHandler
+    ) -> Callable[[], object]:
+        if name in self._commands:
+            raise Refusal(f"/{name} belongs to {self._commands[name].source}")
+        self._commands[name] = Command(source, name, help, handler)
+        return lambda: self._commands.pop(name)
+
+    def commands(self) -> dict[str, str]:
+        """Names and one-line help, for a menu."""
+        return {name: command.help for name, command in self._commands.items()}
+
+    def notice_of(self, token: str) -> int | None:
+        found: int | None = self._store.value(
+            "SELECT notice FROM buttons WHERE token = ?", (token,)
+        )
+        return found
+
+    def press(self, token: str, by: str) -> str:
+        """Act on a button. Returns a short answer for the person."""
+        row = self._store.one(
+            "SELECT * FROM buttons JOIN notices ON notices.id = notice WHERE token = ?", (token,)
+        )
+        if row is None:
+            return "This button is no longer known."
+        press = Press(id=row["ref"], by=by, notice_key=row["key"])
+        return self._act(row["plugin"], row["action"], press)
+
+    def reply(self, notice_id: int, text: str, by: str, address: str = "") -> None:
+        """Act on a typed reply to a notice. Any answer is posted as a notice."""
+        notice = self._notices.get(notice_id)
+        if notice and (target := notice.on_reply):
+            press = Press(id=target.id, by=by, text=text, notice_key=notice.key)
+            self._answer("chat", self._act(target.plugin, target.action, press), address)
+        elif notice and notice.conversation:
+            self.say(notice.conversation, text, by)
+        else:
+            self._answer("chat", "That message belongs to no conversation. See /help.", address)
+
+    def say(self, conversation: str, text: str, by: str) -> None:
+        """Pass the owner's words to an agent. They get a receipt."""
+        self._inbox.put(conversation, text, origin="owner", sender=by)
+
+    def command(self, name: str, command: ChatCommand, address: str = "") -> Awaitable[None] | None:
+        """Run a chat command. A slow one hands back the rest of its work, to await afterwards."""
+        known = self._commands.get(name)
+        if known is None:
+            unknown = f"There is no /{name}{did_you_mean(name, self._commands)}. See /help."
+            self._answer("chat", unknown, address)
+            return None
+        try:
+            answer = known.handler(command)
+        except Refusal as refusal:
+            answer = str(refusal)
+        if inspect.isawaitable(answer):
+            return self._finish(known.source, answer, address)
+        self._answer(known.source, answer, address)
+        return None
+
+    async def _finish(self, source: str, work: Awaitable[Answer], address: str) -> None:
+        try:
+            answer = await work
+        except Refusal as refusal:
+            answer = str(refusal)
+        except Exception:
+            logger(source).exception("a chat command failed")
+            answer = f"{source} failed at this; see the daemon's log"
+        self._answer(source, answer, address)
+
+    def _act(self, plugin: str, action: str, press: Press) -> str:
+        handler = self._actions.get((plugin, action))
+        if handler is None:
+            return f"{plugin} is off."
+        try:
+            return handler(press)
+        except Refusal as refusal:
+            return str(refusal)
+
+    def _answer(self, source: str, answer: Answer, address: str) -> None:
+        if answer:
+            notice = Notice(title="", text=answer) if isinstance(answer, str) else answer
+            self._notices.post(source, replace(notice, priority="reply", address=address))

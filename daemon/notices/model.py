@@ -1,0 +1,64 @@
+"""Notices, as their authors write them and as channels receive them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+# approval: a person must decide. reply: they just asked for it. important: worth a sound.
+Priority = Literal["approval", "reply", "important", "routine"]
+
+
+@dataclass(frozen=True, slots=True)
+class Button:
+    """Calls the handler that `plugin` registered for `action`. It defaults to the author."""
+
+    label: str
+    action: str
+    id: str = ""
+    plugin: str = ""
+    token: str = ""  # set by the core: short, and all that a channel needs to report a press
+
+
+@dataclass(frozen=True, kw_only=True)
+class Notice:
+    """Every field is plain text, never markup."""
+
+    title: str
+    text: str = ""
+    block: str = ""  # shown exactly and whole: a command, a diff, output
+    language: str = ""  # of the block: bash, diff, json, markdown or none
+    footer: str = ""
+    priority: Priority = "routine"
+    buttons: tuple[tuple[Button, ...], ...] = ()
+    on_reply: Button | None = None  # where a typed reply goes; else to the conversation's inbox
+    conversation: str | None = None
+    key: str = ""  # posting again under the same key edits the message in place
+    address: str = ""  # for a reply: the channel's own name for where the question came from
+
+
+@dataclass(frozen=True, kw_only=True)
+class Delivery:
+    """One piece of work for a channel."""
+
+    id: int  # the notice's
+    notice: Notice
+    revision: int
+    ring: int
+    fresh: bool  # send a new message. Otherwise edit every copy sent so far
+    silent: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Press:
+    """A button was pressed, or a notice was replied to with `text`."""
+
+    id: str
+    by: str
+    text: str = ""
+    notice_key: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChatCommand:
+    arguments: str
+    by: str
+    sent: float

@@ -1,0 +1,89 @@
+"""One channel's durable queue. The core says what goes next; the channel only sends it."""
+
+from daemon.clock import Clock
+from daemon.config.model import Live
+from daemon.notices.board import EDIT, RANKS, Notices, decode
+from daemon.notices.model import Delivery, Priority
+from daemon.notices.timing import BURST, is_silent, quiet_until
+from daemon.store.database import Row, Store
+
+CATCH_UP = 600.0  # a channel that is new also gets the notices of this many seconds before
+
+
+class Outbox:
+    def __init__(
+        self, channel: str, store: Store, notices: Notices, live: Live, clock: Clock
+    ) -> None:
+        self._channel, self._store, self._notices = channel, store, notices
+        self._live, self._clock = live, clock
+        self._burst_ends = 0.0
+
+    def open(self) -> None:
+        with self._store.transaction():
+            added = self._store.execute(
+                "INSERT OR IGNORE INTO channels VALUES (?)", (self._channel,)
+            )
+            if not added.rowcount:
+                return
+            for row in self._store.all(
+                "SELECT * FROM notices WHERE NOT closed AND (priority = 'approval' OR created > ?)",
+                (self._clock() - CATCH_UP,),
+            ):
+                self._store.execute(
+                    "INSERT INTO deliveries (notice, channel, due, rank) VALUES (?, ?, ?, ?) "
+                    "ON CONFLICT DO NOTHING",
+                    (row["id"], self._channel, row["not_before"], RANKS[row["priority"]]),
+                )
+
+    def close(self) -> None:
+        """Stop collecting notices, so that turning the channel on next month brings no flood."""
+        self._store.execute("DELETE FROM channels WHERE name = ?", (self._channel,))
+
+    def depth(self) -> int:
+        sql = "SELECT count(*) FROM deliveries WHERE channel = ? AND due IS NOT NULL"
+        return int(self._store.value(sql, (self._channel,)))
+
+    async def next(self) -> Delivery:
+        """Wait for the most urgent piece of work. It stays queued until `done` is called."""
+        while True:
+            now, core = self._clock(), self._live.core
+            quiet = quiet_until(now, core.notices.quiet_hours, core.zone) is not None
+            row = self._store.one(
+                "SELECT * FROM deliveries JOIN notices ON notices.id = notice WHERE channel = ? "
+                "AND due IS NOT NULL AND due <= ? AND rank <= ? ORDER BY rank, due, notice LIMIT 1",
+                (self._channel, now, EDIT if quiet else RANKS["routine"]),
+            )
+            if row is not None:
+                return self._delivery(row, now, quiet)
+            soonest = self._store.value(
+                "SELECT min(due) FROM deliveries WHERE channel = ? AND due IS NOT NULL AND due > ?",
+                (self._channel, now),
+            )
+            await self._notices.changed.wait(soonest or (now + 60 if quiet else None))
+
+    def _delivery(self, row: Row, now: float, quiet: bool) -> Delivery:
+        in_burst = 0 < self._burst_ends - now <= BURST
+        settings = self._live.core.notices
+        priority: Priority = "reply" if row["rank"] == RANKS["reply"] else row["priority"]
+        return Delivery(
+            id=row["id"],
+            notice=decode(row["content"]),
+            revision=row["revision"],
+            ring=row["rings"],
+            fresh=row["rung"] < row["rings"] and not row["closed"],
+            silent=is_silent(priority, settings, quiet=quiet, in_burst=in_burst),
+        )
+
+    def done(self, delivery: Delivery) -> None:
+        """Call this in the transaction that stores where the message went."""
+        self._store.execute(
+            "UPDATE deliveries SET rung = ?1, due = iif(revision = ?2 AND rings = ?1, NULL, 0) "
+            "FROM notices WHERE notices.id = notice AND notice = ?3 AND channel = ?4",
+            (delivery.ring, delivery.revision, delivery.id, self._channel),
+        )
+        if delivery.fresh and delivery.notice.priority == "approval" and not delivery.silent:
+            self._burst_ends = self._clock() + BURST
+
+    def heard(self) -> None:
+        """The person has just acted, so the next approval is news again and rings."""
+        self._burst_ends = 0.0

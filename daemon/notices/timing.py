@@ -1,0 +1,29 @@
+"""When a notice may go out, and whether it makes a sound."""
+
+from datetime import datetime, time, timedelta, tzinfo
+
+from daemon.config.model import Notices
+from daemon.notices.model import Priority
+
+BURST = 20.0  # approvals that follow one another this closely share one buzz
+
+
+def next_time_of_day(now: float, at: time, zone: tzinfo) -> float:
+    today = datetime.combine(datetime.fromtimestamp(now, zone).date(), at, zone)
+    return (today if today.timestamp() > now else today + timedelta(days=1)).timestamp()
+
+
+def quiet_until(now: float, hours: tuple[time, time] | None, zone: tzinfo) -> float | None:
+    """The end of the quiet hours, if `now` lies within them."""
+    if hours is None:
+        return None
+    start, end = hours
+    local = datetime.fromtimestamp(now, zone).time()
+    inside = start <= local < end if start <= end else not end <= local < start
+    return next_time_of_day(now, end, zone) if inside else None
+
+
+def is_silent(priority: Priority, settings: Notices, *, quiet: bool, in_burst: bool) -> bool:
+    if priority == "approval":
+        return in_burst or (quiet and not settings.wake)
+    return quiet or priority != "important"

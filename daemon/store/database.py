@@ -1,0 +1,211 @@
+"""The one writing connection, and a second one for slow reads.
+
+Transactions run on the event loop and contain no `await`. They take tens of microseconds, nothing
+can interleave with one, and a cancelled task cannot leave one half done. A query that may scan
+many rows goes through `read`, on aiosqlite's thread.
+"""
+
+import contextlib
+import json
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import aiosqlite
+
+from daemon.errors import ConfigError
+
+Row = sqlite3.Row
+Parameters = Sequence[object] | Mapping[str, object]
+
+LOCK_PATIENCE = 0.25  # the whole daemon waits this long for another program's lock
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        path.touch(mode=0o600)
+        self._writer = sqlite3.connect(path, timeout=LOCK_PATIENCE, isolation_level=None)
+        self._writer.row_factory = Row
+        self._reader: aiosqlite.Connection | None = None
+        self._open = self._durable = False
+        self._afterwards: list[Callable[[], object]] = []
+        self.on_failure: Callable[[sqlite3.Error], object] = lambda _: None
+
+    def prepare(self) -> None:
+        """Create or migrate the core's tables. A file that cannot be trusted is left alone."""
+        scripts = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
+        try:
+            tables = [row[0] for row in self.all("SELECT name FROM sqlite_master")]
+            if tables and "versions" not in tables:
+                raise sqlite3.DatabaseError("it holds another program's tables")
+            if tables:
+                self._version("core", len(scripts))
+            self._writer.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+                "CREATE TABLE IF NOT EXISTS versions (owner TEXT PRIMARY KEY, version INT NOT NULL)"
+            )
+            self.migrate("core", [script.read_text("utf-8") for script in scripts])
+            for row in self.all("SELECT name FROM sqlite_master WHERE type = 'table'"):
+                self.one(f'SELECT * FROM "{row[0]}" LIMIT 1')
+        except sqlite3.OperationalError:
+            raise  # locked, full or read-only: another start may succeed
+        except sqlite3.DatabaseError as error:
+            raise ConfigError(
+                f"{self.path} is damaged ({error}) and was left as it is. Put a copy from "
+                "`nightdesk backup` in its place, or move it away to start empty."
+            ) from None
+
+    def migrate(self, owner: str, scripts: Sequence[str]) -> None:
+        """Run the scripts that `owner` has not run yet. The list may only ever grow."""
+        done = self._version(owner, len(scripts))
+        if 0 < done < len(scripts):
+            stamp = time.strftime("%Y%m%d-%H%M%S")
+            copy_database(self.path, self.path.parent / "backups" / f"{owner}-{done}-{stamp}.db")
+        for version, script in enumerate(scripts[done:], done + 1):
+            try:
+                self._writer.executescript(f"BEGIN IMMEDIATE; {script};")
+                self._writer.execute("REPLACE INTO versions VALUES (?, ?)", (owner, version))
+                self._writer.commit()
+            except BaseException:
+                self._writer.rollback()
+                raise
+
+    def _version(self, owner: str, newest: int) -> int:
+        version = int(self.value("SELECT version FROM versions WHERE owner = ?", (owner,)) or 0)
+        if version > newest:
+            raise ConfigError(
+                f"{self.path} was written by a newer release ({owner} format {version}; this one "
+                f"reads up to {newest}) and was left as it is. Upgrade nightdesk."
+            )
+        return version
+
+    @contextlib.contextmanager
+    def transaction(self, *, durable: bool = False) -> Iterator[None]:
+        """All or nothing. One inside another joins it. Never `await` in the block.
+
+        Every commit survives `kill -9`; a `durable` one also survives a power cut.
+        """
+        if self._open:
+            self._durable |= durable
+            yield
+            return
+        self._open, self._durable = True, durable
+        try:
+            self._writer.execute("BEGIN IMMEDIATE")
+            yield
+            self._writer.commit()
+        except BaseException as error:
+            self._writer.rollback()
+            self._afterwards.clear()
+            if isinstance(error, sqlite3.OperationalError) or type(error) is sqlite3.DatabaseError:
+                self.on_failure(error)
+            raise
+        finally:
+            self._open = False
+        callbacks, self._afterwards = self._afterwards, []
+        if self._durable:
+            # What synchronous=FULL would do, but that cannot be chosen once a transaction is open.
+            with open(f"{self.path}-wal", "rb") as journal:
+                os.fsync(journal.fileno())
+        for callback in callbacks:
+            callback()
+
+    @contextlib.contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """Like `transaction`, but an error undoes only this block of the transaction around it."""
+        with self.transaction():
+            callbacks = len(self._afterwards)
+            self._writer.execute("SAVEPOINT part")
+            try:
+                yield
+            except Exception:
+                if self._writer.in_transaction:
+                    self._writer.execute("ROLLBACK TO part")
+                del self._afterwards[callbacks:]
+                raise
+
+    def after_commit(self, callback: Callable[[], object]) -> None:
+        """Call back once the open transaction is stored; never, if it is rolled back."""
+        if self._open:
+            self._afterwards.append(callback)
+        else:
+            callback()
+
+    def execute(self, sql: str, parameters: Parameters = ()) -> sqlite3.Cursor:
+        """Write, in the open transaction or in one of its own."""
+        if self._open:
+            return self._writer.execute(sql, parameters)
+        with self.transaction():
+            return self._writer.execute(sql, parameters)
+
+    def insert(self, table: str, **values: object) -> int:
+        columns, marks = '", "'.join(values), ", ".join("?" * len(values))
+        sql = f'INSERT INTO {table} ("{columns}") VALUES ({marks})'
+        return self.execute(sql, tuple(values.values())).lastrowid or 0
+
+    def update(self, table: str, row_id: object, /, **values: object) -> None:
+        """Change columns of the row whose `id` is `row_id`."""
+        changes = ", ".join(f'"{column}" = ?' for column in values)
+        self.execute(f"UPDATE {table} SET {changes} WHERE id = ?", (*values.values(), row_id))
+
+    def all(self, sql: str, parameters: Parameters = ()) -> list[Row]:
+        return self._writer.execute(sql, parameters).fetchall()
+
+    def one(self, sql: str, parameters: Parameters = ()) -> Row | None:
+        row: Row | None = self._writer.execute(sql, parameters).fetchone()
+        return row
+
+    def value(self, sql: str, parameters: Parameters = ()) -> Any:
+        row = self.one(sql, parameters)
+        return None if row is None else row[0]
+
+    async def read(self, sql: str, parameters: Parameters = ()) -> list[Row]:
+        """A query that may take long. It sees only what is committed."""
+        if self._reader is None:
+            reader = await aiosqlite.connect(f"{self.path.as_uri()}?mode=ro", uri=True)
+            reader.row_factory = Row
+            if self._reader is None:
+                self._reader = reader
+            else:
+                await reader.close()
+        return list(await self._reader.execute_fetchall(sql, parameters))
+
+    def get(self, key: str) -> Any:
+        """A small value stored with `put`, or None."""
+        return json.loads(self.value("SELECT value FROM facts WHERE key = ?", (key,)) or "null")
+
+    def put(self, key: str, value: object) -> None:
+        if value is None:
+            self.execute("DELETE FROM facts WHERE key = ?", (key,))
+        else:
+            self.execute("REPLACE INTO facts VALUES (?, ?)", (key, json.dumps(value)))
+
+    async def close(self) -> None:
+        if self._reader:
+            await self._reader.close()  # left open, its thread would keep the process alive
+        self._writer.close()
+
+
+def open_read_only(path: Path) -> contextlib.closing[sqlite3.Connection]:
+    """For commands that look at the database from outside the daemon."""
+    if not path.exists():
+        raise ConfigError(f"there is no {path} yet; `nightdesk run` creates it")
+    connection = sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)
+    connection.row_factory = Row
+    return contextlib.closing(connection)
+
+
+def copy_database(source: Path, target: Path) -> None:
+    """A consistent copy, also while the daemon writes."""
+    target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with open_read_only(source) as connection:
+        target.touch(mode=0o600, exist_ok=False)
+        try:
+            connection.execute("VACUUM INTO ?", (str(target),))
+        except BaseException:
+            target.unlink()
+            raise

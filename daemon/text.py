@@ -1,0 +1,55 @@
+"""Text on its way to a person."""
+
+import difflib
+import hashlib
+import json
+import re
+import secrets
+import unicodedata
+from collections.abc import Iterable
+
+_UNUSUAL = re.compile(r"[^\n\t\x20-\x7e]")
+_UNSEEN = {"Cc", "Cf", "Cs", "Zl", "Zp", "Zs"}
+_BLANK_LETTERS = "\u034f\u115f\u1160\u2800\u3164\uffa0"
+_ID_LETTERS = "23456789abcdefghjkmnpqrstuvwxyz"  # none that is misread on a phone
+
+
+def visible(text: str) -> str:
+    """Spell out characters that would hide, reorder or restyle what stands around them."""
+
+    def spell(found: re.Match[str]) -> str:
+        letter = found[0]
+        unseen = unicodedata.category(letter) in _UNSEEN or letter in _BLANK_LETTERS
+        return f"⟨U+{ord(letter):04X}⟩" if unseen else letter
+
+    return _UNUSUAL.sub(spell, text)
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def span(seconds: float) -> str:
+    """A duration as people say it: 45s, 12m, 3h 5m, 2d 4h."""
+    whole = round(seconds)
+    if whole < 60:
+        return f"{whole}s"
+    if whole < 3600:
+        return f"{whole // 60}m"
+    if whole < 86400:
+        return f"{whole // 3600}h {whole % 3600 // 60}m".removesuffix(" 0m")
+    return f"{whole // 86400}d {whole % 86400 // 3600}h".removesuffix(" 0h")
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """The end of an "unknown name" message."""
+    nearest = difflib.get_close_matches(name, list(known), n=1, cutoff=0)
+    return f"; the nearest known name is {nearest[0]!r}" if nearest else ""
+
+
+def fingerprint(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:24]
+
+
+def new_id(length: int = 6) -> str:
+    return "".join(secrets.choice(_ID_LETTERS) for _ in range(length))
