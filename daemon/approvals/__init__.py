@@ -1,0 +1,1 @@
+"""Calls and questions that wait for a person."""

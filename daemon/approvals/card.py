@@ -1,0 +1,118 @@
+"""What an approval looks like to the person, at each point of its life."""
+
+from daemon.approvals.model import Approval
+from daemon.notices.model import Button, Notice
+from daemon.text import shorten
+
+Rows = tuple[tuple[Button, ...], ...]
+
+_WISHES = {
+    "shell": "wants to run a command",
+    "read": "wants to read",
+    "write": "wants to change files",
+    "fetch": "wants to fetch",
+    "question": "has a question",
+    "plan": "has a plan",
+    "ask": "asks",
+}
+
+
+def card_key(approval_id: str) -> str:
+    return f"approval:{approval_id}"
+
+
+def card(approval: Approval) -> Notice:
+    subject, pending = approval.subject, approval.status == "pending"
+    wish = _WISHES.get(subject.kind, f"wants to use {subject.tool}")
+    lines = [f"In {subject.cwd}" if subject.cwd else ""]
+    if subject.questions:
+        lines = _questions(approval)
+    elif subject.why:
+        lines.append(f"Why: {subject.why}")
+    lines.append(subject.caution)
+    if pending and subject.rules:
+        lines.append("The lower buttons would add: " + "; ".join(subject.rules))
+    return Notice(
+        key=card_key(approval.id),
+        title=f"{subject.label or 'A script'} {wish}",
+        text="\n".join(filter(None, lines)),
+        block=subject.body,
+        language=subject.language,
+        footer=_instructions(approval) if pending else f"{outcome(approval)} ({approval.id})",
+        priority="approval",
+        buttons=_buttons(approval) if pending else (),
+        on_reply=Button("", "reply", approval.id),
+        conversation=approval.conversation,
+    )
+
+
+def outcome(approval: Approval) -> str:
+    """Never says more than is known: an answer counts only once the agent has it."""
+    by, reason = approval.by, approval.reason
+    if approval.delivery == "gave-way":
+        return "⌨️ Now waiting at the terminal; answer it there."
+    if approval.delivery == "overtaken":
+        return "⚠️ Answered at the terminal first, and the call ran. The answer here came too late."
+    if approval.status == "expired":
+        return "⌛ Expired unanswered, so the agent was refused."
+    if approval.status == "cancelled":
+        return f"➖ Closed: {reason}."
+    if approval.delivery == "awaited":
+        return f"⏳ The answer from {by} is saved and waits for the agent to take it."
+    if approval.delivery == "lost":
+        return f"⚠️ The answer from {by} did not arrive: the agent has gone. Nothing was granted."
+    if approval.status == "allowed":
+        return f"✅ {'Answered' if approval.answers else 'Allowed'} by {by}."
+    text = f"🚫 Denied by {by}" + (f": {reason}" if reason else ".")
+    if approval.subject.races_terminal:
+        text += "\nIf the terminal answered first, its answer stands."
+    return text
+
+
+def _instructions(approval: Approval) -> str:
+    if approval.subject.questions:
+        return f"Tap, or reply in your own words. /deny {approval.id} declines."
+    reply = "say what to revise" if approval.subject.kind == "plan" else "deny with a reason"
+    return f"/allow {approval.id} · /deny {approval.id} · or reply to {reply}"
+
+
+def _buttons(approval: Approval) -> Rows:
+    subject, ref = approval.subject, approval.id
+    if subject.questions:
+        return _options(approval)
+    if subject.kind == "plan":
+        return ((Button("Allow: approve", "allow", ref), Button("Deny: revise", "deny", ref)),)
+    rows = [(Button("Allow", "allow", ref), Button("Deny", "deny", ref)), (), ()]
+    if rule := shorten("; ".join(subject.rules), 80):
+        if approval.conversation:
+            rows[1] = (Button(f"For this conversation: {rule}", "conversation", ref),)
+        if subject.project:
+            rows[2] = (Button(f"Always in this project: {rule}", "project", ref),)
+    return tuple(rows)
+
+
+def _questions(approval: Approval) -> list[str]:
+    lines = []
+    for index, (question, answer) in enumerate(
+        zip(approval.subject.questions, approval.answers, strict=True)
+    ):
+        lines.append(question.text)
+        if answer.complete:
+            lines.append(f"→ {answer.words(question)}")
+        elif index == approval.open_question and approval.status == "pending":
+            notes = zip(question.options, question.notes, strict=False)
+            lines += [f"• {option}: {note}" for option, note in notes if note]
+    return lines
+
+
+def _options(approval: Approval) -> Rows:
+    index = approval.open_question or 0
+    question, picked = approval.subject.questions[index], approval.answers[index].picked
+    rows = []
+    for position, option in enumerate(question.options[:50]):
+        box = ("☑ " if position in picked else "☐ ") if question.multiple else ""
+        ref = f"{approval.id}:{index}:{position}"
+        rows.append((Button(box + shorten(option, 60), "pick", ref),))
+    if question.multiple:
+        rows.append((Button("Done", "pick", f"{approval.id}:{index}:done"),))
+    return tuple(rows)

@@ -1,0 +1,148 @@
+"""An approval: what is asked, what was decided, and whether the agent got the answer."""
+
+import json
+import sqlite3
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
+
+from daemon.calls import Call, Question
+from daemon.conversations.model import label
+from daemon.masking import mask
+
+Status = Literal["pending", "allowed", "denied", "expired", "cancelled"]
+Delivery = Literal[
+    "none",  # no hook is owed an answer
+    "awaited",  # a hook waits, or may come back
+    "taken",
+    "lost",  # the hook went away without the answer
+    "gave-way",  # the hook returned so that the terminal could ask
+    "overtaken",  # the call ran although it was refused here: the terminal answered first
+]
+Hold = Literal["", "pause", "budget"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subject:
+    """The part of an approval that never changes. Its texts are masked."""
+
+    kind: str  # a call's kind, or "ask"
+    tool: str = ""
+    body: str
+    language: str = ""
+    why: str = ""
+    caution: str = ""
+    agent: str = ""
+    host: str = ""
+    project: str = ""
+    cwd: str = ""
+    actor: str = ""
+    run: str = ""
+    paths: tuple[str, ...] = ()
+    rules: tuple[str, ...] = ()
+    questions: tuple[Question, ...] = ()
+    hold: Hold = ""  # set when only this state of the desk keeps the call from running
+    races_terminal: bool = False
+
+    @property
+    def label(self) -> str:
+        return label(self.project or self.cwd, self.agent, self.host)
+
+    def dump(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def parse(cls, text: str) -> "Subject":
+        values: dict[str, Any] = json.loads(text)
+        values["paths"], values["rules"] = tuple(values["paths"]), tuple(values["rules"])
+        values["questions"] = tuple(
+            Question(q["text"], tuple(q["options"]), tuple(q["notes"]), q["multiple"])
+            for q in values["questions"]
+        )
+        return cls(**values)
+
+
+def describe(call: Call) -> Subject:
+    """All that a person must see of a call to decide it."""
+    body, language = json.dumps(dict(call.arguments), indent=2, ensure_ascii=False), "json"
+    if call.kind == "shell":
+        body, language = call.command, "bash"
+    elif call.kind == "plan":
+        body, language = call.text, "markdown"
+    elif call.kind == "question":
+        body, language = "", ""
+    elif call.kind == "write" and call.text:
+        named = all(path in call.text for path in call.paths)
+        body, language = call.text if named else "\n".join((*call.paths, call.text)), "diff"
+    elif not call.arguments:
+        body, language = call.summary, ""
+    questions = tuple(
+        replace(
+            q,
+            text=mask(q.text),
+            options=tuple(map(mask, q.options)),
+            notes=tuple(map(mask, q.notes)),
+        )
+        for q in call.questions
+    )
+    return Subject(
+        kind=call.kind,
+        tool=call.tool,
+        body=mask(body),
+        language=language,
+        cwd=call.cwd,
+        questions=questions,
+    )
+
+
+@dataclass(frozen=True)
+class Answer:
+    """To one question: options by position, or free text."""
+
+    picked: tuple[int, ...] = ()
+    text: str = ""
+    complete: bool = False
+
+    def words(self, question: Question) -> str:
+        chosen = [question.options[index] for index in self.picked]
+        return ", ".join(filter(None, (*chosen, self.text)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Approval:
+    id: str
+    status: Status
+    delivery: Delivery
+    by: str | None
+    reason: str | None
+    conversation: str | None
+    turn: int
+    fingerprint: str
+    asker: str
+    key: str | None
+    created: float
+    expires: float
+    decided: float | None
+    answers: tuple[Answer, ...]
+    subject: Subject
+
+    @classmethod
+    def from_row(cls, row: sqlite3.Row) -> "Approval":
+        answers = tuple(
+            Answer(tuple(picked), text, complete)
+            for picked, text, complete in json.loads(row["answers"])
+        )
+        values: dict[str, Any] = {
+            **row,
+            "answers": answers,
+            "subject": Subject.parse(row["subject"]),
+        }
+        return cls(**values)
+
+    @property
+    def open_question(self) -> int | None:
+        """The position of the first question that still lacks its answer."""
+        return next((i for i, answer in enumerate(self.answers) if not answer.complete), None)
+
+
+def dump_answers(answers: tuple[Answer, ...]) -> str:
+    return json.dumps([(answer.picked, answer.text, answer.complete) for answer in answers])

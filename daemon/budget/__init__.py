@@ -1,0 +1,1 @@
+"""What the agents spend, and the ceilings on it."""

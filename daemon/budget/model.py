@@ -1,0 +1,74 @@
+"""Usage as bridges report it, and the sums and limits made of it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Urgency = Literal["low", "normal", "high"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Usage:
+    """The tokens of one model reply. The four counts do not overlap.
+
+    `key` names the reply among all of its agent's. Reported again, from whichever file or
+    process, it counts once, with the highest figures seen.
+    """
+
+    key: str
+    model: str
+    input: int = 0
+    output: int = 0  # reasoning included
+    cache_read: int = 0
+    cache_write: int = 0
+    at: float | None = None  # default: now
+
+    @property
+    def tokens(self) -> int:
+        return self.input + self.output + self.cache_read + self.cache_write
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quota:
+    """How full one window of a subscription is."""
+
+    window: Literal["five_hour", "weekly"]
+    percent: float  # 0 to 100
+    resets_at: float
+
+
+@dataclass(frozen=True)
+class Spend:
+    usd: float = 0.0
+    tokens: int = 0
+
+    def __add__(self, other: "Spend") -> "Spend":
+        return Spend(self.usd + other.usd, self.tokens + other.tokens)
+
+    def __sub__(self, other: "Spend") -> "Spend":
+        return Spend(self.usd - other.usd, self.tokens - other.tokens)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ceiling:
+    name: str  # its config key
+    unit: Literal["usd", "tokens", "percent"]
+    used: float
+    limit: float
+    resets_at: float | None = None
+    resets: str = ""  # the same, in the owner's zone
+    agent: str = ""  # for a share of one agent's quota
+
+    @property
+    def reached(self) -> bool:
+        return self.used >= self.limit - 1e-9
+
+    @property
+    def amounts(self) -> str:
+        form = {"usd": "${:,.2f}", "tokens": "{:,.0f} tokens", "percent": "{:.0f}%"}[self.unit]
+        return f"{form.format(self.used)} of {form.format(self.limit)}"
+
+    @property
+    def message(self) -> str:
+        whose = f" for {self.agent}" if self.agent else ""
+        when = f" It resets {self.resets}." if self.resets else ""
+        return f"The ceiling {self.name}{whose} is reached: {self.amounts}.{when}"

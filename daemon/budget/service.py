@@ -1,0 +1,166 @@
+"""Holds the ceilings: answers whether work may go on, and warns the owner once."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+
+from daemon.budget import ceilings
+from daemon.budget.ceilings import Period
+from daemon.budget.ledger import Ledger
+from daemon.budget.model import Ceiling, Quota, Spend, Urgency, Usage
+from daemon.clock import Bell, Clock
+from daemon.config.model import Live
+from daemon.conversations.model import Conversation
+from daemon.errors import Refusal
+from daemon.events.log import Events
+from daemon.notices.board import Notices
+from daemon.notices.model import Button, Notice
+from daemon.store.database import Store
+
+
+class Budget:
+    def __init__(
+        self, store: Store, events: Events, notices: Notices, live: Live, clock: Clock
+    ) -> None:
+        self._store, self._events, self._notices = store, events, notices
+        self._live, self._clock = live, clock
+        self._ledger = Ledger(store, events, notices, live, clock)
+        self.origins: dict[str, str] = {}  # by run: the project that its worktree belongs to
+        self.changed = Bell(clock)  # rings when spend, quota or a ceiling has moved
+
+    async def record(self, who: Conversation, usages: Iterable[Usage]) -> None:
+        project = self.origins.get(who.run) or who.project
+        await self._ledger.record(who, usages, project)
+        self.review()
+
+    def record_quota(self, agent: str, quota: Quota) -> None:
+        readings = self._store.get("quota") or {}
+        old = readings.setdefault(agent, {}).get(quota.window)
+        # Transcripts are read in no fixed order; within one window the share only grows.
+        if old and (quota.resets_at, quota.percent) <= (old["resets_at"], old["percent"]):
+            return
+        readings[agent][quota.window] = asdict(quota)
+        with self._store.transaction():
+            self._store.put("quota", readings)
+            self._events.emit(
+                "budget", "quota.read", agent,
+                window=quota.window, percent=quota.percent, resetsAt=quota.resets_at,
+            )  # fmt: skip
+        self.review()
+
+    def quotas(self) -> list[tuple[str, Quota]]:
+        """By agent, the latest reading of each window that has not reset since."""
+        return [
+            (agent, Quota(**reading))
+            for agent, windows in (self._store.get("quota") or {}).items()
+            for reading in windows.values()
+            if reading["resets_at"] > self._clock()
+        ]
+
+    def today(self) -> Period:
+        core = self._live.core
+        return ceilings.day_of(self._clock(), core.budget.day_starts, core.zone)
+
+    def this_week(self) -> Period:
+        core = self._live.core
+        return ceilings.week_of(self._clock(), core.budget.day_starts, core.zone)
+
+    def spent_since(self, start: float) -> Spend:
+        return self._ledger.since(start)
+
+    def spent_by_run(self, run: str) -> Spend:
+        return self._ledger.of_run(run)
+
+    def ceilings(self) -> list[Ceiling]:
+        """The daily, weekly and quota ceilings that are set, each with what is used of it."""
+        settings, zone, raised = self._live.core.budget, self._live.core.zone, self._raised()
+        found: list[Ceiling] = []
+        for scope, period in (("daily", self.today()), ("weekly", self.this_week())):
+            spent = self._ledger.since(period.start)
+            found += ceilings.spend_ceilings(scope, spent, settings, raised, period.end, zone)
+        for agent, quota in self.quotas():
+            name = f"{quota.window}_percent"
+            if (limit := getattr(settings, name)) is not None:
+                found.append(
+                    ceilings.share(name, agent, quota, max(limit, raised.get(name, 0)), zone)
+                )
+        return found
+
+    def reached(self, agent: str) -> Ceiling | None:
+        """A ceiling that binds every conversation of this agent, whoever started it."""
+        return next((c for c in self.ceilings() if c.reached and c.agent in ("", agent)), None)
+
+    def check(
+        self,
+        agent: str,
+        *,
+        run: str = "",
+        max_usd: float | None = None,
+        turn_began_at: Spend | None = None,
+        urgency: Urgency = "high",
+    ) -> Ceiling | None:
+        """What stops the daemon's own work now, if anything.
+
+        All runs read the one ledger, so what one has spent is gone for the others at once.
+        `turn_began_at` is what `spent_by_run` gave when the current turn began.
+        """
+        settings, zone = self._live.core.budget, self._live.core.zone
+        found = [ceiling for ceiling in self.ceilings() if ceiling.agent in ("", agent)]
+        for owner, quota in self.quotas():
+            if owner == agent:
+                morning = self.today().end
+                found += ceilings.own_work_shares(agent, quota, settings, urgency, morning, zone)
+        spent = self._ledger.of_run(run)
+        found += ceilings.spend_ceilings("run", spent, settings, {}, None, zone)
+        if max_usd is not None:
+            found.append(Ceiling(name="maxUsd", unit="usd", used=spent.usd, limit=max_usd))
+        if turn_began_at is not None:
+            found += ceilings.spend_ceilings(
+                "turn", spent - turn_began_at, settings, {}, None, zone
+            )
+        return next((ceiling for ceiling in found if ceiling.reached), None)
+
+    def raise_today(self, name: str, limit: float, by: str) -> None:
+        if name not in {ceiling.name for ceiling in self.ceilings()}:
+            raise Refusal(f"{name} is not a daily, weekly or quota ceiling that is set")
+        with self._store.transaction(durable=True):
+            limits = self._raised() | {name: limit}
+            self._store.put("raised", {"day": self.today().start, "limits": limits})
+            self._events.emit("budget", "budget.raised", name, limit=limit, by=by)
+            title = f"{name} is {limit:,.2f} until the day ends, raised by {by}"
+            self._notices.post("budget", Notice(title=title, priority="reply"))
+            self._store.after_commit(self.review)
+
+    def _raised(self) -> dict[str, float]:
+        raised = self._store.get("raised")
+        return raised["limits"] if raised and raised["day"] == self.today().start else {}
+
+    def review(self) -> None:
+        for ceiling in self.ceilings():
+            if ceiling.used and ceiling.used >= ceiling.limit * ceilings.WARN_AT:
+                self._warn(ceiling)
+        self.changed.ring()
+
+    def _warn(self, ceiling: Ceiling) -> None:
+        level = "reached" if ceiling.reached else "warned"
+        # A quota's reset time wavers by seconds from one reading to the next.
+        period = round((ceiling.resets_at or 0) / 3600)
+        key = f"budget:{level}:{ceiling.name}:{ceiling.agent}:{period}:{ceiling.limit}"
+        if self._notices.find(key):
+            return
+        title = f"{ceiling.name} is past 80%: {ceiling.amounts}"
+        text, buttons = f"It resets {ceiling.resets}.", []
+        if ceiling.reached:
+            title = ceiling.message
+            text = "nightdesk starts no turns, and holds your own conversations while you are away."
+            if (limit := round(ceilings.raised_limit(ceiling), 2)) > ceiling.used:
+                ref = f"{ceiling.name}:{limit}:{self.today().start}"
+                buttons = [Button(f"Raise to {limit:,.10g} for today", "raise", ref)]
+        with self._store.transaction():
+            self._events.emit(
+                "budget", f"budget.{level}", ceiling.name,
+                used=ceiling.used, limit=ceiling.limit, resetsAt=ceiling.resets_at,
+            )  # fmt: skip
+            notice = Notice(
+                key=key, title=title, text=text, priority="important", buttons=(tuple(buttons),)
+            )
+            self._notices.post("budget", notice)

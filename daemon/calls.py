@@ -1,0 +1,44 @@
+"""A tool call, in the one form that every agent's calls are translated to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from daemon.text import fingerprint
+
+# internal: the agent's own bookkeeping, such as a to-do list, which touches nothing outside it.
+CallKind = Literal["shell", "read", "write", "fetch", "question", "plan", "internal", "other"]
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    options: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # one for each option, where the agent explains them
+    multiple: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    kind: CallKind
+    tool: str = "shell"  # the agent's own name for it
+    cwd: str = ""
+    command: str = ""  # shell
+    paths: tuple[str, ...] = ()  # read and write; relative to cwd, or absolute
+    deletes: bool = False  # write: it removes one of the paths
+    url: str = ""  # fetch
+    text: str = ""  # write: a diff. plan: Markdown
+    questions: tuple[Question, ...] = ()
+    arguments: Mapping[str, Any] = field(default_factory=dict)  # the native input
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for calls that do the same, however the agent describes them."""
+        if self.kind == "shell":
+            return fingerprint(self.command)
+        return fingerprint(self.tool, self.paths, self.url, dict(self.arguments))
+
+    @property
+    def summary(self) -> str:
+        return self.command or " ".join(filter(None, (self.tool, *self.paths, self.url)))

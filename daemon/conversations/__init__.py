@@ -1,0 +1,1 @@
+"""What each agent is doing, and what is waiting to be said to it."""

@@ -1,0 +1,77 @@
+"""Conversations, and how a bridge names one."""
+
+import os
+import re
+import sqlite3
+from dataclasses import dataclass
+from typing import Any, Literal
+
+State = Literal["idle", "working", "waiting", "ended"]
+
+_SOME_HOME = re.compile(r"/|/root|/(?:home|Users)(?:/[^/]+)?")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Speaker:
+    """Who a report comes from."""
+
+    agent: str
+    session: str  # the agent's own id for the conversation
+    cwd: str
+    host: str = ""  # empty on the daemon's machine
+    run: str = ""  # set when the daemon started it
+    actor: str = ""  # a subagent's id
+    pid: int | None = None  # the agent's process, where the bridge knows it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conversation:
+    id: str
+    host: str
+    agent: str
+    session: str
+    project: str  # empty where there is none
+    cwd: str
+    state: State
+    turn: int
+    turn_started: float | None
+    started: float
+    seen: float
+    focus: str  # the latest prompt, masked and shortened
+    run: str
+    halted: bool
+
+    @classmethod
+    def from_row(cls, row: sqlite3.Row) -> "Conversation":
+        values: dict[str, Any] = {**row, "halted": bool(row["halted"])}
+        return cls(**values)
+
+    @property
+    def label(self) -> str:
+        return label(self.project or self.cwd, self.agent, self.host)
+
+
+def label(folder: str, agent: str, host: str) -> str:
+    """How a conversation is named to the owner: "shop · codex on laptop"."""
+    name = " · ".join(filter(None, (os.path.basename(folder) or folder, agent)))
+    return f"{name} on {host}" if host else name
+
+
+def find_project(cwd: str, *, remote: bool = False) -> str:
+    """The git root, else the directory. A remote path is never looked up on this disk."""
+    if not os.path.isabs(cwd) or "\0" in cwd:
+        return ""
+    if remote:
+        cwd = os.path.normpath(cwd)
+        return "" if _SOME_HOME.fullmatch(cwd) or not cwd.strip("/") else cwd
+    home = os.path.realpath(os.path.expanduser("~"))
+    folder = start = os.path.realpath(cwd)
+
+    def too_wide(path: str) -> bool:
+        return f"{home}/".startswith(path.rstrip("/") + "/")
+
+    while not too_wide(folder):
+        if os.path.exists(f"{folder}/.git"):
+            return folder
+        folder = os.path.dirname(folder)
+    return "" if too_wide(start) else start

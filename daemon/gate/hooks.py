@@ -1,0 +1,315 @@
+"""Rules on the calls that agent bridges bring."""
+
+import sqlite3
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from daemon.approvals.ledger import Approvals
+from daemon.approvals.model import Approval, Hold, describe
+from daemon.budget.service import Budget
+from daemon.calls import Call
+from daemon.config.model import Live
+from daemon.conversations.model import Conversation, Speaker, find_project
+from daemon.conversations.open_calls import OpenCalls
+from daemon.conversations.registry import Conversations
+from daemon.conversations.reports import Reports
+from daemon.desk import Desk
+from daemon.gate import route
+from daemon.gate.holding import Holding
+from daemon.gate.judge import Judge
+from daemon.gate.model import Hook, Line, Ruling, RunRules
+from daemon.gate.presence import Presence
+from daemon.masking import excerpt
+from daemon.policy.model import Asker, Verdict
+from daemon.store.database import Row, Store
+
+
+@dataclass(frozen=True)
+class _Case:
+    speaker: Speaker
+    call: Call
+    hook: Hook
+    prompting: bool  # the agent would ask a person now; otherwise it only announces the call
+
+
+@dataclass
+class Gate:
+    """Both `before_call` and `permission` may be asked again for the same request, at any time."""
+
+    store: Store
+    conversations: Conversations
+    reports: Reports
+    calls: OpenCalls
+    approvals: Approvals
+    judge: Judge
+    holding: Holding
+    presence: Presence
+    budget: Budget
+    desk: Desk
+    live: Live
+
+    def __post_init__(self) -> None:
+        self._runs: dict[str, RunRules] = {}
+
+    def govern(self, run: str, rules: RunRules) -> Callable[[], object]:
+        """Judge a run's calls by these rules, until the returned function is called."""
+        self._runs[run], self.budget.origins[run] = rules, rules.origin
+        return lambda: (self._runs.pop(run, None), self.budget.origins.pop(run, None))
+
+    def governs(self, run: str) -> bool:
+        return run in self._runs
+
+    async def before_call(self, speaker: Speaker, call: Call, hook: Hook) -> Ruling:
+        """For the hook that fires before every call, in every permission mode."""
+        return await self._rule(_Case(speaker, call, hook, prompting=False))
+
+    async def permission(self, speaker: Speaker, call: Call, hook: Hook) -> Ruling:
+        """For the hook that fires where the agent would ask a person."""
+        return await self._rule(_Case(speaker, call, hook, prompting=True))
+
+    async def owners_word(self, who: Conversation, line: Line) -> str:
+        """For a hook that can wake a stopped agent: the owner's next message, or "" if none."""
+        return await self.holding.for_owners_word(who, line)
+
+    async def _rule(self, case: _Case) -> Ruling:
+        try:
+            while True:
+                if self._paused(case) and not await self._sit_out_pause(case):
+                    return self._refuse_paused(case)
+                with self.store.transaction():
+                    who = self.reports.working(case.speaker)
+                    row, result = self._consider(case, who)
+                if isinstance(result, Approval):
+                    ruling = await self._await_person(case, row, result)
+                    if ruling is None:
+                        continue
+                    result = ruling
+                return replace(result, conversation=who.id)
+        except sqlite3.Error as error:
+            if case.hook.line.polling:
+                raise  # the client retries, so a call that waits outlasts a full disk
+            return self._without_store(case, error)
+
+    def _paused(self, case: _Case) -> bool:
+        """A call that is already before the owner is theirs to decide, pause or not."""
+        if case.prompting or not self.desk.paused:
+            return False
+        who, request = self.conversations.find(case.speaker), case.hook.line.request
+        alike = self.calls.alike(who.id, case.speaker.actor, case.call.fingerprint) if who else []
+        return not any(request and row["request"] == request and row["approval"] for row in alike)
+
+    async def _sit_out_pause(self, case: _Case) -> bool:
+        if not case.hook.line.polling:
+            who = self.reports.working(case.speaker)
+            self.conversations.note(who, "call.held", why="pause")
+        return await self.holding.while_paused(case.hook.line)
+
+    def _refuse_paused(self, case: _Case) -> Ruling:
+        ruling = Ruling(outcome="deny", reason="The owner has paused all work.", by="pause")
+        with self.store.transaction():
+            who = self.reports.working(case.speaker)
+            self._record(case, who, None, Verdict(verdict="deny", reason=ruling.reason), "deny")
+        return replace(ruling, conversation=who.id)
+
+    def _consider(self, case: _Case, who: Conversation) -> tuple[Row, Ruling | Approval]:
+        row, first = self._pair(case, who)
+        rules = self._runs.get(who.run)
+        if row["approval"]:
+            earlier = self.approvals.get(row["approval"])
+            given_up = earlier.status == "cancelled" and earlier.by in ("agent", "budget")
+            if not given_up:
+                return row, earlier
+        verdict = self.judge.verdict(case.call, who, self._asker(who, rules))
+        refusal = self._refusal(who, rules)
+        way, hold = self._way(case, who, row, verdict)
+        if refusal:
+            way = "deny"
+        if first:
+            self._record(case, who, row["id"], verdict, way)
+        if way == "hold":
+            return row, self._open(case, who, row, verdict, hold, rules)
+        if way == "deny":
+            self.calls.remove(row["id"])
+        elif way == "allow":
+            self.calls.update(row["id"], granted=True)
+        return row, refusal or Ruling(outcome=way, reason=verdict.reason)
+
+    def _pair(self, case: _Case, who: Conversation) -> tuple[Row, bool]:
+        """The open call that this request is about, and whether this is the first word of it."""
+        request, native = case.hook.line.request, case.hook.call_id
+        alike = self.calls.alike(who.id, case.speaker.actor, case.call.fingerprint)
+        column = "prompt_request" if case.prompting else "request"
+        if request:
+            known = next((row for row in alike if row[column] == request), None)
+        else:
+            known = next((row for row in alike if self._is_retry(row, column, native)), None)
+        if known is None and case.prompting:
+            fits = (
+                row for row in alike if not (native and row["native"]) or native == row["native"]
+            )
+            known = next((row for row in fits if row["prompt_request"] is None), None)
+        row = known or self.calls.add(
+            who.id, case.speaker.actor, native, case.call.fingerprint, request
+        )
+        if case.prompting and row["prompt_request"] is None:
+            self.calls.update(row["id"], prompt_request=request)
+        return row, known is None
+
+    def _is_retry(self, row: Row, column: str, native: str) -> bool:
+        """With no request id, it is a retry if the same call is still owed an answer."""
+        if row[column] != "" or not row["approval"]:
+            return False
+        if native and row["native"]:
+            return bool(native == row["native"])
+        owed = self.approvals.get(row["approval"]).delivery == "awaited"
+        return owed and not self.presence.on_the_line(row["approval"])
+
+    def _asker(self, who: Conversation, rules: RunRules | None) -> Asker:
+        return Asker(
+            project=who.project,
+            host=who.host,
+            conversation=who.id,
+            profile=rules.profile if rules else None,
+            origin=rules.origin if rules else "",
+        )
+
+    def _refusal(self, who: Conversation, rules: RunRules | None) -> Ruling | None:
+        """A reason to end the turn, whatever the call."""
+        if who.halted:
+            reason, by = "The owner has stopped this conversation.", "owner"
+        elif who.run and rules is None:
+            reason, by = "This run has ended.", "run"
+        elif rules and (limit := self.budget.check(who.agent, run=who.run, max_usd=rules.max_usd)):
+            reason, by = limit.message, "budget"
+        else:
+            return None
+        return Ruling(outcome="deny", reason=reason, by=by, halt=True)
+
+    def _way(
+        self, case: _Case, who: Conversation, row: Row, verdict: Verdict
+    ) -> tuple[route.Way, Hold]:
+        if case.prompting:
+            return route.at_permission(verdict, case.hook, granted_before=row["granted"]), ""
+        # The agent puts its own questions to a person in every mode, so they come back as prompts.
+        judge_all = bool(who.run) or (
+            self.live.core.policy.judge_all and case.call.kind not in ("question", "plan")
+        )
+        way = route.before_call(verdict, case.hook, away=self.desk.away, judge_all=judge_all)
+        if way in ("allow", "pass") and self.desk.away and self.budget.reached(who.agent):
+            return "hold", "budget"
+        return way, ""
+
+    def _record(
+        self, case: _Case, who: Conversation, call_id: int | None, verdict: Verdict, way: str
+    ) -> None:
+        call = case.call
+        self.conversations.note(
+            who, "call.started", call=call_id, kind=call.kind, tool=call.tool,
+            actor=case.speaker.actor, summary=excerpt(call.summary, 500),
+            fingerprint=call.fingerprint, verdict=verdict.verdict, reason=verdict.reason, way=way,
+            rules=verdict.rules, project=who.project, run=who.run,
+        )  # fmt: skip
+
+    def _open(
+        self,
+        case: _Case,
+        who: Conversation,
+        row: Row,
+        verdict: Verdict,
+        hold: Hold,
+        rules: RunRules | None,
+    ) -> Approval:
+        why = verdict.reason
+        if hold and (limit := self.budget.reached(who.agent)):
+            why = limit.message
+        elif verdict.verdict == "allow":
+            why = "the agent's own settings want a person for this"
+        subject = replace(
+            describe(case.call),
+            why=why,
+            caution=case.hook.caution,
+            agent=who.agent,
+            host=who.host,
+            project=(rules and rules.origin) or who.project,
+            actor=case.speaker.actor,
+            run=who.run,
+            paths=verdict.paths,
+            rules=() if hold else verdict.rules,
+            hold=hold,
+            races_terminal=case.prompting and case.hook.terminal == "open",
+        )
+        wanted = rules.ask_timeout if rules else self.live.core.approvals.timeout
+        approval = self.approvals.open(
+            subject,
+            timeout=self.holding.patience(case.hook.line, wanted),
+            conversation=who.id,
+            turn=who.turn,
+            fingerprint=case.call.fingerprint,
+            asker=case.hook.line.asker,
+            hooked=True,
+            at_once=rules is not None,
+        )
+        self.calls.update(row["id"], approval=approval.id)
+        return approval
+
+    async def _await_person(self, case: _Case, row: Row, approval: Approval) -> Ruling | None:
+        """None when a hold was lifted and the call must be judged anew."""
+        hook = case.hook
+        gives_way = hook.terminal == "hidden" if case.prompting else hook.can_prompt
+        gives_way = gives_way and not case.speaker.run and not approval.subject.hold
+        approval = await self.holding.for_person(approval, hook.line, gives_way=gives_way)
+        if approval.status == "pending":
+            if not case.prompting:
+                return Ruling(outcome="prompt", reason=approval.subject.why)
+            with self.store.transaction():
+                self.approvals.cancel(
+                    approval.id, "terminal", "waiting at the terminal", "gave-way"
+                )
+                self.reports.waiting(case.speaker)
+            return Ruling(outcome="pass")
+        if approval.status == "cancelled":
+            if approval.by == "budget":
+                return None
+            # Before a call, no opinion would let it run.
+            safe = case.prompting and not case.speaker.run and approval.by != "owner"
+            return Ruling(
+                outcome="pass" if safe else "deny",
+                reason=f"Not approved: {approval.reason}.",
+                by=approval.by or "",
+                halt=approval.by == "owner",
+            )
+        with self.store.transaction():
+            self.approvals.taken(approval)
+            if approval.status != "allowed" and not case.prompting:
+                self.calls.remove(row["id"])  # behind a dialog, it may have run all the same
+        return _ruling(approval, case.call)
+
+    def _without_store(self, case: _Case, error: sqlite3.Error) -> Ruling:
+        """Nobody can be asked, so what would have been held is refused."""
+        speaker = case.speaker
+        asker = Asker(
+            project=find_project(speaker.cwd, remote=bool(speaker.host)), host=speaker.host
+        )
+        verdict = self.judge.alone(case.call, asker)
+        judge_all = self.live.core.policy.judge_all
+        way = route.before_call(verdict, case.hook, away=self.desk.away, judge_all=judge_all)
+        if way in ("deny", "hold") or speaker.run or self.desk.paused:
+            reason = f"{verdict.reason}, and nightdesk cannot ask the owner now ({error})"
+            return Ruling(outcome="deny", reason=reason)
+        return Ruling(outcome="pass")
+
+
+def _ruling(approval: Approval, call: Call) -> Ruling:
+    by = approval.by or ""
+    if approval.status == "allowed":
+        pairs = zip(approval.answers, call.questions, strict=False)
+        answers = tuple(answer.words(question) for answer, question in pairs)
+        return Ruling(outcome="allow", reason=f"Allowed by {by}.", by=by, answers=answers)
+    if approval.status == "expired":
+        return Ruling(outcome="deny", reason="The owner did not answer in time.", by=by)
+    if call.kind == "plan":
+        wish = approval.reason or "ask them what to change"
+        return Ruling(outcome="deny", reason=f"The owner wants the plan revised: {wish}", by=by)
+    because = f": {approval.reason}" if approval.reason else "."
+    reason = f"The owner denied this{because}\nDo not try it again or by another route."
+    return Ruling(outcome="deny", reason=reason, by=by)

@@ -1,0 +1,54 @@
+"""What a bridge tells the gate about a waiting hook, and what it gets back."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from daemon.config.model import Profile
+
+
+@dataclass(frozen=True, kw_only=True)
+class Line:
+    """The connection that an answer would travel on. `Request.line` gives a hook's."""
+
+    request: str = ""  # the hook client's id, the same across its retries
+    polling: bool = False  # the client knows that it waits, and will come back
+    left: float | None = None  # seconds until the hook gives up
+    asker: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hook:
+    line: Line = field(default_factory=Line)
+    call_id: str = ""  # the agent's own, where the payload has one
+    # While this hook waits, the agent's own dialog is answerable, held back, or does not exist.
+    terminal: Literal["open", "hidden", "none"] = "hidden"
+    # Before a call: the bridge can make the agent show its dialog, whatever the permission mode.
+    can_prompt: bool = False
+    # Which of the policy's allows the bridge may hand to the agent at this hook with no person.
+    unasked: Literal["any", "harmless", "none"] = "any"
+    caution: str = ""  # for the card: what an Allow does or does not do with this agent
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ruling:
+    # pass: no opinion. prompt: show the agent's own dialog; given only under `can_prompt`.
+    outcome: Literal["allow", "deny", "pass", "prompt"]
+    reason: str = ""
+    by: str = "policy"
+    halt: bool = False  # with deny: also end the turn
+    answers: tuple[str, ...] = ()  # one for each of the call's questions
+    conversation: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRules:
+    """How the calls of a run that the daemon started are judged."""
+
+    profile: Profile
+    ask_timeout: float
+    origin: str = ""  # for a worktree, the project whose rules apply
+    max_usd: float | None = None
+
+
+class StillWaiting(Exception):
+    """Ends one poll of the hook client, which then asks again. Bridges let it rise."""

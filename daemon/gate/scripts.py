@@ -1,0 +1,120 @@
+"""Rules on the calls that scripts bring. They get an approval at once, and poll it."""
+
+from dataclasses import dataclass, replace
+
+from daemon.approvals.ledger import Approvals
+from daemon.approvals.model import Approval, Status, Subject, describe
+from daemon.calls import Call
+from daemon.clock import Clock
+from daemon.conversations.model import Conversation, Speaker, find_project
+from daemon.conversations.registry import Conversations
+from daemon.desk import Desk
+from daemon.errors import Refusal
+from daemon.gate.judge import Judge
+from daemon.masking import mask
+from daemon.policy.model import Asker, Verdict
+from daemon.store.database import Store
+from daemon.text import fingerprint
+
+AGENT = "script"
+TURN_GAP = 1800.0  # a script reports no turns, so this much silence ends one
+
+
+@dataclass(frozen=True, kw_only=True)
+class Petition:
+    """Who asks, and on what terms."""
+
+    asker: str = ""  # a named token; only it and the owner will see the approval
+    host: str = ""
+    session: str | None = None
+    key: str | None = None
+    timeout: float | None = None
+    label: str = ""  # names the asker on the card
+
+
+@dataclass
+class ScriptGate:
+    store: Store
+    conversations: Conversations
+    approvals: Approvals
+    judge: Judge
+    desk: Desk
+    clock: Clock
+
+    def ask(self, text: str, petition: Petition, cwd: str = "") -> Approval:
+        """A yes-or-no question that only a person can answer."""
+        subject = Subject(kind="ask", body=mask(text), cwd=cwd)
+        return self._repeat(petition, fingerprint(text), cwd) or self._open(
+            subject, fingerprint(text), petition, None, None
+        )
+
+    def submit(self, call: Call, petition: Petition) -> Approval:
+        if repeat := self._repeat(petition, call.fingerprint, call.cwd):
+            return repeat
+        with self.store.transaction():
+            who = self._meet(petition, call.cwd)
+            verdict, project = self._judge(call, who, petition.host)
+            subject = replace(
+                describe(call),
+                why=verdict.reason,
+                project=project,
+                paths=verdict.paths,
+                rules=verdict.rules,
+            )
+            settled: tuple[Status, str, str] | None = None
+            if verdict.verdict == "deny":
+                settled = ("denied", "policy", verdict.reason)
+            elif verdict.verdict == "allow" and self.desk.paused:
+                subject = replace(subject, hold="pause", why="all work is paused")
+            elif verdict.verdict == "allow":
+                settled = ("allowed", "policy", verdict.reason)
+            return self._open(subject, call.fingerprint, petition, who, settled)
+
+    def _judge(self, call: Call, who: Conversation | None, host: str) -> tuple[Verdict, str]:
+        if who is None:
+            project = find_project(call.cwd, remote=bool(host))
+            return self.judge.alone(call, Asker(project=project, host=host)), project
+        if who.halted:
+            self.conversations.change(who, halted=False)
+            return Verdict(verdict="deny", reason="The owner has stopped this conversation."), ""
+        asker = Asker(project=who.project, host=host, conversation=who.id)
+        return self.judge.verdict(call, who, asker), who.project
+
+    def _repeat(self, petition: Petition, mark: str, cwd: str) -> Approval | None:
+        earlier = self.approvals.by_key(petition.asker, petition.key) if petition.key else None
+        if earlier and (earlier.fingerprint, earlier.subject.cwd) != (mark, cwd):
+            raise Refusal("this key was already used for another call")
+        return earlier
+
+    def _meet(self, petition: Petition, cwd: str) -> Conversation | None:
+        if not petition.session:
+            return None
+        speaker = Speaker(
+            agent=petition.asker or AGENT, session=petition.session, cwd=cwd, host=petition.host
+        )
+        before, who = self.conversations.find(speaker), self.conversations.meet(speaker)
+        if before and self.clock() - before.seen > TURN_GAP:
+            denials = self.approvals.denied_in_turn(who.id, who.turn)
+            if all(self.clock() - (denial.decided or 0) > TURN_GAP for denial in denials):
+                return self.conversations.change(who, turn=who.turn + 1)
+        return who
+
+    def _open(
+        self,
+        subject: Subject,
+        mark: str,
+        petition: Petition,
+        who: Conversation | None,
+        settled: tuple[Status, str, str] | None,
+    ) -> Approval:
+        agent = petition.label or (petition.asker if petition.asker != petition.host else "")
+        return self.approvals.open(
+            replace(subject, agent=agent or AGENT, host=petition.host),
+            timeout=petition.timeout,
+            conversation=who.id if who else None,
+            turn=who.turn if who else 0,
+            fingerprint=mark,
+            asker=petition.asker,
+            key=petition.key,
+            settled=settled,
+        )

@@ -1,0 +1,1 @@
+"""Decides which calls need a person. docs/policy.md is the manual."""

@@ -1,0 +1,56 @@
+"""Allow rules that the owner added from a card, for one conversation or one project."""
+
+from typing import Literal
+
+from daemon.clock import Clock
+from daemon.errors import NotFound
+from daemon.events.log import Events
+from daemon.notices.board import Notices
+from daemon.notices.model import Notice
+from daemon.store.database import Row, Store
+from daemon.text import new_id
+
+RuleScope = Literal["conversation", "project"]
+
+APPLICABLE = (
+    "SELECT rule FROM rules WHERE target IN (:project, :conversation) AND host = :host "
+    "AND (scope = 'project') = (target = :project)"
+)
+
+
+class GrantedRules:
+    def __init__(self, store: Store, events: Events, notices: Notices, clock: Clock) -> None:
+        self._store, self._events, self._notices, self._clock = store, events, notices, clock
+
+    def applicable(self, host: str, project: str, conversation: str | None) -> tuple[str, ...]:
+        where = {"host": host, "project": project, "conversation": conversation}
+        return tuple(row[0] for row in self._store.all(APPLICABLE, where))
+
+    def all(self) -> list[Row]:
+        return self._store.all("SELECT * FROM rules ORDER BY created")
+
+    def add(self, scope: RuleScope, host: str, target: str, rule: str, by: str) -> None:
+        rule_id = new_id()
+        with self._store.transaction(durable=True):
+            added = self._store.execute(
+                "INSERT OR IGNORE INTO rules VALUES (?, ?, ?, ?, ?, ?)",
+                (rule_id, scope, host, target, rule, self._clock()),
+            )
+            if not added.rowcount:
+                return
+            self._events.emit(
+                "policy", "rule.added", rule_id, scope=scope, target=target, rule=rule, by=by
+            )
+            notice = Notice(
+                title=f"New rule for {scope} {target}",
+                block=rule,
+                footer=f"Added by {by}. To take it back: nightdesk policy remove {rule_id}",
+                priority="reply",
+            )
+            self._notices.post("policy", notice)
+
+    def remove(self, rule_id: str, by: str) -> None:
+        with self._store.transaction(durable=True):
+            if not self._store.execute("DELETE FROM rules WHERE id = ?", (rule_id,)).rowcount:
+                raise NotFound(f"there is no rule {rule_id}; see `nightdesk policy rules`")
+            self._events.emit("policy", "rule.removed", rule_id, by=by)

@@ -1,0 +1,29 @@
+"""What the policy is given, and what it answers."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from daemon.config.model import Profile
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    verdict: Literal["allow", "ask", "deny"]
+    reason: str
+    firm: bool = False  # ask: a person decides in every permission mode
+    risky: bool = False  # ask: it destroys, pushes, publishes or touches credentials
+    harmless: bool = False  # allow: by a read or an owner's rule, not by a wider profile
+    paths: tuple[str, ...] = ()  # what it names, as absolute paths
+    rules: tuple[str, ...] = ()  # ask: the narrow allow rules that would let it through
+
+
+@dataclass(frozen=True, kw_only=True)
+class Asker:
+    """Where a call comes from, as far as the policy cares."""
+
+    project: str
+    host: str = ""
+    conversation: str | None = None
+    profile: Profile | None = None  # a run's own
+    origin: str = ""  # for a worktree, the project whose rules apply
+    denied_paths: tuple[str, ...] = ()
