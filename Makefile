@@ -11,7 +11,7 @@ run: $(VENV)/.runtime
 	@exec $(BIN)/nightdesk run
 
 test: dev
-	$(BIN)/python -m pytest -q -n auto $(ARGS)
+	tests/isolate.sh $(BIN)/python -m pytest -q -n auto $(ARGS)
 
 lint: dev
 	$(BIN)/ruff check .

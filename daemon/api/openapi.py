@@ -1,0 +1,77 @@
+"""The OpenAPI document, made from the routes that are being served and their models."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from daemon import __version__
+from daemon.core import Core
+from daemon.http.routing import Model, Request, Route
+
+
+class Problem(Model):
+    code: str
+    message: str
+
+
+class Error(Model):
+    error: Problem
+
+
+def document(routes: Iterable[Route]) -> dict[str, Any]:
+    routes = sorted(routes, key=lambda route: (route.path, route.method))
+    models = dict.fromkeys(m for r in routes for m in (Error, r.body, r.reply) if m is not None)
+    references, schemas = models_json_schema(
+        [(model, "validation") for model in models], ref_template="#/components/schemas/{model}"
+    )
+
+    def content(model: type[BaseModel] | None) -> dict[str, Any]:
+        schema = references[model, "validation"] if model else None
+        return {"content": {"application/json": {"schema": schema}}} if schema else {}
+
+    paths: dict[str, dict[str, Any]] = {}
+    for route in routes:
+        places = [(name, "path") for name in route.pattern.groupindex]
+        places += [(name, "query") for name in route.query]
+        operation = {
+            "summary": route.summary,
+            "security": [] if route.access == "nobody" else [{route.access: []}],
+            "parameters": [
+                {
+                    "name": name,
+                    "in": place,
+                    "required": place == "path",
+                    "schema": {"type": "string"},
+                }
+                for name, place in places
+            ],
+            "responses": {
+                str(route.status): {"description": "Done", **content(route.reply)},
+                "default": {"description": "Refused", **content(Error)},
+            },
+        }
+        if route.body:
+            operation["requestBody"] = {"required": True, **content(route.body)}
+        paths.setdefault(route.path, {})[route.method.lower()] = operation
+    bearer = {"type": "http", "scheme": "bearer"}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "nightdesk", "version": __version__},
+        "paths": paths,
+        "components": {
+            "schemas": schemas["$defs"],
+            "securitySchemes": {
+                "owner": {**bearer, "description": "owner.token"},
+                "agent": {**bearer, "description": "agent.token, a named token, or owner.token"},
+            },
+        },
+    }
+
+
+def register(core: Core) -> None:
+    async def serve(_: Request) -> dict[str, Any]:
+        return document(core.server.routes())
+
+    core.server.add(Route("GET", "/openapi.json", serve, "agent", "This document"))

@@ -1,0 +1,82 @@
+"""The `nightdesk` command. Each command's module is imported only when it is the one to run."""
+
+import os
+import sys
+
+from daemon import __version__
+from daemon.errors import Invalid, Refusal, Unreachable
+
+COMMANDS = {
+    "run": ("run:run", "Run the daemon in the foreground."),
+    "init": ("init:init", "Pair your phone, and choose a policy and a budget."),
+    "attach": ("attach:attach", "Add nightdesk's hooks to an agent's settings."),
+    "detach": ("attach:detach", "Remove nightdesk's hooks from an agent's settings."),
+    "doctor": ("doctor:doctor", "Check the whole set-up, and say how to fix what is wrong."),
+    "config": ("config:app", "Check the config."),
+    "service": ("service:app", "Install nightdesk as a service."),
+    "status": ("desk:status", "Show what is going on."),
+    "pending": ("approvals:pending", "Show what waits for you."),
+    "approve": ("approvals:approve", "Allow a call, or answer a question."),
+    "deny": ("approvals:deny", "Deny a call."),
+    "ask": ("approvals:ask", "Ask the owner and wait. Exit 0 if allowed, 1 if not."),
+    "notify": ("desk:notify", "Send the owner a notice."),
+    "away": ("desk:away", "Send approvals at once, and hold risky calls in every mode."),
+    "back": ("desk:back", "Give the terminal time to answer first."),
+    "pause": ("desk:pause", "Start no work and hold every call."),
+    "resume": ("desk:resume", "End the pause."),
+    "stop": ("desk:stop", "Stop a conversation at its next call."),
+    "tell": ("desk:tell", "Write to a conversation's agent."),
+    "flags": ("flags:flags", "Show the flags, and each sentinel's record."),
+    "flag": ("flags:flag", "Set a flag to off, shadow or on."),
+    "tail": ("events:tail", "Follow the events."),
+    "export": ("events:export", "Write a conversation or a time span as Markdown or JSON."),
+    "replay": ("replay:replay", "Show what a sentinel would have said."),
+    "cost": ("cost:app", "Show spend and ceilings."),
+    "token": ("tokens:app", "Give an agent or a machine a token of its own."),
+    "backup": ("backup:backup", "Copy the database, also while the daemon runs."),
+}
+
+
+def main() -> None:
+    try:
+        sys.exit(_dispatch(sys.argv[1:]))
+    except Refusal as refusal:
+        from daemon.cli.output import complain
+
+        complain(str(refusal))
+        usage = isinstance(refusal, Invalid) or refusal.status == 400
+        sys.exit(3 if isinstance(refusal, Unreachable) else 2 if usage else 1)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        sys.exit(f"nightdesk: {error}")
+
+
+def _dispatch(words: list[str]) -> int:
+    import cyclopts
+
+    app = cyclopts.App(
+        name="nightdesk",
+        help="Keeps watch over coding agents while you are away.",
+        version=__version__,
+        default_parameter=cyclopts.Parameter(negative=()),
+    )
+    table = {name: (f"daemon.cli.{target}", text) for name, (target, text) in COMMANDS.items()}
+    if words and words[0] in table:
+        table = {words[0]: table[words[0]]}
+    else:
+        from daemon.plugins.manifest import discover
+
+        for manifest in discover().values():
+            for name, (target, text) in manifest.commands.items():
+                table.setdefault(name, (f"{manifest.package}.{target}", text))
+        app.register_install_completion_command()
+    for name, (target, text) in table.items():
+        app.command(target, name=name, help=text)
+    try:
+        status = app(words, exit_on_error=False, result_action="return_value")
+    except cyclopts.CycloptsError:
+        return 2
+    return int(status or 0)

@@ -1,0 +1,42 @@
+"""`nightdesk config check`."""
+
+from collections.abc import Iterator
+
+from cyclopts import App
+
+from daemon.cli.local import Local
+from daemon.cli.output import complain, say, say_json
+from daemon.errors import ConfigError
+from daemon.plugins.manifest import read_settings
+
+app = App(name="config", help="Check the config.")
+
+
+def problems(local: Local) -> Iterator[str]:
+    """All that is wrong, also in the tables of plug-ins that are off."""
+    try:
+        config = local.config()
+    except ConfigError as error:
+        yield str(error)
+        return
+    for name, manifest in local.manifests.items():
+        try:
+            if config.tables[name] or config.modes[name] != "off":
+                read_settings(manifest, config.tables[name])
+        except (ConfigError, ImportError) as error:
+            yield f"{local.home.config}: {error} ({name} would fail)"
+
+
+@app.command
+def check(*, json: bool = False) -> int:
+    """Check config.toml and .env. Exit 2 if anything is wrong."""
+    local = Local()
+    found = list(problems(local))
+    if json:
+        say_json({"ok": not found, "problems": found})
+    elif not found:
+        say(f"{local.home.config} is fine.")
+    else:
+        for problem in found:
+            complain(problem)
+    return 2 if found else 0

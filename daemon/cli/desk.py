@@ -1,0 +1,73 @@
+"""Status and the desk's switches."""
+
+import sys
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from daemon.cli.client import Client, segment
+from daemon.cli.output import show
+
+
+def status(*, json: bool = False) -> None:
+    """Show what is going on."""
+    reply = Client.owner().get("/status")
+    show(reply, json, *reply["summary"])
+
+
+def _switch(name: str, as_json: bool) -> None:
+    reply = Client.owner().post(f"/desk/{name}")
+    show(reply, as_json, reply["message"])
+
+
+def away(*, json: bool = False) -> None:
+    """Send approvals at once, and hold risky calls in every mode."""
+    _switch("away", json)
+
+
+def back(*, json: bool = False) -> None:
+    """Give the terminal time to answer first."""
+    _switch("back", json)
+
+
+def pause(*, json: bool = False) -> None:
+    """Start no work and hold every call."""
+    _switch("pause", json)
+
+
+def resume(*, json: bool = False) -> None:
+    """End the pause."""
+    _switch("resume", json)
+
+
+def notify(
+    text: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    /,
+    *,
+    ring: bool = False,
+    json: bool = False,
+) -> None:
+    """Send the owner a notice.
+
+    Args:
+        text: What to say; "-" reads it from standard input.
+        ring: Make a sound, except in quiet hours.
+    """
+    body = {"text": sys.stdin.read() if text == "-" else text, "ring": ring}
+    show(Client.agent().post("/notices", body), json, "Queued.")
+
+
+def stop(conversation: str, /, *, json: bool = False) -> None:
+    """Stop a conversation at its next call.
+
+    Args:
+        conversation: An id from `status`, or "all", which also stops loop runs.
+    """
+    reply = Client.owner().post(f"/conversations/{segment(conversation)}/stop")
+    show(reply, json, f"Stopping {len(reply['stopped'])} at the next call.")
+
+
+def tell(conversation: str, text: str, /, *, json: bool = False) -> None:
+    """Write to a conversation's agent."""
+    reply = Client.owner().post(f"/conversations/{segment(conversation)}/messages", {"text": text})
+    show(reply, json, "Queued for its next hook.")

@@ -1,0 +1,103 @@
+"""`nightdesk doctor`."""
+
+import shlex
+import socket
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from daemon.cli import service
+from daemon.cli.client import Client
+from daemon.cli.config import problems
+from daemon.cli.local import Check, Local
+from daemon.cli.output import show
+from daemon.config.model import Config
+from daemon.errors import ConfigError, Refusal
+from daemon.execution.sandbox import sandbox_problem
+from daemon.home import Home
+from daemon.masking import mask, mask_data
+
+
+def doctor(*, json: bool = False) -> int:
+    """Check the whole set-up. Every failure comes with its fix."""
+    found = list(checks(Local()))
+    lines = []
+    for check in found:
+        mark = "ok  " if not check.fix else "note" if check.optional else "FAIL"
+        lines.append(f"{mark}  {check.name}: {check.detail}")
+        lines += [f"      fix: {check.fix}"] if check.fix else []
+    ok = not any(check.fix and not check.optional for check in found)
+    listed = [asdict(check) | {"ok": not check.fix} for check in found]
+    show({"ok": ok, "checks": mask_data(listed)}, json, *map(mask, lines))
+    return 0 if ok else 1
+
+
+def checks(local: Local) -> Iterator[Check]:
+    wrong = list(problems(local))
+    yield from (
+        Check("config", problem, "correct it; docs/config.md lists every key") for problem in wrong
+    )
+    if not wrong:
+        yield Check("config", f"{local.home.config} is fine")
+    yield from _modes(local.home)
+    try:
+        config = local.config()
+    except ConfigError:
+        return
+    yield from _daemon(local.home, config)
+    if not local.home.hub.exists():
+        yield _sandbox(config)
+        yield from service.checks(local.home)
+    for name, manifest in local.manifests.items():
+        if manifest.doctor and (config.modes[name] != "off" or manifest.needs):
+            try:
+                yield from manifest.load(manifest.doctor)(local)
+            except (Refusal, OSError) as error:
+                yield Check(name, str(error), "correct that, and run doctor again")
+
+
+def _modes(home: Home) -> Iterator[Check]:
+    names = ("", ".env", "owner.token", "agent.token", "endpoint", "hub", "state.db")
+    paths = [home.root / name for name in names]
+    loose = [str(path) for path in paths if path.exists() and path.stat().st_mode & 0o077]
+    if loose:
+        yield Check(
+            "file modes", f"others can read {', '.join(loose)}", f"chmod go-rwx {shlex.join(loose)}"
+        )
+    else:
+        yield Check("file modes", "the home and its secrets are private")
+
+
+def _daemon(home: Home, config: Config) -> Iterator[Check]:
+    if home.hub.exists():
+        hub = Client.agent(home)
+        try:
+            yield Check("hub", f"{hub.url} knows this machine as {hub.get('/whoami')['host']}")
+        except Refusal as refusal:
+            yield Check("hub", str(refusal), "restore the link, or `attach --hub` with a new token")
+        return
+    address = config.core.server
+    try:
+        status = Client.owner(home).get("/status")
+    except Refusal as refusal:
+        yield Check("daemon", str(refusal), "`nightdesk run`, or `nightdesk service install`")
+        try:
+            socket.create_server((address.host, address.port)).close()
+            yield Check("port", f"{address.port} is free")
+        except OSError as error:
+            yield Check("port", str(error.strerror), "set another under [server] in config.toml")
+        return
+    yield Check("daemon", f"{status['version']} answers at {status['url']}")
+    if address.host not in ("127.0.0.1", "::1", "localhost"):
+        detail = f"it listens on {address.host}, in plain HTTP"
+        yield Check("port", detail, "use an SSH tunnel or a TLS proxy: docs/hub.md", optional=True)
+    if status["storeError"]:
+        yield Check("database", status["storeError"], f"free space or unlock {home.database}")
+    for name, flag in status["flags"].items():
+        if flag["error"]:
+            yield Check(name, flag["error"], f"correct that, or `nightdesk flag {name} off`")
+
+
+def _sandbox(config: Config) -> Check:
+    cause, _, fix = sandbox_problem().rpartition(": ")
+    needed = bool(config.jobs) and config.core.jobs.sandbox
+    return Check("sandbox", cause or "bubblewrap works", fix, optional=not needed)

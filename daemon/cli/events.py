@@ -1,0 +1,170 @@
+"""Reading events. Both commands read the database, so they work without a daemon too."""
+
+import contextlib
+import fnmatch
+import itertools
+import json as jsonlib
+import re
+import sqlite3
+import sys
+import time
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+from rich.console import Console
+from rich.text import Text
+
+from daemon.cli.local import moment
+from daemon.errors import NotFound
+from daemon.events.model import Event, select_events
+from daemon.home import Home
+from daemon.store.database import open_read_only
+from daemon.text import shorten, visible
+
+_COLOURS = {
+    "green": ("allowed", "succeeded", "running", "done", "delivered"),
+    "yellow": ("pending", "waiting", "open", "paused", "skipped", "away"),
+    "red": ("denied", "failed", "expired", "timed-out", "missed", "interrupted"),
+}
+_NOISE = re.compile("[fF]ingerprint$|^(key|call|project|cwd|pid|session|rules)$")
+
+
+def tail(
+    *,
+    lines: Annotated[int, Parameter(alias="-n")] = 20,
+    follow: Annotated[bool, Parameter(alias="-f", negative="--no-follow")] = True,
+    sentinels: bool = False,
+    source: str = "*",
+    event: str = "*",
+    conversation: str | None = None,
+    json: bool = False,
+) -> None:
+    """Follow the events.
+
+    Args:
+        lines: How many past events to show first.
+        sentinels: Only what sentinel-events.jsonl holds.
+        source: Only this plug-in or part of the core.
+        event: Only events of this name; "approval" and "approval.*" match a family.
+        conversation: Only this conversation's.
+    """
+    console = Console(highlight=False, soft_wrap=True)
+
+    def matching(rows: Iterator[sqlite3.Row]) -> Iterator[Event]:
+        for row in rows:
+            named = any(fnmatch.fnmatch(row["event"], form) for form in (event, f"{event}.*"))
+            chosen = conversation in (None, row["conversation"]) and row["sentinel"] >= sentinels
+            if named and chosen and fnmatch.fnmatch(row["source"], source):
+                yield Event.from_row(row)
+
+    def show(found: Event) -> None:
+        if json:
+            print(jsonlib.dumps(found.wire()), flush=True)
+        else:
+            console.print(_line(found))
+
+    with open_read_only(Home.locate().database) as db:
+        position = db.execute("SELECT coalesce(max(seq), 0) FROM events").fetchone()[0]
+        past = db.execute("SELECT * FROM events WHERE seq <= ? ORDER BY seq DESC", (position,))
+        recent = list(itertools.islice(matching(past), max(lines, 0)))
+        past.close()
+        for found in reversed(recent):
+            show(found)
+        while follow:
+            rows = db.execute(*select_events(after_seq=position, limit=1000)).fetchall()
+            for found in matching(iter(rows)):
+                show(found)
+            if rows:
+                position = rows[-1]["seq"]
+            else:
+                time.sleep(0.2)
+
+
+def _line(event: Event) -> Text:
+    colour = next((name for name, states in _COLOURS.items() if event.after in states), "")
+    details = " ".join(f"{key}={shorten(text, 120)}" for key, text in _details(event))
+    parts = (
+        (_clock(event), "dim"),
+        ("(shadow)" if event.shadow else "", "magenta"),
+        (event.event, "bold cyan"),
+        (event.subject or "", ""),
+        (f"→ {event.after}" if event.after else "", colour),
+        (details, "dim"),
+    )
+    return Text(" ").join(
+        Text(visible(" ".join(text.split("\n"))), style) for text, style in parts if text
+    )
+
+
+def _clock(event: Event) -> str:
+    return f"{datetime.fromtimestamp(event.ts).astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def _details(event: Event) -> Iterator[tuple[str, str]]:
+    for key, value in event.detail.items():
+        if value not in (None, "", [], False) and not _NOISE.search(key):
+            yield key, str(value)
+
+
+def export(
+    conversation: str | None = None,
+    *,
+    since: str | None = None,
+    until: str | None = None,
+    format: Literal["markdown", "json"] = "markdown",
+    json: bool = False,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+) -> None:
+    """Write a conversation or a time span as Markdown or JSON.
+
+    Args:
+        conversation: Its id from `status`, or the agent's own session id.
+        since: A duration ago, such as 8h, or an ISO time. Default: 24h, or a whole conversation.
+        until: Likewise.
+        json: The same as --format json.
+        output: A file to write in place of standard output.
+    """
+    with open_read_only(Home.locate().database) as db:
+        start = moment(since or "24h") if since or not conversation else None
+        if conversation:
+            sql = "SELECT id, started FROM conversations WHERE ? IN (id, session)"
+            if (row := db.execute(sql, (conversation,)).fetchone()) is None:
+                raise NotFound(f"there is no conversation {conversation}")
+            conversation, start = row["id"], start or row["started"]
+        query = select_events(
+            since=start, until=moment(until) if until else None, conversation=conversation
+        )
+        events = map(Event.from_row, db.execute(*query))
+        text = _json(events) if json or format == "json" else _markdown(events, conversation)
+        with (
+            output.open("w", encoding="utf-8")
+            if output
+            else contextlib.nullcontext(sys.stdout) as file
+        ):
+            file.writelines(text)
+
+
+def _json(events: Iterator[Event]) -> Iterator[str]:
+    yield "["
+    for index, event in enumerate(events):
+        yield ("," if index else "") + "\n" + jsonlib.dumps(event.wire())
+    yield "\n]\n"
+
+
+def _markdown(events: Iterator[Event], conversation: str | None) -> Iterator[str]:
+    yield f"# Conversation {conversation}\n\n" if conversation else "# Events\n\n"
+    for event in events:
+        state = f" → {event.after}" if event.after else ""
+        yield f"- {_clock(event)} **{event.event}** {_code(event.subject or '-')}{state}\n"
+        for key, text in _details(event):
+            yield f"  - {key}: {_code(text)}\n"
+
+
+def _code(text: str) -> str:
+    """A code span that no text can break out of."""
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    padding = " " if "`" in text else ""
+    return f"{fence}{padding}{visible(text).replace(chr(10), ' ⏎ ')}{padding}{fence}"

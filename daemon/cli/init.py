@@ -1,0 +1,67 @@
+"""`nightdesk init`."""
+
+import math
+from typing import get_args
+
+from daemon.cli.local import Local
+from daemon.cli.output import say
+from daemon.config.edit import set_config
+from daemon.config.model import Profile
+
+_PROFILES = """\
+What may agents do without asking you?
+  read    only look. Safest, but about two calls in three will ask.
+  test    also run the project's tests, linters and builds.
+  edit    also write inside the project.
+  commit  also use local git. About one call in five will ask.
+From `test` up, calls run code that the agent itself can edit, such as a test or a Makefile."""
+
+
+def prompt(question: str) -> str:
+    """One line from the person. At the end of input it is empty, which keeps the default."""
+    try:
+        return input(question).strip()
+    except EOFError:
+        print()
+        return ""
+
+
+def init(*, profile: Profile | None = None, daily_usd: float | None = None) -> None:
+    """Pair your phone, and choose a policy and a budget. It can be run again.
+
+    Args:
+        profile: The policy profile, in place of being asked.
+        daily_usd: The daily ceiling in dollars, in place of being asked.
+    """
+    local = Local()
+    local.home.create()
+    core = local.config().core
+    for manifest in local.manifests.values():
+        if manifest.init:
+            manifest.load(manifest.init)(local)
+    set_config(local.home, ("policy", "profile"), profile or _ask_profile(core.policy.profile))
+    ceiling = _ask_ceiling(core.budget.daily_usd) if daily_usd is None else daily_usd
+    if ceiling is not None:
+        set_config(local.home, ("budget", "daily_usd"), ceiling)
+    local.config()
+    say(f"\nSaved in {local.home.config}. Next: `nightdesk attach`, `service install`, `doctor`.")
+
+
+def _ask_profile(current: str) -> str:
+    say("", _PROFILES)
+    while (answer := prompt(f"Profile [{current}]: ").lower() or current) not in get_args(Profile):
+        say("Type read, test, edit or commit.")
+    return answer
+
+
+def _ask_ceiling(current: float | None) -> float | None:
+    say("", "How many dollars may agents spend in a day, counted at list prices?")
+    while answer := prompt(f"Daily ceiling [{current or 'none'}]: ").strip("$ "):
+        try:
+            if 0 <= float(answer) < math.inf:
+                return float(answer)
+        except ValueError:
+            if answer.lower() == "none" and current is None:
+                return None
+        say("Type a number such as 20 or 7.50, or press Enter to leave it as it is.")
+    return current

@@ -1,0 +1,43 @@
+"""Printing. Whatever an agent wrote reaches the terminal as text, never as escape codes."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from daemon.masking import mask
+from daemon.text import visible
+
+
+def say(*lines: str) -> None:
+    print(visible("\n".join(lines)), flush=True)
+
+
+def complain(message: str) -> None:
+    print(f"nightdesk: {visible(mask(message))}", file=sys.stderr, flush=True)
+
+
+def say_json(value: object) -> None:
+    print(json.dumps(value, indent=2 if sys.stdout.isatty() else None), flush=True)
+
+
+def show(value: object, as_json: bool, *lines: str) -> None:
+    """The value for a program, or the lines for a person."""
+    if as_json:
+        say_json(value)
+    else:
+        say(*lines)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
+    cells = [
+        [" ".join(str("-" if c in (None, "") else c).split()) for c in row]
+        for row in (header, *rows)
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def local_time(moment: str | None) -> str:
+    """An ISO time from the daemon, on this machine's clock."""
+    return f"{datetime.fromisoformat(moment).astimezone():%Y-%m-%d %H:%M:%S}" if moment else ""

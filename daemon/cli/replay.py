@@ -1,0 +1,57 @@
+"""`nightdesk replay`."""
+
+import time
+import tomllib
+
+from daemon.cli.local import Local, moment
+from daemon.cli.output import local_time, show
+from daemon.clock import iso
+from daemon.errors import Invalid
+from daemon.events.model import Event, select_events
+from daemon.plugins import detector
+from daemon.plugins.manifest import read_settings
+from daemon.store.database import open_read_only
+from daemon.text import did_you_mean
+
+
+def replay(
+    name: str, /, *, since: str = "7d", set: list[str] | None = None, json: bool = False
+) -> None:
+    """Run a sentinel over the stored events, and show what it would have said.
+
+    Args:
+        since: A duration ago, such as 7d, or an ISO time.
+        set: A setting to try in place of the config's, such as after=30m.
+    """
+    local = Local()
+    known = {key: manifest for key, manifest in local.manifests.items() if manifest.detector}
+    if name not in known:
+        raise Invalid(f"{name!r} is no sentinel that can be replayed{did_you_mean(name, known)}")
+    manifest, start = known[name], moment(since)
+    table = local.config().tables[name] | dict(map(_setting, set or ()))
+    sentinel = manifest.load(manifest.detector)(read_settings(manifest, table))
+    with open_read_only(local.home.database) as db:
+        rows = db.execute(*select_events(names=sentinel.events, since=start - sentinel.lookback))
+        first = db.execute("SELECT min(ts) FROM events").fetchone()[0] or time.time()
+        said = list(
+            detector.replay(sentinel, map(Event.from_row, rows), max(start, first), time.time())
+        )
+    findings = [
+        {"ts": iso(when), "subject": f.subject, "title": f.title, "text": f.text}
+        | {"toAgent": f.tell_agent, "detail": dict(f.detail)}
+        for when, f in said
+    ]
+    lines = [
+        f"{local_time(iso(when))}  "
+        + (f"{f.title} {f.text}" if f.title else f"To the agent: {f.tell_agent}")
+        for when, f in said
+    ]
+    show({"findings": findings}, json, *lines, f"{name} would have spoken {len(said)} time(s).")
+
+
+def _setting(text: str) -> tuple[str, object]:
+    key, _, value = text.partition("=")
+    try:
+        return key, tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key, value

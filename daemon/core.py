@@ -1,0 +1,85 @@
+"""Builds the parts of the core and hands each the others that it needs."""
+
+from collections.abc import Callable, Mapping
+
+from daemon.approvals.actions import CardActions
+from daemon.approvals.ledger import Approvals
+from daemon.budget.service import Budget
+from daemon.budget.transcripts import Transcripts
+from daemon.clock import Clock
+from daemon.config.model import Config, Live
+from daemon.config.reload import Reloader
+from daemon.conversations.inbox import Inbox
+from daemon.conversations.open_calls import OpenCalls
+from daemon.conversations.registry import Conversations
+from daemon.conversations.reports import Reports
+from daemon.desk import Desk
+from daemon.events.log import Events
+from daemon.execution.sandbox import Sandbox
+from daemon.gate.holding import Holding
+from daemon.gate.hooks import Gate
+from daemon.gate.judge import Judge
+from daemon.gate.presence import Presence
+from daemon.gate.scripts import ScriptGate
+from daemon.home import Home
+from daemon.http.auth import Tokens
+from daemon.http.server import Server
+from daemon.notices.board import Notices
+from daemon.notices.chat import Chat
+from daemon.plugins.manifest import Manifest, protected_paths
+from daemon.plugins.protocols import Registry
+from daemon.policy.granted import GrantedRules
+from daemon.policy.service import Policy
+from daemon.status import Status
+from daemon.store.database import Store
+
+
+class Core:
+    def __init__(
+        self,
+        home: Home,
+        manifests: Mapping[str, Manifest],
+        config: Config,
+        store: Store,
+        clock: Clock,
+    ) -> None:
+        self.home, self.manifests, self.store, self.clock = home, manifests, store, clock
+        self.live = live = Live(config)
+        self.events = events = Events(store, clock)
+        events.sentinels = {name for name, m in manifests.items() if m.kind == "sentinel"}
+        self.notices = notices = Notices(store, events, clock)
+        self.reloader = Reloader(home, live, manifests, store, events, notices)
+        self.status, self.registry = Status(), Registry()
+        self.greetings: list[Callable[[], str]] = []
+        self.desk = desk = Desk(store, events, notices, clock)
+        self.inbox = Inbox(store, events, notices, clock)
+        self.chat = Chat(store, notices, self.inbox)
+        self.budget = Budget(store, events, notices, live, clock)
+        self.transcripts = Transcripts(store, self.budget, clock)
+        self.sandbox = Sandbox(home, protected_paths(manifests))
+        self.tokens = Tokens(home, store, events, clock)
+        self.server = Server(self.tokens)
+        events.subscribe(self.server.on_event)
+
+        self.conversations = conversations = Conversations(store, events, clock)
+        self.approvals = approvals = Approvals(store, events, notices, desk, live, clock)
+        self.rules = GrantedRules(store, events, notices, clock)
+        self.cards = CardActions(store, approvals, self.rules, notices, self.chat)
+        calls = OpenCalls(store)
+        self.reports = Reports(store, conversations, calls, approvals, notices, desk, live, clock)
+        self.presence = Presence(approvals, notices, clock)
+        self.judge = Judge(Policy(live, self.rules, home, protected_paths(manifests)), approvals)
+        self.scripts = ScriptGate(store, conversations, approvals, self.judge, desk, clock)
+        self.gate = Gate(
+            store=store,
+            conversations=conversations,
+            reports=self.reports,
+            calls=calls,
+            approvals=approvals,
+            judge=self.judge,
+            holding=Holding(approvals, self.presence, conversations, self.inbox, desk, live, clock),
+            presence=self.presence,
+            budget=self.budget,
+            desk=desk,
+            live=live,
+        )

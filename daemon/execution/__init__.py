@@ -1,0 +1,1 @@
+"""Child processes: kept track of, confined, and never left behind."""

@@ -1,0 +1,102 @@
+"""Starts children under a keeper, with an allow-listed environment."""
+
+import asyncio
+import contextlib
+import os
+import sys
+from asyncio.subprocess import DEVNULL, PIPE, STDOUT, Process
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+KEEPER = str(Path(__file__).with_name("keeper.py"))
+LONGEST_LINE = 16 * 2**20
+TAIL = 8192
+
+_PASSED = ("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "TZ")
+
+
+def base_environment() -> dict[str, str]:
+    """What any child may know of the daemon's environment: no key, token or socket is in it."""
+    return {k: v for k, v in os.environ.items() if k in _PASSED or k.startswith("LC_")}
+
+
+@contextlib.asynccontextmanager
+async def spawn(
+    argv: Sequence[str],
+    *,
+    cwd: str,
+    env: Mapping[str, str],
+    stdin: int = DEVNULL,
+    stderr: int = PIPE,
+    pass_fds: Sequence[int] = (),
+) -> AsyncIterator[Process]:
+    """A child whose whole tree is gone when the block is left, or when the daemon dies.
+
+    A program that cannot be started exits 127 and names the cause on standard error.
+    """
+    theirs, ours = os.pipe()
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-I", "-S", KEEPER, str(theirs), *argv),
+            cwd=cwd,
+            env=dict(env),
+            stdin=stdin,
+            stdout=PIPE,
+            stderr=stderr,
+            pass_fds=(theirs, *pass_fds),
+            start_new_session=True,
+            limit=LONGEST_LINE if stderr != STDOUT else 2**16,
+        )
+    except BaseException:
+        os.close(ours)
+        raise
+    finally:
+        os.close(theirs)
+    try:
+        yield process
+    finally:
+        os.close(ours)
+        if process.stdin:
+            process.stdin.close()
+        # asyncio reports an exit only once the pipes are read to their end.
+        await asyncio.gather(_drain(process.stdout), _drain(process.stderr))
+        await process.wait()
+
+
+async def _drain(stream: asyncio.StreamReader | None) -> None:
+    with contextlib.suppress(RuntimeError):  # another task is still reading it
+        while stream and await stream.read(2**16):
+            pass
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int | None  # None: it ran out of time
+    output: str  # the end of standard output and standard error
+
+
+async def run_to_end(
+    argv: Sequence[str],
+    *,
+    cwd: str,
+    env: Mapping[str, str],
+    timeout: float,
+    on_output: Callable[[bytes], object] | None = None,
+    stdin: int = DEVNULL,
+    pass_fds: Sequence[int] = (),
+) -> Finished:
+    tail, status = b"", None
+    async with spawn(
+        argv, cwd=cwd, env=env, stdin=stdin, stderr=STDOUT, pass_fds=pass_fds
+    ) as child:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                while child.stdout and (chunk := await child.stdout.read(2**16)):
+                    tail = (tail + chunk[-TAIL - 1 :])[-TAIL - 1 :]
+                    if on_output:
+                        on_output(chunk)
+                status = await child.wait()
+    if len(tail) > TAIL:  # half a word may be half a secret, which masking would not know
+        tail = tail.split(maxsplit=1)[-1]
+    return Finished(status, tail.decode(errors="replace"))

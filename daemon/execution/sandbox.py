@@ -1,0 +1,174 @@
+"""Runs a shell script inside bubblewrap, or refuses. It never runs one bare unasked."""
+
+import asyncio
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from daemon.errors import Refusal
+from daemon.execution.mounts import Layout, mounts
+from daemon.execution.process import Finished, base_environment, run_to_end
+from daemon.home import Home
+from daemon.text import fingerprint
+
+_ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+_OPT_OUT = "set `sandbox = false` for the job, or under [jobs] for all, to run without one"
+_TOOL_HOMES = {
+    "PYENV_ROOT": ".pyenv",
+    "NVM_DIR": ".nvm",
+    "RUSTUP_HOME": ".rustup",
+    "RBENV_ROOT": ".rbenv",
+    "ASDF_DATA_DIR": ".asdf",
+    "VOLTA_HOME": ".volta",
+    "MISE_DATA_DIR": ".local/share/mise",
+    "PYTHONUSERBASE": ".local",
+}
+_NO_NETWORK = re.compile(
+    "network is unreachable|could not resolve|name resolution|name or service not known"
+    "|connection refused|couldn.t connect|failed to connect|EAI_AGAIN|ENOTFOUND|ENETUNREACH"
+    "|ECONNREFUSED|no such host",
+    re.IGNORECASE,
+)
+_OUTSIDE = re.compile(
+    r"^.*?(?<![\w.])/(?!tmp/|usr/|bin/)\w.*(?:no such file|nonexistent)", re.I | re.M
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grants:
+    """What a command may do beyond writing under its directory."""
+
+    sandbox: bool = True
+    network: bool = False
+    read: Sequence[str] = ()
+    write: Sequence[str] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+
+    def denied(self, cwd: str) -> list[str]:
+        if not self.sandbox:
+            return []
+        writes = f"writes outside {', '.join((cwd, *self.write))}"
+        reads = "reads of the nightdesk home, credentials and other folders not granted"
+        return [*([] if self.network else ["network"]), writes, reads]
+
+    def hint(self, output: str) -> str:
+        """The setting to change, where a failure looks like the sandbox's doing."""
+        if self.sandbox and not self.network and _NO_NETWORK.search(output):
+            return "The sandbox has no network. If this needs one, set `network = true`."
+        if self.sandbox and re.search("read-only file system|EROFS", output, re.IGNORECASE):
+            return 'The sandbox keeps that path read-only. To open it, set `write = ["PATH"]`.'
+        if self.sandbox and _OUTSIDE.search(output):
+            return 'The sandbox may hide that path. Grant it with `read` or `write = ["PATH"]`.'
+        return ""
+
+
+@dataclass(frozen=True)
+class Plan:
+    argv: list[str]
+    env: dict[str, str]
+    confinement: list[str]  # bubblewrap's arguments; empty without a sandbox
+
+
+def sandbox_problem() -> str:
+    """Why there can be no sandbox here, with the fix; empty if there can. It blocks briefly."""
+    if not (bwrap := shutil.which("bwrap")):
+        return f"bubblewrap is missing: on Linux, `apt install bubblewrap`, or {_OPT_OUT}"
+    probe = [bwrap, *_ISOLATION, "--ro-bind", "/", "/", "--proc", "/proc", "/bin/sh", "-c", ":"]
+    tried = subprocess.run(probe, capture_output=True, text=True, check=False)
+    if tried.returncode:
+        cause = tried.stderr.strip()
+        return f"bubblewrap cannot start ({cause}): allow user namespaces for it, or {_OPT_OUT}"
+    return ""
+
+
+class Sandbox:
+    def __init__(self, home: Home, protected: Sequence[str]) -> None:
+        self._home, self._protected = home, protected
+        self._works = False
+
+    def cache(self, name: str) -> Path:
+        """A folder that lasts from run to run. It is HOME inside the sandbox."""
+        return self._home.workspace.resolve() / "cache" / fingerprint(name)
+
+    def plan(self, script: str, cwd: str, grants: Grants, cache: str) -> Plan:
+        """How `script` would be run. Raises Refusal if it cannot be."""
+        folder, user_home = Path(cwd).resolve(), Path.home().resolve()
+        if not folder.is_dir():
+            raise Refusal(f"the directory {cwd} does not exist", code="CANNOT_RUN")
+        argv = ["bash", "--noprofile", "--norc", "-e", "-o", "pipefail", "-c", script]
+        env = base_environment()
+        if not grants.sandbox:
+            return Plan(argv, env | dict(grants.env), [])
+        if not self._works and (problem := sandbox_problem()):
+            raise Refusal(problem, code="NO_SANDBOX")
+        self._works = True
+        desk_home = self._home.root.resolve()
+        read, write = (
+            [(folder / os.path.expanduser(path)).resolve() for path in paths]
+            for paths in (grants.read, grants.write)
+        )
+        if inside := [path for path in (folder, *read, *write) if path.is_relative_to(desk_home)]:
+            raise Refusal(f"{inside[0]} lies in the nightdesk home", code="CANNOT_RUN")
+        if missing := [path for path in write if not path.exists()]:
+            raise Refusal(f"`write` names {missing[0]}, which does not exist", code="CANNOT_RUN")
+        self.cache(cache).mkdir(mode=0o700, parents=True, exist_ok=True)
+        layout = Layout(
+            cwd=folder,
+            user_home=user_home,
+            desk_home=desk_home,
+            cache=self.cache(cache),
+            path=grants.env.get("PATH", env.get("PATH", os.defpath)),
+            read=read,
+            write=write,
+            protected=self._protected,
+        )
+        tools = {name: user_home / path for name, path in _TOOL_HOMES.items()}
+        env |= {name: str(path) for name, path in tools.items() if path.exists()}
+        env |= {"HOME": str(layout.cache), "TMPDIR": "/tmp", **grants.env}
+        network = ["--share-net"] if grants.network else []
+        return Plan(argv, env, [*_ISOLATION, *network, *mounts(layout), "--chdir", str(folder)])
+
+    async def run(
+        self,
+        script: str,
+        cwd: str,
+        grants: Grants,
+        *,
+        cache: str,
+        timeout: float,
+        stdin: bytes = b"",
+        on_output: Callable[[bytes], object] | None = None,
+    ) -> Finished:
+        """Run `script` under `bash -e -o pipefail`. Runs with the same `cache` share a HOME."""
+        plan = await asyncio.to_thread(self.plan, script, cwd, grants, cache)
+        argv, env = plan.argv, plan.env
+        # The environment goes to bubblewrap in a file: that keeps it off the command line, and a
+        # granted PATH or LD_PRELOAD away from the programs that run outside the sandbox.
+        settings = [word for name, value in env.items() for word in ("--setenv", name, value)]
+        words = b"".join(os.fsencode(word) + b"\0" for word in (*plan.confinement, *settings))
+        with _as_file(stdin) as source, _as_file(words) as arguments:
+            if plan.confinement:
+                argv, env = ["bwrap", "--args", str(arguments), *argv], base_environment()
+            return await run_to_end(
+                argv,
+                cwd=cwd,
+                env=env,
+                timeout=timeout,
+                on_output=on_output,
+                stdin=source,
+                pass_fds=[arguments] if plan.confinement else [],
+            )
+
+
+@contextlib.contextmanager
+def _as_file(content: bytes) -> Iterator[int]:
+    with tempfile.TemporaryFile() as file:
+        file.write(content)
+        file.seek(0)
+        yield file.fileno()

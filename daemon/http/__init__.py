@@ -1,0 +1,1 @@
+"""One HTTP server for hooks, the API and whatever plug-ins add."""

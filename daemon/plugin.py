@@ -1,0 +1,156 @@
+"""All that a plug-in may import from the core. docs/plugins.md is the guide."""
+
+from daemon.approvals.model import Approval
+from daemon.attaching import (
+    AGENT_SLACK,
+    Attacher,
+    Attachment,
+    hook_command,
+    is_ours,
+    our_hooks,
+    read_json_settings,
+    save_json_settings,
+    save_settings,
+    with_hooks,
+)
+from daemon.budget.model import Ceiling, Quota, Spend, Urgency, Usage
+from daemon.budget.transcripts import TranscriptFormat
+from daemon.calls import Call, Question
+from daemon.cli.client import Client, segment
+from daemon.cli.init import prompt
+from daemon.cli.local import Check, Local, moment
+from daemon.cli.output import complain, local_time, say, say_json, show, table
+from daemon.clock import Bell, iso
+from daemon.config.edit import set_config, set_secret
+from daemon.config.fields import Duration, PositiveDuration, Table, Texts, TimeOfDay, parse_duration
+from daemon.config.load import read_text
+from daemon.config.model import Profile
+from daemon.conversations.model import Conversation, Speaker, find_project
+from daemon.errors import ConfigError, Disabled, Forbidden, Invalid, NotFound, Refusal, Unreachable
+from daemon.events.model import Event
+from daemon.execution.git import git
+from daemon.execution.process import Finished, base_environment, run_to_end, spawn
+from daemon.execution.sandbox import Grants
+from daemon.gate.model import Hook, Line, Ruling, RunRules
+from daemon.gate.scripts import Petition
+from daemon.home import Home, write_file
+from daemon.http.auth import Principal
+from daemon.http.routing import Model, Request, Route
+from daemon.masking import excerpt, mask, remember_secret
+from daemon.notices.model import Button, ChatCommand, Delivery, Notice, Press
+from daemon.notices.outbox import Outbox
+from daemon.notices.timing import next_time_of_day
+from daemon.plugins.context import Context, Reason
+from daemon.plugins.detector import Detector, Finding
+from daemon.plugins.protocols import (
+    AgentRunner,
+    Channel,
+    ChannelHealth,
+    JobAction,
+    JobOrder,
+    JobResult,
+    TurnRequest,
+    TurnResult,
+)
+from daemon.text import fingerprint, new_id, shorten, span, visible
+
+__all__ = [
+    "AGENT_SLACK",
+    "AgentRunner",
+    "Approval",
+    "Attacher",
+    "Attachment",
+    "Bell",
+    "Button",
+    "Call",
+    "Ceiling",
+    "Channel",
+    "ChannelHealth",
+    "ChatCommand",
+    "Check",
+    "Client",
+    "ConfigError",
+    "Context",
+    "Conversation",
+    "Delivery",
+    "Detector",
+    "Disabled",
+    "Duration",
+    "Event",
+    "Finding",
+    "Finished",
+    "Forbidden",
+    "Grants",
+    "Home",
+    "Hook",
+    "Invalid",
+    "JobAction",
+    "JobOrder",
+    "JobResult",
+    "Line",
+    "Local",
+    "Model",
+    "NotFound",
+    "Notice",
+    "Outbox",
+    "Petition",
+    "PositiveDuration",
+    "Press",
+    "Principal",
+    "Profile",
+    "Question",
+    "Quota",
+    "Reason",
+    "Refusal",
+    "Request",
+    "Route",
+    "Ruling",
+    "RunRules",
+    "Speaker",
+    "Spend",
+    "Table",
+    "Texts",
+    "TimeOfDay",
+    "TranscriptFormat",
+    "TurnRequest",
+    "TurnResult",
+    "Unreachable",
+    "Urgency",
+    "Usage",
+    "base_environment",
+    "complain",
+    "excerpt",
+    "find_project",
+    "fingerprint",
+    "git",
+    "hook_command",
+    "is_ours",
+    "iso",
+    "local_time",
+    "mask",
+    "moment",
+    "new_id",
+    "next_time_of_day",
+    "our_hooks",
+    "parse_duration",
+    "prompt",
+    "read_json_settings",
+    "read_text",
+    "remember_secret",
+    "run_to_end",
+    "save_json_settings",
+    "save_settings",
+    "say",
+    "say_json",
+    "segment",
+    "set_config",
+    "set_secret",
+    "shorten",
+    "show",
+    "span",
+    "spawn",
+    "table",
+    "visible",
+    "with_hooks",
+    "write_file",
+]

@@ -1,0 +1,111 @@
+"""The daemon's background chores, and what happens when the disk fails under them."""
+
+import asyncio
+import contextlib
+import sqlite3
+from collections.abc import Awaitable, Callable
+
+from daemon.core import Core
+from daemon.log import logger
+from daemon.notices.model import Notice
+from daemon.text import span
+
+RETRY = 2.0
+
+# Each deletes a batch of what is older than the retention and that nothing waits on.
+_SWEEPS = (
+    # The newest event always stays, since the next number is counted from it.
+    "DELETE FROM events WHERE seq IN (SELECT seq FROM events WHERE ts < :old "
+    "AND seq < (SELECT max(seq) FROM events) LIMIT 500)",
+    "DELETE FROM approvals WHERE id IN (SELECT id FROM approvals "
+    "WHERE decided < :old AND delivery != 'awaited' LIMIT 500)",
+    "DELETE FROM notices WHERE id IN (SELECT id FROM notices WHERE created < :old "
+    "AND (closed OR priority != 'approval') LIMIT 500)",
+    "DELETE FROM deliveries WHERE notice NOT IN (SELECT id FROM notices)",
+    "DELETE FROM buttons WHERE notice NOT IN (SELECT id FROM notices)",
+    "DELETE FROM conversations WHERE seen < :old",
+    "DELETE FROM calls WHERE conversation NOT IN (SELECT id FROM conversations)",
+    "DELETE FROM inbox WHERE conversation NOT IN (SELECT id FROM conversations) "
+    "OR delivered < :old",
+    "DELETE FROM rules WHERE scope = 'conversation' "
+    "AND target NOT IN (SELECT id FROM conversations)",
+    "DELETE FROM ledger WHERE (agent, key) IN "
+    "(SELECT agent, key FROM ledger WHERE at < :old LIMIT 500)",
+    "DELETE FROM transcripts WHERE seen < :old",
+)
+
+log = logger("upkeep")
+
+
+class Upkeep:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._trouble: tuple[float, str] | None = None
+        self._troubled = asyncio.Event()
+        core.store.on_failure = self._store_failed
+        core.status.add(
+            "storeError", self._error, lambda: [f"state.db: {e}" for e in [self._error()] if e]
+        )
+
+    def _error(self) -> str | None:
+        return self._trouble[1] if self._trouble else None
+
+    def _store_failed(self, error: sqlite3.Error) -> None:
+        if self._trouble is None:
+            log.error(
+                "the database cannot be written; calls that need a person are refused",
+                cause=str(error),
+            )
+            self._trouble = (self._core.clock(), str(error))
+            self._troubled.set()
+
+    async def report_store(self) -> None:
+        """The outbox lives in the database, so the owner hears of its failure once that is over."""
+        while await self._troubled.wait():
+            await asyncio.sleep(RETRY)
+            since, cause = self._trouble or (0, "")
+            notice = Notice(
+                title="The database could not be written for a while",
+                text=f"{cause}, for {span(self._core.clock() - since)}. It works again. "
+                "Meanwhile calls that needed you were refused, and no job started.",
+                priority="important",
+            )
+            with contextlib.suppress(sqlite3.Error), self._core.store.transaction():
+                self._core.events.emit("store", "store.recovered", "state.db", cause=cause)
+                self._core.notices.post("store", notice)
+                self._core.store.after_commit(self._store_works)
+
+    def _store_works(self) -> None:
+        log.info("the database can be written again")
+        self._trouble = None
+        self._troubled.clear()
+
+    async def keep_going(self, name: str, chore: Callable[[], Awaitable[object]]) -> None:
+        """Start a chore again whenever it fails. The owner hears once of each cause."""
+        said = ""
+        while True:
+            try:
+                await chore()
+                return
+            except sqlite3.OperationalError as error:
+                self._store_failed(error)
+            except Exception as error:
+                if said != repr(error):
+                    said = repr(error)
+                    log.exception("a chore failed", chore=name)
+                with contextlib.suppress(sqlite3.Error):
+                    title = f"nightdesk cannot {name}, and keeps trying"
+                    self._core.notices.incident("daemon", name, title, str(error))
+            await asyncio.sleep(RETRY)
+
+    async def sweep(self) -> None:
+        while True:
+            await asyncio.sleep(30)  # not while the daemon starts
+            await self.sweep_once()
+            await asyncio.sleep(6 * 3600)
+
+    async def sweep_once(self) -> None:
+        old = {"old": self._core.clock() - self._core.live.core.logs.retention}
+        for statement in _SWEEPS:
+            while self._core.store.execute(statement, old).rowcount:
+                await asyncio.sleep(0.01)
