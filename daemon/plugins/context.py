@@ -67,6 +67,11 @@ class Context:
         """The core's settings as they are now."""
         return self._core.live.core
 
+    def table(self, plugin: str) -> dict[str, Any]:
+        """Another plug-in's config table as the owner wrote it, unchecked; it may be off."""
+        table = self._core.live.current.tables.get(plugin)
+        return table if isinstance(table, dict) else {}
+
     @property
     def url(self) -> str:
         return self._core.server.url
