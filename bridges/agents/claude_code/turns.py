@@ -1,0 +1,157 @@
+"""The hooks at the edges of sessions and turns, and the owner's words to a stopped session."""
+
+import asyncio
+from dataclasses import dataclass, field
+from typing import Literal
+
+import psutil
+
+from bridges.agents.claude_code import replies
+from bridges.agents.claude_code.replies import Reply
+from bridges.agents.claude_code.report import Report
+from bridges.agents.claude_code.settings import NAME
+from bridges.agents.claude_code.usage import SOON, TRANSCRIPT
+from daemon.plugin import Context, Conversation, Event
+
+MOST_REMEMBERED = 1000
+
+_FAILURES: dict[str, Literal["rate-limit", "login", "error"]] = {
+    "rate_limit": "rate-limit",
+    "authentication_failed": "login",
+}
+
+
+@dataclass
+class _Session:
+    prompt: str = ""  # the latest prompt's id
+    former_prompts: list[str] = field(default_factory=list)
+    resumes_itself: bool = False
+    listener: Report | None = None  # the hook that can wake it
+
+
+class Turns:
+    def __init__(self, context: Context) -> None:
+        self._context, self._reports = context, context.reports
+        self._sessions: dict[str, _Session] = {}
+        context.subscribe(self._on_word, "inbox.queued")
+
+    def words(self, report: Report, conversation: str) -> str:
+        """What waits in the inbox is for the main agent: a subagent's context is thrown away."""
+        return "" if report.speaker.actor else self._context.inbox.take(conversation)
+
+    async def session_start(self, report: Report) -> Reply:
+        who = self._reports.started(report.speaker)
+        return replies.with_context(report.event, self.words(report, who.id))
+
+    async def session_end(self, report: Report) -> Reply:
+        if not report.speaker.run:  # a run's conversation goes on in the next turn's process
+            self._sessions.pop(self._reports.ended(report.speaker, report.text("reason")).id, None)
+        return {}
+
+    async def prompt(self, report: Report) -> Reply:
+        prompt = report.text("prompt")
+        with self._context.store.transaction():
+            session = self._session(self._reports.started(report.speaker))
+            automatic = session.resumes_itself or prompt.startswith("<")
+            typed = report.seat == "terminal" and not automatic and not report.speaker.actor
+            who = self._reports.prompt(report.speaker, prompt, typed=typed)
+            if session.prompt and session.prompt != report.text("prompt_id"):
+                session.former_prompts = [*session.former_prompts[-4:], session.prompt]
+            session.prompt, session.resumes_itself = report.text("prompt_id"), False
+            return replies.with_context(report.event, self.words(report, who.id))
+
+    async def stop(self, report: Report) -> Reply:
+        who = self._context.conversations.meet(report.speaker)
+        if self._is_late(report, who):
+            return {}
+        if not report.line.polling:
+            if self._context.inbox.has_word_from_owner(who.id) and not who.halted:
+                return replies.go_on(self.words(report, who.id))
+            if not report.speaker.run:
+                self._reports.turn_ended(report.speaker, report.text("last_assistant_message"))
+        return await self._listen(report, who)
+
+    async def stop_failure(self, report: Report) -> Reply:
+        who = self._context.conversations.meet(report.speaker)
+        if report.speaker.actor:
+            return {}
+        if not report.line.polling:
+            failure = _FAILURES.get(report.text("error"), "error")
+            resets_at = await self._reset_time(report, who) if failure == "rate-limit" else None
+            if self._is_late(report, who):
+                return {}
+            self._reports.turn_ended(
+                report.speaker,
+                report.text("last_assistant_message"),
+                failure=failure,
+                resets_at=resets_at,
+                continues_itself=resets_at is not None and report.seat == "terminal",
+            )
+        return await self._listen(report, who)
+
+    async def notification(self, report: Report) -> Reply:
+        who, kind = (
+            self._context.conversations.meet(report.speaker),
+            report.text("notification_type"),
+        )
+        if kind == "idle_prompt":
+            if who.turn_started and not report.line.polling:
+                # Esc, and No in a dialog, end a turn with no event. This is the first sign of it.
+                self._reports.turn_ended(report.speaker, failure="interrupted")
+            return await self._listen(report, who)
+        if kind == "quota_auto_resume_fired":
+            self._session(who).resumes_itself = True
+        elif kind in ("permission_prompt", "elicitation_dialog"):
+            no_card = kind == "elicitation_dialog"
+            self._reports.waiting(report.speaker, report.text("message"), tell=no_card)
+        return {}
+
+    def halted(self, report: Report) -> None:
+        """No Stop follows a turn that a hook has ended."""
+        if not (report.speaker.actor or report.speaker.run):
+            self._reports.turn_ended(report.speaker, failure="interrupted")
+
+    def _session(self, who: Conversation) -> _Session:
+        session = self._sessions[who.id] = self._sessions.pop(who.id, _Session())
+        if len(self._sessions) > MOST_REMEMBERED:
+            del self._sessions[next(iter(self._sessions))]
+        return session
+
+    def _is_late(self, report: Report, who: Conversation) -> bool:
+        """Claude Code does not wait for this hook, so the next prompt may have overtaken it."""
+        return report.text("prompt_id") in self._session(who).former_prompts
+
+    async def _reset_time(self, report: Report, who: Conversation) -> float | None:
+        """The payload has it only as prose; the transcript has the figure."""
+        for pause in (0, SOON, 4 * SOON):
+            await asyncio.sleep(pause)
+            await self._context.transcripts.catch_up(
+                who, report.text("transcript_path"), TRANSCRIPT
+            )
+            quotas = self._context.budget.quotas()
+            if spent := [q.resets_at for agent, q in quotas if agent == NAME and q.percent >= 100]:
+                return max(spent)
+        return None
+
+    async def _listen(self, report: Report, who: Conversation) -> Reply:
+        """Keep the newest such hook of an interactive session until the owner has a word for it."""
+        session = self._session(who)
+        if report.seat != "terminal" or not report.line.request or self._has_died(report):
+            return {}
+        newest = session.listener
+        if report.line.polling and newest and newest.line.request != report.line.request:
+            return {}
+        session.listener = report
+        return replies.go_on(await self._context.gate.owners_word(who, report.line))
+
+    def _on_word(self, event: Event) -> None:
+        session = self._sessions.get(event.conversation or "")
+        if session and session.listener and self._has_died(session.listener):
+            session.listener = None
+
+    def _has_died(self, report: Report) -> bool:
+        """A killed CLI leaves its hook running, which would take words that nobody reads."""
+        if report.speaker.pid is None or psutil.pid_exists(report.speaker.pid):
+            return False
+        self._reports.ended(report.speaker, "its process has gone")
+        return True

@@ -1,0 +1,121 @@
+"""The real Claude Code CLI, in a scratch home, against the fake model."""
+
+import json
+import subprocess
+from contextlib import contextmanager
+
+from tests.fakes.anthropic_model import FakeModel
+from tests.harness import AGENT_BIN, until
+
+CLAUDE = str(AGENT_BIN / "claude")
+
+
+def shell(command):
+    return {"tool": "Bash", "input": {"command": command}}
+
+
+def reply(text):
+    return {"text": text}
+
+
+def served_tokens(model):
+    return model.served_tokens
+
+
+def model_env(model, *, subscription=False):
+    return {
+        "CLAUDE_CODE_OAUTH_TOKEN" if subscription else "ANTHROPIC_API_KEY": "dummy",
+        "ANTHROPIC_BASE_URL": model.url,
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "CLAUDE_CODE_MAX_RETRIES": "0",
+    }
+
+
+@contextmanager
+def scripted(desk, steps, *, subscription=False):
+    """Serve these steps to the daemon's runs, and to `headless` and `terminal`."""
+    path = desk.user_home / ".claude.json"
+    state = json.loads(path.read_text()) if path.exists() else {}
+    state |= {
+        "hasCompletedOnboarding": True,
+        "customApiKeyResponses": {"approved": ["dummy"]},
+        "projects": {str(desk.project): {"hasTrustDialogAccepted": True}},
+    }
+    path.write_text(json.dumps(state))
+    with FakeModel(steps) as model:
+        desk.configure(agents={"claude-code": {"env": model_env(model, subscription=subscription)}})
+        yield model
+
+
+def _environment(desk):
+    scratch = {"TERM": "xterm-256color", "TMPDIR": str(desk.project.parent)}
+    return desk.env | scratch | desk.settings["agents"]["claude-code"]["env"]
+
+
+def told(model):
+    """All that the model was told in its latest request."""
+    return json.dumps(model.requests[-1]["messages"], ensure_ascii=False) if model.requests else ""
+
+
+@contextmanager
+def headless(desk, *options, prompt="go"):
+    """`claude -p`, as a person would start it. `finish` gives its result."""
+    command = [CLAUDE, "-p", prompt, "--output-format", "json", *options]
+    with subprocess.Popen(
+        command,
+        env=_environment(desk),
+        cwd=desk.project,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def finish(process):
+    return json.loads(process.communicate(timeout=120)[0])
+
+
+class Terminal:
+    def __init__(self, desk):
+        self._desk = desk
+
+    def tmux(self, *words, check=True):
+        # A relative socket path: a scratch folder's can be longer than a socket's may be.
+        return subprocess.run(
+            ["tmux", "-S", "tmux.socket", *words],
+            env=_environment(self._desk),
+            cwd=self._desk.project.parent,
+            capture_output=True,
+            text=True,
+            check=check,
+        ).stdout
+
+    def screen(self):
+        return self.tmux("capture-pane", "-p")
+
+    def wait_for(self, text):
+        until(lambda: text in self.screen(), 60, f"{text!r} on the screen")
+
+    def press(self, key):
+        self.tmux("send-keys", key)
+
+    def type(self, prompt):
+        self.tmux("send-keys", "-l", prompt)
+        self.wait_for(prompt)
+        self.press("Enter")
+
+
+@contextmanager
+def terminal(desk, *options, mode="default", prompt="go"):
+    """An interactive session under tmux."""
+    window = Terminal(desk)
+    size = ("-x", "140", "-y", "50", "-c", str(desk.project))
+    window.tmux("new-session", "-d", *size, CLAUDE, prompt, "--permission-mode", mode, *options)
+    try:
+        yield window
+    finally:
+        print(window.tmux("capture-pane", "-p", check=False).rstrip())
+        window.tmux("kill-server", check=False)
