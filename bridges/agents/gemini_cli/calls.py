@@ -1,0 +1,164 @@
+"""Gemini CLI's tool calls, in the common form."""
+
+import difflib
+import posixpath
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Literal
+from urllib.parse import unquote
+
+from daemon.plugin import Call, Question
+
+Json = Mapping[str, Any]
+
+SUBAGENT_TOOL = "invoke_agent"
+LONGEST_COMPARISON = 2000  # lines; difflib is quadratic
+
+_INTERNAL = {
+    "write_todos", "update_topic", "complete_task", "enter_plan_mode", "exit_plan_mode",
+    "activate_skill", "get_internal_docs", "list_background_processes", "read_background_output",
+    "tracker_create_task", "tracker_update_task", "tracker_get_task", "tracker_list_tasks",
+    "tracker_add_dependency", "tracker_visualize",
+}  # fmt: skip
+# Each of their calls passes the hook. Any other subagent may be a service on another machine.
+_BUILT_IN_SUBAGENTS = ("codebase_investigator", "cli_help", "generalist")
+_FILE_PATTERN = {"glob": "pattern", "grep_search": "include_pattern", "list_directory": ""}
+_WILDCARD = re.compile(r"[*?\[{(]")
+
+
+def text_of(fields: object, name: str) -> str:
+    value = fields.get(name) if isinstance(fields, dict) else None
+    return value if isinstance(value, str) else ""
+
+
+def to_call(payload: Json) -> Call:
+    """From a BeforeTool or AfterTool payload. What is not understood is of kind "other"."""
+    given = payload.get("tool_input")
+    unknown = Call(
+        kind="other",
+        tool=text_of(payload, "tool_name") or "unknown",
+        cwd=text_of(payload, "cwd"),
+        arguments=given if isinstance(given, dict) else {"input": given},
+    )
+    if "mcp_context" in payload:
+        ours = text_of(payload["mcp_context"], "server_name") == "nightdesk"
+        return replace(unknown, kind="internal") if ours else unknown
+    try:
+        return _understood(unknown)
+    except (LookupError, TypeError, AttributeError):
+        return unknown
+
+
+def _understood(call: Call) -> Call:
+    given = call.arguments
+    match call.tool:
+        case "run_shell_command":
+            folder = given.get("dir_path")
+            cwd = posixpath.normpath(posixpath.join(call.cwd, folder)) if folder else call.cwd
+            return replace(call, kind="shell", command=_text(given["command"]), cwd=cwd)
+        case "read_file":
+            return replace(call, kind="read", paths=_places(given["file_path"]))
+        case "read_many_files" if isinstance(given["include"], list) and given["include"]:
+            paths = (path for pattern in given["include"] for path in _searched(".", pattern))
+            return replace(call, kind="read", paths=tuple(dict.fromkeys(paths)))
+        case tool if tool in _FILE_PATTERN:
+            pattern = given.get(_FILE_PATTERN[tool]) or ""
+            return replace(
+                call, kind="read", paths=_searched(given.get("dir_path") or ".", pattern)
+            )
+        case "write_file":
+            diff = _diff("", given["content"])
+            return replace(call, kind="write", paths=_places(given["file_path"]), text=diff)
+        case "replace":
+            diff = _diff(given["old_string"], given["new_string"])
+            scope = "@@ every occurrence @@\n" if given.get("allow_multiple") else ""
+            return replace(call, kind="write", paths=_places(given["file_path"]), text=scope + diff)
+        case "web_fetch":
+            words = f"{given.get('url', '')} {given.get('prompt', '')}".split()
+            urls = {word for word in words if "://" in word}
+            return replace(call, kind="fetch", url=urls.pop()) if len(urls) == 1 else call
+        case "ask_user" if given["questions"]:
+            questions = tuple(map(_question, given["questions"]))
+            return replace(call, kind="question", questions=questions)
+        case tool if tool in _INTERNAL or (
+            tool == SUBAGENT_TOOL and given["agent_name"] in _BUILT_IN_SUBAGENTS
+        ):
+            return replace(call, kind="internal")
+    return call
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str) or not value:
+        raise TypeError("not text")
+    return value
+
+
+def _places(path: object) -> tuple[str, ...]:
+    """Every file that Gemini CLI may take this to mean.
+
+    It drops NUL, and a leading @ unless a file has that name. It folds ".." before it follows
+    links, and decodes %XX in between.
+    """
+    plain = _text(path).replace("\0", "")
+    forms = [plain, plain[1:].lstrip("/\\")] if plain.startswith("@") else [plain]
+    folded = [posixpath.normpath(form) for form in forms]
+    # Unlike a shell, it gives "~" no meaning; the stricter reading does no harm.
+    return tuple(dict.fromkeys(folded + [posixpath.normpath(unquote(form)) for form in folded]))
+
+
+def _searched(folder: str, pattern: str) -> tuple[str, ...]:
+    """The folder in which matches lie, and the pattern too: `*.pem` says what is sought."""
+    whole = posixpath.join(folder, pattern)
+    wildcard = _WILDCARD.search(pattern)
+    fixed = posixpath.dirname(pattern[: wildcard.start()]) if wildcard else pattern
+    return tuple(dict.fromkeys(_places(posixpath.join(folder, fixed)) + _places(whole)))
+
+
+def _diff(old: str, new: str) -> str:
+    before, after = (text.split("\n") if text != "" else [] for text in (old, new))
+    if len(before) + len(after) > LONGEST_COMPARISON or not before:
+        return "\n".join([*(f"-{line}" for line in before), *(f"+{line}" for line in after)])
+    return "\n".join(list(difflib.unified_diff(before, after, lineterm=""))[2:])
+
+
+def _question(asked: Json) -> Question:
+    if asked.get("type") == "yesno":
+        return Question(_text(asked["question"]), ("Yes", "No"))
+    options = asked.get("options") or ()
+    return Question(
+        _text(asked["question"]),
+        tuple(_text(option["label"]) for option in options),
+        tuple(text_of(option, "description") for option in options),
+        asked.get("multiSelect") is True,
+    )
+
+
+def intent_of(call: Call) -> tuple[Literal["plan", "todo"], str] | None:
+    """What the agent says that it means to do, if this call says so."""
+    if call.tool == "write_todos" and isinstance(todos := call.arguments.get("todos"), list):
+        lines = (f"[{text_of(todo, 'status')}] {text_of(todo, 'description')}" for todo in todos)
+        return "todo", "\n".join(lines)
+    if call.tool == "update_topic":
+        parts = (text_of(call.arguments, name) for name in ("title", "summary", "strategic_intent"))
+        return "plan", "\n".join(filter(None, parts))
+    return None
+
+
+def outcome_of(call: Call, response: object) -> tuple[str, str]:
+    """The error, if any, and the output, from AfterTool's `tool_response`."""
+    output = text_of(response, "llmContent")
+    error = text_of(response.get("error"), "message") if isinstance(response, dict) else ""
+    if call.kind == "shell":
+        output = re.sub(r"\nProcess Group PGID: \d+|</?untrusted_context>", "", output).strip()
+        # A command that fails is no error to Gemini CLI, which only appends the status.
+        if re.search(r"\n(Exit Code: -?[1-9]\d*|Signal: \w+)$", output[-100:]):
+            error = error or output
+    return error, output
+
+
+def dialog_text(payload: Json) -> str:
+    """What a ToolPermission notification's dialog is about."""
+    details = payload.get("details")
+    found = (text_of(details, name) for name in ("command", "filePath", "prompt", "toolName"))
+    return next(filter(None, found), text_of(payload, "message"))

@@ -1,0 +1,65 @@
+"""Token counts, from Gemini CLI's session files."""
+
+import glob
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+from typing import Any
+
+from daemon.plugin import Context, Conversation, TranscriptFormat, Usage
+
+
+def parse(row: dict[str, Any], memo: dict[str, Any]) -> Iterator[Usage]:
+    """A reply is written again whenever it changes, and into forks, but always under its id."""
+    for message in row.get("$set", row).get("messages", [row]):
+        if message.get("type") == "gemini" and (tokens := message.get("tokens")):
+            memo["model"] = str(message.get("model") or memo.get("model", "unknown"))
+            counts = {name: max(int(count or 0), 0) for name, count in tokens.items()}
+            cached = counts.get("cached", 0)
+            yield Usage(
+                key=str(message["id"]),
+                model=memo["model"],
+                input=max(counts["input"] - cached, 0) + counts.get("tool", 0),
+                output=counts["output"] + counts.get("thoughts", 0),
+                cache_read=cached,
+                at=datetime.fromisoformat(message["timestamp"]).timestamp(),
+            )
+
+
+FORMAT = TranscriptFormat(parse, (b'"tokens"',))
+
+
+async def catch_up(
+    context: Context, who: Conversation, path: str, form: TranscriptFormat = FORMAT
+) -> None:
+    """Read a session's file, and those of its subagents, which lie in a folder beside it."""
+    if who.host or not os.path.isabs(path) or "\0" in path + who.session:
+        return
+    subagents = os.path.join(os.path.dirname(path), os.path.basename(who.session))
+    for file in (path, *glob.glob(f"{glob.escape(subagents)}/*.jsonl")):
+        await context.transcripts.catch_up(who, file, form)
+
+
+def unrecorded(key: str, stats: Mapping[str, Any], replies: Iterable[Usage]) -> Iterator[Usage]:
+    """What a headless turn's totals hold beyond its replies.
+
+    Routing, compression and replies that were discarded reach no session file.
+    """
+    known = list(replies)
+    for model, total in stats.get("models", {}).items():
+        own = [reply for reply in known if reply.model == model]
+        left = total["total_tokens"] - sum(reply.tokens for reply in own)
+        # Where the totals name a model otherwise than its replies do, nothing counts twice.
+        left = min(left, stats["total_tokens"] - sum(reply.tokens for reply in known))
+        if left > 0:
+            cached = min(max(total["cached"] - sum(reply.cache_read for reply in own), 0), left)
+            fresh = min(max(total["input"] - sum(reply.input for reply in own), 0), left - cached)
+            rest = Usage(
+                key=f"{key}:{model}",
+                model=model,
+                input=fresh,
+                cache_read=cached,
+                output=left - cached - fresh,
+            )
+            known.append(rest)
+            yield rest
