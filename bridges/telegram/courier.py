@@ -1,0 +1,176 @@
+"""Puts one notice on the phone: a new message, or an edit of every copy."""
+
+from dataclasses import replace
+
+from telegram import (
+    Bot,
+    InlineKeyboardButton,
+    InlineKeyboardMarkup,
+    LinkPreviewOptions,
+    ReplyParameters,
+)
+from telegram.error import BadRequest, TelegramError
+
+from bridges.telegram.api import chat_is_closed, is_final, says
+from bridges.telegram.place import Place
+from bridges.telegram.records import Copy, Records
+from bridges.telegram.render import Rendered, render, render_as_file
+from bridges.telegram.topics import TOPIC_GONE, Topics
+from daemon.plugin import Context, Delivery, Notice, excerpt, fingerprint
+
+LARGEST_FILE = 50_000_000
+_UPLOAD_PATIENCE = 60.0
+_NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
+_REFUSAL_KEY = "telegram:refused:"
+
+
+class Courier:
+    """A TelegramError that leaves it is worth waiting out. The retry skips what was done."""
+
+    def __init__(self, context: Context, bot: Bot, records: Records, topics: Topics) -> None:
+        self._context, self._bot, self._records, self._topics = context, bot, records, topics
+        self._main = Place(context.settings.main_chat)
+
+    async def deliver(self, delivery: Delivery) -> None:
+        for form in (render, render_as_file):
+            try:
+                return await self._deliver(delivery, form(delivery.notice))
+            except TelegramError as error:
+                if not is_final(error):
+                    raise
+                cause = excerpt(error.message, 200)
+                self._context.log.warning("a message was refused", notice=delivery.id, cause=cause)
+        return await self._records.commit(lambda: self._give_up(delivery, cause))
+
+    async def refresh(self, notice_id: int) -> None:
+        """Bring copies up to date that the outbox does not know to be behind."""
+        if notice := self._context.notices.get(notice_id):
+            await self._edit_all(notice_id, render(notice))
+
+    async def _deliver(self, delivery: Delivery, message: Rendered) -> None:
+        copy = None
+        # Also before a new copy: the notice may have been revised since the earlier ones.
+        await self._edit_all(delivery.id, message)
+        if delivery.fresh or (message.keys and not self._copies(delivery.id)):
+            copy = await self._send_somewhere(delivery, message)
+
+        def done() -> None:
+            if copy:
+                self._records.save_copy(copy)
+            self._context.outbox().done(delivery)
+
+        await self._records.commit(done)
+
+    def _give_up(self, delivery: Delivery, cause: str) -> None:
+        notice = delivery.notice
+        self._context.outbox().done(delivery)
+        self._context.emit("telegram.refused", str(delivery.id), title=notice.title, cause=cause)
+        if not notice.key.startswith(_REFUSAL_KEY):
+            where = "`nightdesk pending`" if notice.priority == "approval" else "`nightdesk open`"
+            self._context.notify(
+                Notice(
+                    key=f"{_REFUSAL_KEY}{delivery.id}",
+                    title="Telegram refused a message",
+                    text=f"{notice.title}\nCause: {cause}\nRead it with {where}.",
+                    priority="routine" if delivery.silent else "important",
+                )
+            )
+
+    async def _send_somewhere(self, delivery: Delivery, message: Rendered) -> Copy:
+        place = await self._place(delivery.notice)
+        if place != self._main:
+            try:
+                return await self._send(place, delivery, message)
+            except TelegramError as error:
+                if place.thread and says(error, *TOPIC_GONE):
+                    await self._topics.lost(place)
+                elif not chat_is_closed(error):
+                    raise
+        return await self._send(self._main, delivery, message)
+
+    async def _place(self, notice: Notice) -> Place:
+        asked_from = Place.at(notice.address)
+        if asked_from and asked_from.chat in self._context.settings.chats:
+            return asked_from
+        return Place(self._main.chat, await self._topics.thread(notice.conversation))
+
+    async def _send(self, place: Place, delivery: Delivery, message: Rendered) -> Copy:
+        file = await self._attach(place, delivery.id, message, delivery.ring)
+        sent = await self._bot.send_message(
+            place.chat,
+            message.html,
+            parse_mode="HTML",
+            link_preview_options=_NO_PREVIEW,
+            reply_markup=_keyboard(message),
+            disable_notification=delivery.silent,
+            message_thread_id=place.thread,
+            reply_parameters=ReplyParameters(file, allow_sending_without_reply=True)
+            if file
+            else None,
+        )
+        return Copy(place.chat, sent.message_id, delivery.id, shown=_mark(message))
+
+    async def _attach(
+        self, place: Place, notice: int, message: Rendered, ring: int | None = None
+    ) -> int | None:
+        """The file goes first, so that no button is ever there without it."""
+        if not message.attachment:
+            return None
+        mark = f"{fingerprint(message.attachment)}:{ring or ''}"  # an edit takes that of any ring
+        for file in self._records.copies(notice, "file"):
+            if file.chat == place.chat and file.shown.startswith(mark):
+                return file.message
+        content = message.attachment.encode()
+        if len(content) > LARGEST_FILE:
+            raise BadRequest("it is larger than the 50 MB that a bot may send")
+        sent = await self._bot.send_document(
+            place.chat,
+            content,
+            filename=message.filename,
+            disable_notification=True,
+            message_thread_id=place.thread,
+            read_timeout=_UPLOAD_PATIENCE,
+        )
+        file = Copy(place.chat, sent.message_id, notice, "file", mark)
+        await self._records.commit(lambda: self._records.save_copy(file))
+        return file.message
+
+    def _copies(self, notice: int) -> list[Copy]:
+        return [c for c in self._records.copies(notice) if c.chat in self._context.settings.chats]
+
+    async def _edit_all(self, notice: int, message: Rendered) -> None:
+        for copy in self._copies(notice):
+            if copy.shown != _mark(message):
+                await self._edit(copy, message)
+
+    async def _edit(self, copy: Copy, message: Rendered) -> None:
+        record = self._records.save_copy
+        try:
+            await self._attach(Place(copy.chat), copy.notice, message)
+            await self._bot.edit_message_text(
+                message.html,
+                copy.chat,
+                copy.message,
+                parse_mode="HTML",
+                link_preview_options=_NO_PREVIEW,
+                reply_markup=_keyboard(message),
+            )
+        except TelegramError as error:
+            elsewhere = chat_is_closed(error) and copy.chat != self._main.chat
+            if elsewhere or says(error, "message to edit not found", "can't be edited"):
+                record = self._records.forget_copy
+            elif not says(error, "not modified"):
+                raise
+        await self._records.commit(lambda: record(replace(copy, shown=_mark(message))))
+
+
+def _mark(message: Rendered) -> str:
+    return fingerprint(message.html, message.keys, message.attachment)
+
+
+def _keyboard(message: Rendered) -> InlineKeyboardMarkup | None:
+    rows = [
+        [InlineKeyboardButton(label, callback_data=token) for label, token in row]
+        for row in message.keys
+    ]
+    return InlineKeyboardMarkup(rows) if rows else None

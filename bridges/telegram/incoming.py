@@ -1,0 +1,135 @@
+"""Turns an update into a press, a reply or a command, exactly once and without the network."""
+
+import contextlib
+import re
+import sqlite3
+from collections.abc import Awaitable, Callable
+
+from telegram import Bot, CallbackQuery, Message, Update
+from telegram.error import TelegramError
+
+from bridges.telegram.api import Json
+from bridges.telegram.markup import cut
+from bridges.telegram.place import Place
+from bridges.telegram.records import Copy, Records
+from bridges.telegram.settings import Settings
+from daemon.plugin import ChatCommand, Context, Notice, Refusal, fingerprint
+
+_COMMAND = re.compile(r"/(\w+)(?:@(\w+))?(?:\s+(.*))?", re.DOTALL)
+_LONGEST_ANSWER = 200
+_STRANGERS_LOGGED = 100
+_FAILED = "nightdesk failed at this, and nothing was changed. See the daemon's log."
+
+
+class Incoming:
+    def __init__(
+        self, context: Context, bot: Bot, records: Records, refresh: Callable[[int], object]
+    ) -> None:
+        self._context, self._bot, self._records, self._refresh = context, bot, records, refresh
+        self._settings: Settings = context.settings
+        self._chat, self._store = context.chat, context.store
+        self._strangers: set[int] = set()
+
+    async def handle(self, raw: Json) -> None:
+        await self._records.commit(lambda: self._take(raw), durable=True)
+
+    def _take(self, raw: Json) -> None:
+        update = None
+        try:
+            update = Update.de_json(raw, self._bot)
+            user = update.effective_user
+            if user is None:
+                return
+            if user.id not in self._settings.users:
+                self._turn_away(user.id, update.callback_query)
+            elif self._records.is_new_update(fingerprint(self._settings.bot_id, raw)):
+                with self._store.savepoint():
+                    self._act(update, f"telegram:{user.id}")
+        except sqlite3.OperationalError:
+            raise
+        except Exception as error:
+            self._context.log.exception("an update could not be handled")
+            cause = type(error).__name__
+            self._context.emit("telegram.skipped", str(raw["update_id"]), cause=cause)
+            if update:
+                self._tell(_FAILED)
+
+    def _turn_away(self, user: int, tap: CallbackQuery | None) -> None:
+        if tap:
+            self._answer(tap, "You are not among those who may decide.")
+        if user not in self._strangers and len(self._strangers) < _STRANGERS_LOGGED:
+            self._strangers.add(user)
+            self._context.emit("telegram.ignored", str(user))
+
+    def _act(self, update: Update, by: str) -> None:
+        self._context.outbox().heard()
+        if tap := update.callback_query:
+            if tap.message:
+                self._learn(tap.message.chat.id, tap.message.message_id, tap.data)
+            self._answer(tap, self._chat.press(tap.data or "", by))
+        elif (message := update.message) and message.chat_id in self._settings.chats:
+            try:
+                self._read(message, by)
+            except Refusal as refusal:
+                self._tell(str(refusal), Place.of(message).address)
+
+    def _read(self, message: Message, by: str) -> None:
+        place, text = Place.of(message), (message.text or "").strip()
+        notice = self._replied_to(message)
+        conversation = self._records.conversation_in(place.chat, place.thread)
+        is_for_agent = notice is not None or conversation is not None
+        if typed := _COMMAND.fullmatch(text):
+            name, addressee = typed[1].lower(), typed[2]
+            if addressee and addressee.lower() != self._bot.username.lower():
+                return
+            name = "help" if name == "start" else name
+            if name in self._chat.commands() or not is_for_agent:  # not so "/tmp is full"
+                sent = message.date.timestamp()
+                command = ChatCommand(arguments=typed[3] or "", by=by, sent=sent)
+                if rest := self._chat.command(name, command, place.address):
+                    self._afterwards(lambda: rest)
+                return
+        if not is_for_agent and place.chat < 0:
+            return  # people talking among themselves
+        if not text:
+            if message.effective_attachment:
+                self._tell("Only text is understood here, so nothing was done.", place.address)
+        elif notice is not None:
+            self._chat.reply(notice, text, by, place.address)
+        elif conversation:
+            self._chat.say(conversation, text, by)
+        else:
+            self._tell("To reach an agent, reply to a message about it. See /help.", place.address)
+
+    def _replied_to(self, message: Message) -> int | None:
+        earlier = message.reply_to_message
+        if not (earlier and earlier.from_user and earlier.from_user.id == self._settings.bot_id):
+            return None
+        if earlier.reply_markup:
+            token = earlier.reply_markup.inline_keyboard[0][0].callback_data
+            self._learn(message.chat_id, earlier.message_id, str(token))
+        return self._records.notice_at(message.chat_id, earlier.message_id)
+
+    def _learn(self, chat: int, message: int, token: str | None) -> None:
+        """A send whose answer was lost leaves a copy that only its buttons give away."""
+        notice = self._chat.notice_of(token or "")
+        if notice is not None:
+            if self._records.notice_at(chat, message) is None:
+                self._records.save_copy(Copy(chat, message, notice))
+            self._store.after_commit(lambda: self._refresh(notice))
+
+    def _tell(self, text: str, address: str = "") -> None:
+        self._context.notify(Notice(title="", text=text, priority="reply", address=address))
+
+    def _answer(self, tap: CallbackQuery, text: str) -> None:
+        async def answer() -> None:
+            with contextlib.suppress(TelegramError):  # a late tap counts, but cannot be answered
+                await tap.answer(cut(text, _LONGEST_ANSWER))
+
+        self._afterwards(answer)
+
+    def _afterwards(self, work: Callable[[], Awaitable[None]]) -> None:
+        async def run() -> None:
+            await work()
+
+        self._store.after_commit(lambda: self._context.spawn(run()))

@@ -1,0 +1,68 @@
+"""A plan's Markdown as styled text that hides none of its words."""
+
+import re
+from collections.abc import Iterator
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from bridges.telegram.markup import Run, Style, plain
+
+# Links, images, references, entities and HTML stay as they were typed: each can hide text.
+_PARSER = MarkdownIt("zero").enable(
+    ["heading", "list", "fence", "code", "blockquote", "newline", "backticks", "emphasis"]
+)
+
+
+def styled(source: str) -> list[Run]:
+    runs = list(_blocks(_PARSER.parse(source)))
+    if _letters(plain(runs)) != _letters(source):  # the parser drops what is nested too deeply
+        return [(source, "pre")]
+    return runs
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"\W", "", text)
+
+
+def _blocks(tokens: list[Token]) -> Iterator[Run]:
+    gap, lead, depth = "", "", 0
+    heading = False
+    for token in tokens:
+        match token.type:
+            case "heading_open" | "heading_close":
+                heading = token.nesting > 0
+            case "blockquote_open":
+                lead += "▎"
+            case "list_item_open":
+                lead += "   " * depth + (f"{token.info}. " if token.info else "• ")
+                depth += 1
+            case "list_item_close":
+                depth -= 1
+            case "inline":
+                yield gap + lead, ""
+                yield from _inline(token.children or [], "b" if heading else "")
+                gap, lead = "\n", ""
+            case "fence" | "code_block":
+                yield gap + lead, ""
+                if token.info:
+                    yield f"{token.info}\n", "i"
+                yield token.content.rstrip("\n"), "pre"
+                gap, lead = "\n", ""
+        if token.level == 0 and token.nesting <= 0 and gap:
+            gap = "\n\n"
+
+
+def _inline(tokens: list[Token], base: Style) -> Iterator[Run]:
+    styles = [base]
+    for token in tokens:
+        if token.markup.startswith("_"):  # more often __init__.py than emphasis
+            yield token.markup, styles[-1]
+        elif token.nesting > 0:
+            styles.append("b" if token.type == "strong_open" else "i")
+        elif token.nesting < 0:
+            styles.pop()
+        elif token.type.endswith("break"):
+            yield "\n", styles[-1]
+        else:
+            yield token.content, "code" if token.type == "code_inline" else styles[-1]

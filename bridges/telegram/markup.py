@@ -1,0 +1,61 @@
+"""Styled text as Telegram's HTML, in which nothing that an agent wrote can be tapped."""
+
+import html
+import re
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Literal
+
+# "own" is text of nightdesk's own that stays tappable.
+Style = Literal["", "own", "b", "i", "code", "pre"]
+Run = tuple[str, Style]
+
+MOST_ENTITIES = 100  # Telegram ignores any more, which would make links tappable again
+
+# What Telegram turns into a command, a mention or a link anywhere outside `code` and `pre`.
+_TAPPABLE = re.compile(r"[/@]\w|://|\.[^\W\d]{2}|\d\.\d+\.\d")
+
+
+def units(text: str) -> int:
+    """Length as Telegram counts it, in UTF-16."""
+    return len(text.encode("utf-16-le")) // 2
+
+
+def cut(text: str, limit: int) -> str:
+    """At most `limit` units, ending in an ellipsis if anything is left out."""
+    if units(text[: limit + 1]) <= limit:
+        return text
+    return text[:limit].encode("utf-16-le")[: 2 * limit - 2].decode("utf-16-le", "ignore") + "…"
+
+
+def plain(runs: Iterable[Run]) -> str:
+    return "".join(text for text, _ in runs)
+
+
+def inert(runs: list[Run]) -> list[Run]:
+    """Set tappable words as code. Telegram finds them also where they span two styles."""
+    text = plain(runs)
+    styles: list[Style] = [style for part, style in runs for _ in part]
+    for word in re.finditer(r"\S+", text):
+        if _TAPPABLE.search(word[0]):
+            for index in range(*word.span()):
+                if styles[index] not in ("own", "pre"):
+                    styles[index] = "code"
+    return [
+        ("".join(letter for letter, _ in group), style)
+        for style, group in groupby(zip(text, styles, strict=True), lambda pair: pair[1])
+    ]
+
+
+def entities(runs: Iterable[Run]) -> int:
+    return sum(style != "" for _, style in runs)
+
+
+def to_html(runs: Iterable[Run], language: str = "") -> str:
+    def tagged(text: str, style: Style) -> str:
+        text = html.escape(text, quote=False)
+        if style == "pre" and language in ("bash", "diff", "json"):
+            return f'<pre><code class="language-{language}">{text}</code></pre>'
+        return text if style in ("", "own") else f"<{style}>{text}</{style}>"
+
+    return "".join(tagged(*run) for run in runs)

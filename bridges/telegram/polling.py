@@ -1,0 +1,36 @@
+"""The one poll in flight. Telegram learns that an update arrived only once it is stored."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from telegram import Bot
+from telegram.error import Conflict, TelegramError
+
+from bridges.telegram.api import Json, diagnose, fetch_updates, pause_after
+from bridges.telegram.health import Health
+
+_AFTER_CONFLICT = 5  # long enough for a rival that is still there to cut in
+
+
+async def poll(
+    bot: Bot, longest: int, health: Health, handle: Callable[[Json], Awaitable[None]]
+) -> None:
+    offset: int | None = None
+    failures = seconds = 0  # the first poll, and one after a failure, shows at once how things are
+    while True:
+        try:
+            health.username = health.username or (await bot.get_me()).username or ""
+            updates = await fetch_updates(bot, offset, seconds)
+        except TelegramError as error:
+            failures += 1
+            seconds = min(_AFTER_CONFLICT, longest) if isinstance(error, Conflict) else 0
+            pause = pause_after(error, failures)
+            health.failed("poll", diagnose(error), pause)
+            await asyncio.sleep(pause)
+            continue
+        # A confirmed offset is not sent again: after a quiet week, ids restart at random.
+        offset, failures, seconds = None, 0, longest
+        health.worked("poll")
+        for update in updates:
+            await handle(update)
+            offset = update["update_id"] + 1

@@ -1,0 +1,76 @@
+"""The one line of outgoing calls: the outbox in its order, and cosmetics when it is empty."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+
+from telegram.error import TelegramError
+
+from bridges.telegram.api import chat_is_closed, diagnose, is_final, pause_after
+from bridges.telegram.health import Health
+from daemon.plugin import Context, Delivery
+
+Chore = Callable[[], Awaitable[object]]
+
+CHORE_GAP = 1.0
+GROUP_CHORE_GAP = 6.0  # half of the 20 messages a minute that a group may get
+
+
+class Sender:
+    def __init__(self, context: Context, health: Health) -> None:
+        self._context, self._outbox, self._health = context, context.outbox(), health
+        self._gap = GROUP_CHORE_GAP if (context.settings.main_chat or 0) < 0 else CHORE_GAP
+        self._chores: dict[object, Chore] = {}
+        self._chores_at = time.monotonic() + CHORE_GAP
+        self._failures = self._chore_failures = 0
+        self._idle: asyncio.Timeout | None = None
+        self.busy = asyncio.Lock()
+
+    def later(self, key: object, chore: Chore) -> None:
+        """Queue a call that nobody waits for. It replaces one with the same key."""
+        self._chores[key] = chore
+        if self._idle and not self._idle.expired():
+            self._idle.reschedule(self._chores_at)
+
+    async def run(self, deliver: Callable[[Delivery], Awaitable[None]]) -> None:
+        while True:
+            delivery = await self._next()
+            if delivery is None:
+                await self._do_chore()
+                continue
+            try:
+                async with self.busy:
+                    await deliver(delivery)
+            except TelegramError as error:
+                self._failures += 1
+                pause = pause_after(error, self._failures)
+                self._health.failed("send", diagnose(error), pause)
+                await asyncio.sleep(pause)  # then whatever is the most urgent by that time
+            else:
+                self._failures = 0
+                self._health.worked("send")
+
+    async def _next(self) -> Delivery | None:
+        """None when a chore is due and the outbox has nothing."""
+        try:
+            async with asyncio.timeout_at(self._chores_at if self._chores else None) as self._idle:
+                return await self._outbox.next()
+        except TimeoutError:
+            return None
+        finally:
+            self._idle = None
+
+    async def _do_chore(self) -> None:
+        key = next(iter(self._chores))
+        chore, pause = self._chores.pop(key), self._gap
+        try:
+            await chore()
+            self._chore_failures = 0
+        except TelegramError as error:
+            if not (is_final(error) or chat_is_closed(error)):
+                self._chores.setdefault(key, chore)
+                self._chore_failures += 1
+                pause = max(pause, pause_after(error, self._chore_failures))
+            if self._chore_failures <= 1 or diagnose(error).state == "limited":
+                self._context.log.info("a cosmetic call failed", cause=error.message, pause=pause)
+        self._chores_at = time.monotonic() + pause

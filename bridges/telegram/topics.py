@@ -1,0 +1,122 @@
+"""A topic for each conversation, with one status message. A topic is never renamed."""
+
+import time
+from dataclasses import replace
+
+from telegram import Bot
+from telegram.error import BadRequest, RetryAfter, TelegramError
+
+from bridges.telegram.api import diagnose, pause_after, says
+from bridges.telegram.markup import cut
+from bridges.telegram.place import Place
+from bridges.telegram.records import Records, Topic
+from bridges.telegram.render import render
+from daemon.plugin import Context, Conversation, NotFound, Notice, excerpt, fingerprint, visible
+
+TOPIC_GONE = ("thread not found", "topic_closed", "topic_deleted")
+
+_RETRY_REFUSED = 600.0
+_STATES = {
+    "working": "⚙️ Working",
+    "waiting": "✋ Waiting for you",
+    "idle": "💤 Stopped",
+    "ended": "🏁 Ended",
+}
+
+
+def status_html(who: Conversation) -> str:
+    title = visible(excerpt(f"{_STATES[who.state]}: {who.label}", 300))
+    block = visible(excerpt(who.focus, 300))
+    return render(Notice(title=title, block=block, footer="Write here to reach it.")).html
+
+
+class Topics:
+    def __init__(self, context: Context, bot: Bot, records: Records) -> None:
+        self._context, self._bot, self._records = context, bot, records
+        self._chat: int = context.settings.main_chat
+        self._create_after = 0.0
+
+    async def thread(self, conversation: str | None) -> int | None:
+        """Where its notices go. No message waits for a topic that cannot be had now."""
+        if not (conversation and self._context.settings.topics):
+            return None
+        try:
+            topic = await self._topic(self._context.conversations.get(conversation))
+        except (TelegramError, NotFound):
+            return None
+        return topic.thread if topic else None
+
+    async def lost(self, place: Place) -> None:
+        await self._records.commit(
+            lambda: self._records.forget_topic(place.chat, place.thread or 0)
+        )
+
+    async def show_status(self, conversation: str) -> None:
+        try:
+            who = self._context.conversations.get(conversation)
+        except NotFound:
+            return
+        topic, html = await self._topic(who), status_html(who)
+        if topic is None or topic.shown == fingerprint(html):
+            return
+        try:
+            message = await self._write(topic, html)
+        except BadRequest as error:
+            if not says(error, *TOPIC_GONE):
+                raise
+            await self.lost(Place(topic.chat, topic.thread))
+        else:
+            shown = replace(topic, message=message, shown=fingerprint(html))
+            await self._records.commit(lambda: self._records.save_topic(shown))
+
+    async def _write(self, topic: Topic, html: str) -> int:
+        if topic.message:
+            try:
+                await self._bot.edit_message_text(
+                    html, topic.chat, topic.message, parse_mode="HTML"
+                )
+                return topic.message
+            except BadRequest as error:
+                if says(error, "not modified"):
+                    return topic.message
+                if not says(error, "not found"):
+                    raise
+        sent = await self._bot.send_message(
+            topic.chat,
+            html,
+            parse_mode="HTML",
+            disable_notification=True,
+            message_thread_id=topic.thread,
+        )
+        return sent.message_id
+
+    async def _topic(self, who: Conversation) -> Topic | None:
+        known = self._records.topic(self._chat, who.id)
+        if known or who.state == "ended" or time.monotonic() < self._create_after:
+            return known
+        name = f"{cut(visible(excerpt(who.label, 100)), 100)} · {who.id}"
+        try:
+            made = await self._bot.create_forum_topic(self._chat, name)
+        except RetryAfter as error:
+            pause = pause_after(error, 1)
+            self._create_after = time.monotonic() + pause
+            self._context.log.warning(diagnose(error).detail, during="topics", retry_in=pause)
+            raise
+        except BadRequest as error:
+            self._create_after = time.monotonic() + _RETRY_REFUSED
+            text = (
+                f"{error.message}. Turn on Threaded Mode in @BotFather, or in a group turn on "
+                "Topics and let the bot manage them. Until then, all goes to the main chat."
+            )
+            await self._records.commit(
+                lambda: self._context.incident("topics", "Telegram refuses topics", text)
+            )
+            return None
+        topic = Topic(self._chat, who.id, made.message_thread_id)
+
+        def save() -> None:
+            self._records.save_topic(topic)
+            self._context.recovered("topics")
+
+        await self._records.commit(save)
+        return topic

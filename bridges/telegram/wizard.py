@@ -1,0 +1,155 @@
+"""The Telegram step of `nightdesk init`: from a bot token to a paired owner."""
+
+import asyncio
+import contextlib
+import getpass
+import secrets
+import sys
+from collections.abc import AsyncIterator
+
+from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup
+from telegram.error import NetworkError, RetryAfter, TelegramError
+
+from bridges.telegram.api import (
+    CONFLICT,
+    WEBHOOK,
+    Json,
+    connect,
+    diagnose,
+    fetch_updates,
+    pause_after,
+)
+from bridges.telegram.doctor import daemon_view
+from bridges.telegram.pairing import PATH, carries
+from bridges.telegram.settings import Settings, check_token
+from daemon.plugin import Client, Invalid, Local, Refusal, prompt, say, set_config, set_secret, span
+
+CODE_LIFE = 600.0
+TAP_PATIENCE = 60.0
+_ASK_AGAIN = 0.5
+
+
+def pair(local: Local) -> None:
+    settings: Settings = local.settings("telegram")
+    token = _ask_token(settings)
+    if not token:
+        say("Telegram is left as it is.")
+        return
+    try:
+        asyncio.run(_pair(local, settings.model_copy(update={"token": token})))
+    except TelegramError as error:
+        raise Refusal(str(diagnose(error))) from None
+
+
+def _ask_token(settings: Settings) -> str:
+    stored = "" if settings.users else settings.token
+    if settings.token and settings.users:
+        say("A phone is paired. Give a token to replace the bot's, or to pair one more person.")
+    elif not stored:
+        say("For cards on your phone, send /newbot to @BotFather in Telegram. It gives a token.")
+    question = f"Bot token (Enter {'takes the stored one' if stored else 'skips Telegram'}): "
+    try:
+        typed = getpass.getpass(question) if sys.stdin.isatty() else prompt(question)
+        return check_token(typed) or stored
+    except EOFError:
+        return stored
+    except ValueError as error:
+        raise Invalid(str(error)) from None
+
+
+async def _pair(local: Local, settings: Settings) -> None:
+    bot, code = connect(settings), f"{secrets.randbelow(9 * 10**7) + 10**7}"
+    try:
+        name = (await bot.get_me()).username
+        if (await bot.get_webhook_info()).url:
+            raise Refusal(str(WEBHOOK))
+        seen = daemon_view(local)
+        ours_polls = seen.get("botId") == settings.bot_id and seen["state"] != "unauthorized"
+        heard = _relayed(local, code) if ours_polls else _polled(bot, settings, code)
+        await anext(heard)  # it listens before the code is shown
+        say("", f"Send this to @{name} within {span(CODE_LIFE)}:  /start {code}")
+        say(f"Or open https://t.me/{name}?start={code} and press Start.")
+        sent = await _wait_for(heard, "message", CODE_LIFE)
+        if sent is None:
+            raise Refusal("the code did not arrive, so nothing was saved; run `nightdesk init`")
+        user = sent["from"]
+        say(f"Paired with {user.get('first_name', '')} (id {user['id']}).")
+        try:
+            await _test_card(bot, heard, user["id"], code)
+        finally:
+            # Not sooner: a running daemon starts to poll as soon as it finds the token.
+            _save(local, settings, user["id"])
+    finally:
+        await bot.request.shutdown()
+
+
+async def _test_card(bot: Bot, heard: AsyncIterator[list[Json]], user: int, code: str) -> None:
+    keys = [[InlineKeyboardButton(label, callback_data=code) for label in ("Allow", "Deny")]]
+    text = "nightdesk test card\n\nApprovals will look like this. Tap either button; nothing runs."
+    card = await bot.send_message(user, text, reply_markup=InlineKeyboardMarkup(keys))
+    say("A test card is on your phone. Tap one of its buttons.")
+    tap = await _wait_for(heard, "callback_query", TAP_PATIENCE, user)
+    outcome = "Your tap arrived." if tap else "No tap arrived; `nightdesk doctor` looks for why."
+    say(outcome)
+    with contextlib.suppress(TelegramError):
+        await card.edit_text(f"nightdesk test card\n\n{outcome}")
+        if tap:
+            await bot.answer_callback_query(tap["id"], outcome)
+            await anext(heard)  # confirms the tap, which the daemon would not know
+
+
+async def _wait_for(
+    heard: AsyncIterator[list[Json]], kind: str, seconds: float, user: int | None = None
+) -> Json | None:
+    clock = asyncio.get_running_loop().time
+    deadline = clock() + seconds
+    while clock() < deadline:
+        for update in await anext(heard):
+            if kind in update and user in (None, update[kind]["from"]["id"]):
+                return dict(update[kind])
+    return None
+
+
+async def _polled(bot: Bot, settings: Settings, code: str) -> AsyncIterator[list[Json]]:
+    """The updates with the code, poll by poll. What a listed user sent is left for the daemon."""
+    offset, seconds, failures, holding = None, 0, 0, False
+    while True:
+        try:
+            updates, failures = await fetch_updates(bot, offset, seconds), 0
+        except (NetworkError, RetryAfter) as error:
+            if (failures := failures + 1) > 5:
+                raise
+            await asyncio.sleep(pause_after(error, failures))
+            continue
+        for update in updates:
+            content = update.get("message") or update.get("callback_query") or {}
+            is_listed = content.get("from", {}).get("id") in settings.users
+            holding |= is_listed and not carries(update, code)
+            offset = offset if holding else update["update_id"] + 1
+        found = [update for update in updates if carries(update, code)]
+        seconds = 0 if any("callback_query" in update for update in found) else 10
+        yield found
+        if holding:
+            await asyncio.sleep(_ASK_AGAIN)
+
+
+async def _relayed(local: Local, code: str) -> AsyncIterator[list[Json]]:
+    while True:
+        if daemon_view(local).get("state") == CONFLICT.state:
+            raise Refusal(str(CONFLICT))
+        yield Client.owner(local.home).post(PATH, {"code": code})["updates"]
+        await asyncio.sleep(_ASK_AGAIN)
+
+
+def _save(local: Local, settings: Settings, user: int) -> None:
+    if user not in settings.users:
+        set_config(local.home, ("telegram", "users"), [*settings.users, user])
+    if settings.token != local.settings("telegram").token:
+        set_secret(local.home, "NIGHTDESK_TELEGRAM__TOKEN", settings.token)
+    saved: Settings = local.settings("telegram")
+    if saved.token != settings.token:
+        say("NIGHTDESK_TELEGRAM__TOKEN in the environment overrides the saved token; unset it.")
+    if user not in saved.users:
+        say(f"NIGHTDESK_TELEGRAM__USERS overrides config.toml; add {user} to it.")
+    if local.config().modes["telegram"] != "on":
+        say("Its flag is not on; `nightdesk flag telegram on` starts it.")
