@@ -1,12 +1,17 @@
 """The bridge to Codex CLI. docs/codex.md says what Codex lets nightdesk see and do."""
 
 from bridges.agents.codex.hooks import Hooks
-from bridges.agents.codex.settings import Settings
-from daemon.plugin import Context
+from bridges.agents.codex.runner import Runner
+from bridges.agents.codex.settings import AGENT, Settings
+from daemon.plugin import AgentRunner, Context
 
 __all__ = ["Settings", "setup"]
 
 
 async def setup(context: Context) -> None:
     context.keep_running_on_new_settings()
-    context.hook_route(Hooks(context).handle)
+    hooks = Hooks(context)
+    runner: AgentRunner = Runner(context, hooks.turns)
+    context.hook_route(hooks.handle)
+    context.provide(AgentRunner, AGENT, runner)
+    context.status_section(AGENT, lambda: {"problem": runner.problem()}, list)

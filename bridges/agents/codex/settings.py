@@ -28,6 +28,15 @@ class Settings(Table):
     def program(self) -> str | None:
         return shutil.which(os.path.expanduser(self.command), path=self.environment().get("PATH"))
 
+    def problem(self) -> str:
+        """Why Codex cannot be started from this process; empty if it can."""
+        path = self.environment().get("PATH")
+        if (program := self.program()) is None:
+            return f"{self.command} was not found; PATH is {path}"
+        if os.path.realpath(program).endswith(".js") and not shutil.which("node", path=path):
+            return f"{program} needs node, which was not found; PATH is {path}"
+        return ""
+
     def folder(self) -> Path:
         """Where Codex keeps the user's settings and transcripts."""
         env = self.environment()

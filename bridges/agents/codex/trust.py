@@ -1,0 +1,41 @@
+"""Whether Codex will run the attached hooks. It skips untrusted ones without a word."""
+
+import asyncio
+
+from bridges.agents.codex import app_server
+from bridges.agents.codex.settings import Settings
+from daemon.plugin import Check, is_ours
+
+NAME = "codex trust"
+PATIENCE = 30.0
+REVIEW = (
+    'start `codex`, and at "Hooks need review" trust the hooks that end in "# nightdesk"; '
+    "then run `nightdesk doctor`"
+)
+
+
+def check(settings: Settings) -> Check:
+    try:
+        hooks = asyncio.run(_list_ours(settings))
+    except (app_server.ServerError, OSError, LookupError) as error:
+        cause = str(error) or "no answer in time"
+        return Check(NAME, f"installed, but Codex could not be asked about trust ({cause})", REVIEW)
+    if not hooks:
+        fix = "remove `hooks = false` under [features] in its config.toml, or ask who manages it"
+        return Check(NAME, "installed, but Codex does not load them", fix)
+    if any(hook["trustStatus"] not in ("trusted", "managed") for hook in hooks):
+        return Check(NAME, "installed, not yet trusted: Codex skips them without a word", REVIEW)
+    if not all(hook["enabled"] for hook in hooks):
+        return Check(NAME, "installed, but switched off in Codex", "switch them on under /hooks")
+    return Check(NAME, "installed and trusted")
+
+
+async def _list_ours(settings: Settings) -> list[app_server.Json]:
+    program, folder = settings.program() or settings.command, str(settings.folder())
+    async with (
+        asyncio.timeout(PATIENCE),
+        app_server.started(
+            program, ["features.plugins=false"], cwd=folder, env=settings.environment()
+        ) as server,
+    ):
+        return [hook for hook in await server.hooks(folder) if is_ours(hook)]

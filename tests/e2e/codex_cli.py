@@ -1,0 +1,121 @@
+"""The real Codex CLI in a desk's scratch home, talking to the fake model."""
+
+import asyncio
+import json
+import subprocess
+from contextlib import contextmanager
+
+import tomlkit
+
+from bridges.agents.codex import app_server
+from tests.fakes.openai_model import FakeOpenAI
+from tests.harness import AGENT_BIN
+
+CODEX = str(AGENT_BIN / "codex")
+SETTINGS = """\
+# A model on loopback.
+model_provider = "fake"
+check_for_update_on_startup = false
+analytics = {{ enabled = false }}
+
+[features]
+plugins = false
+daemon_auto_start = false
+
+[model_providers.fake]
+name = "fake"
+base_url = "{url}"
+env_key = "FAKE_API_KEY"
+wire_api = "responses"
+stream_max_retries = 0
+request_max_retries = 0
+"""
+
+
+def tool(name, arguments, **step):
+    """A call as the default model makes it: from a cell of JavaScript."""
+    code = f"text(await tools.{name}({json.dumps(arguments)}))"
+    return {"tool": {"name": "exec", "input": code}, **step}
+
+
+def shell(command, **arguments):
+    return tool("exec_command", {"cmd": command, **arguments})
+
+
+def escalated(command, **arguments):
+    """A shell call that asks to leave the sandbox."""
+    return shell(command, sandbox_permissions="require_escalated", justification="Why", **arguments)
+
+
+def reply(text):
+    return {"text": text}
+
+
+def served_tokens(model):
+    return model.served_tokens
+
+
+def config_file(desk):
+    return desk.user_home / ".codex" / "config.toml"
+
+
+def environment(desk):
+    # Codex makes no helper programs in a home that lies under its temporary directory.
+    return {"FAKE_API_KEY": "dummy", "TMPDIR": str(desk.user_home / "tmp")}
+
+
+@contextmanager
+def scripted(desk, steps):
+    with FakeOpenAI(steps) as model:
+        for folder in (".codex", "tmp"):
+            (desk.user_home / folder).mkdir(exist_ok=True)
+        config_file(desk).write_text(SETTINGS.format(url=model.base_url))
+        desk.configure(agents={"codex": {"env": environment(desk)}})
+        yield model
+
+
+@contextmanager
+def edited_config(desk):
+    document = tomlkit.parse(config_file(desk).read_text())
+    yield document
+    config_file(desk).write_text(tomlkit.dumps(document))
+
+
+def listed_hooks(desk):
+    async def ask():
+        env, cwd = desk.env | environment(desk), str(desk.project)
+        async with app_server.started(CODEX, [], cwd=cwd, env=env) as server:
+            return await server.hooks(cwd)
+
+    return asyncio.run(ask())
+
+
+def trust_hooks(desk):
+    """What the owner's "Trust all and continue" stores."""
+    state = {hook["key"]: {"trusted_hash": hook["currentHash"]} for hook in listed_hooks(desk)}
+    with edited_config(desk) as config:
+        config["hooks"] = {"state": state}
+
+
+def attach(desk, *options):
+    desk.cli("attach", "codex", *options)
+    trust_hooks(desk)
+
+
+@contextmanager
+def headless(desk, *words):
+    """`codex exec`, as a person starts it."""
+    argv = [CODEX, "exec", "--json", "--skip-git-repo-check", "-s", "workspace-write", *words]
+    env = desk.env | environment(desk)
+    with subprocess.Popen(
+        argv, cwd=desk.project, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def run_headless(desk, *words):
+    with headless(desk, *words) as process:
+        return [json.loads(line) for line in process.communicate(timeout=120)[0].splitlines()]
