@@ -1,12 +1,13 @@
 """Serves Claude Code's hooks: each event becomes a report or a question to the gate."""
 
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from bridges.agents.claude_code import permissions, replies
 from bridges.agents.claude_code.calls import to_call, todo_list
+from bridges.agents.claude_code.meter import Meter
 from bridges.agents.claude_code.replies import Reply
 from bridges.agents.claude_code.report import Report, read_report
 from bridges.agents.claude_code.settings import config_folder
@@ -16,8 +17,8 @@ from daemon.plugin import Call, Context, Hook, Request, Ruling
 
 
 class Hooks:
-    def __init__(self, context: Context, follower: Follower) -> None:
-        self._context, self._follower = context, follower
+    def __init__(self, context: Context, follower: Follower, meters: Mapping[str, Meter]) -> None:
+        self._context, self._follower, self._meters = context, follower, meters
         self._turns = turns = Turns(context)
         self._handlers: dict[str, Callable[[Report], Awaitable[Reply]]] = {
             "SessionStart": turns.session_start,
@@ -41,6 +42,8 @@ class Hooks:
             return {}
         if not report.speaker.session:
             return self._nameless(report, strict="strict" in request.hook_options)
+        if meter := self._meters.get(report.speaker.run):
+            await meter.hear(report)
         try:
             return await handler(report)
         finally:

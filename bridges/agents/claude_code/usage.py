@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from bridges.agents.claude_code.calls import Json
+from bridges.agents.claude_code.settings import NAME, config_folder
 from daemon.plugin import Context, Conversation, Quota, TranscriptFormat, Usage
 
 # Claude Code writes its transcript a moment after the hook that tells of a reply.
@@ -55,8 +56,10 @@ def parse_row(row: dict[str, Any], _: dict[str, Any]) -> Iterator[Usage | Quota]
 TRANSCRIPT = TranscriptFormat(parse_row, (b'"usage"',))
 
 
-def find_transcripts(config_folder: Path, session: str) -> list[str]:
-    return [str(path) for path in config_folder.glob(f"projects/*/{glob.escape(session)}.jsonl")]
+def find_transcripts(folder: Path, session: str) -> list[str]:
+    if "\0" in session:
+        return []
+    return glob.glob(f"{glob.escape(str(folder))}/projects/*/{glob.escape(session)}.jsonl")
 
 
 async def read_session(
@@ -83,6 +86,13 @@ class Follower:
         else:
             self._heard[path] = asyncio.Event()
             self._context.spawn(self._read(who, path))
+
+    async def make_up_for_downtime(self) -> None:
+        """A session may have ended while the daemon was down, and then sends no further hook."""
+        for who in self._context.conversations.live():
+            if who.agent == NAME and not (who.host or who.run):
+                for path in await asyncio.to_thread(find_transcripts, config_folder(), who.session):
+                    self.follow(who, path)
 
     async def _read(self, who: Conversation, path: str) -> None:
         heard, later = self._heard[path], list(LATER)

@@ -1,0 +1,80 @@
+"""The command line, settings and environment of a headless turn."""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from bridges.agents.claude_code import hook_settings
+from bridges.agents.claude_code.settings import (
+    CONFIG_DIR,
+    Settings,
+    permission_rules,
+    project_files,
+)
+from daemon.plugin import Home, TurnRequest, base_environment, find_project
+
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "ALL_PROXY")
+_INHERITED = (CONFIG_DIR, "NODE_EXTRA_CA_CERTS", *_PROXIES, *map(str.lower, _PROXIES))
+_CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
+_METERED = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", *_CLOUDS)
+_FROM_ROOT = re.compile(r"^((?:Read|Edit|Write)\()/(?!/)")
+
+
+def is_metered(settings: Settings) -> bool:
+    return any(settings.env.get(name) for name in _METERED)
+
+
+def environment(settings: Settings, run: str) -> dict[str, str]:
+    return {
+        **base_environment(),
+        **{name: os.environ[name] for name in _INHERITED if name in os.environ},
+        "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",
+        "DISABLE_AUTOUPDATER": "1",
+        **settings.env,
+        "NIGHTDESK_RUN": run,
+    }
+
+
+def arguments(home: Home, settings: Settings, request: TurnRequest) -> list[str]:
+    """The repository's settings are left out: they could add keys, hooks and servers.
+
+    Its CLAUDE.md comes in as that of an added directory. Raises ConfigError.
+    """
+    folders = list(dict.fromkeys(filter(None, (find_project(request.cwd), request.cwd))))
+    return [
+        "--print",
+        "--output-format=stream-json",
+        "--verbose",
+        "--include-partial-messages",
+        "--permission-mode=default",
+        "--setting-sources=user",
+        f"--settings={json.dumps(_settings(home, settings, request, folders))}",
+        *(f"--add-dir={folder}" for folder in folders),
+        *([f"--model={request.model}"] if request.model else []),
+        *([f"--resume={request.handle}"] if request.handle else []),
+    ]
+
+
+def _settings(
+    home: Home, settings: Settings, request: TurnRequest, folders: list[str]
+) -> dict[str, Any]:
+    return {
+        "hooks": hook_settings.gate(home, request.longest_hold),
+        "disableAllHooks": False,
+        "disableSkillShellExecution": True,  # those commands pass no hook
+        "apiKeyHelper": "",
+        "env": {name: "" for name in _METERED if name not in settings.env},
+        "permissions": {kind: _repository_rules(folders, kind) for kind in ("ask", "deny")},
+    }
+
+
+def _repository_rules(folders: list[str], kind: str) -> list[str]:
+    """What a repository forbids still holds. Its "/path" starts at its root, "//path" at /."""
+    return [
+        f"{found[1]}/{folder}/{rule[found.end() :]}" if (found := _FROM_ROOT.match(rule)) else rule
+        for folder in folders
+        for path in project_files(Path(folder))
+        for rule in permission_rules(path, kind)
+    ]

@@ -1,0 +1,67 @@
+"""What a headless turn came to, read from the structured fields of its output rows alone."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from bridges.agents.claude_code.calls import Json, text, to_call
+from daemon.plugin import TurnResult, excerpt
+
+LOG_IN = (
+    "Run `claude auth login` as the user that nightdesk runs as, or pass CLAUDE_CODE_OAUTH_TOKEN "
+    "or ANTHROPIC_API_KEY in [agents.claude-code] env."
+)
+
+
+@dataclass
+class Outcome:
+    handle: str | None = None
+    billing: Literal["subscription", "api", "unknown"] = "unknown"
+    _result: Json | None = None
+    _api_error: str = ""
+    _resets_at: float | None = None
+    _denied: dict[str, str] = field(default_factory=dict)
+
+    def see(self, row: Json) -> None:
+        match row.get("type"):
+            case "system" if row.get("subtype") == "init":
+                self.handle = self.handle or text(row, "session_id") or None
+                if source := text(row, "apiKeySource"):
+                    self.billing = "subscription" if source == "none" else "api"
+            case "assistant" if not row.get("parent_tool_use_id"):
+                self._api_error = text(row, "error")
+            case "rate_limit_event":
+                # A passing 429 is "rejected" too, but has no time of reset.
+                info = row["rate_limit_info"]
+                spent = info.get("status") == "rejected" and info.get("resetsAt")
+                self._resets_at = float(spent) if spent else None
+            case "result":  # one more follows for each background subagent that reports back
+                self._result = row
+                for denial in row.get("permission_denials") or ():
+                    summary = excerpt(" ".join(to_call(denial).summary.split()), 200)
+                    self._denied[text(denial, "tool_use_id") or summary] = summary
+
+    def conclude(self, status: int | None, stderr: str) -> TurnResult:
+        turn = TurnResult(
+            handle=self.handle, denied=tuple(self._denied.values()), billing=self.billing
+        )
+        row = self._result
+        if row is None:
+            error = excerpt(
+                f"Claude Code exited with {status} and no result. {stderr}".strip(), 600
+            )
+            started = self.handle or status == 0
+            return replace(turn, failure="error" if started else "spawn", error=error)
+        if not row.get("is_error"):
+            return replace(turn, reply=text(row, "result"))
+        said = text(row, "result") or "; ".join(map(str, row.get("errors") or ()))
+        turn = replace(turn, error=excerpt(said or text(row, "subtype"), 600))
+        http = row.get("api_error_status")
+        if http == 401 or self._api_error == "authentication_failed":
+            return replace(turn, failure="login", error=f"{turn.error.rstrip('.')}. {LOG_IN}")
+        if row.get("api_error") == "usage_limit_reached" or (http == 429 and self._resets_at):
+            return replace(turn, failure="rate-limit", resets_at=self._resets_at)
+        if isinstance(http, int):
+            passing = http in (408, 409, 429) or http >= 500
+        else:  # no reply at all: the connection failed
+            passing = self._api_error in ("server_error", "unknown", "rate_limit")
+        return replace(turn, failure="transient" if passing else "error")
