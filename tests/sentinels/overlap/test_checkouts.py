@@ -5,24 +5,7 @@ import subprocess
 import pytest
 
 from sentinels.overlap.collisions import Outcome, find_collisions
-from sentinels.overlap.project import current_branch, project_identity
-
-POEM = "".join(f"line {n}\n" for n in range(20))
-
-
-def git(cwd, *args):
-    who = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]
-    subprocess.run(["git", *who, *map(str, args)], cwd=cwd, check=True, capture_output=True)
-
-
-def commit(checkout):
-    git(checkout, "add", "-A")
-    git(checkout, "commit", "-m", "Change")
-
-
-def edit(checkout, line=3):
-    (checkout / "poem.txt").write_text(POEM.replace(f"line {line}\n", f"{checkout.name}\n"))
-
+from tests.sentinels.checkouts import commit, edit, git, repository, second_checkout
 
 def merge(*checkouts):
     (trial,) = find_collisions(checkouts)
@@ -33,23 +16,12 @@ def merge(*checkouts):
 def main(tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
-    git(tmp_path, "init", "-b", "trunk", "main")
-    (tmp_path / "main/poem.txt").write_text(POEM)
-    commit(tmp_path / "main")
-    return tmp_path / "main"
+    return repository(tmp_path / "main")
 
 
 @pytest.fixture(params=["worktree", "clone", "shallow"])
 def other(main, request):
-    path = main.parent / "other"
-    git(main, "commit", "--allow-empty", "-m", "Deepen")
-    commands = {
-        "worktree": ("worktree", "add"),
-        "clone": ("clone", main),
-        "shallow": ("clone", "--depth=1", main.as_uri()),
-    }
-    git(main, *commands[request.param], path)
-    return path
+    return second_checkout(main, request.param)
 
 
 def test_edits_conflict_only_where_git_says_so(main, other):
@@ -130,34 +102,3 @@ def test_without_git_the_outcome_is_unknown(main, other, monkeypatch):
     assert merge(main, other) == (Outcome.UNKNOWN, ())
 
 
-def test_worktrees_and_clones_are_one_project(main, other, tmp_path):
-    (other / "deep").mkdir()
-    git(tmp_path, "init", "stranger")
-    assert project_identity(other / "deep") == project_identity(main) == str(main / ".git")
-    assert project_identity(tmp_path / "stranger") == str(tmp_path / "stranger/.git")
-    assert project_identity(tmp_path) is None
-
-
-@pytest.mark.parametrize(
-    "url",
-    [
-        "git@example.org:Team/shop.git",
-        "https://me:secret@example.org/team/shop/",
-        "ssh://git@example.org:2222/team/shop.git",
-    ],
-)
-def test_a_remote_has_one_name_and_no_password(main, url):
-    git(main, "remote", "add", "origin", url)
-    assert project_identity(main) == "example.org/team/shop"
-
-
-def test_repositories_that_name_each_other_agree(main, tmp_path):
-    git(tmp_path, "clone", main, "copy")
-    git(main, "remote", "add", "origin", "../copy")
-    assert project_identity(main) == project_identity(tmp_path / "copy") is not None
-
-
-def test_current_branch(main):
-    assert current_branch(main) == "trunk"
-    git(main, "checkout", "--detach")
-    assert current_branch(main) is None

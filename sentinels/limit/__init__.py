@@ -1,0 +1,15 @@
+"""Says when the rate limit that stopped a conversation resets, and then offers to continue."""
+
+from daemon.plugin import Context
+from sentinels.limit.continuing import Continuer
+from sentinels.limit.detector import Limit, Settings
+
+__all__ = ["Settings", "setup"]
+
+
+async def setup(context: Context) -> None:
+    continuer = Continuer(context)
+    context.action("continue", continuer.press)
+    if not context.shadow:
+        context.spawn(continuer.own_up())
+    context.watch(Limit(context.settings, continuer.obstacle, lambda: context.config.zone))

@@ -1,0 +1,168 @@
+"""The overlaps among the work that events tell of. Pure."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations, pairwise, product
+from typing import Literal
+
+from daemon.plugin import Event
+from sentinels.overlap.activity import Activity, Evidence, SameWork
+from sentinels.overlap.same_work import find_same_work
+
+ACTIVITY_EVENTS = ("activity.changed", "activity.removed")
+MOST_CHECKOUTS = 12  # of one project, since every pair of them is merged
+
+Kind = Literal["same-file", "conflict", "same-work"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Side:
+    activity: Activity
+    kind: str
+    label: str
+    conversation: str | None
+    host: str
+    project: str
+    checkout: str
+    branch: str | None
+    uncommitted: tuple[str, ...]
+    since: float
+    updated: float
+    live: bool
+
+    @property
+    def id(self) -> str:
+        return self.activity.id
+
+
+@dataclass(frozen=True)
+class Overlap:
+    earlier: Side
+    later: Side
+    findings: dict[Kind, Evidence]
+
+    @property
+    def key(self) -> str:
+        return "+".join(sorted((self.earlier.id, self.later.id)))
+
+    @property
+    def signature(self) -> frozenset[str]:
+        return frozenset(item for each in self.findings.values() for item in each.signature)
+
+
+Found = Iterator[tuple[Side, Side, Evidence]]
+
+
+class Board:
+    def __init__(self, window: float) -> None:
+        self._window = window
+        self._sides: dict[str, Side] = {}
+        self._conflicts: dict[tuple[str, str], tuple[str, ...]] = {}  # by pair of checkouts
+        self._compared: dict[tuple[Activity, ...], list[SameWork]] = {}
+
+    def see(self, event: Event) -> None:
+        detail, key = event.detail, event.subject or ""
+        if event.event == "activity.changed":
+            plain = ("kind", "label", "host", "project", "checkout", "branch", "since", "updated")
+            self._sides[key] = Side(
+                activity=Activity(
+                    id=key,
+                    focus=detail["focus"],
+                    detail=detail["plan"],
+                    files=tuple(detail["files"]),
+                ),
+                conversation=event.conversation,
+                uncommitted=tuple(detail["uncommitted"]),
+                live=detail["live"],
+                **{name: detail[name] for name in plain},
+            )
+        elif event.event == "activity.removed":
+            self._sides.pop(key, None)
+        elif event.event == "overlap.scanned":
+            first, second = detail["checkouts"]
+            if detail["outcome"] == "conflict":
+                self._conflicts[first, second] = tuple(detail["files"])
+            elif detail["outcome"] == "clean":  # a scan that failed clears nothing
+                self._conflicts.pop((first, second), None)
+
+    def checkouts(self, now: float) -> list[list[str]]:
+        """For each project that is worked on in several local checkouts, those."""
+        projects: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        for side in sorted(self._active(now), key=lambda side: -side.updated):
+            if side.live and side.checkout and not side.host:
+                projects[side.project][side.checkout] = None
+        return [sorted([*roots][:MOST_CHECKOUTS]) for roots in projects.values() if len(roots) > 1]
+
+    def overlaps(self, now: float) -> list[Overlap]:
+        """One for each pair, with all that was found of it. Collisions come first."""
+        active = self._active(now)
+        live = [side for side in active if side.live and side.checkout]
+        searches: dict[Kind, Found] = {
+            "same-file": _same_file(live),
+            "conflict": self._in_conflict(live),
+            "same-work": self._same_work(active),
+        }
+        pairs: dict[tuple[str, str], Overlap] = {}
+        for kind, found in searches.items():
+            for one, other, evidence in found:
+                earlier, later = sorted((one, other), key=lambda side: (side.since, side.id))
+                pair = pairs.setdefault((earlier.id, later.id), Overlap(earlier, later, {}))
+                pair.findings[kind] = evidence
+        return list(pairs.values())
+
+    def _active(self, now: float) -> list[Side]:
+        self._sides = {k: s for k, s in self._sides.items() if now - s.updated <= self._window}
+        # A run joins once it has a conversation, which a nudge can reach.
+        return [side for side in self._sides.values() if side.conversation or side.kind != "run"]
+
+    def _in_conflict(self, live: list[Side]) -> Found:
+        for roots, files in self._conflicts.items():
+            for one, other in product(*(_authors(live, root, files) for root in roots)):
+                yield one, other, _of_files(files)
+
+    def _same_work(self, active: list[Side]) -> Found:
+        projects: defaultdict[str, list[Activity]] = defaultdict(list)
+        for side in active:
+            projects[side.project].append(side.activity)
+        # A topic does not say which project it is about, so it is compared with each.
+        topics = [side.activity for side in active if side.kind == "topic"]
+        before, self._compared = self._compared, {}
+        for project, activities in projects.items():
+            board = tuple(activities + topics if project else activities)
+            self._compared[board] = before[board] if board in before else find_same_work(board)
+            for pair in self._compared[board]:
+                one, other = self._sides[pair.first], self._sides[pair.second]
+                if project in (one.project, other.project) and not _handed_over(one, other):
+                    yield one, other, pair.evidence
+
+
+def _same_file(live: list[Side]) -> Found:
+    editors: defaultdict[tuple[str, str, str], list[Side]] = defaultdict(list)
+    for side in live:
+        for path in side.uncommitted:
+            editors[side.host, side.checkout, path].append(side)
+    shared: defaultdict[tuple[Side, Side], list[str]] = defaultdict(list)
+    for (_, _, path), sides in editors.items():
+        for pair in combinations(sides, 2) if len(sides) <= 8 else pairwise(sides):
+            shared[pair].append(path)
+    for (one, other), paths in shared.items():
+        yield one, other, _of_files(tuple(sorted(paths)))
+
+
+def _authors(live: list[Side], root: str, files: tuple[str, ...]) -> list[Side]:
+    """Who in a checkout edited these files. An edit made in the shell names nobody."""
+    here = [side for side in live if side.checkout == root and not side.host]
+    return [side for side in here if set(files) & set(side.activity.files)] or here[:1]
+
+
+def _handed_over(one: Side, other: Side) -> bool:
+    """Work that carries on where other work ended is no duplicate of it."""
+    if one.live == other.live:
+        return not one.live
+    same_place = (one.host, one.checkout) == (other.host, other.checkout)
+    return same_place or one.kind == other.kind == "run"
+
+
+def _of_files(files: tuple[str, ...]) -> Evidence:
+    return Evidence(files=files, signature=tuple(f"./{path}" for path in files))
