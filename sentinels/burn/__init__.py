@@ -122,7 +122,13 @@ async def setup(context: Context) -> None:
         if limits != noted or late:
             noted = limits
             readings = [
-                {"name": c.name, "unit": c.unit, "used": c.used, "limit": c.limit, "resetsAt": c.resets_at}
+                {
+                    "name": c.name,
+                    "unit": c.unit,
+                    "used": c.used,
+                    "limit": c.limit,
+                    "resetsAt": c.resets_at,
+                }
                 for c in ceilings
             ]
             context.emit("burn.ceilings", "spend", ceilings=readings)

@@ -36,5 +36,3 @@ def second_checkout(main, kind="worktree"):
     }
     git(main, *commands[kind], path)
     return path
-
-

@@ -1,11 +1,11 @@
 import os
 import shutil
-import subprocess
 
 import pytest
 
 from sentinels.overlap.collisions import Outcome, find_collisions
 from tests.sentinels.checkouts import commit, edit, git, repository, second_checkout
+
 
 def merge(*checkouts):
     (trial,) = find_collisions(checkouts)
@@ -100,5 +100,3 @@ def test_a_failure_is_unknown_and_spares_other_pairs(main, tmp_path, fault):
 def test_without_git_the_outcome_is_unknown(main, other, monkeypatch):
     monkeypatch.setenv("PATH", os.devnull)
     assert merge(main, other) == (Outcome.UNKNOWN, ())
-
-
