@@ -31,7 +31,8 @@ class Courier:
         self._context, self._bot, self._records, self._topics = context, bot, records, topics
         self._main = Place(context.settings.main_chat)
 
-    async def deliver(self, delivery: Delivery) -> None:
+    async def deliver(self, delivery: Delivery) -> bool:
+        """True if Telegram took something: a card that was closed unsent needs no call."""
         for form in (render, render_as_file):
             try:
                 return await self._deliver(delivery, form(delivery.notice))
@@ -40,17 +41,18 @@ class Courier:
                     raise
                 cause = excerpt(error.message, 200)
                 self._context.log.warning("a message was refused", notice=delivery.id, cause=cause)
-        return await self._records.commit(lambda: self._give_up(delivery, cause))
+        await self._records.commit(lambda: self._give_up(delivery, cause))
+        return False
 
     async def refresh(self, notice_id: int) -> None:
         """Bring copies up to date that the outbox does not know to be behind."""
         if notice := self._context.notices.get(notice_id):
             await self._edit_all(notice_id, render(notice))
 
-    async def _deliver(self, delivery: Delivery, message: Rendered) -> None:
+    async def _deliver(self, delivery: Delivery, message: Rendered) -> bool:
         copy = None
         # Also before a new copy: the notice may have been revised since the earlier ones.
-        await self._edit_all(delivery.id, message)
+        edited = await self._edit_all(delivery.id, message)
         if delivery.fresh or (message.keys and not self._copies(delivery.id)):
             copy = await self._send_somewhere(delivery, message)
 
@@ -60,6 +62,7 @@ class Courier:
             self._context.outbox().done(delivery)
 
         await self._records.commit(done)
+        return edited or copy is not None
 
     def _give_up(self, delivery: Delivery, cause: str) -> None:
         notice = delivery.notice
@@ -138,10 +141,11 @@ class Courier:
     def _copies(self, notice: int) -> list[Copy]:
         return [c for c in self._records.copies(notice) if c.chat in self._context.settings.chats]
 
-    async def _edit_all(self, notice: int, message: Rendered) -> None:
-        for copy in self._copies(notice):
-            if copy.shown != _mark(message):
-                await self._edit(copy, message)
+    async def _edit_all(self, notice: int, message: Rendered) -> bool:
+        behind = [copy for copy in self._copies(notice) if copy.shown != _mark(message)]
+        for copy in behind:
+            await self._edit(copy, message)
+        return bool(behind)
 
     async def _edit(self, copy: Copy, message: Rendered) -> None:
         record = self._records.save_copy

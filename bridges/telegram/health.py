@@ -39,7 +39,7 @@ class Health:
             self._set(way, None)
             for state, (ended_by, _) in _INCIDENTS.items():
                 if ended_by == way and not (state == "conflict" and self._contested()):
-                    self._context.recovered(state)
+                    self._context.recovered(state, "Telegram works again")
 
     def failed(self, way: Way, trouble: Trouble, pause: float) -> None:
         if trouble == CONFLICT:
@@ -82,7 +82,8 @@ class Health:
 
     def _trouble(self) -> Trouble | None:
         unpaired = None if self._context.settings.users else UNPAIRED
-        return self._troubles["poll"] or unpaired or self._troubles["send"]
+        sending = self._troubles["send"] if self._outbox.depth() else None
+        return self._troubles["poll"] or unpaired or sending
 
     def _contested(self) -> bool:
         return 0 <= self._context.now() - self._last_conflict < CONFLICT_OVER

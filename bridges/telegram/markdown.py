@@ -54,15 +54,17 @@ def _blocks(tokens: list[Token]) -> Iterator[Run]:
 
 
 def _inline(tokens: list[Token], base: Style) -> Iterator[Run]:
-    styles = [base]
+    opened: list[tuple[Style, bool]] = [(base, False)]  # with whether its marks stay in the text
+    text = ""
     for token in tokens:
-        if token.markup.startswith("_"):  # more often __init__.py than emphasis
-            yield token.markup, styles[-1]
-        elif token.nesting > 0:
-            styles.append("b" if token.type == "strong_open" else "i")
+        style = opened[-1][0]
+        if token.nesting > 0:
+            # The marks in __init__.py and src/*.py are not emphasis.
+            literal = token.markup.startswith("_") or text[-1:].strip(" \n(") != ""
+            opened.append((style if literal else "b" if token.tag == "strong" else "i", literal))
+            text = token.markup if literal else ""
         elif token.nesting < 0:
-            styles.pop()
-        elif token.type.endswith("break"):
-            yield "\n", styles[-1]
+            text = token.markup if opened.pop()[1] else ""
         else:
-            yield token.content, "code" if token.type == "code_inline" else styles[-1]
+            text = "\n" if token.type.endswith("break") else token.content
+        yield text, "code" if token.type == "code_inline" else style

@@ -32,7 +32,7 @@ class Sender:
         if self._idle and not self._idle.expired():
             self._idle.reschedule(self._chores_at)
 
-    async def run(self, deliver: Callable[[Delivery], Awaitable[None]]) -> None:
+    async def run(self, deliver: Callable[[Delivery], Awaitable[bool]]) -> None:
         while True:
             delivery = await self._next()
             if delivery is None:
@@ -40,15 +40,17 @@ class Sender:
                 continue
             try:
                 async with self.busy:
-                    await deliver(delivery)
+                    got_through = await deliver(delivery)
             except TelegramError as error:
                 self._failures += 1
                 pause = pause_after(error, self._failures)
                 self._health.failed("send", diagnose(error), pause)
                 await asyncio.sleep(pause)  # then whatever is the most urgent by that time
             else:
-                self._failures = 0
-                self._health.worked("send")
+                if got_through:
+                    self._failures = 0
+                    self._health.worked("send")
+                await asyncio.sleep(0)  # a long run of closed cards must not hold up the daemon
 
     async def _next(self) -> Delivery | None:
         """None when a chore is due and the outbox has nothing."""
@@ -72,5 +74,5 @@ class Sender:
                 self._chore_failures += 1
                 pause = max(pause, pause_after(error, self._chore_failures))
             if self._chore_failures <= 1 or diagnose(error).state == "limited":
-                self._context.log.info("a cosmetic call failed", cause=error.message, pause=pause)
+                self._context.log.warning("a cosmetic call failed", cause=error.message, pause=pause)
         self._chores_at = time.monotonic() + pause

@@ -3,6 +3,7 @@
 from tests.harness import until
 
 WAIT = 30
+CONFLICT = "Conflict: terminated by other getUpdates request"
 
 
 def shown(phone, text, **options):
