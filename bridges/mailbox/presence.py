@@ -1,0 +1,102 @@
+"""Who is there: agents and clients that beat, and the conversations that the daemon knows."""
+
+import sqlite3
+
+from bridges.mailbox.wire import Heartbeat, MailAgent, Registration
+from daemon.plugin import Context, Conversation, iso
+
+ONLINE, BEAT_GAP = 60, 5
+ONLINE_IN_TURN = 3600  # a conversation has no heartbeat, and one call may take long
+
+_STATUS = {"idle": "idle", "working": "running", "waiting": "waiting_user"}
+
+
+def _registered(row: sqlite3.Row, now: float) -> MailAgent:
+    seen = iso(row["seen"])
+    return MailAgent.model_validate(
+        {
+            **row,
+            "agent_id": row["id"],
+            "last_activity_at": seen,
+            "last_seen_at": seen,
+            "online": now - row["seen"] < ONLINE,
+            "source": "http",
+        }
+    )
+
+
+def _attached(who: Conversation, now: float) -> MailAgent:
+    return MailAgent(
+        agent_id=who.id,
+        name=who.label,
+        role=who.agent,
+        session_id=who.session,
+        status=_STATUS[who.state],
+        current_task=who.focus or None,
+        iterations=who.turn,
+        tool_calls=0,
+        last_activity_at=iso(who.seen),
+        last_seen_at=iso(who.seen),
+        online=now - who.seen < (ONLINE if who.state == "idle" else ONLINE_IN_TURN),
+        pid=0,
+        source="conversation",
+    )
+
+
+class Presence:
+    def __init__(self, context: Context) -> None:
+        self._context, self._store, self._now = context, context.store, context.now
+
+    def agents(self) -> list[MailAgent]:
+        """Most recently seen first."""
+        now, rows = self._now(), self._store.all("SELECT * FROM mailbox_agents ORDER BY seen DESC")
+        found = {row["id"]: _registered(row, now) for row in rows}
+        for who in self._context.conversations.live():
+            found.setdefault(who.id, _attached(who, now))
+        return sorted(found.values(), key=lambda agent: agent.last_seen_at, reverse=True)
+
+    def register(self, agent: Registration) -> None:
+        with self._store.transaction():
+            self._store.execute("DELETE FROM mailbox_agents WHERE id = ?", (agent.agent_id,))
+            self._store.insert(
+                "mailbox_agents",
+                id=agent.agent_id,
+                name=agent.name,
+                role=agent.role or None,
+                session_id=agent.session_id or "external",
+                pid=agent.pid,
+                seen=self._now(),
+            )
+            self._context.emit("mailbox.registered", agent.agent_id, role=agent.role or None)
+
+    def beat(self, beat: Heartbeat) -> None:
+        now, known = self._now(), beat.agent_id
+        last = self._store.value("SELECT beat FROM mailbox_agents WHERE id = ?", (known,))
+        if (last is None and not (beat.name and beat.session_id)) or abs(
+            now - (last or 0)
+        ) < BEAT_GAP:
+            return
+        given = beat.model_dump(exclude_unset=True, exclude_none=True, exclude={"agent_id"})
+        # Empty text clears the current tool or task, and leaves any other field as it is.
+        changes = {k: v for k, v in given.items() if v != "" or k.startswith("current_")}
+        with self._store.transaction():
+            if last is None:
+                self.register(Registration.model_construct(agent_id=known, name=beat.name, pid=0))
+            self._store.update("mailbox_agents", known, **changes, seen=now, beat=now)
+
+    def register_client(self, client: str) -> None:
+        self._store.execute("REPLACE INTO mailbox_clients VALUES (?, ?, 0)", (client, self._now()))
+
+    def client_beat(self, client: str) -> None:
+        sql = (
+            "UPDATE mailbox_clients SET seen = ?1, beat = ?1 WHERE id = ?2 AND abs(?1 - beat) >= ?3"
+        )
+        self._store.execute(sql, (self._now(), client, BEAT_GAP))
+
+    def purge_clients(self, silent_for: float = ONLINE) -> int:
+        sql = "DELETE FROM mailbox_clients WHERE seen <= ?"
+        return self._store.execute(sql, (self._now() - silent_for,)).rowcount
+
+    def sweep(self) -> None:
+        self._store.execute("DELETE FROM mailbox_agents WHERE seen <= ?", (self._now() - ONLINE,))
+        self.purge_clients(86400)
