@@ -1,0 +1,18 @@
+"""Tools for agents. This is the daemon's side; the MCP SDK runs only in `nightdesk mcp`."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from daemon.plugin import Context, Duration, Table
+
+
+class Settings(Table):
+    wait: Annotated[Duration, Field(le=600)] = 45  # clients commonly give up on a call after 60 s
+    messages_per_hour: int = Field(default=20, ge=0)
+
+
+async def setup(context: Context) -> None:
+    from bridges.mcp.routes import serve
+
+    serve(context)

@@ -1,0 +1,90 @@
+"""`nightdesk mcp`: the tools, served over standard input and output."""
+
+import json
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import anyio
+from anyio import to_thread
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+
+from bridges.mcp.session import Session
+from bridges.mcp.tools import TOOLS
+from daemon.plugin import Home, Refusal
+
+
+class _Terse(GenerateJsonSchema):
+    """Every word of a schema is paid for in each of the agent's turns."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def nullable_schema(self, schema: Any) -> JsonSchemaValue:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: Any) -> JsonSchemaValue:
+        described = super().default_schema(schema)
+        return {key: value for key, value in described.items() if value not in (None, "")}
+
+
+def _describe(name: str) -> types.Tool:
+    tool = TOOLS[name]
+    schema = tool.input.model_json_schema(schema_generator=_Terse)
+    del schema["title"]
+    return types.Tool(
+        name=name,
+        description=tool.description,
+        input_schema=schema,
+        annotations=types.ToolAnnotations(read_only_hint=True) if tool.only_reads else None,
+    )
+
+
+def _result(value: dict[str, Any]) -> types.CallToolResult:
+    text = types.TextContent(type="text", text=json.dumps(value, ensure_ascii=False))
+    return types.CallToolResult(content=[text], structured_content=value)
+
+
+def _failure(cause: str) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(type="text", text=cause)], is_error=True)
+
+
+async def _serve(session: Session) -> None:
+    async def list_tools(*_: object) -> types.ListToolsResult:
+        names = await to_thread.run_sync(session.tools)
+        return types.ListToolsResult(tools=[_describe(name) for name in names])
+
+    async def call_tool(
+        context: ServerRequestContext[Any], call: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        if call.name not in TOOLS:
+            return _failure(f"there is no tool {call.name!r}")
+        given = (call.name, call.arguments or {}, context.meta or {})
+        try:
+            return _result(await to_thread.run_sync(session.call, *given, abandon_on_cancel=True))
+        except Refusal as refusal:
+            if TOOLS[call.name].feature == "telegram":
+                return _failure(str(refusal))
+            return _result({"ok": False, "error": str(refusal)})
+
+    version = metadata.version("nightdesk")
+    server = Server("nightdesk", version=version, on_list_tools=list_tools, on_call_tool=call_tool)
+    async with stdio_server() as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())
+
+
+def mcp(*, home: Path | None = None) -> None:
+    """Serve nightdesk's tools to an agent, over standard input and output.
+
+    Args:
+        home: nightdesk's home, for an agent that does not pass NIGHTDESK_HOME on.
+    """
+    session = Session(Home(home.expanduser().absolute()) if home else Home.locate())
+    try:
+        anyio.run(_serve, session)
+    finally:
+        session.close()
