@@ -1,0 +1,30 @@
+"""The page. It acts through the owner's ordinary routes, and adds only what it needs to draw."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from bridges.web import desk, search, spend, timeline
+from bridges.web.origins import check_hosts
+from bridges.web.site import Site
+from daemon.plugin import Context, Table, Texts
+
+
+class Settings(Table):
+    hosts: Annotated[Texts, AfterValidator(check_hosts)] = ()
+
+
+async def setup(context: Context) -> None:
+    context.keep_running_on_new_settings()
+    context.migrate(
+        """
+        CREATE TABLE web_links (digest TEXT PRIMARY KEY, expires REAL NOT NULL) WITHOUT ROWID;
+        CREATE TABLE web_sessions (
+            cookie TEXT PRIMARY KEY, key TEXT NOT NULL, expires REAL NOT NULL
+        ) WITHOUT ROWID;
+        CREATE TABLE web_dismissed (notice INT PRIMARY KEY, revision INT NOT NULL)
+        """
+    )
+    Site(context).register()
+    for part in (desk, timeline, spend, search):
+        part.register(context)

@@ -1,0 +1,72 @@
+// Talks to the daemon, and tells the person how an action went.
+
+import { h, patch } from "./dom.js";
+
+/** The rest of the page asks for a new drawing ("draw") or for new data ("load") here. */
+export const wishes = new EventTarget();
+export const redraw = () => wishes.dispatchEvent(new Event("draw"));
+export const reload = () => wishes.dispatchEvent(new Event("load"));
+
+export class Refusal extends Error {
+  constructor(status, { code, message }) {
+    super(message);
+    Object.assign(this, { status, code });
+  }
+}
+
+/** A login hands over the key once. It also takes the spent link out of the address bar. */
+export function keepKey() {
+  const meta = document.querySelector("meta[name=key]");
+  if (meta.content) {
+    localStorage.loginKey = meta.content;
+    history.replaceState(null, "", "/" + location.hash);
+  }
+  meta.remove();
+}
+
+export async function request(method, path, body, signal = AbortSignal.timeout(30_000)) {
+  const response = await fetch(path, {
+    method,
+    signal,
+    headers: { "Content-Type": "application/json", "X-Nightdesk-Key": localStorage.loginKey ?? "" },
+    body: body && JSON.stringify(body),
+  });
+  const reply = await response.json();
+  if (!response.ok) throw new Refusal(response.status, reply.error);
+  return reply;
+}
+
+export const get = (path) => request("GET", path);
+
+/** A template tag that keeps each value within its own part of an address. */
+export const url = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
+
+let fading;
+
+export function toast(text, failed = false) {
+  const place = document.getElementById("toast");
+  const close = () => patch(place);
+  patch(place, h(failed ? "div.failed" : "div", h("span", text), h("button.quiet", { onclick: close }, "Close")));
+  clearTimeout(fading);
+  if (!failed) fading = setTimeout(close, 5000);
+}
+
+const underway = new Set();
+
+/** Does something for the person, and says `done`, the daemon's own message, or why it failed. */
+export async function act(method, path, body, done) {
+  if (underway.has(path)) return false;
+  underway.add(path);
+  try {
+    const reply = await request(method, path, body);
+    if (done ?? reply.message) toast(done ?? reply.message);
+    return true;
+  } catch (error) {
+    const unsure = "The daemon did not answer, so this may not have been saved. Look again once it is back.";
+    toast(error instanceof Refusal ? error.message : unsure, true);
+    return false;
+  } finally {
+    underway.delete(path);
+    reload();
+  }
+}

@@ -1,0 +1,158 @@
+// The cards of what waits for a person, and what became of the latest answers.
+
+import { act, redraw, toast, url } from "./api.js";
+import { h } from "./dom.js";
+import { ago, when } from "./format.js";
+import { block } from "./highlight.js";
+import { badge, facts } from "./parts.js";
+
+const STEADY_MS = 700;
+
+let places = new Map();
+
+/**
+ * A card that has just appeared or moved cannot be allowed for a moment, or a click that was
+ * meant for the card in its place would allow a call that nobody has read.
+ */
+export function watchPlaces() {
+  const earlier = places;
+  places = new Map();
+  for (const card of document.querySelectorAll(".approval")) {
+    const top = card.offsetTop + card.offsetHeight;
+    const known = earlier.get(card.key);
+    places.set(card.key, known?.top === top ? known : { top, steady: false });
+    if (known?.top === top) continue;
+    const place = places.get(card.key);
+    for (const button of card.querySelectorAll(".grants")) button.setAttribute("aria-disabled", true);
+    setTimeout(() => {
+      place.steady = true;
+      redraw();
+    }, STEADY_MS);
+  }
+}
+
+async function decide(event, approval, decision, done) {
+  const card = event.currentTarget.closest(".approval");
+  const heading = card.closest("section").querySelector("h2");
+  if (decision.allow && !places.get(approval.id)?.steady) return;
+  if (await act("POST", url`/approvals/${approval.id}/decision`, decision, done)) {
+    // Never on to the next card: a second press of the same key must not decide that one too.
+    heading.focus({ preventScroll: true });
+  }
+}
+
+function grant(selector, approval, label, onclick) {
+  return h(`button.grants${selector}`, { "aria-disabled": !places.get(approval.id)?.steady, onclick }, label);
+}
+
+function question({ text, options, notes, multiple }, name, answer) {
+  if (answer !== undefined) return h("p", { key: name }, h("strong", text), ` Answered: ${answer}`);
+  const boxes = options.map((option, index) =>
+    h(
+      "label.option",
+      h("input", { type: multiple ? "checkbox" : "radio", name, value: index }),
+      h("span", option, notes[index] && h("small", notes[index])),
+    ),
+  );
+  const words = h("input", { type: "text", placeholder: "In your own words", "aria-label": `Your own answer to: ${text}` });
+  return h("fieldset", { key: name }, h("legend", text), boxes, words);
+}
+
+function sendAnswers(event, approval, answered) {
+  const sets = [...event.currentTarget.closest(".approval").querySelectorAll("fieldset")];
+  const answers = sets.map((set, index) => {
+    const { options } = approval.questions[answered.length + index];
+    const picked = [...set.querySelectorAll(":checked")].map((box) => options[box.value]);
+    return [...picked, set.querySelector("[type=text]").value.trim()].filter(Boolean).join(", ");
+  });
+  if (answers.every(Boolean)) return decide(event, approval, { allow: true, answers }, "Saved: your answer.");
+  sets[answers.indexOf("")].querySelector("input").focus();
+  toast("Every question needs an answer.", true);
+}
+
+function actions(approval, answered) {
+  const plan = approval.kind === "plan";
+  const asks = approval.questions.length > 0;
+  const deny = (event) => {
+    const reason = event.currentTarget.closest(".approval").querySelector(".reason").value.trim();
+    decide(event, approval, { allow: false, reason }, "Saved: deny.");
+  };
+  const allow = (event) => decide(event, approval, { allow: true }, "Saved: allow.");
+  const hint = plan ? "What to revise" : "Reason to deny (optional)";
+  return h(
+    "div.row.decision",
+    asks
+      ? grant(".primary", approval, "Send answer", (event) => sendAnswers(event, approval, answered))
+      : grant(".primary.allow", approval, plan ? "Allow: approve" : "Allow", allow),
+    h("button.deny", { onclick: deny }, plan ? "Deny: revise" : "Deny"),
+    h("input.reason", {
+      type: "text",
+      maxlength: 4000,
+      placeholder: hint,
+      "aria-label": hint,
+      onkeydown: (event) => {
+        if (event.key === "Enter" && !event.isComposing) deny(event);
+      },
+    }),
+  );
+}
+
+function remember(approval) {
+  const offer = (scope, label) =>
+    approval[scope] &&
+    grant(".small", approval, label, (event) =>
+      decide(event, approval, { allow: true, remember: scope }, `Saved: allow, and a rule for this ${scope}.`),
+    );
+  return (
+    approval.rules.length > 0 &&
+    Boolean(approval.conversation || approval.project) &&
+    h(
+      "div.row.remember",
+      h("span.grow", "Allow, and stop asking for ", approval.rules.map((rule) => [h("code", rule), " "])),
+      offer("conversation", "For this conversation"),
+      offer("project", "Always in this project"),
+    )
+  );
+}
+
+export function card(approval, answered = []) {
+  const { id, command, language } = approval;
+  return h(
+    "article.card.approval",
+    { key: id, tabindex: -1, "aria-labelledby": `title-${id}` },
+    h("h3", { id: `title-${id}` }, approval.title),
+    facts(
+      approval.cwd && h("code", approval.cwd),
+      `asked ${ago(approval.created)}`,
+      `expires ${when(approval.expires)}`,
+      id,
+    ),
+    command && (approval.kind === "ask" ? h("p.asked", command) : block(command, language)),
+    approval.questions.map((one, index) => question(one, `${id}-${index}`, answered[index])),
+    approval.why && !approval.questions.length && h("p.why", h("b", "Why it asks: "), approval.why),
+    approval.caution && h("p.caution", approval.caution),
+    actions(approval, answered),
+    remember(approval),
+  );
+}
+
+/** An answer counts only once the agent has it, so its delivery comes before the decision. */
+function outcome({ status, delivery, by, reason, question }) {
+  if (delivery === "gave-way") return ["at the terminal", "it waits for an answer there"];
+  if (delivery === "overtaken") return ["too late", "the terminal answered first, and the call ran"];
+  if (status === "expired") return ["expired", "nobody answered, so it was refused"];
+  if (status === "cancelled") return ["closed", reason];
+  if (delivery === "awaited") return ["not yet taken", `the answer from ${by} is saved`];
+  if (delivery === "lost") return ["did not arrive", "the agent has gone, and nothing was granted"];
+  return [question && status === "allowed" ? "answered" : status, `by ${by}${reason ? `: ${reason}` : ""}`];
+}
+
+export function settledRow(settled) {
+  const [state, how] = outcome(settled);
+  return h(
+    "li",
+    { key: settled.id },
+    h("div.row.tight", h("code.grow.clip", settled.summary), badge(state)),
+    facts(settled.label, how, ago(settled.decided)),
+  );
+}

@@ -1,0 +1,50 @@
+// Numbers and times as people say them. A moment is ISO text or Unix seconds.
+
+let skew = 0;
+
+/** Ages are measured by the daemon's clock, which a phone's may not agree with. */
+export function setClock(moment) {
+  skew = seconds(moment) - Date.now() / 1000;
+}
+
+export const now = () => Date.now() / 1000 + skew;
+export const seconds = (moment) => (typeof moment === "string" ? Date.parse(moment) / 1000 : moment);
+
+export function span(length) {
+  const whole = Math.max(0, Math.round(length));
+  const pair = (size, unit, part, partUnit) => {
+    const rest = Math.floor((whole % size) / part);
+    return `${Math.floor(whole / size)}${unit}${rest ? ` ${rest}${partUnit}` : ""}`;
+  };
+  if (whole < 60) return `${whole}s`;
+  if (whole < 3600) return `${Math.floor(whole / 60)}m`;
+  return whole < 86400 ? pair(3600, "h", 60, "m") : pair(86400, "d", 3600, "h");
+}
+
+export function ago(moment) {
+  const age = now() - seconds(moment);
+  return age < 60 ? "just now" : `${span(age)} ago`;
+}
+
+function formatter(options) {
+  const format = new Intl.DateTimeFormat(undefined, { hourCycle: "h23", ...options });
+  return (moment) => format.format(seconds(moment) * 1000).replace(/\s/g, " ");
+}
+
+const TIME = { hour: "2-digit", minute: "2-digit" };
+export const clock = formatter(TIME);
+export const exactClock = formatter({ ...TIME, second: "2-digit" });
+export const weekday = formatter({ weekday: "short" });
+export const day = formatter({ weekday: "short", month: "short", day: "numeric" });
+
+export const when = (moment) => (day(moment) === day(now()) ? clock(moment) : `${day(moment)} ${clock(moment)}`);
+
+export const usd = (value) => (value ?? 0).toLocaleString("en-US", { style: "currency", currency: "USD" });
+export const compact = (value) => value.toLocaleString("en-US", { notation: "compact", maximumFractionDigits: 1 });
+export const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+export function amount(value, unit) {
+  if (unit === "usd") return usd(value);
+  return unit === "tokens" ? `${compact(value)} tokens` : `${Math.round(value)}%`;
+}

@@ -1,0 +1,42 @@
+// Keyboard shortcuts. index.html lists them.
+
+const dialog = document.querySelector("dialog");
+const enabled = document.getElementById("use-keys");
+
+export const showKeys = () => dialog.showModal();
+
+function select(step) {
+  const cards = [...document.querySelectorAll(".approval")];
+  const at = cards.indexOf(document.activeElement.closest(".approval"));
+  const card = cards[at < 0 ? 0 : at + step];
+  card?.focus({ preventScroll: true });
+  card?.scrollIntoView({ block: "nearest" });
+}
+
+export function listenForKeys(views, go) {
+  const inCard = (selector) => document.activeElement.closest(".approval")?.querySelector(selector);
+  const shortcuts = {
+    j: () => select(1),
+    k: () => select(-1),
+    a: () => inCard(".allow")?.click(),
+    d: () => inCard(".deny")?.click(),
+    r: () => inCard(".reason")?.focus(),
+    "?": showKeys,
+    "/": () => {
+      if (!document.querySelector(".search")) go("events");
+      document.querySelector(".search")?.focus();
+    },
+    ...Object.fromEntries(views.map((name, index) => [index + 1, () => go(name)])),
+  };
+  enabled.checked = localStorage.shortcuts !== "off";
+  enabled.onchange = () => (localStorage.shortcuts = enabled.checked ? "on" : "off");
+  document.getElementById("close-keys").onclick = () => dialog.close();
+  document.addEventListener("keydown", (event) => {
+    const typing = event.target.matches("input[type=text], input[type=search]");
+    if (typing && event.key === "Escape") event.target.closest(".approval, main").focus();
+    const modified = event.ctrlKey || event.metaKey || event.altKey;
+    if (typing || modified || event.repeat || dialog.open || !enabled.checked || !shortcuts[event.key]) return;
+    event.preventDefault();
+    shortcuts[event.key]();
+  });
+}

@@ -1,0 +1,123 @@
+// Loads and draws the view that the address names: #VIEW or #VIEW/ARGUMENT.
+
+import { announce } from "./alerts.js";
+import { get, keepKey, Refusal, wishes } from "./api.js";
+import { watchPlaces } from "./approvals.js";
+import { h, patch } from "./dom.js";
+import * as events from "./events.js";
+import * as flags from "./flags.js";
+import { setClock } from "./format.js";
+import { drawFrame } from "./frame.js";
+import * as jobs from "./jobs.js";
+import { listenForKeys } from "./keys.js";
+import { follow, sleep } from "./live.js";
+import * as loops from "./loops.js";
+import { empty } from "./parts.js";
+import * as spend from "./spend.js";
+import * as tonight from "./tonight.js";
+
+const views = { tonight, spend, jobs, loops, flags, events };
+const main = document.querySelector("main");
+const state = { views, current: null, argument: "", desk: null, data: null, refusal: null, trouble: "", loggedOut: false };
+
+// A busy night must not keep the daemon drawing timelines: after a load, the view rests a while.
+const REST_FACTOR = 10;
+const SHORTEST_REST_MS = 1000;
+
+let deskLoads = 0;
+let viewLoads = 0;
+let viewDue = false;
+let resting = false;
+
+function draw() {
+  drawFrame(state);
+  if (state.loggedOut) {
+    patch(main, empty("This browser is not logged in", "For a link, run ", h("code", "nightdesk open"), " where the daemon runs."));
+  } else if (state.desk) {
+    const content = views[state.current].draw(state.desk, state.data, state.argument);
+    patch(main, h("div.view", { key: state.current }, content, state.refusal && h("p.caution", { role: "alert" }, state.refusal)));
+  }
+  watchPlaces();
+}
+
+/** What every view needs. Resolves to whether the daemon answered. */
+async function loadDesk() {
+  const turn = ++deskLoads;
+  let change;
+  try {
+    const [own, status, { approvals }, { notices }, { jobs }] = await Promise.all(
+      ["/web/desk", "/status", "/approvals?status=pending", "/notices?hours=72"].map(get).concat(get("/jobs").catch(() => ({ jobs: [] }))),
+    );
+    setClock(own.now);
+    const open = notices.filter((notice) => !own.dismissed.includes(notice.id));
+    change = { desk: { ...own, status, approvals, jobs, notices: open }, trouble: "", loggedOut: false };
+  } catch (error) {
+    const cause = error instanceof Refusal ? `The daemon refuses: ${error.message}.` : "The daemon cannot be reached.";
+    change = error.status === 401
+      ? { desk: null, trouble: "", loggedOut: true }
+      : { trouble: `${cause} What you see may be out of date; trying again.` };
+  }
+  if (turn === deskLoads) {
+    Object.assign(state, change);
+    if (change.desk) announce(change.desk);
+    draw();
+  }
+  return Boolean(change.desk);
+}
+
+async function loadView() {
+  const turn = ++viewLoads;
+  let change;
+  try {
+    change = { data: await views[state.current].load(state.argument), refusal: null };
+  } catch (error) {
+    change = error instanceof Refusal ? { data: null, refusal: error.message } : {};
+  }
+  if (turn === viewLoads) {
+    Object.assign(state, change);
+    draw();
+  }
+}
+
+async function refreshView() {
+  viewDue = !document.hidden;
+  if (resting) return;
+  resting = true;
+  while (viewDue) {
+    viewDue = false;
+    const began = performance.now();
+    await loadView();
+    await sleep(Math.max(SHORTEST_REST_MS, (performance.now() - began) * REST_FACTOR));
+  }
+  resting = false;
+}
+
+function readAddress() {
+  const [name, ...rest] = location.hash.slice(1).split("/");
+  const current = Object.hasOwn(views, name) ? name : "tonight";
+  const argument = new URLSearchParams(`a=${rest.join("/")}`).get("a");
+  if (current !== state.current || (current !== "events" && argument !== state.argument)) state.data = null;
+  Object.assign(state, { current, argument, refusal: null });
+}
+
+function navigate() {
+  readAddress();
+  draw();
+  loadView();
+}
+
+keepKey();
+readAddress();
+addEventListener("hashchange", navigate);
+wishes.addEventListener("draw", draw);
+wishes.addEventListener("load", () => Promise.all([loadDesk(), loadView()]));
+document.getElementById("skip").onclick = () => main.focus();
+listenForKeys(Object.keys(views), (name) => {
+  history.pushState(null, "", `#${name}`);
+  navigate();
+  main.focus({ preventScroll: true });
+});
+follow(() => {
+  refreshView();
+  return loadDesk();
+});

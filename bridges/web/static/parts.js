@@ -1,0 +1,62 @@
+// Small pieces that several views share.
+
+import { h } from "./dom.js";
+import { capital } from "./format.js";
+
+const TONES = {
+  good: ["succeeded", "allowed", "answered", "done", "check passed"],
+  busy: ["running", "working", "queued"],
+  warn: ["waiting", "held", "blocked", "missed", "interrupted", "expired", "at the terminal", "not yet taken", "max-turns", "budget-halt", "budget"],
+  bad: ["failed", "timed-out", "denied", "stalled", "error", "did not arrive", "too late", "check failed", "timeout", "turn-timeout", "spawn-failure", "handle-capture-failure", "login-expired"],
+};
+
+export function badge(state) {
+  const tone = Object.keys(TONES).find((name) => TONES[name].includes(state)) ?? "plain";
+  return h(`span.badge.${tone}`, capital(state.replace(/[-_]/g, " ")));
+}
+
+export function section(title, tools, ...content) {
+  return h(
+    "section",
+    { key: title, "aria-label": title },
+    h("div.heading", h("h2", { tabindex: -1 }, title), tools),
+    content,
+  );
+}
+
+export const empty = (title, ...advice) => h("div.empty", h("strong", title), h("p", advice));
+
+/** One of a few values. `options` maps each to its label. */
+export function choice(label, options, current, choose) {
+  const buttons = Object.entries(options).map(([value, text]) =>
+    h("button", { "aria-pressed": value === String(current), onclick: () => choose(value) }, text),
+  );
+  return h("div.choice", { role: "group", "aria-label": label }, buttons);
+}
+
+export function table(label, headings, rows) {
+  return h(
+    "div.scroller",
+    h(
+      "table",
+      { "aria-label": label },
+      h("thead", h("tr", headings.map((heading) => h("th", { scope: "col" }, heading)))),
+      h("tbody", rows.map((cells) => h("tr", cells.map((cell) => h("td", cell))))),
+    ),
+  );
+}
+
+export const facts = (...parts) => h("p.facts", parts.filter(Boolean).map((part) => h("span", part)));
+
+export const percent = (value, start, end) => `${((100 * (value - start)) / (end - start)).toFixed(3)}%`;
+
+/** Round local times between two moments: at most six. */
+export function ticks(start, end) {
+  const minutes = [1, 2, 5, 10, 15, 30, 60, 120, 180, 240, 360, 720, 1440].find((step) => (end - start) / 60 / step <= 6.1);
+  const date = new Date(start * 1000);
+  const found = [];
+  for (date.setHours(0, 0, 0, 0); date / 1000 < end; date.setTime(+date + (minutes ?? 1440) * 60_000)) {
+    if (date / 1000 >= start) found.push(date / 1000);
+  }
+  return found;
+}
