@@ -74,5 +74,7 @@ class Sender:
                 self._chore_failures += 1
                 pause = max(pause, pause_after(error, self._chore_failures))
             if self._chore_failures <= 1 or diagnose(error).state == "limited":
-                self._context.log.warning("a cosmetic call failed", cause=error.message, pause=pause)
+                self._context.log.warning(
+                    "a cosmetic call failed", cause=error.message, pause=pause
+                )
         self._chores_at = time.monotonic() + pause

@@ -1,3 +1,4 @@
+from tests import harness
 from tests.bridges.telegram.phone import WAIT, card_of, drained, from_bot, settled, shown
 from tests.harness import until
 
@@ -111,7 +112,31 @@ def test_every_copy_of_a_card_works_and_is_closed(paired, phone):
     assert not any(message.labels for message in phone.messages())
 
 
-def test_the_menu_follows_the_commands(paired, phone):
+def test_the_menu_lists_the_commands_for_listed_users_alone(paired, phone):
     names = {entry["command"] for entry in until(phone.commands, WAIT)}
     assert {"status", "pending", "allow", "help"} <= names
     assert all("1001" in call.params["scope"] for call in phone.calls("setMyCommands"))
+
+
+def test_a_question_is_answered_with_several_picks_and_in_words(paired, phone):
+    def question(text, multiple):
+        options = [{"label": label, "description": ""} for label in ("Redis", "SQLite", "Files")]
+        return {"question": text, "header": "", "options": options, "multiSelect": multiple}
+
+    payload = {
+        "hook_event_name": "PermissionRequest",
+        "session_id": "s1",
+        "cwd": str(paired.project),
+        "tool_name": "AskUserQuestion",
+        "tool_input": {"questions": [question("Which stores?", True), question("Why?", False)]},
+    }
+    hook = paired.connect("POST", "/hooks/claude-code", payload, token="agent")
+    card = shown(phone, "Which stores?", button="Done")
+    for label in ("Redis", "Files"):
+        phone.tap(label)
+        shown(phone, "Which stores?", button=f"☑ {label}")
+    phone.tap("Done")
+    phone.send_text("they are there already", reply_to=card.message_id)
+    reply = str(harness.answer(hook)[1])
+    assert "Redis, Files" in reply and "they are there already" in reply
+    phone.wait_for(lambda m: m.message_id == card.message_id and not m.labels, timeout=WAIT)

@@ -65,3 +65,17 @@ def test_without_threaded_mode_all_goes_to_the_main_chat(desk, phone):
         card_of(phone, desk.ask(f"make {name}", conversation=name))
     drained(desk, phone)
     assert len(from_bot(phone, "Threaded Mode")) == 1
+
+
+def test_f7_status_edits_are_merged_and_their_429_holds_no_approval(desk, forum):
+    hook(desk.start(), "UserPromptSubmit", prompt="first")
+    status = shown(forum, "Working")
+    forum.fail_next("429", method="editMessageText", seconds=5)
+    hook(desk, "UserPromptSubmit", prompt="second")
+    until(lambda: forum.calls("editMessageText"), WAIT)
+    for prompt in ("third", "fourth", "last"):
+        hook(desk, "UserPromptSubmit", prompt=prompt)
+    card = card_of(forum, desk.ask("make deploy"))
+    assert shown(forum, "last").message_id == status.message_id
+    refused, merged = forum.calls("editMessageText")
+    assert card.at < merged.at and merged.at - refused.at >= 5
