@@ -120,6 +120,7 @@ class Daemon:
             await server.listen(self._core.live.core.server)
         finally:
             if server.url != before:
+                self._core.policy.port = int(server.url.rpartition(":")[2])
                 write_file(home.endpoint, f"{server.url}\n{self._core.tokens.shared}\n")
 
     async def _apply_settings(self) -> None:

@@ -27,6 +27,7 @@ class Call:
     command: str = ""  # shell
     paths: tuple[str, ...] = ()  # read and write; relative to cwd, or absolute
     deletes: bool = False  # write: it removes one of the paths
+    own_cwd: bool = False  # the agent picks `cwd` for each call, so it is part of what it does
     url: str = ""  # fetch
     text: str = ""  # write: a diff. plan: Markdown
     questions: tuple[Question, ...] = ()
@@ -35,9 +36,10 @@ class Call:
     @cached_property
     def fingerprint(self) -> str:
         """Equal for calls that do the same, however the agent describes them."""
+        place = (self.cwd,) if self.own_cwd else ()
         if self.kind == "shell":
-            return fingerprint(self.command)
-        return fingerprint(self.tool, self.paths, self.url, dict(self.arguments))
+            return fingerprint(self.command, *place)
+        return fingerprint(self.tool, self.paths, self.url, dict(self.arguments), *place)
 
     @property
     def summary(self) -> str:

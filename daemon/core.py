@@ -68,7 +68,8 @@ class Core:
         calls = OpenCalls(store)
         self.reports = Reports(store, conversations, calls, approvals, notices, desk, live, clock)
         self.presence = Presence(approvals, notices, clock)
-        self.judge = Judge(Policy(live, self.rules, home, protected_paths(manifests)), approvals)
+        self.policy = Policy(live, self.rules.applicable, home, protected_paths(manifests))
+        self.judge = Judge(self.policy, approvals)
         self.scripts = ScriptGate(store, conversations, approvals, self.judge, desk, clock)
         self.gate = Gate(
             store=store,

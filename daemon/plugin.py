@@ -25,6 +25,7 @@ from daemon.config.edit import set_config, set_secret
 from daemon.config.fields import Duration, PositiveDuration, Table, Texts, TimeOfDay, parse_duration
 from daemon.config.load import read_text
 from daemon.config.model import Profile
+from daemon.conversations.inbox import Letter
 from daemon.conversations.model import Conversation, Speaker, find_project
 from daemon.errors import ConfigError, Disabled, Forbidden, Invalid, NotFound, Refusal, Unreachable
 from daemon.events.model import Event
@@ -87,6 +88,7 @@ __all__ = [
     "JobAction",
     "JobOrder",
     "JobResult",
+    "Letter",
     "Line",
     "Local",
     "Model",

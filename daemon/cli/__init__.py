@@ -31,6 +31,7 @@ COMMANDS = {
     "tail": ("events:tail", "Follow the events."),
     "export": ("events:export", "Write a conversation or a time span as Markdown or JSON."),
     "replay": ("replay:replay", "Show what a sentinel would have said."),
+    "policy": ("policy:app", "Explain verdicts, and list, suggest or remove rules."),
     "cost": ("cost:app", "Show spend and ceilings."),
     "token": ("tokens:app", "Give an agent or a machine a token of its own."),
     "backup": ("backup:backup", "Copy the database, also while the daemon runs."),

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
 import tzlocal
-from pydantic import BeforeValidator, ByteSize, Field
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field
 
 from daemon.config.fields import (
     Duration,
@@ -19,6 +19,7 @@ from daemon.config.fields import (
     ZoneName,
     parse_time_of_day,
 )
+from daemon.policy.rules import parse_rule
 
 Mode = Literal["off", "shadow", "on"]
 Profile = Literal["read", "test", "edit", "commit"]
@@ -42,6 +43,19 @@ def _hours(value: object) -> object:
     return tuple(parse_time_of_day(end) for end in ends)
 
 
+def _rules(texts: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(parse_rule(text).text for text in texts)
+
+
+def _folder(key: str) -> str:
+    if not re.match(r"[/~]|[^/:]+:/", key):
+        raise ValueError('a project is named by its absolute path, or as "HOST:/path"')
+    return key
+
+
+Rules = Annotated[Texts, AfterValidator(_rules)]
+
+
 class Server(Table):
     host: str = Field(default="127.0.0.1", min_length=1)
     port: int = Field(default=7788, ge=0, le=65535)
@@ -61,16 +75,18 @@ class Notices(Table):
 
 class ProjectPolicy(Table):
     profile: Profile | None = None
-    allow: Texts = ()
-    ask: Texts = ()
-    deny: Texts = ()
+    allow: Rules = ()
+    ask: Rules = ()
+    deny: Rules = ()
     relax: tuple[Guard, ...] = ()
 
 
 class Policy(ProjectPolicy):
     profile: Profile = "read"
     judge_all: bool = False
-    projects: dict[str, ProjectPolicy] = Field(default_factory=dict)
+    projects: dict[Annotated[str, AfterValidator(_folder)], ProjectPolicy] = Field(
+        default_factory=dict
+    )
 
 
 class Price(Table):

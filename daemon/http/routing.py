@@ -1,5 +1,6 @@
 """Routes and requests, as handlers see them."""
 
+import codecs
 import json
 import re
 from collections.abc import Awaitable, Callable, Mapping
@@ -94,7 +95,8 @@ class Request:
     async def body(self, model: type[B]) -> B:
         """The body, checked strictly: "true" is not a boolean and "1" is not a number."""
         try:
-            return model.model_validate_json(await self.read() or b"{}", strict=True)
+            content = (await self.read()).removeprefix(codecs.BOM_UTF8)
+            return model.model_validate_json(content or b"{}", strict=True)
         except ValidationError as error:
             raise Invalid(
                 "; ".join(describe(model, problem) for problem in error.errors())

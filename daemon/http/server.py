@@ -52,6 +52,7 @@ class Server:
         self.url = ""
         self.ready = asyncio.Event()
         self.authenticators: list[Authenticator] = []
+        self.guards: dict[str, Callable[[Principal], object]] = {}
         self.why_absent: Callable[[str], Refusal | None] = lambda _: None
 
     def add(self, route: Route) -> Callable[[], None]:
@@ -139,6 +140,9 @@ class Server:
         principal = self._identify(raw)
         if principal is NOBODY and (route is None or route.access != "nobody"):
             raise Refusal("a valid bearer token is needed", code="UNAUTHORIZED", status=401)
+        for prefix, check in self.guards.items():
+            if raw.path.startswith(prefix):
+                check(principal)
         if route is None:
             raise self.why_absent(raw.path) or NotFound(f"there is no {raw.method} {raw.path}")
         if route.access == "owner" and principal.role != "owner":
@@ -170,7 +174,7 @@ class Server:
         if principal.role == "owner" and raw.headers.get("User-Agent") == "nightdesk-cli":
             return replace(principal, by="cli")
         peer, own = raw.remote or "", (raw.get_extra_info("sockname") or ("",))[0]
-        host = raw.headers.get("X-Nightdesk-Host", "")[:64]
+        host = "" if principal.name else raw.headers.get("X-Nightdesk-Host", "")[:64]
         host = principal.host or host or ("" if is_loopback(peer) or peer == own else peer)
         return replace(principal, host=host) if host != principal.host else principal
 

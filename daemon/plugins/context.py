@@ -10,6 +10,7 @@ from daemon.conversations.inbox import Origin
 from daemon.core import Core
 from daemon.errors import Refusal
 from daemon.events.model import Event
+from daemon.http.auth import Principal
 from daemon.http.routing import MAX_HOOK_BODY, Handler, Reply, Request, Route
 from daemon.http.server import Authenticator
 from daemon.log import logger
@@ -100,10 +101,11 @@ class Context:
 
     def tell_agent(
         self, conversation: str, text: str, *, origin: Origin = "sentinel", sender: str = ""
-    ) -> None:
-        """Leave text for a conversation's next hook. In shadow nothing is left."""
-        if not self.shadow:
-            self.inbox.put(conversation, text, origin=origin, sender=sender or self.name)
+    ) -> int | None:
+        """Leave text for a conversation's next hook, and return its id. In shadow none is left."""
+        if self.shadow:
+            return None
+        return self.inbox.put(conversation, text, origin=origin, sender=sender or self.name)
 
     def nudge(self, finding: Finding) -> None:
         """Announce a finding, for a sentinel that keeps its own record of what it has said."""
@@ -165,6 +167,11 @@ class Context:
 
     def route(self, route: Route) -> None:
         self._keep(self._core.server.add(route))
+
+    def guard(self, prefix: str, check: Callable[[Principal], object]) -> None:
+        """Have `check` pass or refuse every known caller under a path, before a route is sought."""
+        self._core.server.guards[f"{prefix}/"] = check
+        self._keep(lambda: self._core.server.guards.pop(f"{prefix}/"))
 
     def hook_route(self, handler: Handler) -> None:
         """Serve POST /hooks/NAME."""

@@ -1,26 +1,69 @@
-"""Judges calls: reading ordinary files inside the project is allowed, and the rest is asked."""
+"""Puts together the scope of a call from the settings, and has it judged."""
 
 import os
+import re
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from daemon.calls import Call
-from daemon.config.model import Live
+from daemon.config.model import Live, ProjectPolicy
 from daemon.home import Home
-from daemon.policy.granted import GrantedRules
 from daemon.policy.model import Asker, Verdict
+from daemon.policy.rules import RuleSet
+from daemon.policy.scope import Scope
+
+# By host, project and conversation: the rules that were added from cards.
+Granted = Callable[[str, str, str | None], tuple[str, ...]]
+
+
+@lru_cache(maxsize=256)
+def _rules(texts: tuple[str, ...]) -> RuleSet:
+    return RuleSet(texts)
 
 
 class Policy:
-    def __init__(self, live: Live, granted: GrantedRules, home: Home, protected: list[str]) -> None:
-        self._live = live
+    def __init__(self, live: Live, granted: Granted, home: Home, protected: Sequence[str]) -> None:
+        self._live, self._granted, self._protected = live, granted, tuple(protected)
+        self._desk_home = os.path.realpath(home.root)
+        self._user_home = os.path.realpath(os.path.expanduser("~"))
+        self.port = live.core.server.port
 
     def judge(self, call: Call, asker: Asker) -> Verdict:
-        if call.kind == "internal":
-            return Verdict(verdict="allow", reason="the agent's own bookkeeping", harmless=True)
-        paths = [os.path.realpath(os.path.join(call.cwd, path)) for path in call.paths]
-        ordinary = all(
-            f"{path}/".startswith(f"{asker.project}/") and "/." not in path[len(asker.project) :]
-            for path in paths
+        from daemon.policy.judge import judge  # the shell parser is not needed to start serving
+
+        return judge(call, self.scope(asker))
+
+    def scope(self, asker: Asker) -> Scope:
+        general, project = self._live.core.policy, asker.origin or asker.project
+        tables = [general, *self._project_tables(asker.host, project)]
+        granted = self._granted(asker.host, project, asker.conversation)
+        home = self._user_home
+        if asker.host:
+            guess = re.match(r"/root|/(?:home|Users)/[^/]+", asker.project)
+            home = guess[0] if guess else "/home/user"
+        return Scope(
+            project=asker.project,
+            remote=bool(asker.host),
+            home=home,
+            desk_home=f"{home}/.nightdesk" if asker.host else self._desk_home,
+            port=self.port,
+            protected=self._protected,
+            profile=asker.profile or next(t.profile for t in reversed(tables) if t.profile),
+            relaxed=frozenset(guard for table in tables for guard in table.relax),
+            allow=_rules((*(rule for table in tables for rule in table.allow), *granted)),
+            ask=_rules(tuple(rule for table in tables for rule in table.ask)),
+            deny=_rules(tuple(rule for table in tables for rule in table.deny)),
+            denied_paths=asker.denied_paths,
         )
-        if call.kind == "read" and paths and asker.project and not asker.host and ordinary:
-            return Verdict(verdict="allow", reason="reads inside the project", harmless=True)
-        return Verdict(verdict="ask", reason="not a read inside the project")
+
+    def _project_tables(self, host: str, project: str) -> list[ProjectPolicy]:
+        """Those of the project and of the folders around it, the innermost last."""
+        found = []
+        for key, table in self._live.core.policy.projects.items():
+            if host:
+                folder = key.removeprefix(f"{host}:") if key.startswith(f"{host}:") else ""
+            else:
+                folder = os.path.realpath(os.path.expanduser(key)) if key[:1] in "/~" else ""
+            if folder and f"{project}/".startswith(folder.rstrip("/") + "/"):
+                found.append((len(folder), table))
+        return [table for _, table in sorted(found, key=lambda pair: pair[0])]

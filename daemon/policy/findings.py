@@ -1,0 +1,76 @@
+"""What judging turns up, and how that comes to one verdict: the strictest finding wins."""
+
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+from daemon.config.model import Guard, Profile
+from daemon.policy.model import Verdict
+from daemon.text import shorten
+
+# A profile that allows it; or a person: always, also while away, or also in every mode; or nobody.
+Level = Profile | Literal["ask", "risky", "firm", "deny"]
+
+ORDER: tuple[Level, ...] = ("read", "test", "edit", "commit", "ask", "risky", "firm", "deny")
+MOST_RULES = 3
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Level
+    reason: str
+    rule: str = ""  # the narrow allow rule that would answer it
+    guard: Guard | None = None
+    # An allow rule with a wildcard answers only these. It does not reach secrets, paths outside
+    # the project, or options that run other programs: those take a rule that spells them out.
+    within_reach: bool = False
+
+
+@dataclass
+class Findings:
+    items: list[Finding] = field(default_factory=list)
+    paths: dict[str, None] = field(default_factory=dict)
+    unseen: bool = False  # code runs that could not be read
+    mentions: list[str] = field(default_factory=list)  # arguments whose meaning is unknown
+    ruled: str = ""  # an allow rule of the owner's that was used
+
+    def add(
+        self,
+        level: Level,
+        reason: str,
+        rule: str = "",
+        *,
+        guard: Guard | None = None,
+        within_reach: bool = False,
+    ) -> None:
+        if level != "read":
+            self.items.append(Finding(level, reason, rule, guard, within_reach))
+
+    def verdict(self, profile: Profile, relaxed: frozenset[Guard]) -> Verdict:
+        def rank(finding: Finding) -> int:
+            refused = finding.guard is not None and finding.guard not in relaxed
+            return ORDER.index("deny" if refused else finding.level)
+
+        paths = tuple(self.paths)[:200]
+        worst = max(self.items, key=rank, default=None)
+        if worst is None:
+            reason = f"your rule allows it: {self.ruled}" if self.ruled else "it only reads"
+            return Verdict(verdict="allow", reason=reason, harmless=True, paths=paths)
+        level, reason = ORDER[rank(worst)], shorten(" ".join(worst.reason.split()), 240)
+        if rank(worst) <= ORDER.index(profile):
+            return Verdict(
+                verdict="allow", reason=f"{reason}, which `{profile}` allows", paths=paths
+            )
+        if level == "deny":
+            hint = f'; refused unless [policy] has relax = ["{worst.guard}"]' if worst.guard else ""
+            return Verdict(verdict="deny", reason=reason + hint, paths=paths)
+        rules = dict.fromkeys(f.rule for f in self.items if rank(f) > ORDER.index(profile))
+        return Verdict(
+            verdict="ask",
+            reason=f"{reason}, which takes the `{level}` profile"
+            if level in get_args(Profile)
+            else reason,
+            firm=level == "firm",
+            risky=any(finding.level == "risky" for finding in self.items),
+            paths=paths,
+            rules=tuple(rules) if "" not in rules and len(rules) <= MOST_RULES else (),
+        )

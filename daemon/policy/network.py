@@ -1,0 +1,39 @@
+"""Judges an address that is fetched. Even a plain GET carries its URL to whoever runs the host."""
+
+import re
+from urllib.parse import urlsplit
+
+from daemon.policy import known
+from daemon.policy.findings import Findings
+from daemon.policy.scope import Scope
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+def check_url(url: str, scope: Scope, findings: Findings) -> None:
+    try:
+        parts = urlsplit(url if "://" in url else f"http://{url}")
+        host, port = (parts.hostname or "").rstrip("."), parts.port
+    except ValueError:
+        findings.add("risky", f"{url} is not a clear address")
+        return
+    if port == scope.port:
+        findings.add("firm", f"{url} may be nightdesk's own port")
+    elif rule := scope.deny.naming("Fetch", host):
+        findings.add("deny", f"your rule denies it: {rule.text}")
+    elif rule := scope.ask.naming("Fetch", host):
+        findings.add("firm", f"your rule asks for it: {rule.text}")
+    elif parts.scheme not in ("http", "https") or re.search(r"[@\\{\s]", parts.netloc) or not host:
+        findings.add("risky", f"{url} is not a plain web address")
+    elif rule := scope.allow.naming("Fetch", host):
+        findings.ruled = rule.text
+    elif host in _LOOPBACK and not parts.query:
+        findings.add(
+            "test",
+            f"it calls a local server at {parts.netloc}",
+            f"Fetch({host})",
+            within_reach=True,
+        )
+    elif not known.listed("documentation_hosts", host) or parts.query or port:
+        suggestion = f"Fetch({host})" if re.fullmatch(r"[\w.-]+", host) else ""
+        findings.add("ask", f"it sends a request to {host}", suggestion, within_reach=True)

@@ -1,0 +1,237 @@
+"""Judges what is done to a path. File tools and shell commands share this."""
+
+import glob
+import itertools
+import os
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import Literal
+
+from daemon.policy import known
+from daemon.policy.findings import Findings, Level
+from daemon.policy.scope import Scope
+from daemon.policy.shell.values import Arg
+
+# list: names and sizes. search: content, recursively. code: it is run. name: a program that the
+# policy does not know is given it.
+Access = Literal["list", "read", "search", "code", "write", "move", "delete", "name"]
+
+MOST_MATCHES = 200
+
+_CHANGES = ("write", "move", "delete")
+_HOME = re.compile(r"(/root|/(?:home|Users)/[^/]+)(?:/|$)")
+_SINKS = ("/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr")
+_TEMPORARY = ("/tmp/", "/private/tmp/", "/var/tmp/")
+_VAGUE = re.compile(r"\*+(?:\.(?:json|ya?ml|txt|\*))?")
+
+
+def within(path: str, folder: str) -> bool:
+    return bool(folder) and (path == folder or path.startswith(folder.rstrip("/") + "/"))
+
+
+def is_secret(path: str) -> bool:
+    *folders, name = path.lower().split("/")
+    if known.listed("public_names", name) and not any(f.startswith(".") for f in folders):
+        return False
+    if any(known.listed("secret_folders", part) for part in (*folders, name)):
+        return True
+    return known.listed("secret_names", name) and not known.listed("public_names", name)
+
+
+def aims_at_secret(pattern: str, *, hidden_too: bool) -> bool:
+    """`*` and `*.json` aim at nothing in particular; `.en?` and `*.pem` do."""
+    for part in pattern.lower().split("/"):
+        if glob.has_magic(part) and not _VAGUE.fullmatch(part):
+            if "[:" in part or "[^" in part:
+                return True
+            for sample in known.words("secret_samples"):
+                if (hidden_too or sample[0] != "." or part[0] == ".") and fnmatchcase(sample, part):
+                    return True
+    return is_secret(pattern)
+
+
+class Paths:
+    def __init__(self, scope: Scope, findings: Findings) -> None:
+        self._scope, self._findings = scope, findings
+
+    def resolve(self, text: str, cwd: str) -> str:
+        path = os.path.join(cwd, text)
+        return (
+            "/" + os.path.normpath(path).lstrip("/")
+            if self._scope.remote
+            else os.path.realpath(path)
+        )
+
+    def exists(self, text: str, cwd: str) -> bool | None:
+        return None if self._scope.remote else os.path.lexists(os.path.join(cwd, text))
+
+    def check(self, access: Access, arg: Arg, cwd: str | None) -> None:
+        """`cwd` is None where an earlier `cd` could not be followed."""
+        if arg.text in _SINKS and access in ("read", "search", "write", "name"):
+            return
+        if arg.unknown or (cwd is None and not arg.text.startswith("/")) or len(arg.text) > 4096:
+            if access not in ("list", "name"):
+                level: Level = "risky" if access in _CHANGES or is_secret(arg.text) else "ask"
+                self._findings.add(level, f"it is only known at run time what {arg.text} names")
+            return
+        cwd = cwd or "/"
+        if arg.pattern:
+            self._pattern(access, arg, cwd)
+            return
+        plain, real = os.path.normpath(os.path.join(cwd, arg.text)), self.resolve(arg.text, cwd)
+        if access != "list":
+            self._findings.paths[real] = None
+        self._judge(access, real, arg.text)
+        # A link's own name counts too: .env is a secret wherever it points.
+        if plain != real and (
+            is_secret(self._relative(plain)) or self._is_protected(plain, access)
+        ):
+            self._judge(access, plain, arg.text)
+
+    def _pattern(self, access: Access, arg: Arg, cwd: str) -> None:
+        parts = arg.text.split("/")
+        fixed = list(itertools.takewhile(lambda part: not glob.has_magic(part), parts))
+        root, rest = (
+            self.resolve("/".join([*fixed, ""]) if fixed else ".", cwd),
+            parts[len(fixed) :],
+        )
+        whole = "/".join([root.rstrip("/"), *rest])
+        if ".." in rest or (
+            rest[:-1] and any(fnmatchcase("..", p) and p[0] == "." for p in rest[:-1])
+        ):
+            self._findings.add("risky", f"{arg.text} can lead anywhere")
+        elif access != "list" and aims_at_secret("/".join(rest), hidden_too=arg.found):
+            self._findings.add("risky", f"{arg.text} can match a secret")
+        elif arg.found and access == "read" and _VAGUE.fullmatch(rest[-1]) and "." not in rest[-1]:
+            self._findings.add("ask", "it shows every file that is found, secrets too")
+        elif access in _CHANGES and (arg.found or any(part[0] == "." for part in rest if part)):
+            self._findings.add("risky", f"{arg.text} can match hidden files")
+        if access != "list":
+            self._findings.paths[root] = None
+        for guarded in (self._scope.desk_home, *self._guarded(access)):
+            pairs = list(zip(guarded.split("/"), whole.split("/"), strict=False))
+            fits = all(fnmatchcase(n, p) and (n[:1] != "." or p[:1] == ".") for n, p in pairs[1:])
+            if fits and len(pairs) > guarded.count("/"):
+                self._judge(access, guarded, arg.text)
+        self._judge("search" if access == "read" and len(rest) > 1 else access, whole, arg.text)
+        if not (self._scope.remote or arg.found):
+            self._matches(access, arg, cwd, inside=within(root, self._scope.project))
+
+    def _matches(self, access: Access, arg: Arg, cwd: str, *, inside: bool) -> None:
+        if sum(map(glob.has_magic, arg.text.split("/"))) > (3 if inside else 2):
+            self._findings.add("ask", f"{arg.text} is too wide to check")
+            return
+        matches = list(itertools.islice(glob.iglob(arg.text, root_dir=cwd), MOST_MATCHES + 1))
+        if len(matches) > MOST_MATCHES and access != "list":
+            self._findings.add("ask", f"{arg.text} matches too many files to check")
+        for match in matches[:MOST_MATCHES]:
+            if match.startswith("-"):
+                self._findings.add("risky", f"{arg.text} matches {match}, which acts as an option")
+            elif access != "list":
+                self.check(access, Arg(match), cwd)
+
+    def _relative(self, path: str) -> str:
+        project = self._scope.project
+        return path[len(project) + 1 :] if within(path, project) else path
+
+    def _guarded(self, access: Access) -> Iterator[str]:
+        for name in self._scope.protected if access in (*_CHANGES, "name") else ():
+            base = self._scope.home if name.startswith("~/") else self._scope.project
+            yield os.path.join(base, name.removeprefix("~/"))
+
+    def _is_protected(self, path: str, access: Access) -> bool:
+        scope, lower = self._scope, path.lower()
+        if within(path, scope.desk_home) or "/.nightdesk/" in f"{lower}/":
+            return True
+        # Removing or searching a folder reaches all that lies in it.
+        if access in ("search", "move", "delete") and within(scope.desk_home, path):
+            return True
+        for name in scope.protected if access in (*_CHANGES, "name") else ():
+            tail = "/" + name.removeprefix("~").lstrip("/").lower()
+            if lower.endswith(tail) or (access != "name" and lower.endswith(os.path.dirname(tail))):
+                return True
+        return False
+
+    def _judge(self, access: Access, path: str, shown: str) -> None:
+        scope, add, relative = self._scope, self._findings.add, self._relative(path)
+        if self._is_protected(path, access):
+            add("firm", f"{shown} reaches nightdesk's own files or an agent's hook settings")
+        for denied in scope.denied_paths if access != "list" else ():
+            around = access in ("move", "delete") and within(denied, path)
+            if (
+                path == denied
+                or around
+                or (within(path, denied) and (access in _CHANGES or denied != scope.project))
+            ):
+                add("firm", f"you denied a call on {shown} earlier in this turn")
+        kind, names = (
+            "Write" if access in _CHANGES else "Read",
+            (path, relative, f"{path}/", f"{relative}/"),
+        )
+        if access != "list":
+            if rule := scope.deny.naming(kind, *names):
+                add("deny", f"your rule denies it: {rule.text}")
+            elif rule := scope.ask.naming(kind, *names):
+                add("firm", f"your rule asks for it: {rule.text}")
+        secret = is_secret(relative) or bool(
+            re.fullmatch(r"/proc/.*/(?:environ|mem|cmdline)", path)
+        )
+        if secret and access in ("write", "move"):
+            add("risky", f"it writes the credential file {shown}", guard="credential-write")
+        elif rule := scope.allow.naming(kind, *names):
+            self._findings.ruled = rule.text
+        elif access in _CHANGES:
+            self._change(access, path, shown)
+        elif secret and (access != "list" or not within(path, scope.project)):
+            add("risky", f"{shown} holds secrets")
+        elif not within(path, scope.project):
+            self._outside(access, path, shown)
+
+    def _change(self, access: Access, path: str, shown: str) -> None:
+        add, relative = self._findings.add, self._relative(path)
+        rule = "" if glob.has_magic(path) else f"Write({path})"
+        if access == "delete":
+            add(
+                "risky",
+                f"it deletes {shown}",
+                within_reach=within(path, self._scope.project)
+                and ".git" not in relative.split("/"),
+            )
+        elif not within(path, self._scope.project):
+            add(
+                "ask" if path.startswith(_TEMPORARY) else "risky",
+                f"it writes {shown}, outside the project",
+                rule,
+            )
+        elif ".git" in relative.lower().split("/") or (access == "move" and not relative):
+            add("risky", f"{shown} is part of git's own store and settings")
+        elif known.listed("data_names", os.path.basename(path).lower()):
+            add("risky", f"it overwrites the data in {shown}", rule)
+        else:
+            add("edit", f"it writes {shown}", rule, within_reach=True)
+
+    def _outside(self, access: Access, path: str, shown: str) -> None:
+        add, home = self._findings.add, self._scope.home
+        if access == "code":
+            add("ask", f"{shown} lies outside the project")
+        if access in ("code", "list"):
+            return
+        if not within(path, home) and (found := _HOME.match(path)):
+            home = found[1]
+        if within(path, home):
+            inner = path[len(home) + 1 :]
+            private = not inner or "/." in f"/{inner}" or inner.startswith(("Library", "snap", "*"))
+            if (
+                private
+                and not known.listed("public_in_home", inner)
+                and (inner or access != "name")
+            ):
+                add("risky", f"{shown} is private, and may hold secrets")
+            elif access == "search" and within(self._scope.project, path):
+                add("ask", f"it searches all of {shown}, beyond the project")
+        elif access != "name" and not any(
+            known.listed("public_paths", path + end) for end in ("", "/")
+        ):
+            rule = "" if glob.has_magic(path) else f"Read({path})"
+            add("ask", f"{shown} lies outside the project, and is not known to be public", rule)

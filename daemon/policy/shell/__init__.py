@@ -1,0 +1,1 @@
+"""Reads a shell command line and finds out what it would do."""

@@ -1,0 +1,356 @@
+"""Judges one command, given its expanded arguments."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import get_args
+
+from daemon.policy import known
+from daemon.policy.findings import ORDER, Finding, Findings, Level
+from daemon.policy.network import check_url
+from daemon.policy.paths import Access, Paths, aims_at_secret, within
+from daemon.policy.programs import FLAG, OPTIONAL, Invocation, find_program, sort_arguments
+from daemon.policy.rules import rule_for
+from daemon.policy.scope import Scope
+from daemon.policy.shell import languages, special
+from daemon.policy.shell.syntax import NotUnderstood
+from daemon.policy.shell.values import INERT, UNKNOWN, Arg, Value
+
+_SYSTEM_BINS = ("/bin", "/usr/bin", "/sbin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin")
+_PROJECT_BIN = re.compile(r"(?:^|/)(?:node_modules/\.bin|\.?venv/bin|vendor/bin)$")
+_RISKY_VERB = re.compile(
+    r"(?:^|[:_-])(?:push|publish|unpublish|deploy|release|upload|delete|destroy|drop|remove|rm|rmi|rb"
+    r"|prune|purge|wipe|reset|clean|terminate|uninstall|apply|login|auth|token|secrets?"
+    r"|credentials?|password|flushall|flushdb|truncate)(?:$|[:_-])",
+    re.IGNORECASE,
+)
+_DOES = {
+    "test": "runs the project's code",
+    "edit": "changes files",
+    "commit": "changes the local repository",
+    "ask": "is not known to be safe",
+    "risky": "can destroy, publish or reveal something",
+    "firm": "controls nightdesk or an agent's hooks",
+}
+
+
+def _alternatives(pattern: str) -> list[str]:
+    found = re.fullmatch(r"([^{]*)\{([^{}]*)\}([^{]*)", pattern)
+    return (
+        [found[1] + item + found[3] for item in found[2].split(",")]
+        if found
+        else [re.sub(r"\{.*\}", "?*", pattern)]
+    )
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a command runs, and what it is fed."""
+
+    cwd: str | None
+    stdin: Value | None = None
+
+
+class Commands:
+    def __init__(
+        self, scope: Scope, findings: Findings, run_script: Callable[[str, Site], Value]
+    ) -> None:
+        self.scope, self.findings, self.run_script = scope, findings, run_script
+        self.paths = Paths(scope, findings)
+        self._depth = 0
+
+    def run(self, args: Sequence[Arg], site: Site) -> Value:
+        """Record what the command needs, and return what it may print."""
+        if self._depth > 20:
+            raise NotUnderstood("too many wrappers")
+        if args[0].unknown or args[0].pattern:
+            self.opaque(args, "it is only known at run time which program runs")
+            return (UNKNOWN,)
+        self._depth += 1
+        mark = len(self.findings.items)
+        try:
+            call = self._identify(args, site)
+            output = self._judge(call, args, site) if call else self._stranger(args, site)
+        finally:
+            self._depth -= 1
+        self._apply_rules(args, call, mark)
+        if site.stdin and any(arg.downloaded for arg in site.stdin):
+            return (replace(UNKNOWN, downloaded=True),)
+        return output
+
+    def opaque(self, args: Sequence[Arg], reason: str) -> None:
+        """Code that cannot be read here is about to run."""
+        if any(arg.downloaded for arg in args):
+            self.findings.add("risky", "it runs a download unseen", guard="pipe-to-shell")
+        self.findings.add("risky", reason)
+        self.findings.unseen = True
+
+    def assign(self, name: str, value: Value, *, exported: bool) -> None:
+        if known.listed("safe_variables", name) and not any(
+            "/" in a.text for a in value if name != "TZ"
+        ):
+            return
+        if known.listed("pager_variables", name) and {a.text for a in value} <= {"", "cat", "true"}:
+            return
+        if known.listed("steering_variables", name) or exported:
+            self.findings.add("ask", f"setting {name} can change what runs")
+
+    def _identify(self, args: Sequence[Arg], site: Site) -> Invocation | None:
+        folder, name = os.path.split(args[0].text)
+        program = (
+            find_program(re.sub(r"^(python|pip)3(?:\.\d+)?$", r"\1", name))
+            if " " not in name
+            else None
+        )
+        if program is None:
+            return None
+        if folder and folder not in _SYSTEM_BINS:
+            local = site.cwd and within(
+                os.path.normpath(os.path.join(site.cwd, folder)), self.scope.project
+            )
+            trusted = local and (_PROJECT_BIN.search(folder) or name in ("gradlew", "mvnw"))
+            level: Level = "test" if trusted else "ask"
+            self.findings.add(level, f"it runs {args[0].text}", within_reach=True)
+        return sort_arguments(program, args[1:])
+
+    def _stranger(self, args: Sequence[Arg], site: Site) -> Value:
+        name = args[0].text
+        words = [os.path.basename(name).rsplit(".", 1)[0], *(arg.text for arg in args[1:4])]
+        if any(_RISKY_VERB.search(word) for word in words if word[:1] != "-"):
+            self.findings.add(
+                "risky", f"`{name}` may destroy or publish something", within_reach=True
+            )
+        self.findings.add(
+            "ask", f"`{name}` is not a program that the policy knows", within_reach=True
+        )
+        self.name_all(args[1:], site)
+        return (UNKNOWN,)
+
+    def name_all(self, args: Sequence[Arg], site: Site) -> None:
+        """What a program does with its arguments is unknown, so any may be a path or a command."""
+        for arg in args[:100]:
+            text = re.sub(r"^(?:-{0,2}[\w-]+=)?@?", "", arg.text)
+            if re.search(r"[./]", text) and not re.search(r"\s|://", text):
+                self.paths.check("name", replace(arg, text=text), site.cwd)
+        self.findings.mentions += [arg.text for arg in args]
+
+    def _judge(self, call: Invocation, args: Sequence[Arg], site: Site) -> Value:
+        program, add = call.program, self.findings.add
+        if [arg.text for arg in args[1:]] in (
+            ["--version"],
+            ["--help"],
+        ) and program.level != "risky":
+            return (UNKNOWN,)
+        does = f"`{program.name}` {program.does or _DOES.get(program.level, '')}"
+        add(program.level, does, guard=program.guard, within_reach=True)
+        if (
+            program.level in ("ask", "risky", "firm")
+            and not (program.special or program.wraps is not None)
+            and program.operands == "none"
+        ):
+            if any(_RISKY_VERB.search(arg.text) for arg in call.operands[:3]):
+                add("risky", f"`{program.name}` {_DOES['risky']}", within_reach=True)
+            self._strangers(call, site, quietly=True)
+            self.name_all(call.rest, site)
+            return (replace(UNKNOWN, downloaded=program.sends),)
+        self._strangers(call, site, quietly=program.level in ("ask", "risky"))
+        site = self._options(call, site)
+        if program.level in ("test", "edit", "commit") and program.operands.split()[-1] not in (
+            "write",
+            "move",
+        ):
+            self.paths.check("code", Arg("."), site.cwd)
+        if program.sends and any(arg.unknown or arg.pattern for arg in args):
+            add("risky", f"`{program.name}` would send something that is only known at run time")
+        if program.wraps is not None and not program.special:
+            return self.wrapped(call.operands[program.wraps :], site)
+        if program.special and (output := special.HANDLERS[program.special](self, call, site)):
+            return output
+        self.operands(call, call.operands, program.operands, site)
+        return self._output(call, site)
+
+    def wrapped(self, args: Sequence[Arg], site: Site) -> Value:
+        return self.run(args, site) if args else (UNKNOWN,)
+
+    def _strangers(self, call: Invocation, site: Site, *, quietly: bool) -> None:
+        name = call.program.name
+        banned = {
+            *call.program.never.split(),
+            *(find_program(name.split()[0]) or call.program).never.split(),
+        }
+        for option in call.strangers:
+            if any(option == b or (option[:2] == "--" and b.startswith(option)) for b in banned):
+                self.findings.add(
+                    "risky", f"with {option}, `{name}` can run, write or destroy more"
+                )
+            elif not quietly:
+                self.findings.add(
+                    "ask", f"{option} is not a known option of `{name}`", within_reach=True
+                )
+        if call.strangers:
+            self.name_all(call.rest, site)
+
+    def _options(self, call: Invocation, site: Site) -> Site:
+        for name, role, value in call.given:
+            if value is None:
+                continue
+            if role == "cd":
+                self.paths.check("list", value, site.cwd)
+                lost = value.unknown or value.pattern or site.cwd is None
+                site = replace(
+                    site, cwd=None if lost else self.paths.resolve(value.text, site.cwd or "/")
+                )
+            elif role in (FLAG, OPTIONAL):
+                if name not in call.program.table:
+                    self.paths.check("name", value, site.cwd)
+            elif role == "text":
+                if value.splits:
+                    self.findings.add("ask", f"the value of {name} may turn into further options")
+            else:
+                self._operand(role, value, call, site)
+        return site
+
+    def operands(self, call: Invocation, operands: Sequence[Arg], roles: str, site: Site) -> None:
+        program, listed = call.program, roles.split()
+        # Whatever such a program is given, as an option or otherwise, it can do no harm with it.
+        carefree = "*" in program.table and not program.never and set(listed) <= {"text", "list"}
+        fed = site.stdin is not None and not call.has(
+            "-r", "-R", "--recursive", "-d", "--directories"
+        )
+        if listed[-1] == "search" and len(operands) < len(listed) and not fed:
+            self.paths.check("search", Arg("."), site.cwd)
+        for index, arg in enumerate(operands):
+            if listed[0].endswith("*"):  # as in `cp SOURCE... TARGET`
+                fits = [listed[1] if index == len(operands) - 1 else listed[0][:-1]]
+            else:  # a pattern may fill this place and the following ones
+                fits = listed[min(index, len(listed) - 1) :][: None if arg.pattern else 1]
+            if arg.unknown and not carefree and (arg.splits or arg.text.startswith("…")):
+                self.findings.add(
+                    "ask", f"an argument of `{program.name}` is only known at run time"
+                )
+            for role in fits:
+                self._operand(role, arg, call, site)
+            if (program.only and not re.fullmatch(program.only, arg.text, re.S)) or (
+                program.unless and re.search(program.unless, arg.text, re.I)
+            ):
+                level: Level = "risky" if program.unless or _RISKY_VERB.search(arg.text) else "ask"
+                self.findings.add(
+                    level, f"`{program.name} {arg.text}` is not known to be safe", within_reach=True
+                )
+
+    def _operand(self, role: str, arg: Arg, call: Invocation, site: Site) -> None:
+        add, name = self.findings.add, call.program.name
+        if role == "text" or (arg.text == "-" and role in ("read", "search", "write")):
+            return
+        if role in get_args(Access):
+            access: Access = role  # type: ignore[assignment]
+            self.paths.check(access, arg, site.cwd)
+        elif role == "download":
+            if arg.text not in ("-", "/dev/null"):
+                add("ask", f"it saves a download as {arg.text}", within_reach=True)
+                self.paths.check("write", arg, site.cwd)
+        elif role == "new-ref":
+            add("commit", f"`{name}` makes {arg.text}", within_reach=True)
+            self.paths.check("code", Arg("."), site.cwd)
+        elif role == "url":
+            check_url(arg.text, self.scope, self.findings)
+        elif role == "filter":
+            if not arg.text.startswith("!") and (
+                arg.unknown
+                or any(aims_at_secret(p, hidden_too=True) for p in _alternatives(arg.text))
+            ):
+                add("risky", f"{arg.text} can match a secret")
+        elif role == "revision":
+            path = re.sub(r"^:\(.*?\)|^:[!^/]|^.*:", "", arg.text)
+            if aims_at_secret(path, hidden_too=True) and not re.match(
+                r":[!^]|:\(exclude", arg.text
+            ):
+                add("risky", f"{arg.text} holds secrets")
+            else:
+                self.paths.check(
+                    "read" if arg.pattern else "search", replace(arg, text=path or "."), site.cwd
+                )
+        elif role in languages.HARMLESS:
+            if arg.unknown or arg.pattern or not languages.HARMLESS[role](arg.text):
+                add("risky", f"given {arg.text}, `{name}` may write, run or reveal something")
+                self.findings.mentions.append(arg.text)
+        elif role == "task":
+            level = languages.task_level(arg.text) if not _RISKY_VERB.search(arg.text) else "risky"
+            add(level, f"`{name}` runs the task {arg.text}", within_reach=True)
+        else:
+            level = "risky" if _RISKY_VERB.search(arg.text) else "ask"
+            add(level, f"`{name} {arg.text}` is not known to be safe", within_reach=True)
+            self.name_all([arg], site)
+
+    def _output(self, call: Invocation, site: Site) -> Value:
+        prints = call.program.prints
+        if prints == "inert" or (prints == "count" and not call.operands):
+            return INERT
+        if prints == "cwd" and site.cwd:
+            return (Arg(site.cwd),)
+        if prints == "names":
+            return (
+                (Arg("./**/*", pattern=True, found=True),)
+                if not any(a.text.startswith(("/", "..")) or a.unknown for a in call.operands)
+                else (UNKNOWN,)
+            )
+        if prints == "lines" and site.stdin and all(arg.found for arg in site.stdin):
+            whole_lines = len(call.operands) == call.program.operands.startswith("text")
+            return (
+                site.stdin
+                if whole_lines and not call.has("-o", "-c", "--only-matching", "--bytes")
+                else (UNKNOWN,)
+            )
+        return (replace(UNKNOWN, downloaded=call.program.sends),)
+
+    def _apply_rules(self, args: Sequence[Arg], call: Invocation | None, mark: int) -> None:
+        scope, findings = self.scope, self.findings
+        argv = [arg.text for arg in args]
+        name = call.program.name.split() if call else argv[:1]
+        plain = [*name, *(arg.text for arg in call.rest)] if call else argv
+        sure = call is not None and len(name) > 1 and not call.strangers
+        for level, rules in (("deny", scope.deny), ("firm", scope.ask)):
+            for rule in rules.commands:
+                if rule.catches(plain, anywhere=not sure) or rule.allows(argv):
+                    says = "denies it" if level == "deny" else "asks for it"
+                    findings.add(
+                        "deny" if level == "deny" else "firm", f"your rule {says}: {rule.text}"
+                    )
+        mine = findings.items[mark:]
+        vague = any(arg.unknown for arg in args)
+        for rule in scope.allow.commands:
+            if rule.allows(argv) and not (vague and rule.words[-1] != "*"):
+                exact = rule.is_exactly(argv)
+                findings.ruled = rule.text
+                mine = [
+                    replace(f, level="read") if f.guard else f
+                    for f in mine
+                    if f.guard or f.level in ("firm", "deny") or not (exact or f.within_reach)
+                ]
+        # A wrapped command has had its own say, and a host is a narrower rule than a whole URL.
+        if any(not finding.rule for finding in mine):
+            suggestion = self._suggestion(args, call, mine)
+            mine = [replace(finding, rule=suggestion) for finding in mine]
+        # What a wrapped command needs is not answered by a wildcard rule for its wrapper.
+        findings.items[mark:] = [replace(f, within_reach=False) for f in mine]
+
+    def _suggestion(
+        self, args: Sequence[Arg], call: Invocation | None, mine: Sequence[Finding]
+    ) -> str:
+        """Any arguments for a subcommand that a profile allows; otherwise this very command."""
+        if any(f.level in ("firm", "deny") for f in mine) or any(a.unknown for a in args):
+            return ""
+        argv = [arg.text for arg in args]
+        tame = all(f.within_reach and ORDER.index(f.level) <= ORDER.index("commit") for f in mine)
+        name = call.program.name.split() if call else []
+        if (
+            call
+            and tame
+            and argv[: len(name)] == name
+            and "task" not in call.program.operands
+            and not call.program.special
+            and call.program.level != "read"
+        ):
+            return rule_for(name, open_ended=True)
+        return rule_for(argv, open_ended=False)

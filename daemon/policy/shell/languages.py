@@ -1,0 +1,102 @@
+"""Small languages inside arguments. Each test accepts only text that it is sure is harmless."""
+
+import re
+from collections.abc import Callable
+
+from daemon.policy.findings import Level
+
+# Inside brackets a delimiter or backslash is read differently by different seds.
+_BODY = r"(?:[^{0}\\\[\n]|\\.|\[\^?(?:\[:\w+:\]|[^\]\[{0}\n])+\])*+"
+_ADDRESS = rf"(?:\d+(?:~\d+)?|\$|[+~]\d+|/{_BODY.format('/')}/I?)"
+_SUBSTITUTE = "|".join(
+    rf"s{mark}{_BODY.format(mark)}{mark}(?:[^{mark}\\\n]|\\.)*+{mark}[gpiImM\d]*"
+    for mark in map(re.escape, "/|#,:@!_")
+)
+_SED = re.compile(
+    rf"(?:[\s;}}]*+(?:{_ADDRESS}(?:\s*,\s*{_ADDRESS})?)?\s*!?\s*"
+    rf"(?:\{{|(?:{_SUBSTITUTE}|y/[^/\\]*/[^/\\]*/|[pPdDnNgGhHxl=]|[qQ]\d*)(?=\s*(?:[;}}\n]|$))))*+[\s;}}]*"
+)
+_AWK_LITERAL = re.compile(
+    r'"(?:[^"\\\n]|\\.)*"|(?:^|(?<=[~(,{};!&|\n]))\s*/(?:[^/\\"\[\n]|\\.|\[[^\]/"]+\])+/'
+)
+_AWK_REACH = re.compile(r"system|getline|ENVIRON|ARGV|ARGC|SYMTAB|PROCINFO|@|\\\n")
+_JQ_REACH = re.compile(
+    r"(?<![.\w])(?:env|strenv|envsubst|import|include|load\w*|eval|system)\b|\$\s*ENV"
+)
+_SQL_CALL = re.compile(r"([\w\"]+)\s*\(")
+_SQL_FUNCTIONS = {
+    "count", "sum", "avg", "min", "max", "lower", "upper", "length", "coalesce", "round", "now",
+    "version", "date", "cast", "in", "and", "or", "not", "where", "from", "join", "on", "as", "over",
+    "exists", "select", "table_info",
+}  # fmt: skip
+_SQL_READ = re.compile(
+    r"\s*(?:select|show|describe|pragma\s+table_info"
+    r"|explain\s+(?:query\s+plan\s+)?select)\b[^;\\`]*;?\s*",
+    re.I,
+)
+_SQL_LISTING = re.compile(r"(?:\.(?:tables|schema|indexes)|\\(?:l|d[tinvf]?\+?))(?: [\w.]+)?")
+_SQL_REACH = re.compile(
+    r"\b(?:into|update|share)\b|passw|secret|token|shadow|authid|api_?key|mysql\.user|/\*|--", re.I
+)
+_TASK = r"(?:[\w.-]*:)?(?:{})(?:[:_.-][\w:.-]*)?"
+_TESTING = re.compile(
+    _TASK.format(
+        "tests?|spec|unit|e2e|lint|check|typecheck|type-check|types|tsc|mypy|vet|clippy|build|compile"
+        "|assemble|package|verify|validate|ci|cov|coverage|bench|all|help"
+    )
+)
+_EDITING = re.compile(_TASK.format("fmt|format|fix|prettier") + "|.*[:_-](?:fix|write)")
+_BEYOND_TESTING = re.compile("prod|live|install|migrat|seed|docker|image|[:_-]and[:_-]")
+
+
+def _awk(text: str) -> bool:
+    if _AWK_REACH.search(text):
+        return False
+    # A comment or a slash that is no division could hide a quote, and with it code.
+    code = _AWK_LITERAL.sub(" 0 ", text)
+    if re.search(r'["#\\]', code) or (
+        '"' in text and code.count("/") > 1 and re.search("[>|]", text)
+    ):
+        return False
+    return "|" not in code.replace("||", "") and not re.search(r"\bprintf?\b[^;{}]*>", code)
+
+
+def _sql(text: str) -> bool:
+    if _SQL_LISTING.fullmatch(text):
+        return True
+    calls = {name.lower() for name in _SQL_CALL.findall(text)}
+    return (
+        bool(_SQL_READ.fullmatch(text)) and calls <= _SQL_FUNCTIONS and not _SQL_REACH.search(text)
+    )
+
+
+def _like(pattern: str) -> Callable[[str], bool]:
+    return lambda text: re.fullmatch(pattern, text, re.DOTALL) is not None
+
+
+HARMLESS: dict[str, Callable[[str], bool]] = {
+    "sed": lambda text: len(text) < 2000 and _SED.fullmatch(text) is not None,
+    "awk": lambda text: len(text) < 4000 and _awk(text),
+    "jq": lambda text: not _JQ_REACH.search(text),
+    "sql": lambda text: len(text) < 4000 and _sql(text),
+    "get": _like("GET|HEAD|get"),
+    "mode": _like(r"[ugoa]*[-+]x|u\+[rwx]+|0?[67][045][045]"),
+    "remote": _like(r"\w[\w-]*"),
+    "repository": _like(r"[\w-]+/[\w.-]+"),
+    "database": _like(r"\w[\w-]*"),
+    "loopback": _like(r"localhost|127\.0\.0\.1"),
+    "format": _like(r"(?!.*file).*"),
+    "write-out": _like(r"(?!@|.*%output).*"),
+    "shell-option": _like("pipefail|errexit|nounset"),
+    "environment": _like(r"(?:py[\d.]*|lint|tests?|mypy|typing|docs|,)+"),
+    "header": _like(r"(?i:accept|content-type|x-github-api-version): ?[\w/.+*,;= -]*"),
+}
+
+
+def task_level(name: str) -> Level:
+    """A task runner's task is trusted by its name alone."""
+    if _BEYOND_TESTING.search(name):
+        return "ask"
+    if _EDITING.fullmatch(name) and "check" not in name:
+        return "edit"
+    return "test" if _TESTING.fullmatch(name) or _EDITING.fullmatch(name) else "ask"

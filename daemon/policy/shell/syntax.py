@@ -1,0 +1,67 @@
+"""A command line, reduced to the constructs that the policy understands."""
+
+from dataclasses import dataclass, field
+
+
+class NotUnderstood(Exception):
+    """The text may mean something else to bash than it does here."""
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    text: str
+    quoted: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    name: str
+    quoted: bool
+    altered: bool = False  # ${name#…}, ${name:-…} and the like
+
+
+@dataclass(frozen=True, slots=True)
+class Substitution:
+    script: "Node"
+    quoted: bool
+    as_file: bool = False  # <(…) and >(…)
+
+
+Word = tuple[Text | Variable | Substitution, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Redirect:
+    operator: str  # "<<" stands for every kind of here-document, and `target` is then its text
+    target: Word
+
+
+@dataclass(slots=True)
+class Simple:
+    assignments: list[tuple[str, Word]] = field(default_factory=list)
+    words: list[Word] = field(default_factory=list)
+    redirects: list[Redirect] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Block:
+    # group: runs in order. subshell: likewise, apart. maybe: parts may be skipped. loop: repeats.
+    kind: str
+    parts: list["Node"]
+    variable: str = ""  # a for loop's
+    words: list[Word] = field(
+        default_factory=list
+    )  # what it loops over, or a case's or test's words
+    redirects: list[Redirect] = field(default_factory=list)
+    doubt: str = ""  # why this block is not understood; its parts are judged all the same
+
+
+@dataclass(slots=True)
+class Chain:
+    """Pipelines joined by && and ||. The first one's operator is empty."""
+
+    links: list[tuple[str, list["Node"]]]
+    negated: bool = False
+
+
+Node = Simple | Block | Chain

@@ -1,0 +1,147 @@
+"""What words may expand to: braces, the tilde, variables, splitting and patterns."""
+
+import glob
+import itertools
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from daemon.policy.shell.syntax import NotUnderstood, Substitution, Text, Variable, Word
+
+T = TypeVar("T")
+
+MOST_READINGS = 32
+MOST_WORDS = 1000
+
+_BRACES = re.compile(r"\{([^{}]*,[^{}]*|(\d{1,6})\.\.(\d{1,6}))\}")
+_BRACES_LEFT = re.compile(r"\{.*(?:,|\.\.).*\}")
+_PATTERN = re.compile(r"[*?]|\[.*\]")
+
+
+@dataclass(frozen=True, slots=True)
+class Arg:
+    text: str
+    pattern: bool = False  # `text` is a glob, and stands for any number of paths
+    unknown: bool = False  # only the run will tell; `text` is then a sketch for people
+    splits: bool = False  # unknown, and it may become several arguments
+    found: bool = False  # a pattern for the output of a file search, hidden files included
+    downloaded: bool = False
+
+
+Value = tuple[Arg, ...]  # the alternatives
+
+UNKNOWN = Arg("…", unknown=True)
+# A hash, a count or the like: it cannot name a secret or pass for an option. It may be empty.
+INERT: Value = (Arg("0"), Arg(""))
+
+Lookup = Callable[[Variable | Substitution], Value]
+
+
+def readings(words: Iterable[Word], lookup: Lookup, home: str) -> list[list[Arg]]:
+    """Every list of arguments that the words may come to."""
+    choices = []
+    for word in words:
+        if len(word) == 1 and isinstance(only := word[0], Text) and _is_literal(only):
+            choices.append([[Arg(only.text)]])
+            continue
+        for variant in _expand_braces(word):
+            choices.append([_fields(pieces) for pieces in _pieces(variant, lookup, home)])
+    if len(choices) > MOST_WORDS:
+        raise NotUnderstood("too many arguments")
+    return [list(itertools.chain(*choice)) for choice in _product(choices)]
+
+
+def single(word: Word, lookup: Lookup, home: str) -> Value:
+    """A word that is neither split nor matched against files: an assigned value or a document."""
+    pieces = _pieces(word, lookup, home)
+    return tuple(_join([(arg, True) for arg, _ in each]) for each in pieces)
+
+
+def _is_literal(part: Text) -> bool:
+    return part.quoted or not re.search(r"[*?\[{~]|^=.", part.text)
+
+
+def _product(choices: Sequence[Sequence[T]]) -> list[tuple[T, ...]]:
+    combined = list(itertools.islice(itertools.product(*choices), MOST_READINGS + 1))
+    if len(combined) > MOST_READINGS:
+        raise NotUnderstood("too many possible values")
+    return combined
+
+
+def _range(first: str, last: str) -> list[str]:
+    step = 1 if int(first) <= int(last) else -1
+    width = max(len(first), len(last)) if re.search(r"\b0\d", f"{first} {last}") else 0
+    return [f"{n:0{width}}" for n in range(int(first), int(last) + step, step)[: MOST_WORDS + 1]]
+
+
+def _expand_braces(word: Word) -> list[Word]:
+    done: list[Word] = []
+    pending = [word]
+    while pending:
+        if len(done) + len(pending) > MOST_WORDS:
+            raise NotUnderstood("too many arguments")
+        word = pending.pop()
+        for index, part in enumerate(word):
+            if isinstance(part, Text) and not part.quoted and (found := _BRACES.search(part.text)):
+                items = _range(found[2], found[3]) if found[2] else found[1].split(",")
+                head, tail = part.text[: found.start()], part.text[found.end() :]
+                if index and not head and isinstance(word[index - 1], Variable):
+                    raise NotUnderstood("braces that change a variable's name")
+                pending += [
+                    (*word[:index], Text(head + item + tail, False), *word[index + 1 :])
+                    for item in reversed(items)
+                ]
+                break
+        else:
+            if _BRACES_LEFT.search(
+                "".join(p.text for p in word if isinstance(p, Text) and not p.quoted)
+            ):
+                raise NotUnderstood("a brace expansion")
+            done.append(word)
+    return done
+
+
+def _pieces(word: Word, lookup: Lookup, home: str) -> list[list[tuple[Arg, bool]]]:
+    """Each alternative, as its pieces with whether each was quoted."""
+    choices: list[list[tuple[Arg, bool]]] = []
+    for index, part in enumerate(word):
+        if not isinstance(part, Text):
+            choices.append([(arg, part.quoted) for arg in lookup(part)])
+        elif index or part.quoted or not re.match(r"~|=\w", part.text):
+            choices.append([(Arg(part.text), part.quoted)])
+        elif part.text == "~" or part.text.startswith("~/"):
+            choices += [[(Arg(home), True)], [(Arg(part.text[1:]), False)]]
+        else:  # ~user and ~-, and zsh's =program
+            choices.append([(replace(UNKNOWN, text=part.text), True)])
+    return [list(choice) for choice in _product(choices)]
+
+
+def _fields(pieces: list[tuple[Arg, bool]]) -> list[Arg]:
+    fields: list[list[tuple[Arg, bool]]] = [[]]
+    for arg, quoted in pieces:
+        if quoted or arg.unknown or arg.pattern:
+            fields[-1].append((arg, quoted))
+            continue
+        for index, text in enumerate(re.split(r"[ \t\n]+", arg.text)):
+            fields += [[]] if index else []
+            fields[-1] += [(Arg(text), False)] if text else []
+    return [_join(field) for field in fields if field]
+
+
+def _join(pieces: list[tuple[Arg, bool]]) -> Arg:
+    args = [arg for arg, _ in pieces]
+    if any(arg.unknown for arg in args) or (
+        any(arg.pattern for arg in args) and len([arg for arg in args if arg.text]) > 1
+    ):
+        return Arg(
+            "".join(arg.text for arg in args),
+            unknown=True,
+            splits=any((arg.unknown or arg.pattern) and not quoted for arg, quoted in pieces),
+            downloaded=any(arg.downloaded for arg in args),
+        )
+    if matched := next((arg for arg in args if arg.pattern), None):
+        return matched
+    if _PATTERN.search("".join(arg.text for arg, quoted in pieces if not quoted)):
+        return Arg("".join(glob.escape(a.text) if quoted else a.text for a, quoted in pieces), True)
+    return Arg("".join(arg.text for arg in args))
