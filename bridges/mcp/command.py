@@ -1,6 +1,8 @@
 """`nightdesk mcp`: the tools, served over standard input and output."""
 
 import json
+import os
+import signal
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,9 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from bridges.mcp.session import Session
 from bridges.mcp.tools import TOOLS
 from daemon.plugin import Home, Refusal
+
+# An agent that loads tools on demand sees only this at first.
+PURPOSE = "Timers, file watches, and messages to your owner's phone and to other agents."
 
 
 class _Terse(GenerateJsonSchema):
@@ -71,8 +76,13 @@ async def _serve(session: Session) -> None:
                 return _failure(str(refusal))
             return _result({"ok": False, "error": str(refusal)})
 
-    version = metadata.version("nightdesk")
-    server = Server("nightdesk", version=version, on_list_tools=list_tools, on_call_tool=call_tool)
+    server = Server(
+        "nightdesk",
+        version=metadata.version("nightdesk"),
+        instructions=PURPOSE,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
     async with stdio_server() as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
 
@@ -84,6 +94,13 @@ def mcp(*, home: Path | None = None) -> None:
         home: nightdesk's home, for an agent that does not pass NIGHTDESK_HOME on.
     """
     session = Session(Home(home.expanduser().absolute()) if home else Home.locate())
+
+    def stop(*_: object) -> None:
+        session.close()
+        os._exit(0)  # an orderly exit would wait for the thread that reads standard input
+
+    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, stop)
     try:
         anyio.run(_serve, session)
     finally:

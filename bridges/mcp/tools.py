@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, StringConstraints
 
 from daemon.plugin import Model
 
-Words = Annotated[str, Field(pattern=r"\S")]
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Change = Literal["change", "add", "delete"]
 
 

@@ -2,6 +2,8 @@ import asyncio
 import subprocess
 import sys
 
+import psutil
+
 from tests.bridges.mailbox.client import Attached, Mailbox, named_token
 from tests.bridges.mcp.client import connected
 from tests.harness import until
@@ -64,6 +66,15 @@ async def test_mail_tools(desk):
         assert box.post("query", to=me)["data"][0]["outcome"] == "seen"
         assert (await tools("mail_inbox"))["messages"] == []
     desk.wait_event("conversation.ended", subject=me)
+
+
+async def test_a_server_that_is_terminated_leaves_no_live_conversation(desk):
+    desk.configure(flags={"mailbox": "on"}).start()
+    async with connected(desk) as tools:
+        me = (await tools("fleet_status"))["you"]
+        [server] = [p for p in psutil.Process().children() if "--home" in p.cmdline()]
+        server.terminate()
+        desk.wait_event("conversation.ended", subject=me)
 
 
 async def test_a_call_is_tied_to_its_conversation_or_to_none(desk):
