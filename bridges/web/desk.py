@@ -43,11 +43,10 @@ def register(context: Context) -> None:
 
     async def desk(_: Request) -> DeskView:
         now, pending = context.now(), context.approvals.pending()
+        # What a rule decided was decided in the moment of its creation.
         latest = await store.read(
-            "SELECT subject FROM events INDEXED BY events_by_name "
-            "WHERE event IN ('approval.decided', 'approval.expired', 'approval.cancelled') "
-            "AND ts >= ? AND before = 'pending' AND subject IN (SELECT id FROM approvals) "
-            "ORDER BY ts DESC LIMIT ?",
+            "SELECT id FROM (SELECT id, created, decided FROM approvals ORDER BY rowid DESC "
+            "LIMIT 2000) WHERE decided > max(created, ?) ORDER BY decided DESC LIMIT ?",
             (now - 86400, MOST_SETTLED),
         )
         dismissed = store.all(

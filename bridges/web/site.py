@@ -82,9 +82,11 @@ class Site:
             return None
         self._check_host(raw)
         if not is_own_page(raw.headers, self._context.settings.hosts):
+            if raw.path == "/" and _wants_html(raw):
+                return None  # a person who followed a link is shown the way in
             raise Forbidden(
-                "the request comes from another page. Type the address yourself, or, behind a "
-                "proxy, list its name and port under [web] hosts"
+                "the request comes from another page; behind a proxy, list its name and port "
+                "under [web] hosts"
             )
         holds_no_data = raw.path == "/" or raw.path.startswith("/web/static/")
         key = None if holds_no_data else raw.headers.get(KEY_HEADER, "")
@@ -106,7 +108,7 @@ class Site:
     async def _page(self, request: Request) -> web.Response:
         self._check_host(request.raw)
         if request.principal.role == "nobody":
-            return _turn_away(request, "This browser is not logged in.")
+            return _turn_away(request, "You are not logged in, or came from another page.")
         if request.principal.role != "owner":
             raise Forbidden("only the owner may see the page")
         return _index(key="")
@@ -148,11 +150,20 @@ def _cookie_name(raw: web.BaseRequest) -> str:
 
 
 def _index(key: str) -> web.Response:
-    return _respond((FILES / "index.html").read_text("utf-8").replace("{key}", key), "text/html")
+    modules = "\n".join(
+        f'  <link rel="modulepreload" href="/web/static/{path.name}">'
+        for path in sorted(FILES.glob("*.js"))
+    )
+    page = (FILES / "index.html").read_text("utf-8").format(key=key, modules=modules)
+    return _respond(page, "text/html")
+
+
+def _wants_html(raw: web.BaseRequest) -> bool:
+    return "text/html" in raw.headers.get("Accept", "")
 
 
 def _turn_away(request: Request, cause: str) -> web.Response:
-    if "text/html" not in request.raw.headers.get("Accept", ""):
+    if not _wants_html(request.raw):
         raise Refusal(f"{cause} `nightdesk open` prints a link.", code="UNAUTHORIZED", status=401)
     page = (FILES / "login.html").read_text("utf-8").replace("{cause}", html.escape(cause))
     style = page.partition("<style>")[2].partition("</style>")[0]

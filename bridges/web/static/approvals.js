@@ -18,11 +18,11 @@ export function watchPlaces() {
   const earlier = places;
   places = new Map();
   for (const card of document.querySelectorAll(".approval")) {
-    const top = card.offsetTop + card.offsetHeight;
+    const bottom = card.offsetTop + card.offsetHeight;
     const known = earlier.get(card.key);
-    places.set(card.key, known?.top === top ? known : { top, steady: false });
-    if (known?.top === top) continue;
-    const place = places.get(card.key);
+    const place = known?.bottom === bottom ? known : { bottom, steady: false };
+    places.set(card.key, place);
+    if (place === known) continue;
     for (const button of card.querySelectorAll(".grants")) button.setAttribute("aria-disabled", true);
     setTimeout(() => {
       place.steady = true;
@@ -34,7 +34,9 @@ export function watchPlaces() {
 async function decide(event, approval, decision, done) {
   const card = event.currentTarget.closest(".approval");
   const heading = card.closest("section").querySelector("h2");
-  if (decision.allow && !places.get(approval.id)?.steady) return;
+  if (decision.allow && !places.get(approval.id)?.steady) {
+    return toast("Not allowed yet: the card had only just moved there. Read it, and press again.", true);
+  }
   if (await act("POST", url`/approvals/${approval.id}/decision`, decision, done)) {
     // Never on to the next card: a second press of the same key must not decide that one too.
     heading.focus({ preventScroll: true });
@@ -83,8 +85,8 @@ function actions(approval, answered) {
     "div.row.decision",
     asks
       ? grant(".primary", approval, "Send answer", (event) => sendAnswers(event, approval, answered))
-      : grant(".primary.allow", approval, plan ? "Allow: approve" : "Allow", allow),
-    h("button.deny", { onclick: deny }, plan ? "Deny: revise" : "Deny"),
+      : grant(".primary.allow", approval, plan ? "Allow plan" : "Allow", allow),
+    h("button.deny", { onclick: deny }, plan ? "Deny plan" : "Deny"),
     h("input.reason", {
       type: "text",
       maxlength: 4000,
@@ -129,7 +131,7 @@ export function card(approval, answered = []) {
     ),
     command && (approval.kind === "ask" ? h("p.asked", command) : block(command, language)),
     approval.questions.map((one, index) => question(one, `${id}-${index}`, answered[index])),
-    approval.why && !approval.questions.length && h("p.why", h("b", "Why it asks: "), approval.why),
+    approval.why && !["question", "plan"].includes(approval.kind) && h("p.why", h("b", "Why it asks: "), approval.why),
     approval.caution && h("p.caution", approval.caution),
     actions(approval, answered),
     remember(approval),

@@ -37,7 +37,11 @@ export const exactClock = formatter({ ...TIME, second: "2-digit" });
 export const weekday = formatter({ weekday: "short" });
 export const day = formatter({ weekday: "short", month: "short", day: "numeric" });
 
-export const when = (moment) => (day(moment) === day(now()) ? clock(moment) : `${day(moment)} ${clock(moment)}`);
+export function when(moment) {
+  if (day(moment) === day(now())) return clock(moment);
+  const near = Math.abs(seconds(moment) - now()) < 3 * 86400;
+  return `${(near ? weekday : day)(moment)} ${clock(moment)}`;
+}
 
 export const usd = (value) => (value ?? 0).toLocaleString("en-US", { style: "currency", currency: "USD" });
 export const compact = (value) => value.toLocaleString("en-US", { notation: "compact", maximumFractionDigits: 1 });

@@ -3,7 +3,7 @@
 import { act, get, reload, url } from "./api.js";
 import { h } from "./dom.js";
 import { ago, count, span, when } from "./format.js";
-import { block } from "./highlight.js";
+import { block, output } from "./highlight.js";
 import { badge, empty, facts, section, table } from "./parts.js";
 
 export const title = "Jobs";
@@ -30,7 +30,7 @@ function history({ runs, run, log }) {
   return h(
     "div.grid.inside",
     table("Runs", ["When", "Result", "Took", "Detail", "Log"], rows),
-    run && h("div", h("h4", `Log of ${when(run.started)}`), log ? block(log, "", "Log") : h("p.muted", "It printed nothing.")),
+    run && h("div", h("h4", `Log of ${when(run.started)}`), log ? output(log, "Log") : h("p.muted", "It printed nothing.")),
   );
 }
 

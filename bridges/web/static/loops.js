@@ -4,7 +4,7 @@ import { act, get, url } from "./api.js";
 import { h } from "./dom.js";
 import { setFlag } from "./flags.js";
 import { capital, count, span, usd, when } from "./format.js";
-import { block } from "./highlight.js";
+import { block, output } from "./highlight.js";
 import { badge, empty, facts, section } from "./parts.js";
 
 export const title = "Loops";
@@ -41,7 +41,7 @@ function turn(one) {
     ),
     one.reply && h("p", one.reply),
     one.error && h("p.caution", one.error),
-    one.check?.output && h("details", h("summary.reveal", "Output of the check"), block(one.check.output, "", `Check of turn ${one.turn}`)),
+    one.check?.output && h("details", h("summary.reveal", "Output of the check"), output(one.check.output, `Check of turn ${one.turn}`)),
   );
 }
 

@@ -22,7 +22,8 @@ const state = { views, current: null, argument: "", desk: null, data: null, refu
 
 // A busy night must not keep the daemon drawing timelines: after a load, the view rests a while.
 const REST_FACTOR = 10;
-const SHORTEST_REST_MS = 1000;
+const SHORTEST_REST_MS = 500;
+const LONGEST_REST_MS = 5000;
 
 let deskLoads = 0;
 let viewLoads = 0;
@@ -87,7 +88,7 @@ async function refreshView() {
     viewDue = false;
     const began = performance.now();
     await loadView();
-    await sleep(Math.max(SHORTEST_REST_MS, (performance.now() - began) * REST_FACTOR));
+    await sleep(Math.min(SHORTEST_REST_MS + (performance.now() - began) * REST_FACTOR, LONGEST_REST_MS));
   }
   resting = false;
 }
@@ -109,6 +110,7 @@ function navigate() {
 keepKey();
 readAddress();
 addEventListener("hashchange", navigate);
+document.addEventListener("visibilitychange", refreshView);
 wishes.addEventListener("draw", draw);
 wishes.addEventListener("load", () => Promise.all([loadDesk(), loadView()]));
 document.getElementById("skip").onclick = () => main.focus();

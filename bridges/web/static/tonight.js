@@ -1,6 +1,6 @@
 // The first view: what needs the owner, and then the night.
 
-import { act, get, reload, url } from "./api.js";
+import { act, get, redraw, reload, url } from "./api.js";
 import { card, settledRow } from "./approvals.js";
 import { h } from "./dom.js";
 import { ago, amount, compact, count, span, usd } from "./format.js";
@@ -15,6 +15,12 @@ export const title = "Tonight";
 const WINDOWS = { "0.25": "15m", "1.0": "1h", "4.0": "4h", "12.0": "12h", "48.0": "2d" };
 
 let hours = null;
+let noticesShown = 4;
+
+function showMore() {
+  noticesShown += 10;
+  redraw();
+}
 
 /** Until the person chooses, the window is the shortest that holds the last twelve hours' work. */
 export async function load() {
@@ -72,8 +78,8 @@ function tiles({ status, approvals }, night) {
   const ceiling = ceilings.find((one) => one.name === "daily_usd");
   return h(
     "dl.tiles",
-    tile("Waiting for you", approvals.length, h("small", approvals.length ? `the oldest asked ${ago(approvals[0].created)}` : "all clear")),
-    tile("Working now", working ?? "…", h("small", `${count(status.conversations.length, "open conversation")}`)),
+    tile("Waiting for you", approvals.length, h("small", approvals.length ? `first asked ${ago(approvals[0].created)}` : "all clear")),
+    tile("Working now", working ?? "…", h("small", `with ${count(status.conversations.length, "conversation")} open`)),
     tile("Time spent waiting", night ? span(night.waited) : "…", h("small", night && `in the last ${span(night.end - night.start)}`)),
     tile("Spent today", usd(todayUsd), h("small", ceiling ? `of ${amount(ceiling.limit, "usd")}` : `${compact(todayTokens)} tokens, no dollar ceiling`), ceiling && meter(ceiling)),
   );
@@ -103,7 +109,9 @@ export function draw(desk, data) {
       section(
         "Notices",
         notices.length > 1 && h("button.quiet.small", { onclick: () => dismiss(notices) }, "Dismiss all"),
-        notices.length ? h("div.notices", notices.map(notice)) : empty("No notices", "Finished turns, nudges and budget warnings land here."),
+        notices.slice(0, noticesShown).map(notice),
+        notices.length > noticesShown && h("button.small", { onclick: showMore }, `Show more (${notices.length - noticesShown})`),
+        !notices.length && empty("No notices", "Finished turns, nudges and budget warnings land here."),
       ),
     ),
     data && section("Timeline", choice("Length of the timeline", WINDOWS, data.shown, choose), timeline(data.night)),

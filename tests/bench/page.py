@@ -1,0 +1,116 @@
+"""How long the page's first view takes with a million events stored."""
+
+import argparse
+import contextlib
+import json
+import shutil
+import sqlite3
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from tests.e2e.page import chromium, link
+from tests.harness import Desk
+
+TARGET_MS = 300
+FIRST_VIEW = (
+    "/", "/web/desk", "/status", "/approvals?status=pending", "/notices?hours=72", "/jobs",
+    "/web/timeline?hours=12",
+)  # fmt: skip
+TURN = (
+    ("turn.started", "idle", "working"),
+    *[(name, None, None) for name in ("call.started", "call.finished", "usage.recorded")] * 7,
+    ("approval.requested", None, "pending"),
+    ("approval.decided", "pending", "allowed"),
+    ("turn.ended", "working", "idle"),
+)
+TURNS_EACH, AT_ONCE = 20, 5
+DRAWN = """new Promise((done) => {
+  const look = () => document.querySelector(".timeline, section[aria-label=Timeline] .empty")
+    ? done(performance.now()) : requestAnimationFrame(look);
+  look();
+})"""
+
+
+def fill(path, count, seconds):
+    """Conversations of twenty turns, five at a time, evenly over the last `seconds`."""
+    now, seen = time.time(), {}
+    detail = json.dumps({"label": "shop · codex", "summary": "pytest -q tests/test_cart.py " * 6})
+
+    def rows():
+        for number in range(count):
+            turn, position = divmod(number, len(TURN))
+            who = f"c{turn // (TURNS_EACH * AT_ONCE)}-{turn % AT_ONCE}"
+            name, before, after = TURN[position]
+            seen[who] = moment = now - seconds * (1 - number / count)
+            subject = f"a{turn}" if name.startswith("approval") else who
+            yield moment, name, subject, before, after, who, detail
+
+    with contextlib.closing(sqlite3.connect(path)) as database, database:
+        database.executemany(
+            "INSERT INTO events VALUES (NULL, ?, 'conversations', ?, ?, ?, ?, 0, 0, ?, ?)", rows()
+        )
+        database.executemany(
+            "INSERT INTO conversations (id, host, agent, session, project, cwd, state, turn, "
+            "started, seen, focus, run, halted) VALUES (?1, '', 'codex', ?1, '/srv/shop', "
+            "'/srv/shop', 'ended', 20, ?2, ?2, 'Fix the cart', '', 0)",
+            seen.items(),
+        )
+        return database.execute("SELECT max(seq) FROM events").fetchone()[0]
+
+
+def requests_ms(desk):
+    began = time.perf_counter()
+    for path in FIRST_VIEW:
+        desk.get(path)
+    return (time.perf_counter() - began) * 1000
+
+
+def browser_ms(desk):
+    with chromium() as browser:
+        page, times = browser.new_page(), []
+        page.goto(link(desk))
+        for _ in range(7):
+            page.goto("about:blank")
+            page.goto(desk.url, wait_until="commit")
+            times.append(page.evaluate(DRAWN))
+    return statistics.median(times)
+
+
+def measure(count, seconds):
+    with tempfile.TemporaryDirectory() as folder:
+        desk = Desk(Path(folder)).start()
+        try:
+            desk.stop()
+            newest = fill(desk.home / "state.db", count, seconds)
+            # The log files follow the table from their last line, and would be catching up.
+            for log in ("audit", "sentinel-events"):
+                (desk.home / "logs" / f"{log}.jsonl").write_text(json.dumps({"seq": newest}) + "\n")
+            desk.start()
+            for number in range(3):
+                desk.ask(f"git push origin fix-{number}")
+            figures = {"its requests, first after a start": requests_ms(desk)}
+            figures["its requests, median"] = statistics.median(requests_ms(desk) for _ in range(9))
+            if shutil.which("chromium"):
+                figures["drawn in Chromium, median"] = browser_ms(desk)
+            return figures
+        finally:
+            desk.stop()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=float, default=1)
+    count = int(1_000_000 * parser.parse_args().scale)
+    baseline = measure(0, 1)
+    for spread, seconds in (("90 days", 89 * 86400), ("12 hours", 12 * 3600)):
+        for name, figure in measure(count, seconds).items():
+            print(
+                f"first view, {count:,} events in {spread}, {name}: {figure:.0f} ms "
+                f"(target {TARGET_MS} ms; with no events {baseline[name]:.0f} ms)"
+            )
+
+
+if __name__ == "__main__":
+    main()

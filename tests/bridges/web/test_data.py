@@ -1,0 +1,102 @@
+import contextlib
+import json
+import select
+import sqlite3
+import time
+from urllib.parse import quote
+
+import pytest
+
+from bridges.web.search import STRETCH
+from bridges.web.timeline import MOST_EVENTS, MOST_LANES
+from tests.bench.page import fill
+from tests.e2e.page import Agent
+from tests.harness import answer
+
+
+def change(desk, sql, *rows):
+    with contextlib.closing(sqlite3.connect(desk.home / "state.db")) as database, database:
+        database.executemany(sql, rows or [()])
+
+
+def search(desk, query):
+    found, before = [], ""
+    while before is not None:
+        page = desk.get(f"/web/events?q={quote(query)}" + (before and f"&before={before}"))
+        found, before = found + page["events"], page["next"] and str(page["next"])
+    return found
+
+
+def test_a_search_is_for_text_and_reaches_the_oldest_event(desk):
+    desk.start()
+    for command in ('echo "Größe" 100%', "echo a_b", "echo axb 'or' 1=1"):
+        desk.ask(f"git push; {command}")
+    desk.stop()
+    fill(desk.home / "state.db", STRETCH + 100, 3600)
+    desk.start()
+
+    def commands(query):
+        return [event["detail"]["summary"] for event in search(desk, f"requested {query}")]
+
+    assert commands('"größe"') == commands("%") == ['git push; echo "Größe" 100%']
+    assert commands("a_b") == ["git push; echo a_b"]
+    assert commands("'or' PUSH") == ["git push; echo axb 'or' 1=1"]
+    numbers = [event["seq"] for event in search(desk, "turn.started c3-")]
+    assert len(numbers) == 100 and numbers == sorted(set(numbers), reverse=True)
+    for bad in ("q=" + "x" * 201, "before=yesterday"):
+        assert desk.http("GET", f"/web/events?{bad}")[0] == 400
+
+    night = desk.get("/web/timeline?hours=12")
+    assert night["shortened"] and night["end"] - night["start"] < 3600
+    assert len(night["lanes"]) <= MOST_LANES
+    assert sum(len(lane["spans"]) for lane in night["lanes"]) < MOST_EVENTS
+
+
+def test_the_timeline_shows_what_began_long_ago_and_what_fell_silent(desk):
+    desk.start()
+    for name in ("busy", "silent", "building", "gone"):
+        Agent(desk, name, f"/srv/{name}").report("UserPromptSubmit", prompt="Fix the cart")
+    Agent(desk, "building").report("PreToolUse", tool_name="Bash", tool_input={"command": "make"})
+    desk.ask("git push")
+    change(desk, "UPDATE events SET ts = ts - 3 * 86400")
+    change(desk, "UPDATE approvals SET created = created - 3 * 86400")
+    ages = [(1800, "silent"), (1800, "building"), (86400 + 3000, "gone")]
+    change(desk, "UPDATE conversations SET seen = seen - ? WHERE session = ?", *ages)
+    night = desk.get("/web/timeline?hours=1")
+    assert {lane["label"].split()[0]: lane["state"] for lane in night["lanes"]} == {
+        "busy": "working",
+        "silent": "stalled",
+        "building": "working",
+        "Scripts": "waiting",
+    }
+    assert night["waited"] == pytest.approx(3600, abs=60)
+
+
+def test_spend_is_a_running_total_of_the_budgets_day(desk):
+    desk.start()
+    start = desk.get("/web/spend")["start"]
+    change(
+        desk,
+        "INSERT INTO ledger VALUES ('codex', ?1, ?1, 'c', '', '', 'gpt-5', 10, 5, 0, 0, ?2, 0)",
+        (start - 1, 100), (start + 1, 1), (start + 2, 2), (start + 4000, 4),
+    )  # fmt: skip
+    points = desk.get("/web/spend")["points"]
+    assert [(point["usd"], point["tokens"]) for point in points] == [(3, 30), (7, 45)]
+    assert desk.get("/web/spend?scope=weekly")["start"] <= start < time.time()
+    assert desk.http("GET", "/web/spend?scope=hourly")[0] == 400
+
+
+def test_the_poll_waits_for_news_and_a_dismissed_notice_returns_when_revised(desk):
+    desk.start()
+    seq = desk.get("/web/changes")["seq"]
+    poll = desk.connect("GET", f"/web/changes?after={seq}")
+    desk.get("/status")
+    assert not select.select([poll.sock], [], [], 0)[0]
+    notice = desk.post("/notices", {"text": "Deployed"})["id"]
+    assert answer(poll)[1]["seq"] > seq
+
+    desk.post("/web/dismissed", {"notices": [notice, 999]})
+    assert desk.get("/web/desk")["dismissed"] == [notice]
+    change(desk, "UPDATE notices SET revision = revision + 1")
+    assert desk.get("/web/desk")["dismissed"] == []
+    assert desk.http("POST", "/web/dismissed", json.dumps({"notices": "all"}).encode())[0] == 400
