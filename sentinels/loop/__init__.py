@@ -1,0 +1,19 @@
+"""Hands a goal to an agent and works it turn by turn. docs/loop.md is the guide."""
+
+from daemon.plugin import Context
+from sentinels.loop.settings import Settings
+
+__all__ = ["Settings", "setup"]
+
+
+async def setup(context: Context) -> None:
+    # Imported here, so that `nightdesk loop` and `config check` load none of it.
+    from sentinels.loop import chat, jobs, routes
+    from sentinels.loop.driver import Driver
+
+    context.keep_running_on_new_settings()
+    driver = Driver(context)
+    for part in (routes, chat, jobs):
+        part.register(context, driver)
+    if not context.shadow:
+        await driver.open()

@@ -1,0 +1,154 @@
+"""The directory that a run works in: its worktree, commits and changes. All of this blocks."""
+
+import contextlib
+import hashlib
+import os
+import shutil
+import stat
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+
+from daemon.plugin import Invalid, Refusal, fingerprint, git, mask
+from sentinels.loop.model import Baseline
+
+LONGEST_DIFF = 2**20
+MOST_FILES = 20_000
+MOST_HASHED = 8 * 2**20
+MOST_UNTRACKED = 2000
+PATIENCE = 600.0
+
+_NOT_WORK = {".git", ".venv", "venv", "node_modules", "__pycache__", ".pytest_cache"}
+_AUTHOR = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "nightdesk"), ("EMAIL", "nightdesk@localhost"))
+}
+
+
+def _git(cwd: str, *words: str, env: Mapping[str, str] = {}, accept: int = 0) -> str:
+    """Its output. Raises Refusal if it exits above `accept`."""
+    try:
+        done = git(cwd, *words, env={**_AUTHOR, **env}, timeout=PATIENCE)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Refusal(f"git {words[0]} gave no answer: {error}") from None
+    if not 0 <= done.returncode <= accept:
+        raise Refusal(f"git {words[0]} failed: {done.stderr.strip()[-1000:]}")
+    return done.stdout.removesuffix("\n")
+
+
+def repository(cwd: str) -> str:
+    """The root of the repository that a worktree for `cwd` would be made from."""
+    try:
+        root = _git(cwd, "rev-parse", "--show-toplevel")
+        _git(cwd, "rev-parse", "--verify", "HEAD:./")
+    except Refusal as refusal:
+        needs = "a worktree needs a directory that is committed to a git repository"
+        raise Invalid(f"{needs}, and {cwd} is not: {refusal}") from None
+    return root
+
+
+def add_worktree(root: str, path: str, branch: str) -> None:
+    remove_worktree(root, path, branch)  # a crash may have left half of one
+    Path(path).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    _git(root, "worktree", "add", "--quiet", "-b", branch, path, "HEAD")
+
+
+def remove_worktree(root: str, path: str, branch: str) -> None:
+    """Only for one in which no agent has worked yet."""
+    if os.path.exists(path):
+        _git(root, "worktree", "remove", "--force", "--force", path, accept=128)
+        shutil.rmtree(path, ignore_errors=True)
+    _git(root, "branch", "-D", branch, accept=128)
+
+
+def baseline(cwd: str) -> Baseline | None:
+    """None outside a git repository. The owner's uncommitted work is part of it."""
+    try:
+        root = _git(cwd, "rev-parse", "--show-toplevel")
+    except Refusal:
+        return None
+    with _spare_index(root) as env:
+        _git(root, "add", "--update", env=env, accept=128)
+        tree = _git(root, "write-tree", env=env)
+    others = ("--others", "--exclude-standard", "--directory", "--no-empty-directory")
+    untracked = filter(None, _git(root, "ls-files", "-z", *others).split("\0"))
+    return Baseline(root=root, tree=tree, untracked=tuple(islice(untracked, MOST_UNTRACKED)))
+
+
+def commit(base: Baseline, message: str) -> None:
+    _add(base, "--all")
+    # Exit status 1: there is nothing to commit.
+    _git(base.root, "commit", "--quiet", "--no-verify", "--message", message, accept=1)
+
+
+def changes(base: Baseline) -> tuple[str, str]:
+    """The diffstat and the diff since the baseline, new files included."""
+    with _spare_index(base.root) as env:
+        _add(base, "--intent-to-add", env)
+        summary = _git(base.root, "diff", "--shortstat", base.tree, "--", env=env)
+        patch = Path(env["GIT_INDEX_FILE"]).with_name("patch")
+        _git(base.root, "diff", "--no-color", f"--output={patch}", base.tree, "--", env=env)
+        with patch.open("rb") as file:
+            diff = file.read(LONGEST_DIFF).decode(errors="replace")
+            if file.read(1):
+                diff = diff.rpartition("\n")[0] + "\n[The rest is left out: the limit is 1 MiB.]\n"
+    return summary.strip() or "no changes", mask(diff)
+
+
+def _add(base: Baseline, how: str, env: Mapping[str, str] = {}) -> None:
+    left_out = (f":(exclude,literal){path}" for path in base.untracked)
+    _git(base.root, "add", how, "--ignore-errors", "--", ".", *left_out, env=env, accept=1)
+
+
+@contextlib.contextmanager
+def _spare_index(root: str) -> Iterator[dict[str, str]]:
+    """A copy of the index, so that what the owner has staged stays as it is."""
+    index = Path(root, _git(root, "rev-parse", "--git-path", "index"))
+    with tempfile.TemporaryDirectory() as folder:
+        if index.exists():
+            shutil.copy2(index, folder)
+        yield {"GIT_INDEX_FILE": f"{folder}/index"}
+
+
+def snapshot(cwd: str, base: Baseline | None) -> str:
+    """A value that differs after a turn that changed something."""
+    if base:
+        with contextlib.suppress(Refusal):
+            return fingerprint(*_dirty(base.root))
+    return fingerprint(*((path, *_stamp(path)) for path in islice(_walk(cwd), MOST_FILES)))
+
+
+def _dirty(root: str) -> Iterator[object]:
+    options = ("--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "-z", "-uall")
+    allowance = MOST_HASHED
+    for line in _git(root, "status", *options).split("\0"):
+        yield line
+        if fields := {"1": 8, "u": 10, "?": 1}.get(line[:1]):
+            path = os.path.join(root, line.split(" ", fields)[-1])
+            size, _ = mark = _stamp(path)
+            allowance -= max(size, 4096)
+            # Writing the same content again is no change.
+            yield _digest(path) if size > 0 and allowance > 0 else mark
+
+
+def _stamp(path: str) -> tuple[int, int]:
+    try:
+        found = os.lstat(path)
+    except OSError:
+        return 0, 0
+    return found.st_size if stat.S_ISREG(found.st_mode) else 0, found.st_mtime_ns
+
+
+def _digest(path: str) -> str:
+    with contextlib.suppress(OSError):
+        return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+    return ""
+
+
+def _walk(cwd: str) -> Iterator[str]:
+    for folder, folders, files in os.walk(cwd):
+        folders[:] = sorted(set(folders) - _NOT_WORK)
+        yield from (os.path.join(folder, name) for name in sorted(files))

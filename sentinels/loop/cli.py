@@ -1,0 +1,207 @@
+"""`nightdesk loop`."""
+
+import os
+import shlex
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from cyclopts import App
+
+from daemon import plugin
+from daemon.plugin import (
+    Client,
+    Invalid,
+    Local,
+    Profile,
+    Unreachable,
+    complain,
+    local_time,
+    say,
+    segment,
+    shorten,
+    span,
+    table,
+)
+
+POLL = 0.5
+RESTART_PATIENCE = 60.0
+
+app = App(name="loop", help="Hand a goal to an agent, and follow or stop the run.")
+
+
+@app.command
+def start(
+    goal: str,
+    /,
+    *,
+    agent: str | None = None,
+    cwd: Path = Path(),
+    check: str | None = None,
+    worktree: bool = False,
+    setup: str | None = None,
+    model: str | None = None,
+    profile: Profile | None = None,
+    max_turns: int | None = None,
+    max_usd: float | None = None,
+    follow: bool = False,
+    json: bool = False,
+) -> int:
+    """Start a run.
+
+    Args:
+        goal: What to achieve. With "-" it is read from standard input.
+        agent: claude-code, codex or gemini-cli. The default is `agent` in the loop's settings.
+        cwd: The directory to work in.
+        check: A shell command. The run is done when it passes.
+        worktree: Work in a new git worktree and branch, with a commit after each turn.
+        setup: A shell command that runs once before the first turn, such as `npm ci`.
+        model: The agent's own name for a model.
+        profile: What the policy allows without asking.
+        max_turns: End after this many turns. It can only lower the config's cap.
+        max_usd: End once the run has cost this much.
+        follow: Show progress until the run ends, and exit 1 unless it is done.
+    """
+    try:
+        goal = sys.stdin.buffer.read().decode("utf-8-sig") if goal == "-" else goal
+    except UnicodeDecodeError:
+        raise Invalid("the goal on standard input is not UTF-8 text") from None
+    body = {
+        "goal": goal.replace("\r\n", "\n"),
+        "agent": agent or Local().settings("loop").agent,
+        "cwd": os.path.abspath(os.path.expanduser(cwd)),
+        "check": check,
+        "worktree": worktree,
+        "setup": setup,
+        "model": model,
+        "profile": profile,
+        "maxTurns": max_turns,
+        "maxUsd": max_usd,
+    }
+    reply = Client.owner().post("/loop/runs", body)
+    if follow:
+        return _follow(reply["runId"], json)
+    hint = f"`nightdesk loop show {reply['runId']} --follow` shows its progress."
+    plugin.show(reply, json, f"Started run {reply['runId']}. {hint}")
+    return 0
+
+
+@app.command(name="list")
+def list_(*, json: bool = False) -> None:
+    """List the runs, newest first."""
+    reply = Client.owner().get("/loop/runs")
+    header = ("run", "started", "agent", "state", "turns", "cost", "goal")
+    rows = [
+        (
+            *(run["runId"], local_time(run["started"]), run["agent"]),
+            *(run["stopReason"] or run["status"], run["turns"], f"${run['costUsd']:.2f}"),
+            shorten(run["goal"], 50),
+        )
+        for run in reply["runs"]
+    ]
+    plugin.show(reply, json, *(table(header, rows) if rows else ["No runs yet."]))
+
+
+@app.command
+def show(run: str, /, *, follow: bool = False, diff: bool = False, json: bool = False) -> int:
+    """Show a run and its turns.
+
+    Args:
+        follow: Show progress until the run ends, and exit 1 unless it is done.
+        diff: Show what it has changed instead.
+    """
+    if diff:
+        reply = Client.owner().get(f"{_path(run)}/diff")
+        plugin.show(reply, json, reply["diff"].rstrip("\n") or "No changes are known.")
+    elif follow:
+        return _follow(run, json)
+    else:
+        reply = Client.owner().get(_path(run))
+        turns = [line for turn in reply["history"] for line in _turn(turn)]
+        plugin.show(reply, json, *_heading(reply), *turns, *_summary(reply))
+    return 0
+
+
+@app.command
+def stop(run: str, /, *, json: bool = False) -> None:
+    """Stop a run at once. Its work so far is kept."""
+    reply = Client.owner().delete(_path(run))
+    plugin.show(reply, json, *_summary(reply))
+
+
+@app.command
+def steer(run: str, text: str, /, *, json: bool = False) -> None:
+    """Add your words to a run's next turn."""
+    reply = Client.owner().post(f"{_path(run)}/steer", {"text": text})
+    plugin.show(reply, json, f"Run {reply['runId']} gets this with its next turn.")
+
+
+def _path(run: str) -> str:
+    return f"/loop/runs/{segment(run)}"
+
+
+def _follow(run_id: str, json: bool) -> int:
+    run, shown, doing = Client.owner().get(_path(run_id)), 0, ""
+    lines = _heading(run)
+    try:
+        while True:
+            lines += [line for turn in run["history"][shown:] for line in _turn(turn)]
+            if run["status"] == "ended":
+                plugin.show(run, json, *lines, *_summary(run))
+                return int(run["stopReason"] != "done")
+            if run["doing"] != doing:
+                lines.append(f"… {run['doing']}")
+            if lines and not json:
+                say(*lines)
+            lines, shown, doing = [], len(run["history"]), run["doing"]
+            run = _poll(run_id)
+    except KeyboardInterrupt:
+        complain(f"the run goes on; `nightdesk loop stop {run_id}` stops it")
+        raise
+
+
+def _poll(run_id: str) -> Any:
+    """A run outlives a restart of the daemon, and so does following it."""
+    give_up = time.monotonic() + RESTART_PATIENCE
+    while True:
+        time.sleep(POLL)
+        try:
+            return Client.owner().get(_path(run_id))
+        except Unreachable:
+            if time.monotonic() > give_up:
+                raise
+
+
+def _heading(run: dict[str, Any]) -> list[str]:
+    where = f"{run['agent']} in {run['worktree'] or run['cwd']}, profile {run['profile']}"
+    check = [f"Check: {run['check']}"] if run["check"] else []
+    return [f"Run {run['runId']}: {where}", f"Goal: {shorten(run['goal'], 500)}", *check]
+
+
+def _turn(turn: dict[str, Any]) -> list[str]:
+    check = turn["check"]
+    facts = [turn["outcome"], span(turn["seconds"]), f"${turn['costUsd']:.2f}"]
+    facts.append("files changed" if turn["changed"] else "no file changed")
+    facts += [f"the check {'passes' if check['passed'] else 'fails'}"] if check else []
+    said = [*shorten(turn["reply"], 600).splitlines(), *(turn["error"] or "").splitlines()]
+    if check and not check["passed"]:
+        said += [f"| {line}" for line in check["output"].splitlines()[-5:]]
+    return [f"Turn {turn['turn']}: {', '.join(facts)}", *(f"    {line}" for line in said)]
+
+
+def _summary(run: dict[str, Any]) -> list[str]:
+    state = f"Ended: {run['stopReason']}" if run["stopReason"] else f"Now: {run['doing']}"
+    turns = f"{run['turns']} turn{'s' * (run['turns'] != 1)}"
+    figures = [state, turns, f"${run['costUsd']:.2f} (billing: {run['billing']})", run["diffstat"]]
+    lines = [" · ".join(filter(None, figures)), run["stopDetail"]]
+    lines += [f"Denied: {call}" for call in run["denied"]]
+    if run["branch"] and run["stopReason"]:
+        git, branch = f"git -C {shlex.quote(run['project'])}", run["branch"]
+        remove = f"{git} worktree remove --force {shlex.quote(run['worktree'])}"
+        lines += [
+            f"Read:  nightdesk loop show {run['runId']} --diff",
+            f"Merge: {git} merge {branch}",
+            f"Drop:  {remove} && {git} branch -D {branch}",
+        ]
+    return list(filter(None, lines))

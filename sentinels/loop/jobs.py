@@ -1,0 +1,115 @@
+"""The `prompt` and `goal` actions of jobs."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from daemon.plugin import Context, JobAction, JobOrder, JobResult, Refusal, fingerprint
+from sentinels.loop import cards, prompts
+from sentinels.loop.driver import STOP_PATIENCE, Driver
+from sentinels.loop.model import Order, Run, Turn
+from sentinels.loop.orders import Wish, order_for
+
+
+@dataclass
+class Action:
+    context: Context
+    driver: Driver
+    queue: asyncio.Lock | None  # a goal waits its turn here. A prompt takes no place in the driver
+
+    async def perform(self, order: JobOrder) -> JobResult:
+        context, driver = self.context, self.driver
+        try:
+            run = await self._start(order)
+        except Refusal as refusal:
+            skipped = refusal.code in ("DISABLED", "BUDGET", "BUSY")
+            return JobResult(state="skipped" if skipped else "failed", reason=str(refusal))
+        driver.journal.awaited.add(run.id)
+        try:
+            order.on_start()
+            run = await driver.settled(run.id)
+        except asyncio.CancelledError:
+            if not context.unloading:
+                driver.stop(run.id, f"Its job {order.job} was stopped, or ran out of time.")
+            await driver.settled(run.id, STOP_PATIENCE)
+            raise
+        finally:
+            driver.journal.awaited.discard(run.id)
+        if run.status != "ended":
+            reason = f"the loop driver stopped; run {run.id} goes on when it is back"
+            return JobResult(state="failed", reason=reason)
+        return self._result(run, driver.records.turns(run.id))
+
+    async def _start(self, job: JobOrder) -> Run:
+        if any(run.order.job == job.job for run in self.driver.records.unfinished()):
+            raise Refusal("its run from before the restart is still going", code="BUSY")
+        if not self.queue:
+            return await self.driver.start(replace(self._order(job), once=True, max_turns=1))
+        async with self.queue:
+            while self.driver.full and not self.context.unloading:
+                # The wait ends by itself now and then, so a raised max_concurrent is noticed.
+                await self.driver.changed.wait(self.context.now() + 60)
+            return await self.driver.start(self._order(job))
+
+    def _order(self, job: JobOrder) -> Order:
+        same = ("cwd", "model", "profile", "check", "setup", "max_turns", "max_usd", "worktree")
+        wish = Wish(
+            goal=job.text,
+            agent=job.agent or self.context.settings.agent,
+            **{name: getattr(job, name) for name in same},
+        )
+        order = order_for(self.context, wish)
+        return replace(
+            order, job=job.job, grants=job.grants, urgency=job.priority, changed=job.changed
+        )
+
+    def _result(self, run: Run, turns: Sequence[Turn]) -> JobResult:
+        assert run.ending
+        state = job_state(run)
+        told = [prompts.report(turn.reply.replace(run.marker, "")) for turn in turns]
+        report = [next(filter(None, reversed(told)), "")]
+        if state == "succeeded" and run.branch and any(turn.changed for turn in turns):
+            report.append(f"Branch {run.branch}: {run.diffstat}")
+        # A job that is blocked says so itself. One that succeeds in spite of denials would not.
+        key, mark = f"loop:denied:{run.order.job}", fingerprint(run.denied) if run.denied else None
+        if state == "succeeded" and self.context.store.get(key) != mark:
+            self.context.store.put(key, mark)
+            report += cards.denials(run)
+        how = "done with denials" if state == "succeeded" and run.denied else run.ending.reason
+        return JobResult(
+            state=state,
+            reason="; ".join(filter(None, (how, run.ending.detail, *cards.denials(run)))),
+            output="\n\n".join([f"nightdesk loop show {run.id}", *map(_log, turns)]) + "\n",
+            report="\n".join(filter(None, report)),
+            detail={
+                "loopRun": run.id,
+                "stopReason": run.ending.reason,
+                "turns": run.turns,
+                "costUsd": self.driver.journal.cost(run),
+                "billing": run.billing,
+                "branch": run.branch,
+                "denied": run.denied,
+            },
+        )
+
+
+def job_state(run: Run) -> Literal["succeeded", "failed", "blocked", "held"]:
+    reason = run.ending and run.ending.reason
+    if reason == "login-expired":
+        return "held"
+    # A prompt with no check proves nothing by ending, so a denial outweighs the agent's success.
+    if reason == "done" and not (run.denied and run.order.once and not run.order.check):
+        return "succeeded"
+    return "blocked" if run.denied and reason in ("done", "max-turns", "stalled") else "failed"
+
+
+def _log(turn: Turn) -> str:
+    check = f"The check exits {turn.check.status}:\n{turn.check.output}" if turn.check else ""
+    return "\n".join(filter(None, (f"Turn {turn.number}:", turn.reply, turn.error, check)))
+
+
+def register(context: Context, driver: Driver) -> None:
+    for name, queue in (("prompt", None), ("goal", asyncio.Lock())):
+        action: JobAction = Action(context, driver, queue)
+        context.provide(JobAction, name, action)

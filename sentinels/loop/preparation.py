@@ -1,0 +1,76 @@
+"""What comes before the first turn, and the commands that run in the sandbox."""
+
+import asyncio
+import contextlib
+from dataclasses import dataclass, replace
+
+from daemon.plugin import Context, Grants, Invalid, Refusal, base_environment, mask, run_to_end
+from sentinels.loop import checkout
+from sentinels.loop.model import Baseline, Checked, Run
+from sentinels.loop.tasks import to_the_end
+
+_CANNOT_RUN = (126, 127)  # the shell's "not executable" and "not found"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prepared:
+    problem: str = ""  # why the run cannot start
+    baseline: Baseline | None = None
+    first_check: Checked | None = None
+
+
+async def prepare(context: Context, run: Run) -> Prepared:
+    """Make the worktree, set it up and try the check. After a crash it is done again."""
+    order = run.order
+    try:
+        for name, script in (("check", order.check), ("setup", order.setup)):
+            if script:
+                await _parse(name, script)
+        if run.worktree and run.branch:
+            await to_the_end(checkout.add_worktree, run.project, run.worktree, run.branch)
+        if order.setup:
+            network = order.grants.network or context.settings.setup_network
+            ran = await _run(context, run, order.setup, replace(order.grants, network=network))
+            if not ran.passed:
+                how = "ran out of time" if ran.status is None else f"exits {ran.status}"
+                raise Invalid(f"the setup {how}: {ran.output[-1000:].strip()}")
+        baseline = await asyncio.to_thread(checkout.baseline, run.workdir)
+        first = await _run(context, run, order.check, order.grants) if order.check else None
+        if first and first.status in _CANNOT_RUN:
+            raise Invalid(f"the check cannot run: {first.output[-1000:].strip()}")
+    except (Refusal, OSError) as error:
+        return Prepared(problem=str(error))
+    return Prepared(baseline=baseline, first_check=first)
+
+
+async def discard(run: Run) -> None:
+    """Undo `prepare`, for a run that never comes to a turn."""
+    if run.worktree and run.branch:
+        with contextlib.suppress(Refusal):
+            await to_the_end(checkout.remove_worktree, run.project, run.worktree, run.branch)
+
+
+async def run_check(context: Context, run: Run, script: str) -> Checked:
+    try:
+        return await _run(context, run, script, run.order.grants)
+    except (Refusal, OSError) as error:
+        return Checked(status=_CANNOT_RUN[0], output=str(error))
+
+
+async def _run(context: Context, run: Run, script: str, grants: Grants) -> Checked:
+    done = await context.sandbox.run(
+        script,
+        run.workdir,
+        grants,
+        cache=f"loop:{run.project}",
+        timeout=context.settings.check_timeout,
+    )
+    hint = grants.hint(done.output) if done.status else ""
+    return Checked(status=done.status, output=f"{mask(done.output).rstrip()}\n{hint}".strip("\n"))
+
+
+async def _parse(name: str, script: str) -> None:
+    argv = ("bash", "-n", "-O", "extglob", "-c", script)
+    parsed = await run_to_end(argv, cwd="/", env=base_environment(), timeout=60)
+    if parsed.status:
+        raise Invalid(f"the {name} cannot run: {parsed.output.strip()}")

@@ -1,0 +1,26 @@
+"""The [loop] table."""
+
+from pydantic import Field
+
+from daemon.plugin import Duration, PositiveDuration, Profile, Table, Texts
+
+
+class Settings(Table):
+    agent: str = "claude-code"
+    cwd: str = ""
+    max_turns: int = Field(default=12, ge=1)
+    max_concurrent: int = Field(default=1, ge=1)
+    min_turn_interval: Duration = 2
+    turn_timeout: PositiveDuration = 30 * 60
+    check_timeout: PositiveDuration = 30 * 60
+    retry_after: PositiveDuration = 5
+    profile: Profile = "edit"
+    ask_timeout: PositiveDuration = 30 * 60
+    metered_usd: float = Field(default=20, gt=0)
+    keep_awake: bool = True
+    sandbox: bool | None = None  # default: as under [jobs]
+    network: bool = False
+    setup_network: bool = True
+    read: Texts = ()
+    write: Texts = ()
+    env: dict[str, str] = Field(default_factory=dict)

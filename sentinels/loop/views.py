@@ -1,0 +1,128 @@
+"""A run on the wire."""
+
+from daemon.plugin import Model, Profile, excerpt, iso, mask
+from sentinels.loop.model import Outcome, Run, Status, StopReason, Turn
+
+
+class CheckView(Model):
+    passed: bool
+    exit: int | None
+    output: str
+
+
+class TurnView(Model):
+    turn: int
+    started: str
+    seconds: float
+    outcome: Outcome
+    reply: str
+    error: str | None
+    changed: bool
+    cost_usd: float
+    check: CheckView | None
+
+
+class RunView(Model):
+    run_id: str
+    status: Status
+    turns: int
+    stop_reason: StopReason | None
+    cost_usd: float
+    tokens: int
+    stop_detail: str | None
+    goal: str
+    goal_prompt: str | None  # the goal again, where the agent is Gemini CLI
+    agent: str
+    model: str | None
+    profile: Profile
+    cwd: str
+    project: str
+    worktree: str | None
+    branch: str | None
+    job: str | None
+    check: str | None
+    max_turns: int
+    max_usd: float | None
+    doing: str
+    resumes_at: str | None
+    conversation: str | None
+    billing: str
+    denied: list[str]
+    diffstat: str | None
+    started: str
+    ended: str | None
+
+
+class RunDetail(RunView):
+    history: list[TurnView]
+
+
+class RunList(Model):
+    runs: list[RunView]
+    active: int
+
+
+class Admitted(Model):
+    run_id: str
+    status: Status
+
+
+class Diff(Model):
+    diff: str
+
+
+class Steering(Model):
+    text: str
+
+
+GEMINI = "gemini-cli"
+
+
+def run_view(run: Run, usd: float, tokens: int, doing: str, *, whole: bool) -> RunView:
+    order, ending = run.order, run.ending if run.status == "ended" else None
+    goal = mask(order.goal) if whole else excerpt(order.goal, 500)
+    return RunView(
+        run_id=run.id,
+        status=run.status,
+        turns=run.turns,
+        stop_reason=ending.reason if ending else None,
+        stop_detail=mask(ending.detail) or None if ending else None,
+        cost_usd=round(usd, 6),
+        tokens=tokens,
+        goal=goal,
+        goal_prompt=goal if order.agent == GEMINI else None,
+        agent=order.agent,
+        model=order.model,
+        profile=order.profile,
+        cwd=order.cwd,
+        project=run.project,
+        worktree=run.worktree,
+        branch=run.branch,
+        job=order.job,
+        check=order.check and mask(order.check),
+        max_turns=order.max_turns,
+        max_usd=order.max_usd,
+        doing=doing,
+        resumes_at=iso(run.resumes_at) if run.resumes_at else None,
+        conversation=run.conversation,
+        billing=run.billing,
+        denied=list(run.denied),
+        diffstat=run.diffstat or None,
+        started=iso(run.started),
+        ended=iso(run.ended) if run.ended else None,
+    )
+
+
+def turn_view(turn: Turn) -> TurnView:
+    ran = turn.check
+    return TurnView(
+        turn=turn.number,
+        started=iso(turn.started),
+        seconds=turn.seconds,
+        outcome=turn.outcome,
+        reply=turn.reply,
+        error=turn.error or None,
+        changed=turn.changed,
+        cost_usd=turn.usd,
+        check=CheckView(passed=ran.passed, exit=ran.status, output=ran.output) if ran else None,
+    )

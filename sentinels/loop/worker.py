@@ -1,0 +1,296 @@
+"""The life of one run. Each step begins from the stored state, so a restart is one more step."""
+
+import asyncio
+import contextlib
+import re
+from dataclasses import replace
+
+from daemon.plugin import (
+    AgentRunner,
+    Bell,
+    Ceiling,
+    Context,
+    Conversation,
+    Refusal,
+    RunRules,
+    Spend,
+    TurnRequest,
+    TurnResult,
+    excerpt,
+)
+from sentinels.loop import checkout, decisions, prompts
+from sentinels.loop.attempt import attempt
+from sentinels.loop.awake import awake
+from sentinels.loop.journal import Journal
+from sentinels.loop.model import Ending, Run, Turn
+from sentinels.loop.preparation import Prepared, discard, prepare, run_check
+from sentinels.loop.records import Records
+from sentinels.loop.tasks import outlast, to_the_end
+
+BRIDGE_PATIENCE = 15.0  # an agent's bridge may start, or restart, a moment after the driver
+LEFTOVER_GRACE = 2.5  # by then, the agent of a daemon that was killed is gone too
+LONGEST_REPLY = 8000
+
+_BILLING_KEY = re.compile("API_KEY|AUTH_TOKEN|USE_BEDROCK|USE_VERTEX")
+
+
+class Worker:
+    def __init__(
+        self,
+        context: Context,
+        records: Records,
+        journal: Journal,
+        run_id: str,
+        preparing: asyncio.Task[Prepared] | None = None,
+    ) -> None:
+        self._context, self._records, self._journal = context, records, journal
+        self._id, self._preparing = run_id, preparing
+        self._rested_at = 0.0
+        self._interrupted = Bell(context.now)
+        self._leaving = False
+        self.asking: set[str | None] = set()  # approvals that wait for a person
+        self.task = context.spawn(self._live())
+
+    @property
+    def _run(self) -> Run:
+        return self._records.get(self._id)
+
+    def interrupt(self) -> None:
+        """Stop working. The run ends if it has an ending; otherwise it is left to go on later."""
+        self._leaving = True
+        self._interrupted.ring()
+
+    async def _live(self) -> None:
+        context = self._context
+        async with awake(context.settings.keep_awake):
+            if self._run.phase == "turn":
+                await self._recover()
+            steps = asyncio.create_task(self._steps())
+            steps.add_done_callback(lambda _: self.interrupt())
+            try:
+                while not self._leaving:
+                    await self._interrupted.wait()
+            finally:
+                steps.cancel()
+                await outlast(steps)
+                if self._preparing:
+                    self._preparing.cancel()
+                    await outlast(self._preparing)
+            if not steps.cancelled():
+                steps.result()
+            if self._run.ending:
+                await self._finish(self._run)
+
+    async def _steps(self) -> None:
+        while not (run := self._run).ending:
+            if run.phase == "prepare":
+                await self._prepare(run)
+            elif run.phase == "judge":
+                await self._judge(run)
+            elif await self._may_start(run):
+                await self._take_turn()
+
+    def _end(self, ending: Ending) -> None:
+        self._records.change(self._id, ending=self._run.ending or ending)
+
+    async def _runner(self, agent: str) -> AgentRunner | None:
+        for _ in range(int(BRIDGE_PATIENCE * 10)):
+            if runner := self._context.providers(AgentRunner).get(agent):
+                return runner
+            await asyncio.sleep(0.1)
+        return None
+
+    async def _recover(self) -> None:
+        """The daemon went down in mid-turn. That turn's spend counts, and it is taken again."""
+        await asyncio.sleep(LEFTOVER_GRACE)
+        run = self._run
+        if run.session and (runner := await self._runner(run.order.agent)):
+            release = self._context.gate.govern(run.id, self._rules(run))
+            try:
+                await runner.recover(run.id, run.session, run.workdir)
+            except Exception:
+                self._context.log.exception("usage could not be recovered", run=run.id)
+            finally:
+                release()
+        self._journal.leave_conversation(run)
+        if run.order.once:
+            self._end(Ending("cancelled", "The daemon went down in mid-turn."))
+
+    async def _prepare(self, run: Run) -> None:
+        done = await (self._preparing or prepare(self._context, run))
+        if done.problem:
+            self._end(Ending("spawn-failure", done.problem))
+        else:
+            self._records.change(
+                run.id, phase="ready", baseline=done.baseline, first_check=done.first_check
+            )
+
+    async def _may_start(self, run: Run) -> bool:
+        """Sit out whatever stands before the next turn. False: look at the run again."""
+        context = self._context
+        if run.resumes_at and run.resumes_at > context.now():
+            await context.desk.changed.wait(run.resumes_at)
+        elif context.desk.paused:
+            if run.paused_for != "pause":
+                self._journal.paused(run.id, "pause", None)
+            await context.desk.changed.wait()
+        elif run.status == "paused":
+            self._journal.resumed(run.id)
+        elif (rest := self._rested_at - asyncio.get_running_loop().time()) > 0:
+            await asyncio.sleep(rest)
+        else:
+            return True
+        return False
+
+    def _rules(self, run: Run) -> RunRules:
+        return RunRules(
+            profile=run.order.profile,
+            ask_timeout=self._context.settings.ask_timeout,
+            origin=run.project if run.worktree else "",
+            max_usd=run.order.max_usd,
+        )
+
+    def _ceiling(self, run: Run, began: Spend | None = None) -> Ceiling | None:
+        """Low priority is shed between turns only: a turn that is cut short is wasted."""
+        context, order = self._context, run.order
+        reached = context.budget.check(
+            order.agent,
+            run=run.id,
+            max_usd=order.max_usd,
+            turn_began_at=began,
+            urgency="high" if began else order.urgency,
+        )
+        budget, env = context.config.budget, context.table(order.agent).get("env")
+        if reached or {order.max_usd, budget.run_usd, budget.daily_usd, budget.weekly_usd} != {
+            None
+        }:
+            return reached
+        # How a run is billed is known for sure only after its first turn.
+        has_key = isinstance(env, dict) and any(map(_BILLING_KEY.search, env))
+        metered = run.billing == "api" or (run.billing == "unknown" and has_key)
+        used, limit = context.budget.spent_by_run(run.id).usd, context.settings.metered_usd
+        cap = Ceiling(name="metered_usd", unit="usd", used=used, limit=limit)
+        return cap if metered and cap.reached else None
+
+    async def _take_turn(self) -> None:
+        context, run = self._context, self._run
+        runner = await self._runner(run.order.agent)
+        if runner is None:
+            return self._end(Ending("spawn-failure", f"The bridge {run.order.agent} is not on."))
+        if problem := runner.problem():
+            return self._end(Ending("spawn-failure", problem))
+        before = await asyncio.to_thread(checkout.snapshot, run.workdir, run.baseline)
+        if context.desk.paused:
+            return None
+        began = context.budget.spent_by_run(run.id)
+        if reached := self._ceiling(run) or self._ceiling(run, began):
+            return self._end(Ending("budget-halt", reached.message))
+        run, started = self._journal.change(run.id, phase="turn"), context.now()
+        request = TurnRequest(
+            run=run.id,
+            prompt=prompts.instruction(run, self._records.turns(run.id, decisions.STALLED_AT)),
+            cwd=run.workdir,
+            model=run.order.model,
+            handle=run.handle,
+            longest_hold=context.settings.ask_timeout,
+            on_conversation=self._met,
+        )
+        release = context.gate.govern(run.id, self._rules(run))
+        try:
+            tried = await attempt(
+                context,
+                runner,
+                request,
+                ceiling=lambda: self._ceiling(run, began),
+                waiting=lambda: bool(self.asking) or context.desk.paused,
+            )
+        finally:
+            release()
+            self.asking.clear()
+        self._rested_at = asyncio.get_running_loop().time() + context.settings.min_turn_interval
+        result, now = tried.result, context.now()
+        self._learn(result, cut_short=tried.outcome in ("timeout", "budget"))
+        retries = run.retries if result.failure == run.setback else 0
+        setback = decisions.setback(result, retries, context.settings.retry_after, now)
+        if isinstance(setback, Ending):
+            return self._end(setback)
+        if setback:
+            count = {"setback": result.failure, "retries": retries + 1}
+            return self._journal.paused(run.id, setback.why, setback.until, phase="ready", **count)
+        turn = Turn(
+            number=run.turns + 1,
+            started=started,
+            seconds=round(now - started, 3),
+            outcome=tried.outcome,
+            reply=excerpt(result.reply, LONGEST_REPLY),
+            error=excerpt(result.error, 1000),
+            claims_done=decisions.claims_done(result.reply, run.marker),
+            steered=bool(run.steering),
+            usd=round((context.budget.spent_by_run(run.id) - began).usd, 6),
+            before=before,
+        )
+        with context.store.transaction(durable=True):
+            self._records.save_turn(run.id, turn)
+            unheard = self._run.steering[len(run.steering) :]
+            self._records.change(
+                run.id, phase="judge", turns=turn.number, retries=0, steering=unheard
+            )
+        return None
+
+    def _met(self, who: Conversation) -> None:
+        if who.run == self._id and who.session:
+            self._records.change(self._id, session=who.session, conversation=who.id)
+
+    def _learn(self, result: TurnResult, *, cut_short: bool) -> None:
+        run = self._run
+        denied = run.denied
+        for call in result.denied:
+            denied = decisions.with_denied(denied, excerpt(call, 300))
+        self._records.change(
+            run.id,
+            handle=(run.session if cut_short else result.handle) or run.handle,
+            denied=denied,
+            billing=run.billing if result.billing == "unknown" else result.billing,
+        )
+        if not result.failure and not cut_short:
+            self._journal.set_login(run.order.agent, ok=True)
+
+    async def _judge(self, run: Run) -> None:
+        *earlier, turn = self._records.turns(run.id, decisions.STALLED_AT)
+        after = await asyncio.to_thread(checkout.snapshot, run.workdir, run.baseline)
+        turn = replace(turn, changed=after != turn.before)
+        if turn.changed and (trouble := await self._commit(run, f"Turn {turn.number}")):
+            turn = replace(turn, error=f"{turn.error} {trouble}".strip())
+        if run.order.check and turn.outcome == "finished":
+            self._journal.show(run)
+            turn = replace(turn, check=await run_check(self._context, run, run.order.check))
+        run = self._run
+        self._journal.judged(
+            run, turn, ending=run.ending or decisions.after_turn(run, [*earlier, turn])
+        )
+
+    async def _commit(self, run: Run, what: str) -> str:
+        """Returns what went wrong, if anything did."""
+        if run.worktree and run.baseline:
+            goal = excerpt(" ".join(run.order.goal.split()), 60)
+            message = f"{what}: {goal}\n\nMade by {run.order.agent} in nightdesk run {run.id}."
+            try:
+                await to_the_end(checkout.commit, run.baseline, message)
+            except Refusal as refusal:
+                return f"The work is in {run.worktree}, but not committed: {refusal}"
+        return ""
+
+    async def _finish(self, run: Run) -> None:
+        diffstat = diff = ""
+        if run.phase == "prepare":
+            await discard(run)
+            run = self._records.change(run.id, worktree=None, branch=None)
+        # Files that appear after the last turn was judged are the check's, not the agent's.
+        if (run.phase != "ready" or run.retries) and (
+            trouble := await self._commit(run, "Unfinished turn")
+        ):
+            self._context.log.warning(trouble, run=run.id)
+        if run.baseline:
+            with contextlib.suppress(Refusal, OSError):
+                diffstat, diff = await asyncio.to_thread(checkout.changes, run.baseline)
+        self._journal.ended(run.id, diffstat, diff)

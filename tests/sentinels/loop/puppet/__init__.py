@@ -1,0 +1,63 @@
+"""A fourth agent, as a third party would add one. It does what no real CLI does on demand.
+
+Each call of its runner takes the next step from puppet.json in the user's home, and logs itself.
+"""
+
+import json
+import time
+from pathlib import Path
+
+from daemon.plugin import (
+    AgentRunner,
+    Call,
+    Hook,
+    Speaker,
+    TurnResult,
+    Usage,
+    base_environment,
+    run_to_end,
+)
+
+STEPS, LOG = Path.home() / "puppet.json", Path.home() / "puppet.log"
+
+
+class Puppet:
+    def __init__(self, context):
+        self.context = context
+
+    def problem(self):
+        return ""
+
+    async def turn(self, request):
+        began, context = time.monotonic(), self.context
+        steps, taken = json.loads(STEPS.read_text()), len(LOG.read_text().splitlines())
+        step = steps[min(taken, len(steps) - 1)]
+        with LOG.open("a") as log:
+            entry = {"prompt": request.prompt, "handle": request.handle, "began": began}
+            print(json.dumps(entry), file=log)
+        session = request.handle or f"{request.run}-{taken}"
+        speaker = Speaker(agent="puppet", session=session, cwd=request.cwd, run=request.run)
+        who = context.reports.working(speaker)
+        request.on_conversation(who)
+        try:
+            for index, tokens in enumerate(step.get("tokens", ())):
+                usage = Usage(key=f"{taken}:{index}", model="puppet-1", output=tokens)
+                await context.budget.record(who, [usage])
+            for command in step.get("ask", ()):
+                call = Call(kind="shell", tool="shell", command=command, cwd=request.cwd)
+                await context.gate.before_call(speaker, call, Hook(terminal="none"))
+            if script := step.get("run"):
+                argv = ["sh", "-c", script]
+                await run_to_end(argv, cwd=request.cwd, env=base_environment(), timeout=300)
+        finally:
+            context.reports.turn_ended(speaker)
+        marker = next((word for word in request.prompt.split() if "-DONE-" in word), "")
+        reply = step.get("reply", "").replace("MARKER", marker)
+        return TurnResult(**{"handle": session, "reply": reply, **step.get("result", {})})
+
+    async def recover(self, run, handle, cwd):
+        self.context.emit("puppet.recovered", run, handle=handle)
+
+
+async def setup(context):
+    context.provide(AgentRunner, "puppet", Puppet(context))
