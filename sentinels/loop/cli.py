@@ -33,7 +33,7 @@ app = App(name="loop", help="Hand a goal to an agent, and follow or stop the run
 
 @app.command
 def start(
-    goal: str,
+    goal: str | None = None,
     /,
     *,
     agent: str | None = None,
@@ -51,7 +51,7 @@ def start(
     """Start a run.
 
     Args:
-        goal: What to achieve. With "-" it is read from standard input.
+        goal: What to achieve. If left out, it is read from standard input.
         agent: claude-code, codex or gemini-cli. The default is `agent` in the loop's settings.
         cwd: The directory to work in.
         check: A shell command. The run is done when it passes.
@@ -64,7 +64,8 @@ def start(
         follow: Show progress until the run ends, and exit 1 unless it is done.
     """
     try:
-        goal = sys.stdin.buffer.read().decode("utf-8-sig") if goal == "-" else goal
+        if goal is None:
+            goal = "" if sys.stdin.isatty() else sys.stdin.buffer.read().decode("utf-8-sig")
     except UnicodeDecodeError:
         raise Invalid("the goal on standard input is not UTF-8 text") from None
     body = {

@@ -77,7 +77,9 @@ def test_admission_refuses_before_any_spend(desk, stage):
     # On a busy machine the answer may come first. The run then ends before its first turn.
     for check in ("no-such-tool -q", "if true", "sleep 1; ./missing.sh"):
         status, reply = stage.ask(check=check)
-        said = reply["error"]["message"] if status == 400 else stage.wait(reply["runId"])["stopDetail"]
+        said = (
+            reply["error"]["message"] if status == 400 else stage.wait(reply["runId"])["stopDetail"]
+        )
         assert "the check cannot run" in said
     assert stage.heard() == []
 
@@ -166,7 +168,10 @@ def test_waiting_for_a_person_or_a_pause_costs_no_time_and_refusals_are_listed(d
 
     run = stage.wait(run_id)
     assert run["stopReason"] == "done"
-    assert run["denied"][:2] == ["deploy prod [nobody answered in time]", "deploy test [denied by api]"]
+    assert run["denied"][:2] == [
+        "deploy prod [nobody answered in time]",
+        "deploy test [denied by api]",
+    ]
     assert run["denied"][2].startswith("halt now [policy: ")
     last = next(n for n in desk.notices() if "ended: done, with denials" in n["title"])
     assert "Denied: deploy prod" in last["text"]
@@ -233,7 +238,9 @@ def test_every_way_to_stop_a_run_ends_its_agent(desk, stage):
 
 def test_f19_another_sessions_stop_does_not_move_a_run(desk, stage):
     desk.start()
-    run_id = stage.start({"run": "echo $$ > ~/agent.pid; until test -e go; do sleep .1; done"}, DONE)
+    run_id = stage.start(
+        {"run": "echo $$ > ~/agent.pid; until test -e go; do sleep .1; done"}, DONE
+    )
     agent_process(desk)
     for session in ("someone-else", ""):
         stop = {"hook_event_name": "Stop", "session_id": session, "cwd": str(desk.project)}
@@ -270,7 +277,7 @@ def test_a_worktree_has_its_setup_and_a_commit_a_turn_and_merges(desk, stage):
     assert sorted(path.name for path in (project / "app").iterdir()) == ["main", "é b"]
 
     failed = desk.cli(
-        *("loop", "start", "-", "--worktree", "--follow", "--setup", "echo no registry; false"),
+        *("loop", "start", "--worktree", "--follow", "--setup", "echo no registry; false"),
         stdin="\ufeffAgain\r\n", cwd=project, status=None,
     )  # fmt: skip
     assert failed.returncode and "no registry" in failed.stdout + failed.stderr
