@@ -25,7 +25,7 @@ def recognise(argv: Sequence[str], pid: int | None, meta: Payload) -> Frontend:
         return Frontend(headless=True, pid=pid)
     if not argv:
         return Frontend(headless=meta.get("source") == "exec")
-    if "app-server" in argv:
+    if {"app-server", "mcp-server"} & set(argv):
         return Frontend(typed=meta.get("originator") == "codex-tui")
     return Frontend(typed=True, pid=pid)
 

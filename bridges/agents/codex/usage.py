@@ -19,7 +19,7 @@ def reply_usage(record: Payload, counts: object, at: float | None = None) -> lis
     if not isinstance(counts, dict) or not (key := text(record, "response_id")):
         return []
     given, output, read, written = (
-        value if isinstance(value := counts.get(f"{name}_tokens"), int) and value > 0 else 0
+        n if isinstance(n := counts.get(f"{name}_tokens"), int) and 0 < n < 2**40 else 0
         for name in ("input", "output", "cached_input", "cache_write_input")
     )
     usage = Usage(

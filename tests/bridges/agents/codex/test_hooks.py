@@ -1,0 +1,112 @@
+"""Codex's payloads, posted bare to a real daemon."""
+
+import json
+
+from tests.bridges.agents.codex.payloads import sample
+from tests.harness import answer, until
+
+ALLOW = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
+
+
+def send(desk, name, **changes):
+    payload = sample(name, **{"session_id": "s", "cwd": str(desk.project), **changes})
+    return desk.connect("POST", "/hooks/codex", payload, token="agent")
+
+
+def hook(desk, name, **changes):
+    status, reply = answer(send(desk, name, **changes))
+    assert status == 200, reply
+    return reply
+
+
+def test_only_a_read_or_a_rule_of_the_owners_leaves_the_sandbox_unasked(desk):
+    desk.configure(
+        policy={"profile": "edit", "allow": ["make lint"]}, approvals={"desk_hold": "0s"}
+    ).start()
+
+    def permitted(name="shell", **tool_input):
+        changes = {"tool_input": tool_input} if tool_input else {}
+        assert hook(desk, f"pre-tool-use-{name}", **changes) == {}
+        return hook(desk, f"permission-request-{name}", **changes)
+
+    assert permitted(command="ls") == {"hookSpecificOutput": ALLOW}
+    assert permitted(command="make lint") == {"hookSpecificOutput": ALLOW}
+    assert permitted(command="pytest") == permitted("apply-patch") == {}
+    rules = desk.user_home / ".codex" / "rules" / "default.rules"
+    rules.parent.mkdir(parents=True)
+    rules.write_text('prefix_rule(pattern = ["ls"], decision = "prompt")\n')
+    assert permitted(command="ls -l") == {}
+
+
+def test_a_calls_directory_is_its_own_and_never_the_project(desk):
+    desk.start()
+    folder = str(desk.project / "sub")
+    nested = {"cwd": folder, "workspace_cwd": str(desk.project)}
+    hook(desk, "pre-tool-use-apply-patch", **nested)
+    link = send(desk, "permission-request-apply-patch")
+    card = desk.wait_pending()
+    assert (card["cwd"], card["project"]) == (folder, str(desk.project))
+    desk.decide(card, allow=False, reason="wrong file")
+    decision = answer(link)[1]["hookSpecificOutput"]["decision"]
+    assert decision["behavior"] == "deny" and "wrong file" in decision["message"]
+
+
+def test_a_turn_from_prompt_to_stop(desk):
+    desk.configure(policy={"judge_all": True}).start()
+    assert hook(desk, "session-start") == hook(desk, "user-prompt-submit") == {}
+    who = desk.wait_event("turn.started", typed=False)["subject"]
+    assert hook(desk, "pre-tool-use-mcp") == {}
+    assert hook(desk, "stop", hook_event_name="FromANewerCodex") == {}
+    hook(desk, "post-tool-use-apply-patch")
+    desk.wait_event("call.finished", files=[str(desk.project / "notes.txt")])
+
+    desk.post(f"/conversations/{who}/messages", {"text": "Also the docs."})
+    assert hook(desk, "post-tool-use-shell", agent_id="kid") == {}
+    going_on = hook(desk, "stop")
+    assert going_on["decision"] == "block" and "Also the docs." in going_on["reason"]
+
+    # In code mode the model can end its turn over a call that waits, which must then never run.
+    link = send(desk, "pre-tool-use-shell-code-mode")
+    desk.wait_pending()
+    assert hook(desk, "stop") == {}
+    assert answer(link)[1]["hookSpecificOutput"]["permissionDecision"] == "deny"
+    assert not desk.pending()
+
+    hook(desk, "user-prompt-submit")
+    desk.post(f"/conversations/{who}/stop")
+    halted = hook(desk, "pre-tool-use-mcp")
+    assert list(halted) == ["hookSpecificOutput"]  # `continue: false` would void the denial
+    assert "end your turn" in halted["hookSpecificOutput"]["permissionDecisionReason"]
+    hook(desk, "session-end")
+    desk.wait_event("conversation.ended")
+
+
+def test_f22_inherited_totals_and_repeated_rows_count_once(desk, tmp_path):
+    def transcript(name, *replies):
+        rows = [
+            {
+                "timestamp": "2099-01-01T00:00:00.000Z",
+                "type": "token_usage_record",
+                "payload": {
+                    "response_id": key,
+                    "model": "gpt-5.5",
+                    "usage": {"input_tokens": own},
+                    "thread_token_usage": {"input_tokens": total},
+                },
+            }
+            for key, own, total in replies
+        ]
+        (tmp_path / name).write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+        return str(tmp_path / name)
+
+    parent = transcript("parent", ("p", 100, 100))
+    children = [transcript("a", ("p", 100, 100), ("a", 50, 150)), transcript("b", ("b", 30, 30))]
+    request = {"response_id": "p", "token_usage": {"input_tokens": 100}, "transcript_path": parent}
+    hook(desk.start(), "post-model-request", **request)
+    desk.wait_event("usage.recorded")
+    desk.stop()
+    hook(desk.start(), "stop", transcript_path=parent)
+    for child in children:
+        hook(desk, "stop", hook_event_name="SubagentStop", agent_transcript_path=child)
+    until(lambda: len(desk.events("usage.recorded")) == 3)
+    assert desk.get("/cost")["today"]["tokens"] == 180
