@@ -142,7 +142,7 @@ def test_f20_f26_failures_are_told_apart_by_their_codes(desk):
     resets = int(time.time()) + 3600
     window = {"used-percent": 100, "window-minutes": 300, "reset-at": resets}
     steps = [
-        reply("You’ve hit your usage limit."),  # noqa: RUF001
+        reply("You’ve hit your usage limit."),
         {"error": {"status": 429}},
         {"error": {"status": 401}},
         {

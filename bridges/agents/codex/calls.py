@@ -39,7 +39,9 @@ def to_call(payload: Payload) -> Call:
     # A further argument, from a newer Codex, could change what the command does.
     plain = arguments.keys() <= {"command", "description"}
     if tool == "Bash" and command and plain:
-        return Call(kind="shell", tool=tool, cwd=cwd, command=command, arguments=arguments)
+        return Call(
+            kind="shell", tool=tool, cwd=cwd, own_cwd=True, command=command, arguments=arguments
+        )
     if tool == "apply_patch" and plain and (write := _patch(command, cwd)):
         return write
     if tool == "view_image" and (path := text(arguments, "path")):

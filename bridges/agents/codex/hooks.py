@@ -95,7 +95,7 @@ class Hooks:
 
     async def _before_model(self, heard: _Heard) -> Json:
         if turn := self.turns.get(heard.speaker.run):
-            await turn.request_begins(text(heard.payload, "request_id"))
+            await turn.request_begins(heard.speaker.actor)
         return {}
 
     async def _after_model(self, heard: _Heard) -> Json:
@@ -103,10 +103,10 @@ class Hooks:
         if speaker.host:
             return {}
         who = self._context.conversations.meet(speaker)
-        if speaker.run:  # Codex waits for this hook, so the budget knows before the reply's calls
+        if speaker.run:  # the reply's calls and the next request both wait for this
             await self._meter.record(who, payload)
             if turn := self.turns.get(speaker.run):
-                turn.request_ended(text(payload, "request_id"), heard.transcript)
+                turn.request_ended(speaker.actor, heard.transcript)
         else:
             self._meter.note(who, heard.transcript, payload)
             if payload.get("status") == "failed" and not speaker.actor:
@@ -125,6 +125,8 @@ class Hooks:
             unasked="none",
             caution=BEFORE_CALL,
         )
+        if (turn := self.turns.get(heard.speaker.run)) and not hook.line.polling:
+            await turn.reply_counted(heard.speaker.actor)
         ruling = await self._context.gate.before_call(heard.speaker, call, hook)
         if ruling.outcome == "deny":
             self._denied(heard, call, ruling)

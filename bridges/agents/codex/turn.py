@@ -1,11 +1,12 @@
 """What the hooks of a daemon-started turn share with the runner that drives it."""
 
 import asyncio
-import contextlib
 
 from daemon.plugin import Call, Ruling, excerpt
 
-LAST_REPLY = 1.0  # how long a stop waits for a reply that is on its way, so that it is counted
+# How long a reply that is on its way is waited for, so that it is counted.
+BEFORE_RULING = 5.0
+BEFORE_STOPPING = 1.0
 
 
 class Turn:
@@ -15,24 +16,26 @@ class Turn:
         self.transcripts: set[str] = set()
         self.halted: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         self._stopping = False
-        self._in_flight: set[str] = set()
-        self._quiet, self._over = asyncio.Event(), asyncio.Event()
-        self._quiet.set()
+        self._in_flight: dict[str, asyncio.Future[None]] = {}  # a model request, by actor
+        self._over = asyncio.Event()
 
-    async def request_begins(self, request: str) -> None:
+    async def request_begins(self, actor: str) -> None:
         """This hook cannot refuse a model request, but it can hold one until Codex is ended."""
         self.gated = True
         if self._stopping:
             await self._over.wait()
         else:
-            self._in_flight.add(request)
-            self._quiet.clear()
+            self._in_flight.setdefault(actor, asyncio.get_running_loop().create_future())
 
-    def request_ended(self, request: str, transcript: str) -> None:
+    def request_ended(self, actor: str, transcript: str) -> None:
         self.transcripts.add(transcript)
-        self._in_flight.discard(request)
-        if not self._in_flight:
-            self._quiet.set()
+        if request := self._in_flight.pop(actor, None):
+            request.set_result(None)
+
+    async def reply_counted(self, actor: str) -> None:
+        """Codex starts a reply's calls before it reports that reply's tokens."""
+        if request := self._in_flight.get(actor):
+            await asyncio.wait([request], timeout=BEFORE_RULING)
 
     def call_denied(self, call: Call, ruling: Ruling) -> None:
         self.denied.append(excerpt(call.summary, 200))
@@ -42,8 +45,8 @@ class Turn:
 
     async def stop(self) -> None:
         self._stopping = True
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._quiet.wait(), LAST_REPLY)
+        if self._in_flight:
+            await asyncio.wait(self._in_flight.values(), timeout=BEFORE_STOPPING)
 
     def close(self) -> None:
         self._over.set()

@@ -1,5 +1,7 @@
 """nightdesk's two entries in Codex's config.toml. Everything else stays, comments included."""
 
+import contextlib
+import tomllib
 from collections.abc import Mapping, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -25,7 +27,15 @@ class UserConfig:
             ) from None
 
     def text(self) -> str:
-        return tomlkit.dumps(self._document)
+        """The file's new text, once it is known to read back as what was meant."""
+        text = tomlkit.dumps(self._document)
+        with contextlib.suppress(tomllib.TOMLDecodeError):
+            if tomllib.loads(text) == self._document.unwrap():
+                return text
+        raise ConfigError(
+            f"{self.path} cannot be edited safely, and was left as it is; write [features] and "
+            "[mcp_servers] as tables with headers"
+        )
 
     def get(self, *keys: str) -> Any:
         value: Any = self._document.unwrap()
@@ -62,12 +72,16 @@ class UserConfig:
         table: Table = self._document
         for depth, key in enumerate(keys, 1):
             if key not in table:
-                inline = isinstance(table, InlineTable)
+                # A header put among dotted keys would take in the lines that follow it.
+                inline = isinstance(table, InlineTable) or self._dotted(keys[0])
                 table[key] = tomlkit.inline_table() if inline else tomlkit.table(depth < len(keys))
             if not isinstance(table := table[key], MutableMapping):
                 where = ".".join(keys[:depth])
                 raise ConfigError(f"{where} in {self.path} is not a table; it was left as it is")
         return table
+
+    def _dotted(self, name: str) -> bool:
+        return any(key and key.key == name and key.is_dotted() for key, _ in self._document.body)
 
     def _remove(self, *keys: str) -> None:
         """Tables that this leaves empty go too, unless they hold a comment."""

@@ -29,9 +29,11 @@ def test_only_a_read_or_a_rule_of_the_owners_leaves_the_sandbox_unasked(desk):
         assert hook(desk, f"pre-tool-use-{name}", **changes) == {}
         return hook(desk, f"permission-request-{name}", **changes)
 
+    secret = {"cwd": str(desk.user_home / ".ssh"), "tool_input": {"command": "cat config"}}
     assert permitted(command="ls") == {"hookSpecificOutput": ALLOW}
     assert permitted(command="make lint") == {"hookSpecificOutput": ALLOW}
     assert permitted(command="pytest") == permitted("apply-patch") == {}
+    assert hook(desk, "permission-request-shell", **secret) == {}
     rules = desk.user_home / ".codex" / "rules" / "default.rules"
     rules.parent.mkdir(parents=True)
     rules.write_text('prefix_rule(pattern = ["ls"], decision = "prompt")\n')
@@ -49,6 +51,13 @@ def test_a_calls_directory_is_its_own_and_never_the_project(desk):
     desk.decide(card, allow=False, reason="wrong file")
     decision = answer(link)[1]["hookSpecificOutput"]["decision"]
     assert decision["behavior"] == "deny" and "wrong file" in decision["message"]
+
+    link = send(desk, "permission-request-shell", cwd=folder)
+    desk.decide(desk.wait_pending(), allow=False)
+    answer(link)
+    link = send(desk, "permission-request-shell")  # the same words elsewhere are another call
+    desk.decide(desk.wait_pending())
+    assert answer(link)[1] == {"hookSpecificOutput": ALLOW}
 
 
 def test_a_turn_from_prompt_to_stop(desk):

@@ -48,6 +48,8 @@ def config(folder):
         '\ufeff# mine\r\nmodel = "gpt-5.5"\r\n[features]\r\n# why\r\nplugins = false\r\n',
         "features = { plugins = false } # inline\nmcp_servers = { a = { command = 'a' } }\n",
         "features.plugins = false # dotted\nmodel = 'x'\n",
+        "features.a = false\nmcp_servers.a.command = 'a'\nmodel = 'x'\nfeatures.b = true\n",
+        "[features]\ncode_mode.enabled = true # dotted\nplugins = false",
         "[features.code_mode] # header\n# about it\n",
         "[features.a]\nb = 1\n[mcp_servers.a]\nb = 1\n[features.c] # apart\n[mcp_servers.c]\n",
     ],
@@ -63,7 +65,9 @@ def test_f10_f4_attach_twice_and_detach_keep_what_is_the_users(folder, text):
         ours = our_hooks(installed)
         assert {event: len(found) for event, found in ours.items()} == dict.fromkeys(EVENTS, 1)
         assert installed["hooks"]["PreToolUse"][0] == GUARD
-        assert all(ours[e][0]["timeout"] > hours * 3600 for e in ("PreToolUse", "PermissionRequest"))
+        assert all(
+            ours[e][0]["timeout"] > hours * 3600 for e in ("PreToolUse", "PermissionRequest")
+        )
         now = config(folder)
         assert now["features"]["code_mode"]["default_exec_yield_time_ms"] > hours * 3_600_000
         assert now["mcp_servers"]["nightdesk"]["args"] == ["mcp"]
