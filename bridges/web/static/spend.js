@@ -43,7 +43,7 @@ function chart({ start, end, now, points }, ceiling) {
       "div.chart",
       { role: "img", "aria-label": `Running total: ${words}` },
       levels.map((level) => h("div.level", height(level), h("span", unit === "usd" ? usd(level).replace(".00", "") : compact(level)))),
-      h("svg", { viewBox: "0 0 1000 100", preserveAspectRatio: "none" }, h("path.area", { d: `${line}V100Z` }), h("path.line", { d: line })),
+      h("svg", { viewBox: "0 0 1000 100", preserveAspectRatio: "none", "aria-hidden": true }, h("path.area", { d: `${line}V100Z` }), h("path.line", { d: line })),
       ceiling && h("div.ceiling", height(ceiling.limit), h("span", `Ceiling ${amount(ceiling.limit, unit)}`)),
     ),
     axis(start, end),

@@ -1,0 +1,334 @@
+"""The page in a real browser, against a real daemon."""
+
+import http.server
+import json
+import re
+import threading
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.e2e.page import Agent, chromium, link
+from tests.harness import answer, free_port, until
+
+pytestmark = pytest.mark.needs("chromium")
+
+MARKUP = '<img src=x onerror="window.ran=1"><b id=made>'
+VIEWS = ("Tonight", "Spend", "Jobs", "Loops", "Flags", "Events")
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser, desk):
+    """Fails on a script error, a breach of the content policy, or a request to another host."""
+    desk.configure(server={"port": free_port()})
+    context, faults = browser.new_context(), []
+    page = context.new_page()
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
+    page.on("request", lambda sent: "//127.0.0.1:" in sent.url or faults.append(sent.url))
+    yield page
+    context.close()
+    assert not faults
+
+
+def card(page, text):
+    return page.locator(".approval", has_text=text)
+
+
+def press(place, name):
+    place.get_by_role("button", name=name, exact=True).click()
+
+
+def go(page, view):
+    page.get_by_role("navigation").get_by_role("link", name=view).click()
+
+
+def ruling(hook):
+    return answer(hook)[1]["hookSpecificOutput"]["decision"]
+
+
+def test_deciding_calls_questions_and_plans(desk, page):
+    page.goto(link(desk.start()))
+    expect(page.get_by_text("Nothing is waiting for you")).to_be_visible()
+    assert page.url == f"{desk.url}/" and page.evaluate("document.cookie") == ""
+    agent = Agent(desk)
+    agent.report("UserPromptSubmit", prompt="Ship the cart")
+
+    hook = agent.request("Bash", command="git push origin main && echo 'done'")
+    push = card(page, "git push")
+    expect(push.locator(".program")).to_have_text(["git", "echo"])
+    expect(push).to_contain_text(desk.wait_pending()["why"])
+    expect(page).to_have_title("(1) Tonight · nightdesk")
+    expect(page.locator(".lane", has_text="Ship the cart")).to_contain_text("Now: Waiting")
+    press(push, "Allow")
+    assert ruling(hook)["behavior"] == "allow"
+    expect(page.get_by_label("Latest answers")).to_contain_text("Allowed")
+
+    path = str(desk.project / "cart.py")
+    hook = agent.request("Edit", file_path=path, old_string="floor", new_string="round")
+    edit = card(page, "cart.py")
+    expect(edit.locator(".removed")).to_contain_text("-floor")
+    edit.get_by_role("textbox").fill("Use Decimal")
+    desk.post("/notices", {"text": "An update in mid-sentence"})
+    expect(page.get_by_text("An update in mid-sentence")).to_be_visible()
+    page.keyboard.press("Enter")
+    assert "Use Decimal" in ruling(hook)["message"]
+
+    options = [{"label": name, "description": ""} for name in ("red", "green", "blue")]
+    questions = [
+        {"question": text, "header": "", "options": options, "multiSelect": many}
+        for text, many in (("First?", False), ("Colours?", True), ("Name?", False))
+    ]
+    hook = agent.request("AskUserQuestion", questions=questions)
+    desk.decide(desk.wait_pending(), answers=["from the phone"])
+    asked = card(page, "Answered: from the phone")
+    for colour in ("red", "blue"):
+        asked.get_by_role("checkbox", name=colour).check()
+    press(asked, "Send answer")
+    expect(page.get_by_text("Every question needs an answer")).to_be_visible()
+    asked.get_by_label("Your own answer to: Name?").fill("Basket")
+    press(asked, "Send answer")
+    assert ruling(hook)["updatedInput"]["answers"] == {
+        "First?": "from the phone",
+        "Colours?": "red, blue",
+        "Name?": "Basket",
+    }
+
+    hook = agent.request("ExitPlanMode", plan="# Plan\n1. Round once")
+    press(card(page, "Round once"), "Allow plan")
+    assert ruling(hook)["behavior"] == "allow"
+
+    rules = desk.ask("make lint")["rules"]
+    expect(card(page, "make lint").locator(".remember code")).to_have_text(rules)
+    press(card(page, "make lint"), "Always in this project")
+    expect(page.locator(".approval")).to_have_count(0)
+    assert desk.ask("make lint")["status"] == "allowed"
+
+
+def test_a_key_or_click_that_comes_twice_decides_one_call(desk, page):
+    desk.start()
+    first, second, third = (desk.ask(f"git push origin {name}") for name in "abc")
+    page.goto(link(desk))
+    expect(card(page, "origin a").get_by_role("button", name="Allow", exact=True)).to_be_enabled()
+    for key in "ad":  # nothing is selected yet
+        page.keyboard.press(key)
+    for key in "jjka":
+        page.keyboard.press(key)
+    expect(page.locator(".approval")).to_have_count(2)
+    page.keyboard.press("a")
+    assert desk.get(f"/approvals/{first['id']}")["status"] == "allowed"
+
+    # A click in the very moment at which the next card takes the place of a settled one.
+    expect(card(page, "origin c").get_by_role("button", name="Allow", exact=True)).to_be_enabled()
+    page.evaluate(
+        """new MutationObserver((_, observer) => {
+          const buttons = document.querySelectorAll(".allow");
+          if (buttons.length === 1) { observer.disconnect(); buttons[0].click(); }
+        }).observe(document.querySelector("main"), {childList: true, subtree: true})"""
+    )
+    assert desk.decide(second, allow=False)["status"] == "denied"
+    expect(page.get_by_text("Not allowed yet")).to_be_visible()
+    assert desk.pending() == [third]
+
+    for key in "jr":
+        page.keyboard.press(key)
+    page.keyboard.type("a bad idea\n")
+    expect(page.locator(".approval")).to_have_count(0)
+    assert desk.get(f"/approvals/{third['id']}")["reason"] == "a bad idea"
+    page.keyboard.press("?")
+    expect(page.get_by_role("dialog", name="Keyboard shortcuts")).to_be_visible()
+    page.keyboard.press("Escape")
+    page.keyboard.press("/")
+    page.keyboard.type("decided bad idea")
+    expect(page.locator(".event")).to_have_count(1)
+
+
+def test_f5_the_page_outlives_a_restart_and_claims_no_more_than_it_knows(desk, page):
+    page.goto(link(desk.start()))
+    hook = Agent(desk).request("Bash", command="git push")
+    waiting = desk.ask("npm publish")
+    expect(page.locator(".approval")).to_have_count(2)
+    desk.kill()
+    hook.close()
+    expect(page.get_by_text("The daemon cannot be reached")).to_be_visible()
+    press(card(page, "npm publish"), "Allow")
+    expect(page.get_by_text("may not have been saved")).to_be_visible()
+
+    desk.start()
+    expect(page.get_by_text("The daemon cannot be reached")).to_be_hidden()
+    press(card(page, "npm publish"), "Allow")
+    assert desk.get(f"/approvals/{waiting['id']}?wait=30")["by"] == "web"
+    press(card(page, "git push"), "Allow")
+    outcome = page.get_by_label("Latest answers").get_by_role("listitem").filter(has_text="push")
+    expect(outcome.locator(".badge")).to_have_text("Not yet taken")
+
+    press(page, "Log out")
+    expect(page.get_by_text("This browser is not logged in")).to_be_visible()
+    assert page.reload().status == 401
+    expect(page.get_by_text("nightdesk open")).to_be_visible()
+
+
+def test_switches_flags_failures_and_notices(desk, page):
+    desk.configure(flags={"stall": "shadow"}, stall={"after": 0.2}).start()
+    Agent(desk).report("UserPromptSubmit", prompt="Think")
+    desk.wait_event("stall.nudged")
+    page.goto(link(desk))
+    for name, key in (("Away", "away"), ("Pause", "paused")):
+        for on in (True, False):
+            page.get_by_role("switch", name=name).click()
+            expect(page.get_by_role("switch", name=name)).to_be_checked(checked=on)
+            assert desk.get("/status")[key] is on
+
+    go(page, "Flags")
+    stall = page.get_by_role("listitem").filter(has=page.get_by_label("Mode of stall"))
+    expect(stall).to_contain_text("would have spoken 1 time")
+    press(stall, "On")
+    expect(stall).to_contain_text("spoke 1 time")
+    go(page, "Tonight")
+    expect(page.locator(".track .mark.shadow, .track .mark.nudge")).to_have_count(2)
+    expect(page.locator(".lane")).to_contain_text("Now: Stalled")
+    nudge = page.locator(".notice", has_text="may have stalled")
+    press(nudge, "Useful")
+    assert desk.wait_event("stall.voted", useful=True)["detail"]["by"] == "web"
+    nudge.get_by_role("button", name="Dismiss").click()
+    expect(nudge).to_have_count(0)
+
+    desk.configure(flags={"stall": "on"}, stall={"after": "soon"})
+    expect(page.locator(".problem", has_text="stall has failed")).to_contain_text("stall.after")
+
+
+def test_a_tab_in_the_background_notifies_once(desk, page):
+    page.context.grant_permissions(["notifications"])
+    page.add_init_script(
+        """document.hasFocus = () => false;
+        Object.defineProperty(document, "hidden", {value: true});
+        window.shown = [];
+        window.Notification = class extends Notification {
+          static permission = "granted";
+          constructor(title, options) { super(title, options); shown.push(options.body); }
+        };"""
+    )
+    desk.start().ask("git push origin old")
+    page.goto(link(desk))
+    expect(page.locator(".approval")).to_have_count(1)
+    for number, name in enumerate(("new", "newer"), 2):
+        desk.ask(f"git push origin {name}")
+        expect(page.locator(".approval")).to_have_count(number)
+    assert page.evaluate("shown") == ["git push origin new", "git push origin newer"]
+    expect(page.locator("[aria-live=assertive]")).to_contain_text("wants to run a command")
+
+
+def test_what_an_agent_writes_stays_text_and_fits_a_phone(desk, page):
+    folder = desk.project.with_name(MARKUP)
+    folder.mkdir()
+    desk.configure(budget={"daily_usd": 5}).start()
+    agent, command = Agent(desk, MARKUP, folder), f"echo '{MARKUP}' \u202e {'x' * 400}\n\n\nrm a"
+    transcript = folder / "transcript.jsonl"
+    usage = {"input_tokens": 10, "output_tokens": 5}
+    reply = {"type": "assistant", "message": {"id": "m", "model": MARKUP, "usage": usage}}
+    transcript.write_text(json.dumps(reply) + "\n")
+    agent.report("UserPromptSubmit", prompt=MARKUP, transcript_path=str(transcript))
+    option = {"label": MARKUP, "description": MARKUP}
+    hooks = [
+        agent.request("Bash", command=command),
+        agent.request("Write", file_path=f"{folder}/{MARKUP}", content=MARKUP),
+        agent.request("WebFetch", url=f"https://docs.example/{MARKUP}", prompt=MARKUP),
+        agent.request(f"mcp__{MARKUP}", **{MARKUP: MARKUP}),
+        agent.request("ExitPlanMode", plan=f"# {MARKUP}"),
+        agent.request("AskUserQuestion", questions=[{"question": MARKUP, "options": [option]}]),
+    ]
+    desk.post("/approvals", {"tool": "ask", "text": MARKUP}, token="agent")
+    desk.decide(desk.ask(f"curl '{MARKUP}'"), allow=False, reason=MARKUP)
+    desk.post("/notices", {"text": MARKUP}, token="agent")
+    desk.wait_event("usage.recorded")
+
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(link(desk))
+    expect(card(page, MARKUP)).to_have_count(len(hooks) + 1)
+    shown = card(page, "rm a").locator("pre").text_content()
+    assert shown == command.replace("\u202e", "⟨U+202E⟩")
+    for view, places in {
+        "Tonight": (".notice", ".lane", ".option", "legend", ".list", ".approval h3"),
+        "Spend": ("[aria-label='Spend by model']", "[aria-label='Spend by project']"),
+        "Events": (".event summary",),
+    }.items():
+        go(page, view)
+        for place in places:
+            expect(page.locator(place, has_text=MARKUP).first).to_be_visible()
+        assert_plain_and_narrow(page)
+    for hook in hooks:
+        hook.close()
+
+
+def assert_plain_and_narrow(page):
+    assert page.locator("#made, main img").count() == 0 and not page.evaluate("window.ran")
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_every_view_is_labelled_and_has_both_themes(desk, page):
+    desk.start().ask("git push")
+    page.goto(link(desk))
+    for number, view in enumerate(VIEWS, 1):
+        expect(page.get_by_role("navigation")).to_be_visible()
+        page.keyboard.press(str(number))
+        expect(page.locator("[aria-current=page]")).to_contain_text(view)
+        expect(page.get_by_role("heading", level=2).first).to_be_visible()
+        nameless = r"- '?(button|link|textbox|searchbox|switch|radio|checkbox|img|meter)(?! \")"
+        assert not re.search(nameless, page.locator("body").aria_snapshot())
+
+    def background():
+        return page.evaluate("getComputedStyle(document.body).backgroundColor")
+
+    light = background()
+    page.emulate_media(color_scheme="dark")
+    assert background() != light
+    press(page, "Light")
+    page.reload()
+    until(lambda: background() == light)
+
+
+class Neighbour(http.server.BaseHTTPRequestHandler):
+    """A development server on another port of the same host."""
+
+    def do_GET(self):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/html")
+        self.end_headers()
+        self.wfile.write(f'<a href="{self.server.link}">Log in</a>'.encode())
+
+
+def test_a_page_on_another_port_gets_nothing(desk, page):
+    approval = desk.start().ask("git push")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Neighbour) as server:
+        server.link = link(desk)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            other = page.context.new_page()
+            other.goto(f"http://127.0.0.1:{server.server_port}/")
+            page.goto(other.url)
+        finally:
+            server.shutdown()
+    page.get_by_role("link").click()
+    expect(card(page, "git push")).to_be_visible()
+    page.reload()
+    expect(card(page, "git push")).to_be_visible()
+
+    decision = f"{desk.url}/approvals/{approval['id']}/decision"
+    with other.expect_response(decision) as sent:
+        other.evaluate(
+            """(url) => fetch(url, {method: "POST", mode: "no-cors", credentials: "include",
+              body: '{"allow": true}'}).catch(() => {})""",
+            decision,
+        )
+    assert sent.value.status == 403
+    read = "(url) => fetch(url, {credentials: 'include'}).then((r) => r.text(), () => 'refused')"
+    assert other.evaluate(read, f"{desk.url}/approvals") == "refused"
+    assert desk.pending() == [approval]
