@@ -53,6 +53,8 @@ class Puppet:
             context.reports.turn_ended(speaker)
         marker = next((word for word in request.prompt.split() if "-DONE-" in word), "")
         reply = step.get("reply", "").replace("MARKER", marker)
+        with LOG.with_suffix(".ends").open("a") as ends:
+            print(time.monotonic(), file=ends)
         return TurnResult(**{"handle": session, "reply": reply, **step.get("result", {})})
 
     async def recover(self, run, handle, cwd):

@@ -1,0 +1,69 @@
+import pytest
+
+from daemon.plugin import Invalid
+from sentinels.loop.chat import read_wish
+from tests.harness import until
+
+AGENTS = ("claude-code", "codex", "gemini-cli")
+PROJECTS = ("/src/Shop", "/src/api", "/old/api")
+
+
+def read(text, cwd=""):
+    return read_wish(text, AGENTS, PROJECTS, "claude-code", cwd)
+
+
+@pytest.mark.parametrize(
+    ("text", "agent", "cwd", "goal"),
+    [
+        ("shop fix it", "claude-code", "/src/Shop", "fix it"),
+        ("Gemini ~/x fix\nall of it", "gemini-cli", "~/x", "fix\nall of it"),
+        ("codex “/my café” fix it", "codex", "/my café", "fix it"),
+        ("fix the shop", "claude-code", "/usual", "fix the shop"),
+    ],
+)
+def test_the_agent_and_the_project_come_before_the_goal(text, agent, cwd, goal):
+    wish = read(text, "/usual")
+    assert (wish.agent, wish.cwd, wish.goal.strip()) == (agent, cwd, goal)
+
+
+def test_options_stand_on_lines_of_their_own():
+    wish = read("shop fix the check: it is slow\nCheck: make test\nusd: $2.5\nworktree: yes")
+    assert wish.goal.strip() == "fix the check: it is slow"
+    assert (wish.check, wish.max_usd, wish.worktree) == ("make test", 2.5, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("api fix", "/old/api"), ("fix it", "Shop"), ("shop fix\nturns: many", "integer")],
+)
+def test_what_is_unclear_starts_nothing(text, cause):
+    with pytest.raises(Invalid, match=cause):
+        read(text)
+
+
+@pytest.mark.needs("bwrap")
+def test_a_run_is_started_steered_and_stopped_from_the_phone(desk, stage, phone):
+    desk.use_telegram(phone).start()
+    stage.script(
+        {"run": "until test -e go; do sleep .1; done", "tokens": [2], "reply": "<b>Done</b>"},
+        {"run": "sleep 200"},
+    )
+    phone.send_text(f"/loop {desk.project} Paint it\ncheck: true\nturns: 4")
+    card = phone.wait_message("turn 1 of 4", button="Stop", timeout=30)
+    phone.send_text("Use blue", reply_to=card.message_id)
+    phone.wait_message("gets this with its next turn", timeout=30)
+    (desk.project / "go").touch()
+
+    # The check passes, but the agent has not heard the owner yet.
+    edited = phone.wait_message("turn 2 of 4", timeout=30)
+    assert edited.message_id == card.message_id and "<b>Done</b>" in edited.text
+    assert "Use blue" in until(lambda: stage.heard()[1:])[0]["prompt"]
+    phone.send_text("/loop")
+    assert "Paint it" in phone.wait_message("Loop runs", timeout=30).text
+
+    phone.tap("Stop", message_id=card.message_id)
+    last = phone.wait_message("ended: cancelled", timeout=30)
+    assert "1 turn · $2.00" in last.text and "telegram:1001" in last.text
+    phone.wait_for(lambda m: m.message_id == card.message_id and not m.labels, timeout=30)
+    phone.send_text("Or green", reply_to=card.message_id)
+    phone.wait_message("does not get this", timeout=30)
