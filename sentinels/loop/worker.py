@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import re
+from collections.abc import Callable
 from dataclasses import replace
 
 from daemon.plugin import (
@@ -19,7 +20,7 @@ from daemon.plugin import (
     excerpt,
 )
 from sentinels.loop import checkout, decisions, prompts
-from sentinels.loop.attempt import attempt
+from sentinels.loop.attempt import Attempt, attempt
 from sentinels.loop.awake import awake
 from sentinels.loop.journal import Journal
 from sentinels.loop.model import Ending, Run, Turn
@@ -61,25 +62,35 @@ class Worker:
         self._interrupted.ring()
 
     async def _live(self) -> None:
-        context = self._context
-        async with awake(context.settings.keep_awake):
-            if self._run.phase == "turn":
-                await self._recover()
-            steps = asyncio.create_task(self._steps())
-            steps.add_done_callback(lambda _: self.interrupt())
-            try:
-                while not self._leaving:
-                    await self._interrupted.wait()
-            finally:
-                steps.cancel()
-                await outlast(steps)
-                if self._preparing:
-                    self._preparing.cancel()
-                    await outlast(self._preparing)
-            if not steps.cancelled():
-                steps.result()
-            if self._run.ending:
-                await self._finish(self._run)
+        cut_short = self._run.phase == "turn"
+        if cut_short:
+            await asyncio.sleep(LEFTOVER_GRACE)
+        release = self._govern(self._run)
+        try:
+            async with awake(self._context.settings.keep_awake):
+                if cut_short:
+                    await self._recover(self._run)
+                await self._work()
+                if self._run.ending:
+                    await self._finish(self._run)
+        finally:
+            release()
+
+    async def _work(self) -> None:
+        """Take steps until the run has an ending, or is interrupted."""
+        steps = asyncio.create_task(self._steps())
+        steps.add_done_callback(lambda _: self.interrupt())
+        try:
+            while not self._leaving:
+                await self._interrupted.wait()
+        finally:
+            steps.cancel()
+            await outlast(steps)
+            if self._preparing:
+                self._preparing.cancel()
+                await outlast(self._preparing)
+        if not steps.cancelled():
+            steps.result()
 
     async def _steps(self) -> None:
         while not (run := self._run).ending:
@@ -100,18 +111,13 @@ class Worker:
             await asyncio.sleep(0.1)
         return None
 
-    async def _recover(self) -> None:
+    async def _recover(self, run: Run) -> None:
         """The daemon went down in mid-turn. That turn's spend counts, and it is taken again."""
-        await asyncio.sleep(LEFTOVER_GRACE)
-        run = self._run
         if run.session and (runner := await self._runner(run.order.agent)):
-            release = self._context.gate.govern(run.id, self._rules(run))
             try:
                 await runner.recover(run.id, run.session, run.workdir)
             except Exception:
                 self._context.log.exception("usage could not be recovered", run=run.id)
-            finally:
-                release()
         self._journal.leave_conversation(run)
         if run.order.once:
             self._end(Ending("cancelled", "The daemon went down in mid-turn."))
@@ -142,13 +148,14 @@ class Worker:
             return True
         return False
 
-    def _rules(self, run: Run) -> RunRules:
-        return RunRules(
+    def _govern(self, run: Run) -> Callable[[], object]:
+        rules = RunRules(
             profile=run.order.profile,
             ask_timeout=self._context.settings.ask_timeout,
             origin=run.project if run.worktree else "",
             max_usd=run.order.max_usd,
         )
+        return self._context.gate.govern(run.id, rules)
 
     def _ceiling(self, run: Run, began: Spend | None = None) -> Ceiling | None:
         """Low priority is shed between turns only: a turn that is cut short is wasted."""
@@ -195,20 +202,24 @@ class Worker:
             longest_hold=context.settings.ask_timeout,
             on_conversation=self._met,
         )
-        release = context.gate.govern(run.id, self._rules(run))
-        try:
-            tried = await attempt(
-                context,
-                runner,
-                request,
-                ceiling=lambda: self._ceiling(run, began),
-                waiting=lambda: bool(self.asking) or context.desk.paused,
-            )
-        finally:
-            release()
-            self.asking.clear()
+        self._govern(run)  # again, for the settings as they are now
+        self.asking.clear()
+        tried = await attempt(
+            context,
+            runner,
+            request,
+            ceiling=lambda: self._ceiling(run, began),
+            waiting=lambda: bool(self.asking) or context.desk.paused,
+        )
         self._rested_at = asyncio.get_running_loop().time() + context.settings.min_turn_interval
-        result, now = tried.result, context.now()
+        spent = context.budget.spent_by_run(run.id) - began
+        turn = Turn(number=run.turns + 1, started=started, before=before, usd=round(spent.usd, 6))
+        with context.store.transaction(durable=True):
+            return self._record(run, turn, tried)
+
+    def _record(self, run: Run, turn: Turn, tried: Attempt) -> None:
+        """`run` is as it stood when the attempt began."""
+        context, result, now = self._context, tried.result, self._context.now()
         self._learn(result, cut_short=tried.outcome in ("timeout", "budget"))
         retries = run.retries if result.failure == run.setback else 0
         setback = decisions.setback(result, retries, context.settings.retry_after, now)
@@ -217,24 +228,18 @@ class Worker:
         if setback:
             count = {"setback": result.failure, "retries": retries + 1}
             return self._journal.paused(run.id, setback.why, setback.until, phase="ready", **count)
-        turn = Turn(
-            number=run.turns + 1,
-            started=started,
-            seconds=round(now - started, 3),
+        turn = replace(
+            turn,
+            seconds=round(now - turn.started, 3),
             outcome=tried.outcome,
             reply=excerpt(result.reply, LONGEST_REPLY),
             error=excerpt(result.error, 1000),
             claims_done=decisions.claims_done(result.reply, run.marker),
             steered=bool(run.steering),
-            usd=round((context.budget.spent_by_run(run.id) - began).usd, 6),
-            before=before,
         )
-        with context.store.transaction(durable=True):
-            self._records.save_turn(run.id, turn)
-            unheard = self._run.steering[len(run.steering) :]
-            self._records.change(
-                run.id, phase="judge", turns=turn.number, retries=0, steering=unheard
-            )
+        self._records.save_turn(run.id, turn)
+        unheard = self._run.steering[len(run.steering) :]
+        self._records.change(run.id, phase="judge", turns=turn.number, retries=0, steering=unheard)
         return None
 
     def _met(self, who: Conversation) -> None:
