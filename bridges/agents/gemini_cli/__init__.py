@@ -3,14 +3,20 @@
 from pydantic import Field
 
 from bridges.agents.gemini_cli.hooks import Hooks
-from daemon.plugin import Context, Table
+from bridges.agents.gemini_cli.runner import Runner
+from bridges.agents.gemini_cli.settings_file import STATUS_KEY
+from daemon.plugin import AgentRunner, Context, Table
 
 
 class Settings(Table):
-    command: str = "gemini"
+    command: str = Field("gemini", min_length=1)
     env: dict[str, str] = Field(default_factory=dict)
 
 
 async def setup(context: Context) -> None:
     context.keep_running_on_new_settings()
-    context.hook_route(Hooks(context).handle)
+    hooks = Hooks(context)
+    runner: AgentRunner = Runner(context, hooks)
+    context.hook_route(hooks.handle)
+    context.provide(AgentRunner, context.name, runner)
+    context.status_section(STATUS_KEY, lambda: {"problem": runner.problem()}, list)

@@ -150,7 +150,9 @@ def outcome_of(call: Call, response: object) -> tuple[str, str]:
     output = text_of(response, "llmContent")
     error = text_of(response.get("error"), "message") if isinstance(response, dict) else ""
     if call.kind == "shell":
-        output = re.sub(r"\nProcess Group PGID: \d+|</?untrusted_context>", "", output).strip()
+        output = re.sub(
+            r"\n(Process Group PGID|Background PIDs): [\d, ]+|</?untrusted_context>", "", output
+        ).strip()
         # A command that fails is no error to Gemini CLI, which only appends the status.
         if re.search(r"\n(Exit Code: -?[1-9]\d*|Signal: \w+)$", output[-100:]):
             error = error or output

@@ -1,0 +1,96 @@
+"""The real Gemini CLI, in a scratch home, against the fake model."""
+
+import json
+import subprocess
+from contextlib import contextmanager
+
+from tests.fakes.gemini_model import FakeGemini
+from tests.harness import AGENT_BIN
+
+GEMINI = str(AGENT_BIN / "gemini")
+OFFLINE = {
+    "security": {"auth": {"selectedType": "gemini-api-key"}},
+    "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False, "maxAttempts": 1},
+    "privacy": {"usageStatisticsEnabled": False},
+    "telemetry": {"enabled": False},
+    "model": {"name": "gemini-2.5-pro"},
+}
+
+
+def tool(name, /, **args):
+    return {"tool": {"name": name, "args": args}}
+
+
+def shell(command, **args):
+    return tool("run_shell_command", command=command, **args)
+
+
+def reply(text):
+    return {"text": text}
+
+
+def api_error(status, message="scripted error", **more):
+    body = {"error": {"code": status, "message": message, **more}}
+    return {"error": {"status": status, "body": body}}
+
+
+def daily_quota_spent():
+    violation = {"quotaId": "GenerateRequestsPerDayPerProjectPerModel"}
+    failure = {"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [violation]}
+    return api_error(429, details=[failure])
+
+
+def served_tokens(model):
+    return model.served_tokens
+
+
+def told(model):
+    """All that the model was told in its latest request."""
+    return json.dumps(model.requests[-1]["body"]["contents"], ensure_ascii=False)
+
+
+def settings_path(desk):
+    return desk.user_home / ".gemini" / "settings.json"
+
+
+@contextmanager
+def scripted(desk, steps):
+    """Serve these steps to the daemon's runs, and to `headless`."""
+    if not (path := settings_path(desk)).exists():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(json.dumps(OFFLINE, indent=2))
+    with FakeGemini(steps) as model:
+        env = {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": model.base_url}
+        desk.configure(agents={"gemini-cli": {"env": env}})
+        yield model
+
+
+def environment(desk):
+    """For a Gemini CLI that a person starts, in a folder that they trust."""
+    scratch = {
+        "TERM": "xterm-256color",
+        "TMPDIR": str(desk.project.parent),
+        "GEMINI_CLI_NO_RELAUNCH": "true",
+        "GEMINI_CLI_TRUST_WORKSPACE": "true",
+    }
+    return desk.env | scratch | desk.settings["agents"]["gemini-cli"]["env"]
+
+
+@contextmanager
+def headless(desk, *options, prompt="go"):
+    """`gemini -p` in yolo mode, as a person would start it. `finish` gives its events."""
+    with subprocess.Popen(
+        [GEMINI, "-p", prompt, "-o", "stream-json", "--approval-mode", "yolo", *options],
+        env=environment(desk),
+        cwd=desk.project,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def finish(process):
+    return [json.loads(line) for line in process.communicate(timeout=180)[0].splitlines()]
