@@ -71,7 +71,7 @@ class Continuer:
                 who = self._context.conversations.get(conversation)
                 self._finish(who, run, TurnResult(failure="error", error="nightdesk was stopped"))
                 runner = self._context.lookup(AgentRunner, who.agent)
-                await runner.recover(run, who.session, who.cwd)
+                await runner.recover(run, who.session, await self._first_folder(who))
 
     def _under_way(self) -> dict[str, str]:
         return self._store.get(_UNDER_WAY) or {}
@@ -96,7 +96,7 @@ class Continuer:
         context, settings = self._context, self._context.settings
         runner, budget = context.lookup(AgentRunner, who.agent), context.budget
         request = TurnRequest(
-            run=run, prompt=PROMPT, cwd=who.cwd, handle=who.session,
+            run=run, prompt=PROMPT, cwd=await self._first_folder(who), handle=who.session,
             longest_hold=settings.ask_timeout,
         )  # fmt: skip
         rules = RunRules(profile=settings.profile, ask_timeout=settings.ask_timeout)
@@ -116,6 +116,12 @@ class Continuer:
             turn.cancel()
             await asyncio.wait([turn])
             release()
+
+    async def _first_folder(self, who: Conversation) -> str:
+        """Agents file a session under the folder where it began, wherever it has moved since."""
+        names = ("conversation.started",)
+        starts = [e async for e in self._context.history(since=0, names=names, conversation=who.id)]
+        return str(starts[0].detail["cwd"]) if starts else who.cwd
 
     def _finish(self, who: Conversation, run: str, result: TurnResult | None) -> None:
         """With no result, the agent woke at its terminal, and the inbox has said so."""

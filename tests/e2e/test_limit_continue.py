@@ -1,0 +1,49 @@
+"""Continue, on the real Claude Code."""
+
+import pytest
+
+from tests.e2e.claude_cli import finish, headless, reply, scripted, shell, told
+from tests.harness import until
+from tests.sentinels.sessions import notices_about, press
+
+pytestmark = pytest.mark.needs("claude")
+
+
+def stopped_by_a_limit(desk):
+    desk.configure(flags={"limit": "on"}, limit={"retry_after": 1}).start()
+    desk.cli("attach", "claude-code")
+    with headless(desk, prompt="Paint the shed") as process:
+        assert finish(process)["is_error"]
+    return until(lambda: notices_about(desk, "has not continued"), 60)[0]
+
+
+def test_the_session_is_resumed_under_the_policy(desk):
+    with scripted(desk, [{"status": 429}, shell("touch painted"), reply("Painted.")]) as model:
+        assert "Continuing" in press(desk, stopped_by_a_limit(desk), "Continue")
+        approval = desk.wait_pending(90)
+        assert not (desk.project / "painted").exists()
+        desk.decide(approval)
+        (notice,) = until(lambda: notices_about(desk, "has finished"), 90)
+        assert notice["block"] == "Painted."
+        assert (desk.project / "painted").exists()
+        assert "Paint the shed" in told(model)
+
+
+def test_the_budget_ends_the_turn(desk):
+    costly = shell("touch painted") | {"usage": {"output_tokens": 5000}}
+    with scripted(desk, [{"status": 429}, costly]):
+        offer = stopped_by_a_limit(desk.configure(budget={"daily_tokens": 1000}))
+        press(desk, offer, "Continue")
+        (notice,) = until(lambda: notices_about(desk, "did not finish"), 90)
+        assert "daily_tokens" in notice["text"]
+        assert not (desk.project / "painted").exists()
+
+
+def test_a_restart_in_mid_turn_is_reported(desk):
+    with scripted(desk, [{"status": 429}, shell("touch painted")]):
+        press(desk, stopped_by_a_limit(desk), "Continue")
+        desk.wait_pending(90)
+        desk.kill()
+        desk.start()
+        until(lambda: notices_about(desk, "did not finish"))
+        assert not (desk.project / "painted").exists()
