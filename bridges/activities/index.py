@@ -19,7 +19,7 @@ TOPIC_POLL = 2.0  # only while the overlap sentinel is there to hear of a change
 
 _EVENTS = (
     "conversation.started", "conversation.intent", "conversation.ended", "turn.started",
-    "turn.ended", "call.finished", "loop.started", "loop.ended",
+    "turn.ended", "call.finished", "loop.started", "loop.paused", "loop.resumed", "loop.ended",
 )  # fmt: skip
 _SCHEMA = "CREATE TABLE activities_work (id TEXT PRIMARY KEY, updated REAL NOT NULL, body TEXT)"
 
@@ -126,7 +126,7 @@ class Index:
                 updated=event.ts, checkout=checkout,
             )  # fmt: skip
             return works.get(run.id, run)
-        if event.event == "loop.ended":
+        if event.event.startswith("loop."):
             return works.get(str(event.subject))
         try:
             who = self._context.conversations.get(event.conversation or "")

@@ -61,6 +61,8 @@ def advance(work: Work, event: Event) -> Work:
             return replace(
                 work, goal=detail["goal"], since=event.ts, refs=1, running=True, live=True
             )
+        case "loop.paused" | "loop.resumed":
+            return replace(work, running=event.event == "loop.resumed")
         case "loop.ended":
             return replace(work, running=False, live=False)
         case "conversation.intent":

@@ -2,19 +2,38 @@
 
 import pytest
 
-from tests.e2e.claude_cli import finish, headless, reply, scripted, shell, told
+from tests.e2e.claude_cli import reply, scripted, shell, terminal, told
 from tests.harness import until
 from tests.sentinels.sessions import notices_about, press
 
-pytestmark = pytest.mark.needs("claude")
+pytestmark = pytest.mark.needs("claude", "tmux")
+
+
+def start(desk):
+    desk.configure(flags={"limit": "on"}, limit={"retry_after": 1}).start()
+    desk.cli("attach", "claude-code")
+
+
+def the_offer(desk):
+    return until(lambda: notices_about(desk, "has not continued"), 60)[0]
 
 
 def stopped_by_a_limit(desk):
-    desk.configure(flags={"limit": "on"}, limit={"retry_after": 1}).start()
-    desk.cli("attach", "claude-code")
-    with headless(desk, prompt="Paint the shed") as process:
-        assert finish(process)["is_error"]
-    return until(lambda: notices_about(desk, "has not continued"), 60)[0]
+    """The offer for a session whose terminal has since been closed."""
+    start(desk)
+    with terminal(desk, prompt="Paint the shed"):
+        offer = the_offer(desk)
+    desk.wait_event("conversation.ended", 60)
+    return offer
+
+
+def test_an_open_terminal_is_woken(desk):
+    with scripted(desk, [{"status": 429}, reply("Painted.")]):
+        start(desk)
+        with terminal(desk) as window:
+            press(desk, the_offer(desk), "Continue")
+            window.wait_for("Painted.")
+            desk.wait_event("limit.finished", outcome="woke")
 
 
 def test_the_session_is_resumed_under_the_policy(desk):
