@@ -31,6 +31,7 @@ class Program:
     unless: str = ""
     when: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     words: bool = False
+    dashless: bool = False
     sends: bool = False
     tool: str = ""
     prints: str = ""
@@ -121,6 +122,8 @@ class Invocation:
 
 
 def sort_arguments(program: Program, args: Sequence[Arg]) -> Invocation:
+    if program.dashless and args and args[0].text.isalpha():
+        args = [Arg(f"-{args[0].text}"), *args[1:]]
     call = Invocation(program, rest=list(args))
     pending, options_ended = list(reversed(args)), False
     while pending:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
+_QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""")
 _TOOL_RULE = re.compile(r"(Read|Write|Fetch|Tool)\((.+)\)")
 
 
@@ -60,10 +61,8 @@ def parse_rule(text: str) -> Rule:
     """Raises ValueError, with the cause."""
     if found := _TOOL_RULE.fullmatch(text.strip()):
         return Rule(text, found[1], (os.path.expanduser(found[2].strip()),))
-    lexer = shlex.shlex(text, posix=True, punctuation_chars=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
     words = shlex.split(text)
-    if not words or list(lexer) != words or {"&&", "||", "|", ";", "&"} & set(text.split()):
+    if not words or re.search(r"[;&|<>()`]", _QUOTED.sub("", text)):
         raise ValueError(
             f'the rule {text!r} is not one command, such as "npm run *", '
             "nor Read(PATH), Write(PATH), Fetch(HOST) or Tool(NAME)"

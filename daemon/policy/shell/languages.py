@@ -17,7 +17,8 @@ _SED = re.compile(
     rf"(?:\{{|(?:{_SUBSTITUTE}|y/[^/\\]*/[^/\\]*/|[pPdDnNgGhHxl=]|[qQ]\d*)(?=\s*(?:[;}}\n]|$))))*+[\s;}}]*"
 )
 _AWK_LITERAL = re.compile(
-    r'"(?:[^"\\\n]|\\.)*"|(?:^|(?<=[~(,{};!&|\n]))\s*/(?:[^/\\"\[\n]|\\.|\[[^\]/"]+\])+/'
+    r'"(?:[^"\\\n]|\\.)*"'
+    r'|(?:^|(?<=[~(,{};!&|\n]))\s*/(?:[^/\\"\[\n]|\\.|\[[^\]/"]+\])+/'
 )
 _AWK_REACH = re.compile(r"system|getline|ENVIRON|ARGV|ARGC|SYMTAB|PROCINFO|@|\\\n")
 _JQ_REACH = re.compile(

@@ -178,7 +178,7 @@ def _test(judge: "Commands", call: Invocation, site: "Site") -> Value:
     for left, right in zip([Arg(""), *words], words, strict=False):
         could_be_v = left.text in ("-v", "-R") or left.unknown
         if right.splits or (could_be_v and (right.unknown or "[" in right.text)):
-            judge.findings.add("ask", "this test may evaluate text as code")
+            judge.opaque([], "this test may evaluate text as code")
     return (UNKNOWN,)
 
 
@@ -191,7 +191,7 @@ def _printf(judge: "Commands", call: Invocation, site: "Site") -> Value:
         or re.search(r"%[^a-zA-Z%]*n", arg.text)
         for arg in first
     ):
-        judge.findings.add("ask", "`printf` may set a variable, and so evaluate text as code")
+        judge.opaque([], "`printf` may set a variable, and so evaluate text as code")
     return (UNKNOWN,)
 
 
@@ -203,8 +203,6 @@ def _echo(judge: "Commands", call: Invocation, site: "Site") -> Value:
 
 
 def _tar(judge: "Commands", call: Invocation, site: "Site") -> Value | None:
-    if call.rest and re.fullmatch("[a-zA-Z]+", call.rest[0].text):  # the old style, as in `tar tf`
-        return judge.run([Arg("tar"), Arg(f"-{call.rest[0].text}"), *call.rest[1:]], site)
     if any(":" in archive.text for archive in call.values("-f", "--file")):
         judge.findings.add("risky", "this archive lies on another machine")
     if call.has("-c", "--create"):
@@ -264,8 +262,10 @@ def _cloud(judge: "Commands", call: Invocation, site: "Site") -> Value | None:
     words = [arg.text for arg in call.operands]
     reads = words[-1:] in (["list"], ["show"], ["version"]) or words[-2:-1] == ["describe"]
     changes = re.compile(
-        r"create|delete|update|set|add|remove|ssh|scp|cp|mv|rm|deploy|start"
-        r"|stop|reset|run|invoke|call|submit|publish|enable|disable|import|export|execute|restart|resize|[\w-]*-[\w-]*"
+        r"create|delete|update|set|add|remove|ssh|scp|cp|mv|rm"
+        r"|deploy|start"
+        r"|stop|reset|run|invoke|call|submit|publish"
+        r"|enable|disable|import|export|execute|restart|resize|[\w-]*-[\w-]*"
     )
     if not reads or any(changes.fullmatch(word) for word in words[1:-1]):
         judge.findings.add(

@@ -144,4 +144,4 @@ def _join(pieces: list[tuple[Arg, bool]]) -> Arg:
         return matched
     if _PATTERN.search("".join(arg.text for arg, quoted in pieces if not quoted)):
         return Arg("".join(glob.escape(a.text) if quoted else a.text for a, quoted in pieces), True)
-    return Arg("".join(arg.text for arg in args))
+    return Arg("".join(arg.text for arg in args), downloaded=any(arg.downloaded for arg in args))

@@ -1,0 +1,23 @@
+import pytest
+
+from daemon.calls import Call
+from daemon.config.model import Config, Core, Live
+from daemon.home import Home
+from daemon.policy.model import Asker
+from daemon.policy.service import Policy
+
+PROTECTED = ("~/.agent/settings.json", ".agent/settings.json")
+
+
+@pytest.fixture(scope="session")
+def verdict():
+    """Judges a command or a Call under the given [policy] keys."""
+
+    def judge(call, project="/home/user/repo", host="", denied=(), **settings):
+        live = Live(Config(Core.model_validate({"policy": settings}), {}, {}, {}))
+        policy = Policy(live, lambda *_: (), Home.locate(), PROTECTED)
+        if isinstance(call, str):
+            call = Call(kind="shell", command=call, cwd=str(project))
+        return policy.judge(call, Asker(project=str(project), host=host, denied_paths=denied))
+
+    return judge
