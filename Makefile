@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 DESK_HOME := $(or $(NIGHTDESK_HOME),$(HOME)/.nightdesk)
 
-.PHONY: run test lint agents dev
+.PHONY: run test lint agents dev demo
 
 run: $(VENV)/.runtime
 	@for log in audit sentinel-events; do ln -sfn "$(DESK_HOME)/logs/$$log.jsonl" logs/$$log.jsonl; done
@@ -12,6 +12,9 @@ run: $(VENV)/.runtime
 
 test: dev
 	tests/isolate.sh $(BIN)/python -m pytest -q -n auto $(ARGS)
+
+demo: $(VENV)/.runtime
+	@$(BIN)/python -m demo
 
 lint: dev
 	$(BIN)/ruff check .

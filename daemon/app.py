@@ -15,6 +15,7 @@ from daemon import __version__, log, sd_notify
 from daemon.api import access, approvals, notices, openapi
 from daemon.api.cost import CostApi
 from daemon.api.desk import DeskApi
+from daemon.api.jobs import JobsApi
 from daemon.config.load import load
 from daemon.core import Core
 from daemon.errors import Refusal
@@ -24,7 +25,6 @@ from daemon.plugins.flags import Flags
 from daemon.plugins.host import Host
 from daemon.plugins.manifest import discover
 from daemon.store.database import Store
-from daemon.upkeep import Upkeep
 
 FIRST_CONFIG = """\
 # nightdesk's settings. A saved change applies within two seconds.
@@ -65,7 +65,8 @@ class Daemon:
     def __init__(self, core: Core) -> None:
         self._core = core
         DeskApi(core)
-        self._host, self._upkeep = Host(core), Upkeep(core)
+        JobsApi(core)
+        self._host, self._upkeep = Host(core), core.upkeep
         Flags(core, self._host)
         for topic in (approvals, notices, access, openapi):
             topic.register(core)
@@ -76,11 +77,13 @@ class Daemon:
             "expire approvals": core.approvals.keep_time,
             "track waiting hooks": core.presence.watch,
             "release held calls": CostApi(core).release_holds,
+            "keep jobs on time": core.jobs.keep_time,
+            "expire jobs": core.jobs.expire,
             "report on its database": self._upkeep.report_store,
             "delete old records": self._upkeep.sweep,
             "answer the watchdog": sd_notify.feed_watchdog,
         }
-        core.reloader.listeners += [self._apply_settings, self._host.reconcile]
+        core.reloader.listeners += [self._apply_settings, self._host.reconcile, core.jobs.reload]
 
     async def serve(self) -> None:
         core, loop, stop = self._core, asyncio.get_running_loop(), asyncio.Event()
@@ -95,6 +98,7 @@ class Daemon:
         core.notices.recovered("config", "rejected")
         core.reloader.announce()
         await self._host.start()
+        core.jobs.start()
         async with asyncio.TaskGroup() as group:
             tasks = [
                 group.create_task(self._upkeep.keep_going(*chore)) for chore in self._chores.items()
@@ -108,6 +112,7 @@ class Daemon:
             await core.server.close()
             for task in tasks:
                 task.cancel()
+        await core.jobs.close()
         await self._host.stop()
         with contextlib.suppress(sqlite3.Error, OSError):
             core.events.emit("daemon", "daemon.stopped", "daemon", "running", "stopped")

@@ -24,6 +24,8 @@ from daemon.gate.scripts import ScriptGate
 from daemon.home import Home
 from daemon.http.auth import Tokens
 from daemon.http.server import Server
+from daemon.jobs.agents import AgentJobs
+from daemon.jobs.service import Jobs
 from daemon.notices.board import Notices
 from daemon.notices.chat import Chat
 from daemon.plugins.manifest import Manifest, protected_paths
@@ -32,6 +34,7 @@ from daemon.policy.granted import GrantedRules
 from daemon.policy.service import Policy
 from daemon.status import Status
 from daemon.store.database import Store
+from daemon.upkeep import Upkeep
 
 
 class Core:
@@ -84,3 +87,6 @@ class Core:
             desk=desk,
             live=live,
         )
+        self.upkeep = Upkeep(store, events, notices, self.status, live, clock)
+        self.jobs = Jobs(self)
+        self.agent_jobs = AgentJobs(self.jobs, clock)

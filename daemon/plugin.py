@@ -37,6 +37,7 @@ from daemon.gate.scripts import Petition
 from daemon.home import Home, write_file
 from daemon.http.auth import Principal
 from daemon.http.routing import Model, Request, Route
+from daemon.jobs.job import JobView
 from daemon.masking import excerpt, mask, remember_secret
 from daemon.notices.model import Button, ChatCommand, Delivery, Notice, Press
 from daemon.notices.outbox import Outbox
@@ -53,12 +54,14 @@ from daemon.plugins.protocols import (
     TurnRequest,
     TurnResult,
 )
+from daemon.policy.model import Asker, Verdict
 from daemon.text import fingerprint, new_id, shorten, span, visible
 
 __all__ = [
     "AGENT_SLACK",
     "AgentRunner",
     "Approval",
+    "Asker",
     "Attacher",
     "Attachment",
     "Bell",
@@ -88,6 +91,7 @@ __all__ = [
     "JobAction",
     "JobOrder",
     "JobResult",
+    "JobView",
     "Letter",
     "Line",
     "Local",
@@ -119,6 +123,7 @@ __all__ = [
     "Unreachable",
     "Urgency",
     "Usage",
+    "Verdict",
     "base_environment",
     "complain",
     "excerpt",

@@ -5,9 +5,14 @@ import contextlib
 import sqlite3
 from collections.abc import Awaitable, Callable
 
-from daemon.core import Core
+from daemon.clock import Clock
+from daemon.config.model import Live
+from daemon.events.log import Events
 from daemon.log import logger
+from daemon.notices.board import Notices
 from daemon.notices.model import Notice
+from daemon.status import Status
+from daemon.store.database import Store
 from daemon.text import span
 
 RETRY = 2.0
@@ -31,6 +36,7 @@ _SWEEPS = (
     "AND target NOT IN (SELECT id FROM conversations)",
     "DELETE FROM ledger WHERE (agent, key) IN "
     "(SELECT agent, key FROM ledger WHERE at < :old LIMIT 500)",
+    "DELETE FROM runs WHERE ended < :old",
     "DELETE FROM transcripts WHERE seen < :old",
 )
 
@@ -38,12 +44,21 @@ log = logger("upkeep")
 
 
 class Upkeep:
-    def __init__(self, core: Core) -> None:
-        self._core = core
+    def __init__(
+        self,
+        store: Store,
+        events: Events,
+        notices: Notices,
+        status: Status,
+        live: Live,
+        clock: Clock,
+    ) -> None:
+        self._store, self._events, self._notices = store, events, notices
+        self._live, self._clock = live, clock
         self._trouble: tuple[float, str] | None = None
         self._troubled = asyncio.Event()
-        core.store.on_failure = self._store_failed
-        core.status.add(
+        store.on_failure = self._store_failed
+        status.add(
             "storeError", self._error, lambda: [f"state.db: {e}" for e in [self._error()] if e]
         )
 
@@ -56,7 +71,7 @@ class Upkeep:
                 "the database cannot be written; calls that need a person are refused",
                 cause=str(error),
             )
-            self._trouble = (self._core.clock(), str(error))
+            self._trouble = (self._clock(), str(error))
             self._troubled.set()
 
     async def report_store(self) -> None:
@@ -66,14 +81,14 @@ class Upkeep:
             since, cause = self._trouble or (0, "")
             notice = Notice(
                 title="The database could not be written for a while",
-                text=f"{cause}, for {span(self._core.clock() - since)}. It works again. "
+                text=f"{cause}, for {span(self._clock() - since)}. It works again. "
                 "Meanwhile calls that needed you were refused, and no job started.",
                 priority="important",
             )
-            with contextlib.suppress(sqlite3.Error), self._core.store.transaction():
-                self._core.events.emit("store", "store.recovered", "state.db", cause=cause)
-                self._core.notices.post("store", notice)
-                self._core.store.after_commit(self._store_works)
+            with contextlib.suppress(sqlite3.Error), self._store.transaction():
+                self._events.emit("store", "store.recovered", "state.db", cause=cause)
+                self._notices.post("store", notice)
+                self._store.after_commit(self._store_works)
 
     def _store_works(self) -> None:
         log.info("the database can be written again")
@@ -95,7 +110,7 @@ class Upkeep:
                     log.exception("a chore failed", chore=name)
                 with contextlib.suppress(sqlite3.Error):
                     title = f"nightdesk cannot {name}, and keeps trying"
-                    self._core.notices.incident("daemon", name, title, str(error))
+                    self._notices.incident("daemon", name, title, str(error))
             await asyncio.sleep(RETRY)
 
     async def sweep(self) -> None:
@@ -105,7 +120,7 @@ class Upkeep:
             await asyncio.sleep(6 * 3600)
 
     async def sweep_once(self) -> None:
-        old = {"old": self._core.clock() - self._core.live.core.logs.retention}
+        old = {"old": self._clock() - self._live.core.logs.retention}
         for statement in _SWEEPS:
-            while self._core.store.execute(statement, old).rowcount:
+            while self._store.execute(statement, old).rowcount:
                 await asyncio.sleep(0.01)

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import tomlkit
 
+from daemon.store.database import open_read_only
+
 ROOT = Path(__file__).parent.parent
 NIGHTDESK = str(Path(sys.executable).with_name("nightdesk"))
 AGENT_BIN = ROOT / ".agents" / "node_modules" / ".bin"
@@ -176,6 +178,10 @@ class Desk:
 
     def decide(self, approval, allow=True, **extra):
         return self.post(f"/approvals/{approval['id']}/decision", {"allow": allow, **extra})
+
+    def query(self, sql, *values):
+        with open_read_only(self.home / "state.db") as db:
+            return [tuple(row) for row in db.execute(sql, values)]
 
     def notices(self):
         return self.get("/notices")["notices"]

@@ -32,6 +32,7 @@ COMMANDS = {
     "export": ("events:export", "Write a conversation or a time span as Markdown or JSON."),
     "replay": ("replay:replay", "Show what a sentinel would have said."),
     "policy": ("policy:app", "Explain verdicts, and list, suggest or remove rules."),
+    "jobs": ("jobs:app", "List, add and steer jobs."),
     "cost": ("cost:app", "Show spend and ceilings."),
     "token": ("tokens:app", "Give an agent or a machine a token of its own."),
     "backup": ("backup:backup", "Copy the database, also while the daemon runs."),

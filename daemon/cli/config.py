@@ -7,6 +7,7 @@ from cyclopts import App
 from daemon.cli.local import Local
 from daemon.cli.output import complain, say, say_json
 from daemon.errors import ConfigError
+from daemon.jobs.spec import read_job
 from daemon.plugins.manifest import read_settings
 
 app = App(name="config", help="Check the config.")
@@ -19,6 +20,11 @@ def problems(local: Local) -> Iterator[str]:
     except ConfigError as error:
         yield str(error)
         return
+    for name, table in config.jobs.items():
+        try:
+            read_job(name, table)
+        except ConfigError as error:
+            yield f"{local.home.config}: {error} (the job would be disabled)"
     for name, manifest in local.manifests.items():
         try:
             if config.tables[name] or config.modes[name] != "off":

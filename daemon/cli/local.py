@@ -1,6 +1,7 @@
 """The home and its settings, for commands that work without a daemon."""
 
 import time
+import tomllib
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -51,3 +52,13 @@ def moment(text: str) -> float:
         )
     except ValueError:
         raise Invalid(f"{text!r} is neither a duration such as 8h nor an ISO time") from None
+
+
+def setting(text: str) -> tuple[str, object]:
+    """KEY=VALUE from the command line. The value is TOML, or else plain text."""
+    key, _, value = text.partition("=")
+    try:
+        parsed = tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key, value
+    return key, value if hasattr(parsed, "isoformat") else parsed

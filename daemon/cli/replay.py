@@ -1,9 +1,8 @@
 """`nightdesk replay`."""
 
 import time
-import tomllib
 
-from daemon.cli.local import Local, moment
+from daemon.cli.local import Local, moment, setting
 from daemon.cli.output import local_time, show
 from daemon.clock import iso
 from daemon.errors import Invalid
@@ -28,7 +27,7 @@ def replay(
     if name not in known:
         raise Invalid(f"{name!r} is no sentinel that can be replayed{did_you_mean(name, known)}")
     manifest, start = known[name], moment(since)
-    table = local.config().tables[name] | dict(map(_setting, set or ()))
+    table = local.config().tables[name] | dict(map(setting, set or ()))
     sentinel = manifest.load(manifest.detector)(read_settings(manifest, table))
     with open_read_only(local.home.database) as db:
         rows = db.execute(*select_events(names=sentinel.events, since=start - sentinel.lookback))
@@ -47,11 +46,3 @@ def replay(
         for when, f in said
     ]
     show({"findings": findings}, json, *lines, f"{name} would have spoken {len(said)} time(s).")
-
-
-def _setting(text: str) -> tuple[str, object]:
-    key, _, value = text.partition("=")
-    try:
-        return key, tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
-        return key, value

@@ -87,6 +87,8 @@ def describe(model: type[BaseModel], problem: Mapping[str, Any], name: str = "")
     if problem["type"] == "extra_forbidden":
         return f"unknown key {key!r}{did_you_mean(path[-1], _keys_at(model, path[:-1]))}"
     cause = str(problem["msg"]).removeprefix("Value error, ")
+    if problem["type"] == "string_pattern_mismatch":
+        cause = "it is empty, or holds characters that it cannot have"
     if problem["type"] == "model_type":
         cause = "expected a table of keys and values"
     return f"{key}: {cause}" if key else cause

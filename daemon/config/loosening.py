@@ -1,5 +1,6 @@
 """Finds the changes to the settings that give agents or other people more room."""
 
+import json
 from collections.abc import Iterator, Mapping
 from typing import Any, get_args
 
@@ -21,10 +22,19 @@ def snapshot(config: Config, manifests: Mapping[str, Manifest]) -> Snapshot:
         flat |= {f"{name}.{key}": value for key, value in table.items()}
     for name, manifest in manifests.items():
         if isinstance(table := config.tables[name], dict):
-            flat |= {f"{manifest.table}.{key}": table.get(key) for key in manifest.announce}
+            flat |= {
+                f"{manifest.table}.{key}": _plain(key, table.get(key)) for key in manifest.announce
+            }
         if manifest.attach:
             flat[f"flags.{name}"] = config.modes[name] == "on"
     return flat
+
+
+def _plain(key: str, value: object) -> Any:
+    """As JSON has it. Of variables, which may hold keys, only the names are kept."""
+    if key == "env" and isinstance(value, dict):
+        return sorted(value)
+    return json.loads(json.dumps(value, default=str))
 
 
 def loosenings(old: Snapshot, new: Snapshot) -> Iterator[str]:
@@ -36,6 +46,10 @@ def loosenings(old: Snapshot, new: Snapshot) -> Iterator[str]:
 
 def _looser(key: str, before: Any, after: Any, new: Snapshot) -> bool:
     name = key.rpartition(".")[2]
+    if not key.startswith(("flags.", "policy.", "budget.", "jobs.")):
+        # A plug-in's values are unchecked here and its defaults unknown: only less is surely safe.
+        shrunk = isinstance(after, list | dict) and not _members(after) - _members(before)
+        return not shrunk
     if key.startswith("flags.") or name in ("judge_all", "sandbox"):
         return bool(before) and not after
     if name == "profile":
@@ -51,7 +65,10 @@ def _looser(key: str, before: Any, after: Any, new: Snapshot) -> bool:
 
 
 def _members(value: Any) -> set[str]:
-    return {str(item) for item in (value if isinstance(value, list) else [value]) if item}
+    items = (
+        value.items() if isinstance(value, dict) else value if isinstance(value, list) else [value]
+    )
+    return {str(item) for item in items if item}
 
 
 def _say(value: Any) -> str:

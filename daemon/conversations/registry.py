@@ -30,6 +30,11 @@ class Conversations:
         )
         return Conversation.from_row(row) if row else None
 
+    def with_session(self, session: str) -> list[Conversation]:
+        """Of any agent on any host, oldest first."""
+        sql = "SELECT * FROM conversations WHERE session = ? ORDER BY started"
+        return [Conversation.from_row(row) for row in self._store.all(sql, (session,))]
+
     def seen_since(self, moment: float) -> list[Conversation]:
         """Newest first, ended ones included."""
         sql = "SELECT * FROM conversations WHERE seen >= ? ORDER BY seen DESC"

@@ -110,6 +110,11 @@ class Notices:
         )
         return [(row["id"], row["created"], decode(row["content"])) for row in rows]
 
+    def depths(self) -> dict[str, int]:
+        """By channel, how many messages and edits wait to go out."""
+        waiting = "SELECT count(*) FROM deliveries WHERE channel = name AND due IS NOT NULL"
+        return dict(map(tuple, self._store.all(f"SELECT name, ({waiting}) FROM channels")))
+
     def send_at(self, key: str, moment: float | None) -> None:
         """Move the first sending of a notice. None goes back to the time that it was posted for."""
         self._store.execute(

@@ -40,8 +40,7 @@ class Outbox:
         self._store.execute("DELETE FROM channels WHERE name = ?", (self._channel,))
 
     def depth(self) -> int:
-        sql = "SELECT count(*) FROM deliveries WHERE channel = ? AND due IS NOT NULL"
-        return int(self._store.value(sql, (self._channel,)))
+        return self._notices.depths().get(self._channel, 0)
 
     async def next(self) -> Delivery:
         """Wait for the most urgent piece of work. It stays queued until `done` is called."""

@@ -60,8 +60,9 @@ class Context:
         self.conversations, self.reports = core.conversations, core.reports
         self.approvals, self.gate, self.scripts = core.approvals, core.gate, core.scripts
         self.budget, self.transcripts, self.sandbox = core.budget, core.transcripts, core.sandbox
+        self.policy = core.policy
         self.lookup, self.providers = core.registry.lookup, core.registry.all
-        self.status = core.status
+        self.status, self.jobs, self.agent_jobs = core.status, core.jobs, core.agent_jobs
 
     @property
     def config(self) -> CoreSettings:

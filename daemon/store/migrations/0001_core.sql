@@ -66,7 +66,7 @@ CREATE TABLE conversations (
     focus TEXT NOT NULL,
     run TEXT NOT NULL,
     halted INT NOT NULL,
-    UNIQUE (host, agent, session)
+    UNIQUE (session, host, agent)
 );
 CREATE INDEX conversations_by_time ON conversations (seen);
 
@@ -170,3 +170,45 @@ CREATE TABLE transcripts (
     memo TEXT NOT NULL,
     seen REAL NOT NULL
 ) WITHOUT ROWID;
+
+-- One row for each job. The definition of a job from the config stays in the config.
+CREATE TABLE jobs (
+    id TEXT PRIMARY KEY,
+    origin TEXT NOT NULL,
+    conversation TEXT,
+    definition TEXT,
+    created REAL NOT NULL,
+    expires REAL,
+    paused INT NOT NULL DEFAULT 0,
+    trigger TEXT NOT NULL DEFAULT '',
+    anchor REAL NOT NULL DEFAULT 0,
+    -- Every occurrence up to this moment has run, or is on record as missed or skipped.
+    cursor REAL NOT NULL DEFAULT 0,
+    failures INT NOT NULL DEFAULT 0,
+    failure_notice TEXT,
+    run_count INT NOT NULL DEFAULT 0
+);
+
+CREATE TABLE job_trees (job TEXT PRIMARY KEY, snapshot BLOB NOT NULL);
+
+CREATE TABLE runs (
+    id TEXT PRIMARY KEY,
+    job TEXT NOT NULL,
+    action TEXT NOT NULL,
+    state TEXT NOT NULL,
+    trigger TEXT NOT NULL,
+    due REAL,
+    created REAL NOT NULL,
+    started REAL,
+    ended REAL,
+    attempts INT NOT NULL DEFAULT 0,
+    exit INT,
+    reason TEXT NOT NULL DEFAULT '',
+    denied TEXT NOT NULL DEFAULT '[]',
+    approval TEXT,
+    changed TEXT NOT NULL DEFAULT '[]',
+    log TEXT NOT NULL DEFAULT '',
+    UNIQUE (job, due)
+);
+CREATE INDEX runs_by_job ON runs (job, created);
+CREATE INDEX runs_open ON runs (job) WHERE ended IS NULL;

@@ -1,0 +1,1 @@
+"""Jobs: a trigger and an action. docs/jobs.md is the manual."""

@@ -1,0 +1,163 @@
+"""A job's definition, as in a [jobs.NAME] table."""
+
+import os
+import re
+from datetime import datetime, tzinfo
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from daemon.budget.model import Urgency
+from daemon.config.fields import Duration, PositiveDuration, Table, Texts, ZoneName, read_table
+from daemon.config.model import Profile
+from daemon.errors import ConfigError
+from daemon.execution.sandbox import Grants
+from daemon.jobs.schedule import Cron, Every, Once, Schedule, cron_fields, cron_in_words
+from daemon.text import span
+
+TRIGGERS = ("cron", "every", "at", "watch")
+ACTIONS = ("run", "notify", "prompt", "goal", "message")
+
+# A script saved with CRLF line ends would pass a carriage return to each of its commands.
+Script = Annotated[
+    str,
+    Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$", max_length=100_000),
+    AfterValidator(lambda text: text.replace("\r\n", "\n")),
+]
+Change = Literal["add", "change", "delete"]
+
+
+def _variable(value: object) -> object:
+    return str(value).lower() if isinstance(value, int | float) else value
+
+
+class JobSpec(Table):
+    cron: Annotated[str, AfterValidator(cron_fields)] | None = None
+    every: Annotated[Duration, Field(ge=0.1)] | None = None
+    at: datetime | None = None
+    watch: Texts = ()
+    timezone: ZoneName | None = None
+    lateness: Annotated[Duration, Field(ge=1, le=31 * 86400)] = 3600
+    ignore: Texts = ()
+    gitignore: bool = True
+    events: tuple[Change, ...] = ("add", "change", "delete")
+    debounce: Duration = 1
+    poll: PositiveDuration | None = None
+
+    run: Script | None = None
+    notify: Script | None = None
+    prompt: Script | None = None
+    goal: Script | None = None
+    message: Script | None = None  # only in an agent's job
+    ring: bool = False
+
+    cwd: str = ""
+    timeout: PositiveDuration = 3600
+    retries: int = Field(default=0, ge=0, le=100)
+    backoff: Duration = 2
+    overlap: Literal["skip", "queue", "replace"] = "skip"
+    gate: Script | None = None
+    approve: bool = False
+
+    sandbox: bool | None = None
+    network: bool = False
+    read: Texts = ()
+    write: Texts = ()
+    env: dict[
+        Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")],
+        Annotated[str, Field(pattern=r"^[^\x00]*$"), BeforeValidator(_variable)],
+    ] = Field(default_factory=dict)
+
+    agent: str | None = None
+    model: str | None = None
+    profile: Profile | None = None
+    check: Script | None = None
+    setup: Script | None = None
+    max_turns: int | None = None
+    max_usd: float | None = Field(default=None, ge=0)
+    worktree: bool = False
+    priority: Urgency = "normal"
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        for what, names in (("trigger", TRIGGERS), ("action", ACTIONS)):
+            if len(given := [name for name in names if getattr(self, name)]) != 1:
+                choices = ", ".join(name for name in names if name != "message")
+                raise ValueError(
+                    f"it needs one {what} ({choices}), and has {' and '.join(given) or 'none'}"
+                )
+        if self.cwd and (not os.path.isabs(self.directory) or "\0" in self.cwd):
+            raise ValueError("cwd must be an absolute path, or begin with ~")
+        if not self.cwd and (self.watch or self.prompt or self.goal):
+            raise ValueError("it needs a cwd")
+        for pattern in (*self.patterns, *self.ignore):
+            from daemon.jobs.tree import is_pattern  # only watches need pathspec
+
+            if not is_pattern(pattern):
+                raise ValueError(f"{pattern!r} is not a pattern")
+        for pattern in self.patterns:
+            if pattern.startswith("!") or ".." in pattern.split("/"):
+                raise ValueError(
+                    f"watch: {pattern!r} does not lie under cwd; `ignore` leaves paths out"
+                )
+        return self
+
+    @property
+    def action(self) -> str:
+        return next(name for name in ACTIONS if getattr(self, name))
+
+    @property
+    def text(self) -> str:
+        return str(getattr(self, self.action))
+
+    @property
+    def directory(self) -> str:
+        return os.path.expanduser(self.cwd)
+
+    @property
+    def patterns(self) -> list[str]:
+        """`watch`, as lines of a .gitignore in cwd would say it."""
+        patterns = []
+        for pattern in map(os.path.expanduser, self.watch):
+            if os.path.isabs(pattern) or pattern.startswith("./") or pattern == ".":
+                inner = os.path.relpath(os.path.join(self.directory, pattern), self.directory)
+                pattern = "*" if inner == "." else f"/{inner}"
+            patterns.append(pattern)
+        return patterns
+
+    def grants(self, sandbox_by_default: bool) -> Grants:
+        return Grants(
+            sandbox=sandbox_by_default if self.sandbox is None else self.sandbox,
+            network=self.network,
+            read=self.read,
+            write=self.write,
+            env=self.env,
+        )
+
+    def schedule(self, zone: tzinfo, anchor: float) -> Schedule | None:
+        zone = ZoneInfo(self.timezone) if self.timezone else zone
+        if self.cron:
+            return Cron(self.cron, zone)
+        if self.at:
+            return Once((self.at if self.at.tzinfo else self.at.replace(tzinfo=zone)).timestamp())
+        return Every(self.every, anchor) if self.every else None
+
+    @property
+    def trigger_in_words(self) -> str:
+        zone = f" ({self.timezone})" if self.timezone else ""
+        if self.cron:
+            return cron_in_words(self.cron) + zone
+        if self.at:
+            return f"Once, at {self.at.isoformat(' ')}{zone}"
+        return f"Every {span(self.every)}" if self.every else f"On {', '.join(self.watch)}"
+
+
+def read_job(name: str, table: object) -> JobSpec:
+    """One of the owner's jobs. Raises ConfigError."""
+    if not re.fullmatch(r"\w[\w .-]{0,63}", name):
+        raise ConfigError(f"jobs.{name}: a name is up to 64 letters, digits, spaces and . _ -")
+    spec = read_table(JobSpec, table, f"jobs.{name}")
+    if spec.message:
+        raise ConfigError(f"jobs.{name}.message: only an agent's job has one; use `notify`")
+    return spec
