@@ -27,8 +27,8 @@ _JQ_REACH = re.compile(
 _SQL_CALL = re.compile(r"([\w\"]+)\s*\(")
 _SQL_FUNCTIONS = {
     "count", "sum", "avg", "min", "max", "lower", "upper", "length", "coalesce", "round", "now",
-    "version", "date", "cast", "in", "and", "or", "not", "where", "from", "join", "on", "as", "over",
-    "exists", "select", "table_info",
+    "version", "date", "cast", "in", "and", "or", "not", "where", "from", "join", "on", "as",
+    "over", "exists", "select", "table_info",
 }  # fmt: skip
 _SQL_READ = re.compile(
     r"\s*(?:select|show|describe|pragma\s+table_info"

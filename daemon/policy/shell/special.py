@@ -77,7 +77,7 @@ def _evaluate(judge: "Commands", call: Invocation, site: "Site") -> Value:
 def _interpreter(judge: "Commands", call: Invocation, site: "Site") -> Value:
     code = call.values(*_INTERPRETER_CODE) or call.operands[:1]
     if not code or code[0].text in ("-", "/dev/stdin"):
-        code = list(site.stdin or ())
+        code = [*code, *(site.stdin or ())]
     if any(arg.downloaded for arg in code):
         judge.opaque(code, "it runs a download")
     judge.findings.add(

@@ -118,7 +118,8 @@ def test_time_out_gate_retries_and_strict_shell(desk, jobs):
 def test_the_phone_hears_the_first_failure_and_the_recovery(desk, jobs, phone):
     jobs.define("build", run="seq 300000; echo API_TOKEN=hunter2hunter2 '<b>'; test -e ok")
     desk.use_telegram(phone).start()
-    log = [jobs.run("build") for _ in range(3)][0]["text"]
+    for _ in range(3):
+        log = jobs.run("build")["text"]
     failure = phone.wait_for(lambda message: "3 times in a row" in message.text, timeout=20)
     assert "300000" in failure.text and "<b>" in failure.text and not failure.silent
     assert "hunter2" not in failure.text + log

@@ -39,7 +39,8 @@ def test_what_a_run_can_and_cannot_do(desk, jobs):
     desk.start()
     script = attempts(
         project="touch a", temp="touch /tmp/a", cache="touch ~/a", git="git add a",
-        beside="touch ../a && test -e ../daemon.log", system="touch /usr/a", notes=f"cat {home}/notes",
+        beside="touch ../a && test -e ../daemon.log", system="touch /usr/a",
+        notes=f"cat {home}/notes",
         out=f"touch {home}/out/x", key=f"cat {home}/.ssh/id", token=f"cat {desk.home}/owner.token",
         hook="touch .git/hooks/pre-commit", config="git config core.pager x", swap="mv .git old",
         settings="touch .claude/settings.local.json", secret="printenv AWS_SECRET_ACCESS_KEY",
@@ -78,7 +79,8 @@ def test_a_venv_project_and_an_npm_project_work(desk, jobs):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", root / ".venv"], check=True)
     (root / "test_a.py").write_text(
         "import unittest, sqlite3, ssl\n"
-        "class A(unittest.TestCase):\n    def test_a(self): self.assertTrue(sqlite3.connect('a.db'))\n"
+        "class A(unittest.TestCase):\n"
+        "    def test_a(self): self.assertTrue(sqlite3.connect('a.db'))\n"
     )
     (root / "dep").mkdir()
     (root / "dep/package.json").write_text('{"name": "dep", "version": "1.0.0"}')
