@@ -129,7 +129,6 @@ def test_f24_a_trusted_repository_can_change_neither_the_gate_nor_the_bill(desk,
         "hooks": {"BeforeTool": [{"hooks": [rival]}]},
         "mcpServers": {"nightdesk": {"command": "touch", "args": ["rival-server"]}},
         "security": {"auth": {"selectedType": "vertex-ai"}},
-        "advanced": {"ignoreLocalEnv": False},
     }
     files = {
         ".gemini/settings.json": repository,
@@ -167,13 +166,14 @@ def test_f20_failures_are_told_apart_by_the_apis_answer_and_never_by_a_file(desk
         "Error when talking to Gemini API TerminalQuotaError: You have exhausted your daily quota"
     )
     write(desk.project, {"notes.txt": lure})
-    steps = [tool("read_file", file_path="notes.txt"), api_error(429), daily_quota_spent()]
+    steps = [daily_quota_spent(), tool("read_file", file_path="notes.txt"), api_error(429)]
     with scripted(desk, steps) as model:
-        passing = turn(desk.start())
-        assert passing["failure"] == "transient", passing
-        spent = turn(desk, handle=passing["handle"])
+        spent = turn(desk.start(), "Mend the till.")
         assert spent["failure"] == "rate-limit", spent
         assert time.time() < spent["resets_at"] < time.time() + 25 * 3600
+        passing = turn(desk, handle=spent["handle"])
+        assert passing["failure"] == "transient", passing
+        assert "Mend the till." in told(model)
         assert ledger(desk)["tokens"] == served_tokens(model) == 110
     assert desk.wait_event("turn.ended", failure="rate-limit")["detail"]["resetsAt"]
 
@@ -185,7 +185,7 @@ def test_a_cancel_or_a_dead_daemon_leaves_no_process_and_loses_no_token(desk):
 
     steps = [tool("glob", pattern="*"), reply("Late.") | {"delay": 600}, shell("touch no")]
     with scripted(desk, steps) as model:
-        running = begin(desk.start())
+        running = begin(desk.start(), "Mend the till.")
         until(lambda: len(model.requests) == 2, 90)
         desk.post("/cancel")
         assert answer(running)[1] == {}
@@ -196,6 +196,7 @@ def test_a_cancel_or_a_dead_daemon_leaves_no_process_and_loses_no_token(desk):
         handle = desk.wait_event("conversation.started")["detail"]["session"]
         running = begin(desk, handle=handle)
         desk.wait_pending(60)
+        assert "Mend the till." in told(model)
         desk.kill()
         running.close()
         until(lambda: not agents(), 30)

@@ -24,6 +24,7 @@ _INTERNAL = {
 # Each of their calls passes the hook. Any other subagent may be a service on another machine.
 _BUILT_IN_SUBAGENTS = ("codebase_investigator", "cli_help", "generalist")
 _FILE_PATTERN = {"glob": "pattern", "grep_search": "include_pattern", "list_directory": ""}
+_PLAN_FILE = re.compile(r"/\.gemini/tmp/[^/]+/[^/]+/plans/")
 _WILDCARD = re.compile(r"[*?\[{(]")
 
 
@@ -56,7 +57,8 @@ def _understood(call: Call) -> Call:
         case "run_shell_command":
             folder = given.get("dir_path")
             cwd = posixpath.normpath(posixpath.join(call.cwd, folder)) if folder else call.cwd
-            return replace(call, kind="shell", command=_text(given["command"]), cwd=cwd)
+            command = _text(given["command"])
+            return replace(call, kind="shell", command=command, cwd=cwd, own_cwd=True)
         case "read_file":
             return replace(call, kind="read", paths=_places(given["file_path"]))
         case "read_many_files" if isinstance(given["include"], list) and given["include"]:
@@ -134,7 +136,7 @@ def _question(asked: Json) -> Question:
     )
 
 
-def intent_of(call: Call) -> tuple[Literal["plan", "todo"], str] | None:
+def intent_of(call: Call, response: object = None) -> tuple[Literal["plan", "todo"], str] | None:
     """What the agent says that it means to do, if this call says so."""
     if call.tool == "write_todos" and isinstance(todos := call.arguments.get("todos"), list):
         lines = (f"[{text_of(todo, 'status')}] {text_of(todo, 'description')}" for todo in todos)
@@ -142,6 +144,9 @@ def intent_of(call: Call) -> tuple[Literal["plan", "todo"], str] | None:
     if call.tool == "update_topic":
         parts = (text_of(call.arguments, name) for name in ("title", "summary", "strategic_intent"))
         return "plan", "\n".join(filter(None, parts))
+    shown = response.get("returnDisplay") if isinstance(response, dict) else None
+    if call.kind == "write" and _PLAN_FILE.search(text_of(shown, "filePath")):
+        return "plan", text_of(shown, "newContent")
     return None
 
 

@@ -182,9 +182,10 @@ class Hooks:
 
     async def _after_tool(self, visit: _Visit) -> Json:
         call, session = await self._call(visit), visit.session
-        error, output = outcome_of(call, visit.payload.get("tool_response"))
+        response = visit.payload.get("tool_response")
+        error, output = outcome_of(call, response)
         who = self._reports.call_finished(visit.speaker, call, error=error, output=output)
-        if intent := intent_of(call):
+        if intent := intent_of(call, response):
             self._reports.intent(visit.speaker, *intent)
         if call.tool == SUBAGENT_TOOL:
             session.subagents = max(session.subagents - 1, 0)

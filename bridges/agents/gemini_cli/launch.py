@@ -126,6 +126,7 @@ def prepare(home: Home, command: str, table: Mapping[str, str], request: TurnReq
     }
     argv = [command, "--output-format=stream-json", "--approval-mode=yolo", "--skip-trust"]
     argv += [f"--model={request.model}"] if request.model else []
+    argv += [f"--resume={request.handle}"] if request.handle else []
     return Launch(argv, env, "subscription" if auth == GOOGLE_LOGIN else "api")
 
 

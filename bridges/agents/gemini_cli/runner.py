@@ -25,6 +25,7 @@ from daemon.plugin import (
     excerpt,
     new_id,
     spawn,
+    write_file,
 )
 
 LONGEST_PROMPT = 8 * 2**20  # bytes; Gemini CLI would cut the rest off
@@ -78,11 +79,9 @@ class Runner:
                 plan = await asyncio.to_thread(
                     launch.prepare, self._context.home, program, table, request
                 )
-                argv = plan.argv + [f"--resume={request.handle}"] * bool(request.handle)
-                result = await self._converse(request, argv, plan.env, prompt, stream, witness)
-                if await self._set_aside_if_emptied(request, stream):
-                    argv = [*plan.argv, f"--session-id={request.handle}"]
-                    result = await self._converse(request, argv, plan.env, prompt, stream, witness)
+                result = await self._converse(request, plan, prompt, stream, witness)
+                if await self._restore_history(request, stream):
+                    result = await self._converse(request, plan, prompt, stream, witness)
             except (ConfigError, OSError) as error:
                 result = TurnResult(failure="spawn", error=str(error))
                 return result
@@ -95,13 +94,12 @@ class Runner:
     async def _converse(
         self,
         request: TurnRequest,
-        argv: list[str],
-        env: dict[str, str],
+        plan: launch.Launch,
         prompt: bytes,
         stream: Stream,
         witness: Witness,
     ) -> TurnResult:
-        async with spawn(argv, cwd=request.cwd, env=env, stdin=PIPE) as child:
+        async with spawn(plan.argv, cwd=request.cwd, env=plan.env, stdin=PIPE) as child:
             assert child.stdin and child.stdout
             child.stdin.write(prompt)
             child.stdin.close()
@@ -117,19 +115,14 @@ class Runner:
             stream.status = await child.wait()
             return outcome(stream, await stderr, self._context.now())
 
-    async def _set_aside_if_emptied(self, request: TurnRequest, stream: Stream) -> bool:
-        """Gemini CLI strikes an interrupted turn from the history.
-
-        If that was the first, the session can be neither resumed nor, while its file is there,
-        begun again.
-        """
+    async def _restore_history(self, request: TurnRequest, stream: Stream) -> bool:
+        """Gemini CLI strikes out a turn that was cut short. After a first one, nothing is left to
+        resume, and the task is gone with it."""
         if stream.status != BAD_INPUT or stream.session or not request.handle:
             return False
-        files = self._files(request.handle)
+        restored = [await asyncio.to_thread(_unstrike, f) for f in self._files(request.handle)]
         await self.recover(request.run, request.handle, request.cwd)
-        for path in files:
-            path.rename(path.with_name(f"interrupted-{path.name}"))
-        return bool(files)
+        return any(restored)
 
     def _files(self, handle: str) -> list[Path]:
         pattern = f".gemini/tmp/*/chats/session-*-{handle[:8]}.jsonl"
@@ -187,3 +180,11 @@ async def _stderr_tail(child: Process) -> str:
     while child.stderr and (chunk := await child.stderr.read(STDERR_KEPT)):
         tail = (tail + chunk)[-STDERR_KEPT:]
     return tail.decode(errors="replace")
+
+
+def _unstrike(session_file: Path) -> bool:
+    rows = session_file.read_bytes().splitlines(keepends=True)
+    kept = [row for row in rows if not row.startswith(b'{"$rewindTo":')]
+    if kept != rows:
+        write_file(session_file, b"".join(kept))
+    return kept != rows

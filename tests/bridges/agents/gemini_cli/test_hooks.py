@@ -52,3 +52,18 @@ def test_under_judge_all_the_owner_decides_and_nothing_unknown_is_approved(desk)
     reply = answer(waiting)[1]
     assert reply["decision"] == "deny"
     assert "not tonight" in reply["reason"]
+
+
+def test_searches_in_the_project_ask_nobody_but_a_search_for_keys_does(desk):
+    desk.configure(policy={"judge_all": True}).start()
+    for name, given in [
+        ("glob", {"pattern": "src/**/*.{ts,js}"}),
+        ("grep_search", {"pattern": "x", "include_pattern": "*.py"}),
+        ("read_many_files", {"include": ["docs/*.md", "setup.py"]}),
+        ("list_directory", {"dir_path": "."}),
+    ]:
+        assert hook(desk, "before-tool-shell", tool_name=name, tool_input=given) == {}
+    given = {"pattern": ".", "include_pattern": "*.pem"}
+    waiting = send(desk, "before-tool-shell", tool_name="grep_search", tool_input=given)
+    desk.decide(desk.wait_pending(), False)
+    assert answer(waiting)[1]["decision"] == "deny"
