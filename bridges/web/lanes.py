@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 State = Literal["waiting", "paused", "stalled", "working"]
 
@@ -11,8 +11,7 @@ State = Literal["waiting", "paused", "stalled", "working"]
 STATES: tuple[State, ...] = ("waiting", "paused", "stalled", "working")
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(NamedTuple):
     """One thing on a lane, such as a turn or an approval, changed state. None is at rest."""
 
     at: float
@@ -30,8 +29,10 @@ class Span:
 
 def _shown(holding: Counter[State | None]) -> State | None:
     """None counts the pauses of the desk."""
-    state = next((state for state in STATES if holding[state]), None)
-    return "paused" if holding[None] and state in ("working", "stalled") else state
+    for state in STATES:
+        if holding.get(state):
+            return "paused" if holding.get(None) and state != "waiting" else state
+    return None
 
 
 def _stretches(steps: Iterable[Step], start: float, end: float) -> Iterator[Span]:

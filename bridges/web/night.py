@@ -14,8 +14,10 @@ EVENTS = (
     "turn.started", "turn.ended", "conversation.waiting", "conversation.resumed",
     "conversation.ended", "approval.requested", "approval.decided", "approval.expired",
     "approval.cancelled", "desk.paused", "desk.resumed", "loop.started", "loop.paused",
-    "loop.resumed", "loop.ended", "run.started", "run.ended", "stall.cleared",
+    "loop.resumed", "loop.ended", "run.waiting", "run.started", "run.ended", "stall.cleared",
 )  # fmt: skip
+# What these began can be known to go on only from the events themselves.
+LASTING = (*(name for name in EVENTS if name.startswith(("loop.", "run.", "stall."))), "stall.nudged")
 
 _STATES: dict[str | None, State] = {
     "working": "working",
@@ -39,7 +41,7 @@ class Record(NamedTuple):
     shadow: bool = False
     conversation: str | None = None
     name: str | None = None  # a job's name, a loop's goal or a nudge's title
-    run: str | None = None
+    link: str | None = None  # the run that it is part of, or the approval that a run waits for
     ending: str | None = None  # why a turn failed or a loop stopped
     seconds: float | None = None
 
@@ -73,10 +75,11 @@ class Night:
         for record in records:
             self._place(record)
 
-    def lane_of(self, conversation: str | None, run: str | None = None) -> Lane:
+    def lane_of(self, conversation: str | None, *links: str | None) -> Lane:
         who = self.conversations.get(conversation or "")
-        if driver := self._runs.get(run or (who.run if who else None)):
-            return driver
+        for link in (*links, who.run if who else None):
+            if link in self._runs:
+                return self._runs[link]
         if who is None:
             return self._lane("scripts", "", "Scripts")
         return self._lane("conversation", who.id, who.label, who.focus)
@@ -92,7 +95,7 @@ class Night:
             if record.event.endswith(".nudged"):
                 continue
             if record.event.startswith("run."):
-                self._runs[run] = self._lane("job", name, name)
+                self._runs[run] = self._runs[record.link or run] = self._lane("job", name, name)
             elif record.event.startswith("loop."):
                 self._runs[run] = self._lane("loop", run, f"Loop {run}", name)
 
@@ -104,12 +107,8 @@ class Night:
             held: tuple[State | None, State | None] = (None, "paused")
             self.pauses.append(Step(record.ts, thing, *(held if what == "paused" else held[::-1])))
             return
-        if topic in ("run", "loop") and record.subject in self._runs:
-            lane = self._runs[record.subject]
-        elif topic == "stall":
-            lane = self.lane_of(record.subject)
-        else:
-            lane = self.lane_of(record.conversation, record.run)
+        conversation = record.subject if topic == "stall" else record.conversation
+        lane = self.lane_of(conversation, record.subject, record.link)
         if what == "nudged":
             text = f"{topic}: {record.name or 'told the agent'}"
             lane.marks.append(Mark("shadow" if record.shadow else "nudge", record.ts, text))

@@ -64,7 +64,7 @@ class Site:
             # It checks the caller itself, so that a browser is told how to log in.
             Route("GET", "/", self._page, "nobody", "The page, for the owner's token or cookie"),
             Route("GET", "/login", self._login, "nobody", "Use a one-time link", query=("code",)),
-            Route("GET", "/web/static/{name}", self._file, summary="A file of the page"),
+            Route("GET", "/web/static/{release}/{name}", self._file, summary="A file of the page"),
             Route("POST", "/web/links", self._link, summary="Make a one-time link", reply=Link),
             Route("DELETE", "/web/session", self._leave, summary="Log out", reply=LoggedOut),
             Route("DELETE", "/web/sessions", self._evict, summary="Log all out", reply=LoggedOut),
@@ -134,7 +134,9 @@ class Site:
         path = FILES / request.params["name"]
         if path.suffix not in _TYPES or path not in FILES.iterdir():
             raise NotFound("the page has no such file")
-        return _respond(path.read_text("utf-8"), _TYPES[path.suffix])
+        response = _respond(path.read_text("utf-8"), _TYPES[path.suffix])
+        response.headers["Cache-Control"] = "private, max-age=31536000, immutable"
+        return response
 
     async def _leave(self, request: Request) -> LoggedOut:
         key = request.raw.headers.get(KEY_HEADER, "")
@@ -150,11 +152,16 @@ def _cookie_name(raw: web.BaseRequest) -> str:
 
 
 def _index(key: str) -> web.Response:
+    paths = sorted(FILES.iterdir())
+    # The files' address changes with their content, so that a browser may keep them for good.
+    release = hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:12]
+    files = f"/web/static/{release}"
     modules = "\n".join(
-        f'  <link rel="modulepreload" href="/web/static/{path.name}">'
-        for path in sorted(FILES.glob("*.js"))
+        f'  <link rel="modulepreload" href="{files}/{path.name}">'
+        for path in paths
+        if path.suffix == ".js"
     )
-    page = (FILES / "index.html").read_text("utf-8").format(key=key, modules=modules)
+    page = (FILES / "index.html").read_text("utf-8").format(key=key, files=files, modules=modules)
     return _respond(page, "text/html")
 
 

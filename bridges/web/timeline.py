@@ -1,14 +1,16 @@
 """GET /web/timeline. However many events are stored, it reads a bounded number, by index."""
 
 import json
+import math
+from collections.abc import Sequence
 
 from pydantic import Field
 
 from bridges.web.lanes import Span, State, Step, coarsened, spans
-from bridges.web.night import EVENTS, Kind, Lane, Mark, Night, Record
+from bridges.web.night import EVENTS, LASTING, Kind, Lane, Mark, Night, Record
 from daemon.plugin import Context, Conversation, Model, Request, Route, shorten
 
-MOST_EVENTS, MOST_LANES, MOST_MARKS = 4000, 40, 60
+MOST_EVENTS, MOST_EARLIER, MOST_LANES, MOST_MARKS = 3000, 300, 40, 60
 GRAINS = 600
 LOOKBACK = 86400  # for what began before the window and has not ended
 SILENCE = 15 * 60
@@ -17,12 +19,13 @@ _RECORDS = """
     SELECT ts, event, subject, before, after, shadow, conversation,
         coalesce(json_extract(detail, '$.goal'), json_extract(detail, '$.job'),
             json_extract(detail, '$.title')),
-        json_extract(detail, '$.run'),
+        coalesce(json_extract(detail, '$.run'), json_extract(detail, '$.approval')),
         coalesce(json_extract(detail, '$.failure'), json_extract(detail, '$.stopReason')),
         json_extract(detail, '$.seconds')
     FROM events WHERE seq IN (
         SELECT seq FROM events INDEXED BY events_by_name
-        WHERE event IN (SELECT value FROM json_each(?)) AND ts >= ? ORDER BY ts DESC LIMIT ?
+        WHERE event IN (SELECT value FROM json_each(?)) AND ts >= ? AND ts < ?
+        ORDER BY ts DESC LIMIT ?
     ) ORDER BY seq
 """
 
@@ -54,12 +57,10 @@ def register(context: Context) -> None:
         end = context.now()
         start = end - max(request.number("hours", 12, 7 * 24) * 3600, 60)
         names = [*EVENTS, *(f"{name}.nudged" for name in context.status.section("flags"))]
-        rows = await context.store.read(
-            _RECORDS, (json.dumps(names), start - LOOKBACK, MOST_EVENTS)
-        )
-        records = [Record(*row) for row in rows]
+        records = await _records(context, names, start, math.inf, MOST_EVENTS)
         if shortened := len(records) == MOST_EVENTS and start < records[0].ts < end:
             start = records[0].ts
+        records[:0] = await _records(context, LASTING, start - LOOKBACK, start, MOST_EARLIER)
         end = context.now()
         night = Night(records, await _conversations(context, records, start))
         _add_standing(context, night, end)
@@ -80,6 +81,13 @@ def register(context: Context) -> None:
     )
 
 
+async def _records(
+    context: Context, names: Sequence[str], start: float, end: float, most: int
+) -> list[Record]:
+    rows = await context.store.read(_RECORDS, (json.dumps(names), start, end, most))
+    return [Record(*row) for row in rows]
+
+
 async def _conversations(
     context: Context, records: list[Record], start: float
 ) -> dict[str, Conversation]:
@@ -98,7 +106,7 @@ def _add_standing(context: Context, night: Night, now: float) -> None:
     if since := context.desk.paused_since:
         night.pauses.append(Step(since, "desk:desk", None, "paused"))
     for approval in context.approvals.pending():
-        lane = night.lane_of(approval.conversation, approval.subject.run)
+        lane = night.lane_of(approval.conversation, approval.id, approval.subject.run)
         lane.steps.append(Step(approval.created, f"approval:{approval.id}", None, "waiting"))
     in_a_call = {row[0] for row in context.store.all("SELECT DISTINCT conversation FROM calls")}
     for who in night.conversations.values():

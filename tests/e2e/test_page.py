@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from tests.e2e.page import Agent, chromium, link
 from tests.harness import answer, free_port, until
+from tests.sentinels.loop.stage import Stage, repository
 
 pytestmark = pytest.mark.needs("chromium")
 
@@ -266,6 +267,56 @@ def test_what_an_agent_writes_stays_text_and_fits_a_phone(desk, page):
         assert_plain_and_narrow(page)
     for hook in hooks:
         hook.close()
+
+
+@pytest.mark.needs("bwrap", "git")
+def test_a_loop_run_shows_its_turns_and_diff_and_can_be_stopped(desk, page):
+    stage = Stage(desk)
+    repository(desk.project)
+    desk.configure(flags={"loop": "off"}).start()
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(link(desk))
+    go(page, "Loops")
+    press(page, "Turn the loop on")
+    expect(page.get_by_text("No loop has run yet")).to_be_visible()
+
+    edit = {"run": f"echo '{MARKUP}' > cart.py", "reply": MARKUP, "tokens": [2]}
+    run = stage.start(edit, {"run": "exec sleep 200"}, goal=MARKUP, check="cat cart.py; false")
+    page.get_by_role("link", name="Turns and diff").click()
+    for text in (MARKUP, "Check failed", "$2.00"):
+        expect(page.locator(".turn")).to_contain_text(text)
+    expect(page.get_by_label("Changes").locator(".added")).to_have_text(f"+{MARKUP}")
+    page.get_by_text("Output of the check").click()
+    expect(page.get_by_label("Check of turn 1")).to_have_text(MARKUP)
+    assert_plain_and_narrow(page)
+
+    page.once("dialog", lambda dialog: dialog.accept())
+    press(page, f"Stop: {run}")
+    expect(page.locator(".badge").first).to_have_text("Cancelled")
+    go(page, "Tonight")
+    expect(page.locator(".lane b")).to_have_text([f"Loop {run}"])
+
+
+def test_a_job_is_run_and_paused_and_its_failure_and_log_are_shown(desk, page):
+    command = f"printf '\\033[31m%s\\033[0m' '{MARKUP}'; exit 3"
+    job = {"every": "6h", "run": command, "cwd": str(desk.project), "sandbox": False}
+    desk.configure(jobs={"audit": job, "typo": {"cron": "soon", "notify": "Hello"}}).start()
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(link(desk))
+    expect(page.locator(".problem")).to_contain_text("The job typo cannot run")
+    go(page, "Jobs")
+    press(page, "Run now: audit")
+    expect(page.locator("article", has_text="audit").locator(".badge")).to_have_text("Failed")
+
+    go(page, "Tonight")
+    expect(page.locator(".lane", has_text="audit").locator(".mark.failure")).to_have_count(1)
+    page.get_by_role("link", name="The last run of audit ended as failed").click()
+    expect(page.get_by_role("table", name="Runs").locator(".badge")).to_have_text(["Failed"])
+    expect(page.get_by_role("region", name="Log")).to_have_text(MARKUP)
+    assert_plain_and_narrow(page)
+    press(page, "Pause: audit")
+    expect(page.get_by_role("button", name="Resume: audit")).to_be_visible()
+    assert next(job for job in desk.get("/jobs")["jobs"] if job["name"] == "audit")["paused"]
 
 
 def assert_plain_and_narrow(page):

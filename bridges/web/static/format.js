@@ -27,13 +27,15 @@ export function ago(moment) {
 }
 
 function formatter(options) {
-  const format = new Intl.DateTimeFormat(undefined, { hourCycle: "h23", ...options });
-  return (moment) => format.format(seconds(moment) * 1000).replace(/\s/g, " ");
+  let format; // made at first use: each costs milliseconds
+  return (moment) => {
+    format ??= new Intl.DateTimeFormat(undefined, options);
+    return format.format(seconds(moment) * 1000).replace(/\s/g, " ");
+  };
 }
 
-const TIME = { hour: "2-digit", minute: "2-digit" };
-export const clock = formatter(TIME);
-export const exactClock = formatter({ ...TIME, second: "2-digit" });
+export const exactClock = (moment) => new Date(seconds(moment) * 1000).toTimeString().slice(0, 8);
+export const clock = (moment) => exactClock(moment).slice(0, 5);
 export const weekday = formatter({ weekday: "short" });
 export const day = formatter({ weekday: "short", month: "short", day: "numeric" });
 

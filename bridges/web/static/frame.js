@@ -26,7 +26,7 @@ export function drawFrame({ desk, trouble, views, current }) {
   );
   patch(
     document.querySelector("header"),
-    h("h1", h("img", { src: "/web/static/icon.svg", alt: "" }), "nightdesk"),
+    h("h1", h("img", { src: import.meta.resolve("./icon.svg"), alt: "" }), "nightdesk"),
     status && h("nav", { "aria-label": "Views" }, links),
     status &&
       h(

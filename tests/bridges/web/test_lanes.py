@@ -62,11 +62,14 @@ def test_runs_share_their_jobs_lane_and_a_driven_conversation_its_loops():
         Record(20, "approval.requested", "a", None, "pending", False, "c"),
         Record(30, "approval.decided", "a", "pending", "denied", False, "c"),
         Record(40, "loop.paused", "l", "running", "paused"),
-        Record(50, "run.started", "r2", "queued", "running", name="tests"),
+        Record(45, "approval.requested", "b", None, "pending"),
+        Record(45, "run.waiting", "r2", "queued", "waiting", name="tests", link="b"),
+        Record(50, "approval.decided", "b", "pending", "allowed"),
+        Record(50, "run.started", "r2", "waiting", "running", name="tests"),
         Record(60, "run.ended", "r2", "running", "timed-out", name="tests"),
     ]
     assert drawn(records, conversation("c", run="l")) == {
-        ("job", "tests"): ([("working", 0, 5), ("working", 50, 60)], [("failure", 60)]),
+        ("job", "tests"): ([("working", 0, 5), ("waiting", 45, 50), ("working", 50, 60)], [("failure", 60)]),
         ("loop", "l"): (
             [("working", 10, 20), ("waiting", 20, 30), ("working", 30, 40), ("paused", 40, 100)],
             [],

@@ -106,7 +106,7 @@ def test_only_the_page_itself_stands_for_the_owner(desk):
     assert status(desk, "/status", {"X-Nightdesk-Key": page["X-Nightdesk-Key"]}) == 401
     assert desk.pending() == [approval]
     for name in ("index.html", "..%2Fsite.py", "none.js"):
-        assert desk.http("GET", f"/web/static/{name}")[0] == 404
+        assert desk.http("GET", f"/web/static/any/{name}")[0] == 404
 
 
 def test_a_tunnel_needs_no_setting_and_a_proxy_is_listed(desk):
