@@ -17,7 +17,10 @@ EVENTS = (
     "loop.resumed", "loop.ended", "run.waiting", "run.started", "run.ended", "stall.cleared",
 )  # fmt: skip
 # What these began can be known to go on only from the events themselves.
-LASTING = (*(name for name in EVENTS if name.startswith(("loop.", "run.", "stall."))), "stall.nudged")
+LASTING = (
+    *(name for name in EVENTS if name.startswith(("loop.", "run.", "stall."))),
+    "stall.nudged",
+)
 
 _STATES: dict[str | None, State] = {
     "working": "working",

@@ -182,12 +182,6 @@ def test_switches_flags_failures_and_notices(desk, page):
     Agent(desk).report("UserPromptSubmit", prompt="Think")
     desk.wait_event("stall.nudged")
     page.goto(link(desk))
-    for name, key in (("Away", "away"), ("Pause", "paused")):
-        for on in (True, False):
-            page.get_by_role("switch", name=name).click()
-            expect(page.get_by_role("switch", name=name)).to_be_checked(checked=on)
-            assert desk.get("/status")[key] is on
-
     go(page, "Flags")
     stall = page.get_by_role("listitem").filter(has=page.get_by_label("Mode of stall"))
     expect(stall).to_contain_text("would have spoken 1 time")
@@ -204,6 +198,12 @@ def test_switches_flags_failures_and_notices(desk, page):
 
     desk.configure(flags={"stall": "on"}, stall={"after": "soon"})
     expect(page.locator(".problem", has_text="stall has failed")).to_contain_text("stall.after")
+
+    for name, key in (("Away", "away"), ("Pause", "paused")):
+        for on in (True, False):
+            page.get_by_role("switch", name=name).click()
+            expect(page.get_by_role("switch", name=name)).to_be_checked(checked=on)
+            assert desk.get("/status")[key] is on
 
 
 def test_a_tab_in_the_background_notifies_once(desk, page):

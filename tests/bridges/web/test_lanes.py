@@ -69,7 +69,10 @@ def test_runs_share_their_jobs_lane_and_a_driven_conversation_its_loops():
         Record(60, "run.ended", "r2", "running", "timed-out", name="tests"),
     ]
     assert drawn(records, conversation("c", run="l")) == {
-        ("job", "tests"): ([("working", 0, 5), ("waiting", 45, 50), ("working", 50, 60)], [("failure", 60)]),
+        ("job", "tests"): (
+            [("working", 0, 5), ("waiting", 45, 50), ("working", 50, 60)],
+            [("failure", 60)],
+        ),
         ("loop", "l"): (
             [("working", 10, 20), ("waiting", 20, 30), ("working", 30, 40), ("paused", 40, 100)],
             [],
