@@ -47,7 +47,7 @@ async function loadDesk() {
   let change;
   try {
     const [own, status, { approvals }, { notices }, { jobs }] = await Promise.all(
-      ["/web/desk", "/status", "/approvals?status=pending", "/notices?hours=72"].map(get).concat(get("/jobs").catch(() => ({ jobs: [] }))),
+      ["/web/desk", "/status", "/approvals?status=pending", "/notices?hours=72", "/jobs"].map(get),
     );
     setClock(own.now);
     const open = notices.filter((notice) => !own.dismissed.includes(notice.id));
