@@ -127,6 +127,8 @@ class Hooks:
         )
         if (turn := self.turns.get(heard.speaker.run)) and not hook.line.polling:
             await turn.reply_counted(heard.speaker.actor)
+        if turn and turn.stopping:
+            return replies.denied_call(Ruling(outcome="deny", reason="This turn is being stopped."))
         ruling = await self._context.gate.before_call(heard.speaker, call, hook)
         if ruling.outcome == "deny":
             self._denied(heard, call, ruling)

@@ -15,14 +15,14 @@ class Turn:
         self.denied: list[str] = []
         self.transcripts: set[str] = set()
         self.halted: asyncio.Future[str] = asyncio.get_running_loop().create_future()
-        self._stopping = False
+        self.stopping = False
         self._in_flight: dict[str, asyncio.Future[None]] = {}  # a model request, by actor
         self._over = asyncio.Event()
 
     async def request_begins(self, actor: str) -> None:
         """This hook cannot refuse a model request, but it can hold one until Codex is ended."""
         self.gated = True
-        if self._stopping:
+        if self.stopping:
             await self._over.wait()
         else:
             self._in_flight.setdefault(actor, asyncio.get_running_loop().create_future())
@@ -40,11 +40,11 @@ class Turn:
     def call_denied(self, call: Call, ruling: Ruling) -> None:
         self.denied.append(excerpt(call.summary, 200))
         if ruling.halt and not self.halted.done():
-            self._stopping = True
+            self.stopping = True
             self.halted.set_result(ruling.reason)
 
     async def stop(self) -> None:
-        self._stopping = True
+        self.stopping = True
         if self._in_flight:
             await asyncio.wait(self._in_flight.values(), timeout=BEFORE_STOPPING)
 
