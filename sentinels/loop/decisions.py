@@ -1,6 +1,6 @@
 """Whether a run goes on, waits or ends. What a file or a reply says of limits decides nothing."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -84,13 +84,12 @@ def after_turn(run: Run, turns: Sequence[Turn]) -> Ending | None:
     return None
 
 
-def with_denied(known: Sequence[str], call: str, why: str = "") -> tuple[str, ...]:
+def with_refusal(known: Mapping[str, str], call: str, why: str = "") -> Mapping[str, str]:
     """The gate and the agent both report a refusal, each in its own words. List it once."""
     call = " ".join(call.split())
-    calls = [line.rpartition(" [")[0] for line in known]
-    if call in calls or (not why and any(other[:60] in call for other in calls)):
-        return tuple(known)
-    return (*known, f"{call} [{why or 'reported by the agent'}]")[:MOST_DENIED]
+    if len(known) >= MOST_DENIED or (not why and any(other[:60] in call for other in known)):
+        return known
+    return {**known, call: why or "reported by the agent"}
 
 
 def was_switched_off(events: Iterable[Event], plugin: str) -> bool:

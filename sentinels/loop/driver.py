@@ -193,8 +193,8 @@ class Driver:
             refusals = {"denied": f"denied by {detail['by']}", "expired": "nobody answered in time"}
             why = refusals.get(event.after or "", "")
         if why:
-            known, call = self.records.get(detail["run"]).denied, excerpt(detail["summary"], 300)
-            self.journal.change(detail["run"], denied=decisions.with_denied(known, call, why))
+            known, call = self.records.get(detail["run"]).refused, excerpt(detail["summary"], 300)
+            self.journal.change(detail["run"], refused=decisions.with_refusal(known, call, why))
 
     async def _unload(self, reason: Reason) -> None:
         self.changed.ring()

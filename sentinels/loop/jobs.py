@@ -19,7 +19,7 @@ class Action:
     queue: asyncio.Lock | None  # a goal waits its turn here. A prompt takes no place in the driver
 
     async def perform(self, order: JobOrder) -> JobResult:
-        context, driver = self.context, self.driver
+        driver = self.driver
         try:
             run = await self._start(order)
         except Refusal as refusal:
@@ -29,10 +29,11 @@ class Action:
         try:
             order.on_start()
             run = await driver.settled(run.id)
-        except asyncio.CancelledError:
-            if not context.unloading:
+        except asyncio.CancelledError as cause:
+            # A run outlives the daemon, and then reports its own end.
+            if cause.args != ("shutdown",):
                 driver.stop(run.id, f"Its job {order.job} was stopped, or ran out of time.")
-            await driver.settled(run.id, STOP_PATIENCE)
+                await driver.settled(run.id, STOP_PATIENCE)
             raise
         finally:
             driver.journal.awaited.discard(run.id)

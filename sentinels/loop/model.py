@@ -1,6 +1,7 @@
 """A run, what was asked of it, and its turns."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -100,11 +101,15 @@ class Run:
     paused_for: str = ""
     resumes_at: float | None = None
     steering: tuple[str, ...] = ()
-    denied: tuple[str, ...] = ()
+    refused: Mapping[str, str] = field(default_factory=dict)  # why, by call
     billing: str = "unknown"
     ending: Ending | None = None  # stored when it is decided, a moment before the run has ended
     ended: float | None = None
     diffstat: str = ""
+
+    @property
+    def denied(self) -> list[str]:
+        return [f"{call} [{why}]" for call, why in self.refused.items()]
 
     @property
     def label(self) -> str:

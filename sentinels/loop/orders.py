@@ -29,8 +29,10 @@ def order_for(context: Context, wish: Wish) -> Order:
     settings = context.settings
     for name in ("goal", "agent", "cwd", "model", "check", "setup"):
         text = getattr(wish, name)
-        if text is not None and (not text.strip() or "\0" in text):
-            raise Invalid(f"{name} must not be blank or hold a NUL character")
+        if text is not None and not text.strip():
+            raise Invalid(f"{name} is blank")
+        if text and "\0" in text:
+            raise Invalid(f"{name} holds a NUL character")
         if text and name != "goal" and len(text) > LONGEST_SCRIPT:
             raise Invalid(f"{name} is longer than the limit of {LONGEST_SCRIPT} characters")
     if wish.model and wish.model.strip().startswith("-"):

@@ -106,7 +106,7 @@ def run_view(run: Run, usd: float, tokens: int, doing: str, *, whole: bool) -> R
         resumes_at=iso(run.resumes_at) if run.resumes_at else None,
         conversation=run.conversation,
         billing=run.billing,
-        denied=list(run.denied),
+        denied=run.denied,
         diffstat=run.diffstat or None,
         started=iso(run.started),
         ended=iso(run.ended) if run.ended else None,

@@ -248,13 +248,13 @@ class Worker:
 
     def _learn(self, result: TurnResult, *, cut_short: bool) -> None:
         run = self._run
-        denied = run.denied
+        refused = run.refused
         for call in result.denied:
-            denied = decisions.with_denied(denied, excerpt(call, 300))
+            refused = decisions.with_refusal(refused, excerpt(call, 300))
         self._records.change(
             run.id,
             handle=(run.session if cut_short else result.handle) or run.handle,
-            denied=denied,
+            refused=refused,
             billing=run.billing if result.billing == "unknown" else result.billing,
         )
         if not result.failure and not cut_short:

@@ -84,10 +84,10 @@ def test_sleep_and_waiting_do_not_count_as_work():
 
 
 def test_a_refusal_that_the_gate_and_the_agent_both_report_is_listed_once():
-    denied = decisions.with_denied((), "git push", "denied by cli")
-    assert decisions.with_denied(denied, "Bash: git  push") == denied
-    assert len(decisions.with_denied(denied, "git push -f", "policy: no")) == 2
-    assert len(decisions.with_denied(denied, "WebFetch x")) == 2
+    denied = decisions.with_refusal({}, "git push", "see [policy]")
+    assert decisions.with_refusal(denied, "Bash: git  push") == denied
+    assert len(decisions.with_refusal(denied, "git push -f", "policy: no")) == 2
+    assert len(decisions.with_refusal(denied, "WebFetch x")) == 2
 
 
 def test_a_restart_is_told_from_a_start_with_the_flag_off():
