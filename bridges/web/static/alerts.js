@@ -9,16 +9,25 @@ let known = null;
 
 export function announce({ approvals, notices }) {
   const items = new Map([
-    ...approvals.map((one) => [`approval-${one.id}`, [one.title, one.command || one.questions[0]?.text || ""]]),
-    ...notices.filter((one) => one.priority === "important").map((one) => [`notice-${one.id}`, [one.title || "Notice", one.text]]),
+    ...approvals.map((one) => [
+      `approval-${one.id}`,
+      [one.title, one.command || one.questions[0]?.text || ""],
+    ]),
+    ...notices
+      .filter((one) => one.priority === "important")
+      .map((one) => [`notice-${one.id}`, [one.title || "Notice", one.text]]),
   ]);
   const fresh = known ? [...items].filter(([tag]) => !known.has(tag)) : [];
   for (const [tag, shown] of known ?? []) if (!items.has(tag)) shown?.close();
   known = new Map([...items.keys()].map((tag) => [tag, known?.get(tag)]));
   if (!fresh.length) return;
-  patch(document.getElementById("spoken"), fresh.map(([tag, [title]]) => h("p", { key: tag }, title)));
+  patch(
+    document.getElementById("spoken"),
+    fresh.map(([tag, [title]]) => h("p", { key: tag }, title)),
+  );
   if (globalThis.Notification?.permission !== "granted" || document.hasFocus()) return;
-  for (const [tag, [title, text]] of fresh.slice(0, MOST_AT_ONCE)) known.set(tag, notify(tag, title, text));
+  for (const [tag, [title, text]] of fresh.slice(0, MOST_AT_ONCE))
+    known.set(tag, notify(tag, title, text));
 }
 
 function notify(tag, title, text) {
@@ -38,5 +47,8 @@ function notify(tag, title, text) {
 
 export function permissionButton() {
   const ask = () => Notification.requestPermission().then(redraw);
-  return globalThis.Notification?.permission === "default" && h("button.quiet.small", { key: "notify", onclick: ask }, "Turn on notifications");
+  return (
+    globalThis.Notification?.permission === "default" &&
+    h("button.quiet.small", { key: "notify", onclick: ask }, "Turn on notifications")
+  );
 }

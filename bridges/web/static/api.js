@@ -46,7 +46,14 @@ let fading;
 export function toast(text, failed = false) {
   const place = document.getElementById("toast");
   const close = () => patch(place);
-  patch(place, h(failed ? "div.failed" : "div", h("span", text), h("button.quiet", { onclick: close }, "Close")));
+  patch(
+    place,
+    h(
+      failed ? "div.failed" : "div",
+      h("span", text),
+      h("button.quiet", { onclick: close }, "Close"),
+    ),
+  );
   clearTimeout(fading);
   if (!failed) fading = setTimeout(close, 5000);
 }
@@ -62,7 +69,8 @@ export async function act(method, path, body, done) {
     if (done ?? reply.message) toast(done ?? reply.message);
     return true;
   } catch (error) {
-    const unsure = "The daemon did not answer, so this may not have been saved. Look again once it is back.";
+    const unsure =
+      "The daemon did not answer, so this may not have been saved. Look again once it is back.";
     toast(error instanceof Refusal ? error.message : unsure, true);
     return false;
   } finally {

@@ -23,7 +23,8 @@ export function watchPlaces() {
     const place = known?.bottom === bottom ? known : { bottom, steady: false };
     places.set(card.key, place);
     if (place === known) continue;
-    for (const button of card.querySelectorAll(".grants")) button.setAttribute("aria-disabled", true);
+    for (const button of card.querySelectorAll(".grants"))
+      button.setAttribute("aria-disabled", true);
     setTimeout(() => {
       place.steady = true;
       redraw();
@@ -35,7 +36,10 @@ async function decide(event, approval, decision, done) {
   const card = event.currentTarget.closest(".approval");
   const heading = card.closest("section").querySelector("h2");
   if (decision.allow && !places.get(approval.id)?.steady) {
-    return toast("Not allowed yet: the card had only just moved there. Read it, and press again.", true);
+    return toast(
+      "Not allowed yet: the card had only just moved there. Read it, and press again.",
+      true,
+    );
   }
   if (await act("POST", url`/approvals/${approval.id}/decision`, decision, done)) {
     // Never on to the next card: a second press of the same key must not decide that one too.
@@ -44,7 +48,11 @@ async function decide(event, approval, decision, done) {
 }
 
 function grant(selector, approval, label, onclick) {
-  return h(`button.grants${selector}`, { "aria-disabled": !places.get(approval.id)?.steady, onclick }, label);
+  return h(
+    `button.grants${selector}`,
+    { "aria-disabled": !places.get(approval.id)?.steady, onclick },
+    label,
+  );
 }
 
 function question({ text, options, notes, multiple }, name, answer) {
@@ -56,7 +64,11 @@ function question({ text, options, notes, multiple }, name, answer) {
       h("span", option, notes[index] && h("small", notes[index])),
     ),
   );
-  const words = h("input", { type: "text", placeholder: "In your own words", "aria-label": `Your own answer to: ${text}` });
+  const words = h("input", {
+    type: "text",
+    placeholder: "In your own words",
+    "aria-label": `Your own answer to: ${text}`,
+  });
   return h("fieldset", { key: name }, h("legend", text), boxes, words);
 }
 
@@ -67,7 +79,8 @@ function sendAnswers(event, approval, answered) {
     const picked = [...set.querySelectorAll(":checked")].map((box) => options[box.value]);
     return [...picked, set.querySelector("[type=text]").value.trim()].filter(Boolean).join(", ");
   });
-  if (answers.every(Boolean)) return decide(event, approval, { allow: true, answers }, "Saved: your answer.");
+  if (answers.every(Boolean))
+    return decide(event, approval, { allow: true, answers }, "Saved: your answer.");
   sets[answers.indexOf("")].querySelector("input").focus();
   toast("Every question needs an answer.", true);
 }
@@ -84,7 +97,9 @@ function actions(approval, answered) {
   return h(
     "div.row.decision",
     asks
-      ? grant(".primary", approval, "Send answer", (event) => sendAnswers(event, approval, answered))
+      ? grant(".primary", approval, "Send answer", (event) =>
+          sendAnswers(event, approval, answered),
+        )
       : grant(".primary.allow", approval, plan ? "Allow plan" : "Allow", allow),
     h("button.deny", { onclick: deny }, plan ? "Deny plan" : "Deny"),
     h("input.reason", {
@@ -103,14 +118,23 @@ function remember(approval) {
   const offer = (scope, label) =>
     approval[scope] &&
     grant(".small", approval, label, (event) =>
-      decide(event, approval, { allow: true, remember: scope }, `Saved: allow, and a rule for this ${scope}.`),
+      decide(
+        event,
+        approval,
+        { allow: true, remember: scope },
+        `Saved: allow, and a rule for this ${scope}.`,
+      ),
     );
   return (
     approval.rules.length > 0 &&
     Boolean(approval.conversation || approval.project) &&
     h(
       "div.row.remember",
-      h("span.grow", "Allow, and stop asking for ", approval.rules.map((rule) => [h("code", rule), " "])),
+      h(
+        "span.grow",
+        "Allow, and stop asking for ",
+        approval.rules.map((rule) => [h("code", rule), " "]),
+      ),
       offer("conversation", "For this conversation"),
       offer("project", "Always in this project"),
     )
@@ -131,7 +155,9 @@ export function card(approval, answered = []) {
     ),
     command && (approval.kind === "ask" ? h("p.asked", command) : block(command, language)),
     approval.questions.map((one, index) => question(one, `${id}-${index}`, answered[index])),
-    approval.why && !["question", "plan"].includes(approval.kind) && h("p.why", h("b", "Why it asks: "), approval.why),
+    approval.why &&
+      !["question", "plan"].includes(approval.kind) &&
+      h("p.why", h("b", "Why it asks: "), approval.why),
     approval.caution && h("p.caution", approval.caution),
     actions(approval, answered),
     remember(approval),
@@ -141,12 +167,16 @@ export function card(approval, answered = []) {
 /** An answer counts only once the agent has it, so its delivery comes before the decision. */
 function outcome({ status, delivery, by, reason, question }) {
   if (delivery === "gave-way") return ["at the terminal", "it waits for an answer there"];
-  if (delivery === "overtaken") return ["too late", "the terminal answered first, and the call ran"];
+  if (delivery === "overtaken")
+    return ["too late", "the terminal answered first, and the call ran"];
   if (status === "expired") return ["expired", "nobody answered, so it was refused"];
   if (status === "cancelled") return ["closed", reason];
   if (delivery === "awaited") return ["not yet taken", `the answer from ${by} is saved`];
   if (delivery === "lost") return ["did not arrive", "the agent has gone, and nothing was granted"];
-  return [question && status === "allowed" ? "answered" : status, `by ${by}${reason ? `: ${reason}` : ""}`];
+  return [
+    question && status === "allowed" ? "answered" : status,
+    `by ${by}${reason ? `: ${reason}` : ""}`,
+  ];
 }
 
 export function settledRow(settled) {

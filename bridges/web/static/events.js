@@ -32,7 +32,11 @@ export async function load(query) {
     top: Math.max(newest.events[0]?.seq ?? 0, newest.next ?? 0),
     stretches: joins ? found.stretches : 1,
   };
-  while (result.next && result.events.length < pages * PAGE && result.stretches < pages * STRETCHES) {
+  while (
+    result.next &&
+    result.events.length < pages * PAGE &&
+    result.stretches < pages * STRETCHES
+  ) {
     const { events, next } = await search(query, result.next);
     result.events.push(...events);
     result.next = next;
@@ -46,8 +50,24 @@ export async function load(query) {
 }
 
 function gist({ detail, subject }) {
-  const telling = ["label", "job", "summary", "title", "prompt", "goal", "reason", "cause", "error", "by"];
-  return telling.map((key) => detail[key]).filter(Boolean).join(" · ") || subject;
+  const telling = [
+    "label",
+    "job",
+    "summary",
+    "title",
+    "prompt",
+    "goal",
+    "reason",
+    "cause",
+    "error",
+    "by",
+  ];
+  return (
+    telling
+      .map((key) => detail[key])
+      .filter(Boolean)
+      .join(" · ") || subject
+  );
 }
 
 function row(event, index, events) {
@@ -72,15 +92,32 @@ function row(event, index, events) {
 export function draw(_, data, query) {
   const oninput = ({ target }) => {
     clearTimeout(typing);
-    typing = setTimeout(() => target.isConnected && location.replace(url`#events/${target.value}`), 250);
+    typing = setTimeout(
+      () => target.isConnected && location.replace(url`#events/${target.value}`),
+      250,
+    );
   };
-  const box = h("input.search", { type: "search", value: query, maxlength: 200, placeholder: "Search: denied push", "aria-label": "Search the events", oninput });
+  const box = h("input.search", {
+    type: "search",
+    value: query,
+    maxlength: 200,
+    placeholder: "Search: denied push",
+    "aria-label": "Search the events",
+    oninput,
+  });
   const nothing = data?.next ? "No match among the newer events" : "No event matches";
   return section(
     "Events",
     box,
-    h("p.unseen", { role: "status" }, query && data && `${count(data.events.length, "event")} shown`),
-    data && (data.events.length ? h("div.card.log", data.events.map(row)) : empty(nothing, "Every word must occur in an event's name, subject, states or detail.")),
+    h(
+      "p.unseen",
+      { role: "status" },
+      query && data && `${count(data.events.length, "event")} shown`,
+    ),
+    data &&
+      (data.events.length
+        ? h("div.card.log", data.events.map(row))
+        : empty(nothing, "Every word must occur in an event's name, subject, states or detail.")),
     data?.next && h("button", { onclick: () => (pages++, reload()) }, "Look further back"),
   );
 }

@@ -11,13 +11,22 @@ export const load = () => get("/flags");
 
 export function setFlag(name, mode) {
   const closes = name === "web" && mode !== "on";
-  if (closes && !confirm("This switches the page off. `nightdesk flag web on` brings it back.")) return;
-  act("POST", url`/flags/${name}`, { mode }, `${name} is ${mode === "shadow" ? "in shadow" : mode}.`);
+  if (closes && !confirm("This switches the page off. `nightdesk flag web on` brings it back."))
+    return;
+  act(
+    "POST",
+    url`/flags/${name}`,
+    { mode },
+    `${name} is ${mode === "shadow" ? "in shadow" : mode}.`,
+  );
 }
 
 function row([name, flag]) {
   const sentinel = flag.kind === "sentinel";
-  const modes = sentinel || flag.mode === "shadow" ? { off: "Off", shadow: "Shadow", on: "On" } : { off: "Off", on: "On" };
+  const modes =
+    sentinel || flag.mode === "shadow"
+      ? { off: "Off", shadow: "Shadow", on: "On" }
+      : { off: "Off", on: "On" };
   const votes = flag.useful + flag.notUseful;
   return h(
     "li.row",
@@ -28,8 +37,9 @@ function row([name, flag]) {
       h("p", flag.summary),
       sentinel &&
         facts(
-          `spoke ${count(flag.spoke, "time")}`,
-          `would have spoken ${count(flag.wouldHaveSpoken, "time")}`,
+          (flag.spoke > 0 || flag.mode === "on") && `spoke ${count(flag.spoke, "time")}`,
+          (flag.wouldHaveSpoken > 0 || flag.mode === "shadow") &&
+            `would have spoken ${count(flag.wouldHaveSpoken, "time")}`,
           votes > 0 && `${flag.useful} of ${votes} voted useful`,
           flag.lastTick && `last looked ${ago(flag.lastTick)}`,
         ),
@@ -41,9 +51,22 @@ function row([name, flag]) {
 
 export function draw(_, data) {
   if (!data) return null;
-  const list = (kind) => h("ul.card.list", Object.entries(data.flags).filter(([, flag]) => flag.kind === kind).map(row));
+  const list = (kind) =>
+    h(
+      "ul.card.list",
+      Object.entries(data.flags)
+        .filter(([, flag]) => flag.kind === kind)
+        .map(row),
+    );
   return [
-    section("Sentinels", h("span.muted", "In shadow one only logs what it would have said. Counts are of the last week."), list("sentinel")),
+    section(
+      "Sentinels",
+      h(
+        "span.muted",
+        "In shadow, a sentinel only logs what it would have said. Counts are of the last week.",
+      ),
+      list("sentinel"),
+    ),
     section("Bridges", null, list("bridge")),
   ];
 }

@@ -8,7 +8,8 @@ export function setClock(moment) {
 }
 
 export const now = () => Date.now() / 1000 + skew;
-export const seconds = (moment) => (typeof moment === "string" ? Date.parse(moment) / 1000 : moment);
+export const seconds = (moment) =>
+  typeof moment === "string" ? Date.parse(moment) / 1000 : moment;
 
 export function span(length) {
   const whole = Math.max(0, Math.round(length));
@@ -45,8 +46,10 @@ export function when(moment) {
   return `${(near ? weekday : day)(moment)} ${clock(moment)}`;
 }
 
-export const usd = (value) => (value ?? 0).toLocaleString("en-US", { style: "currency", currency: "USD" });
-export const compact = (value) => value.toLocaleString("en-US", { notation: "compact", maximumFractionDigits: 1 });
+export const usd = (value) =>
+  (value ?? 0).toLocaleString("en-US", { style: "currency", currency: "USD" });
+export const compact = (value) =>
+  value.toLocaleString("en-US", { notation: "compact", maximumFractionDigits: 1 });
 export const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 

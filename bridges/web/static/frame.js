@@ -7,7 +7,17 @@ import { showKeys } from "./keys.js";
 import { choice } from "./parts.js";
 
 function toggle(label, on, [start, end], hint) {
-  return h("button.switch", { role: "switch", "aria-checked": on, title: hint, onclick: () => act("POST", `/desk/${on ? end : start}`) }, h("i"), label);
+  return h(
+    "button.switch",
+    {
+      role: "switch",
+      "aria-checked": on,
+      title: hint,
+      onclick: () => act("POST", `/desk/${on ? end : start}`),
+    },
+    h("i"),
+    label,
+  );
 }
 
 function setTheme(theme) {
@@ -21,8 +31,12 @@ export function drawFrame({ desk, trouble, views, current }) {
   const theme = (document.documentElement.dataset.theme = localStorage.theme ?? "auto");
   document.title = `${waiting ? `(${waiting}) ` : ""}${views[current].title} · nightdesk`;
   const links = Object.entries(views).map(([name, view]) =>
-    h("a", { href: `#${name}`, "aria-current": name === current ? "page" : null }, view.title,
-      name === "tonight" && waiting > 0 && h("span.count", waiting, h("span.unseen", " waiting"))),
+    h(
+      "a",
+      { href: `#${name}`, "aria-current": name === current ? "page" : null },
+      view.title,
+      name === "tonight" && waiting > 0 && h("span.count", waiting, h("span.unseen", " waiting")),
+    ),
   );
   patch(
     document.querySelector("header"),
@@ -31,8 +45,17 @@ export function drawFrame({ desk, trouble, views, current }) {
     status &&
       h(
         "div.row.switches",
-        h("span.link", h(`i.dot.${trouble ? "stalled" : "live"}`), h("span", trouble ? "Offline" : "Live")),
-        toggle("Away", status.away, ["away", "back"], "Send approvals at once, and hold risky calls in every mode"),
+        h(
+          "span.link",
+          h(`i.dot.${trouble ? "stalled" : "live"}`),
+          h("span", trouble ? "Offline" : "Live"),
+        ),
+        toggle(
+          "Away",
+          status.away,
+          ["away", "back"],
+          "Send approvals at once, and hold risky calls in every mode",
+        ),
         toggle("Pause", status.paused, ["pause", "resume"], "Start no work and hold every call"),
       ),
   );
@@ -46,7 +69,12 @@ export function drawFrame({ desk, trouble, views, current }) {
     h("span.grow.muted", status && `nightdesk ${status.version}`),
     status && permissionButton(),
     h("button.quiet.small", { onclick: showKeys }, "Shortcuts"),
-    status && h("button.quiet.small", { key: "out", onclick: () => act("DELETE", "/web/session") }, "Log out"),
+    status &&
+      h(
+        "button.quiet.small",
+        { key: "out", onclick: () => act("DELETE", "/web/session") },
+        "Log out",
+      ),
     choice("Theme", { auto: "Auto", light: "Light", dark: "Dark" }, theme, setTheme),
   );
 }

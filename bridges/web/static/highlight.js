@@ -26,11 +26,16 @@ function* pieces(text, grammar) {
 }
 
 /** What a program printed, without its colour codes. */
-export const output = (text, label) => block(text.replace(/\x1b\[[\d;]*[mK]/g, "").replace(/\r\n?/g, "\n"), "", label);
+export const output = (text, label) =>
+  block(text.replace(/\x1b\[[\d;]*[mK]/g, "").replace(/\r\n?/g, "\n"), "", label);
 
 /** The text in whole. With a `label` it scrolls in a box of that name. */
 export function block(text, language = "", label = "") {
   const grammar = text.length <= LONGEST_COLOURED && GRAMMARS[language];
   const scrolling = label ? { tabindex: 0, role: "region", "aria-label": label } : {};
-  return h("pre", scrolling, h(language === "bash" ? "code.command" : "code", grammar ? [...pieces(text, grammar)] : text));
+  return h(
+    "pre",
+    scrolling,
+    h(language === "bash" ? "code.command" : "code", grammar ? [...pieces(text, grammar)] : text),
+  );
 }

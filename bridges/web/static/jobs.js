@@ -25,29 +25,66 @@ function history({ runs, run, log }) {
     badge(one.state),
     one.seconds != null && span(one.seconds),
     one.reason || (one.exit != null && `exit ${one.exit}`),
-    one.started && h("button.small", { "aria-pressed": one.id === run?.id, "aria-label": `Log of run ${one.id}`, onclick: () => ((chosen = one.id), reload()) }, "Log"),
+    one.started &&
+      h(
+        "button.small",
+        {
+          "aria-pressed": one.id === run?.id,
+          "aria-label": `Log of run ${one.id}`,
+          onclick: () => ((chosen = one.id), reload()),
+        },
+        "Log",
+      ),
   ]);
   return h(
     "div.grid.inside",
     table("Runs", ["When", "Result", "Took", "Detail", "Log"], rows),
-    run && h("div", h("h4", `Log of ${when(run.started)}`), log ? output(log, "Log") : h("p.muted", "It printed nothing.")),
+    run &&
+      h(
+        "div",
+        h("h4", `Log of ${when(run.started)}`),
+        log ? output(log, "Log") : h("p.muted", "It printed nothing."),
+      ),
   );
 }
 
 function card(job, open, data) {
   const order = (verb, label, done) =>
-    h("button.small", { "aria-label": `${label}: ${job.name}`, onclick: () => act("POST", url`/jobs/${job.name}/${verb}`, null, done) }, label);
-  const state = job.error ? "error" : job.running ? "running" : job.paused ? "paused" : job.last?.state;
+    h(
+      "button.small",
+      {
+        "aria-label": `${label}: ${job.name}`,
+        onclick: () => act("POST", url`/jobs/${job.name}/${verb}`, null, done),
+      },
+      label,
+    );
+  const state = job.error
+    ? "error"
+    : job.running
+      ? "running"
+      : job.paused
+        ? "paused"
+        : job.last?.state;
   return h(
     "article.card",
     { key: job.name },
     h(
       "div.row",
-      h("h3", job.name),
-      h("span.grow", state && badge(state)),
+      h("div.row.name", h("h3", job.name), state && badge(state)),
       !job.error && order("run", "Run now", `${job.name} is queued.`),
-      !job.error && (job.paused ? order("resume", "Resume", `${job.name} is resumed.`) : order("pause", "Pause", `${job.name} is paused.`)),
-      h("a.button.small", { href: open ? "#jobs" : url`#jobs/${job.name}`, "aria-expanded": open, "aria-label": `History: ${job.name}` }, "History"),
+      !job.error &&
+        (job.paused
+          ? order("resume", "Resume", `${job.name} is resumed.`)
+          : order("pause", "Pause", `${job.name} is paused.`)),
+      h(
+        "a.button.small",
+        {
+          href: open ? "#jobs" : url`#jobs/${job.name}`,
+          "aria-expanded": open,
+          "aria-label": `History: ${job.name}`,
+        },
+        "History",
+      ),
     ),
     facts(
       job.trigger,
@@ -58,7 +95,10 @@ function card(job, open, data) {
       job.expires && `expires ${when(job.expires)}`,
       job.cwd && h("code", job.cwd),
     ),
-    job.text && (job.action === "run" ? block(job.text, "bash") : h("p", h("b", `${job.action}: `), job.text)),
+    job.text &&
+      (job.action === "run"
+        ? block(job.text, "bash")
+        : h("p", h("b", `${job.action}: `), job.text)),
     job.error && h("p.caution", job.error),
     open && data?.runs && history(data),
   );
@@ -70,6 +110,12 @@ export function draw({ jobs }, data, name) {
     "Jobs",
     null,
     jobs.map((job) => card(job, job.name === name, data)),
-    !jobs.length && h("div.empty", h("strong", "No jobs yet"), h("p", "Add one to config.toml, and it shows here within seconds."), block(example)),
+    !jobs.length &&
+      h(
+        "div.empty",
+        h("strong", "No jobs yet"),
+        h("p", "Add one to config.toml, and it shows here within seconds."),
+        block(example),
+      ),
   );
 }

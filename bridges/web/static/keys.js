@@ -35,7 +35,15 @@ export function listenForKeys(views, go) {
     const typing = event.target.matches("input[type=text], input[type=search]");
     if (typing && event.key === "Escape") event.target.closest(".approval, main").focus();
     const modified = event.ctrlKey || event.metaKey || event.altKey;
-    if (typing || modified || event.repeat || dialog.open || !enabled.checked || !shortcuts[event.key]) return;
+    if (
+      typing ||
+      modified ||
+      event.repeat ||
+      dialog.open ||
+      !enabled.checked ||
+      !shortcuts[event.key]
+    )
+      return;
     event.preventDefault();
     shortcuts[event.key]();
   });

@@ -19,10 +19,13 @@ export async function follow(changed) {
     failures = (await changed()) ? 0 : failures + 1;
     await sleep(Math.min(REST_MS * 2 ** failures, LONGEST_RETRY_MS));
     const path = seq === null || failures ? "/web/changes" : `/web/changes?after=${seq}`;
-    const poll = () => request("GET", path, null, AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]));
+    const poll = () =>
+      request("GET", path, null, AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]));
     try {
       // A browser gives one host six connections, so tabs in the background take turns with one.
-      ({ seq } = await (document.hidden && navigator.locks ? navigator.locks.request("poll", { signal }, poll) : poll()));
+      ({ seq } = await (document.hidden && navigator.locks
+        ? navigator.locks.request("poll", { signal }, poll)
+        : poll()));
     } catch {
       seq = null;
     }

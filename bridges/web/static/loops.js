@@ -37,38 +37,76 @@ function turn(one) {
       h("b", `Turn ${one.turn}`),
       one.outcome !== "finished" && badge(one.outcome),
       one.check && badge(one.check.passed ? "check passed" : "check failed"),
-      facts(when(one.started), span(one.seconds), usd(one.costUsd), one.changed ? "changed files" : "no change"),
+      facts(
+        when(one.started),
+        span(one.seconds),
+        usd(one.costUsd),
+        one.changed ? "changed files" : "no change",
+      ),
     ),
     one.reply && h("p", one.reply),
     one.error && h("p.caution", one.error),
-    one.check?.output && h("details", h("summary.reveal", "Output of the check"), output(one.check.output, `Check of turn ${one.turn}`)),
+    one.check?.output &&
+      h(
+        "details",
+        h("summary.reveal", "Output of the check"),
+        output(one.check.output, `Check of turn ${one.turn}`),
+      ),
   );
 }
 
 function detail({ run, diff }) {
   return h(
     "div.grid.inside",
-    h("div", h("h4", "Turns"), run.history.length ? h("ul.list", run.history.map(turn)) : h("p.muted", "No turn has ended yet.")),
-    h("div", h("h4", "Changes"), diff ? block(diff, "diff", "Changes") : h("p.muted", "No file has changed.")),
+    h(
+      "div",
+      h("h4", "Turns"),
+      run.history.length
+        ? h("ul.list", run.history.map(turn))
+        : h("p.muted", "No turn has ended yet."),
+    ),
+    h(
+      "div",
+      h("h4", "Changes"),
+      diff ? block(diff, "diff", "Changes") : h("p.muted", "No file has changed."),
+    ),
   );
 }
 
 function card(run, open, data) {
   const id = run.runId;
-  const stop = () => confirm(`Stop the run ${id}? What it has changed stays.`) && act("DELETE", url`/loop/runs/${id}`, null, `${id} is stopped.`);
+  const stop = () =>
+    confirm(`Stop the run ${id}? What it has changed stays.`) &&
+    act("DELETE", url`/loop/runs/${id}`, null, `${id} is stopped.`);
   return h(
     "article.card",
     { key: id },
     h(
       "div.row",
-      h("h3", `Loop ${id}`),
-      h("span.grow", badge(run.stopReason ?? run.status)),
-      run.status !== "ended" && h("button.small.deny", { "aria-label": `Stop: ${id}`, onclick: stop }, "Stop"),
-      h("a.button.small", { href: open ? "#loops" : url`#loops/${id}`, "aria-expanded": open, "aria-label": `Turns and diff: ${id}` }, "Turns and diff"),
+      h("div.row.name", h("h3", `Loop ${id}`), badge(run.stopReason ?? run.status)),
+      run.status !== "ended" &&
+        h("button.small.deny", { "aria-label": `Stop: ${id}`, onclick: stop }, "Stop"),
+      h(
+        "a.button.small",
+        {
+          href: open ? "#loops" : url`#loops/${id}`,
+          "aria-expanded": open,
+          "aria-label": `Turns and diff: ${id}`,
+        },
+        "Turns and diff",
+      ),
     ),
-    facts(run.agent, `${run.turns} of ${count(run.maxTurns, "turn")}`, usd(run.costUsd), `started ${when(run.started)}`, h("code", run.branch ?? run.cwd), run.diffstat),
+    facts(
+      run.agent,
+      `${run.turns} of ${count(run.maxTurns, "turn")}`,
+      usd(run.costUsd),
+      `started ${when(run.started)}`,
+      h("code", run.branch ?? run.cwd),
+      run.diffstat,
+    ),
     h("p", run.goal),
-    (run.stopDetail || run.status !== "ended") && h("p.muted", capital(run.stopDetail ?? run.doing)),
+    (run.stopDetail || run.status !== "ended") &&
+      h("p.muted", capital(run.stopDetail ?? run.doing)),
     run.denied.length > 0 && h("p.caution", `Denied calls:\n${run.denied.join("\n")}`),
     open && data.run && detail(data),
   );
@@ -76,15 +114,26 @@ function card(run, open, data) {
 
 export function draw(_, data, id) {
   if (!data) return null;
-  const about = "A loop drives an agent turn by turn until a goal is met, within limits that you set. ";
+  const about =
+    "A loop drives an agent turn by turn until a goal is met, within limits that you set. ";
   if (data.off) {
     const start = h("button.primary", { onclick: () => setFlag("loop", "on") }, "Turn the loop on");
-    return section("Loop runs", null, h("div.empty", h("strong", "The loop is not on"), h("p", about), start));
+    return section(
+      "Loop runs",
+      null,
+      h("div.empty", h("strong", "The loop is not on"), h("p", about), start),
+    );
   }
   return section(
     "Loop runs",
     null,
     data.runs.map((run) => card(run.runId === id ? data.run : run, run.runId === id, data)),
-    !data.runs.length && empty("No loop has run yet", about, h("code", "nightdesk loop --help"), " shows how to start one."),
+    !data.runs.length &&
+      empty(
+        "No loop has run yet",
+        about,
+        h("code", "nightdesk loop --help"),
+        " shows how to start one.",
+      ),
   );
 }

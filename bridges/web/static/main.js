@@ -18,7 +18,16 @@ import * as tonight from "./tonight.js";
 
 const views = { tonight, spend, jobs, loops, flags, events };
 const main = document.querySelector("main");
-const state = { views, current: null, argument: "", desk: null, data: null, refusal: null, trouble: "", loggedOut: false };
+const state = {
+  views,
+  current: null,
+  argument: "",
+  desk: null,
+  data: null,
+  refusal: null,
+  trouble: "",
+  loggedOut: false,
+};
 
 // A busy night must not keep the daemon drawing timelines: after a load, the view rests a while.
 const REST_FACTOR = 10;
@@ -33,10 +42,26 @@ let resting = false;
 function draw() {
   drawFrame(state);
   if (state.loggedOut) {
-    patch(main, empty("This browser is not logged in", "For a link, run ", h("code", "nightdesk open"), " where the daemon runs."));
+    patch(
+      main,
+      empty(
+        "This browser is not logged in",
+        "For a link, run ",
+        h("code", "nightdesk open"),
+        " where the daemon runs.",
+      ),
+    );
   } else if (state.desk) {
     const content = views[state.current].draw(state.desk, state.data, state.argument);
-    patch(main, h("div.view", { key: state.current }, content, state.refusal && h("p.caution", { role: "alert" }, state.refusal)));
+    patch(
+      main,
+      h(
+        "div.view",
+        { key: state.current },
+        content,
+        state.refusal && h("p.caution", { role: "alert" }, state.refusal),
+      ),
+    );
   }
   watchPlaces();
 }
@@ -51,12 +76,20 @@ async function loadDesk() {
     );
     setClock(own.now);
     const open = notices.filter((notice) => !own.dismissed.includes(notice.id));
-    change = { desk: { ...own, status, approvals, jobs, notices: open }, trouble: "", loggedOut: false };
+    change = {
+      desk: { ...own, status, approvals, jobs, notices: open },
+      trouble: "",
+      loggedOut: false,
+    };
   } catch (error) {
-    const cause = error instanceof Refusal ? `The daemon refuses: ${error.message}.` : "The daemon cannot be reached.";
-    change = error.status === 401
-      ? { desk: null, trouble: "", loggedOut: true }
-      : { trouble: `${cause} What you see may be out of date; trying again.` };
+    const cause =
+      error instanceof Refusal
+        ? `The daemon refuses: ${error.message}.`
+        : "The daemon cannot be reached.";
+    change =
+      error.status === 401
+        ? { desk: null, trouble: "", loggedOut: true }
+        : { trouble: `${cause} What you see may be out of date; trying again.` };
   }
   if (turn === deskLoads) {
     Object.assign(state, change);
@@ -88,7 +121,9 @@ async function refreshView() {
     viewDue = false;
     const began = performance.now();
     await loadView();
-    await sleep(Math.min(SHORTEST_REST_MS + (performance.now() - began) * REST_FACTOR, LONGEST_REST_MS));
+    await sleep(
+      Math.min(SHORTEST_REST_MS + (performance.now() - began) * REST_FACTOR, LONGEST_REST_MS),
+    );
   }
   resting = false;
 }
@@ -97,7 +132,8 @@ function readAddress() {
   const [name, ...rest] = location.hash.slice(1).split("/");
   const current = Object.hasOwn(views, name) ? name : "tonight";
   const argument = new URLSearchParams(`a=${rest.join("/")}`).get("a");
-  if (current !== state.current || (current !== "events" && argument !== state.argument)) state.data = null;
+  if (current !== state.current || (current !== "events" && argument !== state.argument))
+    state.data = null;
   Object.assign(state, { current, argument, refusal: null });
 }
 

@@ -6,8 +6,34 @@ import { capital } from "./format.js";
 const TONES = {
   good: ["succeeded", "allowed", "answered", "done", "check passed"],
   busy: ["running", "working", "queued"],
-  warn: ["waiting", "held", "blocked", "missed", "interrupted", "expired", "at the terminal", "not yet taken", "max-turns", "budget-halt", "budget"],
-  bad: ["failed", "timed-out", "denied", "stalled", "error", "did not arrive", "too late", "check failed", "timeout", "turn-timeout", "spawn-failure", "handle-capture-failure", "login-expired"],
+  warn: [
+    "waiting",
+    "held",
+    "blocked",
+    "missed",
+    "interrupted",
+    "expired",
+    "at the terminal",
+    "not yet taken",
+    "max-turns",
+    "budget-halt",
+    "budget",
+  ],
+  bad: [
+    "failed",
+    "timed-out",
+    "denied",
+    "stalled",
+    "error",
+    "did not arrive",
+    "too late",
+    "check failed",
+    "timeout",
+    "turn-timeout",
+    "spawn-failure",
+    "handle-capture-failure",
+    "login-expired",
+  ],
 };
 
 export function badge(state) {
@@ -40,22 +66,47 @@ export function table(label, headings, rows) {
     h(
       "table",
       { "aria-label": label },
-      h("thead", h("tr", headings.map((heading) => h("th", { scope: "col" }, heading)))),
-      h("tbody", rows.map((cells) => h("tr", cells.map((cell) => h("td", cell))))),
+      h(
+        "thead",
+        h(
+          "tr",
+          headings.map((heading) => h("th", { scope: "col" }, heading)),
+        ),
+      ),
+      h(
+        "tbody",
+        rows.map((cells) =>
+          h(
+            "tr",
+            cells.map((cell) => h("td", cell)),
+          ),
+        ),
+      ),
     ),
   );
 }
 
-export const facts = (...parts) => h("p.facts", parts.filter(Boolean).map((part) => h("span", part)));
+export const facts = (...parts) =>
+  h(
+    "p.facts",
+    parts.filter(Boolean).map((part) => h("span", part)),
+  );
 
-export const percent = (value, start, end) => `${((100 * (value - start)) / (end - start)).toFixed(3)}%`;
+export const percent = (value, start, end) =>
+  `${((100 * (value - start)) / (end - start)).toFixed(3)}%`;
 
 /** Round local times between two moments: at most six. */
 export function ticks(start, end) {
-  const minutes = [1, 2, 5, 10, 15, 30, 60, 120, 180, 240, 360, 720, 1440].find((step) => (end - start) / 60 / step <= 6.1);
+  const minutes = [1, 2, 5, 10, 15, 30, 60, 120, 180, 240, 360, 720, 1440].find(
+    (step) => (end - start) / 60 / step <= 6.1,
+  );
   const date = new Date(start * 1000);
   const found = [];
-  for (date.setHours(0, 0, 0, 0); date / 1000 < end; date.setTime(+date + (minutes ?? 1440) * 60_000)) {
+  for (
+    date.setHours(0, 0, 0, 0);
+    date / 1000 < end;
+    date.setTime(+date + (minutes ?? 1440) * 60_000)
+  ) {
     if (date / 1000 >= start) found.push(date / 1000);
   }
   return found;

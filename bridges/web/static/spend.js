@@ -29,7 +29,9 @@ export function meter({ name, used, limit }) {
 function chart({ start, end, now, points }, ceiling) {
   const total = points.at(-1)?.[unit] ?? 0;
   const most = Math.max(total, ceiling?.limit ?? 0) * 1.12 || 1;
-  const step = [1, 2, 5, 10].map((factor) => factor * 10 ** Math.floor(Math.log10(most / 5))).find((size) => most / size <= 5);
+  const step = [1, 2, 5, 10]
+    .map((factor) => factor * 10 ** Math.floor(Math.log10(most / 5)))
+    .find((size) => most / size <= 5);
   const levels = Array.from({ length: Math.floor(most / step) + 1 }, (_, index) => index * step);
   const x = (moment) => (1000 * (moment - start)) / (end - start);
   const y = (value) => 100 - (100 * value) / most;
@@ -42,9 +44,25 @@ function chart({ start, end, now, points }, ceiling) {
     h(
       "div.chart",
       { role: "img", "aria-label": `Running total: ${words}` },
-      levels.map((level) => h("div.level", height(level), h("span", unit === "usd" ? usd(level).replace(".00", "") : compact(level)))),
-      h("svg", { viewBox: "0 0 1000 100", preserveAspectRatio: "none", "aria-hidden": true }, h("path.area", { d: `${line}V100Z` }), h("path.line", { d: line })),
-      ceiling && h("div.ceiling", height(ceiling.limit), h("span", `Ceiling ${amount(ceiling.limit, unit)}`)),
+      levels.map((level) =>
+        h(
+          "div.level",
+          height(level),
+          h("span", unit === "usd" ? usd(level).replace(".00", "") : compact(level)),
+        ),
+      ),
+      h(
+        "svg",
+        { viewBox: "0 0 1000 100", preserveAspectRatio: "none", "aria-hidden": true },
+        h("path.area", { d: `${line}V100Z` }),
+        h("path.line", { d: line }),
+      ),
+      ceiling &&
+        h(
+          "div.ceiling",
+          height(ceiling.limit),
+          h("span", `Ceiling ${amount(ceiling.limit, unit)}`),
+        ),
     ),
     axis(start, end),
   );
@@ -53,9 +71,14 @@ function chart({ start, end, now, points }, ceiling) {
 function gauge(ceiling, label) {
   return h(
     "li",
-    h("div.row.tight", h("b.grow", label), `${amount(ceiling.used, ceiling.unit)} of ${amount(ceiling.limit, ceiling.unit)}`),
+    h(
+      "div.row.tight",
+      h("b.grow", label),
+      `${amount(ceiling.used, ceiling.unit)} of ${amount(ceiling.limit, ceiling.unit)}`,
+    ),
     meter(ceiling),
-    ceiling.resetsAt && h("small", `${ceiling.reached ? "Reached; resets" : "Resets"} ${when(ceiling.resetsAt)}`),
+    ceiling.resetsAt &&
+      h("small", `${ceiling.reached ? "Reached; resets" : "Resets"} ${when(ceiling.resetsAt)}`),
   );
 }
 
@@ -63,8 +86,15 @@ function breakdown(by, lines) {
   const rows = lines
     .filter((line) => line.tokens)
     .slice(0, 10)
-    .map((line) => [line.name || "None", compact(line.tokens), usd(line.usd) + (line.fallback ? "*" : "")]);
-  return rows.length > 0 && h("div.card.figures", table(`Spend by ${by}`, [capital(by), "Tokens", "Cost"], rows));
+    .map((line) => [
+      line.name || "None",
+      compact(line.tokens),
+      usd(line.usd) + (line.fallback ? "*" : ""),
+    ]);
+  return (
+    rows.length > 0 &&
+    h("div.card.figures", table(`Spend by ${by}`, [capital(by), "Tokens", "Cost"], rows))
+  );
 }
 
 export function draw(_, data) {
@@ -73,30 +103,64 @@ export function draw(_, data) {
   const gauges = [
     ...cost.ceilings.map((ceiling) => gauge(ceiling, `${ceiling.name} ${ceiling.agent}`)),
     ...cost.quotas.map(({ agent, window, percent: used, resetsAt }) =>
-      gauge({ name: `${agent} quota`, unit: "percent", used, limit: 100, resetsAt }, `${agent}, ${window.replace("_", "-")} quota`),
+      gauge(
+        { name: `${agent} quota`, unit: "percent", used, limit: 100, resetsAt },
+        `${agent}, ${window.replace("_", "-")} quota`,
+      ),
     ),
   ];
   const tools = h(
     "div.row",
-    choice("Unit", { usd: "Dollars", tokens: "Tokens" }, unit, (value) => ((unit = value), redraw())),
-    choice("Period", { daily: "Today", weekly: "This week" }, scope, (value) => ((scope = value), reload())),
+    choice(
+      "Unit",
+      { usd: "Dollars", tokens: "Tokens" },
+      unit,
+      (value) => ((unit = value), redraw()),
+    ),
+    choice(
+      "Period",
+      { daily: "Today", weekly: "This week" },
+      scope,
+      (value) => ((scope = value), reload()),
+    ),
   );
-  const tables = ["day", "project", "agent", "model"].map((by) => breakdown(by, cost[`by${capital(by)}`])).filter(Boolean);
+  const tables = ["day", "project", "agent", "model"]
+    .map((by) => breakdown(by, cost[`by${capital(by)}`]))
+    .filter(Boolean);
   return [
-    section("Spend over time", tools, chart(curve, cost.ceilings.find((ceiling) => ceiling.name === `${data.scope}_${unit}`))),
+    section(
+      "Spend over time",
+      tools,
+      chart(
+        curve,
+        cost.ceilings.find((ceiling) => ceiling.name === `${data.scope}_${unit}`),
+      ),
+    ),
     section(
       "Ceilings",
       null,
-      gauges.length ? h("ul.card.list", gauges) : empty("No ceiling is set", "Set ", h("code", "daily_usd"), " under ", h("code", "[budget]"), " in config.toml."),
+      gauges.length
+        ? h("ul.card.list", gauges)
+        : empty(
+            "No ceiling is set",
+            "Set ",
+            h("code", "daily_usd"),
+            " under ",
+            h("code", "[budget]"),
+            " in config.toml.",
+          ),
     ),
     section(
       "The last seven days",
       null,
-      tables.length ? h("div.grid", tables) : empty("Nothing has been spent", "Usage is counted as attached agents work."),
+      tables.length
+        ? h("div.grid", tables)
+        : empty("Nothing has been spent", "Usage is counted as attached agents work."),
       h(
         "p.muted",
         `Dollars are estimates at list prices (${cost.prices}), not a bill.`,
-        cost.byModel.some((line) => line.fallback) && " * Includes a model with no known price, charged a cautious estimate.",
+        cost.byModel.some((line) => line.fallback) &&
+          " * Includes a model with no known price, charged a cautious estimate.",
         cost.unseenHosts.length > 0 && ` Not counted: usage on ${cost.unseenHosts.join(", ")}.`,
       ),
     ),

@@ -12,7 +12,7 @@ import { timeline } from "./timeline.js";
 
 export const title = "Tonight";
 
-const WINDOWS = { "0.25": "15m", "1.0": "1h", "4.0": "4h", "12.0": "12h", "48.0": "2d" };
+const WINDOWS = { 0.25: "15m", "1.0": "1h", "4.0": "4h", "12.0": "12h", "48.0": "2d" };
 
 let hours = null;
 let noticesShown = 4;
@@ -27,7 +27,10 @@ export async function load() {
   let shown = hours ?? "12.0";
   let night = await get(url`/web/timeline?hours=${shown}`);
   if (!hours && night.lanes.length && !night.hidden && !night.shortened) {
-    const starts = night.lanes.flatMap((lane) => [...lane.spans.map((one) => one.start), ...lane.marks.map((mark) => mark.at)]);
+    const starts = night.lanes.flatMap((lane) => [
+      ...lane.spans.map((one) => one.start),
+      ...lane.marks.map((mark) => mark.at),
+    ]);
     const needed = night.end - Math.min(...starts);
     const fitting = Object.keys(WINDOWS).find((length) => length * 3600 >= needed);
     if (fitting < 12) night = await get(url`/web/timeline?hours=${(shown = fitting)}`);
@@ -38,7 +41,14 @@ export async function load() {
 function problems({ status, jobs }) {
   const found = [];
   const add = (heading, text, href) =>
-    found.push(h("article.card.problem", { key: heading }, h("h3", href ? h("a", { href }, heading) : heading), text && h("p", text)));
+    found.push(
+      h(
+        "article.card.problem",
+        { key: heading },
+        h("h3", href ? h("a", { href }, heading) : heading),
+        text && h("p", text),
+      ),
+    );
   if (status.configError) add("The config was not loaded", status.configError);
   for (const [name, flag] of Object.entries(status.flags)) {
     if (flag.state === "failed") add(`${name} has failed`, flag.error, "#flags");
@@ -52,7 +62,8 @@ function problems({ status, jobs }) {
   return found;
 }
 
-const dismiss = (notices) => act("POST", "/web/dismissed", { notices: notices.map((notice) => notice.id) });
+const dismiss = (notices) =>
+  act("POST", "/web/dismissed", { notices: notices.map((notice) => notice.id) });
 
 function notice(one) {
   return h(
@@ -61,34 +72,75 @@ function notice(one) {
     h(
       "div.row.tight",
       h("h3.grow", one.title || "Notice"),
-      h("button.quiet.small", { "aria-label": `Dismiss: ${one.title || one.text.slice(0, 60)}`, onclick: () => dismiss([one]) }, "Dismiss"),
+      h(
+        "button.quiet.small",
+        {
+          "aria-label": `Dismiss: ${one.title || one.text.slice(0, 60)}`,
+          onclick: () => dismiss([one]),
+        },
+        "Dismiss",
+      ),
     ),
     one.text && h("p", one.text),
     one.block && block(one.block, "", "Its text"),
     facts(ago(one.created), one.footer),
     one.buttons.length > 0 &&
-      h("div.row", one.buttons.map(({ label, token }) => h("button.small", { key: token, onclick: () => act("POST", url`/buttons/${token}`) }, label))),
+      h(
+        "div.row",
+        one.buttons.map(({ label, token }) =>
+          h(
+            "button.small",
+            { key: token, onclick: () => act("POST", url`/buttons/${token}`) },
+            label,
+          ),
+        ),
+      ),
   );
 }
 
 function tiles({ status, approvals }, night) {
-  const tile = (label, value, ...below) => h("div.tile", h("dt", label), h("dd", h("b", value), below));
+  const tile = (label, value, ...below) =>
+    h("div.tile", h("dt", label), h("dd", h("b", value), below));
   const working = night?.lanes.filter((lane) => lane.state === "working").length;
   const { todayUsd, todayTokens, ceilings } = status.budget;
   const ceiling = ceilings.find((one) => one.name === "daily_usd");
   return h(
     "dl.tiles",
-    tile("Waiting for you", approvals.length, h("small", approvals.length ? `first asked ${ago(approvals[0].created)}` : "all clear")),
-    tile("Working now", working ?? "…", h("small", `with ${count(status.conversations.length, "conversation")} open`)),
-    tile("Time spent waiting", night ? span(night.waited) : "…", h("small", night && `in the last ${span(night.end - night.start)}`)),
-    tile("Spent today", usd(todayUsd), h("small", ceiling ? `of ${amount(ceiling.limit, "usd")}` : `${compact(todayTokens)} tokens, no dollar ceiling`), ceiling && meter(ceiling)),
+    tile(
+      "Waiting for you",
+      approvals.length,
+      h("small", approvals.length ? `first asked ${ago(approvals[0].created)}` : "all clear"),
+    ),
+    tile(
+      "Working now",
+      working ?? "…",
+      h("small", `with ${count(status.conversations.length, "conversation")} open`),
+    ),
+    tile(
+      "Time spent waiting",
+      night ? span(night.waited) : "…",
+      h("small", night && `in the last ${span(night.end - night.start)}`),
+    ),
+    tile(
+      "Spent today",
+      usd(todayUsd),
+      h(
+        "small",
+        ceiling
+          ? `of ${amount(ceiling.limit, "usd")}`
+          : `${compact(todayTokens)} tokens, no dollar ceiling`,
+      ),
+      ceiling && meter(ceiling),
+    ),
   );
 }
 
 export function draw(desk, data) {
   const cards = desk.approvals.map((approval) => card(approval, desk.answered[approval.id]));
   const trouble = problems(desk);
-  const notices = [...desk.notices].sort((a, b) => (b.priority === "important") - (a.priority === "important"));
+  const notices = [...desk.notices].sort(
+    (a, b) => (b.priority === "important") - (a.priority === "important"),
+  );
   const choose = (value) => {
     hours = value;
     reload();
@@ -103,18 +155,32 @@ export function draw(desk, data) {
         null,
         cards,
         trouble,
-        !cards.length && !trouble.length &&
-          empty("Nothing is waiting for you", "Approvals, questions and failures appear here as they happen. To try one: ", h("code", "nightdesk ask 'Ship it?'")),
+        !cards.length &&
+          !trouble.length &&
+          empty(
+            "Nothing is waiting for you",
+            "Approvals, questions and failures appear here as they happen. To try one: ",
+            h("code", "nightdesk ask 'Ship it?'"),
+          ),
       ),
       section(
         "Notices",
-        notices.length > 1 && h("button.quiet.small", { onclick: () => dismiss(notices) }, "Dismiss all"),
+        notices.length > 1 &&
+          h("button.quiet.small", { onclick: () => dismiss(notices) }, "Dismiss all"),
         notices.slice(0, noticesShown).map(notice),
-        notices.length > noticesShown && h("button.small", { onclick: showMore }, `Show more (${notices.length - noticesShown})`),
-        !notices.length && empty("No notices", "Finished turns, nudges and budget warnings land here."),
+        notices.length > noticesShown &&
+          h("button.small", { onclick: showMore }, `Show more (${notices.length - noticesShown})`),
+        !notices.length &&
+          empty("No notices", "Finished turns, nudges and budget warnings land here."),
       ),
     ),
-    data && section("Timeline", choice("Length of the timeline", WINDOWS, data.shown, choose), timeline(data.night)),
-    desk.settled.length > 0 && section("Latest answers", null, h("ul.card.list", desk.settled.map(settledRow))),
+    data &&
+      section(
+        "Timeline",
+        choice("Length of the timeline", WINDOWS, data.shown, choose),
+        timeline(data.night),
+      ),
+    desk.settled.length > 0 &&
+      section("Latest answers", null, h("ul.card.list", desk.settled.map(settledRow))),
   ];
 }
