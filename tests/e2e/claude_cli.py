@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 from contextlib import contextmanager
 
 from tests.fakes.anthropic_model import FakeModel
@@ -32,7 +33,7 @@ def model_env(model, *, subscription=False):
 
 
 @contextmanager
-def scripted(desk, steps, *, subscription=False):
+def scripted(desk, steps, *, subscription=False, subagent=None):
     """Serve these steps to the daemon's runs, and to `headless` and `terminal`."""
     path = desk.user_home / ".claude.json"
     state = json.loads(path.read_text()) if path.exists() else {}
@@ -42,7 +43,7 @@ def scripted(desk, steps, *, subscription=False):
         "projects": {str(desk.project): {"hasTrustDialogAccepted": True}},
     }
     path.write_text(json.dumps(state))
-    with FakeModel(steps) as model:
+    with FakeModel(steps, subagent=subagent) as model:
         desk.configure(agents={"claude-code": {"env": model_env(model, subscription=subscription)}})
         yield model
 
@@ -102,6 +103,16 @@ class Terminal:
     def press(self, key):
         self.tmux("send-keys", key)
 
+    def answer(self, call, key):
+        """Press a key in the call's dialog, which ignores keys for a moment after it appears."""
+
+        def asking():
+            return call in (screen := self.screen()) and "Do you want to proceed?" in screen
+
+        until(asking, 60, "the dialog")
+        time.sleep(1)
+        self.press(key)
+
     def type(self, prompt):
         self.tmux("send-keys", "-l", prompt)
         self.wait_for(prompt)
@@ -119,3 +130,32 @@ def terminal(desk, *options, mode="default", prompt="go"):
     finally:
         print(window.tmux("capture-pane", "-p", check=False).rstrip())
         window.tmux("kill-server", check=False)
+
+
+def tool(name, **given):
+    return {"tool": name, "input": given}
+
+
+def write_settings(folder, **settings):
+    path = folder / ".claude" / "settings.json"
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps(settings))
+    return path
+
+
+def attach(desk, phone=None, *options):
+    """Start the daemon and attach Claude Code to it."""
+    if phone:
+        desk.use_telegram(phone)
+    desk.start().cli("attach", "claude-code", *options)
+
+
+def card(phone, text, button="Allow"):
+    return phone.wait_message(text, button, timeout=60)
+
+
+def closed(phone, message, text):
+    """Wait until a card has lost its buttons and says this."""
+    return phone.wait_for(
+        lambda m: m.message_id == message.message_id and text in m.text and not m.labels, timeout=60
+    )
