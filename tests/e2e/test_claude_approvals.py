@@ -1,5 +1,6 @@
 """Sessions that a person started, with the real CLI, the real daemon and the phone."""
 
+import psutil
 import pytest
 
 from tests.e2e.claude_cli import (
@@ -23,6 +24,13 @@ pytestmark = pytest.mark.needs("claude")
 in_tmux = pytest.mark.needs("tmux")
 
 SUBAGENT = tool("Agent", description="Help", prompt="Lend a hand")
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def made(desk):
@@ -60,8 +68,9 @@ def test_f1_f5_the_same_card_decides_after_the_daemon_is_killed(desk, phone):
             closed(phone, waiting, "Allowed by")
 
             orphan = card(phone, "touch lost")
+            hooks = psutil.Process(claude.pid).children(recursive=True)
             claude.kill()
-            claude.wait()
+            until(lambda: not any(map(is_alive, hooks)), 30, "the hook to notice")
             phone.tap("Allow", message_id=orphan.message_id, stale=True)
             last = closed(phone, orphan, "the agent has gone")
     assert "Allowed" not in last.text

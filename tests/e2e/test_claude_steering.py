@@ -1,6 +1,7 @@
 """Questions, plans, messages, /pause and /stop, from the phone to the real CLI."""
 
 import json
+import re
 
 import psutil
 import pytest
@@ -17,7 +18,6 @@ from tests.e2e.claude_cli import (
     terminal,
     told,
     tool,
-    write_settings,
 )
 from tests.harness import until
 
@@ -61,12 +61,14 @@ def test_questions_are_answered_by_button_multi_select_and_free_text(desk, phone
 
 
 def test_a_plan_is_revised_and_then_approved(desk, phone):
-    write_settings(desk.user_home, plansDirectory="plans")
-    steps = [
-        tool("ExitPlanMode", plan="# Move\n\nAll at once"),
-        tool("ExitPlanMode", plan="# Move\n\nTable by table"),
-        shell("touch begun"),
-    ]
+    def propose(plan):
+        def write(request):
+            path = re.search(r"/[^\s\"]+/plans/[\w-]+\.md", json.dumps(request))[0]
+            return {"file_path": path, "content": f"# Move\n\n{plan}"}
+
+        return {"tool": "Write", "input": write}, tool("ExitPlanMode")
+
+    steps = [*propose("All at once"), *propose("Table by table"), shell("touch begun")]
     with scripted(desk, steps) as model:
         desk.configure(policy={"profile": "edit"})
         attach(desk, phone)
@@ -94,7 +96,7 @@ def test_a_reply_reaches_a_working_session_and_wakes_a_stopped_one(desk, phone):
             assert "mind the tests" in told(model)
 
             desk.cli("away")
-            words = "it's \"naïve\": $(touch run) `touch run` \\n 100%"
+            words = 'it\'s "naïve": $(touch run) `touch run` \\n 100%'
             phone.send_text(words, reply_to=allowed.message_id)
             window.wait_for("Second.")
             assert json.dumps(words, ensure_ascii=False)[1:-1] in told(model)
@@ -157,11 +159,13 @@ def test_pause_holds_and_stop_halts_in_a_mode_that_asks_nothing(desk, phone):
     desk.wait_event("turn.ended", failure="interrupted")
 
 
-def test_a_spent_quota_is_reported_with_its_reset(desk):
+@pytest.mark.parametrize("session", [terminal, headless])
+def test_a_spent_quota_is_reported_with_its_reset(desk, session):
     spent = {"status": 429, "quota": {"five_hour": {"percent": 100}}}
     with scripted(desk, [spent], subscription=True):
         attach(desk)
-        with terminal(desk):
-            ended = desk.wait_event("turn.ended", 60, failure="rate-limit")["detail"]
-    assert ended["resetsAt"] and ended["continuesItself"]
+        with session(desk):
+            ended = desk.wait_event("turn.ended", 30, failure="rate-limit")["detail"]
+    assert ended["resetsAt"]
+    assert ended["continuesItself"] == (session is terminal)
     assert [quota["percent"] for quota in desk.get("/cost")["quotas"]] == [100]

@@ -26,6 +26,7 @@ class _Session:
     prompt: str = ""  # the latest prompt's id
     former_prompts: list[str] = field(default_factory=list)
     resumes_itself: bool = False
+    ending: asyncio.Task[None] | None = None  # the report of a failed turn, while it is made
     listener: Report | None = None  # the hook that can wake it
 
 
@@ -44,8 +45,11 @@ class Turns:
         return replies.with_context(report.event, self.words(report, who.id))
 
     async def session_end(self, report: Report) -> Reply:
-        if not report.speaker.run:  # a run's conversation goes on in the next turn's process
-            self._sessions.pop(self._reports.ended(report.speaker, report.text("reason")).id, None)
+        who = self._context.conversations.meet(report.speaker)
+        if ending := self._session(who).ending:
+            await asyncio.wait([ending])
+        self._reports.ended(report.speaker, report.text("reason"))
+        self._sessions.pop(who.id, None)
         return {}
 
     async def prompt(self, report: Report) -> Reply:
@@ -76,10 +80,15 @@ class Turns:
         if report.speaker.actor:
             return {}
         if not report.line.polling:
-            failure = _FAILURES.get(report.text("error"), "error")
-            resets_at = await self._reset_time(report, who) if failure == "rate-limit" else None
-            if self._is_late(report, who):
-                return {}
+            # A headless CLI exits without waiting for this hook, which cancels the request.
+            ending = self._session(who).ending = self._context.spawn(self._fail(report, who))
+            await asyncio.shield(ending)
+        return await self._listen(report, who)
+
+    async def _fail(self, report: Report, who: Conversation) -> None:
+        failure = _FAILURES.get(report.text("error"), "error")
+        resets_at = await self._reset_time(report, who) if failure == "rate-limit" else None
+        if not self._is_late(report, who):
             self._reports.turn_ended(
                 report.speaker,
                 report.text("last_assistant_message"),
@@ -87,7 +96,6 @@ class Turns:
                 resets_at=resets_at,
                 continues_itself=resets_at is not None and report.seat == "terminal",
             )
-        return await self._listen(report, who)
 
     async def notification(self, report: Report) -> Reply:
         who, kind = (
