@@ -1,0 +1,1 @@
+"""The bedtime check: can the owner walk away?"""

@@ -1,0 +1,1 @@
+"""The morning report: read from the store, digested, then laid out."""

@@ -1,0 +1,16 @@
+"""Words that the report and the bedtime check share."""
+
+import os
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def folder(path: str) -> str:
+    return os.path.basename(path) or path or "no project"
+
+
+def one_line(text: str) -> str:
+    """So that an agent's text cannot pose as further lines of the answer."""
+    return " ".join(text.split())

@@ -1,0 +1,39 @@
+"""An agent bridge for the demo's scripts, so that they pose as no real agent."""
+
+from typing import Any, Literal
+
+from daemon.plugin import Call, Context, Hook, Model, Request, Speaker, Usage, new_id
+
+MODEL = "scripted-model"
+
+
+class Step(Model):
+    agent: str
+    cwd: str
+    event: Literal["prompt", "call", "result", "usage", "stop"]
+    text: str = ""
+    tokens: int = 0
+
+
+async def setup(context: Context) -> None:
+    async def handle(request: Request) -> dict[str, Any]:
+        step = await request.body(Step)
+        speaker = Speaker(agent=f"scripted-{step.agent}", session=step.agent, cwd=step.cwd)
+        call = Call(kind="shell", command=step.text, cwd=step.cwd)
+        match step.event:
+            case "prompt":
+                context.reports.prompt(speaker, step.text, typed=False)
+            case "call":
+                hook = Hook(line=request.line, terminal="none", caution="A demo: nothing is run.")
+                ruling = await context.gate.permission(speaker, call, hook)
+                return {"allowed": ruling.outcome == "allow", "reason": ruling.reason}
+            case "result":
+                context.reports.call_finished(speaker, call)
+            case "usage":
+                usage = Usage(key=new_id(), model=MODEL, output=step.tokens)
+                await context.budget.record(context.reports.working(speaker), [usage])
+            case "stop":
+                context.reports.turn_ended(speaker, step.text)
+        return {}
+
+    context.hook_route(handle)

@@ -1,0 +1,92 @@
+"""The script. What it says of the daemon, it has read back from the daemon."""
+
+import threading
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from daemon.plugin import say
+from demo.stage import Stage, until
+
+PUSH = "git push origin retry-uploads"
+
+
+@dataclass
+class Tour:
+    stage: Stage
+    fast: bool
+
+    def play(self) -> None:
+        for scene in (self._work, self._overlap, self._job, self._budget, self._approval):
+            scene()
+            self._rest(4)
+        self._step("uploader", "stop", "Uploads are retried with backoff.")
+        self._step("helper", "stop", "Stopped: another agent has this in hand.")
+        say("", "6. In the morning, `nightdesk report` sums the night up:")
+        say(*(f"   {line}" for line in self.stage.owner.get("/report")["summary"]))
+
+    def _work(self) -> None:
+        say("", "1. A scripted agent starts work. Calls that the policy allows need nobody.")
+        self._step("uploader", "prompt", "Retry multipart uploads with exponential backoff")
+        for command in ("git status", "grep -rn multipart src", "pytest -q"):
+            self._call("uploader", command)
+            self._step("uploader", "usage", tokens=4_000)
+            self._rest(1.5)
+
+    def _overlap(self) -> None:
+        say("", "2. A second one is given the same task, and the overlap sentinel notices.")
+        self._step("helper", "prompt", "Please retry multipart uploads, with exponential backoff")
+        self._show_notice("scripted-helper")
+
+    def _job(self) -> None:
+        say("", "3. A job runs. It is due every night at 03:00, and the tour starts it early.")
+        owner, job = self.stage.owner, "/jobs/nightly-check"
+        spec = {"cron": "0 3 * * *", "run": "echo 'A demo job has run.'", "sandbox": False}
+        owner.post("/jobs", {"name": "nightly-check", "cwd": self.stage.project, **spec})
+        owner.post(f"{job}/run")
+        runs = until("the job", lambda: [r for r in owner.get(f"{job}/runs")["runs"] if r["ended"]])
+        say(f"   nightly-check: {runs[0]['state']}")
+
+    def _budget(self) -> None:
+        say("", "4. Made-up usage nears the day's ceiling of $5, and you are warned once.")
+        for _ in range(3):
+            self._step("helper", "usage", tokens=10_000)
+            self._rest(1)
+        self._show_notice("daily_usd")
+
+    def _approval(self) -> None:
+        say("", "5. The first agent wants to push. That waits for you: Allow or Deny on the page.")
+        if self.fast:
+            threading.Thread(target=self._stand_in, daemon=True).start()
+        else:
+            say("   Unanswered, it is refused after 40 seconds.")
+        self._call("uploader", PUSH)
+
+    def _stand_in(self) -> None:
+        owner = self.stage.owner
+        pending = until("the approval", lambda: owner.get("/approvals?status=pending")["approvals"])
+        say("   With --fast, the tour answers in your place.")
+        owner.post(f"/approvals/{pending[0]['id']}/decision", {"allow": True})
+
+    def _call(self, agent: str, command: str) -> None:
+        ruling = self._step(agent, "call", command)
+        if ruling["allowed"]:
+            self._step(agent, "result", command)
+        outcome = "goes ahead" if ruling["allowed"] else "is refused"
+        say(f"   `{command}` {outcome}: {ruling['reason'].splitlines()[0]}")
+
+    def _step(self, agent: str, event: str, text: str = "", *, tokens: int = 0) -> Any:
+        step = {"agent": agent, "event": event, "text": text, "tokens": tokens}
+        body = step | {"cwd": self.stage.project}
+        return self.stage.agent.post("/hooks/scripted", body, timeout=120)
+
+    def _show_notice(self, words: str) -> None:
+        def titles() -> list[str]:
+            notices = self.stage.owner.get("/notices")["notices"]
+            return [notice["title"] for notice in notices if words in notice["title"]]
+
+        say(f"   {until(f'a notice about {words}', titles)[0]}")
+
+    def _rest(self, seconds: float) -> None:
+        if not self.fast:
+            time.sleep(seconds)

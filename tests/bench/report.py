@@ -1,0 +1,89 @@
+"""How long the morning report takes with a million events stored."""
+
+import argparse
+import contextlib
+import json
+import sqlite3
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from tests.harness import Desk
+
+TARGET_MS = 300
+# The keys of all these events' details in one, which makes each a little larger than in life.
+DETAIL = json.dumps(
+    {
+        "label": "shop · codex", "summary": "pytest -q tests/test_cart.py " * 6, "way": "allow",
+        "run": "", "failure": None, "reply": "The cart is fixed.", "waited": 20, "job": "tests",
+    }
+)  # fmt: skip
+TURN = (
+    ("turn.started", "idle", "working"),
+    *[(name, None, None) for name in ("call.started", "call.finished", "usage.recorded")] * 7,
+    ("approval.requested", None, "pending"),
+    ("approval.decided", "pending", "allowed"),
+    ("turn.ended", "working", "idle"),
+    ("run.ended", "running", "succeeded"),
+)
+
+
+def fill(path, count, seconds):
+    """Conversations of twenty turns, evenly over the last `seconds`, with their ledger."""
+    now = time.time()
+
+    def rows():
+        for number in range(count):
+            turn, position = divmod(number, len(TURN))
+            yield now - seconds * (1 - number / count), f"c{turn // 20}", *TURN[position], DETAIL
+
+    with contextlib.closing(sqlite3.connect(path)) as database, database:
+        database.executemany(
+            "INSERT INTO events VALUES (NULL, ?1, 'bench', ?3, ?2, ?4, ?5, 0, 0, ?2, ?6)", rows()
+        )
+        database.execute(
+            "INSERT INTO ledger SELECT 'codex', hex(randomblob(12)), ts, conversation, '/srv/shop', "
+            "'', 'model', 900, 100, 0, 0, 0.01, 0 FROM events WHERE event = 'usage.recorded'"
+        )
+        return database.execute("SELECT max(seq) FROM events").fetchone()[0]
+
+
+def report_ms(desk, count):
+    began = time.perf_counter()
+    report = desk.get("/report")
+    assert bool(report["finished"]) == bool(report["costUsd"]) == bool(count)
+    return (time.perf_counter() - began) * 1000
+
+
+def measure(count, seconds):
+    with tempfile.TemporaryDirectory() as folder:
+        desk = Desk(Path(folder)).start()
+        try:
+            desk.stop()
+            newest = fill(desk.home / "state.db", count, seconds)
+            # The log files follow the table from their last line, and would be catching up.
+            for log in ("audit", "sentinel-events"):
+                (desk.home / "logs" / f"{log}.jsonl").write_text(json.dumps({"seq": newest}) + "\n")
+            desk.start()
+            first, *rest = (report_ms(desk, count) for _ in range(10))
+            return {"first after a start": first, "median": statistics.median(rest)}
+        finally:
+            desk.stop()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=float, default=1)
+    count = int(1_000_000 * parser.parse_args().scale)
+    baseline = measure(0, 1)
+    for spread, seconds in (("90 days", 89 * 86400), ("12 hours", 12 * 3600)):
+        for name, figure in measure(count, seconds).items():
+            print(
+                f"report, {count:,} events in {spread}, {name}: {figure:.0f} ms "
+                f"(target {TARGET_MS} ms; with no events {baseline[name]:.0f} ms)"
+            )
+
+
+if __name__ == "__main__":
+    main()
