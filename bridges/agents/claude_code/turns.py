@@ -6,7 +6,7 @@ from typing import Literal
 
 import psutil
 
-from bridges.agents.claude_code import replies
+from bridges.agents.claude_code import continuations, replies
 from bridges.agents.claude_code.replies import Reply
 from bridges.agents.claude_code.report import Report
 from bridges.agents.claude_code.settings import NAME
@@ -25,9 +25,12 @@ _FAILURES: dict[str, Literal["rate-limit", "login", "error"]] = {
 class _Session:
     prompt: str = ""  # the latest prompt's id
     former_prompts: list[str] = field(default_factory=list)
-    resumes_itself: bool = False
     ending: asyncio.Task[None] | None = None  # the report of a failed turn, while it is made
     listener: Report | None = None  # the hook that can wake it
+
+
+def _expecting(who: Conversation) -> str:
+    return f"{NAME}:expecting:{who.id}"
 
 
 class Turns:
@@ -49,19 +52,21 @@ class Turns:
         if ending := self._session(who).ending:
             await asyncio.wait([ending])
         self._reports.ended(report.speaker, report.text("reason"))
+        self._context.store.put(_expecting(who), None)
         self._sessions.pop(who.id, None)
         return {}
 
     async def prompt(self, report: Report) -> Reply:
         prompt = report.text("prompt")
         with self._context.store.transaction():
-            session = self._session(self._reports.started(report.speaker))
-            automatic = session.resumes_itself or prompt.startswith("<")
+            who = self._reports.started(report.speaker)
+            session, expecting = self._session(who), self._context.store.get(_expecting(who))
+            automatic = continuations.is_automatic(prompt, expecting, self._context.now())
             typed = report.seat == "terminal" and not automatic and not report.speaker.actor
             who = self._reports.prompt(report.speaker, prompt, typed=typed)
             if session.prompt and session.prompt != report.text("prompt_id"):
                 session.former_prompts = [*session.former_prompts[-4:], session.prompt]
-            session.prompt, session.resumes_itself = report.text("prompt_id"), False
+            session.prompt = report.text("prompt_id")
             return replies.with_context(report.event, self.words(report, who.id))
 
     async def stop(self, report: Report) -> Reply:
@@ -73,6 +78,7 @@ class Turns:
                 return replies.go_on(self.words(report, who.id))
             if not report.speaker.run:
                 self._reports.turn_ended(report.speaker, report.text("last_assistant_message"))
+                self._context.store.put(_expecting(who), continuations.expected(report.payload))
         return await self._listen(report, who)
 
     async def stop_failure(self, report: Report) -> Reply:
@@ -89,6 +95,9 @@ class Turns:
         failure = _FAILURES.get(report.text("error"), "error")
         resets_at = await self._reset_time(report, who) if failure == "rate-limit" else None
         if not self._is_late(report, who):
+            if resets_at:
+                expecting = continuations.expected(report.payload, resets_at)
+                self._context.store.put(_expecting(who), expecting)
             self._reports.turn_ended(
                 report.speaker,
                 report.text("last_assistant_message"),
@@ -107,9 +116,7 @@ class Turns:
                 # Esc, and No in a dialog, end a turn with no event. This is the first sign of it.
                 self._reports.turn_ended(report.speaker, failure="interrupted")
             return await self._listen(report, who)
-        if kind == "quota_auto_resume_fired":
-            self._session(who).resumes_itself = True
-        elif kind in ("permission_prompt", "elicitation_dialog"):
+        if kind in ("permission_prompt", "elicitation_dialog"):
             no_card = kind == "elicitation_dialog"
             self._reports.waiting(report.speaker, report.text("message"), tell=no_card)
         return {}
@@ -131,7 +138,7 @@ class Turns:
 
     async def _reset_time(self, report: Report, who: Conversation) -> float | None:
         """The payload has it only as prose; the transcript has the figure."""
-        for pause in (0, SOON, 4 * SOON):
+        for pause in () if who.host else (0, SOON, 4 * SOON):
             await asyncio.sleep(pause)
             await self._context.transcripts.catch_up(
                 who, report.text("transcript_path"), TRANSCRIPT

@@ -1,0 +1,141 @@
+from collections import Counter
+
+import pytest
+
+from bridges.agents.claude_code import continuations, permissions
+from bridges.agents.claude_code.calls import to_call, todo_list
+from bridges.agents.claude_code.meter import remainder
+from bridges.agents.claude_code.stream import Outcome
+from daemon.plugin import Usage
+from tests.bridges.agents.claude_code.payloads import rows, sample
+
+
+def call(tool, **given):
+    return to_call({"tool_name": tool, "tool_input": given, "cwd": "/repo"})
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "summary"),
+    [
+        ("Bash", "shell", "touch hello.txt"),
+        ("Read", "read", "Read /home/user/repo/app.py"),
+        ("Write", "write", "Write /home/user/repo/app.py"),
+        ("Edit", "write", "Edit /home/user/repo/app.py"),
+        ("WebFetch", "fetch", "WebFetch https://example.com/docs"),
+        ("AskUserQuestion", "question", "AskUserQuestion"),
+        ("mcp", "other", "mcp__tracker__create_issue"),
+    ],
+)
+def test_each_captured_call_is_understood(name, kind, summary):
+    translated = to_call(sample(f"PreToolUse.{name}"))
+    assert (translated.kind, translated.summary) == (kind, summary)
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        call("Bash", command=["ls"]),
+        call("Read", file_path=" "),
+        call("Edit", file_path="a", old_string="x"),
+        call("MultiEdit", file_path="a", edits=[7]),
+        call("AskUserQuestion", questions="why"),
+        call("Glob", pattern="*/../../*"),
+        call("Agent", prompt="p", isolation="remote"),
+        call("mcp__nightdesk__shop__drop"),
+        to_call(
+            {
+                "tool_name": "mcp__nightdesk__a",
+                "tool_input": {},
+                "mcp_server": {"source": "project"},
+            }
+        ),
+        to_call({"tool_name": "TodoWrite", "tool_input": None}),
+    ],
+)
+def test_what_is_not_understood_is_of_kind_other(odd):
+    assert odd.kind == "other"
+
+
+def test_a_search_reads_the_folder_that_its_pattern_leads_to():
+    assert call("Grep", pattern="x").paths == (".",)
+    assert call("Grep", pattern="x", path="src", glob=".env").paths == ("src", "src/.env")
+    assert call("Glob", pattern="/etc/**/*.conf", path="src").paths == ("/etc",)
+
+
+def test_an_edit_shows_every_changed_line():
+    edit = call("Edit", file_path="f", old_string="a\nb\na", new_string="a\nc\na", replace_all=True)
+    assert edit.text.split("\n")[2:] == ["@@ everywhere in the file @@", " a", "-b", "+c", " a"]
+
+
+def test_a_todo_list_keeps_what_is_left():
+    todos = [{"content": "Old", "status": "completed"}, {"content": "New", "status": "pending"}]
+    assert todo_list(call("TodoWrite", todos=todos)) == "New"
+
+
+@pytest.mark.parametrize(
+    ("rule", "matches"),
+    [
+        ("Bash", True),
+        ("Bash(git push:*)", True),
+        ("Bash(* --force)", True),
+        ("Read(./.env)", True),
+        ("*", True),
+        ("Bash(npm publish)", False),
+        ("WebFetch", False),
+    ],
+)
+def test_only_rules_that_cannot_be_about_a_call_are_ruled_out(rule, matches):
+    assert permissions.may_match(rule, call("Bash", command="cd a && g'it' status")) is matches
+
+
+def test_prompts_that_a_session_gives_itself_are_not_typed():
+    scheduled = continuations.expected({"session_crons": [{"prompt": "check the build"}]})
+    assert continuations.is_automatic("check the build", scheduled, 0)
+    assert not continuations.is_automatic("I am back", scheduled, 0)
+    limited = continuations.expected({}, resets_at=100)
+    assert not continuations.is_automatic("go on", limited, 99)
+    assert continuations.is_automatic("go on", limited, 160)
+
+
+def conclude(output, status=0):
+    outcome = Outcome()
+    for row in output:
+        outcome.see(row)
+    return outcome.conclude(status, "on stderr")
+
+
+def test_f16_a_successful_result_names_its_denied_calls():
+    turn = conclude(rows("stream.stdout"))
+    assert (turn.failure, turn.denied, turn.billing) == (None, ("rm hello.txt",), "subscription")
+
+
+def test_f20_only_structured_fields_make_a_spent_quota():
+    init, limit, _, result = spent = rows("stream.usage_limit")
+    assert (conclude(spent).failure, conclude(spent).resets_at) == ("rate-limit", 1798229248)
+    passing = [
+        init,
+        limit | {"rate_limit_info": {"status": "rejected"}},
+        result | {"api_error": None},
+    ]
+    assert conclude(passing).failure == "transient"
+    assert conclude([init, result | {"is_error": False}]).failure is None
+
+
+def test_f26_a_refused_login_says_how_to_log_in():
+    init, *_, result = rows("stream.usage_limit")
+    turn = conclude([init, result | {"api_error_status": 401, "api_error": None}])
+    assert turn.failure == "login"
+    assert "claude auth login" in turn.error
+
+
+def test_a_process_that_ends_without_a_result_has_failed():
+    assert conclude([], 127).failure == "spawn"
+    cut_short = conclude(rows("stream.stdout")[:2], 137)
+    assert cut_short.failure == "error"
+    assert "on stderr" in cut_short.error
+
+
+def test_tokens_that_only_the_totals_show_are_charged_to_their_model():
+    totals = {"big": Counter(input=100, output=20), "small": Counter(input=7, output=3)}
+    rest = remainder("r", totals, [Usage(key="m", model="big", input=100, output=20)])
+    assert (rest.model, rest.input, rest.output) == ("small", 7, 3)
