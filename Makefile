@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 DESK_HOME := $(or $(NIGHTDESK_HOME),$(HOME)/.nightdesk)
 
-.PHONY: run test lint agents dev demo
+.PHONY: run test lint agents dev demo package bench crashes
 
 run: $(VENV)/.runtime
 	@for log in audit sentinel-events; do ln -sfn "$(DESK_HOME)/logs/$$log.jsonl" logs/$$log.jsonl; done
@@ -15,6 +15,15 @@ test: dev
 
 demo: $(VENV)/.runtime
 	@$(BIN)/python -m demo
+
+bench: dev
+	tests/isolate.sh $(BIN)/python -m tests.bench $(ARGS)
+
+crashes: dev
+	tests/isolate.sh $(BIN)/python -m tests.crashes --kills 500 $(ARGS)
+
+package:
+	PYTHON=$(PYTHON) tests/package.sh
 
 lint: dev
 	$(BIN)/ruff check .

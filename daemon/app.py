@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable
 
 import filelock
 
-from daemon import __version__, log, sd_notify
+from daemon import __version__, log
 from daemon.api import access, approvals, notices, openapi
 from daemon.api.cost import CostApi
 from daemon.api.desk import DeskApi
@@ -24,6 +24,7 @@ from daemon.home import Home, write_file
 from daemon.plugins.flags import Flags
 from daemon.plugins.host import Host
 from daemon.plugins.manifest import discover
+from daemon.service import sd_notify
 from daemon.store.database import Store
 
 FIRST_CONFIG = """\

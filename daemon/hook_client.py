@@ -63,21 +63,15 @@ def post(url: str, headers: dict[str, str], body: bytes, patience: float) -> tup
     return int(head[9:12]), content
 
 
-def agent_gone() -> bool:
+def leave_with_agent() -> None:
     """A killed agent leaves its hooks running, but nobody reads their output any more."""
+    import _thread
     import select
 
-    watcher = select.poll()
-    watcher.register(1, select.POLLERR | select.POLLHUP)
-    return bool(watcher.poll(0))
-
-
-def leave_with_agent() -> None:
-    import _thread
-
     def watch() -> None:
-        while not agent_gone():
-            time.sleep(0.5)
+        watcher = select.poll()
+        watcher.register(1, select.POLLERR | select.POLLHUP)
+        watcher.poll()
         posix._exit(1)
 
     _thread.start_new_thread(watch, ())

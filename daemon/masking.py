@@ -22,6 +22,7 @@ _SHAPES = re.compile(
       | eyJ[\w-]{8,2000}\.[\w-]{8,}\.[\w-]*
     )
     | (?<!\d)\d{5,16}(?::|%3A)[\w-]{30,}
+    | (?<=://)[\w-]{20,}(?=@)
     | (?<=hooks\.slack\.com/services/)[\w/]{20,}""",
     re.VERBOSE | re.ASCII,
 )

@@ -46,7 +46,7 @@ def checks(local: Local) -> Iterator[Check]:
     yield from _daemon(local.home, config)
     if not local.home.hub.exists():
         yield _sandbox(config)
-        yield from service.checks(local.home)
+        yield from service.checks()
     for name, manifest in local.manifests.items():
         if manifest.doctor and (config.modes[name] != "off" or manifest.needs):
             try:

@@ -1,9 +1,20 @@
 """`nightdesk run`."""
 
 from daemon import app
+from daemon.cli.output import complain
+from daemon.errors import ConfigError
 from daemon.home import Home
 
 
-def run() -> None:
-    """Run the daemon in the foreground. SIGTERM or Ctrl-C stops it."""
-    app.run(Home.locate())
+def run(*, launchd: bool = False) -> None:
+    """Run the daemon in the foreground. SIGTERM or Ctrl-C stops it.
+
+    Args:
+        launchd: Exit 0 on a broken config, since launchd retries every other status.
+    """
+    try:
+        app.run(Home.locate())
+    except ConfigError as error:
+        if not launchd:
+            raise
+        complain(str(error))

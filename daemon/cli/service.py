@@ -1,12 +1,135 @@
+"""`nightdesk service`."""
+
+import getpass
+import os
+import pwd
+import shlex
+import subprocess
+import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 from cyclopts import App
 
-from daemon.cli.local import Check
-from daemon.home import Home
+from daemon.cli.local import Check, Local
+from daemon.cli.output import show
+from daemon.errors import Invalid, Refusal
+from daemon.home import Home, write_file
+from daemon.service.units import LABEL, launchd_plist, literal, systemd_unit
 
-app = App(name="service")
+app = App(name="service", help="Install nightdesk as a service.")
+
+SYSTEM_UNIT = Path("/etc/systemd/system/nightdesk.service")
+# A service starts with a bare environment, in which an agent under a version manager is not found.
+_RECORDED = ("PATH", "LANG")
 
 
-def checks(home: Home) -> Iterator[Check]:
-    yield from ()
+def _own_file() -> Path:
+    if sys.platform == "darwin":
+        return Path.home() / "Library/LaunchAgents" / f"{LABEL}.plist"
+    config = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
+    return Path(config, "systemd/user/nightdesk.service")
+
+
+def _attempt(*argv: str) -> tuple[bool, str]:
+    try:
+        done = subprocess.run(argv, capture_output=True, text=True, timeout=120, check=False)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return False, str(error)
+    return not done.returncode, (done.stderr or done.stdout).strip()
+
+
+def _lingers() -> bool:
+    return Path("/var/lib/systemd/linger", getpass.getuser()).exists()
+
+
+def _text(home: Home, user: str | None) -> str:
+    environment = {name: os.environ[name] for name in _RECORDED if name in os.environ}
+    environment["NIGHTDESK_HOME"] = str(home.root)
+    command = [sys.executable, "-I", "-m", "daemon"]
+    if sys.platform == "darwin":
+        return launchd_plist(command, environment, str(home.logs / "daemon.log"))
+    return systemd_unit(
+        user=user,
+        command=" ".join((literal(command[0]), *command[1:])),
+        environment=[literal(f"{name}={value}") for name, value in environment.items()],
+    )
+
+
+def _system_home(user: str) -> Home:
+    try:
+        return (
+            Home.locate()
+            if "NIGHTDESK_HOME" in os.environ
+            else Home(Path(pwd.getpwnam(user).pw_dir, ".nightdesk"))
+        )
+    except KeyError:
+        raise Invalid(f"there is no user {user!r}") from None
+
+
+@app.command
+def install(
+    *, system: bool = False, user: str | None = None, dry_run: bool = False, json: bool = False
+) -> None:
+    """Write the service file with this shell's PATH, and start the service.
+
+    Args:
+        system: A system unit in place of a user unit. It takes root.
+        user: Whom the system unit runs as. The default is whoever called sudo.
+        dry_run: Print the file and change nothing.
+    """
+    if (user and not system) or (system and sys.platform == "darwin"):
+        raise Invalid("--user goes with --system, which is for systemd")
+    user = (user or os.environ.get("SUDO_USER") or getpass.getuser()) if system else None
+    home = _system_home(user) if user else Home.locate()
+    path, text = SYSTEM_UNIT if system else _own_file(), _text(home, user)
+    if dry_run:
+        show({"path": str(path), "text": text}, json, text.rstrip())
+        return
+    Local(home).config()
+    if not system:
+        home.create()
+    write_file(path, text, 0o644)
+    steps = _start_steps(path, system)
+    for index, step in enumerate(steps):
+        worked, said = _attempt(*step)
+        if not worked and step[1] != "bootout":
+            left = " && ".join(map(shlex.join, steps[index:]))
+            raise Refusal(
+                f"{path} is written, but the service did not start: {said}\n"
+                f"When that is mended: {left}"
+            )
+    lines = [f"{path} is installed and running."]
+    if not system and sys.platform != "darwin":
+        _attempt("loginctl", "enable-linger")
+    lines += [f"{check.detail}; to fix that: {check.fix}" for check in checks() if check.fix]
+    show({"path": str(path), "warnings": lines[1:]}, json, *lines)
+
+
+def _start_steps(path: Path, system: bool) -> list[tuple[str, ...]]:
+    if sys.platform == "darwin":
+        return [
+            ("launchctl", verb, f"gui/{os.getuid()}", str(path))
+            for verb in ("bootout", "bootstrap")
+        ]
+    control = ("systemctl",) if system else ("systemctl", "--user")
+    return [
+        (*control, "daemon-reload"),
+        (*control, "enable", path.name),
+        (*control, "restart", path.name),
+    ]
+
+
+def checks() -> Iterator[Check]:
+    if SYSTEM_UNIT.exists():
+        yield Check("service", f"{SYSTEM_UNIT} is installed")
+    elif not _own_file().exists():
+        yield Check("service", "none is installed", "`nightdesk service install`", optional=True)
+    elif sys.platform != "darwin" and not _lingers():
+        yield Check(
+            "service",
+            "it ends when you log out",
+            f"sudo loginctl enable-linger {getpass.getuser()}",
+        )
+    else:
+        yield Check("service", f"{_own_file()} is installed")

@@ -248,7 +248,8 @@ def _git_rev_parse(judge: "Commands", call: Invocation, site: "Site") -> Value:
 def _aws(judge: "Commands", call: Invocation, site: "Site") -> Value | None:
     words = " ".join(arg.text for arg in call.operands[:2])
     if not re.fullmatch(
-        r"[\w-]+ (?:describe|list)-[\w-]+|s3 ls|sts get-caller-identity|configure list(?:-profiles)?|logs tail",
+        r"[\w-]+ (?:describe|list)-[\w-]+|s3 ls"
+        r"|sts get-caller-identity|configure list(?:-profiles)?|logs tail",
         words,
     ):
         judge.findings.add(

@@ -1,0 +1,85 @@
+import json
+import os
+import plistlib
+import shutil
+import subprocess
+
+import pytest
+
+from daemon.service.units import LABEL, launchd_plist, systemd_unit
+from tests.harness import ROOT
+
+DEPLOY = ROOT / "deploy"
+
+STORY = r"""
+set -ex
+show() { systemctl --user show nightdesk --value -p "$1"; }
+wait_for() { for _ in $(seq 300); do eval "$1" && return; sleep 0.2; done; return 1; }
+nightdesk service install
+nightdesk ask 'Ship it?' --json >answer.json 2>ask.log &
+wait_for 'nightdesk pending | grep -q Ship'
+first=$(show MainPID)
+kill -9 "$first"
+wait_for '[ "$(show NRestarts)" = 1 ] && nightdesk status'
+nightdesk approve "$(nightdesk pending | head -1 | cut -d' ' -f1)"
+wait $!
+nightdesk status --json >status.json
+nightdesk jobs run boxed --wait >job.log
+echo 'colour = 1' >>~/.nightdesk/config.toml
+kill -9 "$(show MainPID)"
+wait_for '[ "$(show ActiveState)" = failed ]'
+show ExecMainStatus >exit
+"""
+
+
+def test_deploy_holds_the_files_that_install_writes():
+    assert (DEPLOY / "nightdesk.user.service").read_text() == systemd_unit()
+    assert (DEPLOY / "nightdesk.system.service").read_text() == systemd_unit(user="nightdesk")
+    plist = (DEPLOY / f"{LABEL}.plist").read_text()
+    assert plist == launchd_plist() and plistlib.loads(plist.encode())["RunAtLoad"]
+
+
+@pytest.mark.needs("systemd-analyze")
+@pytest.mark.parametrize("kind", ["user", "system"])
+def test_the_units_verify(desk, tmp_path, kind):
+    desk.env |= {
+        "PATH": desk.env["PATH"] + ':/with space/100%/"é"',
+        "XDG_RUNTIME_DIR": str(tmp_path),
+    }
+    written = desk.cli("service", "install", "--dry-run", *["--system"] * (kind == "system")).stdout
+    (tmp_path / "written.service").write_text(written)
+    shutil.copy(DEPLOY / f"nightdesk.{kind}.service", tmp_path / "shipped.service")
+    verify = ["systemd-analyze", f"--{kind}", "verify", "--recursive-errors=no"]
+    for name in ("written.service", "shipped.service"):
+        done = subprocess.run(
+            [*verify, tmp_path / name], env=desk.env, capture_output=True, text=True
+        )
+        assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.needs("systemctl", "bwrap", "ip")
+def test_f25_f27_an_approval_a_restart_and_a_broken_config_under_real_systemd(desk, tmp_path):
+    if os.geteuid():
+        pytest.skip("needs root, to start a systemd of its own; run the tests with sudo")
+    tool = desk.user_home / ".manager/bin/tool"
+    tool.parent.mkdir(parents=True)
+    tool.write_text("#!/bin/sh\necho found")
+    tool.chmod(0o755)
+    desk.env["PATH"] += f":{tool.parent}"
+    token = desk.user_home / ".config/nightdesk/telegram-token"
+    token.parent.mkdir(parents=True)
+    token.write_text("123456:from-a-credential\n")
+    desk.configure(
+        jobs={"boxed": {"every": "1d", "run": "tool"}}, telegram={"api_url": "http://127.0.0.1:9"}
+    )
+    desk.configure(
+        logs={"keep": 5}
+    )  # last in the file, so that the stray key lands in a core table
+    command = [ROOT / "tests/e2e/under_systemd.sh", tmp_path, "bash", "-c", STORY]
+    done = subprocess.run(command, env=desk.env, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-3000:]
+    assert "ends when you log out" in done.stdout
+    assert json.loads((tmp_path / "answer.json").read_text())["status"] == "allowed"
+    assert json.loads((tmp_path / "status.json").read_text())["flags"]["telegram"]["mode"] == "on"
+    assert "found" in (tmp_path / "job.log").read_text()
+    assert (tmp_path / "exit").read_text() == "2\n"
