@@ -139,7 +139,10 @@ class Runner:
         if stream.result:
             stats, replies = stream.result.get("stats", {}), witness.replies.values()
             rest = usage.unrecorded(f"{speaker.session}:{new_id()}", stats, replies)
-            await self._context.budget.record(who, list(rest))
+            try:
+                await self._context.budget.record(who, list(rest))
+            except (LookupError, TypeError, AttributeError):
+                self._context.log.warning("a turn's totals are not understood", run=request.run)
         if result is None:
             self._context.reports.turn_ended(speaker, failure="interrupted")
         else:
