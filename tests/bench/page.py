@@ -68,14 +68,20 @@ def requests_ms(desk):
 
 
 def browser_ms(desk):
+    """Until the timeline is drawn. Opening includes the start of a process for the tab."""
     with chromium() as browser:
-        page, times = browser.new_page(), []
+        page, opened, reloaded = browser.new_page(), [], []
         page.goto(link(desk))
-        for _ in range(7):
+        for _ in range(5):
             page.goto("about:blank")
             page.goto(desk.url, wait_until="commit")
-            times.append(page.evaluate(DRAWN))
-    return statistics.median(times)
+            opened.append(page.evaluate(DRAWN))
+            page.reload(wait_until="commit")
+            reloaded.append(page.evaluate(DRAWN))
+    return {
+        "opened in Chromium, median": statistics.median(opened),
+        "reloaded in Chromium, median": statistics.median(reloaded),
+    }
 
 
 def measure(count, seconds):
@@ -93,7 +99,7 @@ def measure(count, seconds):
             figures = {"its requests, first after a start": requests_ms(desk)}
             figures["its requests, median"] = statistics.median(requests_ms(desk) for _ in range(9))
             if shutil.which("chromium"):
-                figures["drawn in Chromium, median"] = browser_ms(desk)
+                figures |= browser_ms(desk)
             return figures
         finally:
             desk.stop()
