@@ -13,8 +13,6 @@ from bridges.mailbox.addresses import (
 )
 from daemon.plugin import Context, Conversation, Forbidden, Invalid, NotFound, Principal
 
-SESSION_MEMORY = 7 * 86400
-
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -32,18 +30,16 @@ def _holds(principal: Principal, who: Conversation) -> bool:
 
 class Directory:
     def __init__(self, context: Context) -> None:
-        self._conversations, self._now = context.conversations, context.now
+        self._conversations = context.conversations
 
     def conversation(self, address: str) -> Conversation | None:
         """The one with this id or session. Of several that claim a session, the first has it."""
         with contextlib.suppress(NotFound):
             return self._conversations.get(address)
-        claims = [
-            who
-            for who in self._conversations.seen_since(self._now() - SESSION_MEMORY)
-            if address in (*_names(who), SESSION + who.session)
-        ]
-        return min(claims, key=lambda who: who.started, default=None)
+        claims = self._conversations.with_session(address.removeprefix(SESSION))
+        return next(
+            (c for c in claims if address.startswith(SESSION) or address in _names(c)), None
+        )
 
     def playing(self, role: str) -> list[Conversation]:
         return [who for who in self._conversations.live() if who.agent == role]
