@@ -35,7 +35,6 @@ class WatchStart(Model):
     paths: list[Words] = Field(min_length=1, max_length=16)
     events: list[Change] = Field(["change", "add", "delete"], min_length=1)
     recursive: bool = True
-    command: Words | None = Field(None, description="Run this instead, if the policy allows")
 
 
 class WatchStop(_SnakeCase):
@@ -97,7 +96,9 @@ TOOLS = {
     "cron_schedule": Tool("mcp", CronSchedule, "Get a message at an interval. Jobs expire."),
     "cron_cancel": Tool("mcp", CronCancel, "Cancel one of your jobs."),
     "cron_list": Tool("mcp", NoInput, "List your jobs.", True),
-    "watch_start": Tool("mcp", WatchStart, "Get a message when files in the project change."),
+    "watch_start": Tool(
+        "mcp", WatchStart, "Get a message when files that git does not ignore change."
+    ),
     "watch_stop": Tool("mcp", WatchStop, "Stop one of your watches."),
     "watch_list": Tool("mcp", NoInput, "List your watches.", True),
     "telegram_send": Tool("telegram", TelegramSend, "Write to your owner's phone. Be sparing."),

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.bridges.mailbox.client import Mailbox
-from tests.e2e import claude_cli, codex_cli
+from tests.e2e import claude_cli, codex_cli, gemini_cli
 
 MAIL = {"to": "ci", "subject": "Größe", "body": "the build is green"}
 
@@ -44,3 +44,13 @@ def test_codex(desk):
             config["mcp_servers"]["nightdesk"].update(required=True, startup_timeout_sec=60)
         codex_cli.run_headless(desk, "go")
     check(desk, "codex", model)
+
+
+@pytest.mark.needs("gemini")
+def test_gemini_cli(desk):
+    steps = [gemini_cli.tool("mcp_nightdesk_mail_send", **MAIL), gemini_cli.reply("Done.")]
+    with gemini_cli.scripted(desk, steps) as model:
+        desk.start().cli("attach", "gemini-cli")
+        with gemini_cli.headless(desk) as gemini:
+            gemini_cli.finish(gemini)
+    check(desk, "gemini-cli", model)
