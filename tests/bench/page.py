@@ -57,7 +57,11 @@ def fill(path, count, seconds):
             "'/srv/shop', 'ended', 20, ?2, ?2, 'Fix the cart', '', 0)",
             seen.items(),
         )
-        return database.execute("SELECT max(seq) FROM events").fetchone()[0]
+        newest = database.execute("SELECT max(seq) FROM events").fetchone()[0]
+        # A daemon that had stored these itself would have nothing to catch up on.
+        cursor = ("activities:cursor", json.dumps([newest, now]))
+        database.execute("REPLACE INTO facts VALUES (?, ?)", cursor)
+        return newest
 
 
 def requests_ms(desk):
@@ -90,7 +94,7 @@ def measure(count, seconds):
         try:
             desk.stop()
             newest = fill(desk.home / "state.db", count, seconds)
-            # The log files follow the table from their last line, and would be catching up.
+            # The log files follow the table from their last line, and would catch up too.
             for log in ("audit", "sentinel-events"):
                 (desk.home / "logs" / f"{log}.jsonl").write_text(json.dumps({"seq": newest}) + "\n")
             desk.start()
