@@ -40,7 +40,7 @@ def until(what: str, look: Callable[[], T | None]) -> T:
 def stage() -> Iterator[Stage]:
     with tempfile.TemporaryDirectory(prefix="nightdesk-demo-") as scratch:
         root = Path(scratch).resolve()
-        home, project, log = Home(root / "user/.nightdesk"), root / "demo-shop", root / "daemon.log"
+        home, project, log = Home(root / "user/.nightdesk"), root / "shop", root / "daemon.log"
         home.root.mkdir(mode=0o700, parents=True)
         project.mkdir()
         shutil.copy(HERE / "config.toml", home.config)

@@ -20,23 +20,23 @@ class Tour:
         for scene in (self._work, self._overlap, self._job, self._budget, self._approval):
             scene()
             self._rest(4)
-        self._step("uploader", "stop", "Uploads are retried with backoff.")
-        self._step("helper", "stop", "Stopped: another agent has this in hand.")
+        self._step("a", "stop", "Uploads are retried with backoff.")
+        self._step("b", "stop", "Stopped: another agent has this in hand.")
         say("", "6. In the morning, `nightdesk report` sums the night up:")
         say(*(f"   {line}" for line in self.stage.owner.get("/report")["summary"]))
 
     def _work(self) -> None:
         say("", "1. A scripted agent starts work. Calls that the policy allows need nobody.")
-        self._step("uploader", "prompt", "Retry multipart uploads with exponential backoff")
+        self._step("a", "prompt", "Retry multipart uploads with exponential backoff")
         for command in ("git status", "grep -rn multipart src", "pytest -q"):
-            self._call("uploader", command)
-            self._step("uploader", "usage", tokens=4_000)
+            self._call("a", command)
+            self._step("a", "usage", tokens=4_000)
             self._rest(1.5)
 
     def _overlap(self) -> None:
         say("", "2. A second one is given the same task, and the overlap sentinel notices.")
-        self._step("helper", "prompt", "Please retry multipart uploads, with exponential backoff")
-        self._show_notice("scripted-helper")
+        self._step("b", "prompt", "Please retry multipart uploads, with exponential backoff")
+        self._show_notice("scripted-b")
 
     def _job(self) -> None:
         say("", "3. A job runs. It is due every night at 03:00, and the tour starts it early.")
@@ -50,7 +50,7 @@ class Tour:
     def _budget(self) -> None:
         say("", "4. Made-up usage nears the day's ceiling of $5, and you are warned once.")
         for _ in range(3):
-            self._step("helper", "usage", tokens=10_000)
+            self._step("b", "usage", tokens=10_000)
             self._rest(1)
         self._show_notice("daily_usd")
 
@@ -60,7 +60,7 @@ class Tour:
             threading.Thread(target=self._stand_in, daemon=True).start()
         else:
             say("   Unanswered, it is refused after 40 seconds.")
-        self._call("uploader", PUSH)
+        self._call("a", PUSH)
 
     def _stand_in(self) -> None:
         owner = self.stage.owner

@@ -43,7 +43,7 @@ def fill(path, count, seconds):
             "INSERT INTO events VALUES (NULL, ?1, 'bench', ?3, ?2, ?4, ?5, 0, 0, ?2, ?6)", rows()
         )
         database.execute(
-            "INSERT INTO ledger SELECT 'codex', hex(randomblob(12)), ts, conversation, '/srv/shop', "
+            "INSERT INTO ledger SELECT 'codex', hex(randomblob(12)), ts, conversation, '/shop', "
             "'', 'model', 900, 100, 0, 0, 0.01, 0 FROM events WHERE event = 'usage.recorded'"
         )
         return database.execute("SELECT max(seq) FROM events").fetchone()[0]

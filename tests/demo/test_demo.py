@@ -49,7 +49,7 @@ def test_the_fast_tour_shows_everything_and_leaves_nothing(demo, tmp_path):
     tour, port = demo("--fast")
     said = tour.stdout.read()
     assert tour.wait(60) == 0, said
-    assert re.search("scripted-uploader.*scripted-helper|scripted-helper.*scripted-uploader", said)
+    assert re.search("scripted-a.*scripted-b|scripted-b.*scripted-a", said)
     assert "nightly-check: succeeded" in said
     assert "daily_usd is past 80%: $4.20 of $5.00" in said
     assert "`git push origin retry-uploads` goes ahead: Allowed by" in said

@@ -29,8 +29,11 @@ async def points(context: Context) -> list[Point]:
 
     agents = [name for name, manifest in manifests.items() if manifest.attach and name in flags]
     found = list(filter(None, await asyncio.gather(*map(examine, agents))))
-    nobody = Point(name="Agents", state="unknown", detail="none is installed or has been heard")
-    return found or [nobody]
+    if not found:
+        return [Point(name="Agents", state="unknown", detail="none is installed or has been heard")]
+    if all(point.state == "unknown" for point in found):
+        found.append(Point(name="Agents", state="problem", detail="none is known to be watched"))
+    return found
 
 
 def _doctor(local: Local, name: str) -> list[Check]:
@@ -43,14 +46,14 @@ def _doctor(local: Local, name: str) -> list[Check]:
 
 def judge(name: str, checks: Sequence[Check], ago: float | None) -> Point | None:
     """None for an agent that is not in use."""
-    heard = "never heard from" if ago is None else f"last heard {span(max(ago, 0))} ago"
+    heard = "no session heard yet" if ago is None else f"last heard {span(max(ago, 0))} ago"
     if faults := sorted((c for c in checks if c.fix), key=lambda check: check.optional):
         first = faults[0]
         subject = first.name.removeprefix(name).strip()
         detail = f"{f'{subject}: ' * bool(subject)}{first.detail}; {heard}. Fix: {first.fix}"
         return Point(name=name, state="unknown" if first.optional else "problem", detail=detail)
     if any(check.detail != "not installed" for check in checks):
-        return Point(name=name, state="ok", detail=f"its hooks arrive; {heard}")
+        return Point(name=name, state="ok", detail=f"its hooks work; {heard}")
     if ago is None:
         return None
     # It runs on another machine, or outside the daemon's PATH: only what arrives can be seen.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from daemon.plugin import Approval, Context, Conversation, Event
 
 MOST_KEPT = 1_000  # events of one name
-MOST_SEARCHED = 20_000
+MOST_SEARCHED = 10_000
 
 _REFUSED_IN_RUN = "json_extract(detail, '$.way') = 'deny' AND json_extract(detail, '$.run') != ''"
 _LEFT_DIALOG = "before = 'waiting'"

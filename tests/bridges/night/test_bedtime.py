@@ -32,7 +32,7 @@ def test_what_stands_between_the_owner_and_bed(desk, phone):
     found = points(desk)
     assert found["Telegram"] == ("ok", "reachable")
     assert found["claude-code"][0] == "ok"
-    assert "its hooks arrive; last heard" in found["claude-code"][1]
+    assert "its hooks work; last heard" in found["claude-code"][1]
     assert found["Waiting"][0] == "problem"
     assert pushes[0]["id"] in found["Waiting"][1]
 
@@ -56,6 +56,13 @@ def test_what_stands_between_the_owner_and_bed(desk, phone):
     reply = json.loads(desk.cli("bedtime", "--json").stdout)
     assert (reply["away"], reply["ready"]) == (True, False)
     assert any(line.startswith("✗ claude-code") for line in reply["summary"])
+
+
+@pytest.mark.needs("claude")
+def test_with_no_agent_attached_nothing_is_watched(desk):
+    found = points(desk.start())
+    assert (found["claude-code"][0], found["Agents"][0]) == ("unknown", "problem")
+    assert "nightdesk attach claude-code" in found["claude-code"][1]
 
 
 def test_past_runs_forecast_the_night(desk):
