@@ -60,8 +60,11 @@ def hook_command(
     words += [f"wait={wait + CLIENT_SLACK:.0f}"] if wait is not None else []
     words += [f"env={','.join(env)}"] if env else []
     words += ["strict"] * strict + ["gate"] * gate
+    if not strict:
+        return f"{shlex.join(words)} 2>/dev/null || true {MARK}"
     failure = "{ echo 'nightdesk cannot be reached, so this is refused' >&2; exit 2; }"
-    return f"{shlex.join(words)} {f'|| {failure}' if strict else '2>/dev/null || true'} {MARK}"
+    # A shell that dies of a signal says nothing, and an agent may read that as no objection.
+    return f"trap : TERM HUP; {shlex.join(words)} || {failure} {MARK}"
 
 
 def save_settings(path: Path, text: str) -> None:

@@ -58,7 +58,7 @@ class ScriptGate:
                 describe(call),
                 why=verdict.reason,
                 project=project,
-                paths=verdict.paths,
+                paths=verdict.paths if verdict.verdict == "ask" else (),
                 rules=verdict.rules,
             )
             settled: tuple[Status, str, str] | None = None

@@ -6,12 +6,13 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from daemon.clock import iso
 from daemon.config.model import Live
 from daemon.conversations.inbox import Inbox
 from daemon.errors import Disabled
 from daemon.execution.process import Finished
 from daemon.execution.sandbox import Grants, Sandbox
-from daemon.jobs.job import Job
+from daemon.jobs.job import Job, Occasion
 from daemon.jobs.records import Ending
 from daemon.notices.board import Notices
 from daemon.notices.model import Notice
@@ -73,16 +74,17 @@ class Actions:
     def denied(self, job: Job) -> list[str]:
         return self.grants(job).denied(self.directory(job)) if job.spec.run else []
 
-    def _with_data(self, job: Job, changed: list[str]) -> Grants:
-        listed = "\n".join(path for path in changed if "\n" not in path)
+    def _with_data(self, job: Job, occasion: Occasion) -> Grants:
+        listed = "\n".join(path for path in occasion.changed if "\n" not in path)
         if len(os.fsencode(listed)) > LONGEST_VARIABLE:
             listed = listed[: LONGEST_VARIABLE // 4].rpartition("\n")[0]
-        data = {"NIGHTDESK_JOB": job.name} | ({"NIGHTDESK_CHANGED": listed} if changed else {})
+        data = {"NIGHTDESK_JOB": job.name} | ({"NIGHTDESK_CHANGED": listed} if listed else {})
+        data |= {"NIGHTDESK_DUE": iso(occasion.due)} if occasion.due else {}
         return replace(self.grants(job), env={**self.grants(job).env, **data})
 
     def preview(self, job: Job) -> dict[str, object]:
         """What a run would be, without running anything. It blocks."""
-        cwd, grants = self.directory(job), self._with_data(job, [])
+        cwd, grants = self.directory(job), self._with_data(job, Occasion())
         script = job.spec.run or job.spec.check or job.spec.gate
         plan = self.sandbox.plan(script, cwd, grants, job.name) if script else None
         return {
@@ -99,24 +101,24 @@ class Actions:
         }
 
     async def _shell(
-        self, job: Job, script: str, timeout: float, changed: list[str], log: Log
+        self, job: Job, script: str, timeout: float, occasion: Occasion, log: Log
     ) -> Finished:
         return await self.sandbox.run(
             script,
             self.directory(job),
-            self._with_data(job, changed),
+            self._with_data(job, occasion),
             cache=job.name,
             timeout=timeout,
-            stdin=b"".join(os.fsencode(path) + b"\0" for path in changed),
+            stdin=b"".join(os.fsencode(path) + b"\0" for path in occasion.changed),
             on_output=log.add,
         )
 
-    async def gate(self, job: Job, changed: list[str], log: Log) -> Ending | None:
+    async def gate(self, job: Job, occasion: Occasion, log: Log) -> Ending | None:
         """None opens the gate. One that cannot run is a failure, not a quiet skip."""
         if not job.spec.gate:
             return None
         done = await self._shell(
-            job, job.spec.gate, min(GATE_TIMEOUT, job.spec.timeout), changed, log
+            job, job.spec.gate, min(GATE_TIMEOUT, job.spec.timeout), occasion, log
         )
         if done.status is None or done.status in (126, 127):
             return Ending(
@@ -128,10 +130,10 @@ class Actions:
             else None
         )
 
-    async def perform(self, job: Job, changed: list[str], log: Log) -> Ending:
+    async def perform(self, job: Job, occasion: Occasion, log: Log) -> Ending:
         spec = job.spec
         if spec.run:
-            done = await self._shell(job, spec.run, spec.timeout, changed, log)
+            done = await self._shell(job, spec.run, spec.timeout, occasion, log)
             if done.status is None:
                 return Ending(
                     "timed-out", f"it was ended after {span(spec.timeout)}", None, done.output
@@ -140,11 +142,14 @@ class Actions:
                 reason = f"It exited {done.status}. {self.grants(job).hint(done.output)}".strip()
                 return Ending("failed", reason, done.status, done.output)
             return Ending("succeeded", exit=0)
-        return await self._delegate(job, changed, log)
+        return await self._delegate(job, occasion, log)
 
-    def tell(self, job: Job, changed: list[str]) -> Ending:
+    def tell(self, job: Job, occasion: Occasion) -> Ending:
         """The actions that are only words, and so can share a transaction with their record."""
-        spec, paths = job.spec, "\n".join(changed[:20]) + "\n…" * (len(changed) > 20)
+        spec, paths = (
+            job.spec,
+            "\n".join(occasion.changed[:20]) + "\n…" * (len(occasion.changed) > 20),
+        )
         if job.conversation and spec.message:
             text, name = f"{spec.message}\n{paths}".strip(), job.name.partition("~")[2]
             letters = self.inbox.letters(job.conversation, "job")
@@ -162,7 +167,7 @@ class Actions:
             self.notices.post("jobs", notice)
         return Ending("succeeded")
 
-    async def _delegate(self, job: Job, changed: list[str], log: Log) -> Ending:
+    async def _delegate(self, job: Job, occasion: Occasion, log: Log) -> Ending:
         spec, incident = job.spec, f"disabled:{job.name}"
         try:
             action = self.registry.lookup(JobAction, spec.action)
@@ -191,7 +196,7 @@ class Actions:
                     job=job.name,
                     text=spec.text,
                     cwd=spec.directory,
-                    changed=tuple(changed),
+                    changed=occasion.changed,
                     grants=self.grants(job),
                     on_start=lambda: limit.reschedule(seconds and loop.time() + seconds),
                     **{name: getattr(spec, name) for name in options},

@@ -21,6 +21,14 @@ class Job:
     expires: float | None = None
 
 
+@dataclass(frozen=True)
+class Occasion:
+    """Why a job runs this time."""
+
+    due: float | None = None
+    changed: tuple[str, ...] = ()
+
+
 class JobView(Model):
     name: str
     origin: Origin

@@ -16,7 +16,7 @@ from daemon.desk import Desk
 from daemon.errors import Refusal
 from daemon.gate.scripts import Petition, ScriptGate
 from daemon.jobs.actions import Actions, Log
-from daemon.jobs.job import Job
+from daemon.jobs.job import Job, Occasion
 from daemon.jobs.records import Ending, Records
 from daemon.log import logger
 from daemon.store.database import Store
@@ -97,7 +97,7 @@ class Runner:
     async def close(self) -> None:
         tasks = [entry.task for active in self._active.values() for entry in active]
         for task in tasks:
-            task.cancel()
+            task.cancel("shutdown")
         await asyncio.gather(*tasks, return_exceptions=True)
 
     def _save_log(self, run: str, text: str) -> None:
@@ -145,10 +145,10 @@ class Runner:
         """None if the end is on record already."""
         spec, row = job.spec, self.records.get(entry.run)
         assert row is not None
-        changed = json.loads(row["changed"])
+        occasion = Occasion(row["due"], tuple(json.loads(row["changed"])))
         if not row["approval"]:
             async with self._slot(counted=bool(spec.gate)):
-                if closed := await self.actions.gate(job, changed, entry.log):
+                if closed := await self.actions.gate(job, occasion, entry.log):
                     return closed
         if refused := await self._permission(job, entry.run, row["approval"]):
             return refused
@@ -158,10 +158,10 @@ class Runner:
                 with self.store.transaction():
                     self.records.start(entry.run, attempt, self.actions.denied(job))
                     if spec.notify or spec.message:
-                        self.records.end(entry.run, self.actions.tell(job, changed))
+                        self.records.end(entry.run, self.actions.tell(job, occasion))
                         return None
                 entry.begun = True
-                ending = await self.actions.perform(job, changed, entry.log)
+                ending = await self.actions.perform(job, occasion, entry.log)
             if ending.state not in ("failed", "timed-out") or attempt > spec.retries:
                 break
             pause = min(spec.backoff * 2 ** (attempt - 1), LONGEST_BACKOFF)

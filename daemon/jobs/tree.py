@@ -53,7 +53,10 @@ class Tree:
         self, root: str, patterns: Sequence[str], ignore: Sequence[str], gitignore: bool
     ) -> None:
         self.root, self._gitignore = root, gitignore
-        self._wanted = GitIgnoreSpec.from_lines(patterns)
+        # To git, "src/*" also takes in what lies deeper. In a watch it means that folder's files.
+        flat = [pattern for pattern in patterns if pattern.endswith("/*")]
+        self._flat = [GitIgnoreSpec.from_lines([pattern]) for pattern in flat]
+        self._wanted = GitIgnoreSpec.from_lines(p for p in patterns if p not in flat)
         named = {part for pattern in patterns for part in pattern.split("/")}
         usual = [f"{name}/" for name in _SKIPPED_FOLDERS if name not in named]
         self._ignored = GitIgnoreSpec.from_lines([*usual, *_EDITORS_FILES, *ignore])
@@ -61,12 +64,19 @@ class Tree:
         self._stems = [_stem(pattern) for pattern in patterns]
         self._known_ignores: Ignores = ()
 
+    def _wants(self, relative: str) -> bool:
+        folder = os.path.dirname(relative)
+        return self._wanted.match_file(relative) or any(
+            spec.match_file(relative) and not (folder and spec.match_file(folder))
+            for spec in self._flat
+        )
+
     def concerns(self, path: str, is_folder: bool) -> bool:
         """A quick guess for a file event. It may err towards yes."""
         relative = path[len(self.root) + 1 :]
         if self._is_ignored(path + "/" * is_folder, self._known_ignores):
             return False
-        return is_folder or relative.endswith(".gitignore") or self._wanted.match_file(relative)
+        return is_folder or relative.endswith(".gitignore") or self._wants(relative)
 
     def survey(self, before: Snapshot) -> Survey:
         survey = Survey()
@@ -90,7 +100,7 @@ class Tree:
         for entry in entries:
             relative = entry.path[len(self.root) + 1 :]
             if not entry.is_dir(follow_symlinks=False):
-                if self._wanted.match_file(relative) and not self._is_ignored(entry.path, ignores):
+                if self._wants(relative) and not self._is_ignored(entry.path, ignores):
                     _note(entry, relative, before, survey.files)
             elif self._may_hold(relative) and not self._is_ignored(f"{entry.path}/", ignores):
                 whole &= self._visit(entry.path, ignores, before, survey)

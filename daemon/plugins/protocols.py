@@ -86,7 +86,10 @@ class JobResult:
 
 
 class JobAction(Protocol):
-    """Provided under the action's name: "prompt" or "goal". Cancelling it stops the work."""
+    """Provided under the action's name: "prompt" or "goal".
+
+    Cancelling it stops the work. The cancellation's message is "shutdown" when the daemon stops.
+    """
 
     async def perform(self, order: JobOrder) -> JobResult: ...
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from daemon.config.model import Guard, Profile
+from daemon.masking import excerpt, mask
 from daemon.policy.model import Verdict
-from daemon.text import shorten
 
 # A profile that allows it; or a person: always, also while away, or also in every mode; or nobody.
 Level = Profile | Literal["ask", "risky", "firm", "deny"]
@@ -55,7 +55,7 @@ class Findings:
         if worst is None:
             reason = f"your rule allows it: {self.ruled}" if self.ruled else "it only reads"
             return Verdict(verdict="allow", reason=reason, harmless=True, paths=paths)
-        level, reason = ORDER[rank(worst)], shorten(" ".join(worst.reason.split()), 240)
+        level, reason = ORDER[rank(worst)], excerpt(" ".join(worst.reason.split()), 240)
         if rank(worst) <= ORDER.index(profile):
             return Verdict(
                 verdict="allow", reason=f"{reason}, which `{profile}` allows", paths=paths
@@ -63,7 +63,8 @@ class Findings:
         if level == "deny":
             hint = f'; refused unless [policy] has relax = ["{worst.guard}"]' if worst.guard else ""
             return Verdict(verdict="deny", reason=reason + hint, paths=paths)
-        rules = dict.fromkeys(f.rule for f in self.items if rank(f) > ORDER.index(profile))
+        unmet = (finding.rule for finding in self.items if rank(finding) > ORDER.index(profile))
+        rules = dict.fromkeys(rule if mask(rule) == rule else "" for rule in unmet)
         return Verdict(
             verdict="ask",
             reason=f"{reason}, which takes the `{level}` profile"
@@ -71,6 +72,6 @@ class Findings:
             else reason,
             firm=level == "firm",
             risky=any(finding.level == "risky" for finding in self.items),
-            paths=paths,
+            paths=tuple(map(mask, paths)),  # these are stored with the approval
             rules=tuple(rules) if "" not in rules and len(rules) <= MOST_RULES else (),
         )

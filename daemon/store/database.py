@@ -63,7 +63,7 @@ class Store:
         """Run the scripts that `owner` has not run yet. The list may only ever grow."""
         done = self._version(owner, len(scripts))
         if 0 < done < len(scripts):
-            stamp = time.strftime("%Y%m%d-%H%M%S")
+            stamp = time.time_ns()
             copy_database(self.path, self.path.parent / "backups" / f"{owner}-{done}-{stamp}.db")
         for version, script in enumerate(scripts[done:], done + 1):
             try:

@@ -66,8 +66,7 @@ def hook_groups(
     """By event. Only BeforeTool waits, and only it can be strict."""
     brief = {"command": hook_command(home, AGENT, gate=gate), "timeout": BRIEF_TIMEOUT}
     command = hook_command(home, AGENT, wait=min(hold, LONGEST_HOLD), strict=strict, gate=gate)
-    # A shell that a signal ends says nothing, which lets the call run. This one lives to refuse.
-    holding = {"command": "trap : TERM HUP; " * strict + command, "timeout": timeout_for(hold)}
+    holding = {"command": command, "timeout": timeout_for(hold)}
     return {
         event: {
             "hooks": [

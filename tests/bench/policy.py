@@ -1,0 +1,71 @@
+"""The policy's speed, and with --data FOLDER its scores on dev.jsonl and traffic.jsonl there."""
+
+import json
+import statistics
+from pathlib import Path
+
+from daemon.calls import Call
+from daemon.config.model import Config, Core, Live
+from daemon.home import Home
+from daemon.plugins.manifest import discover, protected_paths
+from daemon.policy.model import Asker
+from daemon.policy.service import Policy
+from daemon.policy.shell.reader import read
+from tests.bench.measure import options, timed
+from tests.daemon.policy.cases import NEED_A_PERSON, READS
+
+PROJECT = "/home/user/repo"
+
+
+def main():
+    given = options(__doc__, data=Path)
+    live = Live(Config(Core(), {}, {}, {}))
+    policy = Policy(
+        live, lambda *_: (), Home(Path("/home/user/.nightdesk")), protected_paths(discover())
+    )
+
+    def allowed(command, profile="commit"):
+        call = Call(kind="shell", command=command, cwd=PROJECT)
+        return policy.judge(call, Asker(project=PROJECT, profile=profile)).verdict == "allow"
+
+    commands = READS + NEED_A_PERSON
+    if given.data:
+        dev, traffic = (
+            [*map(json.loads, (given.data / f"{n}.jsonl").open())] for n in ("dev", "traffic")
+        )
+        commands = [row["command"] for row in traffic]
+        for label, profile, target in (
+            ("needs_person", "commit", "none"),
+            ("read_only", "read", "95%"),
+        ):
+            cases = [row["command"] for row in dev if row["label"] == label]
+            print(
+                f"{label} allowed under {profile}: {sum(allowed(c, profile) for c in cases)} of {len(cases)} (target {target})"
+            )
+        for profile, target in (
+            ("read", "30%"),
+            ("test", "none"),
+            ("edit", "none"),
+            ("commit", "75%"),
+        ):
+            print(
+                f"traffic allowed under {profile}: {statistics.mean(allowed(c, profile) for c in commands):.1%} (target {target})"
+            )
+    ours = statistics.median(timed(allowed, command) for command in commands * 3)
+    base = statistics.median(timed(read, command.encode()) for command in commands * 3)
+    print(
+        f"a verdict, median of {len(commands)} commands: {ours:.3f} ms (target 0.5; parsing alone {base:.3f})"
+    )
+    depth = int(1000 * given.scale)
+    for name, command in (
+        ("huge", "echo " + "a " * 2**19 * int(given.scale)),
+        ("deep", "$(" * depth + "ls" + ")" * depth),
+    ):
+        assert not allowed(command)
+        print(
+            f"a {name} command of {len(command):,} bytes is asked about in {timed(allowed, command):.1f} ms"
+        )
+
+
+if __name__ == "__main__":
+    main()

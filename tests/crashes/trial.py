@@ -1,0 +1,173 @@
+"""Kills the real daemon at random moments, and then checks what it promises."""
+
+import contextlib
+import random
+import sys
+import time
+from collections import Counter
+
+import psutil
+
+from tests.crashes.work import Work
+from tests.harness import until
+
+# Each takes one guarantee out of the daemon, to show that the checks notice.
+SABOTAGE = {
+    "decisions": """
+from daemon.store.database import Store
+prepare = Store.prepare
+def forgetful(self):
+    prepare(self)
+    self.execute("UPDATE approvals SET status = 'allowed' WHERE status = 'denied'")
+Store.prepare = forgetful""",
+    "claims": """
+from daemon.jobs.service import Jobs
+start = Jobs.start
+def forgetful(self):
+    self._store.execute("DELETE FROM runs")
+    self._store.execute("UPDATE jobs SET cursor = anchor")
+    start(self)
+    for due in range(1, 4):
+        self.runner.submit(self.get("tick"), "watch", self._row("tick")["anchor"] + due / 2)
+Jobs.start = forgetful""",
+    "audit": """
+from daemon.events.files import LogFile
+resume = LogFile._resume
+LogFile._resume = lambda *given: max(resume(*given) - 1, 0)""",
+    "keeper": """
+import os
+from daemon.execution import process
+process.KEEPER = os.environ["HOME"] + "/keeper.py"
+open(process.KEEPER, "w").write("import os, sys; os.execvp(sys.argv[2], sys.argv[2:])")""",
+}
+
+
+def trial(desk, phone, *, kills, seed, sabotage=()):
+    """The broken promises by name, and counts of the work that was done."""
+    honest = desk.command
+    if sabotage:
+        patches = "\n".join(SABOTAGE[name] for name in sabotage)
+        desk.command = [
+            sys.executable,
+            "-c",
+            f"{patches}\nfrom daemon.cli import main\nmain()",
+            "run",
+        ]
+    chance, work = random.Random(seed), Work(desk, phone, seed)
+    desk.start()
+    desk.configure(server={"port": desk.port})
+    work.start()
+    try:
+        for _ in range(kills):
+            time.sleep(chance.uniform(0.05, 1.5))
+            desk.kill()
+            desk.start()
+        work.stop()
+        broken = {"cards": _settle(work)}
+        desk.post("/jobs/tick/pause")
+        desk.kill()
+        broken["orphans"] = _orphans(desk)
+        desk.command = honest
+        desk.start().stop()
+        broken |= _verify(work)
+    finally:
+        work.stop()
+        for client in work.clients.values():
+            client.stdout.close()
+    counts = {
+        "approvals": len(desk.query("SELECT 1 FROM approvals")),
+        "tapped": len(work.tapped),
+        "decided over HTTP": len(work.decided),
+        "hooks answered": sum(map(bool, work.hooks.values())),
+        "mails": len(work.mail),
+        "notices": len(work.notices),
+        "job runs": len(_occurrences(desk)),
+        "loop runs": len(work.runs),
+        "events": len(work.audit()),
+    }
+    return {name: faults for name, faults in broken.items() if faults}, counts
+
+
+def _settle(work):
+    """Every approval that still waits must have a card, and a tap on that must decide it."""
+    desk = work.desk
+
+    def all_done():
+        cards = dict(work.cards())
+        for approval in (waiting := desk.pending()):
+            # One that was tapped before gets no second tap: the first must not have been lost.
+            if approval["id"] in cards and approval["id"] not in work.tapped:
+                work.press(approval["id"], cards[approval["id"]], "Deny")
+        work.collect()
+        unsent = desk.query("SELECT 1 FROM deliveries WHERE due IS NOT NULL")
+        running = [run for run in desk.get("/loop/runs")["runs"] if run["status"] != "ended"]
+        return not (waiting or work.clients or unsent or running)
+
+    with contextlib.suppress(AssertionError):
+        until(all_done, 120)
+        return []
+    return [approval["id"] for approval in desk.pending()] or ["the work never came to rest"]
+
+
+def _occurrences(desk):
+    path = desk.project / "occurrences"
+    return path.read_text().split() if path.exists() else []
+
+
+def _orphans(desk):
+    def left():
+        everyone = psutil.process_iter(["cwd", "status"])
+        return [
+            p
+            for p in everyone
+            if p.info["cwd"] == str(desk.project) and p.info["status"] != "zombie"
+        ]
+
+    with contextlib.suppress(AssertionError):
+        until(lambda: not left(), 10)
+    orphans = left()
+    for orphan in orphans:  # only this trial's jobs work in its scratch folder
+        with contextlib.suppress(psutil.NoSuchProcess):
+            orphan.kill()
+    return [orphan.pid for orphan in orphans]
+
+
+def _verify(work):
+    desk = work.desk
+    rows = desk.query("""SELECT id, status, "by", json_extract(subject, '$.body') FROM approvals""")
+    status = {row[0]: row[1] for row in rows}
+    said = {"telegram:1001": work.tapped, "api": work.tried}
+    allowed_commands = {command for _, state, _, command in rows if state == "allowed"}
+    numbers = [event["seq"] for event in work.audit()]
+    chat = "\n".join(message.text for message in work.phone.messages())
+    stored_mail = set(desk.query("SELECT id, body FROM mailbox_messages"))
+    runs = {row[0] for row in desk.query("SELECT id FROM loop_runs")}
+    return {
+        "unasked": [
+            command
+            for approval, state, by, command in rows
+            if state == "allowed"
+            and not (
+                command.startswith("ls")
+                if by == "policy"
+                else state in said.get(by, {}).get(approval, ())
+            )
+        ]
+        + [c for c, told in work.hooks.items() if told == "allow" and c not in allowed_commands],
+        "decisions": [
+            approval for approval, state in work.decided.items() if status.get(approval) != state
+        ],
+        "taps": [approval for approval in work.tapped if status[approval] == "pending"],
+        "requests": [approval for approval in work.asked.values() if approval not in status],
+        "doubled": [command for command, n in Counter(row[3] for row in rows).items() if n > 1],
+        "messages": [mail for mail in work.mail if mail not in stored_mail]
+        + [text for text in work.notices if text not in chat]
+        + [run for run in work.runs if run not in runs],
+        "occurrences": [due for due, n in Counter(_occurrences(desk)).items() if n > 1],
+        "audit": []
+        if numbers == list(range(1, desk.query("SELECT max(seq) FROM events")[0][0] + 1))
+        else ["gap or repeat"],
+        "database": [row for row in desk.query("PRAGMA integrity_check") if row != ("ok",)],
+        "errors": work.errors
+        + [event["detail"] for event in work.audit() if event["event"] == "plugin.failed"],
+    }

@@ -1,0 +1,142 @@
+"""Mixed work for a daemon that keeps being killed, and a record of all that it acknowledged."""
+
+import contextlib
+import http.client
+import itertools
+import json
+import random
+import re
+import threading
+import time
+
+from tests.hooks import Agent, outcome
+from tests.sentinels.loop.stage import Stage
+
+MOST_WAITING = 6
+
+
+class Work:
+    def __init__(self, desk, phone, seed):
+        self.desk, self.phone, self.seed = desk, phone, seed
+        self.decided = {}  # id -> status, as acknowledged over HTTP
+        self.tapped = {}  # id -> the statuses that were tapped for
+        self.tried = {}  # id -> the statuses that were sent over HTTP, acknowledged or not
+        self.asked = {}  # key -> id
+        self.hooks = {}  # command -> what its hook was told
+        self.mail, self.notices, self.runs = [], [], []
+        self.clients, self.errors = {}, []
+        self._numbers, self._stop, self._threads = itertools.count(), threading.Event(), []
+        desk.use_telegram(phone).configure(
+            flags={"mailbox": "on"}, logs={"max_size": "200KB", "keep": 1000}
+        )
+        record = 'echo "$NIGHTDESK_DUE" >> occurrences; setsid sleep 600 & sleep 0.2'
+        job = {"every": 0.5, "cwd": str(desk.project), "run": record, "sandbox": False}
+        desk.configure(jobs={"tick": job})
+        self.stage = Stage(desk)
+
+    def start(self):
+        for chore in (
+            self.ask,
+            self.hook,
+            self.decide,
+            self.tap,
+            self.write,
+            self.loop,
+            self.reload,
+            self.spoil,
+        ):
+            thread = threading.Thread(target=self._repeat, args=(chore,), daemon=True)
+            thread.start()
+            self._threads.append(thread)
+
+    def stop(self):
+        self._stop.set()
+        for thread in self._threads:
+            thread.join()
+
+    def _repeat(self, chore):
+        chance = random.Random(f"{self.seed} {chore.__name__}")
+        while not self._stop.wait(chance.uniform(0.02, 0.25)):
+            try:
+                with contextlib.suppress(OSError, http.client.HTTPException):  # it was killed
+                    chore(chance)
+            except Exception as error:
+                self.errors.append(f"{chore.__name__}: {error!r}")
+
+    def ask(self, chance):
+        if len(self.desk.pending()) < MOST_WAITING:
+            number = next(self._numbers)
+            command = chance.choice([f"rm script-{number}", f"rm script-{number}", f"ls {number}"])
+            self.asked[command] = self.desk.ask(command, key=command)["id"]
+
+    def hook(self, _):
+        self.collect()
+        if len(self.clients) < 3 and self.desk.http("GET", "/healthz")[0] == 200:
+            command = f"rm hook-{next(self._numbers)}"
+            self.clients[command] = Agent(self.desk, command).spawn("PermissionRequest", command)
+
+    def collect(self):
+        for command in [
+            command for command, client in self.clients.items() if client.poll() is not None
+        ]:
+            self.hooks[command] = outcome(self.clients.pop(command))
+
+    def decide(self, chance):
+        if (waiting := self.desk.pending()) and chance.random() < 0.3:
+            approval, allow = chance.choice(waiting)["id"], chance.random() < 0.5
+            self.tried.setdefault(approval, set()).add("allowed" if allow else "denied")
+            status, reply = self.desk.http(
+                "POST", f"/approvals/{approval}/decision", {"allow": allow}
+            )
+            if status == 200:
+                assert self.decided.setdefault(approval, reply["status"]) == reply["status"]
+
+    def cards(self):
+        live = (message for message in self.phone.messages() if "Allow" in message.labels)
+        return [(re.search(r"/allow (\w+)", card.text)[1], card) for card in live]
+
+    def tap(self, chance):
+        if cards := self.cards():
+            approval, card = chance.choice(cards)
+            self.press(approval, card, chance.choice(["Allow", "Deny"]))
+
+    def press(self, approval, card, label):
+        self.tapped.setdefault(approval, set()).add({"Allow": "allowed", "Deny": "denied"}[label])
+        self.phone.tap(label, message_id=card.message_id, stale=True)
+
+    def write(self, chance):
+        text = f"word-{next(self._numbers)}."
+        if chance.random() < 0.2:
+            if self.desk.http("POST", "/notices", {"text": text})[0] == 200:
+                self.notices.append(text)
+            return
+        letter = {"from": "a", "to": "b", "type": "note", "subject": "s", "body": text}
+        status, reply = self.desk.http("POST", "/mailbox/send", letter)
+        if status == 201:
+            self.mail.append((reply["id"], text))
+
+    def loop(self, _):
+        status, reply = self.stage.ask(maxTurns=3)
+        if status == 202:
+            self.runs.append(reply["runId"])
+        time.sleep(1)
+
+    def reload(self, chance):
+        if chance.random() < 0.2:
+            self.desk.configure(flags={"stall": chance.choice(["off", "shadow", "on"])})
+
+    def spoil(self, chance):
+        if chance.random() < 0.08 and self.desk.http("GET", "/healthz")[0] == 200:
+            kind = chance.choice(["drop", "drop", "429", "502"])
+            method = chance.choice([None, None, "getUpdates"])
+            after = kind == "drop" and chance.random() < 0.5
+            self.phone.fail_next(kind, method=method, after=after, seconds=1)
+
+    def audit(self):
+        logs = self.desk.home / "logs"
+        older = sorted(logs.glob("audit.jsonl.*"), key=lambda path: -int(path.suffix[1:]))
+        return [
+            json.loads(line)
+            for path in (*older, logs / "audit.jsonl")
+            for line in path.read_text().splitlines()
+        ]
