@@ -3,9 +3,9 @@
 import argparse
 import http.client
 import json
-import shlex
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from itertools import count
@@ -32,7 +32,6 @@ def measure(desk, rounds):
     desk.start().cli("attach", "claude-code")
     settings = json.loads((desk.user_home / ".claude" / "settings.json").read_text())
     command = our_hooks(settings)["PreToolUse"][0]["command"]
-    python = shlex.split(command)[0]
     link, numbers = http.client.HTTPConnection(desk.url.removeprefix("http://")), count()
     headers = {"Authorization": f"Bearer {desk.token('agent')}"}
 
@@ -67,7 +66,9 @@ def measure(desk, rounds):
     )
     print(f"HTTP hook: {hook:.2f} ms (target under 10 ms; GET /healthz takes {floor:.2f} ms)")
     hook, floor = medians(
-        rounds, lambda: allowed(run("/bin/sh", "-c", command)), lambda: run(python, "-c", "pass")
+        rounds,
+        lambda: allowed(run("/bin/sh", "-c", command)),
+        lambda: run(sys.executable, "-c", "pass"),
     )
     print(
         f"command hook, with its shell: {hook:.1f} ms, {hook / floor:.2f} times "

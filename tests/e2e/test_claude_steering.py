@@ -169,3 +169,17 @@ def test_a_spent_quota_is_reported_with_its_reset(desk, session):
     assert ended["resetsAt"]
     assert ended["continuesItself"] == (session is terminal)
     assert [quota["percent"] for quota in desk.get("/cost")["quotas"]] == [100]
+
+
+def test_a_reply_wakes_a_session_that_was_stopped_from_the_phone(desk):
+    (desk.user_home / ".claude.json").write_text('{"messageIdleNotifThresholdMs": 1000}')
+    with scripted(desk, [wait_for_file("go"), shell("touch late"), reply("Another way.")]):
+        attach(desk)
+        with terminal(desk, "--allowedTools", "Bash") as window:
+            until((desk.project / "at-go").exists, 60)
+            desk.post("/conversations/all/stop")
+            (desk.project / "go").touch()
+            desk.wait_event("turn.ended", 30, failure="interrupted")
+            say(desk, "try another way")
+            window.wait_for("Another way.")
+    assert not (desk.project / "late").exists()

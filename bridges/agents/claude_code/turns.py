@@ -113,7 +113,7 @@ class Turns:
         )
         if kind == "idle_prompt":
             if who.turn_started and not report.line.polling:
-                # Esc, and No in a dialog, end a turn with no event. This is the first sign of it.
+                # Its Stop was lost, perhaps while the daemon was down.
                 self._reports.turn_ended(report.speaker, failure="interrupted")
             return await self._listen(report, who)
         if kind in ("permission_prompt", "elicitation_dialog"):
