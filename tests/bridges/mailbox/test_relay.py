@@ -1,4 +1,5 @@
 from tests.bridges.mailbox.client import Attached, Mailbox
+from tests.bridges.telegram.phone import drained
 
 
 def test_mail_reaches_a_conversation_once(box, desk):
@@ -33,6 +34,7 @@ def test_mail_for_the_owner_reaches_the_phone_and_a_reply_goes_back(desk, phone)
 
     asked = box.send("backup", "Owner", "<b>zebra</b> disk is full", subject="zebra", type="ask")
     shown = phone.wait_message("<b>zebra</b> disk is full", timeout=30)
+    drained(desk, phone)
     assert "Mail from backup" in shown.text
     phone.send_text("delete the old ones", reply_to=shown.message_id)
     phone.wait_message("Sent to backup", timeout=30)
@@ -43,6 +45,7 @@ def test_mail_for_the_owner_reaches_the_phone_and_a_reply_goes_back(desk, phone)
 
     box.send(agent.id, "owner", "which branch?", subject="force-push to main", type="ask", ttlMs=1)
     shown = phone.wait_message("which branch?", timeout=30)
+    drained(desk, phone)
     phone.send_text("the release branch", reply_to=shown.message_id)
     phone.wait_message("Queued for", timeout=30)
     heard = agent.hears()

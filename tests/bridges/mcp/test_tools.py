@@ -6,6 +6,7 @@ import psutil
 
 from tests.bridges.mailbox.client import Attached, Mailbox, named_token
 from tests.bridges.mcp.client import connected
+from tests.bridges.telegram.phone import drained
 from tests.harness import until
 
 JOBS = ["cron_schedule", "cron_cancel", "cron_list", "watch_start", "watch_stop", "watch_list"]
@@ -119,6 +120,7 @@ async def test_the_phone_tools_reach_only_the_owner_and_only_this_agent(desk, ph
         sent = await tools("telegram_send", message=text, chat_id="1001")
         assert (sent["ok"], sent["chat"]) == (True, {"id": 1001})
         shown = phone.wait_message("<i>done</i>", timeout=30)
+        drained(desk, phone)
         assert secret not in shown.text
 
         desk.cli("tell", other.id, "for the other one")
