@@ -11,6 +11,7 @@ MAIL = {"to": "ci", "subject": "Größe", "body": "the build is green"}
 
 
 def check(desk, agent, model):
+    desk.wait_event("mailbox.sent")
     [who] = desk.events("conversation.started")
     assert who["detail"]["agent"] == agent
     [mail] = Mailbox(desk).post("query", to="ci")["data"]

@@ -54,6 +54,7 @@ def test_mail_for_the_owner_reaches_the_phone_and_a_reply_goes_back(desk, phone)
     assert "force-push" not in heard
 
     assert [box.try_send("backup", "owner")[0] for _ in "12"] == [201, 429]
+    desk.wait_event("inbox.delivered")  # the log has caught up
     posted = [e["detail"] for e in desk.events("notice.posted") if "Mail" in e["detail"]["title"]]
     assert [notice["priority"] for notice in posted[:2]] == ["important", "routine"]
     assert "zebra" not in str(desk.events())
