@@ -7,6 +7,7 @@ shift
 # The capabilities that bring loopback up are dropped again: bubblewrap refuses to start with them.
 drop=${as_user:+setpriv --ambient-caps=-all --inh-caps=-all}
 if unshare --net $as_user sh -c "ip link set lo up && $drop true" 2>/dev/null; then
+    export LOOPBACK_ONLY=1
     exec unshare --net $as_user sh -c "ip link set lo up && exec $drop \"\$@\"" sh "$@"
 fi
 echo "No network namespace can be had here, so the tests share this machine's network." >&2

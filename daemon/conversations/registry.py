@@ -42,7 +42,8 @@ class Conversations:
 
     def live(self) -> list[Conversation]:
         """Those that have not ended and have been heard from within a day."""
-        return [c for c in self.seen_since(self._clock() - 86400) if c.state != "ended"]
+        sql = "SELECT * FROM conversations WHERE seen >= ? AND state != 'ended' ORDER BY seen DESC"
+        return list(map(Conversation.from_row, self._store.all(sql, (self._clock() - 86400,))))
 
     def meet(self, speaker: Speaker) -> Conversation:
         """The speaker's conversation, created if this is the first that is heard of it."""

@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -91,6 +92,7 @@ class Sandbox:
     def __init__(self, home: Home, protected: Sequence[str]) -> None:
         self._home, self._protected = home, protected
         self._works = False
+        self._placeholders: Counter[Path] = Counter()
 
     def cache(self, name: str) -> Path:
         """A folder that lasts from run to run. It is HOME inside the sandbox."""
@@ -146,24 +148,51 @@ class Sandbox:
         on_output: Callable[[bytes], object] | None = None,
     ) -> Finished:
         """Run `script` under `bash -e -o pipefail`. Runs with the same `cache` share a HOME."""
-        plan = await asyncio.to_thread(self.plan, script, cwd, grants, cache)
-        argv, env = plan.argv, plan.env
-        # The environment goes to bubblewrap in a file: that keeps it off the command line, and a
-        # granted PATH or LD_PRELOAD away from the programs that run outside the sandbox.
-        settings = [word for name, value in env.items() for word in ("--setenv", name, value)]
-        words = b"".join(os.fsencode(word) + b"\0" for word in (*plan.confinement, *settings))
-        with _as_file(stdin) as source, _as_file(words) as arguments:
-            if plan.confinement:
-                argv, env = ["bwrap", "--args", str(arguments), *argv], base_environment()
-            return await run_to_end(
-                argv,
-                cwd=cwd,
-                env=env,
-                timeout=timeout,
-                on_output=on_output,
-                stdin=source,
-                pass_fds=[arguments] if plan.confinement else [],
-            )
+        with self._guarding(Path(cwd)) if grants.sandbox else contextlib.nullcontext():
+            plan = await asyncio.to_thread(self.plan, script, cwd, grants, cache)
+            return await _execute(plan, cwd, timeout, stdin, on_output)
+
+    @contextlib.contextmanager
+    def _guarding(self, cwd: Path) -> Iterator[None]:
+        """Only what exists can be mounted read-only, so an absent settings folder is made empty."""
+        held = []
+        for name in {
+            name.split("/")[0] for name in self._protected if name[0] == "." and "/" in name
+        }:
+            with contextlib.suppress(OSError):
+                if not self._placeholders[cwd / name]:
+                    (cwd / name).mkdir()
+                held.append(cwd / name)
+        self._placeholders.update(held)
+        try:
+            yield
+        finally:
+            self._placeholders -= Counter(held)
+            for folder in set(held) - set(self._placeholders):
+                with contextlib.suppress(OSError):
+                    folder.rmdir()
+
+
+async def _execute(
+    plan: Plan, cwd: str, timeout: float, stdin: bytes, on_output: Callable[[bytes], object] | None
+) -> Finished:
+    argv, env = plan.argv, plan.env
+    # The environment goes to bubblewrap in a file: that keeps it off the command line, and a
+    # granted PATH or LD_PRELOAD away from the programs that run outside the sandbox.
+    settings = [word for name, value in env.items() for word in ("--setenv", name, value)]
+    words = b"".join(os.fsencode(word) + b"\0" for word in (*plan.confinement, *settings))
+    with _as_file(stdin) as source, _as_file(words) as arguments:
+        if plan.confinement:
+            argv, env = ["bwrap", "--args", str(arguments), *argv], base_environment()
+        return await run_to_end(
+            argv,
+            cwd=cwd,
+            env=env,
+            timeout=timeout,
+            on_output=on_output,
+            stdin=source,
+            pass_fds=[arguments] if plan.confinement else [],
+        )
 
 
 @contextlib.contextmanager

@@ -149,7 +149,10 @@ class Paths:
             return True
         for name in scope.protected if access in (*_CHANGES, "name") else ():
             tail = "/" + name.removeprefix("~").lstrip("/").lower()
-            if lower.endswith(tail) or (access != "name" and lower.endswith(os.path.dirname(tail))):
+            folder = os.path.dirname(tail)  # moving .agent away takes .agent/settings.json along
+            if f"{tail}/" in f"{lower}/" or (
+                access != "name" and "/." in folder and lower.endswith(folder)
+            ):
                 return True
         return False
 

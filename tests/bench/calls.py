@@ -43,7 +43,8 @@ def one_at_a_time(bare, requests):
     assert b'"allow"' in exchange(requests.port, requests.call("alone", 2))
     ours, base = statistics.median(ours[200:]), statistics.median(base[200:])
     print(
-        f"an allowed call: {ours:.2f} ms, {ours / base:.2f} times a bare round trip of {base:.2f} (target 2.5)"
+        f"an allowed call: {ours:.2f} ms, {ours / base:.2f} times a bare round trip of {base:.2f} "
+        "(target 2.5)"
     )
 
 
@@ -76,7 +77,8 @@ def under_load(desk, bare, requests, scale):
             for port in (requests.port, bare)
         )
         print(
-            f"{conversations} conversations, {how}, {pending} pending: p99 {ours:.1f} ms (target 50; bare {base:.1f})"
+            f"{conversations} conversations, {how}, {pending} pending: p99 {ours:.1f} ms (target "
+            f"50; bare {base:.1f})"
         )
 
 
@@ -90,7 +92,8 @@ def long_run(desk, requests, calls):
         if (number + 1) % (calls // 10) == 0:
             sizes.append(rss(desk.process.pid))
     print(
-        f"memory after each tenth of {calls:,} calls: {' '.join(f'{s:.1f}' for s in sizes)} MiB (target flat)"
+        f"memory after each tenth of {calls:,} calls: {' '.join(f'{s:.1f}' for s in sizes)} MiB "
+        "(target flat)"
     )
 
 
@@ -114,7 +117,8 @@ def main():
         empty = restart_ms(desk.start())
         long_run(desk, Requests(desk), given.calls or 1_000_000)
         print(
-            f"a restart on that database: {restart_ms(desk):.0f} ms (target: as on an empty one, {empty:.0f})"
+            f"a restart on that database: {restart_ms(desk):.0f} ms (target: as on an empty one, "
+            f"{empty:.0f})"
         )
 
 

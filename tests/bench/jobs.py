@@ -60,7 +60,8 @@ def checkout(files):
             time.sleep(0.01)
         time.sleep(5)
         print(
-            f"a checkout of {files:,} files: {len(desk.get('/jobs/w/runs')['runs'])} run (target 1); approvals "
+            f"a checkout of {files:,} files: {len(desk.get('/jobs/w/runs')['runs'])} run (target "
+            "1); approvals "
             f"meanwhile p99 {percentile(times, 0.99):.1f} ms (idle {percentile(base, 0.99):.1f})"
         )
 
@@ -81,7 +82,8 @@ def flood(gigabytes):
             time.sleep(0.05)
         assert run["state"] == "succeeded", run
         print(
-            f"a run that prints {gigabytes:g} GB: memory at most {max(sizes):.1f} MiB (target flat; before {sizes[0]:.1f})"
+            f"a run that prints {gigabytes:g} GB: memory at most {max(sizes):.1f} MiB (target "
+            f"flat; before {sizes[0]:.1f})"
         )
 
 
@@ -89,7 +91,8 @@ def main():
     scale = options(__doc__).scale
     jobs, ignored = int(1000 * scale), int(100_000 * scale)
     print(
-        f"a due run starts, {jobs:,} jobs loaded: p99 {lateness(jobs):.0f} ms (target 100; one job {lateness(1):.0f})"
+        f"a due run starts, {jobs:,} jobs loaded: p99 {lateness(jobs):.0f} ms (target 100; one job "
+        f"{lateness(1):.0f})"
     )
     (took, grew), (base_took, base_grew) = watching(ignored), watching(0)
     print(

@@ -40,7 +40,8 @@ def main():
         ):
             cases = [row["command"] for row in dev if row["label"] == label]
             print(
-                f"{label} allowed under {profile}: {sum(allowed(c, profile) for c in cases)} of {len(cases)} (target {target})"
+                f"{label} allowed under {profile}: {sum(allowed(c, profile) for c in cases)} of "
+                f"{len(cases)} (target {target})"
             )
         for profile, target in (
             ("read", "30%"),
@@ -49,12 +50,14 @@ def main():
             ("commit", "75%"),
         ):
             print(
-                f"traffic allowed under {profile}: {statistics.mean(allowed(c, profile) for c in commands):.1%} (target {target})"
+                f"traffic allowed under {profile}: "
+                f"{statistics.mean(allowed(c, profile) for c in commands):.1%} (target {target})"
             )
     ours = statistics.median(timed(allowed, command) for command in commands * 3)
     base = statistics.median(timed(read, command.encode()) for command in commands * 3)
     print(
-        f"a verdict, median of {len(commands)} commands: {ours:.3f} ms (target 0.5; parsing alone {base:.3f})"
+        f"a verdict, median of {len(commands)} commands: {ours:.3f} ms (target 0.5; parsing alone "
+        f"{base:.3f})"
     )
     depth = int(1000 * given.scale)
     for name, command in (
@@ -63,7 +66,8 @@ def main():
     ):
         assert not allowed(command)
         print(
-            f"a {name} command of {len(command):,} bytes is asked about in {timed(allowed, command):.1f} ms"
+            f"a {name} command of {len(command):,} bytes is asked about in "
+            f"{timed(allowed, command):.1f} ms"
         )
 
 

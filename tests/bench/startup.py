@@ -59,7 +59,8 @@ def main():
                 statistics.median(row[column] for row in rows) for rows in (daemons, floors)
             )
             print(
-                f"{name}: {ours:.0f} {unit}, {ours / base:.2f} times the floor of {base:.0f} (target {target})"
+                f"{name}: {ours:.0f} {unit}, {ours / base:.2f} times the floor of {base:.0f} "
+                f"(target {target})"
             )
         status = statistics.median(timed(desk.cli, "status") for _ in range(11))
         bare = statistics.median(

@@ -54,9 +54,12 @@ def main():
         grow([replies])
         until(lambda: counted() > replies)
         print(
-            f"a transcript of {path.stat().st_size / 1e6:.0f} MB: read in {took:.1f} s; memory at most "
-            f"{max(sizes):.0f} MiB (before {sizes[0]:.0f}); approvals meanwhile p99 {percentile(times, 0.99):.1f} ms "
-            f"(idle {percentile(base, 0.99):.1f}); one more reply reads {(daemon.io_counters().read_chars - read) / 1e3:.0f} KB"
+            f"a transcript of {path.stat().st_size / 1e6:.0f} MB: read in {took:.1f} s; memory at "
+            "most "
+            f"{max(sizes):.0f} MiB (before {sizes[0]:.0f}); approvals meanwhile p99 "
+            f"{percentile(times, 0.99):.1f} ms "
+            f"(idle {percentile(base, 0.99):.1f}); one more reply reads "
+            f"{(daemon.io_counters().read_chars - read) / 1e3:.0f} KB"
         )
 
 

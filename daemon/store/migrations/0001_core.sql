@@ -160,7 +160,7 @@ CREATE TABLE ledger (
     guessed INT NOT NULL,
     PRIMARY KEY (agent, key)
 ) WITHOUT ROWID;
-CREATE INDEX ledger_by_time ON ledger (at);
+CREATE INDEX ledger_by_time ON ledger (at, usd, guessed);
 CREATE INDEX ledger_by_run ON ledger (run) WHERE run != '';
 
 CREATE TABLE transcripts (

@@ -44,6 +44,7 @@ def test_what_a_run_can_and_cannot_do(desk, jobs):
         out=f"touch {home}/out/x", key=f"cat {home}/.ssh/id", token=f"cat {desk.home}/owner.token",
         hook="touch .git/hooks/pre-commit", config="git config core.pager x", swap="mv .git old",
         settings="touch .claude/settings.local.json", secret="printenv AWS_SECRET_ACCESS_KEY",
+        plant="mkdir -p .codex && touch .codex/hooks.json",
         given="printenv GIVEN", network=f"exec 3<>/dev/tcp/127.0.0.1/{desk.port}",
     )  # fmt: skip
     grants = {"network": True, "read": ["~"], "write": ["~/out"], "env": {"GIVEN": 1}}
@@ -56,7 +57,7 @@ def test_what_a_run_can_and_cannot_do(desk, jobs):
     assert jobs.run("granted")["text"].split() == [*always, "notes", "out", "given", "network"]
     preview = desk.cli("jobs", "run", "granted", "--dry-run").stdout
     assert "GIVEN=1" in preview and "pipefail" in preview and "--share-net" in preview
-    assert jobs.states("granted") == ["succeeded"]
+    assert jobs.states("granted") == ["succeeded"] and not (desk.project / ".codex").exists()
 
 
 @needs_sandbox

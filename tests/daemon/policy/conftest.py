@@ -6,7 +6,7 @@ from daemon.home import Home
 from daemon.policy.model import Asker
 from daemon.policy.service import Policy
 
-PROTECTED = ("~/.agent/settings.json", ".agent/settings.json")
+PROTECTED = ("~/.agent/settings.json", ".agent/settings.json", ".agent/rules")
 
 
 @pytest.fixture(scope="session")

@@ -106,6 +106,7 @@ def test_guards_refuse_until_relaxed_and_then_ask(verdict, guard, command):
         "echo {} > ~/.agent/settings.json",
         "echo {} > .agent/settings.json",
         "mv .agent old",
+        "touch .agent/rules/new",
         "vim .agent/settings.json",
         "echo " + "x" * 2**20,
         "echo " + "$(" * 1000 + "nightdesk approve x" + ")" * 1000,
