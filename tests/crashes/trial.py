@@ -59,7 +59,8 @@ def trial(desk, phone, *, kills, seed, sabotage=()):
     work.start()
     try:
         for _ in range(kills):
-            time.sleep(chance.uniform(0.05, 1.5))
+            # Now and then for longer, since a loop waits two seconds before it takes up its turn.
+            time.sleep(chance.uniform(0.05, 1.2) + 2.2 * (chance.random() < 0.2))
             desk.kill()
             desk.start()
         work.stop()
@@ -83,6 +84,7 @@ def trial(desk, phone, *, kills, seed, sabotage=()):
         "notices": len(work.notices),
         "job runs": len(_occurrences(desk)),
         "loop runs": len(work.runs),
+        "loop turns cut short": sum(event["event"] == "puppet.recovered" for event in work.audit()),
         "events": len(work.audit()),
     }
     return {name: faults for name, faults in broken.items() if faults}, counts

@@ -33,6 +33,7 @@ class Work:
         job = {"every": 0.5, "cwd": str(desk.project), "run": record, "sandbox": False}
         desk.configure(jobs={"tick": job})
         self.stage = Stage(desk)
+        self.stage.script({"run": "setsid sleep 600 & date +%N > work; sleep 0.1"})
 
     def start(self):
         for chore in (

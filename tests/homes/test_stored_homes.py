@@ -1,0 +1,39 @@
+"""What each release stored must open, whole, in this one."""
+
+import contextlib
+import shutil
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+from tests.harness import until
+
+
+@pytest.mark.parametrize(
+    "stored", sorted(Path(__file__).parent.glob("*/state.sql")), ids=lambda p: p.parent.name
+)
+def test_a_stored_home_opens(desk, stored):
+    shutil.copy(stored.with_name("config.toml"), desk.home)
+    with contextlib.closing(sqlite3.connect(desk.home / "state.db")) as db:
+        db.executescript(stored.read_text())
+        last = db.execute("SELECT max(seq) FROM events").fetchone()[0]
+    desk.env["NIGHTDESK_SERVER__PORT"] = "0"
+    desk.start()
+    assert [flag["error"] for flag in desk.get("/status")["flags"].values() if flag["error"]] == []
+    (waiting,) = desk.pending()
+    assert waiting["command"] == "git push"
+    ((allow,),) = desk.query(
+        "SELECT token FROM buttons WHERE ref = ? AND action = 'allow'", waiting["id"]
+    )
+    desk.post(f"/buttons/{allow}")
+    assert desk.get(f"/approvals/{waiting['id']}")["status"] == "allowed"
+    assert desk.ask("npm install", cwd="/srv/shop")["status"] == "allowed"
+    assert {job["name"]: job["runCount"] for job in desk.get("/jobs")["jobs"]} == {
+        "added": 0,
+        "greet": 1,
+    }
+    assert [token["name"] for token in desk.get("/tokens")["tokens"]] == ["laptop"]
+    assert desk.post("/mailbox/query?sinceMs=0", {"to": "b"})["data"][0]["body"] == "kept"
+    assert "Retry uploads" in desk.cli("export", "s1").stdout
+    assert until(desk.events)[0]["seq"] == last + 1
