@@ -45,6 +45,7 @@ def init(*, profile: Profile | None = None, daily_usd: float | None = None) -> N
         set_config(local.home, ("budget", "daily_usd"), ceiling)
     local.config()
     say(f"\nSaved in {local.home.config}. Next: `nightdesk attach`, `service install`, `doctor`.")
+    say("Every loosening of the settings is announced on your phone, so expect that for these too.")
 
 
 def _ask_profile(current: str) -> str:

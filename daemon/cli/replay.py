@@ -10,7 +10,6 @@ from daemon.events.model import Event, select_events
 from daemon.plugins import detector
 from daemon.plugins.manifest import read_settings
 from daemon.store.database import open_read_only
-from daemon.text import did_you_mean
 
 
 def replay(
@@ -25,7 +24,7 @@ def replay(
     local = Local()
     known = {key: manifest for key, manifest in local.manifests.items() if manifest.detector}
     if name not in known:
-        raise Invalid(f"{name!r} is no sentinel that can be replayed{did_you_mean(name, known)}")
+        raise Invalid(f"{name!r} cannot be replayed; these can: {', '.join(known)}")
     manifest, start = known[name], moment(since)
     table = local.config().tables[name] | dict(map(setting, set or ()))
     sentinel = manifest.load(manifest.detector)(read_settings(manifest, table))
@@ -42,7 +41,7 @@ def replay(
     ]
     lines = [
         f"{local_time(iso(when))}  "
-        + (f"{f.title} {f.text}" if f.title else f"To the agent: {f.tell_agent}")
+        + (f"{f.title}. {f.text}" if f.title else f"To the agent: {f.tell_agent}")
         for when, f in said
     ]
     show({"findings": findings}, json, *lines, f"{name} would have spoken {len(said)} time(s).")

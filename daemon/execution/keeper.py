@@ -14,7 +14,7 @@ import signal
 import sys
 import time
 
-GRACE = 2.0
+HEAD_START, GRACE = 0.5, 1.5  # all is over within two seconds
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -81,6 +81,12 @@ def main() -> int:
         if lifeline in ready or signal.SIGTERM in os.read(signals, 512):
             break
         reap(statuses)
+    if child not in statuses and command[0] != "bwrap":
+        # The child alone, first: an agent whose hook dies under it carries on with its model.
+        os.kill(child, signal.SIGTERM)
+        patience = time.monotonic() + HEAD_START
+        while not reap(statuses) and child not in statuses and time.monotonic() < patience:
+            time.sleep(0.01)
     if not reap(statuses) or sys.platform != "linux":
         send(child, signal.SIGTERM)
     give_up = time.monotonic() + GRACE

@@ -12,6 +12,7 @@ from pathlib import Path
 KEEPER = str(Path(__file__).with_name("keeper.py"))
 LONGEST_LINE = 16 * 2**20
 TAIL = 8192
+LAST_WORDS = 10.0  # well over the keeper's grace
 
 _PASSED = ("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "TZ")
 
@@ -59,9 +60,15 @@ async def spawn(
         os.close(ours)
         if process.stdin:
             process.stdin.close()
-        # asyncio reports an exit only once the pipes are read to their end.
-        await asyncio.gather(_drain(process.stdout), _drain(process.stderr))
-        await process.wait()
+        exited = asyncio.ensure_future(process.wait())
+        if stderr != STDOUT:
+            # A task of the caller's may still be reading. A second reader would take its last
+            # lines, and can lose the stream's one wake-up and wait for ever.
+            await asyncio.wait([exited], timeout=LAST_WORDS)
+        if not exited.done():
+            # asyncio reports an exit only once the pipes are read to their end.
+            await asyncio.gather(_drain(process.stdout), _drain(process.stderr))
+        await exited
 
 
 async def _drain(stream: asyncio.StreamReader | None) -> None:

@@ -98,9 +98,8 @@ class Request:
             content = (await self.read()).removeprefix(codecs.BOM_UTF8)
             return model.model_validate_json(content or b"{}", strict=True)
         except ValidationError as error:
-            raise Invalid(
-                "; ".join(describe(model, problem) for problem in error.errors())
-            ) from None
+            problems = "; ".join(describe(model, problem) for problem in error.errors())
+            raise Invalid(problems.replace("a table of keys and values", "a JSON object")) from None
 
     def number(self, name: str, default: float, most: float) -> float:
         """A query parameter from 0 up, cut down to `most`."""

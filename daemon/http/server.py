@@ -136,7 +136,8 @@ class Server:
             return _refuse(Refusal("see the daemon's log", code="INTERNAL_ERROR", status=500))
 
     async def _dispatch(self, raw: web.BaseRequest) -> web.StreamResponse:
-        route, params = self._find(raw.method, raw.path)
+        probe = (raw.method, raw.path) == ("HEAD", "/healthz")  # as monitors ask
+        route, params = self._find("GET" if probe else raw.method, raw.path)
         principal = self._identify(raw)
         if principal is NOBODY and (route is None or route.access != "nobody"):
             raise Refusal("a valid bearer token is needed", code="UNAUTHORIZED", status=401)

@@ -14,7 +14,6 @@ from daemon.log import logger
 from daemon.notices.board import Notices
 from daemon.notices.model import ChatCommand, Notice, Press
 from daemon.store.database import Store
-from daemon.text import did_you_mean
 
 Answer = Notice | str | None
 ActionHandler = Callable[[Press], str]
@@ -86,7 +85,7 @@ class Chat:
         """Run a chat command. A slow one hands back the rest of its work, to await afterwards."""
         known = self._commands.get(name)
         if known is None:
-            unknown = f"There is no /{name}{did_you_mean(name, self._commands)}. See /help."
+            unknown = f"There is no /{name}, or its flag is off. See /help and /flags."
             self._answer("chat", unknown, address)
             return None
         try:

@@ -34,6 +34,10 @@ def test_ask_waits_and_approve_answers_with_no_config(desk):
 
 def test_the_http_contract(desk):
     desk.start()
+    assert [desk.http(method, "/healthz", token=None)[0] for method in ("GET", "HEAD")] == [
+        200,
+        200,
+    ]
     asked = desk.ask("git push", key="k")
     path = f"/approvals/{asked['id']}"
     assert desk.ask("git push", key="k")["id"] == asked["id"]

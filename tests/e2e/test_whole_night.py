@@ -99,5 +99,5 @@ def test_a_whole_night(desk, phone):
     assert report["waitedSeconds"] == pytest.approx(blocked, abs=5)
     assert report["waiting"] == [] and report["jobsSucceeded"]["tidy"] > 0
     failed, text = json.dumps(report["failed"]), "\n".join(report["summary"])
-    assert "backup" in failed and "daemon" in failed.lower()
+    assert "backup" in failed and "died and was started again" in failed
     assert ended["branch"] in text and len(report["summary"]) <= 17
