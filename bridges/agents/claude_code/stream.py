@@ -10,6 +10,14 @@ LOG_IN = (
     "Run `claude auth login` as the user that nightdesk runs as, or pass CLAUDE_CODE_OAUTH_TOKEN "
     "or ANTHROPIC_API_KEY in [agents.claude-code] env."
 )
+# No retry helps with these: a person has to see to the account.
+ACCOUNT_ERRORS = (
+    "authentication_failed",
+    "oauth_org_not_allowed",
+    "account_on_hold",
+    "verification_required",
+    "cloud_credential_error",
+)
 
 
 @dataclass
@@ -56,12 +64,12 @@ class Outcome:
         said = text(row, "result") or "; ".join(map(str, row.get("errors") or ()))
         turn = replace(turn, error=excerpt(said or text(row, "subtype"), 600))
         http = row.get("api_error_status")
-        if http == 401 or self._api_error == "authentication_failed":
+        if http == 401 or self._api_error in ACCOUNT_ERRORS:
             return replace(turn, failure="login", error=f"{turn.error.rstrip('.')}. {LOG_IN}")
         if row.get("api_error") == "usage_limit_reached" or (http == 429 and self._resets_at):
             return replace(turn, failure="rate-limit", resets_at=self._resets_at)
         if isinstance(http, int):
             passing = http in (408, 409, 429) or http >= 500
-        else:  # no reply at all: the connection failed
-            passing = self._api_error in ("server_error", "unknown", "rate_limit")
+        else:  # the connection failed, or the reply broke off
+            passing = self._api_error in ("server_error", "overloaded", "unknown", "rate_limit")
         return replace(turn, failure="transient" if passing else "error")

@@ -10,6 +10,7 @@ from bridges.agents.claude_code import continuations, replies
 from bridges.agents.claude_code.replies import Reply
 from bridges.agents.claude_code.report import Report
 from bridges.agents.claude_code.settings import NAME
+from bridges.agents.claude_code.stream import ACCOUNT_ERRORS
 from bridges.agents.claude_code.usage import SOON, TRANSCRIPT
 from daemon.plugin import Context, Conversation, Event
 
@@ -17,7 +18,7 @@ MOST_REMEMBERED = 1000
 
 _FAILURES: dict[str, Literal["rate-limit", "login", "error"]] = {
     "rate_limit": "rate-limit",
-    "authentication_failed": "login",
+    **dict.fromkeys(ACCOUNT_ERRORS, "login"),
 }
 
 

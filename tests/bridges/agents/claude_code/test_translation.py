@@ -128,6 +128,23 @@ def test_f26_a_refused_login_says_how_to_log_in():
     assert "claude auth login" in turn.error
 
 
+@pytest.mark.parametrize(
+    ("code", "http", "failure"),
+    [
+        ("oauth_org_not_allowed", 403, "login"),
+        ("account_on_hold", 400, "login"),
+        ("verification_required", 403, "login"),
+        ("cloud_credential_error", None, "login"),
+        ("overloaded", None, "transient"),
+        ("invalid_request", 400, "error"),
+    ],
+)
+def test_the_error_code_decides_where_the_status_does_not(code, http, failure):
+    init, *_, result = rows("stream.usage_limit")
+    result |= {"api_error_status": http, "api_error": None}
+    assert conclude([init, {"type": "assistant", "error": code}, result]).failure == failure
+
+
 def test_a_process_that_ends_without_a_result_has_failed():
     assert conclude([], 127).failure == "spawn"
     cut_short = conclude(rows("stream.stdout")[:2], 137)
