@@ -55,7 +55,7 @@ def look_at(root: str, before: Checkout | None) -> Checkout:
 def project_identity(directory: Path) -> str | None:
     """A name that all worktrees and clones of one repository share; None if git knows of none.
 
-    It is where the chain of origins ends: `host/path` for a remote one, else a git directory.
+    It is where the chain of origins ends: `host/path` for a remote one, else a repository's folder.
     The first commit would not do: a shallow clone and an orphan branch lack it, and projects made
     from one template share it.
     """
@@ -66,22 +66,21 @@ def project_identity(directory: Path) -> str | None:
             visited.append(repository)
             origin = _origin(repository)
             if origin is None:
-                return str(repository)
+                return _name(repository)
             if origin.startswith("file://"):
                 origin = unquote(origin.removeprefix("file://"))
             elif remote := _URL.fullmatch(origin) or _SCP.fullmatch(origin):
                 path = remote["path"].strip("/").removesuffix(".git")
                 return f"{remote['host']}/{path}".lower()
-            base = repository.parent if repository.name == ".git" else repository
-            source = (base / origin).resolve()
+            source = Path(_name(repository), origin).resolve()
             try:
                 repository = _common_directory(source)
             except GitError:
-                return str(source)  # gone, but its clones still belong together
+                return _name(source)  # gone, but its clones still belong together
     except GitError:
         return None
     # Repositories that name each other as origin must agree on one of them.
-    return str(min(visited[visited.index(repository) :]))
+    return _name(min(visited[visited.index(repository) :]))
 
 
 def current_branch(directory: Path) -> str | None:
@@ -90,6 +89,11 @@ def current_branch(directory: Path) -> str | None:
         return _ask(directory, "symbolic-ref", "--quiet", "HEAD").removeprefix("refs/heads/")
     except GitError:
         return None
+
+
+def _name(repository: Path) -> str:
+    """The main checkout, which is how the rest of nightdesk names it, or a bare repository."""
+    return str(repository.parent if repository.name == ".git" else repository)
 
 
 def _common_directory(directory: Path) -> Path:

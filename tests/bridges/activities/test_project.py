@@ -17,8 +17,8 @@ def other(main, request):
 def test_worktrees_and_clones_are_one_project(main, other, tmp_path):
     (other / "deep").mkdir()
     git(tmp_path, "init", "stranger")
-    assert project_identity(other / "deep") == project_identity(main) == str(main / ".git")
-    assert project_identity(tmp_path / "stranger") == str(tmp_path / "stranger/.git")
+    assert project_identity(other / "deep") == project_identity(main) == str(main)
+    assert project_identity(tmp_path / "stranger") == str(tmp_path / "stranger")
     assert project_identity(tmp_path) is None
 
 
