@@ -10,6 +10,7 @@ from daemon.plugin import Ceiling, Context, JobAction, JobView, Quota, shorten, 
 
 LOOK_BACK = 30 * 86400
 SAMPLE = 5  # a job's newest runs
+MOST_COUNTED = 1000  # runs of one job, by `due_between`
 WINDOWS = {"five_hour": 5 * 3600, "weekly": 7 * 86400}
 
 _PAST = (
@@ -104,6 +105,8 @@ async def points(context: Context, now: float, morning: float) -> list[Point]:
 def _schedule(context: Context, due: list[tuple[JobView, int]], left: float) -> Iterator[Point]:
     names = shorten(", ".join(job.name for job, _ in due), 80)
     runs = count(sum(times for _, times in due), "run")
+    if any(times >= MOST_COUNTED for _, times in due):
+        runs = f"at least {runs}"
     detail = f"{runs} in the next {span(left)}{f': {names}' * bool(due)}"
     yield Point(name="Jobs", state="ok", detail=detail)
     actions = context.providers(JobAction)

@@ -65,6 +65,12 @@ def test_with_no_agent_attached_nothing_is_watched(desk):
     assert "nightdesk attach claude-code" in found["claude-code"][1]
 
 
+def test_a_count_of_runs_that_was_cut_off_says_so(desk):
+    desk.env["PATH"] = os.defpath
+    desk.configure(jobs={"tick": {"every": "20s", "notify": "Tick"}}).start()
+    assert points(desk)["Jobs"][1].startswith("at least 1,000 runs")
+
+
 def test_past_runs_forecast_the_night(desk):
     stage = Stage(desk)
     job = {"every": "1h", "prompt": "Tidy up", "cwd": str(desk.project), "agent": "puppet"}
