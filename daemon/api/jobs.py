@@ -161,12 +161,17 @@ class JobsApi:
         row = self._row(request.params["id"])
         return RunLog(text=mask(self._jobs.runner.live_log(row["job"], row["id"]) or row["log"]))
 
+    def _when(self, moment: datetime) -> str:
+        """A weekday alone would make a run that is months away look like this week's."""
+        zone = self._core.live.core.zone
+        if moment.timestamp() - self._core.clock() < 6 * 86400:
+            return when(moment.timestamp(), zone)
+        return moment.astimezone(zone).strftime("%a %d %b %Y %H:%M %Z")
+
     def _panel(self, key: str) -> Notice:
         names, lines, rows = self._jobs.names(), [], []
         for job in map(self._jobs.view, names[:MOST_IN_CHAT]):
-            upcoming = job.next and when(
-                datetime.fromisoformat(job.next).timestamp(), self._core.live.core.zone
-            )
+            upcoming = job.next and self._when(datetime.fromisoformat(job.next))
             state = job.error or (
                 "paused" if job.paused else f"next {upcoming}" if upcoming else job.trigger
             )

@@ -29,6 +29,22 @@ def _took(run: dict[str, Any]) -> str:
     return "" if run.get("seconds") is None else span(run["seconds"])
 
 
+def _settings(texts: list[str]) -> dict[str, object]:
+    table: dict[str, Any] = {}
+    variables = {}
+    for text in texts:
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise Invalid(f"--set takes KEY=VALUE, not {text!r}")
+        if key.startswith("env."):  # as typed: 3.10 is not the number 3.1
+            variables[key.removeprefix("env.")] = value
+        else:
+            table[key] = setting(text)[1]
+    if variables and isinstance(env := table.setdefault("env", {}), dict):
+        env |= variables
+    return table
+
+
 @app.default
 @app.command(name="list")
 def list_(*, json: bool = False) -> None:
@@ -67,12 +83,12 @@ def add(
     """Add a job with one trigger and one action. It is kept in the database.
 
     Args:
-        set: Any other key of a [jobs.NAME] table, such as timeout=10m or network=true.
+        set: Any other key of a [jobs.NAME] table, such as timeout=10m or env.CI=1.
     """
     given = {"cron": cron, "every": every, "at": at, "watch": watch}
     given |= {"run": run, "notify": notify, "prompt": prompt, "goal": goal}
     body: dict[str, object] = {key: value for key, value in given.items() if value is not None}
-    body |= {"cwd": os.path.abspath(os.path.expanduser(cwd)), **dict(map(setting, set or ()))}
+    body |= {"cwd": os.path.abspath(os.path.expanduser(cwd)), **_settings(set or [])}
     job = Client.owner().post("/jobs", body | {"name": name})
     show(
         job,
@@ -116,8 +132,8 @@ def run(name: str, /, *, dry_run: bool = False, wait: bool = False, json: bool =
     while wait and not started["ended"]:
         time.sleep(0.2)
         started = client.get(f"/job-runs/{started['id']}")
-    if wait and not json:
-        say(client.get(f"/job-runs/{started['id']}/log")["text"].rstrip("\n"))
+    if wait and not json and (output := client.get(f"/job-runs/{started['id']}/log")["text"]):
+        say(output.rstrip("\n"))
     show(started, json, f"Run {started['id']}: {started['state']}. {started['reason']}".strip())
     return 1 if started["ended"] and started["state"] != "succeeded" else 0
 

@@ -59,7 +59,7 @@ def check_zone(name: str) -> str:
         raise ValueError(f"unknown time zone{did_you_mean(name, available_timezones())}") from None
 
 
-def _as_list(value: object) -> object:
+def as_list(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
 
@@ -67,7 +67,7 @@ Duration = Annotated[float, BeforeValidator(parse_duration)]
 PositiveDuration = Annotated[Duration, Field(gt=0)]
 TimeOfDay = Annotated[time, BeforeValidator(parse_time_of_day)]
 ZoneName = Annotated[str, AfterValidator(check_zone)]
-Texts = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -89,7 +89,9 @@ def describe(model: type[BaseModel], problem: Mapping[str, Any], name: str = "")
     cause = str(problem["msg"]).removeprefix("Value error, ")
     if problem["type"] == "string_pattern_mismatch":
         cause = "it is empty, or holds characters that it cannot have"
-    if problem["type"] == "model_type":
+    if problem["type"] in ("tuple_type", "list_type"):
+        cause = "expected a list, in square brackets"
+    if problem["type"] in ("model_type", "dict_type"):
         cause = "expected a table of keys and values"
     return f"{key}: {cause}" if key else cause
 

@@ -22,6 +22,8 @@ from daemon.text import did_you_mean
 PREFIX = "NIGHTDESK_"
 MAX_FILE = 2**20
 _SECRET_KEY = re.compile("token|secret|password|key$", re.IGNORECASE)
+# As pasted from a web page, and before any string or comment on its line.
+_ODD_SPACE = re.compile(r"""^[^"'#\n]*?([\xa0\u2000-\u200b\u202f\u3000])""", re.MULTILINE)
 
 
 def load(home: Home, manifests: Mapping[str, Manifest]) -> Config:
@@ -56,6 +58,9 @@ def parse_toml(text: str, path: Path) -> dict[str, Any]:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         hint = "; curly quotes must be straight ones" if re.search("= *[“”‘’]", text) else ""
+        if odd := _ODD_SPACE.search(text):
+            line = text.count("\n", 0, odd.end()) + 1
+            hint += f"; line {line} has an invisible U+{ord(odd[1]):04X}, so type it again"
         raise ConfigError(f"{path}: {error}{hint}") from None
     except RecursionError:
         raise ConfigError(f"{path}: values are nested too deeply") from None

@@ -201,7 +201,7 @@ class Jobs:
             asyncio.get_running_loop().call_later(2, self._due, name)
 
     def _missed(self, job: Job, run: str, due: float) -> None:
-        when = datetime.fromtimestamp(due, self._core.live.core.zone).strftime("%a %d %b %H:%M")
+        when = datetime.fromtimestamp(due, self._core.live.core.zone).strftime("%a %d %b %Y %H:%M")
         reason = f"It was due {when}, and may start only {span(job.spec.lateness)} late."
         with self._store.transaction():
             self.records.end(run, Ending("missed", reason))

@@ -1,5 +1,6 @@
 """A job's definition, as in a [jobs.NAME] table."""
 
+import contextlib
 import os
 import re
 from datetime import datetime, tzinfo
@@ -9,7 +10,15 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from daemon.budget.model import Urgency
-from daemon.config.fields import Duration, PositiveDuration, Table, Texts, ZoneName, read_table
+from daemon.config.fields import (
+    Duration,
+    PositiveDuration,
+    Table,
+    Texts,
+    ZoneName,
+    as_list,
+    read_table,
+)
 from daemon.config.model import Profile
 from daemon.errors import ConfigError
 from daemon.execution.sandbox import Grants
@@ -32,16 +41,42 @@ def _variable(value: object) -> object:
     return str(value).lower() if isinstance(value, int | float) else value
 
 
+def _moment(value: object) -> datetime:
+    """Stricter than pydantic, which would read "2300" as seconds since 1970."""
+    text = str(value).strip().upper()
+    with contextlib.suppress(ValueError):
+        # Near the end of the calendar, a time cannot be converted to every zone.
+        if re.match(r"\d{4}-", text) and 1970 < (found := datetime.fromisoformat(text)).year < 9999:
+            return found
+    raise ValueError("expected a date and time such as 2026-12-31T23:00:00, from 1971 to 9998")
+
+
+def _paths(paths: tuple[str, ...]) -> tuple[str, ...]:
+    if any(not path.strip() or "\0" in path for path in paths):
+        raise ValueError("a path cannot be empty, or hold a NUL")
+    return paths
+
+
+def _some(changes: tuple[Change, ...]) -> tuple[Change, ...]:
+    if not changes:
+        raise ValueError("expected at least one of add, change and delete")
+    return changes
+
+
+Paths = Annotated[Texts, AfterValidator(_paths)]
+Changes = Annotated[tuple[Change, ...], BeforeValidator(as_list), AfterValidator(_some)]
+
+
 class JobSpec(Table):
     cron: Annotated[str, AfterValidator(cron_fields)] | None = None
     every: Annotated[Duration, Field(ge=0.1)] | None = None
-    at: datetime | None = None
-    watch: Texts = ()
+    at: Annotated[datetime, BeforeValidator(_moment)] | None = None
+    watch: Paths = ()
     timezone: ZoneName | None = None
     lateness: Annotated[Duration, Field(ge=1, le=31 * 86400)] = 3600
-    ignore: Texts = ()
+    ignore: Paths = ()
     gitignore: bool = True
-    events: tuple[Change, ...] = ("add", "change", "delete")
+    events: Changes = ("add", "change", "delete")
     debounce: Duration = 1
     poll: PositiveDuration | None = None
 
@@ -62,8 +97,8 @@ class JobSpec(Table):
 
     sandbox: bool | None = None
     network: bool = False
-    read: Texts = ()
-    write: Texts = ()
+    read: Paths = ()
+    write: Paths = ()
     env: dict[
         Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")],
         Annotated[str, Field(pattern=r"^[^\x00]*$"), BeforeValidator(_variable)],
@@ -160,4 +195,10 @@ def read_job(name: str, table: object) -> JobSpec:
     spec = read_table(JobSpec, table, f"jobs.{name}")
     if spec.message:
         raise ConfigError(f"jobs.{name}.message: only an agent's job has one; use `notify`")
+    for pattern in (*spec.watch, *spec.ignore):
+        if re.search(r"(?<!\\)\{[^{}]*,[^{}]*\}", pattern):
+            raise ConfigError(
+                f"jobs.{name}: {pattern!r}: braces are not expanded; list each pattern, "
+                "or write \\{ for a brace in a name"
+            )
     return spec

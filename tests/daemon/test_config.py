@@ -34,6 +34,8 @@ def read(tmp_path, text, env=""):
         ("[approvals]\ngrace = 'soon'", "approvals.grace: expected a duration"),
         ("\n\nport 1", "line 3"),
         ("timezone = “UTC”", "curly quotes"),
+        ("# a\xa0b\ntimezone =\xa0'UTC'", "line 2 has an invisible U+00A0"),
+        ("[policy]\nrelax = 'root'", "policy.relax: expected a list"),
         ("timezone = 'Berlin'", "Europe/Berlin"),
         ("[jobs]\ncron = '@daily'", "[jobs.NAME]"),
         ("[budget]\ndaily_usd = nan", "budget.daily_usd"),
