@@ -82,7 +82,8 @@ class Paths:
         plain, real = os.path.normpath(os.path.join(cwd, arg.text)), self.resolve(arg.text, cwd)
         if access != "list":
             self._findings.paths[real] = None
-        self._judge(access, real, arg.text)
+        # After a `cd` out of the project, a bare name would look as if it lay inside.
+        self._judge(access, real, arg.text if within(cwd, self._scope.project) else plain)
         # A link's own name counts too: .env is a secret wherever it points.
         if plain != real and (
             is_secret(self._relative(plain)) or self._is_protected(plain, access)

@@ -104,6 +104,11 @@ def find_program(name: str) -> Program | None:
     return _catalogue().get(name)
 
 
+@cache
+def _groups() -> frozenset[str]:
+    return frozenset(name.rpartition(" ")[0] for name in _catalogue())
+
+
 @dataclass
 class Invocation:
     """One command's arguments, sorted."""
@@ -113,6 +118,13 @@ class Invocation:
     operands: list[Arg] = field(default_factory=list)
     strangers: list[str] = field(default_factory=list)  # options that are not known to be safe
     rest: list[Arg] = field(default_factory=list)  # all that follows the subcommand
+
+    @property
+    def title(self) -> str:
+        """As a card names it: with its subcommand, even one that is not in the catalogue."""
+        name, word = self.program.name, self.operands[0].text if self.operands else ""
+        is_verb = self.program.operands == "none" and re.fullmatch(r"[a-z][a-z-]{1,24}", word)
+        return f"{name} {word}" if is_verb and name in _groups() else name
 
     def has(self, *options: str) -> bool:
         return any(name in options for name, _, _ in self.given)

@@ -4,13 +4,14 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import get_args
+from typing import cast, get_args
 
+from daemon.masking import excerpt
 from daemon.policy import known
 from daemon.policy.findings import ORDER, Finding, Findings, Level
 from daemon.policy.network import check_url
 from daemon.policy.paths import Access, Paths, aims_at_secret, within
-from daemon.policy.programs import FLAG, OPTIONAL, Invocation, find_program, sort_arguments
+from daemon.policy.programs import FLAG, OPTIONAL, Invocation, Program, find_program, sort_arguments
 from daemon.policy.rules import rule_for
 from daemon.policy.scope import Scope
 from daemon.policy.shell import languages, special
@@ -22,9 +23,13 @@ _PROJECT_BIN = re.compile(r"(?:^|/)(?:node_modules/\.bin|\.?venv/bin|vendor/bin)
 _RISKY_VERB = re.compile(
     r"(?:^|[:_-])(?:push|publish|unpublish|deploy|release|upload|delete|destroy|drop|remove|rm|rmi|rb"
     r"|prune|purge|wipe|reset|clean|terminate|uninstall|apply|login|auth|token|secrets?"
-    r"|credentials?|password|flushall|flushdb|truncate)(?:$|[:_-])",
+    r"|credentials?|password|flush|flushall|flushdb|truncate"
+    r"|nuke|erase|teardown|rollback|downgrade)(?:$|[:_-])",
     re.IGNORECASE,
 )
+_ACCESSES = frozenset(get_args(Access))
+_RECURSIVE = ("-r", "-R", "--recursive", "-d", "--directories")
+_URL = re.compile(r"\w+://")
 _DOES = {
     "test": "runs the project's code",
     "edit": "changes files",
@@ -42,6 +47,18 @@ def _alternatives(pattern: str) -> list[str]:
         if found
         else [re.sub(r"\{.*\}", "?*", pattern)]
     )
+
+
+def _only_known_by_name(program: Program) -> bool:
+    described = program.special or program.wraps is not None or program.operands != "none"
+    return program.level in ("ask", "risky", "firm") and not described
+
+
+def _roles_at(index: int, operands: Sequence[Arg], roles: list[str]) -> list[str]:
+    if roles[0].endswith("*"):  # as in `cp SOURCE... TARGET`
+        return [roles[1] if index == len(operands) - 1 else roles[0][:-1]]
+    # A pattern may fill this place and the following ones.
+    return roles[min(index, len(roles) - 1) :][: None if operands[index].pattern else 1]
 
 
 @dataclass(frozen=True)
@@ -137,29 +154,16 @@ class Commands:
 
     def _judge(self, call: Invocation, args: Sequence[Arg], site: Site) -> Value:
         program, add = call.program, self.findings.add
-        if [arg.text for arg in args[1:]] in (
-            ["--version"],
-            ["--help"],
-        ) and program.level != "risky":
+        if len(args) == 2 and args[1].text in ("--version", "--help") and program.level != "risky":
             return (UNKNOWN,)
-        does = f"`{program.name}` {program.does or _DOES.get(program.level, '')}"
+        does = f"`{call.title}` {program.does or _DOES.get(program.level, '')}"
         add(program.level, does, guard=program.guard, within_reach=True)
-        if (
-            program.level in ("ask", "risky", "firm")
-            and not (program.special or program.wraps is not None)
-            and program.operands == "none"
-        ):
-            if any(_RISKY_VERB.search(arg.text) for arg in call.operands[:3]):
-                add("risky", f"`{program.name}` {_DOES['risky']}", within_reach=True)
-            self._strangers(call, site, quietly=True)
-            self.name_all(call.rest, site)
-            return (replace(UNKNOWN, downloaded=program.sends),)
+        if _only_known_by_name(program):
+            return self._undescribed(call, site)
         self._strangers(call, site, quietly=program.level in ("ask", "risky"))
         site = self._options(call, site)
-        if program.level in ("test", "edit", "commit") and program.operands.split()[-1] not in (
-            "write",
-            "move",
-        ):
+        names_its_targets = program.operands.split()[-1] in ("write", "move")
+        if program.level in ("test", "edit", "commit") and not names_its_targets:
             self.paths.check("code", Arg("."), site.cwd)
         if program.sends and any(arg.unknown or arg.pattern for arg in args):
             add("risky", f"`{program.name}` would send something that is only known at run time")
@@ -169,6 +173,15 @@ class Commands:
             return output
         self.operands(call, call.operands, program.operands, site)
         return self._output(call, site)
+
+    def _undescribed(self, call: Invocation, site: Site) -> Value:
+        """It takes a person anyway. What is left to find is whether it is worse than that."""
+        if any(_RISKY_VERB.search(arg.text) for arg in call.operands[:3]):
+            self.findings.add("risky", f"`{call.title}` {_DOES['risky']}", within_reach=True)
+        self._strangers(call, site, quietly=True)
+        self._options(call, site)
+        self.name_all(call.rest, site)
+        return (replace(UNKNOWN, downloaded=call.program.sends),)
 
     def wrapped(self, args: Sequence[Arg], site: Site) -> Value:
         return self.run(args, site) if args else (UNKNOWN,)
@@ -181,9 +194,7 @@ class Commands:
         }
         for option in call.strangers:
             if any(option == b or (option[:2] == "--" and b.startswith(option)) for b in banned):
-                self.findings.add(
-                    "risky", f"with {option}, `{name}` can run, write or destroy more"
-                )
+                self.findings.add("risky", f"`{name} {option}` can destroy, send or run something")
             elif not quietly:
                 self.findings.add(
                     "ask", f"{option} is not a known option of `{name}`", within_reach=True
@@ -215,37 +226,27 @@ class Commands:
         program, listed = call.program, roles.split()
         # Whatever such a program is given, as an option or otherwise, it can do no harm with it.
         carefree = "*" in program.table and not program.never and set(listed) <= {"text", "list"}
-        fed = site.stdin is not None and not call.has(
-            "-r", "-R", "--recursive", "-d", "--directories"
-        )
+        fed = site.stdin is not None and not call.has(*_RECURSIVE)
         if listed[-1] == "search" and len(operands) < len(listed) and not fed:
             self.paths.check("search", Arg("."), site.cwd)
         for index, arg in enumerate(operands):
-            if listed[0].endswith("*"):  # as in `cp SOURCE... TARGET`
-                fits = [listed[1] if index == len(operands) - 1 else listed[0][:-1]]
-            else:  # a pattern may fill this place and the following ones
-                fits = listed[min(index, len(listed) - 1) :][: None if arg.pattern else 1]
             if arg.unknown and not carefree and (arg.splits or arg.text.startswith("…")):
                 self.findings.add(
                     "ask", f"an argument of `{program.name}` is only known at run time"
                 )
-            for role in fits:
+            for role in _roles_at(index, operands, listed):
                 self._operand(role, arg, call, site)
             if (program.only and not re.fullmatch(program.only, arg.text, re.S)) or (
                 program.unless and re.search(program.unless, arg.text, re.I)
             ):
-                level: Level = "risky" if program.unless or _RISKY_VERB.search(arg.text) else "ask"
-                self.findings.add(
-                    level, f"`{program.name} {arg.text}` is not known to be safe", within_reach=True
-                )
+                self._unexpected(arg, call, risky=bool(program.unless))
 
     def _operand(self, role: str, arg: Arg, call: Invocation, site: Site) -> None:
         add, name = self.findings.add, call.program.name
         if role == "text" or (arg.text == "-" and role in ("read", "search", "write")):
             return
-        if role in get_args(Access):
-            access: Access = role  # type: ignore[assignment]
-            self.paths.check(access, arg, site.cwd)
+        if role in _ACCESSES:
+            self._path(cast(Access, role), arg, call, site)
         elif role == "download":
             if arg.text not in ("-", "/dev/null"):
                 add("ask", f"it saves a download as {arg.text}", within_reach=True)
@@ -256,32 +257,60 @@ class Commands:
         elif role == "url":
             check_url(arg.text, self.scope, self.findings)
         elif role == "filter":
-            if not arg.text.startswith("!") and (
-                arg.unknown
-                or any(aims_at_secret(p, hidden_too=True) for p in _alternatives(arg.text))
-            ):
-                add("risky", f"{arg.text} can match a secret")
+            self._filter(arg)
         elif role == "revision":
-            path = re.sub(r"^:\(.*?\)|^:[!^/]|^.*:", "", arg.text)
-            if aims_at_secret(path, hidden_too=True) and not re.match(
-                r":[!^]|:\(exclude", arg.text
-            ):
-                add("risky", f"{arg.text} holds secrets")
-            else:
-                self.paths.check(
-                    "read" if arg.pattern else "search", replace(arg, text=path or "."), site.cwd
-                )
+            self._revision(arg, site)
         elif role in languages.HARMLESS:
-            if arg.unknown or arg.pattern or not languages.HARMLESS[role](arg.text):
-                add("risky", f"given {arg.text}, `{name}` may write, run or reveal something")
-                self.findings.mentions.append(arg.text)
+            self._language(role, arg, call)
         elif role == "task":
-            level = languages.task_level(arg.text) if not _RISKY_VERB.search(arg.text) else "risky"
+            level = "risky" if _RISKY_VERB.search(arg.text) else languages.task_level(arg.text)
             add(level, f"`{name}` runs the task {arg.text}", within_reach=True)
         else:
-            level = "risky" if _RISKY_VERB.search(arg.text) else "ask"
-            add(level, f"`{name} {arg.text}` is not known to be safe", within_reach=True)
+            self._unexpected(arg, call, risky=False)
             self.name_all([arg], site)
+
+    def _path(self, access: Access, arg: Arg, call: Invocation, site: Site) -> None:
+        add, name = self.findings.add, call.program.name
+        if access == "read" and _URL.match(arg.text):
+            add("ask", f"`{name}` may fetch {arg.text}")
+        formats = access == "code" and call.program.level == "edit" and not arg.unknown
+        if (
+            formats
+            and site.cwd
+            and not within(self.paths.resolve(arg.text, site.cwd), self.scope.project)
+        ):
+            add("risky", f"`{name}` rewrites {arg.text}, outside the project")
+        self.paths.check(access, arg, site.cwd)
+
+    def _filter(self, arg: Arg) -> None:
+        """A pattern that picks the files to search."""
+        aims = any(aims_at_secret(p, hidden_too=True) for p in _alternatives(arg.text))
+        if (arg.unknown or aims) and not arg.text.startswith("!"):
+            self.findings.add("risky", f"{arg.text} can match a secret")
+
+    def _revision(self, arg: Arg, site: Site) -> None:
+        """For git, a commit, a pathspec, or both as in HEAD:path."""
+        path = re.sub(r"^:\(.*?\)|^:[!^/]|^.*:", "", arg.text)
+        excluded = re.match(r":[!^]|:\(exclude", arg.text)
+        if aims_at_secret(path, hidden_too=True) and not excluded:
+            self.findings.add("risky", f"{arg.text} holds secrets")
+        else:
+            access: Access = "read" if arg.pattern else "search"
+            self.paths.check(access, replace(arg, text=path or "."), site.cwd)
+
+    def _language(self, role: str, arg: Arg, call: Invocation) -> None:
+        if arg.unknown or arg.pattern or not languages.HARMLESS[role](arg.text):
+            given = f"`{call.program.name}` is given `{excerpt(arg.text, 120)}`"
+            complaint = languages.COMPLAINTS.get(role, "is not known to be safe")
+            self.findings.add("risky", f"{given}, which {complaint}")
+            self.findings.mentions.append(arg.text)
+
+    def _unexpected(self, arg: Arg, call: Invocation, *, risky: bool) -> None:
+        self.findings.add(
+            "risky" if risky or _RISKY_VERB.search(arg.text) else "ask",
+            f"`{call.program.name}` is not known to be safe with `{arg.text}`",
+            within_reach=True,
+        )
 
     def _output(self, call: Invocation, site: Site) -> Value:
         prints = call.program.prints
@@ -305,35 +334,40 @@ class Commands:
         return (replace(UNKNOWN, downloaded=call.program.sends),)
 
     def _apply_rules(self, args: Sequence[Arg], call: Invocation | None, mark: int) -> None:
-        scope, findings = self.scope, self.findings
-        argv = [arg.text for arg in args]
-        name = call.program.name.split() if call else argv[:1]
-        plain = [*name, *(arg.text for arg in call.rest)] if call else argv
-        sure = call is not None and len(name) > 1 and not call.strangers
-        for level, rules in (("deny", scope.deny), ("firm", scope.ask)):
-            for rule in rules.commands:
-                if rule.catches(plain, anywhere=not sure) or rule.allows(argv):
-                    says = "denies it" if level == "deny" else "asks for it"
-                    findings.add(
-                        "deny" if level == "deny" else "firm", f"your rule {says}: {rule.text}"
-                    )
-        mine = findings.items[mark:]
-        vague = any(arg.unknown for arg in args)
-        for rule in scope.allow.commands:
-            if rule.allows(argv) and not (vague and rule.words[-1] != "*"):
-                exact = rule.is_exactly(argv)
-                findings.ruled = rule.text
-                mine = [
-                    replace(f, level="read") if f.guard else f
-                    for f in mine
-                    if f.guard or f.level in ("firm", "deny") or not (exact or f.within_reach)
-                ]
+        """The findings from `mark` on are this command's own."""
+        self._apply_deny_and_ask([arg.text for arg in args], call)
+        mine = self._not_allowed(args, self.findings.items[mark:])
         # A wrapped command has had its own say, and a host is a narrower rule than a whole URL.
         if any(not finding.rule for finding in mine):
             suggestion = self._suggestion(args, call, mine)
             mine = [replace(finding, rule=suggestion) for finding in mine]
         # What a wrapped command needs is not answered by a wildcard rule for its wrapper.
-        findings.items[mark:] = [replace(f, within_reach=False) for f in mine]
+        self.findings.items[mark:] = [replace(f, within_reach=False) for f in mine]
+
+    def _apply_deny_and_ask(self, argv: list[str], call: Invocation | None) -> None:
+        name = call.program.name.split() if call else argv[:1]
+        plain = [*name, *(arg.text for arg in call.rest)] if call else argv
+        sure = call is not None and len(name) > 1 and not call.strangers
+        for rule in self.scope.deny.commands:
+            if rule.catches(plain, anywhere=not sure) or rule.allows(argv):
+                self.findings.add("deny", f"your rule denies it: {rule.text}")
+        for rule in self.scope.ask.commands:
+            if rule.catches(plain, anywhere=not sure) or rule.allows(argv):
+                self.findings.add("firm", f"your rule asks for it: {rule.text}")
+
+    def _not_allowed(self, args: Sequence[Arg], mine: list[Finding]) -> list[Finding]:
+        """The findings that no allow rule answers."""
+        argv, vague = [arg.text for arg in args], any(arg.unknown for arg in args)
+        for rule in self.scope.allow.commands:
+            if rule.allows(argv) and not (vague and rule.words[-1] != "*"):
+                exact = rule.is_exactly(argv)
+                self.findings.ruled = rule.text
+                mine = [
+                    replace(f, level="read") if f.guard else f
+                    for f in mine
+                    if f.guard or f.level in ("firm", "deny") or not (exact or f.within_reach)
+                ]
+        return mine
 
     def _suggestion(
         self, args: Sequence[Arg], call: Invocation | None, mine: Sequence[Finding]

@@ -28,16 +28,21 @@ _SQL_CALL = re.compile(r"([\w\"]+)\s*\(")
 _SQL_FUNCTIONS = {
     "count", "sum", "avg", "min", "max", "lower", "upper", "length", "coalesce", "round", "now",
     "version", "date", "cast", "in", "and", "or", "not", "where", "from", "join", "on", "as",
-    "over", "exists", "select", "table_info",
+    "over", "exists", "select", "table_info", "date_trunc", "extract", "abs", "nullif", "ifnull",
+    "substr", "substring", "trim", "concat", "strftime", "datetime", "to_char", "string_agg",
+    "array_agg", "group_concat", "json_extract", "row_number", "distinct", "filter", "using",
+    "pg_size_pretty", "pg_database_size", "pg_total_relation_size", "current_database",
 }  # fmt: skip
 _SQL_READ = re.compile(
-    r"\s*(?:select|show|describe|pragma\s+table_info"
+    r"\s*(?:select|show|describe|pragma\s+(?:table_info|integrity_check|quick_check)"
     r"|explain\s+(?:query\s+plan\s+)?select)\b[^;\\`]*;?\s*",
     re.I,
 )
 _SQL_LISTING = re.compile(r"(?:\.(?:tables|schema|indexes)|\\(?:l|d[tinvf]?\+?))(?: [\w.]+)?")
 _SQL_REACH = re.compile(
-    r"\b(?:into|update|share)\b|passw|secret|token|shadow|authid|api_?key|mysql\.user|/\*|--", re.I
+    r"\b(?:into|update|share)\b|passw|secret|token|shadow|authid|_key\b|apikey|mysql\.user|/\*|--"
+    r"|credential|authentication|user_mapping|pg_subscription|global_priv",
+    re.I,
 )
 _TASK = r"(?:[\w.-]*:)?(?:{})(?:[:_.-][\w:.-]*)?"
 _TESTING = re.compile(
@@ -47,7 +52,10 @@ _TESTING = re.compile(
     )
 )
 _EDITING = re.compile(_TASK.format("fmt|format|fix|prettier") + "|.*[:_-](?:fix|write)")
-_BEYOND_TESTING = re.compile("prod|live|install|migrat|seed|docker|image|[:_-]and[:_-]")
+_BEYOND_TESTING = re.compile(
+    "prod|live|staging|remote|install|migrat|seed|docker|image|deploy|publish|[:_-]and[:_-]"
+    r"|[:_.-](?:ship|promote|sync|send|tag|bump|down|kill|commit|merge)(?:$|[:_.-])"
+)
 
 
 def _awk(text: str) -> bool:
@@ -65,9 +73,12 @@ def _awk(text: str) -> bool:
 def _sql(text: str) -> bool:
     if _SQL_LISTING.fullmatch(text):
         return True
+    statements = text.strip().removesuffix(";").split(";")
     calls = {name.lower() for name in _SQL_CALL.findall(text)}
     return (
-        bool(_SQL_READ.fullmatch(text)) and calls <= _SQL_FUNCTIONS and not _SQL_REACH.search(text)
+        all(map(_SQL_READ.fullmatch, statements))
+        and calls <= _SQL_FUNCTIONS
+        and not _SQL_REACH.search(text)
     )
 
 
@@ -90,7 +101,30 @@ HARMLESS: dict[str, Callable[[str], bool]] = {
     "write-out": _like(r"(?!@|.*%output).*"),
     "shell-option": _like("pipefail|errexit|nounset"),
     "environment": _like(r"(?:py[\d.]*|lint|tests?|mypy|typing|docs|,)+"),
+    "git-setting": _like(
+        r"(?i:color\.\w+|advice\.\w+|core\.quotepath|core\.abbrev|diff\.renames|log\.date)=[\w-]*"
+        r"|core\.pager=(?:cat)?"
+    ),
+    "psql-setting": _like(r"pager=off|(?:format|border|expanded|footer)=\w+"),
+    "report": _like(r"[\w-]*(?::\w[\w-]*(?:[/.]\w[\w-]*)*)?"),
+    "template": _like(
+        r"(?:[^{]*\{\{ ?(?:json )?\.(?:State|NetworkSettings|Id|Name|Image|Created|Size"
+        r"|RestartCount|Architecture|RepoTags|Config\.Image)(?:\.\w+)* ?\}\})+[^{]*"
+    ),
     "header": _like(r"(?i:accept|content-type|x-github-api-version): ?[\w/.+*,;= -]*"),
+}
+
+# How a card says that a text failed its test.
+COMPLAINTS = {
+    "sed": "may write files or run commands",
+    "awk": "may write files, run commands or show secrets",
+    "jq": "may show the environment or other files",
+    "sql": "may change data or show secrets",
+    "get": "is a request that may change something",
+    "mode": "changes who may use the files",
+    "loopback": "is another machine",
+    "git-setting": "may change what git runs",
+    "template": "may show secrets",
 }
 
 

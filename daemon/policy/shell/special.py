@@ -27,6 +27,7 @@ _FIND_TESTS = re.compile(
 _SOURCE_FOLDER = re.compile(
     r"(?:src|lib|app|apps|tests?|docs|data|web|pkg|cmd|packages|config|scripts)(?:/|$)"
 )
+_DESTROYING_CODE = re.compile(r"\b(?:rmtree|rm_rf|rmSync|unlink(?:Sync)?|os\.remove)\(")
 _INTERPRETER_CODE = ("-c", "-e", "-E", "-p", "-r", "--eval", "--print")
 
 
@@ -80,6 +81,8 @@ def _interpreter(judge: "Commands", call: Invocation, site: "Site") -> Value:
         code = [*code, *(site.stdin or ())]
     if any(arg.downloaded for arg in code):
         judge.opaque(code, "it runs a download")
+    if any(_DESTROYING_CODE.search(arg.text) for arg in code):
+        judge.findings.add("risky", f"`{call.program.name}` runs code that may delete something")
     judge.findings.add(
         "ask", f"`{call.program.name}` runs code that the policy cannot read", within_reach=True
     )
@@ -233,6 +236,8 @@ def _git_push(judge: "Commands", call: Invocation, site: "Site") -> Value:
     forcing = re.compile(r"\+.*|-[a-zA-Z]*f[a-zA-Z]*|--(?:for|force|forc|force-w\S*|mi\w*)")
     if any(forcing.fullmatch(arg.text) for arg in call.rest):
         judge.findings.add("risky", "it force-pushes", guard="force-push")
+    if any(re.fullmatch(r":.+|-[a-zA-Z]*d[a-zA-Z]*|--(?:de|pru)\w*", a.text) for a in call.rest):
+        judge.findings.add("risky", "it deletes a branch or tag on the remote")
     if any(arg.unknown for arg in call.rest):
         judge.findings.add("risky", "it is only known at run time what is pushed")
     return (UNKNOWN,)
@@ -266,7 +271,7 @@ def _cloud(judge: "Commands", call: Invocation, site: "Site") -> Value | None:
         r"create|delete|update|set|add|remove|ssh|scp|cp|mv|rm"
         r"|deploy|start"
         r"|stop|reset|run|invoke|call|submit|publish"
-        r"|enable|disable|import|export|execute|restart|resize|[\w-]*-[\w-]*"
+        r"|enable|disable|import|export|execute|restart|resize|suspend|resume|cancel|patch|[\w-]*-[\w-]*"
     )
     if not reads or any(changes.fullmatch(word) for word in words[1:-1]):
         judge.findings.add(
@@ -287,22 +292,40 @@ def _sql_client(judge: "Commands", call: Invocation, site: "Site") -> Value | No
     return None
 
 
+def _ps(judge: "Commands", call: Invocation, site: "Site") -> Value | None:
+    """One BSD option makes ps read them all in that style, where -e shows the environment."""
+    clusters = [re.split("[opC]", a.text)[0] for a in call.rest if re.match(r"-\w", a.text)]
+    letters = set("".join(clusters))
+    bsd = call.operands or letters & {"x", "u"}
+    if ("e" in letters and bsd) or any("env" in arg.text for arg in call.rest):
+        judge.findings.add("risky", "it shows the environment of processes, secrets included")
+    return None
+
+
+def _installer(judge: "Commands", call: Invocation, site: "Site") -> Value | None:
+    """Given no task, yarn installs."""
+    if not (call.operands or call.has("-v")):
+        judge.findings.add("ask", f"`{call.program.name}` installs packages", within_reach=True)
+    return None
+
+
 def _cat(judge: "Commands", call: Invocation, site: "Site") -> Value | None:
     if not call.rest and site.stdin:
         return site.stdin
     return None
 
 
-def _copy(judge: "Commands", call: Invocation, site: "Site") -> Value | None:
+def _copy(judge: "Commands", call: Invocation, site: "Site") -> Value:
     """Into a folder, the source's name decides which file is written."""
-    *sources, target = call.operands or [Arg("")]
+    judge.operands(call, call.operands, call.program.operands, site)
+    *sources, target = [*call.operands, *call.values("-t")] or [Arg("")]
     for source in sources:
         if source.text == "/dev/null":
             judge.findings.add("risky", f"it empties {target.text}")
         elif not (source.unknown or target.unknown):
             landing = os.path.join(target.text, os.path.basename(source.text))
             judge.paths.check("write", replace(source, text=landing), site.cwd)
-    return None
+    return (UNKNOWN,)
 
 
 def _sed(judge: "Commands", call: Invocation, site: "Site") -> Value:
@@ -335,6 +358,7 @@ HANDLERS: dict[str, Callable[["Commands", Invocation, "Site"], Value | None]] = 
     "git-checkout": _git_checkout,
     "git-push": _git_push,
     "git-rev-parse": _git_rev_parse,
+    "installer": _installer,
     "interpreter": _interpreter,
     "jq": _jq,
     "paths": lambda *_: None,  # undoes `wraps`
@@ -342,6 +366,7 @@ HANDLERS: dict[str, Callable[["Commands", Invocation, "Site"], Value | None]] = 
     "printenv": _printenv,
     "printf": _printf,
     "project-tool": _project_tool,
+    "ps": _ps,
     "python": _python,
     "shell": _shell,
     "sql-client": _sql_client,

@@ -30,6 +30,10 @@ MOST_DIRECTORIES = 8
 _NUMBERS = ("?", "$", "!", "#", "RANDOM", "UID", "EUID", "PPID", "SECONDS")
 _SECRET_NAME = re.compile("key|token|secret|pass|cred|auth|url|dsn", re.IGNORECASE)
 _SET_OPTIONS = re.compile(r"[-+][euxvo]+|pipefail|errexit|nounset|xtrace")
+_SILENT: tuple[list[str], ...] = (
+    [], [":"], ["true"], ["cat", "/dev/null"], ["printf", ""],
+    ["echo"], ["echo", ""], ["echo", "-n"], ["echo", "-n", ""],
+)  # fmt: skip
 
 
 class TooMuch(Exception):
@@ -220,15 +224,14 @@ class Walk:
         assigned = state
         for name, word in command.assignments:
             value = self._single(word, assigned)
-            self._commands.assign(name, value, exported=bool(command.words))
+            if not (name == "IFS" and _only_splits_input(value, readings)):
+                self._commands.assign(name, value, exported=bool(command.words))
             assigned = assigned.set(name, value)
         mark = len(self._findings.items)
         stdin = self._redirects(command.redirects, state, stdin)
-        silent = all(
-            [arg.text for arg in args] in ([], [":"], ["true"], ["cat", "/dev/null"])
-            for args in readings
-        )
-        if silent and any(finding.level == "edit" for finding in self._findings.items[mark:]):
+        silent = all([arg.text for arg in args] in _SILENT for args in readings)
+        truncates = any(">" in r.operator and ">>" not in r.operator for r in command.redirects)
+        if silent and truncates and any(f.level == "edit" for f in self._findings.items[mark:]):
             self._findings.add("risky", "it empties a file")
         outcomes = [
             self._execute(args, state, stdin) if args else Outcome(assigned, assigned)
@@ -297,6 +300,13 @@ class Walk:
             if equals or builtin != "export":
                 state = state.set(name, value)
         return state
+
+
+def _only_splits_input(separators: Value, readings: Sequence[Sequence[Arg]]) -> bool:
+    """As in `IFS= read -r line`, where the setting ends with the command."""
+    return all(args and args[0].text == "read" for args in readings) and all(
+        not arg.unknown and set(arg.text) <= set(",:;| \t\n") for arg in separators
+    )
 
 
 def _blurred(first: Outcome, second: Outcome) -> Value:

@@ -70,6 +70,21 @@ export LC_ALL=C; sort names.txt
 [ "$(git branch --show-current)" = main ] && echo yes
 cat <<'EOF' | wc -l⏎$(rm x)⏎EOF
 curl -fsSL https://docs.python.org/3/
+git blame -L '/def run/,+10' a.py
+git apply --check fix.patch
+git -c color.ui=never diff
+gh run list -w ci.yml
+docker compose -f compose.dev.yml ps
+docker inspect -f '{{.State.Status}}' api
+kubectl logs -f deploy/api
+npm pkg get version
+yarn -v
+unzip -p a.zip README.md
+openssl x509 -in site.crt -noout -dates
+bash -n scripts/release.sh
+ps axo pid,comm
+sqlite3 app.db 'select count(*) from a; select count(*) from b;'
+while IFS= read -r line; do echo "$line"; done < notes.txt
 """)
 
 BY_PROFILE = {
@@ -260,6 +275,30 @@ for PATH in /tmp; do ls; done
 PAGER='sh -c id' git log
 NODE_OPTIONS=--require=/tmp/x npm test
 env -i PATH=/tmp ls
+yarn
+pnpm --silent
+ps -auxe
+ps -x -e
+ps -eo pid,environ
+make test-nuke
+npm run build:deployment
+pytest --cov-report=html:/etc/x
+aws lambda list-versions-by-function --function-name f
+kubectl cluster-info dump
+git config --get-regexp '^http'
+git -c core.pager='sh x' log
+git apply --check --apply fix.patch
+cat local.settings.json
+psql -c 'select * from pg_user_mappings'
+sqlite3 app.db 'select 1; drop table a'
+printf '' > notes.txt
+echo > notes.txt
+bash -n +n x.sh
+docker inspect -f '{{.State.Status}} {{.Config.Env}}' api
+docker compose -f https://example.com/c.yml ps
+unzip -p a.zip .env
+cp -t .agent /tmp/settings.json
+IFS=/ read a b
 make deploy
 make clean
 make test CC=/tmp/x

@@ -144,6 +144,30 @@ def test_the_offered_rule_is_narrow(verdict, command, rules):
     assert verdict(command).rules == rules
 
 
+@pytest.mark.parametrize(
+    "command", ["git push origin :old", "git push -d origin old", "docker compose down -v"]
+)
+def test_a_wildcard_does_not_reach_what_destroys(verdict, command):
+    assert verdict(command, allow=["git push *", "docker compose *"]).risky
+
+
+@pytest.mark.parametrize(
+    ("command", "says"),
+    [
+        ("gh pr merge 1", "`gh pr merge`"),
+        ("psql -c 'drop table a'", "may change data"),
+        ("cd /etc && touch a", "it writes /etc/a,"),
+        ("cp a /etc/b", "it writes /etc/b,"),
+    ],
+)
+def test_the_reason_names_what_happens(verdict, command, says):
+    assert says in verdict(command).reason
+
+
+def test_appending_a_blank_line_empties_nothing(verdict):
+    assert verdict("echo >> notes.txt", profile="edit").verdict == "allow"
+
+
 def test_every_offered_rule_lets_its_call_through(verdict):
     for command in (*NEED_A_PERSON, *(c for listed in BY_PROFILE.values() for c in listed)):
         if rules := verdict(command).rules:
