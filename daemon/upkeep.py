@@ -22,7 +22,8 @@ _SWEEPS = (
     # The newest event always stays, since the next number is counted from it.
     "DELETE FROM events WHERE seq IN (SELECT seq FROM events WHERE ts < :old "
     "AND seq < (SELECT max(seq) FROM events) LIMIT 500)",
-    "DELETE FROM approvals WHERE id IN (SELECT id FROM approvals "
+    "DELETE FROM approvals WHERE id IN (SELECT id FROM "
+    "(SELECT * FROM approvals ORDER BY rowid LIMIT 2000) "  # the oldest, with no scan of the rest
     "WHERE decided < :old AND delivery != 'awaited' LIMIT 500)",
     "DELETE FROM notices WHERE id IN (SELECT id FROM notices WHERE created < :old "
     "AND (closed OR priority != 'approval') LIMIT 500)",

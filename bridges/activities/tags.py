@@ -1,6 +1,7 @@
 """The words of a text that say what it is about."""
 
 import re
+import unicodedata
 
 MOST = 30
 
@@ -26,7 +27,7 @@ def tags(*texts: str) -> list[str]:
     found = (
         token.lower()
         for text in texts
-        for token in _TOKEN.findall(text)
+        for token in _TOKEN.findall(unicodedata.normalize("NFC", text))
         if len(token) >= (3 if _CODE_LIKE.search(token) else 4) and token.lower() not in _GENERIC
     )
     return list(dict.fromkeys(found))[:MOST]

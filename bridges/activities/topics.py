@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import AwareDatetime, ValidationError
+from pydantic import AwareDatetime, StringConstraints, ValidationError
 
 from bridges.activities.work import Work
 from daemon.plugin import Model, excerpt
@@ -31,7 +32,7 @@ class Evidence(Model):
 
 
 class Ref(Model):
-    kind: str
+    kind: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
     text: str
     last_reinforced_at: AwareDatetime
     evidence: list[Evidence]

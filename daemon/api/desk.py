@@ -17,7 +17,7 @@ from daemon.http.routing import Model, Request, Route
 from daemon.notices.model import Button, ChatCommand, Notice, Press
 from daemon.text import shorten, span
 
-STALE_COMMAND = 3600  # Telegram keeps a typed command for a day
+STALE_COMMAND = 3600  # a chat may deliver a command a day after it was typed
 
 
 class Ok(Model):

@@ -15,6 +15,7 @@ from daemon.cli.local import Check, Local
 from daemon.cli.output import show
 from daemon.errors import Invalid, Refusal
 from daemon.home import Home, write_file
+from daemon.plugins.manifest import credentials, discover
 from daemon.service.units import LABEL, launchd_plist, literal, systemd_unit
 
 app = App(name="service", help="Install nightdesk as a service.")
@@ -50,6 +51,7 @@ def _text(home: Home, user: str | None) -> str:
     if sys.platform == "darwin":
         return launchd_plist(command, environment, str(home.logs / "daemon.log"))
     return systemd_unit(
+        credentials(discover()),
         user=user,
         command=" ".join((literal(command[0]), *command[1:])),
         environment=[literal(f"{name}={value}") for name, value in environment.items()],

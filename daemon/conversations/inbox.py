@@ -91,6 +91,12 @@ class Inbox:
         sql = f"SELECT * FROM inbox WHERE conversation = ? AND origin IN ({marks}) ORDER BY id DESC"
         return [Letter(**row) for row in self._store.all(sql, (conversation, *origins))]
 
+    def unread(self, conversation: str, origin: Origin, sender: str) -> list[str]:
+        waiting = self._waiting(conversation)
+        return [
+            row["text"] for row in waiting if (row["origin"], row["sender"]) == (origin, sender)
+        ]
+
     def hand_over(self, entry: int) -> None:
         """The agent has got this by another way, so no hook repeats it."""
         with self._store.transaction():

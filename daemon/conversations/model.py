@@ -52,7 +52,7 @@ class Conversation:
 
 
 def label(folder: str, agent: str, host: str) -> str:
-    """How a conversation is named to the owner: "shop · codex on laptop"."""
+    """How a conversation is named to the owner: "PROJECT · AGENT on HOST"."""
     name = " · ".join(filter(None, (os.path.basename(folder) or folder, agent)))
     return f"{name} on {host}" if host else name
 

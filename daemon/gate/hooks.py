@@ -18,18 +18,11 @@ from daemon.gate import route
 from daemon.gate.holding import Holding
 from daemon.gate.judge import Judge
 from daemon.gate.model import Hook, Line, Ruling, RunRules
+from daemon.gate.pairing import Case, Pairing
 from daemon.gate.presence import Presence
 from daemon.masking import excerpt
 from daemon.policy.model import Asker, Verdict
 from daemon.store.database import Row, Store
-
-
-@dataclass(frozen=True)
-class _Case:
-    speaker: Speaker
-    call: Call
-    hook: Hook
-    prompting: bool  # the agent would ask a person now; otherwise it only announces the call
 
 
 @dataclass
@@ -50,6 +43,7 @@ class Gate:
 
     def __post_init__(self) -> None:
         self._runs: dict[str, RunRules] = {}
+        self._pairing = Pairing(self.calls, self.approvals, self.presence)
 
     def govern(self, run: str, rules: RunRules) -> Callable[[], object]:
         """Judge a run's calls by these rules, until the returned function is called."""
@@ -61,17 +55,17 @@ class Gate:
 
     async def before_call(self, speaker: Speaker, call: Call, hook: Hook) -> Ruling:
         """For the hook that fires before every call, in every permission mode."""
-        return await self._rule(_Case(speaker, call, hook, prompting=False))
+        return await self._rule(Case(speaker, call, hook, prompting=False))
 
     async def permission(self, speaker: Speaker, call: Call, hook: Hook) -> Ruling:
         """For the hook that fires where the agent would ask a person."""
-        return await self._rule(_Case(speaker, call, hook, prompting=True))
+        return await self._rule(Case(speaker, call, hook, prompting=True))
 
     async def owners_word(self, who: Conversation, line: Line) -> str:
         """For a hook that can wake a stopped agent: the owner's next message, or "" if none."""
         return await self.holding.for_owners_word(who, line)
 
-    async def _rule(self, case: _Case) -> Ruling:
+    async def _rule(self, case: Case) -> Ruling:
         try:
             while True:
                 if self._paused(case) and not await self._sit_out_pause(case):
@@ -90,7 +84,7 @@ class Gate:
                 raise  # the client retries, so a call that waits outlasts a full disk
             return self._without_store(case, error)
 
-    def _paused(self, case: _Case) -> bool:
+    def _paused(self, case: Case) -> bool:
         """A call that is already before the owner is theirs to decide, pause or not."""
         if case.prompting or not self.desk.paused:
             return False
@@ -98,21 +92,21 @@ class Gate:
         alike = self.calls.alike(who.id, case.speaker.actor, case.call.fingerprint) if who else []
         return not any(request and row["request"] == request and row["approval"] for row in alike)
 
-    async def _sit_out_pause(self, case: _Case) -> bool:
+    async def _sit_out_pause(self, case: Case) -> bool:
         if not case.hook.line.polling:
             who = self.reports.working(case.speaker)
             self.conversations.note(who, "call.held", why="pause")
         return await self.holding.while_paused(case.hook.line)
 
-    def _refuse_paused(self, case: _Case) -> Ruling:
+    def _refuse_paused(self, case: Case) -> Ruling:
         ruling = Ruling(outcome="deny", reason="The owner has paused all work.", by="pause")
         with self.store.transaction():
             who = self.reports.working(case.speaker)
             self._record(case, who, None, Verdict(verdict="deny", reason=ruling.reason), "deny")
         return replace(ruling, conversation=who.id)
 
-    def _consider(self, case: _Case, who: Conversation) -> tuple[Row, Ruling | Approval]:
-        row, first = self._pair(case, who)
+    def _consider(self, case: Case, who: Conversation) -> tuple[Row, Ruling | Approval]:
+        row, first = self._pairing.pair(case, who)
         rules = self._runs.get(who.run)
         if row["approval"]:
             earlier = self.approvals.get(row["approval"])
@@ -133,36 +127,6 @@ class Gate:
         elif way == "allow":
             self.calls.update(row["id"], granted=True)
         return row, refusal or Ruling(outcome=way, reason=verdict.reason)
-
-    def _pair(self, case: _Case, who: Conversation) -> tuple[Row, bool]:
-        """The open call that this request is about, and whether this is the first word of it."""
-        request, native = case.hook.line.request, case.hook.call_id
-        alike = self.calls.alike(who.id, case.speaker.actor, case.call.fingerprint)
-        column = "prompt_request" if case.prompting else "request"
-        if request:
-            known = next((row for row in alike if row[column] == request), None)
-        else:
-            known = next((row for row in alike if self._is_retry(row, column, native)), None)
-        if known is None and case.prompting:
-            fits = (
-                row for row in alike if not (native and row["native"]) or native == row["native"]
-            )
-            known = next((row for row in fits if row["prompt_request"] is None), None)
-        row = known or self.calls.add(
-            who.id, case.speaker.actor, native, case.call.fingerprint, request
-        )
-        if case.prompting and row["prompt_request"] is None:
-            self.calls.update(row["id"], prompt_request=request)
-        return row, known is None
-
-    def _is_retry(self, row: Row, column: str, native: str) -> bool:
-        """With no request id, it is a retry if the same call is still owed an answer."""
-        if row[column] != "" or not row["approval"]:
-            return False
-        if native and row["native"]:
-            return bool(native == row["native"])
-        owed = self.approvals.get(row["approval"]).delivery == "awaited"
-        return owed and not self.presence.on_the_line(row["approval"])
 
     def _asker(self, who: Conversation, rules: RunRules | None) -> Asker:
         return Asker(
@@ -186,7 +150,7 @@ class Gate:
         return Ruling(outcome="deny", reason=reason, by=by, halt=True)
 
     def _way(
-        self, case: _Case, who: Conversation, row: Row, verdict: Verdict
+        self, case: Case, who: Conversation, row: Row, verdict: Verdict
     ) -> tuple[route.Way, Hold]:
         if case.prompting:
             return route.at_permission(verdict, case.hook, granted_before=row["granted"]), ""
@@ -200,7 +164,7 @@ class Gate:
         return way, ""
 
     def _record(
-        self, case: _Case, who: Conversation, call_id: int | None, verdict: Verdict, way: str
+        self, case: Case, who: Conversation, call_id: int | None, verdict: Verdict, way: str
     ) -> None:
         call = case.call
         self.conversations.note(
@@ -212,7 +176,7 @@ class Gate:
 
     def _open(
         self,
-        case: _Case,
+        case: Case,
         who: Conversation,
         row: Row,
         verdict: Verdict,
@@ -252,7 +216,7 @@ class Gate:
         self.calls.update(row["id"], approval=approval.id)
         return approval
 
-    async def _await_person(self, case: _Case, row: Row, approval: Approval) -> Ruling | None:
+    async def _await_person(self, case: Case, row: Row, approval: Approval) -> Ruling | None:
         """None when a hold was lifted and the call must be judged anew."""
         hook = case.hook
         gives_way = hook.terminal == "hidden" if case.prompting else hook.can_prompt
@@ -282,9 +246,9 @@ class Gate:
             self.approvals.taken(approval)
             if approval.status != "allowed" and not case.prompting:
                 self.calls.remove(row["id"])  # behind a dialog, it may have run all the same
-        return _ruling(approval, case.call)
+        return route.ruling_of(approval, case.call)
 
-    def _without_store(self, case: _Case, error: sqlite3.Error) -> Ruling:
+    def _without_store(self, case: Case, error: sqlite3.Error) -> Ruling:
         """Nobody can be asked, so what would have been held is refused."""
         speaker = case.speaker
         asker = Asker(
@@ -297,19 +261,3 @@ class Gate:
             reason = f"{verdict.reason}, and nightdesk cannot ask the owner now ({error})"
             return Ruling(outcome="deny", reason=reason)
         return Ruling(outcome="pass")
-
-
-def _ruling(approval: Approval, call: Call) -> Ruling:
-    by = approval.by or ""
-    if approval.status == "allowed":
-        pairs = zip(approval.answers, call.questions, strict=False)
-        answers = tuple(answer.words(question) for answer, question in pairs)
-        return Ruling(outcome="allow", reason=f"Allowed by {by}.", by=by, answers=answers)
-    if approval.status == "expired":
-        return Ruling(outcome="deny", reason="The owner did not answer in time.", by=by)
-    if call.kind == "plan":
-        wish = approval.reason or "ask them what to change"
-        return Ruling(outcome="deny", reason=f"The owner wants the plan revised: {wish}", by=by)
-    because = f": {approval.reason}" if approval.reason else "."
-    reason = f"The owner denied this{because}\nDo not try it again or by another route."
-    return Ruling(outcome="deny", reason=reason, by=by)

@@ -144,19 +144,21 @@ class Actions:
             return Ending("succeeded", exit=0)
         return await self._delegate(job, occasion, log)
 
+    def unread(self, job: Job) -> list[str]:
+        """The messages of an agent's job that still wait for it."""
+        if not job.conversation:
+            return []
+        return self.inbox.unread(job.conversation, "job", job.name.partition("~")[2])
+
     def tell(self, job: Job, occasion: Occasion) -> Ending:
         """The actions that are only words, and so can share a transaction with their record."""
-        spec, paths = (
-            job.spec,
-            "\n".join(occasion.changed[:20]) + "\n…" * (len(occasion.changed) > 20),
-        )
+        spec = job.spec
+        paths = "\n".join(occasion.changed[:20]) + "\n…" * (len(occasion.changed) > 20)
         if job.conversation and spec.message:
-            text, name = f"{spec.message}\n{paths}".strip(), job.name.partition("~")[2]
-            letters = self.inbox.letters(job.conversation, "job")
-            unread = [old for old in letters if old.sender == name and not old.delivered]
-            if len(unread) >= 20 or any(old.text == text for old in unread):
+            text, unread = f"{spec.message}\n{paths}".strip(), self.unread(job)
+            if len(unread) >= 20 or text in unread:
                 return Ending("skipped", "its earlier messages have not been read")
-            self.inbox.put(job.conversation, text, origin="job", sender=name)
+            self.inbox.put(job.conversation, text, origin="job", sender=job.name.partition("~")[2])
         else:
             notice = Notice(
                 title=job.name,

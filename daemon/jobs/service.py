@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from daemon.jobs.timers import Timers
 
 MOST_JOBS = 20_000
+MOST_UNHEARD = 10
 
 
 class Jobs:
@@ -195,10 +196,15 @@ class Jobs:
                     run := self.records.claim(name, job.spec.action, "time", debt.missed, [])
                 ):
                     self._missed(job, run, debt.missed)
-                if debt.due:
+                if debt.due and not self._unheard(job):
                     self.runner.submit(job, "time", debt.due)
         except sqlite3.OperationalError:  # nothing was claimed, so it is still owed
             asyncio.get_running_loop().call_later(2, self._due, name)
+
+    def _unheard(self, job: Job) -> bool:
+        """An agent that has stopped reading must not fill the log with skipped messages."""
+        recent = self.records.history(job.name, MOST_UNHEARD) if self.actions.unread(job) else []
+        return [run.state for run in recent] == ["skipped"] * MOST_UNHEARD
 
     def _missed(self, job: Job, run: str, due: float) -> None:
         when = datetime.fromtimestamp(due, self._core.live.core.zone).strftime("%a %d %b %Y %H:%M")

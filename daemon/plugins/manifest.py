@@ -29,6 +29,7 @@ class Manifest:
     routes: Sequence[str] = ()
     protected: Sequence[str] = ()
     announce: Sequence[str] = ()
+    credentials: Mapping[str, str] = field(default_factory=dict)
     commands: Mapping[str, Sequence[str]] = field(default_factory=dict)
     init: str = ""
     doctor: str = ""
@@ -71,3 +72,7 @@ def read_settings(manifest: Manifest, table: object) -> Any:
 def protected_paths(manifests: Mapping[str, Manifest]) -> list[str]:
     """They are protected whether or not their plug-in is on."""
     return [path for manifest in manifests.values() for path in manifest.protected]
+
+
+def credentials(manifests: Mapping[str, Manifest]) -> dict[str, str]:
+    return {name: file for m in manifests.values() for name, file in m.credentials.items()}

@@ -4,7 +4,6 @@ import plistlib
 from collections.abc import Mapping, Sequence
 
 LABEL = "dev.nightdesk.daemon"
-TOKEN = "NIGHTDESK_TELEGRAM__TOKEN"
 
 _UNIT = """\
 [Unit]
@@ -25,10 +24,8 @@ RestartPreventExitStatus=2
 KillMode=mixed
 TimeoutStopSec=45
 
-# The bot token may be kept in this file in place of .env. Without the file, the blank stands in.
-LoadCredential={token}:{token_file}
-SetCredential={token}:\\n
-
+# A secret may be kept in its file here in place of .env. Without the file, the blank stands in.
+{credentials}
 # Jobs and agents inherit all of this. Anything stricter breaks bubblewrap or Node.
 NoNewPrivileges=yes
 LockPersonality=yes
@@ -61,6 +58,7 @@ def literal(text: str) -> str:
 
 
 def systemd_unit(
+    credentials: Mapping[str, str],
     *,
     user: str | None = None,
     command: str = "/usr/bin/env nightdesk",
@@ -68,12 +66,15 @@ def systemd_unit(
 ) -> str:
     """A user unit, or with `user` a system unit. `command` and `environment` are unit syntax."""
     usual = "PATH=" + ("" if user else "%h/.local/bin:") + "/usr/local/bin:/usr/bin:/bin"
+    folder = "/etc" if user else "%E"
     identity = [f"User={user}"] if user else []
     return _UNIT.format(
         identity="\n".join(identity + [f"Environment={line}" for line in environment or [usual]]),
         command=command,
-        token=TOKEN,
-        token_file=f"{'/etc' if user else '%E'}/nightdesk/telegram-token",
+        credentials="".join(
+            f"LoadCredential={name}:{folder}/nightdesk/{file}\nSetCredential={name}:\\n\n"
+            for name, file in credentials.items()
+        ),
         privileged=_PRIVILEGED if user else "",
         target="multi-user.target" if user else "default.target",
     )

@@ -93,3 +93,24 @@ def start_ms(desk):
         assert desk.process.poll() is None
         time.sleep(0.005)
     return (time.perf_counter() - began) * 1000
+
+
+def against_stored_events(description, name, fill, figures):
+    """Print `figures(desk, count)` for a million events that `fill` stores, and for none."""
+
+    def measure(count, seconds):
+        with scratch_desk() as desk:
+            desk.start().stop()
+            newest = fill(desk.home / "state.db", count, seconds)
+            # The log files follow the table from their last line, and would be catching up.
+            for log in ("audit", "sentinel-events"):
+                (desk.home / "logs" / f"{log}.jsonl").write_text(f'{{"seq": {newest}}}\n')
+            return figures(desk.start(), count)
+
+    count, baseline = int(1_000_000 * options(description).scale), measure(0, 1)
+    for spread, seconds in (("90 days", 89 * 86400), ("12 hours", 12 * 3600)):
+        for what, figure in measure(count, seconds).items():
+            print(
+                f"{name}, {count:,} events in {spread}, {what}: {figure:.0f} ms "
+                f"(target 300 ms; with no events {baseline[what]:.0f} ms)"
+            )

@@ -1,19 +1,15 @@
 """How long the page's first view takes with a million events stored."""
 
-import argparse
 import contextlib
 import json
 import shutil
 import sqlite3
 import statistics
-import tempfile
 import time
-from pathlib import Path
 
+from tests.bench.measure import against_stored_events
 from tests.e2e.page import chromium, link
-from tests.harness import Desk
 
-TARGET_MS = 300
 FIRST_VIEW = (
     "/", "/web/desk", "/status", "/approvals?status=pending", "/notices?hours=72", "/jobs",
     "/web/timeline?hours=12",
@@ -88,39 +84,13 @@ def browser_ms(desk):
     }
 
 
-def measure(count, seconds):
-    with tempfile.TemporaryDirectory() as folder:
-        desk = Desk(Path(folder)).start()
-        try:
-            desk.stop()
-            newest = fill(desk.home / "state.db", count, seconds)
-            # The log files follow the table from their last line, and would catch up too.
-            for log in ("audit", "sentinel-events"):
-                (desk.home / "logs" / f"{log}.jsonl").write_text(json.dumps({"seq": newest}) + "\n")
-            desk.start()
-            for number in range(3):
-                desk.ask(f"git push origin fix-{number}")
-            figures = {"its requests, first after a start": requests_ms(desk)}
-            figures["its requests, median"] = statistics.median(requests_ms(desk) for _ in range(9))
-            if shutil.which("chromium"):
-                figures |= browser_ms(desk)
-            return figures
-        finally:
-            desk.stop()
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=1)
-    count = int(1_000_000 * parser.parse_args().scale)
-    baseline = measure(0, 1)
-    for spread, seconds in (("90 days", 89 * 86400), ("12 hours", 12 * 3600)):
-        for name, figure in measure(count, seconds).items():
-            print(
-                f"first view, {count:,} events in {spread}, {name}: {figure:.0f} ms "
-                f"(target {TARGET_MS} ms; with no events {baseline[name]:.0f} ms)"
-            )
+def figures(desk, _):
+    for number in range(3):
+        desk.ask(f"git push origin fix-{number}")
+    found = {"its requests, first after a start": requests_ms(desk)}
+    found["its requests, median"] = statistics.median(requests_ms(desk) for _ in range(9))
+    return found | (browser_ms(desk) if shutil.which("chromium") else {})
 
 
 if __name__ == "__main__":
-    main()
+    against_stored_events(__doc__, "first view", fill, figures)

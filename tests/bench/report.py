@@ -1,17 +1,13 @@
 """How long the morning report takes with a million events stored."""
 
-import argparse
 import contextlib
 import json
 import sqlite3
 import statistics
-import tempfile
 import time
-from pathlib import Path
 
-from tests.harness import Desk
+from tests.bench.measure import against_stored_events
 
-TARGET_MS = 300
 # The keys of all these events' details in one, which makes each a little larger than in life.
 DETAIL = json.dumps(
     {
@@ -56,34 +52,10 @@ def report_ms(desk, count):
     return (time.perf_counter() - began) * 1000
 
 
-def measure(count, seconds):
-    with tempfile.TemporaryDirectory() as folder:
-        desk = Desk(Path(folder)).start()
-        try:
-            desk.stop()
-            newest = fill(desk.home / "state.db", count, seconds)
-            # The log files follow the table from their last line, and would be catching up.
-            for log in ("audit", "sentinel-events"):
-                (desk.home / "logs" / f"{log}.jsonl").write_text(json.dumps({"seq": newest}) + "\n")
-            desk.start()
-            first, *rest = (report_ms(desk, count) for _ in range(10))
-            return {"first after a start": first, "median": statistics.median(rest)}
-        finally:
-            desk.stop()
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=1)
-    count = int(1_000_000 * parser.parse_args().scale)
-    baseline = measure(0, 1)
-    for spread, seconds in (("90 days", 89 * 86400), ("12 hours", 12 * 3600)):
-        for name, figure in measure(count, seconds).items():
-            print(
-                f"report, {count:,} events in {spread}, {name}: {figure:.0f} ms "
-                f"(target {TARGET_MS} ms; with no events {baseline[name]:.0f} ms)"
-            )
+def figures(desk, count):
+    first, *rest = (report_ms(desk, count) for _ in range(10))
+    return {"first after a start": first, "median": statistics.median(rest)}
 
 
 if __name__ == "__main__":
-    main()
+    against_stored_events(__doc__, "report", fill, figures)

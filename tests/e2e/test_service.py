@@ -6,9 +6,11 @@ import subprocess
 
 import pytest
 
+from daemon.plugins.manifest import credentials, discover
 from daemon.service.units import LABEL, launchd_plist, systemd_unit
 from tests.harness import ROOT
 
+SECRETS = credentials(discover())
 DEPLOY = ROOT / "deploy"
 
 STORY = r"""
@@ -33,8 +35,10 @@ show ExecMainStatus >exit
 
 
 def test_deploy_holds_the_files_that_install_writes():
-    assert (DEPLOY / "nightdesk.user.service").read_text() == systemd_unit()
-    assert (DEPLOY / "nightdesk.system.service").read_text() == systemd_unit(user="nightdesk")
+    assert (DEPLOY / "nightdesk.user.service").read_text() == systemd_unit(SECRETS)
+    assert (DEPLOY / "nightdesk.system.service").read_text() == systemd_unit(
+        SECRETS, user="nightdesk"
+    )
     plist = (DEPLOY / f"{LABEL}.plist").read_text()
     assert plist == launchd_plist() and plistlib.loads(plist.encode())["RunAtLoad"]
 
