@@ -86,10 +86,12 @@ class Gate:
 
     def _paused(self, case: Case) -> bool:
         """A call that is already before the owner is theirs to decide, pause or not."""
-        if case.prompting or not self.desk.paused:
+        if not self.desk.paused:
             return False
         who, request = self.conversations.find(case.speaker), case.hook.line.request
         alike = self.calls.alike(who.id, case.speaker.actor, case.call.fingerprint) if who else []
+        if case.prompting:
+            return not alike  # otherwise it came by before the pause
         return not any(request and row["request"] == request and row["approval"] for row in alike)
 
     async def _sit_out_pause(self, case: Case) -> bool:

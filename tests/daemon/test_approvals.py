@@ -129,15 +129,17 @@ def test_pause_holds_every_call_and_denies_before_the_hook_would_give_up(desk):
     agent = Agent(desk.start())
     desk.cli("pause")
     link, scripted = agent.open("PreToolUse", "ls"), desk.ask("ls")
+    unannounced = agent.open("PermissionRequest", "date")
     hurried = desk.http(
         "POST",
         "/hooks/claude-code",
         agent.payload("PreToolUse", "pwd"),
         headers={"X-Nightdesk-Left": "1"},
     )
-    assert is_held(link) and scripted["status"] == "pending" and ruling(hurried[1]) == "deny"
+    assert is_held(link) and is_held(unannounced)
+    assert scripted["status"] == "pending" and ruling(hurried[1]) == "deny"
     desk.cli("resume")
-    assert outcome(link) == "allow"
+    assert (outcome(link), outcome(unannounced)) == ("allow", "allow")
     assert desk.get(f"/approvals/{scripted['id']}")["status"] == "allowed"
 
 

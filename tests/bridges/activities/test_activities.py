@@ -94,5 +94,7 @@ def test_a_file_with_a_bom_and_crlf_reads_the_same(tmp_path):
 
 def test_generic_words_are_no_tags_and_name_no_goal():
     assert tags("Please fix the tests of a.py, getX and Billing") == ["a.py", "getx", "billing"]
+    assert tags("storage/cafe\u0301.py") == ["storage/café.py"]
+    assert Ref.model_validate(ref(" Goal ", "")).kind == "goal"
     assert not any(map(names_a_goal, ["continue", "Looks good, commit and push", ""]))
     assert all(map(names_a_goal, ["fix #412", "Paginate invoices"]))
