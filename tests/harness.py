@@ -209,6 +209,6 @@ def answer(link):
         response = link.getresponse()
         text = response.read().decode()
         is_json = response.headers.get_content_type() == "application/json"
-        return response.status, json.loads(text) if is_json else text
+        return response.status, json.loads(text) if is_json and text else text
     finally:
         link.close()

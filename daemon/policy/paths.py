@@ -1,9 +1,11 @@
 """Judges what is done to a path. File tools and shell commands share this."""
 
+import contextlib
 import glob
 import itertools
 import os
 import re
+import stat
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Literal
@@ -215,6 +217,15 @@ class Paths:
         else:
             add("edit", f"it writes {shown}", rule, within_reach=True)
 
+    def _is_closed(self, path: str, home: str) -> bool:
+        """By its own mode or a folder's. That a whole home is closed says nothing."""
+        while not self._scope.remote and path not in (home, "/"):
+            with contextlib.suppress(OSError):
+                if not os.stat(path).st_mode & stat.S_IROTH:
+                    return True
+            path = os.path.dirname(path)
+        return False
+
     def _outside(self, access: Access, path: str, shown: str) -> None:
         add, home = self._findings.add, self._scope.home
         if access == "code":
@@ -223,6 +234,12 @@ class Paths:
             return
         if not within(path, home) and (found := _HOME.match(path)):
             home = found[1]
+        if access != "name" and self._is_closed(path, home):
+            add(
+                "ask",
+                f"{shown} lies outside the project, and only its owner may read it",
+                f"Read({path})",
+            )
         if within(path, home):
             inner = path[len(home) + 1 :]
             private = not inner or "/." in f"/{inner}" or inner.startswith(("Library", "snap", "*"))

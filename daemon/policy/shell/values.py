@@ -13,6 +13,7 @@ T = TypeVar("T")
 
 MOST_READINGS = 32
 MOST_WORDS = 1000
+LONGEST_VALUE = 64 * 1024
 
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*|(\d{1,6})\.\.(\d{1,6}))\}")
 _BRACES_LEFT = re.compile(r"\{.*(?:,|\.\.).*\}")
@@ -114,6 +115,8 @@ def _pieces(word: Word, lookup: Lookup, home: str) -> list[list[tuple[Arg, bool]
             choices += [[(Arg(home), True)], [(Arg(part.text[1:]), False)]]
         else:  # ~user and ~-, and zsh's =program
             choices.append([(replace(UNKNOWN, text=part.text), True)])
+    if sum(len(arg.text) for choice in choices for arg, _ in choice) > LONGEST_VALUE:
+        raise NotUnderstood("a value that grows too long")  # as a=$a$a does, repeated
     return [list(choice) for choice in _product(choices)]
 
 

@@ -184,6 +184,14 @@ def test_links_are_resolved_here_but_never_for_another_host(verdict, tmp_path):
     assert verdict(read, tmp_path, host="laptop").verdict == "allow"
 
 
+def test_a_file_elsewhere_is_public_only_if_everyone_may_read_it(verdict, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name, mode in (("open", 0o644), ("closed", 0o600)):
+        (tmp_path / name).touch()
+        (tmp_path / name).chmod(mode)
+    assert [verdict(f"cat ~/{name}").verdict for name in ("open", "closed")] == ["allow", "ask"]
+
+
 def test_a_file_named_like_an_option_is_noticed(verdict, tmp_path):
     (tmp_path / "--pre=sh").touch()
     assert verdict("rg x *", tmp_path).verdict == "ask"
