@@ -1,5 +1,6 @@
 """A tool call, in the one form that every agent's calls are translated to."""
 
+import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -44,3 +45,8 @@ class Call:
     @property
     def summary(self) -> str:
         return self.command or " ".join(filter(None, (self.tool, *self.paths, self.url)))
+
+
+def plain_path(cwd: str, path: str) -> str:
+    """Absolute, by its text alone. `normpath` would keep two leading slashes, which mean one."""
+    return "/" + posixpath.normpath(posixpath.join(cwd, path)).lstrip("/")

@@ -6,6 +6,8 @@ import sqlite3
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from daemon.calls import plain_path
+
 State = Literal["idle", "working", "waiting", "ended"]
 
 _SOME_HOME = re.compile(r"/|/root|/(?:home|Users)(?:/[^/]+)?")
@@ -62,8 +64,8 @@ def find_project(cwd: str, *, remote: bool = False) -> str:
     if not os.path.isabs(cwd) or "\0" in cwd:
         return ""
     if remote:
-        cwd = os.path.normpath(cwd)
-        return "" if _SOME_HOME.fullmatch(cwd) or not cwd.strip("/") else cwd
+        cwd = plain_path("/", cwd)
+        return "" if _SOME_HOME.fullmatch(cwd) else cwd
     home = os.path.realpath(os.path.expanduser("~"))
     folder = start = os.path.realpath(cwd)
 

@@ -1,11 +1,10 @@
 """What an agent bridge reports besides calls: sessions, turns, results and dialogs."""
 
-import os
 import re
 from typing import Literal
 
 from daemon.approvals.ledger import Approvals
-from daemon.calls import Call
+from daemon.calls import Call, plain_path
 from daemon.clock import Clock
 from daemon.config.model import Live
 from daemon.conversations.model import Conversation, Speaker
@@ -96,7 +95,7 @@ class Reports:
                 tool=call.tool,
                 actor=speaker.actor,
                 fingerprint=call.fingerprint,
-                files=[os.path.normpath(os.path.join(call.cwd, path)) for path in written[:100]],
+                files=[plain_path(call.cwd or who.cwd, path) for path in written[:100]],
                 error=excerpt(error, 300) or None,
                 errorFingerprint=error_fingerprint(error) if error else None,
                 outputFingerprint=fingerprint(output[:65536]) if output else None,

@@ -1,13 +1,20 @@
 """Judges an address that is fetched. Even a plain GET carries its URL to whoever runs the host."""
 
 import re
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from daemon.policy import known
 from daemon.policy.findings import Findings
 from daemon.policy.scope import Scope
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+def _is_sensitive(route: str) -> bool:
+    words = re.split(r"[/._-]", unquote(route).lower())
+    return bool(re.search(r"[{\[]", route)) or any(
+        known.listed("sensitive_routes", w) for w in words
+    )
 
 
 def check_url(url: str, scope: Scope, findings: Findings) -> None:
@@ -27,7 +34,7 @@ def check_url(url: str, scope: Scope, findings: Findings) -> None:
         findings.add("risky", f"{url} is not a plain web address")
     elif rule := scope.allow.naming("Fetch", host):
         findings.ruled = rule.text
-    elif host in _LOOPBACK and not parts.query:
+    elif host in _LOOPBACK and not parts.query and not _is_sensitive(parts.path):
         findings.add(
             "test",
             f"it calls a local server at {parts.netloc}",

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Literal
 
+from daemon.calls import plain_path
 from daemon.policy import known
 from daemon.policy.findings import Findings, Level
 from daemon.policy.scope import Scope
@@ -43,6 +44,7 @@ def is_secret(path: str) -> bool:
 
 def aims_at_secret(pattern: str, *, hidden_too: bool) -> bool:
     """`*` and `*.json` aim at nothing in particular; `.en?` and `*.pem` do."""
+    pattern = pattern.replace("\\", "")  # to find, grep and git, `.en\v` is `.env`
     for part in pattern.lower().split("/"):
         if glob.has_magic(part) and not _VAGUE.fullmatch(part):
             if "[:" in part or "[^" in part:
@@ -58,12 +60,12 @@ class Paths:
         self._scope, self._findings = scope, findings
 
     def resolve(self, text: str, cwd: str) -> str:
-        path = os.path.join(cwd, text)
-        return (
-            "/" + os.path.normpath(path).lstrip("/")
-            if self._scope.remote
-            else os.path.realpath(path)
-        )
+        if not self._scope.remote:
+            try:
+                return os.path.realpath(os.path.join(cwd, text))
+            except OSError:  # a link that may not be read, as under /proc
+                self._findings.add("ask", f"it cannot be seen where {text} leads")
+        return plain_path(cwd, text)
 
     def exists(self, text: str, cwd: str) -> bool | None:
         return None if self._scope.remote else os.path.lexists(os.path.join(cwd, text))
@@ -78,10 +80,10 @@ class Paths:
                 self._findings.add(level, f"it is only known at run time what {arg.text} names")
             return
         cwd = cwd or "/"
-        if arg.pattern:
+        if arg.pattern and glob.has_magic(arg.text):
             self._pattern(access, arg, cwd)
             return
-        plain, real = os.path.normpath(os.path.join(cwd, arg.text)), self.resolve(arg.text, cwd)
+        plain, real = plain_path(cwd, arg.text), self.resolve(arg.text, cwd)
         if access != "list":
             self._findings.paths[real] = None
         # After a `cd` out of the project, a bare name would look as if it lay inside.
@@ -219,7 +221,7 @@ class Paths:
 
     def _is_closed(self, path: str, home: str) -> bool:
         """By its own mode or a folder's. That a whole home is closed says nothing."""
-        while not self._scope.remote and path not in (home, "/"):
+        while not self._scope.remote and path != home and path.strip("/"):
             with contextlib.suppress(OSError):
                 if not os.stat(path).st_mode & stat.S_IROTH:
                     return True

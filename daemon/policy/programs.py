@@ -27,6 +27,9 @@ class Program:
     options: str = ""
     never: str = ""
     operands: str = "none"
+    leading: str = ""
+    trailing: str = ""
+    form: str = ""
     only: str = ""
     unless: str = ""
     when: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
@@ -74,10 +77,10 @@ def _catalogue() -> dict[str, Program]:
         entries = tomllib.loads(path.read_text("utf-8"))
         sets = entries.pop("sets", {})
         for names, entry in entries.items():
-            entry["options"] = " ".join(
-                sets[word[1:]] if word[0] == "@" else word
-                for word in entry.get("options", "").split()
-            )
+            for key in entry.keys() & {"options", "leading", "trailing"}:
+                entry[key] = " ".join(
+                    sets[word[1:]] if word[0] == "@" else word for word in entry[key].split()
+                )
             for name in _spell_out(names):
                 if name in programs:
                     raise ValueError(f"{path.name}: {name} is described twice")
@@ -183,7 +186,8 @@ def _option(call: Invocation, arg: Arg, pending: list[Arg]) -> None:
 
 def _take(call: Invocation, name: str, value: Arg | None, pending: list[Arg]) -> None:
     role = call.program.role_of(name)
-    if role is None:
+    in_place = call.program.trailing if call.operands else call.program.leading
+    if role is None or (in_place and name not in in_place.split()):
         call.strangers.append(name)
     elif role not in (FLAG, OPTIONAL) and value is None and pending:
         value = pending.pop()

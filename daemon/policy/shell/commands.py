@@ -5,12 +5,14 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import cast, get_args
+from urllib.parse import unquote
 
+from daemon.calls import plain_path
 from daemon.masking import excerpt
 from daemon.policy import known
 from daemon.policy.findings import ORDER, Finding, Findings, Level
 from daemon.policy.network import check_url
-from daemon.policy.paths import Access, Paths, aims_at_secret, within
+from daemon.policy.paths import Access, Paths, aims_at_secret, is_secret, within
 from daemon.policy.programs import FLAG, OPTIONAL, Invocation, Program, find_program, sort_arguments
 from daemon.policy.rules import rule_for
 from daemon.policy.scope import Scope
@@ -29,7 +31,7 @@ _RISKY_VERB = re.compile(
 )
 _ACCESSES = frozenset(get_args(Access))
 _RECURSIVE = ("-r", "-R", "--recursive", "-d", "--directories")
-_URL = re.compile(r"\w+://")
+_URL = re.compile(r"\w+://|(?:npm|jsr|data):")
 _DOES = {
     "test": "runs the project's code",
     "edit": "changes files",
@@ -47,6 +49,12 @@ def _alternatives(pattern: str) -> list[str]:
         if found
         else [re.sub(r"\{.*\}", "?*", pattern)]
     )
+
+
+def _is_ordinary(root: Arg) -> bool:
+    """What a search finds there lies below the working directory, and no secret is singled out."""
+    leaves = root.text.startswith("/") or ".." in root.text.split("/")
+    return not (leaves or root.unknown or aims_at_secret(root.text, hidden_too=True))
 
 
 def _only_known_by_name(program: Program) -> bool:
@@ -123,10 +131,12 @@ class Commands:
         if program is None:
             return None
         if folder and folder not in _SYSTEM_BINS:
-            local = site.cwd and within(
-                os.path.normpath(os.path.join(site.cwd, folder)), self.scope.project
+            local = site.cwd and within(plain_path(site.cwd, folder), self.scope.project)
+            trusted = (
+                local
+                and ":" not in folder
+                and (_PROJECT_BIN.search(folder) or name in ("gradlew", "mvnw"))
             )
-            trusted = local and (_PROJECT_BIN.search(folder) or name in ("gradlew", "mvnw"))
             level: Level = "test" if trusted else "ask"
             self.findings.add(level, f"it runs {args[0].text}", within_reach=True)
         return sort_arguments(program, args[1:])
@@ -167,6 +177,9 @@ class Commands:
             self.paths.check("code", Arg("."), site.cwd)
         if program.sends and any(arg.unknown or arg.pattern for arg in args):
             add("risky", f"`{program.name}` would send something that is only known at run time")
+        if program.form and not re.fullmatch(program.form, " ".join(a.text for a in call.operands)):
+            named = " ".join([program.name, *(arg.text for arg in call.operands[:3])])
+            add("risky", f"`{named}` may change something or reveal a secret", within_reach=True)
         if program.wraps is not None and not program.special:
             return self.wrapped(call.operands[program.wraps :], site)
         if program.special and (output := special.HANDLERS[program.special](self, call, site)):
@@ -227,6 +240,8 @@ class Commands:
         # Whatever such a program is given, as an option or otherwise, it can do no harm with it.
         carefree = "*" in program.table and not program.never and set(listed) <= {"text", "list"}
         fed = site.stdin is not None and not call.has(*_RECURSIVE)
+        if listed[-1] == "revision" and site.cwd == self.scope.home:  # a repository of dotfiles
+            self.paths.check("search", Arg("."), site.cwd)
         if listed[-1] == "search" and len(operands) < len(listed) and not fed:
             self.paths.check("search", Arg("."), site.cwd)
         for index, arg in enumerate(operands):
@@ -258,6 +273,9 @@ class Commands:
             check_url(arg.text, self.scope, self.findings)
         elif role == "filter":
             self._filter(arg)
+        elif role == "endpoint":
+            if is_secret(unquote(arg.text.partition("?")[0])):
+                add("risky", f"{arg.text} holds secrets")
         elif role == "revision":
             self._revision(arg, site)
         elif role in languages.HARMLESS:
@@ -271,8 +289,10 @@ class Commands:
 
     def _path(self, access: Access, arg: Arg, call: Invocation, site: Site) -> None:
         add, name = self.findings.add, call.program.name
-        if access == "read" and _URL.match(arg.text):
+        if access in ("read", "code") and _URL.match(arg.text):
             add("ask", f"`{name}` may fetch {arg.text}")
+        if access in ("read", "code") and re.fullmatch(r"@[^/]*|@[./].*", arg.text):
+            add("ask", f"`{name}` may take further arguments from {arg.text[1:]}")
         formats = access == "code" and call.program.level == "edit" and not arg.unknown
         if (
             formats
@@ -291,6 +311,8 @@ class Commands:
     def _revision(self, arg: Arg, site: Site) -> None:
         """For git, a commit, a pathspec, or both as in HEAD:path."""
         path = re.sub(r"^:\(.*?\)|^:[!^/]|^.*:", "", arg.text)
+        if re.match(r"/|\.\./", arg.text):  # a plain path, whatever colons it holds
+            path = arg.text
         excluded = re.match(r":[!^]|:\(exclude", arg.text)
         if aims_at_secret(path, hidden_too=True) and not excluded:
             self.findings.add("risky", f"{arg.text} holds secrets")
@@ -321,7 +343,7 @@ class Commands:
         if prints == "names":
             return (
                 (Arg("./**/*", pattern=True, found=True),)
-                if not any(a.text.startswith(("/", "..")) or a.unknown for a in call.operands)
+                if all(map(_is_ordinary, call.operands))
                 else (UNKNOWN,)
             )
         if prints == "lines" and site.stdin and all(arg.found for arg in site.stdin):

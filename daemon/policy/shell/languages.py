@@ -22,9 +22,9 @@ _AWK_LITERAL = re.compile(
 )
 _AWK_REACH = re.compile(r"system|getline|ENVIRON|ARGV|ARGC|SYMTAB|PROCINFO|@|\\\n")
 _JQ_REACH = re.compile(
-    r"(?<![.\w])(?:env|strenv|envsubst|import|include|load\w*|eval|system)\b|\$\s*ENV"
+    r"(?<![.\w])(?:env|strenv|envsubst|import|include|load\w*|eval|system)\b|(?<![.\w\"])ENV\b"
 )
-_SQL_CALL = re.compile(r"([\w\"]+)\s*\(")
+_SQL_CALL = re.compile(r"([\w\"'\]]+)\s*\(")
 _SQL_FUNCTIONS = {
     "count", "sum", "avg", "min", "max", "lower", "upper", "length", "coalesce", "round", "now",
     "version", "date", "cast", "in", "and", "or", "not", "where", "from", "join", "on", "as",
@@ -40,8 +40,10 @@ _SQL_READ = re.compile(
 )
 _SQL_LISTING = re.compile(r"(?:\.(?:tables|schema|indexes)|\\(?:l|d[tinvf]?\+?))(?: [\w.]+)?")
 _SQL_REACH = re.compile(
-    r"\b(?:into|update|share)\b|passw|secret|token|shadow|authid|_key\b|apikey|mysql\.user|/\*|--"
-    r"|credential|authentication|user_mapping|pg_subscription|global_priv",
+    r"\b(?:into|update|share)\b|passw|secret|token|shadow|authid|_key\b|apikey|\bmysql\s*\.|/\*|--"
+    r"|credential|authentication|user_mapping|pg_subscription|global_priv"
+    r"|#|create\s+user|conninfo|pg_hba"
+    r"|[)\]]\s*\.|\.\s*\"?(?:lo_|pg_(?!stat_(?:activity|user)|tables|class|indexes))",
     re.I,
 )
 _TASK = r"(?:[\w.-]*:)?(?:{})(?:[:_.-][\w:.-]*)?"
@@ -54,6 +56,7 @@ _TESTING = re.compile(
 _EDITING = re.compile(_TASK.format("fmt|format|fix|prettier") + "|.*[:_-](?:fix|write)")
 _BEYOND_TESTING = re.compile(
     "prod|live|staging|remote|install|migrat|seed|docker|image|deploy|publish|[:_-]and[:_-]"
+    "|clean|drop(?!down)|push|releas|upload|delet|destroy|purge|wipe|restore|prune|remov|^(?:db|jib):"
     r"|[:_.-](?:ship|promote|sync|send|tag|bump|down|kill|commit|merge)(?:$|[:_.-])"
 )
 
@@ -66,6 +69,8 @@ def _awk(text: str) -> bool:
     if re.search(r'["#\\]', code) or (
         '"' in text and code.count("/") > 1 and re.search("[>|]", text)
     ):
+        return False
+    if code.count("/") > 1 and re.search(r"\bprintf?\b.*>", code, re.DOTALL):
         return False
     return "|" not in code.replace("||", "") and not re.search(r"\bprintf?\b[^;{}]*>", code)
 
@@ -93,6 +98,8 @@ HARMLESS: dict[str, Callable[[str], bool]] = {
     "sql": lambda text: len(text) < 4000 and _sql(text),
     "get": _like("GET|HEAD|get"),
     "mode": _like(r"[ugoa]*[-+]x|u\+[rwx]+|0?[67][045][045]"),
+    "plugin": _like(r"\w[\w,-]*"),
+    "inline": _like(r"(?!@|.*fileb?://).*"),
     "remote": _like(r"\w[\w-]*"),
     "repository": _like(r"[\w-]+/[\w.-]+"),
     "database": _like(r"\w[\w-]*"),
@@ -125,6 +132,8 @@ COMPLAINTS = {
     "loopback": "is another machine",
     "git-setting": "may change what git runs",
     "template": "may show secrets",
+    "plugin": "may load code",
+    "inline": "may send a file",
 }
 
 

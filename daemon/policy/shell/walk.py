@@ -1,10 +1,10 @@
 """Follows a script through every way it could run, keeping track of directory and variables."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from daemon.calls import plain_path
 from daemon.policy import known
 from daemon.policy.findings import Findings, Level
 from daemon.policy.scope import Scope
@@ -281,7 +281,7 @@ class Walk:
             ):
                 cwds.add(None)
             else:  # `cd link/..` goes by the name, and `cd -P` by the disk
-                cwds.add(os.path.normpath(os.path.join(cwd or "/", target.text)))
+                cwds.add(plain_path(cwd or "/", target.text))
                 cwds.add(self._commands.paths.resolve(target.text, cwd or "/"))
                 self._commands.paths.check("list", target, cwd)
         return Outcome(State(frozenset(cwds), state.variables), state)

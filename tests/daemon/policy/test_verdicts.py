@@ -1,5 +1,6 @@
 import json
 import os
+import random
 
 import pytest
 
@@ -26,6 +27,35 @@ def test_each_profile_adds_its_own(verdict, profile):
 def test_no_profile_allows_what_needs_a_person(verdict, host):
     judged = {c: verdict(c, profile="commit", host=host).verdict for c in NEED_A_PERSON}
     assert [command for command, answer in judged.items() if answer == "allow"] == []
+
+
+def test_a_secret_as_the_root_of_a_search_is_risky(verdict):
+    assert verdict("find ~/.ssh -type f -exec cat {} +", profile="commit").risky
+
+
+@pytest.mark.parametrize("host", ["", "laptop"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "grep -r x {}",
+        "cat {}home/user/.ssh/id_rsa",
+        "cat {}home/user/repo/a",
+        "cd {}etc && cat shadow",
+    ],
+)
+def test_two_leading_slashes_mean_one(verdict, command, host):
+    one, two = (verdict(command.format(root), host=host) for root in ("/", "//"))
+    assert (two.verdict, two.risky, two.firm) == (one.verdict, one.risky, one.firm)
+
+
+def test_any_mixture_of_words_gets_a_verdict_with_a_reason(verdict):
+    chance, commands = random.Random(1), [c.split(" ") for c in READS + NEED_A_PERSON]
+    for _ in range(3000):
+        words = list(chance.choice(commands))
+        for _ in range(chance.randint(1, 3)):
+            at = chance.randrange(len(words) + 1)
+            words[at : at + chance.randint(0, 1)] = [chance.choice(chance.choice(commands))]
+        assert verdict(" ".join(words), profile="commit").reason, words
 
 
 @pytest.mark.parametrize(
