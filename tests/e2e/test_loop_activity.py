@@ -17,7 +17,7 @@ def test_a_run_and_its_conversation_are_one_activity(desk):
         (work,) = desk.get("/parallel-work/activities")["activities"]
         assert (work["id"], work["focus"], work["running"]) == (run, GOAL, True)
         assert work["conversation"]
-        assert work["project"] == str(main / ".git")
+        assert work["project"] == str(main)
         assert work["branch"] not in (None, "trunk")
         desk.http("DELETE", f"/loop/runs/{run}")
         desk.wait_event("activity.changed", 60, subject=run, live=False)
