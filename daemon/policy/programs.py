@@ -25,6 +25,7 @@ class Program:
     level: Level = "read"
     does: str = ""
     options: str = ""
+    alone: str = ""
     never: str = ""
     operands: str = "none"
     leading: str = ""

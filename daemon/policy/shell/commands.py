@@ -164,7 +164,8 @@ class Commands:
 
     def _judge(self, call: Invocation, args: Sequence[Arg], site: Site) -> Value:
         program, add = call.program, self.findings.add
-        if len(args) == 2 and args[1].text in ("--version", "--help") and program.level != "risky":
+        usual = () if program.level == "risky" else ("--version", "--help")
+        if len(args) == 2 and args[1].text in (*usual, *program.alone.split()):
             return (UNKNOWN,)
         does = f"`{call.title}` {program.does or _DOES.get(program.level, '')}"
         add(program.level, does, guard=program.guard, within_reach=True)
@@ -179,7 +180,8 @@ class Commands:
             add("risky", f"`{program.name}` would send something that is only known at run time")
         if program.form and not re.fullmatch(program.form, " ".join(a.text for a in call.operands)):
             named = " ".join([program.name, *(arg.text for arg in call.operands[:3])])
-            add("risky", f"`{named}` may change something or reveal a secret", within_reach=True)
+            level: Level = "risky" if program.sends else "ask"
+            add(level, f"`{named}` may change something or reveal a secret", within_reach=True)
         if program.wraps is not None and not program.special:
             return self.wrapped(call.operands[program.wraps :], site)
         if program.special and (output := special.HANDLERS[program.special](self, call, site)):
@@ -282,7 +284,9 @@ class Commands:
             self._language(role, arg, call)
         elif role == "task":
             level = "risky" if _RISKY_VERB.search(arg.text) else languages.task_level(arg.text)
-            add(level, f"`{name}` runs the task {arg.text}", within_reach=True)
+            tasks = call.operands if call.program.operands == "task" else [arg]
+            named = ", ".join(task.text for task in tasks[:8])
+            add(level, f"`{name}` runs the task{'s' * (len(tasks) > 1)} {named}", within_reach=True)
         else:
             self._unexpected(arg, call, risky=False)
             self.name_all([arg], site)

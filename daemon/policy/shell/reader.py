@@ -31,6 +31,8 @@ _PARSER = tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
 # The grammar's C scanner is not safe with every code point or with many long delimiters. It gets
 # ASCII of the same length, and the words are read from the original.
 _ASCII = bytes(range(128)) + b"%" * 128
+# It also loses the lone dash in `python - <<EOF`, and gets another word in its place.
+_LOST_DASH = re.compile(rb"(?<= )-(?= +(?:<<|\d+>))")
 _OVERLONG = re.compile(rb"""(?<!<)<<(?!<)-?\s*(?:[^\s'"\\]{41}|['"](?![\w.-]{1,40}['"]\s)|\S+\\)""")
 _BLANK = re.compile(rb"(?:[ \t]|\\\n)*")
 _BLANK_LINES = re.compile(rb"(?:[ \t\n]|\\\n)*")
@@ -62,7 +64,7 @@ def read(source: bytes, depth: int = 0) -> Node:
         return Block("group", [], doubt=f"longer than {MAX_BYTES // 1024} KB")
     if source.count(b"<<") > 16 or b"\0" in source or _OVERLONG.search(source):
         return Block("group", [], doubt="unusual here-documents or bytes")
-    root = _PARSER.parse(source.translate(_ASCII)).root_node
+    root = _PARSER.parse(_LOST_DASH.sub(b"_", source.translate(_ASCII))).root_node
     script = _Reader(source, root, depth).statement(root)
     outside = source[: root.start_byte] + source[root.end_byte :]
     if root.has_error or not _BLANK_LINES.fullmatch(outside):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from daemon.calls import plain_path
 from daemon.policy import known
 from daemon.policy.findings import Findings, Level
+from daemon.policy.programs import find_program
 from daemon.policy.scope import Scope
 from daemon.policy.shell import values
 from daemon.policy.shell.commands import Commands, Site
@@ -229,7 +230,7 @@ class Walk:
             assigned = assigned.set(name, value)
         mark = len(self._findings.items)
         stdin = self._redirects(command.redirects, state, stdin)
-        silent = all([arg.text for arg in args] in _SILENT for args in readings)
+        silent = all(map(_is_silent, readings))
         truncates = any(">" in r.operator and ">>" not in r.operator for r in command.redirects)
         if silent and truncates and any(f.level == "edit" for f in self._findings.items[mark:]):
             self._findings.add("risky", "it empties a file")
@@ -300,6 +301,14 @@ class Walk:
             if equals or builtin != "export":
                 state = state.set(name, value)
         return state
+
+
+def _is_silent(args: Sequence[Arg]) -> bool:
+    """It prints nothing, also behind a wrapper such as `time` or `env`."""
+    words = [arg.text for arg in args]
+    program = find_program(words[0]) if words else None
+    starts = range(len(words)) if program and program.wraps is not None else [0]
+    return any(words[start:] in _SILENT for start in starts)
 
 
 def _only_splits_input(separators: Value, readings: Sequence[Sequence[Arg]]) -> bool:

@@ -83,6 +83,20 @@ unzip -p a.zip README.md
 openssl x509 -in site.crt -noout -dates
 bash -n scripts/release.sh
 ps axo pid,comm
+eza --tree --level=2
+pdftotext -layout spec.pdf - | head
+identify -format '%wx%h' img/*.png
+ffprobe -v error -show_format demo.mp4
+mlr --icsv --opprint head -n 5 a.csv
+ast-grep -p 'print($A)' -l py src
+tmux ls
+docker compose config --services
+flux get kustomizations -A
+heroku ps -a shop
+gh --version; terraform -version; mvn -v; ruby -v
+git format-patch -1 --stdout
+tar -xOzf a.tgz package/package.json
+cat - 2>/dev/null < notes.txt
 xxd -l 64 -g1 a.bin
 xxd -ps a.bin
 yq a.yml
@@ -427,4 +441,34 @@ cat server.key.bak
 cat .envrc.local
 cat .env~
 cat .flaskenv
+pdftotext spec.pdf
+pdftotext spec.pdf ~/.bashrc
+identify ephemeral:a.png
+identify a.msl
+ffprobe concat:.env
+exiftool -all= a.jpg
+mlr head -n 1 then tee out a.csv
+mlr -I --csv head a.csv
+ast-grep -p a -r b -U
+ast-grep new
+tmux ls ';' kill-server
+tmux ls -F '#(rm a)'
+docker compose config
+docker compose config --services -o ~/.bashrc
+docker manifest inspect example.com/a
+kind get kubeconfig
+heroku ps:scale web=0
+heroku releases rollback
+vercel ls ../other
+git format-patch -1 --stdout -- .env
+git submodule update
+git notes remove
+tar -xOf a.tgz .env
+ruby -v -e 'File.delete("a")'
+pacman -Q -R vim
+ldconfig
+time : > notes.txt
+env true > notes.txt
+route add default gw 10.0.0.1
+arp -d host
 """)

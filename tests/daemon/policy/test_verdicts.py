@@ -48,6 +48,22 @@ def test_two_leading_slashes_mean_one(verdict, command, host):
     assert (two.verdict, two.risky, two.firm) == (one.verdict, one.risky, one.firm)
 
 
+@pytest.mark.parametrize(
+    ("command", "risky", "reason"),
+    [
+        ("cp .env notes.txt", True, ".env holds secrets"),
+        ("ln -s ~/.ssh/id_ed25519 k", True, "holds secrets"),
+        ("mvn clean deploy", True, "the tasks clean, deploy"),
+        ("gh auth token", True, "touches credentials"),
+        ("docker build -o type=registry .", True, "send"),
+        ("python3 - <<'EOF'\nprint(1)\nEOF", False, "code that the policy cannot read"),
+    ],
+)
+def test_the_reason_names_what_matters(verdict, command, risky, reason):
+    found = verdict(command, profile="commit")
+    assert (found.verdict, found.risky) == ("ask", risky) and reason in found.reason, found
+
+
 def test_any_mixture_of_words_gets_a_verdict_with_a_reason(verdict):
     chance, commands = random.Random(1), [c.split(" ") for c in READS + NEED_A_PERSON]
     for _ in range(3000):

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from daemon.policy.paths import is_secret
 from daemon.policy.programs import Invocation
 from daemon.policy.shell.values import UNKNOWN, Arg, Value
 
@@ -22,9 +23,14 @@ def copy(judge: "Commands", call: Invocation, site: "Site") -> Value:
     """Into a folder, the source's name decides which file is written."""
     judge.operands(call, call.operands, call.program.operands, site)
     *sources, target = [*call.operands, *call.values("-t")] or [Arg("")]
+    is_folder = (
+        target.text.endswith("/") or judge.paths.exists(f"{target.text}/", site.cwd or "/") is True
+    )
     for source in sources:
         if source.text == "/dev/null":
             judge.findings.add("risky", f"it empties {target.text}")
+        elif is_secret(source.text) and not is_folder:
+            continue  # it is held as a secret being read
         elif not (source.unknown or target.unknown):
             landing = os.path.join(target.text, os.path.basename(source.text))
             judge.paths.check("write", replace(source, text=landing), site.cwd)
