@@ -74,7 +74,8 @@ class Paths:
         """`cwd` is None where an earlier `cd` could not be followed."""
         if arg.text in _SINKS and access in ("read", "search", "write", "name"):
             return
-        if arg.unknown or (cwd is None and not arg.text.startswith("/")) or len(arg.text) > 4096:
+        unknown = arg.unknown or (arg.extended and access in _CHANGES)
+        if unknown or (cwd is None and not arg.text.startswith("/")) or len(arg.text) > 4096:
             if access not in ("list", "name"):
                 level: Level = "risky" if access in _CHANGES or is_secret(arg.text) else "ask"
                 self._findings.add(level, f"it is only known at run time what {arg.text} names")
@@ -251,6 +252,8 @@ class Paths:
                 and (inner or access != "name")
             ):
                 add("risky", f"{shown} is private, and may hold secrets")
+            elif within(inner, "Downloads") and access != "name":
+                add("ask", f"{shown} is a download, as keys often are", f"Read({path})")
             elif access == "search" and within(self._scope.project, path):
                 add("ask", f"it searches all of {shown}, beyond the project")
         elif access != "name" and not any(

@@ -27,6 +27,7 @@ class Arg:
     unknown: bool = False  # only the run will tell; `text` is then a sketch for people
     splits: bool = False  # unknown, and it may become several arguments
     found: bool = False  # a pattern for the output of a file search, hidden files included
+    extended: bool = False  # a pattern with text added to each match, which then need not exist
     downloaded: bool = False
 
 
@@ -134,9 +135,12 @@ def _fields(pieces: list[tuple[Arg, bool]]) -> list[Arg]:
 
 def _join(pieces: list[tuple[Arg, bool]]) -> Arg:
     args = [arg for arg, _ in pieces]
-    if any(arg.unknown for arg in args) or (
-        any(arg.pattern for arg in args) and len([arg for arg in args if arg.text]) > 1
-    ):
+    first, *added = [arg for arg in args if arg.text] or [Arg("")]
+    tail = "".join(arg.text for arg in added)
+    plain = not any(arg.unknown or arg.found for arg in args)
+    if first.pattern and plain and re.fullmatch(r"[\w./-]+", tail):  # as "$folder/package.json"
+        return replace(first, text=first.text + tail, extended=True)
+    if any(arg.unknown for arg in args) or (any(arg.pattern for arg in args) and added):
         return Arg(
             "".join(arg.text for arg in args),
             unknown=True,

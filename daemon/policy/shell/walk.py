@@ -32,7 +32,7 @@ _NUMBERS = ("?", "$", "!", "#", "RANDOM", "UID", "EUID", "PPID", "SECONDS")
 _SECRET_NAME = re.compile("key|token|secret|pass|cred|auth|url|dsn", re.IGNORECASE)
 _SET_OPTIONS = re.compile(r"[-+][euxvo]+|pipefail|errexit|nounset|xtrace")
 _SILENT: tuple[list[str], ...] = (
-    [], [":"], ["true"], ["cat", "/dev/null"], ["printf", ""],
+    [], [":"], ["time"], ["true"], ["cat", "/dev/null"], ["printf", ""],
     ["echo"], ["echo", ""], ["echo", "-n"], ["echo", "-n", ""],
 )  # fmt: skip
 

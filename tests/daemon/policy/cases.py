@@ -90,6 +90,8 @@ ffprobe -v error -show_format demo.mp4
 mlr --icsv --opprint head -n 5 a.csv
 ast-grep -p 'print($A)' -l py src
 tmux ls
+npm run
+for d in packages/*/; do jq -r .version "$d/package.json"; done
 docker compose config --services
 flux get kustomizations -A
 heroku ps -a shop
@@ -467,7 +469,18 @@ tar -xOf a.tgz .env
 ruby -v -e 'File.delete("a")'
 pacman -Q -R vim
 ldconfig
+csvlook aws_accessKeys.csv
+cat ~/Downloads/export.csv
+pdfimages a.pdf ../out
+qpdf --check a.pdf --replace-input
+for d in */; do cat "$d/.env"; done
+for d in */; do cat "$d../../.ssh/config"; done
+for d in */; do touch "$d/a"; done
+for f in .e*; do cat "${f}v"; done
+for f in *; do $f.sh; done
+for f in *; do sh -c "$f/a"; done
 time : > notes.txt
+time > notes.txt
 env true > notes.txt
 route add default gw 10.0.0.1
 arp -d host
