@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from daemon.calls import Call, Question
@@ -48,7 +48,7 @@ class Subject:
         return label(self.project or self.cwd, self.agent, self.host)
 
     def dump(self) -> str:
-        return json.dumps(asdict(self))
+        return json.dumps(self, default=vars)
 
     @classmethod
     def parse(cls, text: str) -> "Subject":
@@ -63,7 +63,6 @@ class Subject:
 
 def describe(call: Call) -> Subject:
     """All that a person must see of a call to decide it."""
-    body, language = json.dumps(dict(call.arguments), indent=2, ensure_ascii=False), "json"
     if call.kind == "shell":
         body, language = call.command, "bash"
     elif call.kind == "plan":
@@ -73,7 +72,9 @@ def describe(call: Call) -> Subject:
     elif call.kind == "write" and call.text:
         named = all(path in call.text for path in call.paths)
         body, language = call.text if named else "\n".join((*call.paths, call.text)), "diff"
-    elif not call.arguments:
+    elif call.arguments:
+        body, language = json.dumps(dict(call.arguments), indent=2, ensure_ascii=False), "json"
+    else:
         body, language = call.summary, ""
     questions = tuple(
         replace(

@@ -1,8 +1,10 @@
 """Calls that need no person: alone, beside many that wait, and a great many in a row."""
 
 import asyncio
+import contextlib
 import json
 import random
+import socket
 import statistics
 import time
 
@@ -34,18 +36,30 @@ class Requests:
         return self.hook(session, "PreToolUse", COMMANDS[number % len(COMMANDS)].format(number))
 
 
-def one_at_a_time(bare, requests):
+def one_at_a_time(bare, requests, how, send):
     ours, base = [], []
     for number in range(2200):
-        request = requests.call(f"alone{number // 100}", number)
-        ours.append(timed(exchange, requests.port, request))
-        base.append(timed(exchange, bare, request))
-    assert b'"allow"' in exchange(requests.port, requests.call("alone", 2))
+        request = requests.call(f"{how}{number // 100}", number)
+        ours.append(timed(send, requests.port, request))
+        base.append(timed(send, bare, request))
+    assert b'"allow"' in send(requests.port, requests.call(how, 2))
     ours, base = statistics.median(ours[200:]), statistics.median(base[200:])
     print(
-        f"an allowed call: {ours:.2f} ms, {ours / base:.2f} times a bare round trip of {base:.2f} "
-        "(target 2.5)"
+        f"an allowed call, {how} connection: {ours:.2f} ms, {ours / base:.2f} times a bare round "
+        f"trip of {base:.2f} (target 2.5)"
     )
+
+
+@contextlib.contextmanager
+def kept_connections(*ports):
+    with contextlib.ExitStack() as stack:
+        links = {p: stack.enter_context(socket.create_connection(("127.0.0.1", p))) for p in ports}
+
+        def send(port, request):
+            links[port].sendall(request.replace(b"HTTP/1.0", b"HTTP/1.1\r\nHost: localhost", 1))
+            return links[port].recv(65536)  # aiohttp writes a short reply in one piece
+
+        yield send
 
 
 async def crowd(port, requests, conversations, pause):
@@ -109,7 +123,9 @@ def main():
     given = options(__doc__, calls=int)
     with scratch_desk() as desk, bare_server() as bare:
         requests = Requests(desk.start())
-        one_at_a_time(bare, requests)
+        one_at_a_time(bare, requests, "new", exchange)
+        with kept_connections(requests.port, bare) as send:
+            one_at_a_time(bare, requests, "kept", send)
         under_load(desk, bare, requests, given.scale)
     if given.calls == 0:
         return

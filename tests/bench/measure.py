@@ -2,7 +2,9 @@
 
 import argparse
 import contextlib
+import json
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -95,16 +97,24 @@ def start_ms(desk):
     return (time.perf_counter() - began) * 1000
 
 
+def catch_up(desk):
+    """A daemon that had stored the events itself would have logged and read them by now."""
+    with contextlib.closing(sqlite3.connect(desk.home / "state.db")) as database, database:
+        newest = database.execute("SELECT max(seq) FROM events").fetchone()[0]
+        cursor = ("activities:cursor", json.dumps([newest, time.time()]))
+        database.execute("REPLACE INTO facts VALUES (?, ?)", cursor)
+    for log in ("audit", "sentinel-events"):
+        (desk.home / "logs" / f"{log}.jsonl").write_text(json.dumps({"seq": newest}) + "\n")
+
+
 def against_stored_events(description, name, fill, figures):
     """Print `figures(desk, count)` for a million events that `fill` stores, and for none."""
 
     def measure(count, seconds):
         with scratch_desk() as desk:
             desk.start().stop()
-            newest = fill(desk.home / "state.db", count, seconds)
-            # The log files follow the table from their last line, and would be catching up.
-            for log in ("audit", "sentinel-events"):
-                (desk.home / "logs" / f"{log}.jsonl").write_text(f'{{"seq": {newest}}}\n')
+            fill(desk.home / "state.db", count, seconds)
+            catch_up(desk)
             return figures(desk.start(), count)
 
     count, baseline = int(1_000_000 * options(description).scale), measure(0, 1)

@@ -53,11 +53,6 @@ def fill(path, count, seconds):
             "'/srv/shop', 'ended', 20, ?2, ?2, 'Fix the cart', '', 0)",
             seen.items(),
         )
-        newest = database.execute("SELECT max(seq) FROM events").fetchone()[0]
-        # A daemon that had stored these itself would have nothing to catch up on.
-        cursor = ("activities:cursor", json.dumps([newest, now]))
-        database.execute("REPLACE INTO facts VALUES (?, ?)", cursor)
-        return newest
 
 
 def requests_ms(desk):

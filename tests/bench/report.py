@@ -42,7 +42,6 @@ def fill(path, count, seconds):
             "INSERT INTO ledger SELECT 'codex', hex(randomblob(12)), ts, conversation, '/shop', "
             "'', 'model', 900, 100, 0, 0, 0.01, 0 FROM events WHERE event = 'usage.recorded'"
         )
-        return database.execute("SELECT max(seq) FROM events").fetchone()[0]
 
 
 def report_ms(desk, count):
