@@ -64,7 +64,7 @@ def trial(desk, phone, *, kills, seed, sabotage=()):
             desk.kill()
             desk.start()
         work.stop()
-        broken = {"cards": _settle(work)}
+        broken = {"cards": _settle(work, patience=15 if sabotage else 120)}
         desk.post("/jobs/tick/pause")
         desk.kill()
         broken["orphans"] = _orphans(desk)
@@ -90,7 +90,7 @@ def trial(desk, phone, *, kills, seed, sabotage=()):
     return {name: faults for name, faults in broken.items() if faults}, counts
 
 
-def _settle(work):
+def _settle(work, patience):
     """Every approval that still waits must have a card, and a tap on that must decide it."""
     desk = work.desk
 
@@ -106,7 +106,7 @@ def _settle(work):
         return not (waiting or work.clients or unsent or running)
 
     with contextlib.suppress(AssertionError):
-        until(all_done, 120)
+        until(all_done, patience)
         return []
     return [approval["id"] for approval in desk.pending()] or ["the work never came to rest"]
 
