@@ -48,7 +48,9 @@ def pytest_terminal_summary(terminalreporter):
         left_out.setdefault(reason, []).append(report.nodeid.partition("::")[0])
     for reason, files in left_out.items():
         where = ", ".join(sorted(set(files)))
-        terminalreporter.write_line(f"Left out {len(files)} tests ({reason}): {where}", yellow=True)
+        terminalreporter.write_line(
+            f"Left out {len(files)} of the tests ({reason}): {where}", yellow=True
+        )
 
 
 def pytest_sessionfinish(session):

@@ -50,7 +50,8 @@ def test_the_units_verify(desk, tmp_path, kind):
         "PATH": desk.env["PATH"] + ':/with space/100%/"é"',
         "XDG_RUNTIME_DIR": str(tmp_path),
     }
-    written = desk.cli("service", "install", "--dry-run", *["--system"] * (kind == "system")).stdout
+    options = ("--system", "--user", "daemon") if kind == "system" else ()
+    written = desk.cli("service", "install", "--dry-run", *options).stdout
     (tmp_path / "written.service").write_text(written)
     shutil.copy(DEPLOY / f"nightdesk.{kind}.service", tmp_path / "shipped.service")
     verify = ["systemd-analyze", f"--{kind}", "verify", "--recursive-errors=no"]
