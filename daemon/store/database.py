@@ -21,6 +21,7 @@ from daemon.errors import ConfigError
 Row = sqlite3.Row
 Parameters = Sequence[object] | Mapping[str, object]
 
+OLDEST_SQLITE = (3, 35)  # for RETURNING and MATERIALIZED
 LOCK_PATIENCE = 0.25  # the whole daemon waits this long for another program's lock
 
 
@@ -37,6 +38,11 @@ class Store:
 
     def prepare(self) -> None:
         """Create or migrate the core's tables. A file that cannot be trusted is left alone."""
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            raise ConfigError(
+                f"this Python has SQLite {sqlite3.sqlite_version}, and nightdesk needs 3.35 or "
+                "newer. Install it with a Python that brings its own, as uv's and conda's do."
+            )
         scripts = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
         try:
             tables = [row[0] for row in self.all("SELECT name FROM sqlite_master")]

@@ -121,6 +121,14 @@ def test_a_database_that_cannot_be_trusted_is_refused_and_left_alone(desk, damag
     assert path.read_bytes() == before
 
 
+async def test_an_sqlite_that_is_too_old_is_named_at_the_start(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    store = Store(tmp_path / "state.db")
+    with pytest.raises(ConfigError, match=r"needs 3\.35"):
+        store.prepare()
+    await store.close()
+
+
 def test_a_backup_taken_while_running_can_take_the_place_of_the_database(desk, tmp_path):
     approval = desk.start().ask("git push")
     desk.cli("backup", tmp_path / "copy.db")
