@@ -2,14 +2,17 @@
 
 import asyncio
 import contextlib
+import itertools
 import json
 import random
 import socket
+import sqlite3
 import statistics
 import time
 
 from tests.bench.measure import (
     bare_server,
+    catch_up,
     exchange,
     options,
     percentile,
@@ -111,12 +114,27 @@ def long_run(desk, requests, calls):
     )
 
 
-def restart_ms(desk):
-    times = []
-    for _ in range(5):
-        desk.kill()
-        times.append(start_ms(desk))
-    return statistics.median(times)
+def top_up(desk):
+    """After a short run, copy its events until there are as many as a million calls leave."""
+    if (missing := 1_000_000 - desk.query("SELECT count(*) FROM events")[0][0]) > 0:
+        desk.stop()
+        with contextlib.closing(sqlite3.connect(desk.home / "state.db")) as database, database:
+            calls = database.execute("SELECT * FROM events WHERE event = 'call.started'").fetchall()
+            copies = ((None, *row[1:]) for row in itertools.islice(itertools.cycle(calls), missing))
+            database.executemany(f"INSERT INTO events VALUES ({', '.join('?' * 11)})", copies)
+        catch_up(desk)
+        desk.start()
+
+
+def restarts(*desks):
+    """Medians. The desks take turns, so that a busy moment weighs on all alike."""
+    times = [[] for _ in desks]
+    for _ in range(9):
+        for desk, taken in zip(desks, times, strict=True):
+            desk.kill()
+            taken.append(start_ms(desk))
+            time.sleep(1)  # what it does once it serves must not slow the other's start
+    return map(statistics.median, times)
 
 
 def main():
@@ -129,12 +147,12 @@ def main():
         under_load(desk, bare, requests, given.scale)
     if given.calls == 0:
         return
-    with scratch_desk() as desk:
-        empty = restart_ms(desk.start())
-        long_run(desk, Requests(desk), given.calls or 1_000_000)
+    with scratch_desk() as desk, scratch_desk() as unused:
+        long_run(desk, Requests(desk.start()), given.calls or 1_000_000)
+        top_up(desk)
+        full, empty = restarts(desk, unused.start())
         print(
-            f"a restart on that database: {restart_ms(desk):.0f} ms (target: as on an empty one, "
-            f"{empty:.0f})"
+            f"a restart on that database: {full:.0f} ms (target: as on an empty one, {empty:.0f})"
         )
 
 

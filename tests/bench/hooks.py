@@ -68,11 +68,11 @@ def measure(desk, rounds):
     hook, floor = medians(
         rounds,
         lambda: allowed(run("/bin/sh", "-c", command)),
-        lambda: run(sys.executable, "-c", "pass"),
+        lambda: run(sys.executable, "-S", "-c", "pass"),  # no package of the environment slows it
     )
     print(
         f"command hook, with its shell: {hook:.1f} ms, {hook / floor:.2f} times "
-        f"`python -c pass` (target at most 2; that takes {floor:.1f} ms)"
+        f"`python -S -c pass` (target at most 2; that takes {floor:.1f} ms)"
     )
 
 
