@@ -1,4 +1,4 @@
-"""What the fakes of the OpenAI and Gemini APIs share.
+"""What the fakes of the model APIs share. Anthropic's has steps of its own, and takes the sending.
 
 A script is a list of steps. Each model request takes one; once they run out, the answer is
 HTTP 400. Every key of a step is optional:
@@ -14,11 +14,12 @@ HTTP 400. Every key of a step is optional:
 
 import contextlib
 import json
+import select
 import threading
 from collections import deque
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-STEP_KEYS = {"text", "tool", "usage", "side", "error", "headers", "delay", "repeat"}
+STEP_KEYS = {"text", "tool", "usage", "error", "headers", "delay", "repeat"}
 DEFAULT_USAGE = {"input": 100, "cached": 0, "output": 10, "reasoning": 0}
 EXHAUSTED = {
     "error": {"status": 400, "body": {"error": {"code": 400, "message": "script exhausted"}}}
@@ -28,11 +29,11 @@ EXHAUSTED = {
 class ScriptedServer(ThreadingHTTPServer):
     """Serves on loopback from a background thread, as a context manager."""
 
-    def __init__(self, steps, handler):
+    def __init__(self, steps, handler, more_keys=()):
         self.requests, self.served_tokens, self.steps = [], 0, deque()
         self.closing, self.lock = threading.Event(), threading.Lock()
         for step in steps:
-            assert step.keys() <= STEP_KEYS, step
+            assert step.keys() <= {*STEP_KEYS, *more_keys}, step
             self.steps.extend([step] * step.get("repeat", 1))
         super().__init__(("127.0.0.1", 0), handler)
 
@@ -74,6 +75,10 @@ class ScriptedHandler(BaseHTTPRequestHandler):
             self.send(status, "application/json", json.dumps(payload), step.get("headers"))
         else:
             self.stream(step)
+
+    def hung_up(self):
+        """The request has been read whole, so anything more to read is the end of the stream."""
+        return bool(select.select([self.connection], [], [], 0)[0])
 
     def refuse(self, status, message):
         payload = {"error": {"code": status, "message": message}}

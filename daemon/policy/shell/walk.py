@@ -230,9 +230,9 @@ class Walk:
             assigned = assigned.set(name, value)
         mark = len(self._findings.items)
         stdin = self._redirects(command.redirects, state, stdin)
-        silent = all(map(_is_silent, readings))
         truncates = any(">" in r.operator and ">>" not in r.operator for r in command.redirects)
-        if silent and truncates and any(f.level == "edit" for f in self._findings.items[mark:]):
+        overwrites = truncates and any(f.level == "edit" for f in self._findings.items[mark:])
+        if overwrites and all(map(_is_silent, readings)):
             self._findings.add("risky", "it empties a file")
         outcomes = [
             self._execute(args, state, stdin) if args else Outcome(assigned, assigned)
