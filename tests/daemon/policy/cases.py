@@ -469,6 +469,8 @@ tar -xOf a.tgz .env
 ruby -v -e 'File.delete("a")'
 pacman -Q -R vim
 ldconfig
+ansible-playbook version
+vim -version
 csvlook aws_accessKeys.csv
 cat ~/Downloads/export.csv
 pdfimages a.pdf ../out
