@@ -168,9 +168,11 @@ class Reports:
             if who.turn_started is None and not failure:
                 return who
             took = self._clock() - (who.turn_started or self._clock())
+            gone = who.state == "ended"  # word of a failure can come after the session's end
             who = self._conversations.move(
-                who, "idle", "turn.ended", turn=who.turn, seconds=round(took, 3), failure=failure,
-                resetsAt=resets_at, continuesItself=continues_itself, run=who.run,
+                who, "ended" if gone else "idle", "turn.ended", turn=who.turn,
+                seconds=round(took, 3), failure=failure, resetsAt=resets_at,
+                continuesItself=continues_itself and not gone, run=who.run,
                 reply=excerpt(reply, 500),
             )  # fmt: skip
             # Whoever drives a run reports on it, and whoever interrupts a turn is at the desk.

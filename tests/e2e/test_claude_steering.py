@@ -24,6 +24,7 @@ from tests.harness import until
 pytestmark = pytest.mark.needs("claude", "tmux")
 
 ASKS_NOTHING = ("--permission-mode", "dontAsk", "--allowedTools", "Bash")
+SPENT = {"status": 429, "quota": {"five_hour": {"percent": 100}}}
 
 
 def question(text, *labels, multiple=False):
@@ -161,14 +162,36 @@ def test_pause_holds_and_stop_halts_in_a_mode_that_asks_nothing(desk, phone):
 
 @pytest.mark.parametrize("session", [terminal, headless])
 def test_a_spent_quota_is_reported_with_its_reset(desk, session):
-    spent = {"status": 429, "quota": {"five_hour": {"percent": 100}}}
-    with scripted(desk, [spent], subscription=True):
+    with scripted(desk, [SPENT], subscription=True):
         attach(desk)
         with session(desk):
             ended = desk.wait_event("turn.ended", 30, failure="rate-limit")["detail"]
     assert ended["resetsAt"]
     assert ended["continuesItself"] == (session is terminal)
     assert [quota["percent"] for quota in desk.get("/cost")["quotas"]] == [100]
+
+
+@pytest.mark.parametrize(
+    ("step", "failure"),
+    [
+        (SPENT, "rate-limit"),
+        ({"status": 401, "repeat": -1}, "login"),
+        ({"status": 400, "repeat": -1}, "error"),
+    ],
+)
+def test_a_failure_is_reported_though_the_cli_exits_before_its_hook_has_spoken(desk, step, failure):
+    with scripted(desk, [step], subscription=True):
+        attach(desk)
+        path = desk.user_home / ".claude" / "settings.json"
+        settings = json.loads(path.read_text())
+        del settings["hooks"]["StopFailure"]
+        path.write_text(json.dumps(settings))
+        with headless(desk) as claude:
+            said = finish(claude)["result"]
+    desk.wait_event("conversation.ended")
+    [ended] = (event["detail"] for event in desk.events("turn.ended"))
+    assert (ended["failure"], ended["reply"]) == (failure, said)
+    assert bool(ended["resetsAt"]) == (step is SPENT)
 
 
 def test_a_reply_wakes_a_session_that_was_stopped_from_the_phone(desk):

@@ -2,31 +2,26 @@
 
 import asyncio
 from dataclasses import dataclass, field
-from typing import Literal
 
 import psutil
 
-from bridges.agents.claude_code import continuations, replies
+from bridges.agents.claude_code import continuations, failures, replies
+from bridges.agents.claude_code.failures import Failure
 from bridges.agents.claude_code.replies import Reply
 from bridges.agents.claude_code.report import Report
 from bridges.agents.claude_code.settings import NAME
-from bridges.agents.claude_code.stream import ACCOUNT_ERRORS
 from bridges.agents.claude_code.usage import SOON, TRANSCRIPT
 from daemon.plugin import Context, Conversation, Event
 
 MOST_REMEMBERED = 1000
-
-_FAILURES: dict[str, Literal["rate-limit", "login", "error"]] = {
-    "rate_limit": "rate-limit",
-    **dict.fromkeys(ACCOUNT_ERRORS, "login"),
-}
 
 
 @dataclass
 class _Session:
     prompt: str = ""  # the latest prompt's id
     former_prompts: list[str] = field(default_factory=list)
-    ending: asyncio.Task[None] | None = None  # the report of a failed turn, while it is made
+    ending: asyncio.Task[None] | None = None  # the report of the latest failed turn
+    failed: tuple[int, str] | None = None  # that turn's number and prompt
     listener: Report | None = None  # the hook that can wake it
 
 
@@ -50,11 +45,17 @@ class Turns:
 
     async def session_end(self, report: Report) -> Reply:
         who = self._context.conversations.meet(report.speaker)
-        if ending := self._session(who).ending:
-            await asyncio.wait([ending])
+        session = self._session(who)
+        if who.turn_started and not (who.host or who.run):
+            # A CLI that exits after a failure kills its StopFailure hook, perhaps still unheard.
+            path = report.text("transcript_path")
+            if failure := await asyncio.to_thread(failures.of_transcript, path, who.turn_started):
+                self._fail_once(report, who, failure)
+        if session.ending:
+            await asyncio.wait([session.ending])
         self._reports.ended(report.speaker, report.text("reason"))
         self._context.store.put(_expecting(who), None)
-        self._sessions.pop(who.id, None)
+        session.listener = None
         return {}
 
     async def prompt(self, report: Report) -> Reply:
@@ -88,21 +89,27 @@ class Turns:
             return {}
         if not report.line.polling:
             # A headless CLI exits without waiting for this hook, which cancels the request.
-            ending = self._session(who).ending = self._context.spawn(self._fail(report, who))
-            await asyncio.shield(ending)
+            await asyncio.shield(self._fail_once(report, who, failures.of_hook(report.payload)))
         return await self._listen(report, who)
 
-    async def _fail(self, report: Report, who: Conversation) -> None:
-        failure = _FAILURES.get(report.text("error"), "error")
-        resets_at = await self._reset_time(report, who) if failure == "rate-limit" else None
+    def _fail_once(self, report: Report, who: Conversation, failure: Failure) -> asyncio.Task[None]:
+        """The hook and the transcript may both tell of a failure, in either order."""
+        session, turn = self._session(who), (who.turn, report.text("prompt_id"))
+        if session.ending is None or session.failed != turn:
+            session.failed = turn
+            session.ending = self._context.spawn(self._fail(report, who, failure))
+        return session.ending
+
+    async def _fail(self, report: Report, who: Conversation, failure: Failure) -> None:
+        resets_at = await self._reset_time(report, who) if failure.kind == "rate-limit" else None
         if not self._is_late(report, who):
             if resets_at:
                 expecting = continuations.expected(report.payload, resets_at)
                 self._context.store.put(_expecting(who), expecting)
             self._reports.turn_ended(
                 report.speaker,
-                report.text("last_assistant_message"),
-                failure=failure,
+                failure.message,
+                failure=failure.kind,
                 resets_at=resets_at,
                 continues_itself=resets_at is not None and report.seat == "terminal",
             )

@@ -1,6 +1,9 @@
 """The hook route of the real daemon, given bare POSTs of captured payloads."""
 
 import json
+from datetime import UTC, datetime
+
+import pytest
 
 from tests.bridges.agents.claude_code.payloads import sample
 from tests.e2e.claude_cli import write_settings
@@ -76,6 +79,61 @@ def test_a_stop_that_the_next_prompt_overtook_ends_nothing(desk):
     assert desk.get("/status")["conversations"][0]["state"] == "working"
     answer(send(desk, "Stop", prompt_id="second"))
     assert desk.get("/status")["conversations"][0]["state"] == "idle"
+
+
+def reply_row(words, **fields):
+    message = {"content": [{"type": "text", "text": words}]}
+    now = datetime.now(UTC).isoformat()
+    return json.dumps({"type": "assistant", "timestamp": now, "message": message} | fields) + "\n"
+
+
+def error_row(**fields):
+    return reply_row("Overloaded", isApiErrorMessage=True, error="server_error", **fields)
+
+
+@pytest.mark.parametrize(
+    ("hooks", "on_record"),
+    [
+        (["StopFailure", "SessionEnd"], True),
+        (["SessionEnd", "StopFailure"], True),
+        (["SessionEnd"], True),
+        (["SessionEnd", "StopFailure"], False),
+    ],
+)
+def test_a_failure_is_reported_once_and_its_session_stays_ended(desk, hooks, on_record):
+    path = desk.user_home / "session.jsonl"
+    turn = {"prompt_id": "first", "transcript_path": str(path)}
+    answer(send(desk.start(), "UserPromptSubmit", **turn))
+    if on_record:
+        path.write_text(
+            "x" * 2**19 + "\n" + error_row() + '{"type": "cost-state"}\n[]\n{"type": "as'
+        )
+    for event in hooks:
+        own = {"error": "server_error", "last_assistant_message": "Overloaded"}
+        fields = own if event == "StopFailure" else {"last_assistant_message": None}
+        answer(send(desk, "Stop", hook_event_name=event, **turn, **fields))
+    assert desk.get("/status")["conversations"] == []
+    desk.stop()
+    [ended] = (event["detail"] for event in desk.events("turn.ended"))
+    assert (ended["failure"], ended["reply"]) == ("error", "Overloaded")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        lambda: error_row(timestamp="2020-01-01T00:00:00Z"),
+        lambda: error_row(isSidechain=True),
+        lambda: error_row() + reply_row("Working again"),
+    ],
+    ids=["an earlier turn's", "a subagent's", "one that has passed"],
+)
+def test_a_session_that_is_closed_in_mid_turn_is_not_blamed_on_another_error(desk, rows):
+    path = desk.user_home / "session.jsonl"
+    answer(send(desk.start(), "UserPromptSubmit"))
+    path.write_text(rows())
+    answer(send(desk, "Stop", hook_event_name="SessionEnd", transcript_path=str(path)))
+    desk.wait_event("conversation.ended")
+    assert desk.events("turn.ended") == []
 
 
 def test_f21_a_message_counts_once_across_rows_files_and_restarts(desk):
