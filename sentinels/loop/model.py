@@ -96,6 +96,8 @@ class Run:
     session: str | None = None  # the latest that the agent has named, even in mid-turn
     conversation: str | None = None
     turns: int = 0
+    before: str = ""  # a snapshot from the first attempt at the turn in hand; later ones keep it
+    uncommitted: bool = False  # the last commit failed, so one is owed
     setback: str = ""  # why the last attempt did not count as a turn
     retries: int = 0  # attempts in a row that met this setback
     paused_for: str = ""

@@ -186,13 +186,13 @@ class Worker:
             return self._end(Ending("spawn-failure", f"The bridge {run.order.agent} is not on."))
         if problem := runner.problem():
             return self._end(Ending("spawn-failure", problem))
-        before = await asyncio.to_thread(checkout.snapshot, run.workdir, run.baseline)
+        before = run.before or await asyncio.to_thread(checkout.snapshot, run.workdir, run.baseline)
         if context.desk.paused:
             return None
         began = context.budget.spent_by_run(run.id)
         if reached := self._ceiling(run) or self._ceiling(run, began):
             return self._end(Ending("budget-halt", reached.message))
-        run, started = self._journal.change(run.id, phase="turn"), context.now()
+        run, started = self._journal.change(run.id, phase="turn", before=before), context.now()
         request = TurnRequest(
             run=run.id,
             prompt=prompts.instruction(run, self._records.turns(run.id, decisions.STALLED_AT)),
@@ -239,7 +239,9 @@ class Worker:
         )
         self._records.save_turn(run.id, turn)
         unheard = self._run.steering[len(run.steering) :]
-        self._records.change(run.id, phase="judge", turns=turn.number, retries=0, steering=unheard)
+        self._records.change(
+            run.id, phase="judge", turns=turn.number, before="", retries=0, steering=unheard
+        )
         return None
 
     def _met(self, who: Conversation) -> None:
@@ -264,7 +266,8 @@ class Worker:
         *earlier, turn = self._records.turns(run.id, decisions.STALLED_AT)
         after = await asyncio.to_thread(checkout.snapshot, run.workdir, run.baseline)
         turn = replace(turn, changed=after != turn.before)
-        if turn.changed and (trouble := await self._commit(run, f"Turn {turn.number}")):
+        owed = turn.changed or run.uncommitted
+        if owed and (trouble := await self._commit(run, f"Turn {turn.number}")):
             turn = replace(turn, error=f"{turn.error} {trouble}".strip())
         if run.order.check and turn.outcome == "finished":
             self._journal.show(run)
@@ -282,7 +285,9 @@ class Worker:
             try:
                 await to_the_end(checkout.commit, run.baseline, message)
             except Refusal as refusal:
+                self._records.change(run.id, uncommitted=True)
                 return f"The work is in {run.worktree}, but not committed: {refusal}"
+            self._records.change(run.id, uncommitted=False)
         return ""
 
     async def _finish(self, run: Run) -> None:
@@ -291,10 +296,12 @@ class Worker:
             await discard(run)
             run = self._records.change(run.id, worktree=None, branch=None)
         # Files that appear after the last turn was judged are the check's, not the agent's.
-        if (run.phase != "ready" or run.retries) and (
-            trouble := await self._commit(run, "Unfinished turn")
-        ):
-            self._context.log.warning(trouble, run=run.id)
+        unfinished = run.phase != "ready" or run.retries
+        what = "Unfinished turn" if unfinished else f"Turn {run.turns}"
+        if (unfinished or run.uncommitted) and (trouble := await self._commit(run, what)):
+            assert run.ending
+            detail = f"{run.ending.detail} {trouble}".strip()
+            self._records.change(run.id, ending=replace(run.ending, detail=detail))
         if run.baseline:
             with contextlib.suppress(Refusal, OSError):
                 diffstat, diff = await asyncio.to_thread(checkout.changes, run.baseline)

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.needs("claude", "codex", "gemini", "bwrap", "git")
 CLAUDE = [  # a loop that nightdesk drives
     claude_cli.shell("touch one"),
     claude_cli.reply("One."),
-    {"status": 429, "quota": {"five_hour": {"percent": 100, "resets_in": 5}}},
+    {"status": 429, "quota": {"five_hour": {"percent": 100, "resets_in": 15}}},
     claude_cli.shell("touch two"),
     claude_cli.reply("Two."),
 ]
@@ -58,13 +58,15 @@ def test_a_whole_night(desk, phone):
         codex_cli.attach(desk)
         desk.cli("bedtime")
         goal = {"goal": "Make two files", "agent": "claude-code", "cwd": cwd, "worktree": True}
-        run = desk.post("/loop/runs", goal | {"check": "test -e one -a -e two"})["runId"]
-        with gemini_cli.headless(desk, prompt="Write the release notes") as writer:
-            gemini_cli.finish(writer)
         with codex_cli.headless(desk, "Drop stale documentation") as cleaner:
             approval = desk.wait_pending(120)
             blocked_since = time.time()
             phone.wait_message("rm README", timeout=60)
+            with gemini_cli.headless(desk, prompt="Write the release notes") as writer:
+                gemini_cli.finish(writer)
+            # The loop starts last, so that the kill falls in its pause: the scripted model would
+            # not repeat a reply that was lost with a turn.
+            run = desk.post("/loop/runs", goal | {"check": "test -e one -a -e two"})["runId"]
             desk.wait_event("loop.paused", timeout=120)
             until(lambda: not desk.query("SELECT 1 FROM deliveries WHERE due = 0 AND rank = 0"))
             desk.kill()

@@ -1,6 +1,7 @@
 """The driver in the real daemon. tests/e2e/test_loop.py does the same with the real agents."""
 
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -13,6 +14,8 @@ pytestmark = pytest.mark.needs("bwrap", "git")
 EDIT = {"run": "echo more >> work.txt"}
 HANG = {"run": "echo $$ > ~/agent.pid; exec sleep 200"}
 DONE = {"reply": "All set.\nMARKER\n"}
+LOCK = '"$(git rev-parse --git-path index.lock)"'
+LOCKED = {"run": f"{EDIT['run']}; touch {LOCK}"}  # an edit that git cannot commit
 
 
 def agent_process(desk):
@@ -208,6 +211,54 @@ def test_after_kill_9_a_run_goes_on_from_its_last_finished_turn(desk, stage):
     assert (run["stopReason"], run["turns"], run["costUsd"]) == ("done", 2, 3)
     assert [turn["handle"] for turn in stage.heard()] == [None, f"{run_id}-0", f"{run_id}-0"]
     desk.wait_event("puppet.recovered", handle=f"{run_id}-0")
+
+
+@pytest.mark.parametrize("cut", ["kill", "stop", "rate-limit", "transient"])
+def test_what_a_turn_changed_before_it_was_cut_counts_and_is_committed(desk, stage, cut):
+    repository(desk.project)
+    desk.start()
+    restart = cut in ("kill", "stop")
+    hangs, fails = {"run": f"{EDIT['run']}; {HANG['run']}"}, {**EDIT, "result": {"failure": cut}}
+    run_id = stage.start(hangs if restart else fails, {}, DONE, worktree=True)
+    if restart:
+        agent_process(desk)
+        getattr(desk, cut)()
+        desk.start()
+    run = stage.wait(run_id)
+    desk.wait_event("loop.ended")
+
+    assert run["stopReason"] == "done"
+    assert [event["detail"]["changed"] for event in desk.events("loop.turn")] == [True, False]
+    assert git(desk.project, "show", f"{run['branch']}:work.txt") == "more"
+
+
+@pytest.mark.parametrize("by", ["turn", "check"])
+def test_a_commit_that_failed_is_made_up_for(desk, stage, by):
+    repository(desk.project)
+    desk.start()
+    if by == "turn":
+        run = stage.work(LOCKED, {"run": f"rm {LOCK}", **DONE}, worktree=True)
+    else:  # the lock goes while the last turn's check runs, so only the run's end is left
+        check = "test -e work.txt && until test -e go; do touch checking; sleep 0.1; done"
+        run_id = stage.start(LOCKED, worktree=True, check=check)
+        worktree = Path(stage.run(run_id)["worktree"])
+        until((worktree / "checking").exists, 60)
+        Path(git(worktree, "rev-parse", "--git-path", "index.lock")).unlink()
+        (worktree / "go").touch()
+        run = stage.wait(run_id)
+
+    assert run["stopReason"] == "done" and not run["stopDetail"]
+    assert "not committed" in desk.wait_event("loop.turn", turn=1)["detail"]["error"]
+    assert git(desk.project, "show", f"{run['branch']}:work.txt") == "more"
+
+
+def test_work_that_cannot_be_committed_is_named_at_the_end(desk, phone, stage):
+    repository(desk.project)
+    desk.use_telegram(phone).start()
+    run = stage.work(LOCKED | DONE, worktree=True)
+    assert f"The work is in {run['worktree']}, but not committed" in run["stopDetail"]
+    last = phone.wait_for(lambda message: "loop show" in message.text, timeout=60)
+    assert "not committed" in last.text
 
 
 def test_every_way_to_stop_a_run_ends_its_agent(desk, stage):
