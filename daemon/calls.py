@@ -33,6 +33,7 @@ class Call:
     text: str = ""  # write: a diff. plan: Markdown
     questions: tuple[Question, ...] = ()
     arguments: Mapping[str, Any] = field(default_factory=dict)  # the native input
+    abridged: bool = False  # too large to keep whole: `command`, `text` or `arguments` are cut
 
     @cached_property
     def fingerprint(self) -> str:

@@ -12,6 +12,7 @@ class Verdict:
     reason: str
     firm: bool = False  # ask: a person decides in every permission mode
     risky: bool = False  # ask: it destroys, pushes, publishes or touches credentials
+    opaque: bool = False  # ask: it runs code or uses a tool that the policy cannot see into
     harmless: bool = False  # allow: by a read or an owner's rule, not by a wider profile
     paths: tuple[str, ...] = ()  # what it names, as absolute paths
     rules: tuple[str, ...] = ()  # ask: the narrow allow rules that would let it through
@@ -27,3 +28,7 @@ class Asker:
     profile: Profile | None = None  # a run's own
     origin: str = ""  # for a worktree, the project whose rules apply
     denied_paths: tuple[str, ...] = ()
+
+
+class NeedsTime(Exception):
+    """A quick judgement has used up its budget of work. The call must be judged off the loop."""
