@@ -61,6 +61,11 @@ def remember_secret(secret: str) -> None:
         _known.add(secret)
 
 
+def known_secrets() -> frozenset[str]:
+    """What another process must be given, through `remember_secret`, to mask as this one does."""
+    return frozenset(_known)
+
+
 def mask(text: str) -> str:
     for secret in tuple(_known):
         text = text.replace(secret, MASK)
