@@ -213,7 +213,8 @@ class Approvals:
         self._events.emit(
             "approvals", event, approval.id, before, after, conversation=approval.conversation,
             kind=subject.kind, summary=excerpt(subject.body, 300), label=subject.label,
-            project=subject.project, run=subject.run, rules=subject.rules, **detail,
+            project=subject.project, run=subject.run, rules=subject.rules, call=subject.call,
+            **detail,
         )  # fmt: skip
 
     def bell(self, approval_id: str) -> Bell:

@@ -37,6 +37,7 @@ class Subject:
     cwd: str = ""
     actor: str = ""
     run: str = ""
+    call: int | None = None  # as in the events call.started and call.finished; a script has none
     paths: tuple[str, ...] = ()
     rules: tuple[str, ...] = ()
     questions: tuple[Question, ...] = ()

@@ -199,6 +199,7 @@ class Gate:
             project=(rules and rules.origin) or who.project,
             actor=case.speaker.actor,
             run=who.run,
+            call=row["id"],
             paths=verdict.paths,
             rules=() if hold else verdict.rules,
             hold=hold,

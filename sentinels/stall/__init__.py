@@ -13,13 +13,19 @@ class Settings(Table):
     command_after: PositiveDuration | None = None  # default: six times `after`
 
 
+@dataclass(frozen=True)
+class OpenCall:
+    summary: str
+    actor: str
+
+
 @dataclass
 class Turn:
     label: str
     heard: float
     episode: int = 0  # the last event's number: a new silence is a new finding
     dialog: bool = False
-    calls: dict[object, str] = field(default_factory=dict)
+    calls: dict[int | None, OpenCall] = field(default_factory=dict)
     subagents: set[str] = field(default_factory=set)
     approvals: set[str | None] = field(default_factory=set)
 
@@ -64,7 +70,7 @@ class Stall:
             elif self._paused or turn.dialog or turn.approvals:
                 continue
             elif quiet >= (self._busy_after if busy else self._after):
-                doing = next(reversed(turn.calls.values()), "a subagent")
+                doing = next((call.summary for call in reversed(turn.calls.values())), "a subagent")
                 what = "has sat in one call" if busy else "has been silent in mid-turn"
                 yield Finding(
                     key=f"{who}:{turn.episode}",
@@ -79,19 +85,25 @@ class Stall:
 def _follow(turn: Turn, event: Event) -> None:
     detail = event.detail
     if event.event == "call.started" and detail["way"] != "deny":
-        turn.calls[detail["call"]] = detail["summary"]
+        turn.calls[detail["call"]] = OpenCall(detail["summary"], detail["actor"])
     elif event.event == "call.finished":
         turn.calls.pop(detail["call"], None)
     elif event.event == "subagent.started":
         turn.subagents.add(detail["actor"])
     elif event.event == "subagent.stopped":
-        turn.subagents.discard(detail["actor"])
+        actor = detail["actor"]
+        turn.subagents.discard(actor)
+        if actor:
+            turn.calls = {key: call for key, call in turn.calls.items() if call.actor != actor}
     elif event.event == "approval.requested":
         turn.approvals.add(event.subject)
     elif event.event.startswith("approval."):
         turn.approvals.discard(event.subject)
-        if event.after in ("denied", "expired") and turn.calls:
-            turn.calls.popitem()  # a refused call never reports its end
+        # A refused call never reports its end. Closed by the terminal or the budget, it may run.
+        if event.after in ("denied", "expired") or (
+            event.after == "cancelled" and detail["by"] not in ("terminal", "budget")
+        ):
+            turn.calls.pop(detail.get("call"), None)
         # Refused at the terminal, some agents drop the turn without a word and wait for a person.
         turn.dialog |= event.after == "cancelled" and detail["by"] == "agent"
     if event.event in (
