@@ -88,12 +88,12 @@ def test_a_subagents_calls_end_with_it():
 
 def test_approval_events_carry_the_id_of_their_call(desk):
     agent = Agent(desk.start())
-    held = agent.open("PermissionRequest", "git push --force")
+    held = agent.open("PermissionRequest", "git push")
     approval = desk.wait_pending()
     agent.send("PreToolUse", "make")
     desk.decide(approval, allow=False)
     assert outcome(held) == "deny"
-    call = desk.wait_event("call.started", summary="git push --force")["detail"]["call"]
+    call = desk.wait_event("call.started", summary="git push")["detail"]["call"]
     assert call != desk.wait_event("call.started", summary="make")["detail"]["call"]
     for event in ("approval.requested", "approval.decided", "approval.taken"):
         assert desk.wait_event(event)["detail"]["call"] == call
