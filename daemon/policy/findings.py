@@ -6,12 +6,14 @@ from typing import Literal, get_args
 from daemon.config.model import Guard, Profile
 from daemon.masking import excerpt, mask
 from daemon.policy.model import Verdict
+from daemon.policy.work import Work
 
 # A profile that allows it; or a person: always, also while away, or also in every mode; or nobody.
 Level = Profile | Literal["ask", "risky", "firm", "deny"]
 
 ORDER: tuple[Level, ...] = ("read", "test", "edit", "commit", "ask", "risky", "firm", "deny")
 MOST_RULES = 3
+LONGEST_PATH = 4096
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,11 @@ class Finding:
 
 @dataclass
 class Findings:
+    work: Work
     items: list[Finding] = field(default_factory=list)
     paths: dict[str, None] = field(default_factory=dict)
     unseen: bool = False  # code runs that could not be read
+    unread: bool = False  # a limit or a failure kept part of the call from being judged
     mentions: list[str] = field(default_factory=list)  # arguments whose meaning is unknown
     ruled: str = ""  # an allow rule of the owner's that was used
 
@@ -45,12 +49,17 @@ class Findings:
         if level != "read":
             self.items.append(Finding(level, reason, rule, guard, within_reach))
 
+    def past_limit(self, reason: str) -> None:
+        """Padding must not get a call past a rule, so what was not read is held in every mode."""
+        self.add("firm", reason)
+        self.unread = True
+
     def verdict(self, profile: Profile, relaxed: frozenset[Guard]) -> Verdict:
         def rank(finding: Finding) -> int:
             refused = finding.guard is not None and finding.guard not in relaxed
             return ORDER.index("deny" if refused else finding.level)
 
-        paths = tuple(self.paths)[:200]
+        paths = tuple(path for path in self.paths if len(path) <= LONGEST_PATH)[:200]
         worst = max(self.items, key=rank, default=None)
         if worst is None:
             reason = f"your rule allows it: {self.ruled}" if self.ruled else "it only reads"
@@ -64,7 +73,9 @@ class Findings:
             hint = f'; refused unless [policy] has relax = ["{worst.guard}"]' if worst.guard else ""
             return Verdict(verdict="deny", reason=reason + hint, paths=paths)
         unmet = (finding.rule for finding in self.items if rank(finding) > ORDER.index(profile))
-        rules = dict.fromkeys(rule if mask(rule) == rule else "" for rule in unmet)
+        rules = tuple(dict.fromkeys(unmet))
+        if len(rules) > MOST_RULES or not all(rule and mask(rule) == rule for rule in rules):
+            rules = ()
         return Verdict(
             verdict="ask",
             reason=f"{reason}, which takes the `{level}` profile"
@@ -73,5 +84,5 @@ class Findings:
             firm=level == "firm",
             risky=any(finding.level == "risky" for finding in self.items),
             paths=tuple(map(mask, paths)),  # these are stored with the approval
-            rules=tuple(rules) if "" not in rules and len(rules) <= MOST_RULES else (),
+            rules=rules,
         )

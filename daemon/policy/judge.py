@@ -1,33 +1,72 @@
 """The policy proper: a call and its scope in, a verdict out."""
 
+import contextlib
 import os
 import re
+from dataclasses import replace
 
 from daemon.calls import Call
+from daemon.log import logger
+from daemon.policy import work
 from daemon.policy.findings import Findings
-from daemon.policy.model import Verdict
+from daemon.policy.model import NeedsTime, Verdict
 from daemon.policy.network import check_url
 from daemon.policy.paths import Access, Paths, aims_at_secret
 from daemon.policy.scope import Scope
 from daemon.policy.shell.commands import Site
+from daemon.policy.shell.plainly import pipelines
 from daemon.policy.shell.reader import MAX_BYTES
 from daemon.policy.shell.values import Arg
-from daemon.policy.shell.walk import TooMuch, Walk
+from daemon.policy.shell.walk import Walk
+from daemon.policy.work import OutOfWork, Work
 
+log = logger("policy")
+
+MOST_PATHS = 1000
+LONGEST_LOOK = 256 * 1024
+
+_GUARDED = re.compile(r"\b(?:push|sudo|su|doas|pkexec|curl|wget|env|ssh|aws|pem|key)\b")
 _DECIDING = re.compile(
     r"\.nightdesk(?![\w-])|NIGHTDESK_HOME|owner\.token|\bnightdesk\W+(?:approve|deny|flag|attach|detach"
     r"|init|token|policy|jobs|loop|service|back|resume|open|cost|run)\b"
 )
 
 
-def judge(call: Call, scope: Scope) -> Verdict:
-    findings = Findings()
+def judge(call: Call, scope: Scope, *, quick: bool = False) -> Verdict:
+    """A quick judgement gives the same verdict as a full one, or raises `NeedsTime`."""
+    findings = Findings(Work(work.QUICK if quick else work.FULL, quick=quick))
     cwd = call.cwd if os.path.isabs(call.cwd) and "\0" not in call.cwd else None
+    try:
+        _examine(call, cwd, scope, findings)
+        findings.work.spend(work.PATH * min(len(findings.paths), 200) // 4)  # they are masked
+    except NeedsTime:
+        raise
+    except (OutOfWork, RecursionError):
+        findings.past_limit("it is too involved, or reaches too many files, to be checked")
+    except Exception:
+        log.exception("the policy failed")
+        findings.past_limit("the policy failed on this call")
+    if findings.unread:
+        if quick:
+            raise NeedsTime
+        _last_look(call, cwd, scope, findings)
+    return findings.verdict(scope.profile, scope.relaxed)
+
+
+def _examine(call: Call, cwd: str | None, scope: Scope, findings: Findings) -> None:
+    if rule := scope.deny.naming("Tool", call.tool):
+        findings.add("deny", f"your rule denies it: {rule.text}")
+    elif rule := scope.ask.naming("Tool", call.tool):
+        findings.add("firm", f"your rule asks for it: {rule.text}")
+    # What a file tool does is said by its paths, which are never cut.
+    if call.abridged and call.kind in ("shell", "other"):
+        findings.past_limit("it is too large, and was not read to its end")
     if call.kind == "shell":
         _shell(call.command, cwd, scope, findings)
     elif call.kind in ("read", "write") and call.paths:
         _files(call, cwd, scope, findings)
     elif call.kind == "fetch" and call.url:
+        findings.work.spend(2 * len(call.url))
         check_url(call.url, scope, findings)
     elif call.kind in ("question", "plan"):
         findings.add("ask", f"only you can answer a {call.kind}")
@@ -37,33 +76,43 @@ def judge(call: Call, scope: Scope) -> Verdict:
         else:
             suggestion = f"Tool({call.tool})" if re.fullmatch(r"[\w.:-]+", call.tool) else ""
             findings.add("ask", f"the policy does not know what {call.tool} does", suggestion)
-        findings.mentions.append(str(call.arguments)[:MAX_BYTES])
-    if rule := scope.deny.naming("Tool", call.tool):
-        findings.add("deny", f"your rule denies it: {rule.text}")
-    elif rule := scope.ask.naming("Tool", call.tool):
-        findings.add("firm", f"your rule asks for it: {rule.text}")
+        findings.mentions.append(str(call.arguments))
     _check_mentions(
         call.command if findings.unseen else " ".join(findings.mentions), scope, findings
     )
-    return findings.verdict(scope.profile, scope.relaxed)
+
+
+def _last_look(call: Call, cwd: str | None, scope: Scope, findings: Findings) -> None:
+    """The call is held in any case. What plainly stands in it may still have it refused."""
+    apart = Findings(Work(work.LAST_LOOK))
+    # Whatever goes wrong here has gone wrong before, and is already among the findings.
+    with contextlib.suppress(Exception):
+        if call.kind == "shell":
+            lines = dict.fromkeys(pipelines(call.command[:LONGEST_LOOK]))
+            for line in sorted(lines, key=lambda line: not _may_be_refused(line, scope)):
+                Walk(replace(scope, remote=True), apart).script(line, Site(cwd))
+        for path in sorted(call.paths, key=lambda path: not _may_be_refused(path, scope)):
+            _files(replace(call, paths=(path,)), cwd, scope, apart)
+    findings.items += [item for item in apart.items if item.level == "deny" or item.guard]
+
+
+def _may_be_refused(text: str, scope: Scope) -> bool:
+    rules = (*scope.deny.commands, *scope.deny.others)
+    return bool(_GUARDED.search(text)) or any(rule.words[0].strip("*/") in text for rule in rules)
 
 
 def _shell(command: str, cwd: str | None, scope: Scope, findings: Findings) -> None:
     if len(command) > MAX_BYTES:
-        # Padding must not get a command past a rule, so this is held in every mode.
-        findings.add("firm", f"the command is longer than {MAX_BYTES // 1024} KB, and was not read")
-        return
-    try:
+        findings.past_limit(f"the command is longer than {MAX_BYTES // 1024} KB, and was not read")
+    else:
         Walk(scope, findings).script(command, Site(cwd))
-    except (TooMuch, RecursionError):
-        findings.add("firm", "the command is too involved to be followed to its end")
 
 
 def _files(call: Call, cwd: str | None, scope: Scope, findings: Findings) -> None:
     paths = Paths(scope, findings)
     access: Access = "search" if call.kind == "read" else "delete" if call.deletes else "write"
-    if len(call.paths) > 1000 or any("\0" in path for path in call.paths):
-        findings.add("firm", "its paths cannot be checked")
+    if len(call.paths) > MOST_PATHS or any("\0" in path for path in call.paths):
+        findings.past_limit("its paths cannot be checked")
         return
     for path in call.paths:
         expanded = scope.home + path[1:] if f"{path}/".startswith("~/") else path
@@ -76,6 +125,8 @@ def _check_mentions(text: str, scope: Scope, findings: Findings) -> None:
     """Text that could not be understood is at least searched for what must never slip through."""
     if not text:
         return
+    rules = (*scope.deny.commands, *scope.ask.commands)
+    findings.work.spend(len(text) * (4 + len(rules) + len(scope.denied_paths) // 4) // 8)
     plain = re.sub(r"""['"\\]""", "", text)
     hooks = (name.removeprefix("~/") for name in scope.protected)
     if (
@@ -91,7 +142,7 @@ def _check_mentions(text: str, scope: Scope, findings: Findings) -> None:
         ):
             findings.add("firm", f"you denied a call on {path} earlier in this turn")
     words = re.findall(r"[^\s;&|()`$<>{},\[\]]+", plain)
-    for rule in (*scope.deny.commands, *scope.ask.commands):
+    for rule in rules:
         starts = (i for i, word in enumerate(words) if os.path.basename(word) == rule.words[0])
         if any(rule.catches(words[i : i + 20], anywhere=True) for i in starts):
             findings.add("firm", f"it may run what your rule is about: {rule.text}")

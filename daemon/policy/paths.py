@@ -11,7 +11,8 @@ from fnmatch import fnmatchcase
 from typing import Literal
 
 from daemon.calls import plain_path
-from daemon.policy import known
+from daemon.policy import known, work
+from daemon.policy.disk import Disk
 from daemon.policy.findings import Findings, Level
 from daemon.policy.scope import Scope
 from daemon.policy.shell.values import Arg
@@ -19,8 +20,6 @@ from daemon.policy.shell.values import Arg
 # list: names and sizes. search: content, recursively. code: it is run. name: a program that the
 # policy does not know is given it.
 Access = Literal["list", "read", "search", "code", "write", "move", "delete", "name"]
-
-MOST_MATCHES = 200
 
 _CHANGES = ("write", "move", "delete")
 _HOME = re.compile(r"(/root|/(?:home|Users)/[^/]+)(?:/|$)")
@@ -57,9 +56,14 @@ def aims_at_secret(pattern: str, *, hidden_too: bool) -> bool:
 
 class Paths:
     def __init__(self, scope: Scope, findings: Findings) -> None:
-        self._scope, self._findings = scope, findings
+        self._scope = scope
+        self._findings = findings
+        self._work = findings.work
+        self._disk = Disk(findings.work)
 
     def resolve(self, text: str, cwd: str) -> str:
+        depth = cwd.count("/") + text.count("/") + 1
+        self._work.spend(depth * (6 + (len(cwd) + len(text)) // 200))
         if not self._scope.remote:
             try:
                 return os.path.realpath(os.path.join(cwd, text))
@@ -75,13 +79,14 @@ class Paths:
         if arg.text in _SINKS and access in ("read", "search", "write", "name"):
             return
         unknown = arg.unknown or (arg.extended and access in _CHANGES)
-        if unknown or (cwd is None and not arg.text.startswith("/")) or len(arg.text) > 4096:
+        if unknown or (cwd is None and not arg.text.startswith("/")):
             if access not in ("list", "name"):
                 level: Level = "risky" if access in _CHANGES or is_secret(arg.text) else "ask"
                 self._findings.add(level, f"it is only known at run time what {arg.text} names")
             return
         cwd = cwd or "/"
         if arg.pattern and glob.has_magic(arg.text):
+            self._work.spend(work.PATTERN + 40 * len(arg.text) + len(arg.text) ** 2 // 20)
             self._pattern(access, arg, cwd)
             return
         plain, real = plain_path(cwd, arg.text), self.resolve(arg.text, cwd)
@@ -122,20 +127,32 @@ class Paths:
                 self._judge(access, guarded, arg.text)
         self._judge("search" if access == "read" and len(rest) > 1 else access, whole, arg.text)
         if not (self._scope.remote or arg.found):
-            self._matches(access, arg, cwd, inside=within(root, self._scope.project))
+            self._matches(access, root, rest, arg.text)
 
-    def _matches(self, access: Access, arg: Arg, cwd: str, *, inside: bool) -> None:
-        if sum(map(glob.has_magic, arg.text.split("/"))) > (3 if inside else 2):
-            self._findings.add("ask", f"{arg.text} is too wide to check")
+    def _matches(self, access: Access, root: str, parts: list[str], pattern: str) -> None:
+        if pattern.startswith(parts[0]):
+            for entry in self._disk.named(root, parts[0]):
+                if entry.name.startswith("-"):
+                    reason = f"{pattern} matches {entry.name}, which acts as an option"
+                    self._findings.add("risky", reason)
+        if access == "list":
             return
-        matches = list(itertools.islice(glob.iglob(arg.text, root_dir=cwd), MOST_MATCHES + 1))
-        if len(matches) > MOST_MATCHES and access != "list":
-            self._findings.add("ask", f"{arg.text} matches too many files to check")
-        for match in matches[:MOST_MATCHES]:
-            if match.startswith("-"):
-                self._findings.add("risky", f"{arg.text} matches {match}, which acts as an option")
-            elif access != "list":
-                self.check(access, Arg(match), cwd)
+        only_read = access not in _CHANGES and within(root, self._scope.project)
+        for entry, linked in self._disk.matches(root, parts if parts[-1] else parts[:-1]):
+            if linked or not only_read or self._stands_out(entry.path, access):
+                self.check(access, Arg(self._relative(entry.path)), self._scope.project or "/")
+
+    def _stands_out(self, path: str, access: Access) -> bool:
+        """False for the many files of a project that can be read without a closer look."""
+        scope = self._scope
+        self._work.spend(work.SCREENING * 2)
+        return bool(
+            scope.denied_paths
+            or scope.deny.others
+            or scope.ask.others
+            or is_secret(self._relative(path))
+            or self._is_protected(path, access)
+        )
 
     def _relative(self, path: str) -> str:
         project = self._scope.project
@@ -164,6 +181,8 @@ class Paths:
 
     def _judge(self, access: Access, path: str, shown: str) -> None:
         scope, add, relative = self._scope, self._findings.add, self._relative(path)
+        rules = len(scope.allow.others) + len(scope.ask.others) + len(scope.deny.others)
+        self._work.spend(work.PATH + len(path) + 2 * rules + len(scope.denied_paths))
         if self._is_protected(path, access):
             add("firm", f"{shown} reaches nightdesk's own files or an agent's hook settings")
         for denied in scope.denied_paths if access != "list" else ():

@@ -28,10 +28,10 @@ class Policy:
         self._user_home = os.path.realpath(os.path.expanduser("~"))
         self.port = live.core.server.port
 
-    def judge(self, call: Call, asker: Asker) -> Verdict:
+    def judge(self, call: Call, asker: Asker, *, quick: bool = False) -> Verdict:
         from daemon.policy.judge import judge  # the shell parser is not needed to start serving
 
-        return judge(call, self.scope(asker))
+        return judge(call, self.scope(asker), quick=quick)
 
     def scope(self, asker: Asker) -> Scope:
         general, project = self._live.core.policy, asker.origin or asker.project

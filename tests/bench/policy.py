@@ -11,6 +11,7 @@ from daemon.plugins.manifest import discover, protected_paths
 from daemon.policy.model import Asker
 from daemon.policy.service import Policy
 from daemon.policy.shell.reader import read
+from daemon.policy.work import FULL, Work
 from tests.bench.measure import options, timed
 from tests.daemon.policy.cases import NEED_A_PERSON, READS
 
@@ -54,7 +55,7 @@ def main():
                 f"{statistics.mean(allowed(c, profile) for c in commands):.1%} (target {target})"
             )
     ours = statistics.median(timed(allowed, command) for command in commands * 3)
-    base = statistics.median(timed(read, command.encode()) for command in commands * 3)
+    base = statistics.median(timed(read, command.encode(), Work(FULL)) for command in commands * 3)
     print(
         f"a verdict, median of {len(commands)} commands: {ours:.3f} ms (target 0.5; parsing alone "
         f"{base:.3f})"

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from daemon.calls import plain_path
 from daemon.masking import excerpt
-from daemon.policy import known
+from daemon.policy import known, work
 from daemon.policy.findings import Findings, Level
 from daemon.policy.network import check_url
 from daemon.policy.paths import Access, Paths, aims_at_secret, is_secret, within
@@ -17,7 +17,7 @@ from daemon.policy.programs import FLAG, OPTIONAL, Invocation, Program, find_pro
 from daemon.policy.scope import Scope
 from daemon.policy.shell import languages, special
 from daemon.policy.shell.owners_rules import OwnersRules
-from daemon.policy.shell.syntax import NotUnderstood
+from daemon.policy.shell.syntax import PastLimit
 from daemon.policy.shell.values import INERT, UNKNOWN, Arg, Value
 
 _SYSTEM_BINS = ("/bin", "/usr/bin", "/sbin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin")
@@ -49,6 +49,12 @@ def _alternatives(pattern: str) -> list[str]:
         if found
         else [re.sub(r"\{.*\}", "?*", pattern)]
     )
+
+
+def _sorting_cost(arg: Arg) -> int:
+    """Each letter of `-abc` is looked up as an option."""
+    letters = len(arg.text.partition("=")[0]) if arg.text.startswith("-") else 0
+    return work.WORD + 3 * letters + len(arg.text) // 4
 
 
 def _is_ordinary(root: Arg) -> bool:
@@ -89,7 +95,8 @@ class Commands:
     def run(self, args: Sequence[Arg], site: Site) -> Value:
         """Record what the command needs, and return what it may print."""
         if self._depth > 20:
-            raise NotUnderstood("too many wrappers")
+            raise PastLimit("too many wrappers")
+        self.findings.work.spend(work.COMMAND + sum(map(_sorting_cost, args)))
         if args[0].unknown or args[0].pattern:
             self.opaque(args, "it is only known at run time which program runs")
             return (UNKNOWN,)
@@ -157,7 +164,8 @@ class Commands:
 
     def name_all(self, args: Sequence[Arg], site: Site) -> None:
         """What a program does with its arguments is unknown, so any may be a path or a command."""
-        for arg in args[:100]:
+        for arg in args:
+            self.findings.work.spend(work.WORD + len(arg.text) // 10)
             text = re.sub(r"^(?:-{0,2}[\w-]+=)?@?", "", arg.text)
             if re.search(r"[./]", text) and not re.search(r"\s|://", text):
                 self.paths.check("name", replace(arg, text=text), site.cwd)
@@ -326,6 +334,7 @@ class Commands:
             self.paths.check(access, replace(arg, text=path or "."), site.cwd)
 
     def _language(self, role: str, arg: Arg, call: Invocation) -> None:
+        self.findings.work.spend(min(len(arg.text), 4000) ** 2 // 100)
         if arg.unknown or arg.pattern or not languages.HARMLESS[role](arg.text):
             given = f"`{call.program.name}` is given `{excerpt(arg.text, 120)}`"
             complaint = languages.COMPLAINTS.get(role, "is not known to be safe")

@@ -17,6 +17,8 @@ class OwnersRules:
 
     def apply(self, args: Sequence[Arg], call: Invocation | None, mark: int) -> None:
         """The findings from `mark` on are this command's own."""
+        rules = (*self.scope.allow.commands, *self.scope.ask.commands, *self.scope.deny.commands)
+        self.findings.work.spend(len(rules) * 2 + 8 * (len(self.findings.items) - mark))
         self._apply_deny_and_ask([arg.text for arg in args], call)
         mine = self._not_allowed(args, self.findings.items[mark:])
         # A wrapped command has had its own say, and a host is a narrower rule than a whole URL.

@@ -17,12 +17,14 @@ from daemon.policy.shell.syntax import (
     Chain,
     Node,
     NotUnderstood,
+    PastLimit,
     Redirect,
     Simple,
     Text,
     Word,
 )
 from daemon.policy.shell.words import WordReader
+from daemon.policy.work import Work
 
 MAX_BYTES = 32 * 1024
 MAX_DEPTH = 40
@@ -58,39 +60,48 @@ _RESERVED = {
 }  # fmt: skip
 
 
-def read(source: bytes, depth: int = 0) -> Node:
+def read(source: bytes, work: Work, depth: int = 0) -> Node:
     """Never raises for bad syntax: what is not understood becomes a block with a `doubt`."""
     if len(source) > MAX_BYTES:
-        return Block("group", [], doubt=f"longer than {MAX_BYTES // 1024} KB")
+        return Block("group", [], doubt=PastLimit(f"longer than {MAX_BYTES // 1024} KB"))
+    work.spend(_parsing_cost(source))
     if source.count(b"<<") > 16 or b"\0" in source or _OVERLONG.search(source):
-        return Block("group", [], doubt="unusual here-documents or bytes")
+        return Block("group", [], doubt=PastLimit("unusual here-documents or bytes"))
     root = _PARSER.parse(_LOST_DASH.sub(b"_", source.translate(_ASCII))).root_node
-    script = _Reader(source, root, depth).statement(root)
+    script = _Reader(source, root, work, depth).statement(root)
     outside = source[: root.start_byte] + source[root.end_byte :]
     if root.has_error or not _BLANK_LINES.fullmatch(outside):
-        return Block("group", [script], doubt="it does not parse")
+        return Block("group", [script], doubt=NotUnderstood("it does not parse"))
     return script
 
 
+def _parsing_cost(source: bytes) -> int:
+    """The parser cannot be stopped, and recovers from some errors in quadratic time."""
+    marks = len(source) - len(source.translate(None, b"$(){}[]<>|&;`'\"\\=!"))
+    return 30 + len(source) // 2 + 3 * marks + marks**2 // 100
+
+
 class _Reader:
-    def __init__(self, source: bytes, root: Twig, depth: int) -> None:
-        self._source, self._root, self._depth = source, root, depth
+    def __init__(self, source: bytes, root: Twig, work: Work, depth: int) -> None:
+        self._source = source
+        self._root = root
+        self._work = work
+        self._depth = depth
         self._words = WordReader(
-            source, self._substitution, lambda text: read(text, self._depth + 1)
+            source, self._substitution, lambda text: read(text, work, self._depth + 1)
         )
-        self._steps = 0
 
     def statement(self, twig: Twig) -> Node:
-        self._steps += 1
-        if self._depth >= MAX_DEPTH or self._steps > 2000:
-            return Block("group", [], doubt="nested too deeply, or too many commands")
+        self._work.spend(15 + 6 * twig.child_count)
+        if self._depth >= MAX_DEPTH:
+            return Block("group", [], doubt=PastLimit("nested too deeply"))
         self._depth += 1
         try:
             if twig.type in ("list", "pipeline", "redirected_statement", "negated_command"):
                 return self._chain(twig)
             return self._unit(twig)
         except NotUnderstood as doubt:
-            return Block("maybe", self._salvage(twig), doubt=str(doubt))
+            return Block("maybe", self._salvage(twig), doubt=doubt)
         finally:
             self._depth -= 1
 
@@ -102,6 +113,7 @@ class _Reader:
             found.append(Simple(words=[(text,) for text in plain]))
         pending = twig.children[::-1]
         while pending:
+            self._work.spend(2)
             if (child := pending.pop()).type == "command":
                 found.append(self.statement(child))
             else:

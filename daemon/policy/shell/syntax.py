@@ -7,6 +7,10 @@ class NotUnderstood(Exception):
     """The text may mean something else to bash than it does here."""
 
 
+class PastLimit(NotUnderstood):
+    """It would have been understood, if it were smaller."""
+
+
 @dataclass(frozen=True, slots=True)
 class Text:
     text: str
@@ -53,7 +57,7 @@ class Block:
         default_factory=list
     )  # what it loops over, or a case's or test's words
     redirects: list[Redirect] = field(default_factory=list)
-    doubt: str = ""  # why this block is not understood; its parts are judged all the same
+    doubt: NotUnderstood | None = None  # its parts are judged all the same
 
 
 @dataclass(slots=True)

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from daemon.policy.shell.syntax import NotUnderstood, Substitution, Text, Variable, Word
+from daemon.policy.shell.syntax import NotUnderstood, PastLimit, Substitution, Text, Variable, Word
+from daemon.policy.work import WORD, Work
 
 T = TypeVar("T")
 
@@ -15,9 +16,9 @@ MOST_READINGS = 32
 MOST_WORDS = 1000
 LONGEST_VALUE = 64 * 1024
 
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*|(\d{1,6})\.\.(\d{1,6}))\}")
-_BRACES_LEFT = re.compile(r"\{.*(?:,|\.\.).*\}")
-_PATTERN = re.compile(r"[*?]|\[.*\]")
+_BRACES = re.compile(r"\{([^{},]*+,[^{}]*+|(\d{1,6})\.\.(\d{1,6}))\}")
+_BRACES_LEFT = re.compile(r"[^{]*+\{(?>.*?(?:,|\.\.)).*\}", re.DOTALL)
+_PATTERN = re.compile(r"[^*?]*+[*?]|[^\[]*+\[.*\]", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,23 +41,24 @@ INERT: Value = (Arg("0"), Arg(""))
 Lookup = Callable[[Variable | Substitution], Value]
 
 
-def readings(words: Iterable[Word], lookup: Lookup, home: str) -> list[list[Arg]]:
+def readings(words: Iterable[Word], lookup: Lookup, home: str, work: Work) -> list[list[Arg]]:
     """Every list of arguments that the words may come to."""
     choices = []
     for word in words:
+        work.spend(WORD)
         if len(word) == 1 and isinstance(only := word[0], Text) and _is_literal(only):
             choices.append([[Arg(only.text)]])
             continue
-        for variant in _expand_braces(word):
-            choices.append([_fields(pieces) for pieces in _pieces(variant, lookup, home)])
+        for variant in _expand_braces(word, work):
+            choices.append([_fields(pieces) for pieces in _pieces(variant, lookup, home, work)])
     if len(choices) > MOST_WORDS:
-        raise NotUnderstood("too many arguments")
+        raise PastLimit("too many arguments")
     return [list(itertools.chain(*choice)) for choice in _product(choices)]
 
 
-def single(word: Word, lookup: Lookup, home: str) -> Value:
+def single(word: Word, lookup: Lookup, home: str, work: Work) -> Value:
     """A word that is neither split nor matched against files: an assigned value or a document."""
-    pieces = _pieces(word, lookup, home)
+    pieces = _pieces(word, lookup, home, work)
     return tuple(_join([(arg, True) for arg, _ in each]) for each in pieces)
 
 
@@ -67,7 +69,7 @@ def _is_literal(part: Text) -> bool:
 def _product(choices: Sequence[Sequence[T]]) -> list[tuple[T, ...]]:
     combined = list(itertools.islice(itertools.product(*choices), MOST_READINGS + 1))
     if len(combined) > MOST_READINGS:
-        raise NotUnderstood("too many possible values")
+        raise PastLimit("too many possible values")
     return combined
 
 
@@ -77,16 +79,17 @@ def _range(first: str, last: str) -> list[str]:
     return [f"{n:0{width}}" for n in range(int(first), int(last) + step, step)[: MOST_WORDS + 1]]
 
 
-def _expand_braces(word: Word) -> list[Word]:
+def _expand_braces(word: Word, work: Work) -> list[Word]:
     done: list[Word] = []
     pending = [word]
     while pending:
         if len(done) + len(pending) > MOST_WORDS:
-            raise NotUnderstood("too many arguments")
+            raise PastLimit("too many arguments")
         word = pending.pop()
         for index, part in enumerate(word):
             if isinstance(part, Text) and not part.quoted and (found := _BRACES.search(part.text)):
                 items = _range(found[2], found[3]) if found[2] else found[1].split(",")
+                work.spend(len(items) * (WORD + len(word) + len(part.text) // 20))
                 head, tail = part.text[: found.start()], part.text[found.end() :]
                 if index and not head and isinstance(word[index - 1], Variable):
                     raise NotUnderstood("braces that change a variable's name")
@@ -96,7 +99,7 @@ def _expand_braces(word: Word) -> list[Word]:
                 ]
                 break
         else:
-            if _BRACES_LEFT.search(
+            if _BRACES_LEFT.match(
                 "".join(p.text for p in word if isinstance(p, Text) and not p.quoted)
             ):
                 raise NotUnderstood("a brace expansion")
@@ -104,7 +107,7 @@ def _expand_braces(word: Word) -> list[Word]:
     return done
 
 
-def _pieces(word: Word, lookup: Lookup, home: str) -> list[list[tuple[Arg, bool]]]:
+def _pieces(word: Word, lookup: Lookup, home: str, work: Work) -> list[list[tuple[Arg, bool]]]:
     """Each alternative, as its pieces with whether each was quoted."""
     choices: list[list[tuple[Arg, bool]]] = []
     for index, part in enumerate(word):
@@ -117,8 +120,12 @@ def _pieces(word: Word, lookup: Lookup, home: str) -> list[list[tuple[Arg, bool]
         else:  # ~user and ~-, and zsh's =program
             choices.append([(replace(UNKNOWN, text=part.text), True)])
     if sum(len(arg.text) for choice in choices for arg, _ in choice) > LONGEST_VALUE:
-        raise NotUnderstood("a value that grows too long")  # as a=$a$a does, repeated
-    return [list(choice) for choice in _product(choices)]
+        raise PastLimit("a value that grows too long")  # as a=$a$a does, repeated
+    alternatives = [list(choice) for choice in _product(choices)]
+    for pieces in alternatives:
+        blanks = sum(len(arg.text.split()) for arg, quoted in pieces if not quoted)
+        work.spend(WORD * (1 + blanks) + sum(3 + len(arg.text) // 20 for arg, _ in pieces))
+    return alternatives
 
 
 def _fields(pieces: list[tuple[Arg, bool]]) -> list[Arg]:
@@ -149,6 +156,6 @@ def _join(pieces: list[tuple[Arg, bool]]) -> Arg:
         )
     if matched := next((arg for arg in args if arg.pattern), None):
         return matched
-    if _PATTERN.search("".join(arg.text for arg, quoted in pieces if not quoted)):
+    if _PATTERN.match("".join(arg.text for arg, quoted in pieces if not quoted)):
         return Arg("".join(glob.escape(a.text) if quoted else a.text for a, quoted in pieces), True)
     return Arg("".join(arg.text for arg in args), downloaded=any(arg.downloaded for arg in args))

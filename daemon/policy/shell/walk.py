@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from daemon.calls import plain_path
-from daemon.policy import known
+from daemon.policy import known, work
 from daemon.policy.findings import Findings, Level
 from daemon.policy.programs import find_program
 from daemon.policy.scope import Scope
@@ -17,6 +17,7 @@ from daemon.policy.shell.syntax import (
     Chain,
     Node,
     NotUnderstood,
+    PastLimit,
     Redirect,
     Simple,
     Substitution,
@@ -25,8 +26,7 @@ from daemon.policy.shell.syntax import (
 )
 from daemon.policy.shell.values import INERT, UNKNOWN, Arg, Value
 
-MOST_STEPS = 600
-MOST_DIRECTORIES = 8
+MOST_DIRECTORIES = 64
 
 _NUMBERS = ("?", "$", "!", "#", "RANDOM", "UID", "EUID", "PPID", "SECONDS")
 _SECRET_NAME = re.compile("key|token|secret|pass|cred|auth|url|dsn", re.IGNORECASE)
@@ -35,10 +35,6 @@ _SILENT: tuple[list[str], ...] = (
     [], [":"], ["time"], ["true"], ["cat", "/dev/null"], ["printf", ""],
     ["echo"], ["echo", ""], ["echo", "-n"], ["echo", "-n", ""],
 )  # fmt: skip
-
-
-class TooMuch(Exception):
-    pass
 
 
 @dataclass(frozen=True)
@@ -51,12 +47,14 @@ class State:
         if other is self:
             return self
         cwds = self.cwds | other.cwds
+        if len(cwds) > MOST_DIRECTORIES:
+            raise PastLimit("too many possible directories")
         variables = {
             name: tuple(dict.fromkeys(value + other.variables[name]))
             for name, value in self.variables.items()
             if name in other.variables
         }
-        return State(cwds if len(cwds) <= MOST_DIRECTORIES else frozenset([None]), variables)
+        return State(cwds, variables)
 
     def set(self, name: str, value: Value) -> "State":
         return State(self.cwds, {**self.variables, name: value})
@@ -77,19 +75,20 @@ class Walk:
     def __init__(self, scope: Scope, findings: Findings) -> None:
         self._scope, self._findings = scope, findings
         self._commands = Commands(scope, findings, self.script)
-        self._steps = 0
+        self._work = findings.work
 
     def script(self, text: str, site: Site) -> Value:
-        self._spend(5)
-        script = read(text.encode(errors="replace"))
+        script = read(text.encode(errors="replace"), self._work)
         return self._run(script, State(frozenset([site.cwd])), site.stdin).output
 
-    def _spend(self, steps: int = 1) -> None:
-        self._steps += steps
-        if self._steps > MOST_STEPS:
-            raise TooMuch
+    def _doubt(self, doubt: NotUnderstood) -> None:
+        if isinstance(doubt, PastLimit):
+            self._findings.past_limit(f"the command was not read to its end: {doubt}")
+        self._commands.opaque([], f"the command is not understood: {doubt}")
 
     def _run(self, node: Node, state: State, stdin: Value | None) -> Outcome:
+        # Each step merges states, which takes a look at every value of every variable.
+        self._work.spend(15 + 3 * sum(map(len, state.variables.values())))
         try:
             if isinstance(node, Simple):
                 return self._simple(node, state, stdin)
@@ -97,7 +96,7 @@ class Walk:
                 return self._chain(node, state, stdin)
             return self._block(node, state, stdin)
         except NotUnderstood as doubt:
-            self._commands.opaque([], f"the command is not understood: {doubt}")
+            self._doubt(doubt)
             return Outcome(state, state)
 
     def _chain(self, chain: Chain, state: State, stdin: Value | None) -> Outcome:
@@ -125,7 +124,7 @@ class Walk:
 
     def _block(self, block: Block, state: State, stdin: Value | None) -> Outcome:
         if block.doubt:
-            self._commands.opaque([], f"the command is not understood: {block.doubt}")
+            self._doubt(block.doubt)
         stdin = self._redirects(block.redirects, state, stdin)
         items = [arg for reading in self._expand(block.words, state) for arg in reading]
         if block.kind == "loop":
@@ -149,7 +148,6 @@ class Walk:
         while True:
             after = start
             for item in dict.fromkeys(items) if block.variable else [UNKNOWN]:
-                self._spend()
                 entry = start.set(block.variable, (item,)) if block.variable else start
                 after |= self._run(body, entry, stdin).either
             changed = {
@@ -192,10 +190,14 @@ class Walk:
         return (UNKNOWN,)
 
     def _expand(self, words: Sequence[Word], state: State) -> list[list[Arg]]:
-        return values.readings(words, lambda part: self._lookup(part, state), self._scope.home)
+        return values.readings(
+            words, lambda part: self._lookup(part, state), self._scope.home, self._work
+        )
 
     def _single(self, word: Word, state: State) -> Value:
-        return values.single(word, lambda part: self._lookup(part, state), self._scope.home)
+        return values.single(
+            word, lambda part: self._lookup(part, state), self._scope.home, self._work
+        )
 
     def _redirects(
         self, redirects: list[Redirect], state: State, stdin: Value | None
@@ -254,7 +256,7 @@ class Walk:
         return Outcome(succeeded, failed, output)
 
     def _execute(self, args: list[Arg], state: State, stdin: Value | None) -> Outcome:
-        self._spend(len(state.cwds) + len(args) // 20)
+        self._work.spend(work.WORD * (len(state.cwds) + len(args)))
         name = args[0].text
         if name in ("cd", "pushd", "popd"):
             return self._change_directory(args, state)
@@ -307,8 +309,8 @@ def _is_silent(args: Sequence[Arg]) -> bool:
     """It prints nothing, also behind a wrapper such as `time` or `env`."""
     words = [arg.text for arg in args]
     program = find_program(words[0]) if words else None
-    starts = range(len(words)) if program and program.wraps is not None else [0]
-    return any(words[start:] in _SILENT for start in starts)
+    starts = range(len(words)) if program and program.wraps is not None else range(1)
+    return any(words[start:] in _SILENT for start in starts[-3:])
 
 
 def _only_splits_input(separators: Value, readings: Sequence[Sequence[Arg]]) -> bool:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from daemon.policy.paths import aims_at_secret
 from daemon.policy.programs import Invocation
 from daemon.policy.shell.values import UNKNOWN, Arg, Value
+from daemon.policy.work import WORD
 
 if TYPE_CHECKING:
     from daemon.policy.shell.commands import Commands, Site
@@ -79,6 +80,7 @@ def find(judge: "Commands", call: Invocation, site: "Site") -> Value:
         and not seen & {"!", "-not", "-prune", ",", "-o", "-or", "-regex", "-iregex"}
     )
     found = []
+    judge.findings.work.spend(WORD * len(roots) * len(names))
     for root in roots or [Arg(".")]:
         judge.paths.check("delete" if "-delete" in seen else "list", root, site.cwd)
         if aims_at_secret(root.text, hidden_too=False):  # a root is among what is found
@@ -88,6 +90,6 @@ def find(judge: "Commands", call: Invocation, site: "Site") -> Value:
             found.append(Arg(text, pattern=True, found=True, unknown=name.unknown or "-L" in seen))
     for command in filter(None, commands):
         where = replace(site, cwd=None) if seen & {"-execdir", "-okdir"} else site
-        for item in found[:8] if len(found) <= 8 else [UNKNOWN]:
+        for item in found:
             judge.run(_fill(command, "{}", item), where)
-    return (UNKNOWN,) if commands or seen & {"-printf", "-ls"} or len(found) > 8 else tuple(found)
+    return (UNKNOWN,) if commands or seen & {"-printf", "-ls"} else tuple(found)
