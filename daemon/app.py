@@ -23,7 +23,7 @@ from daemon.events.files import LogFiles
 from daemon.home import Home, write_file
 from daemon.plugins.flags import Flags
 from daemon.plugins.host import Host
-from daemon.plugins.manifest import discover
+from daemon.plugins.manifest import discover, refusals
 from daemon.service import sd_notify
 from daemon.store.database import Store
 
@@ -76,6 +76,8 @@ class Daemon:
             "write its logs": self._files.follow,
             "watch its config": core.reloader.watch,
             "expire approvals": core.approvals.keep_time,
+            "show that it lives": core.outages.keep_beating,
+            "keep track of away": core.desk.keep_time,
             "track waiting hooks": core.presence.watch,
             "release held calls": CostApi(core).release_holds,
             "keep jobs on time": core.jobs.keep_time,
@@ -92,10 +94,13 @@ class Daemon:
             loop.add_signal_handler(number, stop.set)
         loop.add_signal_handler(signal.SIGHUP, core.reloader.request)
         await self._listen()
-        core.home.install_hook()
+        core.home.install_hook(refusals(core.manifests))
         core.events.emit(
             "daemon", "daemon.started", "daemon", "stopped", "running", version=__version__
         )
+        core.outages.gate_is_back()
+        core.desk.catch_up()
+        core.desk.restore_marker()
         core.notices.recovered("config", "rejected")
         core.reloader.announce()
         await self._host.start()
@@ -110,6 +115,7 @@ class Daemon:
             self._greet()
             await stop.wait()
             sd_notify.notify("STOPPING=1")
+            core.outages.show_life()
             await core.server.close()
             for task in tasks:
                 task.cancel()

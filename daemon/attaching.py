@@ -46,13 +46,15 @@ def hook_command(
     env: Sequence[str] = (),
     strict: bool = False,
     gate: bool = False,
+    before_call: bool = False,
 ) -> str:
     """The shell command of one hook.
 
     `wait` is for a hook that may hold: the longest hold, in seconds. Give the agent a time-out of
     that plus AGENT_SLACK. `env` names variables to pass on. With `strict`, any failure exits 2
     with a reason, which agents read as "block"; otherwise it exits 0 with no opinion. `gate`
-    marks the hook of a run that the daemon started.
+    marks the hook of a run that the daemon started. `before_call` marks the hook that lets a call
+    run: while the owner is away it exits 2 even if the client itself cannot be started.
     """
     # The interpreter behind the virtual environment: it stays when that is rebuilt or moved.
     python = getattr(sys, "_base_executable", sys.executable)
@@ -60,11 +62,14 @@ def hook_command(
     words += [f"wait={wait + CLIENT_SLACK:.0f}"] if wait is not None else []
     words += [f"env={','.join(env)}"] if env else []
     words += ["strict"] * strict + ["gate"] * gate
-    if not strict:
-        return f"{shlex.join(words)} 2>/dev/null || true {MARK}"
+    client = shlex.join(words) if strict else f"{shlex.join(words)} 2>/dev/null"
+    if not (strict or before_call):
+        return f"{client} || true {MARK}"
     failure = "{ echo 'nightdesk cannot be reached, so this is refused' >&2; exit 2; }"
+    if not strict:
+        failure = f"[ ! -e {shlex.quote(str(home.away))} ] || {failure}"
     # A shell that dies of a signal says nothing, and an agent may read that as no objection.
-    return f"trap : TERM HUP; {shlex.join(words)} || {failure} {MARK}"
+    return f"trap : TERM HUP; {client} || {failure} {MARK}"
 
 
 def save_settings(path: Path, text: str) -> None:

@@ -19,6 +19,7 @@ from daemon.execution.sandbox import Sandbox
 from daemon.gate.holding import Holding
 from daemon.gate.hooks import Gate
 from daemon.gate.judge import Judge
+from daemon.gate.outages import Outages
 from daemon.gate.presence import Presence
 from daemon.gate.scripts import ScriptGate
 from daemon.home import Home
@@ -54,14 +55,15 @@ class Core:
         self.reloader = Reloader(home, live, manifests, store, events, notices)
         self.status, self.registry = Status(), Registry()
         self.greetings: list[Callable[[], str]] = []
-        self.desk = desk = Desk(store, events, notices, clock)
+        self.desk = desk = Desk(home, store, events, notices, live, clock)
+        self.outages = Outages(home, store, events, notices, desk)
         self.inbox = Inbox(store, events, notices, clock)
         self.chat = Chat(store, notices, self.inbox)
         self.budget = Budget(store, events, notices, live, clock)
         self.transcripts = Transcripts(store, self.budget, clock)
         self.sandbox = Sandbox(home, protected_paths(manifests))
         self.tokens = Tokens(home, store, events, clock)
-        self.server = Server(self.tokens)
+        self.server = Server(self.tokens, away=lambda: desk.away)
         events.subscribe(self.server.on_event)
 
         self.conversations = conversations = Conversations(store, events, clock)

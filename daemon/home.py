@@ -1,7 +1,9 @@
 """Where nightdesk keeps its files."""
 
+import json
 import os
 import secrets
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,6 +49,26 @@ class Home:
         return self.root / "hub"
 
     @property
+    def away(self) -> Path:
+        """Exists while the owner is away, so that hooks know it with no daemon."""
+        return self.root / "away"
+
+    @property
+    def back(self) -> Path:
+        """Left by a `nightdesk back` that could not reach the daemon."""
+        return self.root / "back"
+
+    @property
+    def alive(self) -> Path:
+        """Its time is the daemon's last sign of life."""
+        return self.root / "alive"
+
+    @property
+    def missed(self) -> Path:
+        """A line from each hook that could not reach the daemon, until one does."""
+        return self.root / "missed"
+
+    @property
     def workspace(self) -> Path:
         """Worktrees and caches. Sandboxed code uses them, so they lie beside the home."""
         return self.root.with_name(f"{self.root.name}-work")
@@ -68,11 +90,18 @@ class Home:
             write_file(path, f"{token}\n")
         return token
 
-    def install_hook(self) -> None:
-        """Copy the hook client to a path that outlives upgrades and moved environments."""
-        source = Path(__file__).with_name("hook_client.py").read_bytes()
-        if not self.hook.exists() or self.hook.read_bytes() != source:
-            write_file(self.hook, source)
+    def install_hook(self, refusals: Mapping[str, Mapping[str, str]]) -> None:
+        """Copy the hook client to a path that outlives upgrades and moved environments.
+
+        Beside it go the replies with which it refuses a call, by agent and hook event.
+        """
+        files = {
+            self.root / "refusals.json": json.dumps(refusals).encode(),
+            self.hook: Path(__file__).with_name("hook_client.py").read_bytes(),
+        }
+        for path, content in files.items():
+            if not path.exists() or path.read_bytes() != content:
+                write_file(path, content)
 
 
 def write_file(path: Path, content: str | bytes, mode: int = 0o600) -> None:

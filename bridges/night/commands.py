@@ -14,7 +14,7 @@ def register(context: Context) -> None:
         return await check(context)
 
     async def post_bedtime(request: Request) -> Bedtime:
-        context.desk.set_away(True, by=request.principal.by)
+        context.desk.go_to_bed(morning.tonight_ends(context), by=request.principal.by)
         return await check()
 
     def chat_bedtime(command: ChatCommand) -> Awaitable[Notice]:
@@ -22,7 +22,7 @@ def register(context: Context) -> None:
             return as_notice((await check()).summary)
 
         # First, so that it commits with the command and holds even if the checks are cut short.
-        context.desk.set_away(True, by=command.by)
+        context.desk.go_to_bed(morning.tonight_ends(context), by=command.by)
         return answer()
 
     async def get_report(request: Request) -> Report:

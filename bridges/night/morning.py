@@ -7,11 +7,18 @@ from bridges.night.views import Report, as_notice
 from daemon.plugin import Context, next_time_of_day
 
 NIGHT = 12 * 3600
+SHORTEST_NIGHT = 8 * 3600
 DAY = 86400
 LONGEST_ABSENCE = 7 * DAY
 NAP = 60  # timers stand still while the machine sleeps, so the clock is read again this often
 
 _STATE = "night:report"
+
+
+def tonight_ends(context: Context) -> float:
+    now, config = context.now(), context.config
+    wake = context.settings.report_at or config.budget.day_starts
+    return max(next_time_of_day(now, wake, config.zone), now + SHORTEST_NIGHT)
 
 
 def night_start(morning: float, away: float | None) -> float:

@@ -120,6 +120,8 @@ class DeskApi:
                     DeskView,
                 )
             )
+            if name == "back":
+                flip = partial(flip, tell=False)
             core.chat.add_command("desk", name, does, partial(self._chat_switch, flip, done, value))
         core.chat.add_command(
             "desk", "stop", "Stop a conversation: /stop ID, or /stop all", self._chat_stop
@@ -135,6 +137,7 @@ class DeskApi:
         add("started", lambda: iso(self._started))
         add("url", lambda: core.server.url)
         add("away", lambda: core.desk.away)
+        add("awayReturnsAt", self._returns_at, self._return_lines)
         add("paused", lambda: core.desk.paused)
         add("pending", core.approvals.count_pending)
         add(
@@ -157,6 +160,15 @@ class DeskApi:
         parts = [f"nightdesk {__version__}, up {span(core.clock() - self._started)}"]
         parts += ["away" if core.desk.away else "at the desk", *(["PAUSED"] * core.desk.paused)]
         return [" · ".join([*parts, f"{core.approvals.count_pending()} pending"])]
+
+    def _returns_at(self) -> str | None:
+        return iso(due) if (due := self._core.desk.returns_at) else None
+
+    def _return_lines(self) -> list[str]:
+        if (due := self._core.desk.returns_at) is None:
+            return []
+        left = span(max(due - self._core.clock(), 0))
+        return [f"Away returns in {left} if nothing is typed. `nightdesk back` prevents that."]
 
     def _on_event(self, event: Event) -> None:
         if event.event == "desk.resumed":

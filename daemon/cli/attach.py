@@ -12,6 +12,7 @@ from daemon.cli.local import Local
 from daemon.cli.output import complain, show
 from daemon.errors import Invalid, Refusal
 from daemon.home import Home, write_file
+from daemon.plugins.manifest import refusals
 from daemon.text import did_you_mean
 
 
@@ -33,7 +34,7 @@ def attach(
             names = ", ".join(_attachers(local, None))
             raise Refusal(f"no agent was found on PATH; name one to attach it anyway: {names}")
     local.home.create()
-    local.home.install_hook()
+    local.home.install_hook(refusals(local.manifests))
     if hub:
         _join_hub(local.home, hub)
     servers: dict[str, list[str]] = {}

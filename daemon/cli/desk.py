@@ -7,6 +7,10 @@ from cyclopts import Parameter
 
 from daemon.cli.client import Client, segment
 from daemon.cli.output import show
+from daemon.errors import Unreachable
+from daemon.home import Home
+
+BACK_PATIENCE = 5.0
 
 
 def status(*, json: bool = False) -> None:
@@ -26,8 +30,25 @@ def away(*, json: bool = False) -> None:
 
 
 def back(*, json: bool = False) -> None:
-    """Give the terminal time to answer first."""
-    _switch("back", json)
+    """Give the terminal time to answer first. It works with no daemon too."""
+    home = Home.locate()
+    try:
+        reply = Client.owner(home).post("/desk/back", timeout=BACK_PATIENCE)
+    except Unreachable:
+        reply = {"away": False, "paused": None, "message": _back_without_daemon(home)}
+    show(reply, json, reply["message"])
+
+
+def _back_without_daemon(home: Home) -> str:
+    if home.endpoint.exists():
+        home.back.touch(mode=0o600)
+    home.away.unlink(missing_ok=True)
+    if home.hub.exists():
+        return (
+            "Back on this machine: while the hub cannot be reached, its agents work as without "
+            "nightdesk. The hub's own switch is unchanged, and counts again once it answers."
+        )
+    return "Back. The daemon does not answer, so agents work as without nightdesk until it does."
 
 
 def pause(*, json: bool = False) -> None:

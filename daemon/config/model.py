@@ -65,6 +65,7 @@ class Approvals(Table):
     grace: Duration = 10
     timeout: PositiveDuration = 8 * 3600
     desk_hold: Duration = 20
+    away_again: PositiveDuration = 300
 
 
 class Notices(Table):

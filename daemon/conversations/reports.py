@@ -58,7 +58,7 @@ class Reports:
             who = self.started(speaker)
             self._leave_turn(who, "", "terminal", "answered elsewhere: a new prompt came")
             if typed:
-                self._desk.set_away(False, by="terminal")
+                self._desk.someone_typed(who.label)
             who = self._conversations.change(who, focus=excerpt(text, 200), halted=False)
             return self._begin_turn(who, speaker, prompt=excerpt(text, 2000), typed=typed)
 

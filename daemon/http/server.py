@@ -41,8 +41,9 @@ def is_loopback(host: str) -> bool:
 
 
 class Server:
-    def __init__(self, tokens: Tokens) -> None:
+    def __init__(self, tokens: Tokens, away: Callable[[], bool]) -> None:
         self._tokens = tokens
+        self._away = away
         self._exact: dict[tuple[str, str], Route] = {}
         self._patterns: dict[tuple[str, str], Route] = {}
         self._serving: dict[asyncio.Task[object], tuple[Route, Principal]] = {}
@@ -120,6 +121,13 @@ class Server:
 
     async def _serve(self, raw: web.BaseRequest) -> web.StreamResponse:
         await self.ready.wait()
+        response = await self._answer(raw)
+        if raw.path.startswith("/hooks/") and response.status != 401:
+            # A hook on another machine remembers this for the time when the link is cut.
+            response.headers["X-Nightdesk-Away"] = str(int(self._away()))
+        return response
+
+    async def _answer(self, raw: web.BaseRequest) -> web.StreamResponse:
         try:
             return await self._dispatch(raw)
         except StillWaiting:

@@ -1,6 +1,7 @@
 """What a running plug-in is handed. Whatever it registers here is undone when it is unloaded."""
 
 import asyncio
+import contextlib
 import sqlite3
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, Literal, TypeVar
@@ -178,6 +179,9 @@ class Context:
         """Serve POST /hooks/NAME."""
 
         async def once(request: Request) -> Reply:
+            if summary_of_missed := request.raw.headers.get("X-Nightdesk-Missed"):
+                with contextlib.suppress(sqlite3.Error):  # the call must still be ruled on
+                    self._core.outages.heard(summary_of_missed, request.principal.host)
             # Inside a run the owner's attached hooks fire too. The run's own gate does the work.
             inside_run = self.gate.governs(request.hook_env("NIGHTDESK_RUN"))
             return {} if inside_run and not request.run else await handler(request)

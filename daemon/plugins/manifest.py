@@ -30,6 +30,7 @@ class Manifest:
     protected: Sequence[str] = ()
     announce: Sequence[str] = ()
     credentials: Mapping[str, str] = field(default_factory=dict)
+    refusals: Mapping[str, str] = field(default_factory=dict)
     commands: Mapping[str, Sequence[str]] = field(default_factory=dict)
     init: str = ""
     doctor: str = ""
@@ -72,6 +73,10 @@ def read_settings(manifest: Manifest, table: object) -> Any:
 def protected_paths(manifests: Mapping[str, Manifest]) -> list[str]:
     """They are protected whether or not their plug-in is on."""
     return [path for manifest in manifests.values() for path in manifest.protected]
+
+
+def refusals(manifests: Mapping[str, Manifest]) -> dict[str, Mapping[str, str]]:
+    return {name: manifest.refusals for name, manifest in manifests.items() if manifest.refusals}
 
 
 def credentials(manifests: Mapping[str, Manifest]) -> dict[str, str]:

@@ -198,7 +198,6 @@ def test_the_hook_client_outlasts_a_restart_but_not_its_agent(desk):
     approval = desk.wait_pending()
     time.sleep(0.5)
     desk.stop()
-    assert outcome(agent.spawn("PermissionRequest", "git push")) is None  # it had not begun to wait
     desk.start()
     desk.decide(approval)
     assert outcome(client) == "allow" and len(desk.query("SELECT id FROM approvals")) == 1

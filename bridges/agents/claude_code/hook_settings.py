@@ -29,8 +29,8 @@ def attached(home: Home, hold: float, *, strict: bool) -> dict[str, Entry]:
     quick = _entry(hook_command(home, NAME, env=PASSED_ENV), QUICK)
     entries = dict.fromkeys((*_IN_TURN, *_AROUND), quick)
     entries |= dict.fromkeys(WAKING, _waking(home, hold))
-    entries["PreToolUse"] = _holding(home, hold, strict=strict)
-    # Failing closed here would only take the dialog away from the person at the terminal.
+    entries["PreToolUse"] = _holding(home, hold, strict=strict, before_call=True)
+    # Being strict here would only take the dialog away from the person at the terminal.
     entries["PermissionRequest"] = _holding(home, hold, strict=False)
     return {event: {"hooks": [entries[event]]} for event in EVENTS}
 
@@ -46,8 +46,12 @@ def _entry(command: str, timeout: float) -> Entry:
     return {"type": "command", "command": command, "timeout": round(timeout)}
 
 
-def _holding(home: Home, hold: float, *, strict: bool, gate: bool = False) -> Entry:
-    command = hook_command(home, NAME, wait=hold, env=PASSED_ENV, strict=strict, gate=gate)
+def _holding(
+    home: Home, hold: float, *, strict: bool, gate: bool = False, before_call: bool = False
+) -> Entry:
+    command = hook_command(
+        home, NAME, wait=hold, env=PASSED_ENV, strict=strict, gate=gate, before_call=before_call
+    )
     return _entry(command, hold + AGENT_SLACK) | ({"onFailure": "block"} if strict else {})
 
 

@@ -35,7 +35,9 @@ def entries(
 ) -> dict[str, Json]:
     holding = {
         "type": "command",
-        "command": hook_command(home, AGENT, wait=longest_hold, strict=strict, gate=gate),
+        "command": hook_command(
+            home, AGENT, wait=longest_hold, strict=strict, gate=gate, before_call=True
+        ),
         "timeout": hold_timeout(longest_hold),
     } | ({"onFailure": "block"} if strict else {})
     waiting = {"statusMessage": "nightdesk: answer on your phone, or run `nightdesk pending`"}

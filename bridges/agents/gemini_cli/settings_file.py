@@ -65,7 +65,8 @@ def hook_groups(
 ) -> dict[str, dict[str, Any]]:
     """By event. Only BeforeTool waits, and only it can be strict."""
     brief = {"command": hook_command(home, AGENT, gate=gate), "timeout": BRIEF_TIMEOUT}
-    command = hook_command(home, AGENT, wait=min(hold, LONGEST_HOLD), strict=strict, gate=gate)
+    wait = min(hold, LONGEST_HOLD)
+    command = hook_command(home, AGENT, wait=wait, strict=strict, gate=gate, before_call=True)
     holding = {"command": command, "timeout": timeout_for(hold)}
     return {
         event: {

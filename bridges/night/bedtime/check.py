@@ -6,20 +6,18 @@ import os
 from collections.abc import Iterator
 
 from bridges.night.bedtime import agents, forecast, machine, stops
+from bridges.night.morning import tonight_ends
 from bridges.night.views import Bedtime, Point, Stop
 from bridges.night.wording import count, folder, one_line
-from daemon.plugin import Channel, Context, mask, next_time_of_day, shorten
+from daemon.plugin import Channel, Context, mask, shorten
 
-SHORTEST_NIGHT = 8 * 3600
 MOST_STOPS = 5
 
 _MARKS = {"problem": "✗", "unknown": "?", "ok": "✓"}
 
 
 async def check(context: Context) -> Bedtime:
-    now, config = context.now(), context.config
-    wake = context.settings.report_at or config.budget.day_starts
-    morning = max(next_time_of_day(now, wake, config.zone), now + SHORTEST_NIGHT)
+    now, morning = context.now(), tonight_ends(context)
     live = [who for who in context.conversations.live() if who.project]
     folders, local = {who.project for who in live}, {who.project for who in live if not who.host}
     jobs = [job for job, _ in context.jobs.due_between(now, morning) if job.cwd]

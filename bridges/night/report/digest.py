@@ -24,6 +24,7 @@ def digest(night: Night) -> Report:
         until=iso(night.until),
         waiting=list(_waiting(night)),
         failed=[
+            *_outages(named["gate.outage"]),
             *(item for item, failed in ends if failed),
             *_failed_jobs(named["run.ended"], night.successes),
             *_faults(night.deaths, named["plugin.failed"], named["budget.reached"]),
@@ -95,6 +96,19 @@ def _failed_jobs(runs: list[Event], successes: dict[str, tuple[int, float]]) -> 
         recovered = successes.get(str(job), (0, 0))[1] > last.ts
         since = "has succeeded since" if recovered else last.detail["reason"]
         yield _item(f"job {job}", f"{last.after}{times}", since)
+
+
+def _outages(outages: list[Event]) -> Iterator[Item]:
+    for host, events in _grouped(outages, lambda event: event.detail["host"]).items():
+        seconds, passed, refused = (
+            sum(event.detail[key] for event in events) for key in ("seconds", "passed", "refused")
+        )
+        yield _item(
+            f"no gate on {host}" if host else "no gate",
+            f"for {span(max(seconds, 1))}",
+            f"{count(passed, 'call')} unjudged" if passed else "",
+            f"{count(refused, 'call')} refused" if refused else "",
+        )
 
 
 def _faults(deaths: int, crashes: list[Event], ceilings: list[Event]) -> Iterator[Item]:

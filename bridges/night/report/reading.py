@@ -19,6 +19,7 @@ _WANTED = {
     "conversation.waiting": "1",
     "conversation.resumed": "1",
     "conversation.ended": _LEFT_DIALOG,
+    "gate.outage": "1",
     "turn.started": _LEFT_DIALOG,
     "turn.ended": "1",
     "loop.paused": "1",
