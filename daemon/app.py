@@ -26,7 +26,9 @@ from daemon.plugins.host import Host
 from daemon.plugins.manifest import discover, refusals
 from daemon.service import sd_notify
 from daemon.store.database import Store
+from daemon.store.guard import forbid_opening
 
+WRITE_LOGS = "write its logs"
 FIRST_CONFIG = """\
 # nightdesk's settings. A saved change applies within two seconds.
 # docs/config.md lists every key, and `nightdesk config check` checks this file.
@@ -57,6 +59,7 @@ async def _run(home: Home) -> None:
     store = Store(home.database)
     try:
         store.prepare()
+        forbid_opening(home.database)
         await Daemon(Core(home, manifests, config, store, time.time)).serve()
     finally:
         await store.close()
@@ -73,7 +76,7 @@ class Daemon:
             topic.register(core)
         self._files = LogFiles(core.home.logs, core.store, core.events, core.live)
         self._chores: dict[str, Callable[[], Awaitable[object]]] = {
-            "write its logs": self._files.follow,
+            WRITE_LOGS: lambda: self._files.follow(lambda: self._upkeep.works(WRITE_LOGS)),
             "watch its config": core.reloader.watch,
             "expire approvals": core.approvals.keep_time,
             "show that it lives": core.outages.keep_beating,

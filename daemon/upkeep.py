@@ -16,6 +16,7 @@ from daemon.store.database import Store
 from daemon.text import span
 
 RETRY = 2.0
+STEADY = 5.0  # a chore that has run this long without a fault works again
 
 # Each deletes a batch of what is older than the retention and that nothing waits on.
 _SWEEPS = (
@@ -38,6 +39,8 @@ _SWEEPS = (
     "DELETE FROM ledger WHERE (agent, key) IN "
     "(SELECT agent, key FROM ledger WHERE at < :old LIMIT 500)",
     "DELETE FROM runs WHERE ended < :old",
+    "DELETE FROM jobs WHERE removed < :old",
+    "DELETE FROM job_trees WHERE job NOT IN (SELECT id FROM jobs)",
     "DELETE FROM transcripts WHERE seen < :old",
 )
 
@@ -58,6 +61,8 @@ class Upkeep:
         self._live, self._clock = live, clock
         self._trouble: tuple[float, str] | None = None
         self._troubled = asyncio.Event()
+        self._faults: dict[str, str] = {}  # by chore, the last one of its present outage
+        self._sweep_after = 30  # not while the daemon starts
         store.on_failure = self._store_failed
         status.add(
             "storeError", self._error, lambda: [f"state.db: {e}" for e in [self._error()] if e]
@@ -97,28 +102,40 @@ class Upkeep:
         self._troubled.clear()
 
     async def keep_going(self, name: str, chore: Callable[[], Awaitable[object]]) -> None:
-        """Start a chore again whenever it fails. The owner hears once of each cause."""
-        said = ""
+        """Start a chore again whenever it fails. The owner hears once of each outage."""
+        self._faults.setdefault(name, "")  # the last process may have left one open
         while True:
+            steady = asyncio.get_running_loop().call_later(STEADY, self.works, name)
             try:
                 await chore()
+                self.works(name)
                 return
             except sqlite3.OperationalError as error:
                 self._store_failed(error)
             except Exception as error:
-                if said != repr(error):
-                    said = repr(error)
+                if self._faults.get(name) != repr(error):
+                    self._faults[name] = repr(error)
                     log.exception("a chore failed", chore=name)
                 with contextlib.suppress(sqlite3.Error):
                     title = f"nightdesk cannot {name}, and keeps trying"
                     self._notices.incident("daemon", name, title, str(error))
+            finally:
+                steady.cancel()
             await asyncio.sleep(RETRY)
+
+    def works(self, name: str) -> None:
+        """End a chore's outage, so that its next fault is news again."""
+        if name in self._faults:
+            with contextlib.suppress(sqlite3.Error):
+                self._notices.recovered("daemon", name)
+                del self._faults[name]
 
     async def sweep(self) -> None:
         while True:
-            await asyncio.sleep(30)  # not while the daemon starts
+            await asyncio.sleep(self._sweep_after)
+            self._sweep_after = 0  # a retry that began with a wait would pass for a recovery
             await self.sweep_once()
-            await asyncio.sleep(6 * 3600)
+            self._sweep_after = 6 * 3600
 
     async def sweep_once(self) -> None:
         old = {"old": self._clock() - self._live.core.logs.retention}

@@ -95,7 +95,7 @@ class JobsApi:
 
     def _counts(self) -> dict[str, int]:
         sql = "SELECT count(*) AS count, total(paused) AS paused, total(failures > 0) AS failing"
-        sql += " FROM jobs"
+        sql += " FROM jobs WHERE removed IS NULL"
         counts = {key: int(value) for key, value in dict(self._core.store.all(sql)[0]).items()}
         return counts | {"disabled": len(self._jobs.errors)}
 

@@ -12,7 +12,7 @@ from daemon.cli.local import Check, Local
 from daemon.cli.output import show
 from daemon.config.model import Config
 from daemon.errors import ConfigError, Refusal
-from daemon.execution.sandbox import sandbox_problem
+from daemon.execution.host import sandbox_obstacle, wsl_obstacle
 from daemon.home import Home
 from daemon.masking import mask, mask_data
 
@@ -47,6 +47,8 @@ def checks(local: Local) -> Iterator[Check]:
     if not local.home.hub.exists():
         yield _sandbox(config)
         yield from service.checks()
+        if wsl := wsl_obstacle():
+            yield Check("WSL", wsl.cause, wsl.fix, optional=True)
     for name, manifest in local.manifests.items():
         if manifest.doctor and (config.modes[name] != "off" or manifest.needs):
             try:
@@ -98,6 +100,7 @@ def _daemon(home: Home, config: Config) -> Iterator[Check]:
 
 
 def _sandbox(config: Config) -> Check:
-    cause, _, fix = sandbox_problem().rpartition(": ")
+    if not (obstacle := sandbox_obstacle()):
+        return Check("sandbox", "bubblewrap works")
     needed = bool(config.jobs) and config.core.jobs.sandbox
-    return Check("sandbox", cause or "bubblewrap works", fix, optional=not needed)
+    return Check("sandbox", obstacle.cause, obstacle.fix, optional=not needed)

@@ -4,6 +4,7 @@ import asyncio
 import json
 import mmap
 import os
+from collections.abc import Callable
 from io import BufferedWriter
 from pathlib import Path
 
@@ -105,10 +106,11 @@ class LogFiles:
         self._behind = asyncio.Event()
         events.subscribe(lambda _: self._behind.set())
 
-    async def follow(self) -> None:
+    async def follow(self, on_written: Callable[[], object]) -> None:
         while True:
             self._behind.clear()
             await self.flush()
+            on_written()
             await self._behind.wait()
             await asyncio.sleep(GATHER)
 

@@ -16,6 +16,7 @@ import time
 
 HEAD_START, GRACE = 0.5, 1.5  # all is over within two seconds
 _PR_SET_CHILD_SUBREAPER = 36
+_ENDED_FIRST = b"500"
 
 
 def descendants() -> dict[int, str]:
@@ -56,6 +57,16 @@ def send(child: int, number: int) -> None:
                 os.kill(pid, number)
 
 
+def set_oom_score(score: bytes) -> bytes:
+    """Say how readily Linux ends this process when memory runs out. Returns the earlier score."""
+    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "r+b", 0) as file:
+        earlier = file.read()
+        file.seek(0)
+        file.write(score)
+        return earlier
+    return b"0"
+
+
 def main() -> int:
     lifeline, command = int(sys.argv[1]), sys.argv[2:]
     os.set_inheritable(lifeline, False)
@@ -68,12 +79,15 @@ def main() -> int:
     signal.set_wakeup_fd(wake)
     for number in (signal.SIGCHLD, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
+    # The child inherits it, so the kernel ends one of its processes before it ends the daemon.
+    own_score = set_oom_score(_ENDED_FIRST)
     try:
         defaults = (signal.SIGPIPE, signal.SIGXFSZ)
         child = os.posix_spawnp(command[0], command, os.environ, setpgroup=0, setsigdef=defaults)
     except OSError as error:
         print(f"{command[0]}: {error.strerror}", file=sys.stderr)
         return 127
+    set_oom_score(own_score)  # the keeper must outlive the child, to clear up after it
     os.close(0)
     statuses: dict[int, int] = {}
     while child not in statuses:

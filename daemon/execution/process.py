@@ -2,12 +2,15 @@
 
 import asyncio
 import contextlib
+import errno
 import os
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, STDOUT, Process
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+from daemon.execution.arguments import too_long
 
 KEEPER = str(Path(__file__).with_name("keeper.py"))
 LONGEST_LINE = 16 * 2**20
@@ -36,6 +39,8 @@ async def spawn(
 
     A program that cannot be started exits 127 and names the cause on standard error.
     """
+    if cause := too_long(argv, env):
+        raise OSError(errno.E2BIG, cause)
     theirs, ours = os.pipe()
     try:
         process = await asyncio.create_subprocess_exec(

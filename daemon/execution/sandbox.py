@@ -4,8 +4,6 @@ import asyncio
 import contextlib
 import os
 import re
-import shutil
-import subprocess
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,13 +11,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from daemon.errors import Refusal
+from daemon.execution.arguments import bash_command, too_long
+from daemon.execution.host import ISOLATION, sandbox_obstacle
 from daemon.execution.mounts import Layout, mounts
 from daemon.execution.process import Finished, base_environment, run_to_end
 from daemon.home import Home
 from daemon.text import fingerprint
 
-_ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
-_OPT_OUT = "set `sandbox = false` for the job, or under [jobs] for all, to run without one"
 _TOOL_HOMES = {
     "PYENV_ROOT": ".pyenv",
     "NVM_DIR": ".nvm",
@@ -76,18 +74,6 @@ class Plan:
     confinement: list[str]  # bubblewrap's arguments; empty without a sandbox
 
 
-def sandbox_problem() -> str:
-    """Why there can be no sandbox here, with the fix; empty if there can. It blocks briefly."""
-    if not (bwrap := shutil.which("bwrap")):
-        return f"bubblewrap is missing: on Linux, `apt install bubblewrap`, or {_OPT_OUT}"
-    probe = [bwrap, *_ISOLATION, "--ro-bind", "/", "/", "--proc", "/proc", "/bin/sh", "-c", ":"]
-    tried = subprocess.run(probe, capture_output=True, text=True, check=False)
-    if tried.returncode:
-        cause = tried.stderr.strip()
-        return f"bubblewrap cannot start ({cause}): allow user namespaces for it, or {_OPT_OUT}"
-    return ""
-
-
 class Sandbox:
     def __init__(self, home: Home, protected: Sequence[str]) -> None:
         self._home, self._protected = home, protected
@@ -103,12 +89,13 @@ class Sandbox:
         folder, user_home = Path(cwd).resolve(), Path.home().resolve()
         if not folder.is_dir():
             raise Refusal(f"the directory {cwd} does not exist", code="CANNOT_RUN")
-        argv = ["bash", "--noprofile", "--norc", "-e", "-o", "pipefail", "-c", script]
-        env = base_environment()
+        argv, env = bash_command(script), base_environment()
+        if cause := too_long(argv, env | dict(grants.env)):
+            raise Refusal(cause, code="CANNOT_RUN")
         if not grants.sandbox:
             return Plan(argv, env | dict(grants.env), [])
-        if not self._works and (problem := sandbox_problem()):
-            raise Refusal(problem, code="NO_SANDBOX")
+        if not self._works and (obstacle := sandbox_obstacle()):
+            raise Refusal(str(obstacle), code="NO_SANDBOX")
         self._works = True
         desk_home = self._home.root.resolve()
         read, write = (
@@ -134,7 +121,7 @@ class Sandbox:
         env |= {name: str(path) for name, path in tools.items() if path.exists()}
         env |= {"HOME": str(layout.cache), "TMPDIR": "/tmp", **grants.env}
         network = ["--share-net"] if grants.network else []
-        return Plan(argv, env, [*_ISOLATION, *network, *mounts(layout), "--chdir", str(folder)])
+        return Plan(argv, env, [*ISOLATION, *network, *mounts(layout), "--chdir", str(folder)])
 
     async def run(
         self,

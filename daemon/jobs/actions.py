@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -23,6 +24,8 @@ LOG_HEAD, LOG_TAIL = 32 * 1024, 96 * 1024
 SAVE_EVERY = 2.0
 GATE_TIMEOUT = 60.0
 LONGEST_VARIABLE = 100_000  # Linux refuses to start a program with one of 128 KB
+
+_KILLED = "That means it was killed, as happens when memory runs out."
 
 
 class Log:
@@ -139,7 +142,9 @@ class Actions:
                     "timed-out", f"it was ended after {span(spec.timeout)}", None, done.output
                 )
             if done.status:
-                reason = f"It exited {done.status}. {self.grants(job).hint(done.output)}".strip()
+                killed = done.status == 128 + signal.SIGKILL
+                hint = _KILLED if killed else self.grants(job).hint(done.output)
+                reason = f"It exited {done.status}. {hint}".strip()
                 return Ending("failed", reason, done.status, done.output)
             return Ending("succeeded", exit=0)
         return await self._delegate(job, occasion, log)

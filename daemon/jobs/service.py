@@ -84,7 +84,8 @@ class Jobs:
 
     def _load_config(self) -> None:
         tables = self._core.live.current.jobs
-        rows = {row["id"]: row["origin"] for row in self._store.all("SELECT id, origin FROM jobs")}
+        present = self._store.all("SELECT id, origin FROM jobs WHERE removed IS NULL")
+        rows = {row["id"]: row["origin"] for row in present}
         for name in [n for n, origin in rows.items() if origin == "config" and n not in tables]:
             self._drop(name, "config")
         for name, table in tables.items():
@@ -100,6 +101,7 @@ class Jobs:
         source = (table, self._core.live.core.zone)
         if self._sources.get(name) == source:
             return
+        returned = self._bring_back(name)
         row = self._row(name) or self._insert(name, origin)
         self._store.after_commit(partial(self._sources.__setitem__, name, source))
         try:
@@ -120,6 +122,11 @@ class Jobs:
                 "jobs", name, trigger=trigger, anchor=anchor, cursor=0 if spec.at else anchor
             )
             self._store.execute("DELETE FROM job_trees WHERE job = ?", (name,))
+        elif returned:  # nothing counts as missed for the time that it was not there
+            self._store.update(
+                "jobs", name, cursor=max(row["cursor"], self._clock() - spec.lateness)
+            )
+        if returned or trigger != row["trigger"]:
             self._core.events.emit(
                 "jobs", "job.loaded", name, origin=origin, trigger=spec.trigger_in_words
             )
@@ -129,7 +136,16 @@ class Jobs:
         self._store.after_commit(partial(self._install, name, job))
 
     def _row(self, name: str) -> Row | None:
-        return self._store.one("SELECT * FROM jobs WHERE id = ?", (name,))
+        return self._store.one("SELECT * FROM jobs WHERE id = ? AND removed IS NULL", (name,))
+
+    def _bring_back(self, name: str) -> bool:
+        """True if the job had left the config. Its pause, counts and snapshot hold again."""
+        sql = "UPDATE jobs SET removed = NULL WHERE id = ? AND removed IS NOT NULL"
+        return bool(self._store.execute(sql, (name,)).rowcount)
+
+    def _forget(self, name: str) -> None:
+        self._store.execute("DELETE FROM jobs WHERE id = ?", (name,))
+        self._store.execute("DELETE FROM job_trees WHERE job = ?", (name,))
 
     def _insert(self, name: str, origin: Origin, **columns: object) -> Row:
         self._store.insert("jobs", id=name, origin=origin, created=self._clock(), **columns)
@@ -180,7 +196,8 @@ class Jobs:
                 self._core.notices.post("jobs", notice)
 
         def follow() -> Awaitable[None]:
-            return Watcher(job, self._store, self.runner, self._core.notices, pause).follow()
+            core = self._core
+            return Watcher(job, core.home, core.store, self.runner, core.notices, pause).follow()
 
         await self._core.upkeep.keep_going(f"watch the files of job {job.name}", follow)
 
@@ -250,6 +267,7 @@ class Jobs:
             raise Invalid("at: that time has passed")
         table = spec.model_dump(mode="json", exclude_unset=True)
         with self._store.transaction(durable=True):
+            self._forget(name)  # a namesake may once have been in the config
             self._insert(name, origin, definition=json.dumps(table), **columns)
             self._load(name, origin, table)
         return self.view(name)
@@ -263,8 +281,10 @@ class Jobs:
 
     def _drop(self, name: str, by: str) -> None:
         with self._store.transaction():
-            self._store.execute("DELETE FROM jobs WHERE id = ?", (name,))
-            self._store.execute("DELETE FROM job_trees WHERE job = ?", (name,))
+            if by == "config":  # the next save may have it again
+                self._store.update("jobs", name, removed=self._clock())
+            else:
+                self._forget(name)
             self._core.notices.recovered("jobs", f"config:{name}")
             self._core.events.emit("jobs", "job.removed", name, by=by)
             self._store.after_commit(partial(self._sources.pop, name, None))
@@ -305,6 +325,15 @@ class Jobs:
             }
             values["next"] = iso(upcoming) if upcoming and not row["paused"] else None
         return JobView.model_validate(values | {"error": self.errors.get(name)})
+
+    def need_sandbox(self) -> bool:
+        """Whether a job that is not paused has a script to run in the sandbox."""
+        return any(
+            (job.spec.run or job.spec.gate or job.spec.check or job.spec.setup)
+            and self.actions.grants(job).sandbox
+            and not self.view(job.name).paused
+            for job in self._jobs.values()
+        )
 
     def names(self) -> list[str]:
         return sorted((*self._jobs, *self.errors))

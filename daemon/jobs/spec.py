@@ -21,6 +21,7 @@ from daemon.config.fields import (
 )
 from daemon.config.model import Profile
 from daemon.errors import ConfigError
+from daemon.execution.arguments import too_long
 from daemon.execution.sandbox import Grants
 from daemon.jobs.schedule import Cron, Every, Once, Schedule, cron_fields, cron_in_words
 from daemon.text import span
@@ -126,6 +127,8 @@ class JobSpec(Table):
             raise ValueError("cwd must be an absolute path, or begin with ~")
         if not self.cwd and (self.watch or self.prompt or self.goal):
             raise ValueError("it needs a cwd")
+        if cause := too_long((), self.env):
+            raise ValueError(f"env: {cause}")
         for pattern in (*self.patterns, *self.ignore):
             from daemon.jobs.tree import is_pattern  # only watches need pathspec
 

@@ -50,8 +50,15 @@ class Survey:
 
 class Tree:
     def __init__(
-        self, root: str, patterns: Sequence[str], ignore: Sequence[str], gitignore: bool
+        self,
+        root: str,
+        patterns: Sequence[str],
+        ignore: Sequence[str],
+        gitignore: bool,
+        never: tuple[str, ...] = (),
     ) -> None:
+        """No path that begins with one of `never` counts, whatever the patterns say."""
+        self._never = never
         self.root, self._gitignore = root, gitignore
         # To git, "src/*" also takes in what lies deeper. In a watch it means that folder's files.
         flat = [pattern for pattern in patterns if pattern.endswith("/*")]
@@ -117,7 +124,7 @@ class Tree:
         )
 
     def _is_ignored(self, path: str, ignores: Ignores) -> bool:
-        if self._ignored.match_file(path[len(self.root) + 1 :]):
+        if path.startswith(self._never) or self._ignored.match_file(path[len(self.root) + 1 :]):
             return True
         for base, spec in reversed(ignores):  # the innermost file that has a say decides
             if (verdict := spec.check_file(path[len(base) + 1 :]).include) is not None:

@@ -18,6 +18,7 @@ from watchdog import events as file_events
 from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
 
+from daemon.home import Home
 from daemon.jobs.job import Job
 from daemon.jobs.runner import Runner
 from daemon.jobs.tree import MOST_FILES, Snapshot, TooManyFiles, Tree, differences
@@ -50,6 +51,7 @@ class Watcher(file_events.FileSystemEventHandler):
     def __init__(
         self,
         job: Job,
+        home: Home,
         store: Store,
         runner: Runner,
         notices: Notices,
@@ -58,8 +60,10 @@ class Watcher(file_events.FileSystemEventHandler):
         self._job, self._store, self._runner = job, store, runner
         self._notices, self._pause = notices, pause
         spec = job.spec
+        # Every run writes to these, so a watch on them would set itself off for ever.
+        records = (os.path.realpath(home.database), f"{os.path.realpath(home.logs)}/")
         self._tree = Tree(
-            os.path.realpath(spec.directory), spec.patterns, spec.ignore, spec.gitignore
+            os.path.realpath(spec.directory), spec.patterns, spec.ignore, spec.gitignore, records
         )
         self._loop = asyncio.get_running_loop()
         self._stirred, self._last_event = asyncio.Event(), 0.0
