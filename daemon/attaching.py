@@ -86,7 +86,8 @@ def save_settings(path: Path, text: str) -> None:
 def read_json_settings(path: Path, text: str | None = None) -> dict[str, Any]:
     """An agent's JSON settings. Pass `text` where it first had to be rid of comments."""
     try:
-        value = json.loads((read_text(path) if text is None else text).strip() or "{}")
+        text = read_text(path) if text is None else text
+        value = json.loads(text.strip() or "{}", parse_constant=_refuse_constant)
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path} is not valid JSON ({error}), and was left as it is") from None
     hooks = value.get("hooks", {}) if isinstance(value, dict) else None
@@ -95,6 +96,11 @@ def read_json_settings(path: Path, text: str | None = None) -> dict[str, Any]:
             f'{path} must be a JSON object whose "hooks" is one; it was left as it is'
         )
     return dict(value)
+
+
+def _refuse_constant(name: str) -> None:
+    """Python reads NaN and Infinity, and the agents do not."""
+    raise ValueError(f"{name} is not a JSON value")
 
 
 def save_json_settings(path: Path, settings: Mapping[str, Any]) -> None:

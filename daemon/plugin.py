@@ -30,6 +30,7 @@ from daemon.conversations.model import Conversation, Speaker, find_project
 from daemon.errors import ConfigError, Disabled, Forbidden, Invalid, NotFound, Refusal, Unreachable
 from daemon.events.model import Event
 from daemon.execution.git import git
+from daemon.execution.host import sandbox_obstacle, wsl_obstacle
 from daemon.execution.process import Finished, base_environment, run_to_end, spawn
 from daemon.execution.sandbox import Grants
 from daemon.gate.model import Hook, Line, Ruling, RunRules
@@ -48,6 +49,7 @@ from daemon.plugins.protocols import (
     AgentRunner,
     Channel,
     ChannelHealth,
+    ChannelProbe,
     JobAction,
     JobOrder,
     JobResult,
@@ -55,6 +57,7 @@ from daemon.plugins.protocols import (
     TurnResult,
 )
 from daemon.policy.model import Asker, Verdict
+from daemon.proxies import proxy_for
 from daemon.text import fingerprint, new_id, shorten, span, visible
 
 __all__ = [
@@ -70,6 +73,7 @@ __all__ = [
     "Ceiling",
     "Channel",
     "ChannelHealth",
+    "ChannelProbe",
     "ChatCommand",
     "Check",
     "Client",
@@ -141,10 +145,12 @@ __all__ = [
     "our_hooks",
     "parse_duration",
     "prompt",
+    "proxy_for",
     "read_json_settings",
     "read_text",
     "remember_secret",
     "run_to_end",
+    "sandbox_obstacle",
     "save_json_settings",
     "save_settings",
     "say",
@@ -160,4 +166,5 @@ __all__ = [
     "visible",
     "with_hooks",
     "write_file",
+    "wsl_obstacle",
 ]

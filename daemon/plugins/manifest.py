@@ -29,6 +29,7 @@ class Manifest:
     routes: Sequence[str] = ()
     protected: Sequence[str] = ()
     announce: Sequence[str] = ()
+    environment: Sequence[str] = ()
     credentials: Mapping[str, str] = field(default_factory=dict)
     refusals: Mapping[str, str] = field(default_factory=dict)
     commands: Mapping[str, Sequence[str]] = field(default_factory=dict)

@@ -106,6 +106,13 @@ class Channel(Protocol):
     def health(self) -> ChannelHealth: ...
 
 
+class ChannelProbe(Protocol):
+    """A channel that can try its way to the person. Provided under the same name."""
+
+    async def probe(self) -> ChannelHealth:
+        """Its health after that try, which makes no sound."""
+
+
 class Registry:
     def __init__(self) -> None:
         self._provided: dict[tuple[object, str], Any] = {}

@@ -61,6 +61,13 @@ def test_broken_settings_are_named_and_left_alone(desk):
     assert path.read_text() == '{\n/* a\nb */ "model": }'
 
 
+@pytest.mark.parametrize("value", ["NaN", "[-Infinity]"])
+def test_a_number_that_json_lacks_is_named(desk, value):
+    path = settings_in(desk.user_home, f'{{"a": {value}}}')
+    assert "is not a JSON value" in desk.cli("attach", "gemini-cli", status=2).stderr
+    assert path.read_text() == f'{{"a": {value}}}'
+
+
 def test_f4_time_outs_are_milliseconds_within_the_maximum_and_doctor_follows(desk):
     def failures():
         found = json.loads(desk.cli("doctor", "--json", status=None).stdout)["checks"]
