@@ -5,7 +5,6 @@ import warnings
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
-from urllib.parse import urlsplit
 
 import httpx
 from telegram import Bot
@@ -20,34 +19,67 @@ from telegram.error import (
     TelegramError,
     TimedOut,
 )
-from telegram.request import HTTPXRequest
+from telegram.request import HTTPXRequest, RequestData
 
 from bridges.telegram.settings import Settings
-from daemon.plugin import excerpt, remember_secret
+from daemon.plugin import ConfigError, excerpt, proxy_for, remember_secret
 
 Json = dict[str, Any]
 
 PATIENCE = 10.0  # for the answer to an ordinary call
+LONGEST_UPLOAD = 300.0
 POLL_SLACK = 5.0  # how much longer than it asked for a poll may take
 LONGEST_PAUSE = 15.0  # far below the 150 s for which Telegram keeps a tap
 
-_CHAT_CLOSED = ("chat not found", "rights", "chat_write_forbidden", "chat_restricted", "peer_id")
+_TOPIC_CLOSED = ("thread not found", "topic_closed", "topic_deleted", "topic_id_invalid")
+_CHAT_CLOSED = (
+    "chat not found",
+    "rights",
+    "_forbidden",
+    "chat_restricted",
+    "chat_admin_required",
+    "channel_private",
+    "user_banned",
+    "user_is_blocked",
+    "deactivated",
+    "upgraded to a supergroup",
+    "peer_id",
+)
 
 warnings.filterwarnings("ignore", message=r"Please use 'Bot\.getUpdates'")
 warnings.filterwarnings("ignore", message=r".*`retry_after` will be of type")
+
+
+class _Request(HTTPXRequest):
+    async def do_request(  # type: ignore[override]
+        self, url: str, method: str, request_data: RequestData | None = None, **timeouts: Any
+    ) -> tuple[int, bytes]:
+        """httpx's time-outs do not cover the greeting of a SOCKS proxy, which may never come."""
+        is_upload = request_data is not None and request_data.contains_files
+        is_poll = url.endswith("/getUpdates")  # it has a deadline of its own
+        deadline = None if is_poll else LONGEST_UPLOAD if is_upload else 2 * PATIENCE
+        try:
+            async with asyncio.timeout(deadline):
+                return await super().do_request(url, method, request_data, **timeouts)
+        except TimeoutError:
+            raise TimedOut("a call was never answered") from None
 
 
 def connect(settings: Settings) -> Bot:
     """It makes no call yet. Close it with `bot.request.shutdown()`."""
     remember_secret(settings.token)
     remember_secret(settings.token.partition(":")[2])  # an echoed address may encode the colon
-    on_loopback = urlsplit(settings.api_url).hostname in ("127.0.0.1", "::1", "localhost")
+    try:
+        certificates = httpx.create_ssl_context()
+    except OSError as error:
+        raise ConfigError(f"SSL_CERT_FILE cannot be used: {error.strerror}") from None
     # One client for polls and sends alike: each would load its own copy of the CA certificates.
-    request = HTTPXRequest(
+    request = _Request(
         read_timeout=PATIENCE,
         write_timeout=PATIENCE,
         connect_timeout=PATIENCE,
-        httpx_kwargs={"verify": httpx.create_ssl_context(), "trust_env": not on_loopback},
+        proxy=proxy_for(settings.api_url),
+        httpx_kwargs={"verify": certificates, "trust_env": False},
     )
     base_url = f"{settings.api_url}/bot"
     return Bot(settings.token, base_url, request=request, get_updates_request=request)
@@ -75,10 +107,17 @@ def says(error: TelegramError, *phrases: str) -> bool:
     return any(phrase in error.message.lower() for phrase in phrases)
 
 
+def topic_is_closed(error: TelegramError) -> bool:
+    """Closed or deleted. A group's General topic can be closed too, and takes no thread id."""
+    return isinstance(error, BadRequest) and says(error, *_TOPIC_CLOSED)
+
+
 def chat_is_closed(error: TelegramError) -> bool:
-    """No message would get through to that chat."""
-    return isinstance(error, Forbidden | ChatMigrated) or (
-        isinstance(error, BadRequest) and says(error, *_CHAT_CLOSED)
+    """No message would get through to that chat, or to that topic of it."""
+    return (
+        isinstance(error, Forbidden | ChatMigrated)
+        or (isinstance(error, BadRequest) and says(error, *_CHAT_CLOSED))
+        or topic_is_closed(error)
     )
 
 
@@ -117,6 +156,11 @@ REVOKED = Trouble(
 )
 
 
+def refusal(cause: str) -> Trouble:
+    fix = "read it with `nightdesk pending` or on the page"
+    return Trouble("refused", f"Telegram refused a message ({cause})", fix)
+
+
 def diagnose(error: TelegramError) -> Trouble:
     cause = excerpt(error.message, 200).rstrip(".: ")
     if isinstance(error, Conflict):
@@ -125,12 +169,12 @@ def diagnose(error: TelegramError) -> Trouble:
         return REVOKED
     if isinstance(error, RetryAfter):
         return Trouble("limited", f"Telegram asks for a pause (429: {cause})", "wait")
-    if isinstance(error, ChatMigrated):
-        fix = f"set `chat = {error.new_chat_id}` under [telegram]"
-        return Trouble("blocked", "the group has a new id", fix)
     if chat_is_closed(error):
-        fix = "open the bot's chat and press Start or Unblock; in a group, let the bot post"
+        fix = (
+            "reopen the group's General topic"
+            if topic_is_closed(error)
+            else "open the bot's chat and press Start or Unblock; in a group, let the bot post"
+        )
         return Trouble("blocked", f"the bot cannot write to its chat ({cause})", fix)
-    return Trouble(
-        "unreachable", f"Telegram is unreachable ({cause})", "check the network and `api_url`"
-    )
+    fix = "check the network, any proxy, and `api_url`"
+    return Trouble("unreachable", f"Telegram is unreachable ({cause})", fix)

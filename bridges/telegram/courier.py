@@ -1,6 +1,9 @@
 """Puts one notice on the phone: a new message, or an edit of every copy."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 from telegram import (
     Bot,
@@ -11,37 +14,46 @@ from telegram import (
 )
 from telegram.error import BadRequest, TelegramError
 
-from bridges.telegram.api import chat_is_closed, is_final, says
+from bridges.telegram.api import chat_is_closed, is_final, says, topic_is_closed
+from bridges.telegram.chats import Chats
 from bridges.telegram.place import Place
 from bridges.telegram.records import Copy, Records
+from bridges.telegram.refusals import Refusals
 from bridges.telegram.render import Rendered, render, render_as_file
-from bridges.telegram.topics import TOPIC_GONE, Topics
+from bridges.telegram.routing import Router
 from daemon.plugin import Context, Delivery, Notice, excerpt, fingerprint
 
 LARGEST_FILE = 50_000_000
 _UPLOAD_PATIENCE = 60.0
 _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
-_REFUSAL_KEY = "telegram:refused:"
+
+T = TypeVar("T")
 
 
 class Courier:
     """A TelegramError that leaves it is worth waiting out. The retry skips what was done."""
 
-    def __init__(self, context: Context, bot: Bot, records: Records, topics: Topics) -> None:
-        self._context, self._bot, self._records, self._topics = context, bot, records, topics
-        self._main = Place(context.settings.main_chat)
+    def __init__(
+        self,
+        context: Context,
+        bot: Bot,
+        records: Records,
+        chats: Chats,
+        router: Router,
+        refusals: Refusals,
+    ) -> None:
+        self._context, self._bot, self._records = context, bot, records
+        self._chats, self._router, self._refusals = chats, router, refusals
 
     async def deliver(self, delivery: Delivery) -> bool:
         """True if Telegram took something: a card that was closed unsent needs no call."""
-        for form in (render, render_as_file):
-            try:
-                return await self._deliver(delivery, form(delivery.notice))
-            except TelegramError as error:
-                if not is_final(error):
-                    raise
-                cause = excerpt(error.message, 200)
-                self._context.log.warning("a message was refused", notice=delivery.id, cause=cause)
-        await self._records.commit(lambda: self._give_up(delivery, cause))
+        try:
+            return await self._deliver(delivery)
+        except TelegramError as error:
+            if not is_final(error):
+                raise
+            cause = excerpt(error.message, 200)
+        await self._records.commit(lambda: self._refusals.refused(delivery, cause))
         return False
 
     async def refresh(self, notice_id: int) -> None:
@@ -49,53 +61,38 @@ class Courier:
         if notice := self._context.notices.get(notice_id):
             await self._edit_all(notice_id, render(notice))
 
-    async def _deliver(self, delivery: Delivery, message: Rendered) -> bool:
-        copy = None
+    async def _deliver(self, delivery: Delivery) -> bool:
+        notice, copy = delivery.notice, None
+        message = render(notice)
+
+        async def send(place: Place) -> Copy:
+            return await self._in_either_form(notice, message, partial(self._send, place, delivery))
+
         # Also before a new copy: the notice may have been revised since the earlier ones.
-        edited = await self._edit_all(delivery.id, message)
+        edited = await self._in_either_form(notice, message, partial(self._edit_all, delivery.id))
         if delivery.fresh or (message.keys and not self._copies(delivery.id)):
-            copy = await self._send_somewhere(delivery, message)
+            copy = await self._router.send(notice, send)
+        got_through = edited or copy is not None
 
         def done() -> None:
             if copy:
                 self._records.save_copy(copy)
             self._context.outbox().done(delivery)
+            self._refusals.settled(delivery, got_through=got_through)
 
         await self._records.commit(done)
-        return edited or copy is not None
+        return got_through
 
-    def _give_up(self, delivery: Delivery, cause: str) -> None:
-        notice = delivery.notice
-        self._context.outbox().done(delivery)
-        self._context.emit("telegram.refused", str(delivery.id), title=notice.title, cause=cause)
-        if not notice.key.startswith(_REFUSAL_KEY):
-            where = "`nightdesk pending`" if notice.priority == "approval" else "`nightdesk open`"
-            self._context.notify(
-                Notice(
-                    key=f"{_REFUSAL_KEY}{delivery.id}",
-                    title="Telegram refused a message",
-                    text=f"{notice.title}\nCause: {cause}\nRead it with {where}.",
-                    priority="routine" if delivery.silent else "important",
-                )
-            )
-
-    async def _send_somewhere(self, delivery: Delivery, message: Rendered) -> Copy:
-        place = await self._place(delivery.notice)
-        if place != self._main:
-            try:
-                return await self._send(place, delivery, message)
-            except TelegramError as error:
-                if place.thread and says(error, *TOPIC_GONE):
-                    await self._topics.lost(place)
-                elif not chat_is_closed(error):
-                    raise
-        return await self._send(self._main, delivery, message)
-
-    async def _place(self, notice: Notice) -> Place:
-        asked_from = Place.at(notice.address)
-        if asked_from and asked_from.chat in self._context.settings.chats:
-            return asked_from
-        return Place(self._main.chat, await self._topics.thread(notice.conversation))
+    async def _in_either_form(
+        self, notice: Notice, message: Rendered, attempt: Callable[[Rendered], Awaitable[T]]
+    ) -> T:
+        try:
+            return await attempt(message)
+        except TelegramError as error:
+            if not is_final(error):
+                raise
+            self._context.log.warning("a message was refused", cause=excerpt(error.message, 200))
+        return await attempt(render_as_file(notice))
 
     async def _send(self, place: Place, delivery: Delivery, message: Rendered) -> Copy:
         file = await self._attach(place, delivery.id, message, delivery.ring)
@@ -139,7 +136,7 @@ class Courier:
         return file.message
 
     def _copies(self, notice: int) -> list[Copy]:
-        return [c for c in self._records.copies(notice) if c.chat in self._context.settings.chats]
+        return [c for c in self._records.copies(notice) if c.chat in self._chats.all]
 
     async def _edit_all(self, notice: int, message: Rendered) -> bool:
         behind = [copy for copy in self._copies(notice) if copy.shown != _mark(message)]
@@ -160,8 +157,9 @@ class Courier:
                 reply_markup=_keyboard(message),
             )
         except TelegramError as error:
-            elsewhere = chat_is_closed(error) and copy.chat != self._main.chat
-            if elsewhere or says(error, "message to edit not found", "can't be edited"):
+            # Waiting for a chat to open holds nothing up only if there is no other.
+            lost = topic_is_closed(error) or (chat_is_closed(error) and len(self._chats.all) > 1)
+            if lost or says(error, "message to edit not found", "can't be edited"):
                 record = self._records.forget_copy
             elif not says(error, "not modified"):
                 raise

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from typing import Any
 
-from telegram.error import TelegramError
+from telegram.error import ChatMigrated, TelegramError
 
 from bridges.telegram.api import CONFLICT, UNPAIRED, WEBHOOK, Trouble, connect, diagnose
 from bridges.telegram.settings import Settings
@@ -57,8 +57,13 @@ async def _ask_telegram(settings: Settings) -> list[Check]:
             found.append(_failed(WEBHOOK))
         if settings.main_chat is None:
             return [*found, _failed(UNPAIRED)]
-        await bot.send_chat_action(settings.main_chat, "typing")
-        found.append(Check(NAME, f"the bot can write to chat {settings.main_chat}"))
+        chat = settings.main_chat
+        try:
+            await bot.send_chat_action(chat, "typing")
+        except ChatMigrated as moved:  # the daemon follows it too
+            chat = moved.new_chat_id
+            await bot.send_chat_action(chat, "typing")
+        found.append(Check(NAME, f"the bot can write to chat {chat}"))
         if settings.topics and settings.main_chat > 0 and not me.has_topics_enabled:
             fix = "turn on Threaded Mode in @BotFather"
             found.append(Check(NAME, "the bot cannot open topics", fix, optional=True))

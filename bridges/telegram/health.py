@@ -3,12 +3,14 @@
 import contextlib
 import math
 import sqlite3
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from bridges.telegram.api import CONFLICT, UNPAIRED, Trouble
 from daemon.plugin import ChannelHealth, Context, iso, span
 
-Way = Literal["poll", "send"]
+# send: whether messages leave at all. chat: whether the main chat takes them, or a private one
+# stands in. message: whether one was refused everywhere.
+Way = Literal["poll", "send", "chat", "message"]
 
 # Two pollers win by turns, so one good poll does not show that the other has gone.
 CONFLICT_OVER = 120.0
@@ -19,7 +21,7 @@ _INCIDENTS: dict[str, tuple[Way, str]] = {
     "conflict": ("poll", "Another program polls this Telegram bot"),
     "webhook": ("poll", "A webhook takes this Telegram bot's updates"),
     "unauthorized": ("poll", "Telegram rejected the bot token"),
-    "blocked": ("send", "The Telegram bot could not write to its chat"),
+    "blocked": ("chat", "The Telegram bot could not write to its chat"),
 }
 _CONNECTING = Trouble("connecting", "no poll has completed yet", "wait a moment")
 
@@ -27,7 +29,8 @@ _CONNECTING = Trouble("connecting", "no poll has completed yet", "wait a moment"
 class Health:
     def __init__(self, context: Context) -> None:
         self._context, self._outbox = context, context.outbox()
-        self._troubles: dict[Way, Trouble | None] = {"poll": _CONNECTING, "send": None}
+        self._troubles: dict[Way, Trouble | None] = dict.fromkeys(get_args(Way))
+        self._troubles["poll"] = _CONNECTING
         self._last_poll: float | None = None
         self._last_conflict = -math.inf
         self.username = ""
@@ -41,7 +44,7 @@ class Health:
                 if ended_by == way and not (state == "conflict" and self._contested()):
                     self._context.recovered(state, "Telegram works again")
 
-    def failed(self, way: Way, trouble: Trouble, pause: float) -> None:
+    def failed(self, way: Way, trouble: Trouble, pause: float | None = None) -> None:
         if trouble == CONFLICT:
             self._last_conflict = self._context.now()
         known = self._troubles[way]
@@ -83,7 +86,8 @@ class Health:
     def _trouble(self) -> Trouble | None:
         unpaired = None if self._context.settings.users else UNPAIRED
         sending = self._troubles["send"] if self._outbox.depth() else None
-        return self._troubles["poll"] or unpaired or sending
+        troubles = self._troubles
+        return troubles["poll"] or unpaired or sending or troubles["chat"] or troubles["message"]
 
     def _contested(self) -> bool:
         return 0 <= self._context.now() - self._last_conflict < CONFLICT_OVER

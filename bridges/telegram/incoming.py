@@ -9,6 +9,7 @@ from telegram import Bot, CallbackQuery, Message, Update
 from telegram.error import TelegramError
 
 from bridges.telegram.api import Json
+from bridges.telegram.chats import Chats
 from bridges.telegram.markup import cut
 from bridges.telegram.place import Place
 from bridges.telegram.records import Copy, Records
@@ -23,8 +24,14 @@ _FAILED = "nightdesk failed at this, and nothing was changed. See the daemon's l
 
 class Incoming:
     def __init__(
-        self, context: Context, bot: Bot, records: Records, refresh: Callable[[int], object]
+        self,
+        context: Context,
+        bot: Bot,
+        records: Records,
+        chats: Chats,
+        refresh: Callable[[int], object],
     ) -> None:
+        self._chats = chats
         self._context, self._bot, self._records, self._refresh = context, bot, records, refresh
         self._settings: Settings = context.settings
         self._chat, self._store = context.chat, context.store
@@ -37,6 +44,8 @@ class Incoming:
         update = None
         try:
             update = Update.de_json(raw, self._bot)
+            if update.message:
+                self._chats.note_move(update.message)
             user = update.effective_user
             if user is None:
                 return
@@ -67,7 +76,7 @@ class Incoming:
             if tap.message:
                 self._learn(tap.message.chat.id, tap.message.message_id, tap.data)
             self._answer(tap, self._chat.press(tap.data or "", by))
-        elif (message := update.message) and message.chat_id in self._settings.chats:
+        elif (message := update.message) and self._chats.hears(message.chat_id):
             try:
                 self._read(message, by)
             except Refusal as refusal:

@@ -84,6 +84,16 @@ class Records:
         )
         return [Copy(*row) for row in rows]
 
+    def cards_only_in(self, chat: int) -> list[str]:
+        """The keys of the open cards that have copies, and all of them there."""
+        rows = self._store.all(
+            "SELECT key FROM telegram_copies JOIN notices ON notices.id = notice "
+            "WHERE bot = ? AND kind = 'text' AND priority = 'approval' AND NOT closed "
+            "GROUP BY notice HAVING min(chat = ?)",
+            (self._bot, chat),
+        )
+        return [row["key"] for row in rows]
+
     def notice_at(self, chat: int, message: int) -> int | None:
         notice: int | None = self._store.value(
             "SELECT notice FROM telegram_copies WHERE bot = ? AND chat = ? AND message = ?",

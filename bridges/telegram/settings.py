@@ -61,5 +61,5 @@ class Settings(Table):
 
     @property
     def chats(self) -> set[int]:
-        """The only chats in which the bot speaks or listens."""
+        """The only chats in which the bot speaks or listens, until a group gets a new id."""
         return {*self.users, self.main_chat} if self.main_chat else set()

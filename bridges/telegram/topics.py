@@ -6,14 +6,13 @@ from dataclasses import replace
 from telegram import Bot
 from telegram.error import BadRequest, RetryAfter, TelegramError
 
-from bridges.telegram.api import diagnose, pause_after, says
+from bridges.telegram.api import diagnose, pause_after, says, topic_is_closed
+from bridges.telegram.chats import Chats
 from bridges.telegram.markup import cut
 from bridges.telegram.place import Place
 from bridges.telegram.records import Records, Topic
 from bridges.telegram.render import render
 from daemon.plugin import Context, Conversation, NotFound, Notice, excerpt, fingerprint, visible
-
-TOPIC_GONE = ("thread not found", "topic_closed", "topic_deleted")
 
 _RETRY_REFUSED = 600.0
 _STATES = {
@@ -31,9 +30,9 @@ def status_html(who: Conversation) -> str:
 
 
 class Topics:
-    def __init__(self, context: Context, bot: Bot, records: Records) -> None:
+    def __init__(self, context: Context, bot: Bot, records: Records, chats: Chats) -> None:
         self._context, self._bot, self._records = context, bot, records
-        self._chat: int = context.settings.main_chat
+        self._chats = chats
         self._create_after = 0.0
 
     async def thread(self, conversation: str | None) -> int | None:
@@ -62,7 +61,7 @@ class Topics:
         try:
             message = await self._write(topic, html)
         except BadRequest as error:
-            if not says(error, *TOPIC_GONE):
+            if not topic_is_closed(error):
                 raise
             await self.lost(Place(topic.chat, topic.thread))
         else:
@@ -79,7 +78,7 @@ class Topics:
             except BadRequest as error:
                 if says(error, "not modified"):
                     return topic.message
-                if not says(error, "not found"):
+                if not says(error, "message to edit not found"):
                     raise
         sent = await self._bot.send_message(
             topic.chat,
@@ -91,12 +90,13 @@ class Topics:
         return sent.message_id
 
     async def _topic(self, who: Conversation) -> Topic | None:
-        known = self._records.topic(self._chat, who.id)
+        chat = self._chats.main
+        known = self._records.topic(chat, who.id)
         if known or who.state == "ended" or time.monotonic() < self._create_after:
             return known
         name = f"{cut(visible(excerpt(who.label, 100)), 100)} · {who.id}"
         try:
-            made = await self._bot.create_forum_topic(self._chat, name)
+            made = await self._bot.create_forum_topic(chat, name)
         except RetryAfter as error:
             pause = pause_after(error, 1)
             self._create_after = time.monotonic() + pause
@@ -112,7 +112,7 @@ class Topics:
                 lambda: self._context.incident("topics", "Telegram refuses topics", text)
             )
             return None
-        topic = Topic(self._chat, who.id, made.message_thread_id)
+        topic = Topic(chat, who.id, made.message_thread_id)
 
         def save() -> None:
             self._records.save_topic(topic)

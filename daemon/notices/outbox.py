@@ -24,6 +24,7 @@ class Outbox:
                 "INSERT OR IGNORE INTO channels VALUES (?)", (self._channel,)
             )
             if not added.rowcount:
+                self._retry_postponed_cards()
                 return
             for row in self._store.all(
                 "SELECT * FROM notices WHERE NOT closed AND (priority = 'approval' OR created > ?)",
@@ -34,6 +35,13 @@ class Outbox:
                     "ON CONFLICT DO NOTHING",
                     (row["id"], self._channel, row["not_before"], RANKS[row["priority"]]),
                 )
+
+    def _retry_postponed_cards(self) -> None:
+        self._store.execute(
+            "UPDATE deliveries SET due = not_before FROM notices WHERE notices.id = notice "
+            "AND channel = ? AND priority = 'approval' AND due IS NOT NULL AND due > not_before",
+            (self._channel,),
+        )
 
     def close(self) -> None:
         """Stop collecting notices, so that turning the channel on next month brings no flood."""
@@ -82,6 +90,14 @@ class Outbox:
         )
         if delivery.fresh and delivery.notice.priority == "approval" and not delivery.silent:
             self._burst_ends = self._clock() + BURST
+
+    def postpone(self, delivery: Delivery, seconds: float) -> None:
+        """Let the rest of the queue go first. A notice that was revised meanwhile does not wait."""
+        self._store.execute(
+            "UPDATE deliveries SET due = ? FROM notices "
+            "WHERE notices.id = notice AND notice = ? AND channel = ? AND revision = ?",
+            (self._clock() + seconds, delivery.id, self._channel, delivery.revision),
+        )
 
     def heard(self) -> None:
         """The person has just acted, so the next approval is news again and rings."""

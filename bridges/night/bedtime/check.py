@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from bridges.night.bedtime import agents, forecast, machine, stops
 from bridges.night.morning import tonight_ends
-from bridges.night.views import Bedtime, Point, Stop
+from bridges.night.views import Bedtime, Point, State, Stop
 from bridges.night.wording import count, folder, one_line
-from daemon.plugin import Channel, Context, mask, shorten
+from daemon.plugin import Channel, ChannelProbe, Context, mask, shorten
 
 MOST_STOPS = 5
 
@@ -22,14 +22,15 @@ async def check(context: Context) -> Bedtime:
     folders, local = {who.project for who in live}, {who.project for who in live if not who.host}
     jobs = [job for job, _ in context.jobs.due_between(now, morning) if job.cwd]
     places = {job.name: os.path.realpath(os.path.expanduser(job.cwd)) for job in jobs}
-    hooks, budget, disk, sleep, waits = await asyncio.gather(
+    channels, hooks, budget, disk, host, waits = await asyncio.gather(
+        _channels(context),
         agents.points(context),
         forecast.points(context, now, morning),
         asyncio.to_thread(machine.disk, {str(context.home.root), *local, *places.values()}),
-        asyncio.to_thread(machine.sleep),
+        asyncio.to_thread(machine.host, context.jobs.need_sandbox()),
         stops.would_wait(context, folders | {places[j.name] for j in jobs if j.action != "run"}),
     )
-    points = [*_channels(context), *hooks, *_desk(context), *budget, disk, sleep]
+    points = [*channels, *_heartbeat(context), *hooks, *_desk(context), *budget, disk, *host]
     for point in points:
         point.detail = one_line(mask(point.detail))
     return Bedtime(
@@ -41,15 +42,17 @@ async def check(context: Context) -> Bedtime:
     )
 
 
-def _channels(context: Context) -> Iterator[Point]:
-    channels = context.providers(Channel)
-    for name, channel in channels.items():
-        health = channel.health()
-        state, detail = health.reachable, health.detail or "reachable"
-        yield Point(name=name.title(), state="ok" if state else "problem", detail=detail)
-    if not channels:
-        detail = "no chat is connected, so nothing reaches you. Fix: nightdesk init"
-        yield Point(name="Phone", state="problem", detail=detail)
+async def _channels(context: Context) -> list[Point]:
+    probes, points = context.providers(ChannelProbe), []
+    for name, channel in context.providers(Channel).items():
+        health = await probes[name].probe() if name in probes else channel.health()
+        state: State = "ok" if health.reachable else "problem"
+        points.append(Point(name=name.title(), state=state, detail=health.detail or "reachable"))
+    detail = "no chat is connected, so nothing reaches you. Fix: nightdesk init"
+    return points or [Point(name="Phone", state="problem", detail=detail)]
+
+
+def _heartbeat(context: Context) -> Iterator[Point]:
     if beat := context.status.section("heartbeat"):
         if beat["problem"]:
             yield Point(name="Heartbeat", state="problem", detail=beat["problem"])

@@ -1,4 +1,4 @@
-"""Whether the machine has room, and whether it stays awake."""
+"""Whether the machine has room, stays awake and can confine a script."""
 
 import os
 import re
@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 
 from bridges.night.views import Point, State
+from daemon.plugin import sandbox_obstacle, wsl_obstacle
 
 LEAST_FREE = 2**30
 
@@ -24,6 +25,17 @@ def disk(folders: Iterable[str], least: int = LEAST_FREE) -> Point:
     if free < least:
         return Point(name="Disk", state="problem", detail=f"only {free >> 20} MiB free at {where}")
     return Point(name="Disk", state="ok", detail=f"{free / 2**30:,.0f} GiB free")
+
+
+def host(needs_sandbox: bool) -> list[Point]:
+    points = [sleep()]
+    if wsl := wsl_obstacle():
+        points.append(Point(name="WSL", state="unknown", detail=str(wsl)))
+    # With no job that needs it, a loop's check still may. Elsewhere than on Linux there is none.
+    if (needs_sandbox or sys.platform == "linux") and (obstacle := sandbox_obstacle()):
+        state: State = "problem" if needs_sandbox else "unknown"
+        points.append(Point(name="Sandbox", state=state, detail=str(obstacle)))
+    return points
 
 
 def sleep() -> Point:

@@ -1,0 +1,53 @@
+"""The chats that the bot speaks in. A group gets a new id when it becomes a supergroup."""
+
+from telegram import Message
+
+from bridges.telegram.records import Records
+from bridges.telegram.settings import Settings
+from daemon.plugin import Context, Notice
+
+
+class Chats:
+    def __init__(self, context: Context, records: Records) -> None:
+        self._context, self._records = context, records
+        self._settings: Settings = context.settings
+        self._configured = self._settings.main_chat or 0
+        self._moved = f"telegram:moved:{self._configured}"
+
+    @property
+    def main(self) -> int:
+        """Where notices go."""
+        return int(self._context.store.get(self._moved) or self._configured)
+
+    @property
+    def all(self) -> list[int]:
+        """The main chat, and then the private ones that can stand in for it."""
+        return list(dict.fromkeys((self.main, *self._settings.users)))
+
+    def hears(self, chat: int) -> bool:
+        """What was written just before a move still bears the old id."""
+        return chat in self._settings.chats or chat == self.main
+
+    def note_move(self, message: Message) -> None:
+        """Telegram announces a move in both groups, in the name of whoever caused it."""
+        if message.migrate_to_chat_id:
+            self.follow(message.chat_id, message.migrate_to_chat_id)
+        elif message.migrate_from_chat_id:
+            self.follow(message.migrate_from_chat_id, message.chat_id)
+
+    def follow(self, old: int, new: int) -> bool:
+        """Call this in a transaction. True if the main chat has moved by it."""
+        if old != self.main or old > 0 or new in (old, self._configured):
+            return False
+        context = self._context
+        context.store.put(self._moved, new)
+        context.emit("telegram.migrated", "chat", str(old), str(new))
+        text = f"nightdesk has followed it. You may set `chat = {new}` under [telegram]."
+        context.notify(Notice(title="The group has become a supergroup", text=text))
+        self.resend_cards(old)
+        return True
+
+    def resend_cards(self, lost_chat: int) -> None:
+        """Send the open cards again that were only in a chat which is of no use any more."""
+        for key in self._records.cards_only_in(lost_chat):
+            self._context.notices.send_again(key, silent=True)

@@ -1,0 +1,102 @@
+"""Finds a chat that takes a message, so that a dead one holds up no other."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from telegram import Bot
+from telegram.error import ChatMigrated, TelegramError
+
+from bridges.telegram.api import chat_is_closed, diagnose, is_final, topic_is_closed
+from bridges.telegram.chats import Chats
+from bridges.telegram.health import Health
+from bridges.telegram.place import Place
+from bridges.telegram.records import Records
+from bridges.telegram.topics import Topics
+from daemon.plugin import ChannelHealth, Notice
+
+T = TypeVar("T")
+
+_WORKS_AGAIN = "nightdesk can write here again."
+
+
+@dataclass
+class Router:
+    bot: Bot
+    chats: Chats
+    records: Records
+    topics: Topics
+    health: Health
+
+    def __post_init__(self) -> None:
+        self._closed_by: TelegramError | None = None  # why the main chat takes no message
+        self._cards_rescued = False
+
+    async def send(self, notice: Notice, attempt: Callable[[Place], Awaitable[T]]) -> T:
+        """Try the notice's own place, then the main chat, then each listed user's private chat.
+
+        Where none takes it, the error is final if a chat that is open refused this very message.
+        """
+        errors: dict[Place, TelegramError] = {}
+        for place in await self._places(notice):
+            try:
+                result = await attempt(place)
+            except TelegramError as error:
+                if await self._has_moved(place, error):
+                    return await self.send(notice, attempt)
+                if not (chat_is_closed(error) or is_final(error)):
+                    raise
+                errors[place] = error
+                await self._failed(place, error)
+            else:
+                await self._arrived(place)
+                return result
+        raise next(filter(is_final, errors.values()), errors[Place(self.chats.main)])
+
+    async def probe(self) -> ChannelHealth:
+        """A blocked bot still polls, so only a call to the chat shows whether it may write."""
+        place = Place(self.chats.main)
+        try:
+            if self._closed_by:  # a message was refused, so only a message shows that it is over
+                await self.bot.send_message(place.chat, _WORKS_AGAIN, disable_notification=True)
+            else:
+                await self.bot.send_chat_action(place.chat, "typing")
+        except TelegramError as error:
+            if await self._has_moved(place, error):
+                return await self.probe()
+            await self._failed(place, error)
+            return ChannelHealth(reachable=False, detail=str(diagnose(error)))
+        await self._arrived(place)
+        return self.health.health()
+
+    async def _places(self, notice: Notice) -> list[Place]:
+        own = Place.at(notice.address)
+        if not (own and own.chat in self.chats.all):
+            own = Place(self.chats.main, await self.topics.thread(notice.conversation))
+        return list(dict.fromkeys((own, *map(Place, self.chats.all))))
+
+    async def _has_moved(self, place: Place, error: TelegramError) -> bool:
+        """True if a new try would go to another id. A poll may have learnt of the move first."""
+        if not isinstance(error, ChatMigrated):
+            return False
+        new = error.new_chat_id
+        await self.records.commit(lambda: self.chats.follow(place.chat, new))
+        return place.chat not in self.chats.all
+
+    async def _failed(self, place: Place, error: TelegramError) -> None:
+        if place.thread and topic_is_closed(error):
+            await self.topics.lost(place)
+        elif place == Place(self.chats.main) and chat_is_closed(error):
+            self._closed_by = error
+            self.health.failed("chat", diagnose(error))
+
+    async def _arrived(self, place: Place) -> None:
+        main = self.chats.main
+        only_general_is_closed = self._closed_by and topic_is_closed(self._closed_by)
+        if place.chat == main and not (place.thread and only_general_is_closed):
+            self._closed_by, self._cards_rescued = None, False
+            self.health.worked("chat")
+            self.health.worked("send")
+        elif self._closed_by and not (only_general_is_closed or self._cards_rescued):
+            self._cards_rescued = True
+            await self.records.commit(lambda: self.chats.resend_cards(main))
