@@ -93,6 +93,14 @@ class Notices:
                 "UPDATE deliveries SET due = 0, rank = ? WHERE notice = ?", (rank, notice_id)
             )
 
+    def close(self, key: str) -> None:
+        """Leave a notice as it is where it was sent, and send it nowhere else."""
+        with self._store.transaction():
+            row = self._store.one("SELECT * FROM notices WHERE key = ? AND NOT closed", (key,))
+            if row:
+                self._revise(row["id"], decode(row["content"]), row["content"], closed=True)
+                self._store.after_commit(self.changed.ring)
+
     def get(self, notice_id: int) -> Notice | None:
         content = self._store.value("SELECT content FROM notices WHERE id = ?", (notice_id,))
         return decode(content) if content else None

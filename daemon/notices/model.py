@@ -6,6 +6,8 @@ from typing import Literal
 # approval: a person must decide. reply: they just asked for it. important: worth a sound.
 Priority = Literal["approval", "reply", "important", "routine"]
 
+FINDING = "finding:"  # how the key of a sentinel's notice begins
+
 
 @dataclass(frozen=True, slots=True)
 class Button:

@@ -4,7 +4,7 @@ from daemon.clock import Clock
 from daemon.config.model import Live
 from daemon.notices.board import EDIT, RANKS, Notices, decode
 from daemon.notices.model import Delivery, Priority
-from daemon.notices.timing import BURST, is_silent, quiet_until
+from daemon.notices.timing import BURST, burst_kind, is_silent, quiet_until
 from daemon.store.database import Row, Store
 
 CATCH_UP = 600.0  # a channel that is new also gets the notices of this many seconds before
@@ -16,7 +16,7 @@ class Outbox:
     ) -> None:
         self._channel, self._store, self._notices = channel, store, notices
         self._live, self._clock = live, clock
-        self._burst_ends = 0.0
+        self._burst_ends: dict[str, float] = {}
 
     def open(self) -> None:
         with self._store.transaction():
@@ -69,12 +69,13 @@ class Outbox:
             await self._notices.changed.wait(soonest or (now + 60 if quiet else None))
 
     def _delivery(self, row: Row, now: float, quiet: bool) -> Delivery:
-        in_burst = 0 < self._burst_ends - now <= BURST
+        notice = decode(row["content"])
+        in_burst = 0 < self._burst_ends.get(burst_kind(notice), 0) - now <= BURST
         settings = self._live.core.notices
         priority: Priority = "reply" if row["rank"] == RANKS["reply"] else row["priority"]
         return Delivery(
             id=row["id"],
-            notice=decode(row["content"]),
+            notice=notice,
             revision=row["revision"],
             ring=row["rings"],
             fresh=row["rung"] < row["rings"] and not row["closed"],
@@ -88,8 +89,8 @@ class Outbox:
             "FROM notices WHERE notices.id = notice AND notice = ?3 AND channel = ?4",
             (delivery.ring, delivery.revision, delivery.id, self._channel),
         )
-        if delivery.fresh and delivery.notice.priority == "approval" and not delivery.silent:
-            self._burst_ends = self._clock() + BURST
+        if delivery.fresh and not delivery.silent and (kind := burst_kind(delivery.notice)):
+            self._burst_ends[kind] = self._clock() + BURST
 
     def postpone(self, delivery: Delivery, seconds: float) -> None:
         """Let the rest of the queue go first. A notice that was revised meanwhile does not wait."""
@@ -101,4 +102,4 @@ class Outbox:
 
     def heard(self) -> None:
         """The person has just acted, so the next approval is news again and rings."""
-        self._burst_ends = 0.0
+        self._burst_ends.pop("approval", None)

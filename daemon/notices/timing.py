@@ -3,9 +3,9 @@
 from datetime import datetime, time, timedelta, tzinfo
 
 from daemon.config.model import Notices
-from daemon.notices.model import Priority
+from daemon.notices.model import FINDING, Notice, Priority
 
-BURST = 20.0  # approvals that follow one another this closely share one buzz
+BURST = 20.0  # approvals that follow one another this closely share one buzz, as do findings
 
 
 def next_time_of_day(now: float, at: time, zone: tzinfo) -> float:
@@ -23,7 +23,14 @@ def quiet_until(now: float, hours: tuple[time, time] | None, zone: tzinfo) -> fl
     return next_time_of_day(now, end, zone) if inside else None
 
 
+def burst_kind(notice: Notice) -> str:
+    """Notices of one kind share a buzz. Empty for one that always has its own."""
+    if notice.priority == "approval":
+        return "approval"
+    return "finding" if notice.key.startswith(FINDING) else ""
+
+
 def is_silent(priority: Priority, settings: Notices, *, quiet: bool, in_burst: bool) -> bool:
     if priority == "approval":
         return in_burst or (quiet and not settings.wake)
-    return quiet or priority != "important"
+    return in_burst or quiet or priority != "important"

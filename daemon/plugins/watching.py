@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from daemon.events.model import Event
-from daemon.notices.model import Button, Notice
+from daemon.notices.findings import announce
+from daemon.notices.model import Notice
 from daemon.plugins.detector import Detector, Finding
 
 if TYPE_CHECKING:
@@ -54,33 +55,39 @@ def _announce(context: "Context", findings: Iterable[Finding]) -> None:
                 "DELETE FROM findings WHERE plugin = ? AND shadow = ? AND key = ?", (*mine, key)
             )
             context.emit(f"{context.name}.cleared", known[key], "open", "cleared", key=key)
-        for finding in (finding for key, finding in found.items() if key not in known):
+        new = [finding for key, finding in found.items() if key not in known]
+        for finding in new:
             store.execute(
                 "INSERT INTO findings VALUES (?, ?, ?, ?)", (*mine, finding.key, finding.subject)
             )
-            nudge(context, finding)
+        nudge(context, *new)
 
 
-def nudge(context: "Context", finding: Finding) -> None:
-    """Log NAME.nudged and, unless in shadow, tell the owner and the agent."""
+def nudge(context: "Context", *findings: Finding) -> None:
+    """Log NAME.nudged for each and, unless in shadow, tell the owner and the agent."""
     with context.store.transaction():
-        context.emit(
-            f"{context.name}.nudged", finding.subject, None, "open",
-            conversation=finding.conversation,
-            **{**finding.detail, "key": finding.key, "title": finding.title, "text": finding.text},
-        )  # fmt: skip
-        if finding.tell_agent and finding.conversation:
-            context.tell_agent(finding.conversation, finding.tell_agent)
-        if finding.title:
-            votes = (
-                Button("Useful", "useful", context.name, "plugins"),
-                Button("Not useful", "not-useful", context.name, "plugins"),
-            )
-            notice = Notice(
-                title=finding.title,
-                text=finding.text,
-                priority=finding.priority,
-                buttons=(votes, finding.buttons),
+        for finding in findings:
+            words = {"key": finding.key, "title": finding.title, "text": finding.text}
+            context.emit(
+                f"{context.name}.nudged",
+                finding.subject,
+                None,
+                "open",
                 conversation=finding.conversation,
+                **{**finding.detail, **words},
             )
-            context.notify(notice)
+            if finding.tell_agent and finding.conversation:
+                context.tell_agent(finding.conversation, finding.tell_agent)
+        if not context.shadow:
+            for_owner = [_notice(finding) for finding in findings if finding.title]
+            announce(context.store, context.notices, context.now(), context.name, for_owner)
+
+
+def _notice(finding: Finding) -> Notice:
+    return Notice(
+        title=finding.title,
+        text=finding.text,
+        priority=finding.priority,
+        buttons=(finding.buttons,),
+        conversation=finding.conversation,
+    )
