@@ -15,14 +15,15 @@ from daemon.cli.local import Check, Local
 from daemon.cli.output import show
 from daemon.errors import Invalid, Refusal
 from daemon.home import Home, write_file
+from daemon.masking import MASK
 from daemon.plugins.manifest import credentials, discover
-from daemon.service.units import LABEL, launchd_plist, literal, systemd_unit
+from daemon.service.environment import kept, with_logins
+from daemon.service.units import LABEL, environment_file, launchd_plist, literal, systemd_unit
 
 app = App(name="service", help="Install nightdesk as a service.")
 
 SYSTEM_UNIT = Path("/etc/systemd/system/nightdesk.service")
-# A service starts with a bare environment, in which an agent under a version manager is not found.
-_RECORDED = ("PATH", "LANG")
+SYSTEM_LOGINS = Path("/etc/nightdesk/service.env")
 
 
 def _own_file() -> Path:
@@ -44,17 +45,25 @@ def _lingers() -> bool:
     return Path("/var/lib/systemd/linger", getpass.getuser()).exists()
 
 
-def _text(home: Home, user: str | None) -> str:
-    environment = {name: os.environ[name] for name in _RECORDED if name in os.environ}
-    environment["NIGHTDESK_HOME"] = str(home.root)
+def _umask() -> int:
+    umask = os.umask(0o077)
+    os.umask(umask)
+    return umask
+
+
+def _text(home: Home, user: str | None, environment: dict[str, str], logins: Path | None) -> str:
+    environment = environment | {"NIGHTDESK_HOME": str(home.root)}
     command = [sys.executable, "-I", "-m", "daemon"]
     if sys.platform == "darwin":
         return launchd_plist(command, environment, str(home.logs / "daemon.log"))
+    public = (name for name in environment if name not in with_logins(environment))
     return systemd_unit(
         credentials(discover()),
         user=user,
         command=" ".join((literal(command[0]), *command[1:])),
-        environment=[literal(f"{name}={value}") for name, value in environment.items()],
+        environment=[literal(f"{name}={environment[name]}") for name in public],
+        private_file=str(logins or ""),
+        umask=_umask(),
     )
 
 
@@ -73,7 +82,7 @@ def _system_home(user: str) -> Home:
 def install(
     *, system: bool = False, user: str | None = None, dry_run: bool = False, json: bool = False
 ) -> None:
-    """Write the service file with this shell's PATH, and start the service.
+    """Write the service file with this shell's PATH, proxies and agents' homes, and start it.
 
     Args:
         system: A system unit in place of a user unit. It takes root.
@@ -84,14 +93,29 @@ def install(
         raise Invalid("--user goes with --system, which is for systemd")
     user = (user or os.environ.get("SUDO_USER") or getpass.getuser()) if system else None
     home = _system_home(user) if user else Home.locate()
-    path, text = SYSTEM_UNIT if system else _own_file(), _text(home, user)
+    path = SYSTEM_UNIT if system else _own_file()
+    named = (name for manifest in discover().values() for name in manifest.environment)
+    environment = kept(os.environ, named)
+    logins = with_logins(environment)
+    logins_file = SYSTEM_LOGINS if system else home.root / "service.env"
+    if dry_run:
+        environment |= {name: f"{MASK}@{url.rpartition('@')[2]}" for name, url in logins.items()}
+    text = _text(home, user, environment, logins_file if logins else None)
     if dry_run:
         show({"path": str(path), "text": text}, json, text.rstrip())
         return
     Local(home).config()
     if not system:
         home.create()
-    write_file(path, text, 0o644)
+    if sys.platform == "darwin":
+        # launchd takes variables from no other file, so this one is private.
+        path.unlink(missing_ok=True)
+        write_file(path, text)
+    else:
+        logins_file.unlink(missing_ok=True)
+        if logins:
+            write_file(logins_file, environment_file(logins))
+        write_file(path, text, 0o644)
     steps = _start_steps(path, system)
     for index, step in enumerate(steps):
         worked, said = _attempt(*step)
@@ -123,6 +147,11 @@ def _start_steps(path: Path, system: bool) -> list[tuple[str, ...]]:
 
 
 def checks() -> Iterator[Check]:
+    for unit, options in ((SYSTEM_UNIT, " --system"), (_own_file(), "")):
+        is_unit = unit.suffix == ".service" and os.access(unit, os.R_OK)
+        if is_unit and b"OOMPolicy=" not in unit.read_bytes():
+            detail = f"with {unit}, one job that uses up the memory ends the daemon"
+            yield Check("service", detail, f"`nightdesk service install{options}`", optional=True)
     if SYSTEM_UNIT.exists():
         yield Check("service", f"{SYSTEM_UNIT} is installed")
     elif not _own_file().exists():

@@ -1,6 +1,8 @@
 """The text of the service files. deploy/ holds them with the defaults below."""
 
+import glob
 import plistlib
+import re
 from collections.abc import Mapping, Sequence
 
 LABEL = "dev.nightdesk.daemon"
@@ -23,31 +25,17 @@ RestartPreventExitStatus=2
 # The daemon is told first, so that it can end its runs and record that.
 KillMode=mixed
 TimeoutStopSec=45
+# A job that uses up the memory is ended alone.
+OOMPolicy=continue
+
+# Jobs and agents would inherit any hardening, which breaks sudo, snaps, debuggers and the like.
+# They run as in a shell, and the sandbox is what confines a job.
+UMask={umask:04o}
 
 # A secret may be kept in its file here in place of .env. Without the file, the blank stands in.
 {credentials}
-# Jobs and agents inherit all of this. Anything stricter breaks bubblewrap or Node.
-NoNewPrivileges=yes
-LockPersonality=yes
-RestrictRealtime=yes
-RestrictNamespaces=user mnt pid net ipc uts cgroup
-RestrictAddressFamilies=AF_UNIX AF_INET AF_INET6 AF_NETLINK
-SystemCallArchitectures=native
-SystemCallFilter=@system-service @mount @debug seccomp
-SystemCallFilter=landlock_create_ruleset landlock_add_rule landlock_restrict_self
-SystemCallErrorNumber=EPERM
-UMask=0077
-{privileged}
 [Install]
 WantedBy={target}
-"""
-# In a user unit these need PrivateUsers=, which some distributions forbid.
-_PRIVILEGED = """\
-ProtectSystem=full
-ProtectClock=yes
-ProtectControlGroups=yes
-ProtectKernelModules=yes
-CapabilityBoundingSet=
 """
 
 
@@ -57,25 +45,38 @@ def literal(text: str) -> str:
     return '"' + escaped.replace("%", "%%") + '"'
 
 
+def environment_file(variables: Mapping[str, str]) -> str:
+    quoted = {name: re.sub(r'["\\`$]', r"\\\g<0>", value) for name, value in variables.items()}
+    return "".join(f'{name}="{value}"\n' for name, value in quoted.items())
+
+
 def systemd_unit(
     credentials: Mapping[str, str],
     *,
     user: str | None = None,
     command: str = "/usr/bin/env nightdesk",
     environment: Sequence[str] = (),
+    private_file: str = "",
+    umask: int = 0o022,
 ) -> str:
-    """A user unit, or with `user` a system unit. `command` and `environment` are unit syntax."""
+    """A user unit, or with `user` a system unit. `command` and `environment` are unit syntax.
+
+    `private_file` holds further variables. Anyone may ask systemd for those in the unit itself.
+    """
     usual = "PATH=" + ("" if user else "%h/.local/bin:") + "/usr/local/bin:/usr/bin:/bin"
     folder = "/etc" if user else "%E"
     identity = [f"User={user}"] if user else []
+    identity += [f"Environment={line}" for line in environment or [usual]]
+    if private_file:
+        identity.append(f"EnvironmentFile={glob.escape(private_file).replace('%', '%%')}")
     return _UNIT.format(
-        identity="\n".join(identity + [f"Environment={line}" for line in environment or [usual]]),
+        identity="\n".join(identity),
         command=command,
         credentials="".join(
             f"LoadCredential={name}:{folder}/nightdesk/{file}\nSetCredential={name}:\\n\n"
             for name, file in credentials.items()
         ),
-        privileged=_PRIVILEGED if user else "",
+        umask=umask,
         target="multi-user.target" if user else "default.target",
     )
 
