@@ -1,5 +1,6 @@
 """Puts one notice on the phone: a new message, or an edit of every copy."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
@@ -21,7 +22,7 @@ from bridges.telegram.records import Copy, Records
 from bridges.telegram.refusals import Refusals
 from bridges.telegram.render import Rendered, render, render_as_file
 from bridges.telegram.routing import Router
-from daemon.plugin import Context, Delivery, Notice, excerpt, fingerprint
+from daemon.plugin import Context, Delivery, Notice, excerpt
 
 LARGEST_FILE = 50_000_000
 _UPLOAD_PATIENCE = 60.0
@@ -59,11 +60,11 @@ class Courier:
     async def refresh(self, notice_id: int) -> None:
         """Bring copies up to date that the outbox does not know to be behind."""
         if notice := self._context.notices.get(notice_id):
-            await self._edit_all(notice_id, render(notice))
+            await self._edit_all(notice_id, await asyncio.to_thread(render, notice))
 
     async def _deliver(self, delivery: Delivery) -> bool:
         notice, copy = delivery.notice, None
-        message = render(notice)
+        message = await asyncio.to_thread(render, notice)
 
         async def send(place: Place) -> Copy:
             return await self._in_either_form(notice, message, partial(self._send, place, delivery))
@@ -92,7 +93,7 @@ class Courier:
             if not is_final(error):
                 raise
             self._context.log.warning("a message was refused", cause=excerpt(error.message, 200))
-        return await attempt(render_as_file(notice))
+        return await attempt(await asyncio.to_thread(render_as_file, notice))
 
     async def _send(self, place: Place, delivery: Delivery, message: Rendered) -> Copy:
         file = await self._attach(place, delivery.id, message, delivery.ring)
@@ -108,7 +109,7 @@ class Courier:
             if file
             else None,
         )
-        return Copy(place.chat, sent.message_id, delivery.id, shown=_mark(message))
+        return Copy(place.chat, sent.message_id, delivery.id, shown=message.mark)
 
     async def _attach(
         self, place: Place, notice: int, message: Rendered, ring: int | None = None
@@ -116,7 +117,7 @@ class Courier:
         """The file goes first, so that no button is ever there without it."""
         if not message.attachment:
             return None
-        mark = f"{fingerprint(message.attachment)}:{ring or ''}"  # an edit takes that of any ring
+        mark = f"{message.file_mark}:{ring or ''}"  # an edit takes that of any ring
         for file in self._records.copies(notice, "file"):
             if file.chat == place.chat and file.shown.startswith(mark):
                 return file.message
@@ -139,7 +140,7 @@ class Courier:
         return [c for c in self._records.copies(notice) if c.chat in self._chats.all]
 
     async def _edit_all(self, notice: int, message: Rendered) -> bool:
-        behind = [copy for copy in self._copies(notice) if copy.shown != _mark(message)]
+        behind = [copy for copy in self._copies(notice) if copy.shown != message.mark]
         for copy in behind:
             await self._edit(copy, message)
         return bool(behind)
@@ -163,11 +164,7 @@ class Courier:
                 record = self._records.forget_copy
             elif not says(error, "not modified"):
                 raise
-        await self._records.commit(lambda: record(replace(copy, shown=_mark(message))))
-
-
-def _mark(message: Rendered) -> str:
-    return fingerprint(message.html, message.keys, message.attachment)
+        await self._records.commit(lambda: record(replace(copy, shown=message.mark)))
 
 
 def _keyboard(message: Rendered) -> InlineKeyboardMarkup | None:

@@ -1,10 +1,13 @@
-"""A notice as one Telegram message, and a file for what does not fit."""
+"""A notice as one Telegram message, and a file for what does not fit.
+
+A plan or a long file takes tens of milliseconds, so the daemon renders in a thread.
+"""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bridges.telegram.markup import MOST_ENTITIES, Run, cut, entities, inert, plain, to_html, units
-from daemon.plugin import Notice
+from daemon.plugin import Notice, fingerprint
 
 LONGEST = 4096
 _TITLE, _FOOTER = 400, 1200
@@ -13,12 +16,19 @@ _REFUSED = "Telegram would not show this as a message. It is in the attached fil
 _SUFFIXES = {"diff": "diff", "markdown": "md"}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Rendered:
     html: str
     keys: tuple[tuple[tuple[str, str], ...], ...]  # rows of (label, token)
     attachment: str = ""
     filename: str = "whole.txt"
+    # Fingerprints of all that it shows, and of the file alone.
+    mark: str = field(init=False)
+    file_mark: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.mark = fingerprint(self.html, self.keys, self.attachment)
+        self.file_mark = fingerprint(self.attachment)
 
 
 def render(notice: Notice) -> Rendered:

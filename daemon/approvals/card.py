@@ -37,6 +37,7 @@ def card(approval: Approval) -> Notice:
         title=f"{subject.label or 'A script'} {wish}",
         text="\n".join(filter(None, lines)),
         block=subject.body,
+        block_is_masked=True,
         language=subject.language,
         footer=_instructions(approval) if pending else f"{outcome(approval)} ({approval.id})",
         priority="approval",

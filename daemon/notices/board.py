@@ -200,7 +200,7 @@ def _prepared(source: str, notice: Notice) -> Notice:
         key=key,
         title=visible(excerpt(" ".join(notice.title.split("\n")), 300)),
         text=visible(mask(notice.text)),
-        block=visible(mask(notice.block)),
+        block=visible(notice.block if notice.block_is_masked else mask(notice.block)),
         footer=visible(excerpt(notice.footer, 1000)),
         buttons=tuple(tuple(map(bound, row)) for row in notice.buttons if row),
         on_reply=notice.on_reply and bound(notice.on_reply),

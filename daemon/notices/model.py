@@ -28,6 +28,7 @@ class Notice:
     text: str = ""
     block: str = ""  # shown exactly and whole: a command, a diff, output
     language: str = ""  # of the block: bash, diff, json, markdown or none
+    block_is_masked: bool = False  # spares a long block a second pass
     footer: str = ""
     priority: Priority = "routine"
     buttons: tuple[tuple[Button, ...], ...] = ()

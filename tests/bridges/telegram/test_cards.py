@@ -140,3 +140,11 @@ def test_a_question_is_answered_with_several_picks_and_in_words(paired, phone):
     reply = str(harness.answer(hook)[1])
     assert "Redis, Files" in reply and "they are there already" in reply
     phone.wait_for(lambda m: m.message_id == card.message_id and not m.labels, timeout=WAIT)
+
+
+def test_a_cards_block_is_masked_though_the_board_passes_over_it(paired, phone):
+    secret = "ghp_" + "a1B2" * 9
+    approval = paired.ask(f"make deploy KEY={secret} " + "x" * 5000)
+    card = card_of(phone, approval)
+    whole = phone.messages()[0].file.content.decode()
+    assert "[masked]" in card.text and secret not in card.text + whole
