@@ -106,6 +106,7 @@ class Daemon:
         core.desk.restore_marker()
         core.notices.recovered("config", "rejected")
         core.reloader.announce()
+        core.rules.retire_overreaching()
         await self._host.start()
         core.jobs.start()
         async with asyncio.TaskGroup() as group:

@@ -15,7 +15,7 @@ from daemon.attaching import (
 )
 from daemon.budget.model import Ceiling, Quota, Spend, Urgency, Usage
 from daemon.budget.transcripts import TranscriptFormat
-from daemon.calls import Call, Question
+from daemon.calls import Call, Question, Search, changed_lines
 from daemon.cli.client import Client, segment
 from daemon.cli.init import prompt
 from daemon.cli.local import Check, Local, moment
@@ -116,6 +116,7 @@ __all__ = [
     "Route",
     "Ruling",
     "RunRules",
+    "Search",
     "Speaker",
     "Spend",
     "Table",
@@ -129,6 +130,7 @@ __all__ = [
     "Usage",
     "Verdict",
     "base_environment",
+    "changed_lines",
     "complain",
     "excerpt",
     "find_project",

@@ -9,6 +9,7 @@ from daemon.cli.output import complain, say, say_json
 from daemon.errors import ConfigError
 from daemon.jobs.spec import read_job
 from daemon.plugins.manifest import read_settings
+from daemon.policy.review import flaw
 
 app = App(name="config", help="Check the config.")
 
@@ -20,6 +21,13 @@ def problems(local: Local) -> Iterator[str]:
     except ConfigError as error:
         yield str(error)
         return
+    policy = config.core.policy
+    tables = {f'policy.projects."{folder}"': rules for folder, rules in policy.projects.items()}
+    for place, rules in {"policy": policy, **tables}.items():
+        for verdict in ("allow", "ask", "deny"):
+            for text in getattr(rules, verdict):
+                if cause := flaw(text, verdict):
+                    yield f"{local.home.config}: {place}.{verdict}: {text!r} has no effect: {cause}"
     for name, table in config.jobs.items():
         try:
             read_job(name, table)

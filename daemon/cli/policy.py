@@ -22,7 +22,8 @@ from daemon.events.model import Event, select_events
 from daemon.home import Home
 from daemon.plugins.manifest import protected_paths
 from daemon.policy.granted import APPLICABLE
-from daemon.policy.model import Asker
+from daemon.policy.model import Asker, Verdict
+from daemon.policy.review import overreach
 from daemon.policy.service import Policy
 from daemon.store.database import open_read_only
 
@@ -67,19 +68,12 @@ def check(
     if command is not None:
         call = Call(kind="shell", command=command, cwd=os.path.abspath(cwd))
         verdict = policy.judge(call, Asker(project=find_project(call.cwd), profile=profile))
-        held = (
-            "It is held in every permission mode."
-            if verdict.firm
-            else "It is held in every permission mode while you are away."
-            if verdict.risky
-            else ""
-        )
         rules = [f"This rule would allow it: {rule}" for rule in verdict.rules]
         show(
             asdict(verdict),
             json,
             f"{verdict.verdict}: {verdict.reason}",
-            *filter(None, [held]),
+            *_when_held(verdict),
             *rules,
         )
         return 0 if verdict.verdict == "allow" else 1
@@ -92,6 +86,16 @@ def check(
             reply = {"verdict": "ask", "reason": f"this line cannot be read: {error}"}
         print(jsonlib.dumps(reply), flush=True)
     return 0
+
+
+def _when_held(verdict: Verdict) -> list[str]:
+    if verdict.firm:
+        return ["It is held in every permission mode."]
+    if verdict.risky:
+        return ["It is held in every permission mode while you are away."]
+    if verdict.opaque:
+        return ["While you are away, it is held in modes in which the agent asks nothing."]
+    return []
 
 
 def _call(line: Any, default_cwd: str) -> Call:
@@ -158,8 +162,8 @@ def suggest(*, since: str = "30d", times: int = 3, json: bool = False) -> None:
     found: list[dict[str, Any]] = []
     for (project, rule), count in approved.most_common():
         allow = policy.scope(Asker(project=project)).allow
-        known = rule in (old.text for old in (*allow.commands, *allow.others))
-        if count >= times and project and not known and (project, rule) not in refused | have:
+        known = rule in (old.text for old in allow.rules) or (project, rule) in refused | have
+        if count >= times and project and not known and not overreach(rule):
             found.append({"project": project, "rule": rule, "approved": count})
     lines = []
     for project in dict.fromkeys(entry["project"] for entry in found):

@@ -19,7 +19,7 @@ from daemon.config.fields import (
     ZoneName,
     parse_time_of_day,
 )
-from daemon.policy.rules import parse_rule
+from daemon.policy.rules import parse_rules
 
 Mode = Literal["off", "shadow", "on"]
 Profile = Literal["read", "test", "edit", "commit"]
@@ -44,7 +44,9 @@ def _hours(value: object) -> object:
 
 
 def _rules(texts: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(parse_rule(text).text for text in texts)
+    for text in texts:
+        parse_rules(text)
+    return texts
 
 
 def _folder(key: str) -> str:

@@ -5,6 +5,7 @@ import re
 from collections import deque
 from collections.abc import Sequence
 
+from daemon.calls import within
 from daemon.clock import Clock
 from daemon.config.fields import read_table
 from daemon.conversations.model import Conversation
@@ -12,7 +13,6 @@ from daemon.errors import Forbidden, Invalid, NotFound, Refusal
 from daemon.jobs.job import JobView
 from daemon.jobs.service import Jobs
 from daemon.jobs.spec import JobSpec
-from daemon.policy.paths import within
 
 LIFETIME = 24 * 3600
 MOST_WATCHES = 32

@@ -43,6 +43,10 @@ class Disk:
 
     def matcher(self, pattern: str) -> Callable[[str], object]:
         if pattern not in self._matchers:
+            if not glob.has_magic(pattern):
+                return pattern.__eq__
+            if pattern[0] == "*" and not glob.has_magic(pattern[1:]):
+                return lambda name: name.endswith(pattern[1:])
             self._work.spend(work.PATTERN + 15 * len(pattern) + len(pattern) ** 2 // 20)
             self._matchers[pattern] = re.compile(translate(pattern.replace("[^", "[!"))).match
         return self._matchers[pattern]
@@ -64,7 +68,7 @@ class Disk:
                 continue
             seen.add(place)
             part, last = parts[index], index == len(parts) - 1
-            if not last and not glob.has_magic(part) and part in ("", ".", ".."):
+            if not last and part in ("", ".", ".."):
                 pending.append((os.path.join(folder, part), index + 1, True))
                 continue
             # To zsh, `**/` is any number of folders, and `***/` follows links too.
@@ -88,5 +92,5 @@ class Disk:
             self._work.spend(size // 200)
             with open(path, "rb") as file:
                 return file.read(most)
-        except OSError:
+        except (OSError, ValueError):
             return None

@@ -7,6 +7,7 @@ from daemon.errors import NotFound
 from daemon.events.log import Events
 from daemon.notices.board import Notices
 from daemon.notices.model import Notice
+from daemon.policy.review import overreach
 from daemon.store.database import Row, Store
 from daemon.text import new_id
 
@@ -47,6 +48,24 @@ class GrantedRules:
                 footer=f"Added by {by}. To take it back: nightdesk policy remove {rule_id}",
                 priority="reply",
             )
+            self._notices.post("policy", notice)
+
+    def retire_overreaching(self) -> None:
+        """Removes the rules that allow more than they appear to, and tells the owner which."""
+        causes = {row: cause for row in self.all() if (cause := overreach(row["rule"]))}
+        if not causes:
+            return
+        lines = (f"{row['rule']}  ({row['target']}): {cause}" for row, cause in causes.items())
+        notice = Notice(
+            title="Some of your rules allowed more than they appeared to",
+            text="They are removed, so calls like these will be asked about again.",
+            block="\n".join(lines),
+        )
+        with self._store.transaction(durable=True):
+            for row in causes:
+                self._store.execute("DELETE FROM rules WHERE id = ?", (row["id"],))
+                where = {key: row[key] for key in ("scope", "target", "rule")}
+                self._events.emit("policy", "rule.removed", row["id"], by="policy", **where)
             self._notices.post("policy", notice)
 
     def remove(self, rule_id: str, by: str) -> None:

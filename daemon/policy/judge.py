@@ -1,18 +1,22 @@
 """The policy proper: a call and its scope in, a verdict out."""
 
+import bisect
 import contextlib
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from daemon.calls import Call
 from daemon.log import logger
-from daemon.policy import work
+from daemon.policy import tools, work
 from daemon.policy.findings import Findings
 from daemon.policy.model import NeedsTime, Verdict
 from daemon.policy.network import check_url
-from daemon.policy.paths import Access, Paths, aims_at_secret
+from daemon.policy.paths import Access, Paths
+from daemon.policy.rules import Rule
 from daemon.policy.scope import Scope
+from daemon.policy.secrets import aims_at_secret
 from daemon.policy.shell.commands import Site
 from daemon.policy.shell.plainly import pipelines
 from daemon.policy.shell.reader import MAX_BYTES
@@ -54,10 +58,7 @@ def judge(call: Call, scope: Scope, *, quick: bool = False) -> Verdict:
 
 
 def _examine(call: Call, cwd: str | None, scope: Scope, findings: Findings) -> None:
-    if rule := scope.deny.naming("Tool", call.tool):
-        findings.add("deny", f"your rule denies it: {rule.text}")
-    elif rule := scope.ask.naming("Tool", call.tool):
-        findings.add("firm", f"your rule asks for it: {rule.text}")
+    tools.check_refusals(call, scope, findings)
     # What a file tool does is said by its paths, which are never cut.
     if call.abridged and call.kind in ("shell", "other"):
         findings.past_limit("it is too large, and was not read to its end")
@@ -65,18 +66,14 @@ def _examine(call: Call, cwd: str | None, scope: Scope, findings: Findings) -> N
         _shell(call.command, cwd, scope, findings)
     elif call.kind in ("read", "write") and call.paths:
         _files(call, cwd, scope, findings)
+        tools.apply_allowance(call, scope, findings)
     elif call.kind == "fetch" and call.url:
-        findings.work.spend(2 * len(call.url))
         check_url(call.url, scope, findings)
+        tools.apply_allowance(call, scope, findings)
     elif call.kind in ("question", "plan"):
         findings.add("ask", f"only you can answer a {call.kind}")
     elif call.kind != "internal":
-        if rule := scope.allow.naming("Tool", call.tool):
-            findings.ruled = rule.text
-        else:
-            suggestion = f"Tool({call.tool})" if re.fullmatch(r"[\w.:-]+", call.tool) else ""
-            findings.add("ask", f"the policy does not know what {call.tool} does", suggestion)
-        findings.mentions.append(str(call.arguments))
+        tools.check_untranslated(call, scope, findings)
     _check_mentions(
         call.command if findings.unseen else " ".join(findings.mentions), scope, findings
     )
@@ -97,8 +94,10 @@ def _last_look(call: Call, cwd: str | None, scope: Scope, findings: Findings) ->
 
 
 def _may_be_refused(text: str, scope: Scope) -> bool:
-    rules = (*scope.deny.commands, *scope.deny.others)
-    return bool(_GUARDED.search(text)) or any(rule.words[0].strip("*/") in text for rule in rules)
+    programs = (rule.words[0].strip("*") for rule in scope.deny.commands)
+    hosts = (rule.words[0].strip("*") for rule in scope.deny.hosts)
+    hints = (*programs, *hosts, *scope.deny.hints("Read"), *scope.deny.hints("Write"))
+    return bool(_GUARDED.search(text)) or any(hint in text for hint in hints)
 
 
 def _shell(command: str, cwd: str | None, scope: Scope, findings: Findings) -> None:
@@ -116,7 +115,8 @@ def _files(call: Call, cwd: str | None, scope: Scope, findings: Findings) -> Non
         return
     for path in call.paths:
         expanded = scope.home + path[1:] if f"{path}/".startswith("~/") else path
-        paths.check(access, Arg(expanded), cwd)
+        findings.work.spend(work.PATH + len(path))
+        paths.check(access, Arg(expanded), cwd, call.search)
         if call.kind == "read" and aims_at_secret(os.path.basename(path), hidden_too=True):
             paths.check(access, Arg(expanded, pattern=True, found=True), cwd)
 
@@ -126,9 +126,11 @@ def _check_mentions(text: str, scope: Scope, findings: Findings) -> None:
     if not text:
         return
     rules = (*scope.deny.commands, *scope.ask.commands)
-    findings.work.spend(len(text) * (4 + len(rules) + len(scope.denied_paths) // 4) // 8)
+    findings.work.spend(
+        len(text) * (4 + len(scope.denied_paths) // 4) // 8 + 100 * len(scope.denied_paths)
+    )
     plain = re.sub(r"""['"\\]""", "", text)
-    hooks = (name.removeprefix("~/") for name in scope.protected)
+    hooks = {name.removeprefix("~/") for name in scope.protected}
     if (
         _DECIDING.search(plain)
         or scope.desk_home in plain
@@ -141,8 +143,26 @@ def _check_mentions(text: str, scope: Scope, findings: Findings) -> None:
             rf"(?<![\w.]){re.escape(os.path.basename(path))}(?![\w.])", plain
         ):
             findings.add("firm", f"you denied a call on {path} earlier in this turn")
-    words = re.findall(r"[^\s;&|()`$<>{},\[\]]+", plain)
+    for rule in (*scope.deny.hosts, *scope.ask.hosts):
+        if "://" in plain and rule.words[0].rpartition("*")[2] in plain.lower():
+            findings.add("firm", f"it may fetch what your rule is about: {rule.text}")
+    if rules:
+        _check_mentioned_commands(plain, rules, findings)
+    if rules and findings.unseen:  # as in `x=make; $x`, and in zsh's `*(e:make:)`
+        _check_mentioned_commands(re.sub("[=:+]", " ", plain), rules, findings)
+
+
+def _check_mentioned_commands(text: str, rules: Sequence[Rule], findings: Findings) -> None:
+    tokens = list(re.finditer(r"[^\s;&|()`$<>{},\[\]]+", text))
+    words = [token[0] for token in tokens]
+    ends = [token.end() for token in tokens]
     for rule in rules:
-        starts = (i for i, word in enumerate(words) if os.path.basename(word) == rule.words[0])
-        if any(rule.catches(words[i : i + 20], anywhere=True) for i in starts):
-            findings.add("firm", f"it may run what your rule is about: {rule.text}")
+        findings.work.spend(2 * len(words))
+        for at in (at for at, word in enumerate(words) if rule.is_about(word)):
+            # A command goes on to the end of its line, or over a few lines of a list.
+            line_ends = bisect.bisect(ends, (text + "\n").find("\n", ends[at]))
+            following = words[at : max(at + 20, line_ends)]
+            findings.work.spend(4 * len(following) + len(text) // 100)
+            if rule.catches(following, anywhere=True):
+                findings.add("firm", f"it may run what your rule is about: {rule.text}")
+                break

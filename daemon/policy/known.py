@@ -10,18 +10,22 @@ from pathlib import Path
 DATA = Path(__file__).with_name("data")
 
 
-class _Patterns:
+class Patterns:
     """Sorted by shape, since a search tries them on every file name in a project."""
 
     def __init__(self, patterns: tuple[str, ...]) -> None:
-        plain = [pattern for pattern in patterns if not glob.has_magic(pattern.strip("*"))]
+        plain = [pattern for pattern in patterns if self.is_simple(pattern)]
         self._whole = {p for p in plain if "*" not in p}
         self._starts = tuple(p[:-1] for p in plain if p[0] != "*" and p[-1] == "*")
         self._ends = tuple(p[1:] for p in plain if p[0] == "*" and p[-1] != "*")
         inner = [re.escape(p[1:-1]) for p in plain if p[0] == "*" and p[-1] == "*"]
-        self._inner = re.compile("|".join(inner) or "(?!)")
-        others = [fnmatch.translate(pattern) for pattern in patterns if pattern not in plain]
+        self._inner = re.compile("|".join(inner) if inner else "(?!)")
+        others = [fnmatch.translate(pattern) for pattern in patterns if not self.is_simple(pattern)]
         self._others = re.compile("|".join(others) or "(?!)")
+
+    @staticmethod
+    def is_simple(pattern: str) -> bool:
+        return not glob.has_magic(pattern.removeprefix("*").removesuffix("*"))
 
     def match(self, text: str) -> bool:
         return bool(
@@ -44,8 +48,16 @@ def words(name: str) -> tuple[str, ...]:
 
 
 @cache
-def _patterns(name: str) -> _Patterns:
-    return _Patterns(words(name))
+def _patterns(name: str) -> Patterns:
+    return Patterns(words(name))
+
+
+def endings(types: tuple[str, ...]) -> tuple[str, ...]:
+    """Those of a search tool's file types; none if a type is not known."""
+    table = dict(entry.split(":") for entry in words("file_types"))
+    if not table.keys() >= set(types):
+        return ()
+    return tuple(f".{ending}" for name in types for ending in table[name].split(","))
 
 
 def listed(name: str, text: str) -> bool:

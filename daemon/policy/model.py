@@ -24,6 +24,7 @@ class Asker:
 
     project: str
     host: str = ""
+    home: str = ""  # the user's on that host, if it is known
     conversation: str | None = None
     profile: Profile | None = None  # a run's own
     origin: str = ""  # for a worktree, the project whose rules apply

@@ -18,21 +18,24 @@ def _is_sensitive(route: str) -> bool:
 
 
 def check_url(url: str, scope: Scope, findings: Findings) -> None:
+    rules = len(scope.allow.hosts) + len(scope.ask.hosts) + len(scope.deny.hosts)
+    findings.work.spend(40 + 2 * len(url) + 3 * rules)
     try:
         parts = urlsplit(url if "://" in url else f"http://{url}")
         host, port = (parts.hostname or "").rstrip("."), parts.port
     except ValueError:
         findings.add("risky", f"{url} is not a clear address")
         return
+    address = (host, port or (443 if parts.scheme == "https" else 80), parts.path)
     if port == scope.port:
         findings.add("firm", f"{url} may be nightdesk's own port")
-    elif rule := scope.deny.naming("Fetch", host):
+    elif rule := scope.deny.on_address(*address):
         findings.add("deny", f"your rule denies it: {rule.text}")
-    elif rule := scope.ask.naming("Fetch", host):
+    elif rule := scope.ask.on_address(*address):
         findings.add("firm", f"your rule asks for it: {rule.text}")
     elif parts.scheme not in ("http", "https") or re.search(r"[@\\{\s]", parts.netloc) or not host:
         findings.add("risky", f"{url} is not a plain web address")
-    elif rule := scope.allow.naming("Fetch", host):
+    elif rule := scope.allow.on_address(*address):
         findings.ruled = rule.text
     elif host in _LOOPBACK and not parts.query and not _is_sensitive(parts.path):
         findings.add(

@@ -37,11 +37,19 @@ class Program:
     words: bool = False
     dashless: bool = False
     sends: bool = False
+    opaque: bool = False
+    searches: str = ""
     tool: str = ""
     prints: str = ""
     wraps: int | None = None
     special: str = ""
     guard: Guard | None = None
+
+    @property
+    def known_by_name(self) -> bool:
+        """It takes a person, and nothing is known of what it does with its operands."""
+        described = self.special or self.wraps is not None or self.operands != "none"
+        return self.level in ("ask", "risky", "firm") and not described
 
     @cached_property
     def table(self) -> dict[str, str]:
@@ -102,6 +110,11 @@ def _spell_out(names: str) -> Iterator[str]:
         for word in name.split():
             spellings = [f"{start} {end}" for start in spellings for end in word.split("|")]
         yield from (spelling.strip() for spelling in spellings)
+
+
+def program_name(word: str) -> str:
+    """`/usr/bin/python3.12` is in the catalogue as `python`."""
+    return re.sub(r"^(python|pip)3(?:\.\d+)?$", r"\1", word.rpartition("/")[2])
 
 
 def find_program(name: str) -> Program | None:

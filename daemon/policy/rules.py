@@ -1,38 +1,72 @@
 """The owner's allow, ask and deny rules. They match one parsed command, path, host or tool."""
 
+import glob
 import os
 import re
 import shlex
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from typing import Literal
 
-_QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""")
-_TOOL_RULE = re.compile(r"(Read|Write|Fetch|Tool)\((.+)\)")
+from daemon.policy import known, spelling
+
+Kind = Literal["Shell", "Read", "Write", "Fetch", "Tool"]
+
+LONGEST_OFFER = 120
+
+_KINDS: dict[Kind, str] = {
+    "Shell": "shell_rules",
+    "Read": "read_rules",
+    "Write": "write_rules",
+    "Fetch": "fetch_rules",
+}
+_ADDRESS = re.compile(r"(?:domain: ?)?(?:[\w*]+://)?(\[.*?\]|::1|[^/:]*)(.*)", re.DOTALL)
+_SETTING = re.compile(r"[A-Za-z_]\w*=")
 
 
 @dataclass(frozen=True)
 class Rule:
     text: str
-    kind: str  # Shell, Read, Write, Fetch or Tool
-    words: tuple[str, ...]
+    kind: Kind
+    words: tuple[str, ...]  # a command's words, or patterns for a path, a host or a tool's name
+    detail: str = ""  # Fetch: a port and a path. Tool: what the tool must be told to do
+    loose: bool = False  # Shell, in an agent's spelling: a `*` may also span words
+    granted: bool = False  # added from a card, so it covers no more than that card showed
+
+    @property
+    def open_ended(self) -> bool:
+        return self.words[-1] == "*"
+
+    @property
+    def has_settings(self) -> bool:
+        """It begins with variables, as `CI=1 make` does."""
+        return _SETTING.match(self.words[0]) is not None
 
     def allows(self, argv: Sequence[str]) -> bool:
         """Word for word. A last `*` stands for any further arguments."""
-        words = self.words[:-1] if self.words[-1] == "*" else self.words
-        enough = len(argv) >= len(words) if words != self.words else len(argv) == len(words)
-        return enough and all(map(fnmatchcase, argv, words))
+        words = self.words[:-1] if self.open_ended else self.words
+        enough = len(argv) >= len(words) if self.open_ended else len(argv) == len(words)
+        if enough and all(map(fnmatchcase, argv, words)):
+            return True
+        # A wildcard in the program's name must not let another program's arguments match.
+        return self.loose and fnmatchcase(argv[0], self.words[0]) and self._spans(argv)
+
+    def _spans(self, argv: Sequence[str]) -> bool:
+        return fnmatchcase(" ".join(argv), " ".join(self.words))
 
     def is_exactly(self, argv: Sequence[str]) -> bool:
-        return self.words == tuple(argv) and self.words[-1] != "*"
+        return self.words == tuple(argv) and not self.open_ended
 
     def catches(self, argv: Sequence[str], *, anywhere: bool) -> bool:
         """For ask and deny, which must not be dodged by reordering or adding arguments.
 
         The rule's first plain word must be the command's first too, unless it may be `anywhere`.
         """
-        if not fnmatchcase(os.path.basename(argv[0]), os.path.basename(self.words[0])):
+        if self.words[0].startswith("*") and self._spans(argv):
+            return True
+        if not self.is_about(argv[0]):
             return False
         flags = {flag for arg in argv[1:] for flag in _flags(arg)}
         wanted = [word for word in self.words[1:] if word != "*"]
@@ -49,44 +83,150 @@ class Rule:
         rest = iter(given)
         return all(any(fnmatchcase(arg, word) for arg in rest) for word in plain)
 
+    def is_about(self, program: str) -> bool:
+        return fnmatchcase(os.path.basename(program), os.path.basename(self.words[0]))
+
 
 def _flags(word: str) -> list[str]:
-    if re.fullmatch(r"-[A-Za-z]+", word):
-        return [f"-{letter}" for letter in word[1:]]
+    if re.fullmatch(r"-[A-Za-z]+\*?", word):
+        return [f"-{letter}" for letter in word[1:].rstrip("*")]
     return [word, word.partition("=")[0]] if word.startswith("-") and word != "-" else []
 
 
 @lru_cache(maxsize=4096)
+def parse_rules(text: str) -> tuple[Rule, ...]:
+    """All that an entry of the config stands for. Raises ValueError, with the cause."""
+    try:
+        parts = [parse_rule(part) for part in spelling.separate(text)]
+    except ValueError:
+        parts = [parse_rule(text)]  # its commas or quotes were not what they seemed
+    return tuple(reading for rule in parts for reading in _readings(rule))
+
+
+def _readings(rule: Rule) -> list[Rule]:
+    if rule.kind != "Shell":
+        return [rule]
+    *start, last = rule.words
+    if len(rule.words) == 1 and not rule.loose and re.fullmatch(r"\w+|mcp_[\w*.-]+", last):
+        return [rule, _tool(rule.text, last)]  # only a call tells a tool from a program
+    if rule.loose and last.endswith(":*"):  # `npm run test`, and `npm run test:unit` too
+        return [replace(rule, words=(*start, last[:-2], "*")), rule]
+    return [rule]
+
+
+@lru_cache(maxsize=4096)
 def parse_rule(text: str) -> Rule:
-    """Raises ValueError, with the cause."""
-    if found := _TOOL_RULE.fullmatch(text.strip()):
-        return Rule(text, found[1], (os.path.expanduser(found[2].strip()),))
-    words = shlex.split(text)
-    if not words or re.search(r"[;&|<>()`]", _QUOTED.sub("", text)):
+    """One rule, in any spelling. Raises ValueError, with the cause."""
+    try:
+        return _parse(text, spelling.plain(text))
+    except ValueError as error:
+        raise ValueError(f"the rule {text!r} cannot be used: {error}") from None
+
+
+def _parse(text: str, plain: str) -> Rule:
+    if not (call := spelling.named(plain)):
+        # In lower case, `read` and `bash` are programs.
+        kind = _kind_of(plain) if not plain.islower() or "_" in plain else None
+        if kind and plain not in known.words("searching_tools"):
+            return Rule(text, kind, ("*",)) if kind == "Shell" else _tool(text, f"<{kind.lower()}>")
+        return Rule(text, "Shell", _words(plain))
+    name, inner = call
+    if not inner:
+        raise ValueError("there is nothing between its brackets")
+    match _kind_of(name):
+        case "Shell":
+            words = _words(re.sub(r"\s+:\*$", ":*", inner))
+            if name in known.words("prefix_rules") and not words[-1].endswith("*"):
+                words += ("*",)
+            return Rule(text, "Shell", words, loose=True)
+        case "Read" | "Write" as kind:
+            return Rule(text, kind, (_bare(inner),))
+        case "Fetch":
+            address = _ADDRESS.fullmatch(_bare(inner))
+            assert address  # every part is optional
+            host = address[1].strip("[]").rstrip(".").lower()
+            return Rule(text, "Fetch", (f"*{host}" if host[:1] == "." else host,), address[2])
+    if name.lower() == "tool":
+        tool, _, detail = inner.partition(": ")
+        return _tool(text, _bare(tool), detail.strip())
+    if known.listed("tools_with_detail", name):
+        return _tool(text, name, re.sub(r":\*$", " *", inner))
+    raise ValueError(
+        f'{name}(…) is not a form that is known. Write a command, such as "git push *", '
+        "or Read(PATH), Write(PATH), Fetch(HOST) or Tool(NAME)"
+    )
+
+
+def _kind_of(name: str) -> Kind | None:
+    return next((k for k, names in _KINDS.items() if name.lower() in known.words(names)), None)
+
+
+def _bare(text: str) -> str:
+    return text[1:-1] if re.fullmatch(r"'.+'|\".+\"", text) else text
+
+
+def _tool(text: str, name: str, detail: str = "") -> Rule:
+    is_server = re.fullmatch(r"mcp__(?:(?!__).)+", name)
+    return Rule(text, "Tool", (name, f"{name}__*") if is_server else (name,), detail)
+
+
+def _words(command: str) -> tuple[str, ...]:
+    if found := re.search(r"[;&|<>()`]", spelling.unquoted(command)):
         raise ValueError(
-            f'the rule {text!r} is not one command, such as "npm run *", '
-            "nor Read(PATH), Write(PATH), Fetch(HOST) or Tool(NAME)"
+            f'with its {found[0]} it is not one command, such as "npm run *", nor Read(PATH), '
+            "Write(PATH), Fetch(HOST) or Tool(NAME). Each command of a line takes its own rule"
         )
-    return Rule(text, "Shell", tuple(os.path.expanduser(word) for word in words))
+    if not (words := shlex.split(command)):
+        raise ValueError("it is empty")
+    return tuple(words)
 
 
 def rule_for(argv: Sequence[str], *, open_ended: bool) -> str:
     """The text of the rule for this command; empty where a word would act as a wildcard."""
-    if any(re.search(r"[*?\[\n]|^~|^[;&|]+$", word) for word in argv):
+    if sum(map(len, argv)) > LONGEST_OFFER or any(
+        re.search(r"[*?\[\n]|^~|^\$HOME|^[;&|]+$", word) for word in argv
+    ):
         return ""
-    text = shlex.join(argv) + " *" * open_ended
-    return text if len(text) <= 120 else ""
+    words = [
+        f"'{word}'" if re.fullmatch(r"[\w.-]*,", word) else _quoted(word, first=not index)
+        for index, word in enumerate(argv)
+    ]
+    wanted = (*argv, "*") if open_ended else tuple(argv)
+    text = " ".join([*words, "*"] if open_ended else words)
+    return _if_read_back(text, wanted) if len(text) <= LONGEST_OFFER else ""
 
 
-class RuleSet:
-    def __init__(self, texts: Iterable[str]) -> None:
-        rules = [parse_rule(text) for text in texts]
-        self.commands = [rule for rule in rules if rule.kind == "Shell"]
-        self.others = [rule for rule in rules if rule.kind != "Shell"]
+def _quoted(word: str, *, first: bool) -> str:
+    """Double quotes where they save a run of escapes, as in `python -c "print('a')"`."""
+    if not first and "'" in word and not re.search(r'["\\$`]', word):
+        return f'"{word}"'
+    return shlex.quote(word)
 
-    def naming(self, kind: str, *names: str) -> Rule | None:
-        """The first rule of this kind that matches one of the names."""
-        for rule in self.others:
-            if rule.kind == kind and any(fnmatchcase(name, rule.words[0]) for name in names):
-                return rule
-        return None
+
+def path_rule_for(kind: Kind, path: str) -> str:
+    if glob.has_magic(path) or "{" in path or len(path) > 4 * LONGEST_OFFER:
+        return ""
+    if path.startswith("/~"):  # the home on another machine
+        path = path[1:]
+    # With one slash, only a well-known first folder keeps it from being read as the project's.
+    if path.startswith("/") and not known.listed("root_folders", path.split("/")[1]):
+        path = f"/{path}"
+    return _if_read_back(f"{kind}({path})", (path,))
+
+
+def tool_rule_for(tool: str, detail: str) -> str:
+    if not re.fullmatch(r"[\w.:-]+", tool) or len(detail) > LONGEST_OFFER:
+        return ""
+    if glob.has_magic(detail) or "\n" in detail:
+        return ""
+    return _if_read_back(f"Tool({tool}: {detail})" if detail else f"Tool({tool})", (tool,), detail)
+
+
+def _if_read_back(text: str, words: tuple[str, ...], detail: str = "") -> str:
+    """An offer may be copied into the config, and must mean the same there."""
+    try:
+        rules = parse_rules(text)
+    except ValueError:
+        return ""
+    same = all((rule.words, rule.detail) == (words, detail) for rule in rules)
+    return text if same else ""

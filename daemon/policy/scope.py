@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 
 from daemon.config.model import Guard, Profile
-from daemon.policy.rules import RuleSet
+from daemon.policy.rule_set import RuleSet
+
+# Stands for a home on another machine whose place is not known. People are shown `~`.
+UNKNOWN_HOME = "/~"
 
 
 @dataclass(frozen=True, kw_only=True)

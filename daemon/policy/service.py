@@ -1,24 +1,48 @@
 """Puts together the scope of a call from the settings, and has it judged."""
 
+import contextlib
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from daemon.calls import Call
 from daemon.config.model import Live, ProjectPolicy
 from daemon.home import Home
 from daemon.policy.model import Asker, Verdict
-from daemon.policy.rules import RuleSet
-from daemon.policy.scope import Scope
+from daemon.policy.review import is_too_wide
+from daemon.policy.rule_set import RuleSet
+from daemon.policy.rules import Rule, parse_rule, parse_rules
+from daemon.policy.scope import UNKNOWN_HOME, Scope
 
 # By host, project and conversation: the rules that were added from cards.
 Granted = Callable[[str, str, str | None], tuple[str, ...]]
 
 
 @lru_cache(maxsize=256)
-def _rules(texts: tuple[str, ...]) -> RuleSet:
-    return RuleSet(texts)
+def _rules(
+    texts: tuple[str, ...],
+    granted: tuple[str, ...],
+    home: str,
+    projects: tuple[str, ...],
+    *,
+    strict: bool,
+) -> RuleSet:
+    rules = [rule for text in texts for rule in parse_rules(text)]
+    return RuleSet([*rules, *_usable(granted)], home, projects, strict=strict)
+
+
+def _usable(granted: tuple[str, ...]) -> Iterator[Rule]:
+    for text in granted:
+        with contextlib.suppress(ValueError):
+            if not is_too_wide(rule := parse_rule(text)):
+                yield replace(rule, granted=True)
+
+
+def _remote_home(asker: Asker) -> str:
+    around = re.match(r"(?:/root|/(?:home|Users)/[^/]+)(?=/|$)", asker.project)
+    return asker.home or (around[0] if around else UNKNOWN_HOME)
 
 
 class Policy:
@@ -37,10 +61,11 @@ class Policy:
         general, project = self._live.core.policy, asker.origin or asker.project
         tables = [general, *self._project_tables(asker.host, project)]
         granted = self._granted(asker.host, project, asker.conversation)
-        home = self._user_home
-        if asker.host:
-            guess = re.match(r"/root|/(?:home|Users)/[^/]+", asker.project)
-            home = guess[0] if guess else "/home/user"
+        home = _remote_home(asker) if asker.host else self._user_home
+        projects = tuple(filter(None, dict.fromkeys((asker.project, project))))
+        allow = tuple(rule for table in tables for rule in table.allow)
+        ask = tuple(rule for table in tables for rule in table.ask)
+        deny = tuple(rule for table in tables for rule in table.deny)
         return Scope(
             project=asker.project,
             remote=bool(asker.host),
@@ -50,10 +75,12 @@ class Policy:
             protected=self._protected,
             profile=asker.profile or next(t.profile for t in reversed(tables) if t.profile),
             relaxed=frozenset(guard for table in tables for guard in table.relax),
-            allow=_rules((*(rule for table in tables for rule in table.allow), *granted)),
-            ask=_rules(tuple(rule for table in tables for rule in table.ask)),
-            deny=_rules(tuple(rule for table in tables for rule in table.deny)),
-            denied_paths=asker.denied_paths,
+            allow=_rules(allow, granted, home, projects[:1], strict=False),
+            ask=_rules(ask, (), home, projects, strict=True),
+            deny=_rules(deny, (), home, projects, strict=True),
+            denied_paths=tuple(
+                home + path[1:] if path.startswith("~") else path for path in asker.denied_paths
+            ),
         )
 
     def _project_tables(self, host: str, project: str) -> list[ProjectPolicy]:

@@ -6,16 +6,20 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from daemon.plugin import Call, Question
+from daemon.plugin import Call, Question, Search, changed_lines
 
 Json = Mapping[str, Any]
 
 # A subagent's own calls come by the same hooks, so starting one decides nothing.
-_BOOKKEEPING = frozenset({
-    "Agent", "Task", "TodoWrite", "TaskCreate", "TaskUpdate", "TaskGet", "TaskList", "TaskOutput",
-    "TaskStop", "BashOutput", "KillShell", "ToolSearch", "EnterPlanMode", "ListAgents", "CronList",
-    "ReportFindings", "StructuredOutput",
-})  # fmt: skip
+_BOOKKEEPING = re.compile(
+    "Agent|Task|Todo(?:Read|Write)|Task(?:Create|Update|Get|List|Output|Stop)|BashOutput|KillShell"
+    "|ToolSearch|EnterPlanMode|ListAgents|ReportFindings|StructuredOutput|WebSearch|Skill"
+    "|Cron(?:Create|List|Delete)|ScheduleWakeup|Sleep|(?:Enter|Exit)Worktree|SendMessage"
+    "|SendUserMessage|PushNotification|ReadNotifications|Propose(?:Skills|Goal)|WaitForMcpServers"
+    "|(?:ListMcpResources|ReadMcpResource|ReadMcpResourceDir)(?:Tool)?|RefreshMcpTools"
+)
+_SCHEDULE = ".claude/scheduled_tasks.json"
+_GLOB = re.compile(r"(?:\{[^{}\s]*+\}|[^\s,])+")  # blanks, and commas outside braces, separate them
 _OWN_TOOL = re.compile(r"mcp__nightdesk__[a-z]+(_[a-z]+)*")
 _WILDCARD = re.compile(r"[*?\[{]")
 
@@ -47,8 +51,12 @@ def _understand(call: Call, payload: Json) -> Call:
             return replace(call, kind="shell", command=_needed(given, "command"))
         case "Read":
             return replace(call, kind="read", paths=(_path(_needed(given, "file_path")),))
-        case "Grep" | "Glob" | "LS":
-            return replace(call, kind="read", paths=_searched(call))
+        case "LSP":
+            return replace(call, kind="read", paths=(_path(_needed(given, "filePath")),))
+        case "Grep":
+            return _grep(call)
+        case "Glob" | "LS":
+            return replace(call, kind="read", paths=(_listed(call),))
         case "Write" | "Edit" | "MultiEdit":
             path = _path(_needed(given, "file_path"))
             return replace(call, kind="write", paths=(path,), text=_diff(call, path))
@@ -63,7 +71,16 @@ def _understand(call: Call, payload: Json) -> Call:
         case "ExitPlanMode":
             plan = text(given, "plan") or "It wants to leave plan mode, and has written no plan."
             return replace(call, kind="plan", text=plan)
-    if (call.tool in _BOOKKEEPING and not given.get("isolation")) or _is_own(call.tool, payload):
+        case "CronCreate" if given.get("durable"):
+            return replace(call, kind="write", paths=(_SCHEDULE,), text=text(given, "prompt"))
+        case "ExitWorktree" if given.get("discard_changes"):
+            return replace(call, detail="discard_changes")
+        case "Agent" | "Task" if given.get("isolation"):
+            return replace(call, detail=f"isolation={given['isolation']}")
+        case "Agent" | "Task" | "Skill":
+            name = text(given, "subagent_type") or text(given, "skill")
+            return replace(call, kind="internal", detail=name)
+    if _BOOKKEEPING.fullmatch(call.tool) or _is_own(call.tool, payload):
         return replace(call, kind="internal")
     return call
 
@@ -87,19 +104,36 @@ def _is_own(tool: str, payload: Json) -> bool:
     return bool(_OWN_TOOL.fullmatch(tool)) and source != "project"
 
 
-def _searched(call: Call) -> tuple[str, ...]:
-    given = {key: value for key, value in call.arguments.items() if value}
-    folder = _path(_needed({"path": ".", **given}, "path"))
-    key = "pattern" if call.tool == "Glob" else "glob"
-    if key not in given:
-        return (folder,)
-    pattern = _needed(given, key)
-    if call.tool == "Grep":
-        return folder, os.path.join(folder, pattern)  # it may single out files that hold secrets
+def _folder(call: Call) -> str:
+    return _path(_needed(call.arguments, "path")) if call.arguments.get("path") else "."
+
+
+def _grep(call: Call) -> Call:
+    """It runs ripgrep, on hidden files too."""
+    given, folder = call.arguments, _folder(call)
+    globs = tuple(_GLOB.findall(_needed(given, "glob"))) if given.get("glob") else ()
+    search = Search(
+        sought=(text(given, "pattern"),),
+        names_only=given.get("output_mode") in (None, "files_with_matches", "count"),
+        globs=globs,
+        globs_win=True,
+        skipped_folders=Search.excluded_folders(globs),
+        types=tuple(text(given, "type").split()),
+        skips="ignored",
+    )
+    # A glob may single out files that hold secrets.
+    aimed_at = (os.path.join(folder, glob) for glob in globs if not glob.startswith("!"))
+    return replace(call, kind="read", paths=(folder, *aimed_at), search=search)
+
+
+def _listed(call: Call) -> str:
+    if call.tool == "LS" or not call.arguments.get("pattern"):
+        return _folder(call)
+    pattern = _needed(call.arguments, "pattern")
     fixed = _WILDCARD.split(pattern)[0]
     if ".." in pattern.removeprefix(fixed):
         raise LookupError("the pattern may leave its folder")
-    return (os.path.join(folder, os.path.dirname(fixed)).rstrip("/") or "/",)
+    return os.path.join(_folder(call), os.path.dirname(fixed)).rstrip("/") or "/"
 
 
 def _diff(call: Call, path: str) -> str:
@@ -109,26 +143,8 @@ def _diff(call: Call, path: str) -> str:
         return "\n".join([*lines, "@@ the whole file @@", *(f"+{line}" for line in content)])
     for edit in call.arguments["edits"] if call.tool == "MultiEdit" else [call.arguments]:
         lines.append("@@ everywhere in the file @@" if edit.get("replace_all") else "@@")
-        lines += _hunk(_needed(edit, "old_string"), _needed(edit, "new_string"))
+        lines += changed_lines(_needed(edit, "old_string"), _needed(edit, "new_string"))
     return "\n".join(lines)
-
-
-def _hunk(before: str, after: str) -> list[str]:
-    """Linear in its input, unlike difflib: this runs on the event loop before every edit."""
-    old, new = (part.split("\n") if part else [] for part in (before, after))
-    head = _shared(old, new)
-    tail = _shared(old[head:][::-1], new[head:][::-1])
-    return [
-        *(f" {line}" for line in old[:head]),
-        *(f"-{line}" for line in old[head : len(old) - tail]),
-        *(f"+{line}" for line in new[head : len(new) - tail]),
-        *(f" {line}" for line in old[len(old) - tail :]),
-    ]
-
-
-def _shared(old: list[str], new: list[str]) -> int:
-    differing = (i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
-    return next(differing, min(len(old), len(new)))
 
 
 def _question(asked: Json) -> Question:

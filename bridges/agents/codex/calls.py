@@ -17,6 +17,7 @@ _BOOKKEEPING = re.compile(
     r"|(?:clock)?(?:curr_time|sleep)"
     r"|(?:message_user)?(?:request_user_input(?:_async)?|send_message_to_user_async)"
     r"|update_plan|list_agent_models|list_mcp_resources|list_mcp_resource_templates|tool_search"
+    r"|read_mcp_resource|web_search|web_?run|get_context_remaining|skills_?(?:list|read)"
 )
 _FILE_LINE = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to): (.+)", re.DOTALL)
 _FRAME_LINES = ("*** Begin Patch", "*** End Patch", "*** End of File")

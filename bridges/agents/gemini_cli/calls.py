@@ -1,6 +1,5 @@
 """Gemini CLI's tool calls, in the common form."""
 
-import difflib
 import posixpath
 import re
 from collections.abc import Mapping
@@ -8,18 +7,18 @@ from dataclasses import replace
 from typing import Any, Literal
 from urllib.parse import unquote
 
-from daemon.plugin import Call, Question
+from daemon.plugin import Call, Question, Search, changed_lines
 
 Json = Mapping[str, Any]
 
 SUBAGENT_TOOL = "invoke_agent"
-LONGEST_COMPARISON = 2000  # lines; difflib is quadratic
 
 _INTERNAL = {
     "write_todos", "update_topic", "complete_task", "enter_plan_mode", "exit_plan_mode",
     "activate_skill", "get_internal_docs", "list_background_processes", "read_background_output",
     "tracker_create_task", "tracker_update_task", "tracker_get_task", "tracker_list_tasks",
-    "tracker_add_dependency", "tracker_visualize",
+    "tracker_add_dependency", "tracker_visualize", "google_web_search", "list_mcp_resources",
+    "read_mcp_resource",
 }  # fmt: skip
 # Each of their calls passes the hook. Any other subagent may be a service on another machine.
 _BUILT_IN_SUBAGENTS = ("codebase_investigator", "cli_help", "generalist")
@@ -63,12 +62,14 @@ def _understood(call: Call) -> Call:
             return replace(call, kind="read", paths=_places(given["file_path"]))
         case "read_many_files" if isinstance(given["include"], list) and given["include"]:
             paths = (path for pattern in given["include"] for path in _searched(".", pattern))
-            return replace(call, kind="read", paths=tuple(dict.fromkeys(paths)))
+            return replace(
+                call, kind="read", paths=tuple(dict.fromkeys(paths)), search=_many_files(given)
+            )
         case tool if tool in _FILE_PATTERN:
             pattern = given.get(_FILE_PATTERN[tool]) or ""
-            return replace(
-                call, kind="read", paths=_searched(given.get("dir_path") or ".", pattern)
-            )
+            places = _searched(given.get("dir_path") or ".", pattern)
+            search = _grep(given, pattern) if tool == "grep_search" else None
+            return replace(call, kind="read", paths=places, search=search)
         case "write_file":
             diff = _diff("", given["content"])
             return replace(call, kind="write", paths=_places(given["file_path"]), text=diff)
@@ -83,10 +84,13 @@ def _understood(call: Call) -> Call:
         case "ask_user" if given["questions"]:
             questions = tuple(map(_question, given["questions"]))
             return replace(call, kind="question", questions=questions)
-        case tool if tool in _INTERNAL or (
-            tool == SUBAGENT_TOOL and given["agent_name"] in _BUILT_IN_SUBAGENTS
-        ):
-            return replace(call, kind="internal")
+        case tool if tool == SUBAGENT_TOOL:
+            name = _text(given["agent_name"])
+            return replace(
+                call, kind="internal" if name in _BUILT_IN_SUBAGENTS else "other", detail=name
+            )
+        case tool if tool in _INTERNAL:
+            return replace(call, kind="internal", detail=text_of(given, "name"))
     return call
 
 
@@ -117,11 +121,32 @@ def _searched(folder: str, pattern: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(_places(posixpath.join(folder, fixed)) + _places(whole)))
 
 
-def _diff(old: str, new: str) -> str:
-    before, after = (text.split("\n") if text != "" else [] for text in (old, new))
-    if len(before) + len(after) > LONGEST_COMPARISON or not before:
-        return "\n".join([*(f"-{line}" for line in before), *(f"+{line}" for line in after)])
-    return "\n".join(list(difflib.unified_diff(before, after, lineterm=""))[2:])
+def _grep(given: Json, glob: str) -> Search:
+    """It runs ripgrep or else `git grep`, and this is what either may read."""
+    return Search(
+        sought=(text_of(given, "pattern"),),
+        names_only=given.get("names_only") is True,
+        globs=(glob,) if glob else (),
+        globs_win=True,
+        skips="nothing" if given.get("no_ignore") else "ignored",
+    )
+
+
+def _many_files(given: Json) -> Search:
+    # It ignores case, and a folder stands for all that is in it.
+    wanted = [form for glob in given["include"] for form in (glob, glob.lower(), f"{glob}/**")]
+    unwanted = [f"!{glob}" for glob in given.get("exclude") or () if "/" in glob]
+    options = given.get("file_filtering_options") or {}
+    return Search(
+        globs=(*wanted, *unwanted),
+        skips="ignored" if options.get("respect_git_ignore", True) else "nothing",
+    )
+
+
+def _diff(old: object, new: object) -> str:
+    if not (isinstance(old, str) and isinstance(new, str)):
+        raise TypeError("not text")
+    return "\n".join(changed_lines(old, new))
 
 
 def _question(asked: Json) -> Question:

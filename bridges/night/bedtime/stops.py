@@ -71,12 +71,14 @@ def _judged_anew(context: Context, row: sqlite3.Row) -> Stop | None:
     verdict = context.policy.judge(call, asker)
     if verdict.verdict != "ask":
         return None
+    # A tool's arguments are not kept, and they may be why its card offered a narrower rule.
+    rules = [rule for rule in verdict.rules if kind != "other" or f'"{rule}"' in row["rules"]]
     return Stop(
         project=project,
         host=row["host"],
         example=shorten(one_line(summary), 200),
         times=row["times"],
-        rules=list(verdict.rules),
+        rules=rules,
         reason=one_line(verdict.reason),
         risky=verdict.risky,
     )

@@ -1,5 +1,6 @@
 """Judges one command, given its expanded arguments."""
 
+import glob
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -7,16 +8,25 @@ from dataclasses import dataclass, replace
 from typing import cast, get_args
 from urllib.parse import unquote
 
-from daemon.calls import plain_path
+from daemon.calls import Search, plain_path, within
 from daemon.masking import excerpt
 from daemon.policy import known, work
 from daemon.policy.findings import Findings, Level
 from daemon.policy.network import check_url
-from daemon.policy.paths import Access, Paths, aims_at_secret, is_secret, within
-from daemon.policy.programs import FLAG, OPTIONAL, Invocation, Program, find_program, sort_arguments
+from daemon.policy.paths import Access, Paths
+from daemon.policy.programs import (
+    FLAG,
+    OPTIONAL,
+    Invocation,
+    find_program,
+    program_name,
+    sort_arguments,
+)
 from daemon.policy.scope import Scope
+from daemon.policy.secrets import aims_at_secret, is_secret
 from daemon.policy.shell import languages, special
-from daemon.policy.shell.owners_rules import OwnersRules
+from daemon.policy.shell.owners_rules import Command, OwnersRules
+from daemon.policy.shell.searches import SEARCHES
 from daemon.policy.shell.syntax import PastLimit
 from daemon.policy.shell.values import INERT, UNKNOWN, Arg, Value
 
@@ -63,16 +73,15 @@ def _is_ordinary(root: Arg) -> bool:
     return not (leaves or root.unknown or aims_at_secret(root.text, hidden_too=True))
 
 
-def _only_known_by_name(program: Program) -> bool:
-    described = program.special or program.wraps is not None or program.operands != "none"
-    return program.level in ("ask", "risky", "firm") and not described
-
-
 def _roles_at(index: int, operands: Sequence[Arg], roles: list[str]) -> list[str]:
     if roles[0].endswith("*"):  # as in `cp SOURCE... TARGET`
         return [roles[1] if index == len(operands) - 1 else roles[0][:-1]]
     # A pattern may fill this place and the following ones.
     return roles[min(index, len(roles) - 1) :][: None if operands[index].pattern else 1]
+
+
+# The variables that are set for one command, as in `CI=1 make`.
+Settings = Sequence[tuple[str, Value]]
 
 
 @dataclass(frozen=True)
@@ -92,13 +101,14 @@ class Commands:
         self._rules = OwnersRules(scope, findings)
         self._depth = 0
 
-    def run(self, args: Sequence[Arg], site: Site) -> Value:
+    def run(self, args: Sequence[Arg], site: Site, settings: Settings = ()) -> Value:
         """Record what the command needs, and return what it may print."""
         if self._depth > 20:
             raise PastLimit("too many wrappers")
         self.findings.work.spend(work.COMMAND + sum(map(_sorting_cost, args)))
         if args[0].unknown or args[0].pattern:
             self.opaque(args, "it is only known at run time which program runs")
+            self.builtin(args, site, settings, len(self.findings.items))
             return (UNKNOWN,)
         self._depth += 1
         mark = len(self.findings.items)
@@ -107,46 +117,70 @@ class Commands:
             output = self._judge(call, args, site) if call else self._stranger(args, site)
         finally:
             self._depth -= 1
-        self._rules.apply(args, call, mark)
+        self._apply_rules(Command(args, call, site.cwd, site.stdin is not None), settings, mark)
         if site.stdin and any(arg.downloaded for arg in site.stdin):
             return (replace(UNKNOWN, downloaded=True),)
         return output
+
+    def builtin(self, args: Sequence[Arg], site: Site, settings: Settings, mark: int) -> None:
+        """Rules apply to what the shell does itself too. Its findings start at `mark`."""
+        self._apply_rules(Command(args, None, site.cwd), settings, mark)
+
+    def _apply_rules(self, command: Command, settings: Settings, mark: int) -> None:
+        items, start = self.findings.items, len(self.findings.items)
+        spelled = []
+        for name, value in settings:
+            self.assign(name, value, exported=True)
+            only = value[0] if len(value) == 1 else UNKNOWN
+            spelled.append(replace(only, text=f"{name}={only.text}"))
+        of_settings = items[start:]
+        del items[start:]
+        self._rules.apply(replace(command, settings=spelled), mark, of_settings)
 
     def opaque(self, args: Sequence[Arg], reason: str) -> None:
         """Code that cannot be read here is about to run."""
         if any(arg.downloaded for arg in args):
             self.findings.add("risky", "it runs a download unseen", guard="pipe-to-shell")
-        self.findings.add("risky", reason)
+        self.findings.add("risky", reason, opaque=True, hidden=True)
         self.findings.unseen = True
 
     def assign(self, name: str, value: Value, *, exported: bool) -> None:
+        if known.listed("number_variables", name) and not all(a.text.isdigit() for a in value):
+            self.opaque([], f"zsh works out {name} as arithmetic, which can run a command")
         if known.listed("safe_variables", name) and not any(
             "/" in a.text for a in value if name != "TZ"
         ):
             return
         if known.listed("pager_variables", name) and {a.text for a in value} <= {"", "cat", "true"}:
             return
-        if known.listed("steering_variables", name) or exported:
-            self.findings.add("ask", f"setting {name} can change what runs")
+        steers = known.listed("steering_variables", name)
+        if steers or exported:
+            self.findings.add("ask", f"setting {name} can change what runs", opaque=steers)
+        if steers:
+            self.findings.mentions += [arg.text for arg in value]
+
+    def is_project_tool(self, path: str, site: Site) -> bool:
+        folder, name = os.path.split(path)
+        local = site.cwd and within(plain_path(site.cwd, folder), self.scope.project)
+        usual = _PROJECT_BIN.search(folder) or name in ("gradlew", "mvnw")
+        return bool(local and usual and ":" not in folder)
+
+    def was_just_written(self, script: Arg, site: Site) -> bool:
+        """Then the line itself says what the script does, and a rule for running it would not."""
+        written = self.findings.written
+        return bool(written) and self.paths.resolve(script.text, site.cwd or "/") in written
 
     def _identify(self, args: Sequence[Arg], site: Site) -> Invocation | None:
         folder, name = os.path.split(args[0].text)
-        program = (
-            find_program(re.sub(r"^(python|pip)3(?:\.\d+)?$", r"\1", name))
-            if " " not in name
-            else None
-        )
+        program = find_program(program_name(name)) if " " not in name else None
         if program is None:
             return None
         if folder and folder not in _SYSTEM_BINS:
-            local = site.cwd and within(plain_path(site.cwd, folder), self.scope.project)
-            trusted = (
-                local
-                and ":" not in folder
-                and (_PROJECT_BIN.search(folder) or name in ("gradlew", "mvnw"))
-            )
+            trusted = self.is_project_tool(args[0].text, site)
             level: Level = "test" if trusted else "ask"
-            self.findings.add(level, f"it runs {args[0].text}", within_reach=True)
+            self.findings.add(
+                level, f"it runs {args[0].text}", within_reach=True, opaque=not trusted
+            )
         return sort_arguments(program, args[1:])
 
     def _stranger(self, args: Sequence[Arg], site: Site) -> Value:
@@ -157,7 +191,11 @@ class Commands:
                 "risky", f"`{name}` may destroy or publish something", within_reach=True
             )
         self.findings.add(
-            "ask", f"`{name}` is not a program that the policy knows", within_reach=True
+            "ask",
+            f"`{name}` is not a program that the policy knows",
+            within_reach=True,
+            opaque=True,
+            hidden="/" in name and self.was_just_written(args[0], site),
         )
         self.name_all(args[1:], site)
         return (UNKNOWN,)
@@ -177,10 +215,12 @@ class Commands:
         if len(args) == 2 and args[1].text in (*usual, *program.alone.split()):
             return (UNKNOWN,)
         does = f"`{call.title}` {program.does or _DOES.get(program.level, '')}"
-        add(program.level, does, guard=program.guard, within_reach=True)
-        if _only_known_by_name(program):
+        unknown = program.opaque or (program.known_by_name and not program.does)
+        opaque = unknown and program.level in ("ask", "risky")
+        add(program.level, does, guard=program.guard, within_reach=True, opaque=opaque)
+        if program.known_by_name:
             return self._undescribed(call, site)
-        self._strangers(call, site, quietly=program.level in ("ask", "risky"))
+        self._strangers(call, site, quietly=program.level == "risky")
         site = self._options(call, site)
         names_its_targets = program.operands.split()[-1] in ("write", "move")
         if program.level in ("test", "edit", "commit") and not names_its_targets:
@@ -190,7 +230,12 @@ class Commands:
         if program.form and not re.fullmatch(program.form, " ".join(a.text for a in call.operands)):
             named = " ".join([program.name, *(arg.text for arg in call.operands[:3])])
             level: Level = "risky" if program.sends else "ask"
-            add(level, f"`{named}` may change something or reveal a secret", within_reach=True)
+            add(
+                level,
+                f"`{named}` may change something or reveal a secret",
+                within_reach=True,
+                opaque=True,
+            )
         if program.wraps is not None and not program.special:
             return self.wrapped(call.operands[program.wraps :], site)
         if program.special and (output := special.HANDLERS[program.special](self, call, site)):
@@ -221,7 +266,10 @@ class Commands:
                 self.findings.add("risky", f"`{name} {option}` can destroy, send or run something")
             elif not quietly:
                 self.findings.add(
-                    "ask", f"{option} is not a known option of `{name}`", within_reach=True
+                    "ask",
+                    f"{option} is not a known option of `{name}`",
+                    within_reach=True,
+                    opaque=True,
                 )
         if call.strangers:
             self.name_all(call.rest, site)
@@ -251,21 +299,44 @@ class Commands:
         # Whatever such a program is given, as an option or otherwise, it can do no harm with it.
         carefree = "*" in program.table and not program.never and set(listed) <= {"text", "list"}
         fed = site.stdin is not None and not call.has(*_RECURSIVE)
+        search = SEARCHES[program.searches](call) if program.searches else None
         if listed[-1] == "revision" and site.cwd == self.scope.home:  # a repository of dotfiles
             self.paths.check("search", Arg("."), site.cwd)
+        if listed[-1] == "revision" and search:
+            self._search_revisions(operands[len(listed) - 1 :], search, site)
         if listed[-1] == "search" and len(operands) < len(listed) and not fed:
-            self.paths.check("search", Arg("."), site.cwd)
+            self.paths.check("search", Arg("."), site.cwd, search)
         for index, arg in enumerate(operands):
             if arg.unknown and not carefree and (arg.splits or arg.text.startswith("…")):
                 self.findings.add(
                     "ask", f"an argument of `{program.name}` is only known at run time"
                 )
             for role in _roles_at(index, operands, listed):
-                self._operand(role, arg, call, site)
+                if role == "search" and arg.text != "-":
+                    self.paths.check("search", arg, site.cwd, search)
+                else:
+                    self._operand(role, arg, call, site)
             if (program.only and not re.fullmatch(program.only, arg.text, re.S)) or (
                 program.unless and re.search(program.unless, arg.text, re.I)
             ):
                 self._unexpected(arg, call, risky=bool(program.unless))
+
+    def _search_revisions(self, operands: Sequence[Arg], search: Search, site: Site) -> None:
+        """Each operand is a path, a pattern for paths, or a commit. The last two narrow nothing."""
+        named = [arg for arg in operands if not re.match(r":[!^]|:\(exclude", arg.text)]
+        left_out = [arg.text[2:] for arg in operands if re.match(r":[!^]", arg.text)]
+        search = replace(search, skipped_folders=tuple(f"/{name}" for name in left_out))
+        without = tuple(f"!/{name}" if "*" not in name else f"!{name}" for name in left_out)
+        folders = [a for a in named if site.cwd and self.paths.exists(a.text, site.cwd)]
+        patterns = [arg.text.rpartition("/")[2] for arg in named if "*" in arg.text]
+        for folder in folders:
+            self.paths.check("search", folder, site.cwd, replace(search, globs=without))
+        if patterns or not folders or any(arg.text.startswith(":") for arg in named):
+            # To git a `*` also matches `/`, so only a pattern's ending says which files it picks.
+            globs = ["*" + pattern.rpartition("*")[2] for pattern in patterns]
+            from_top = any(re.match(r":/|:\(top", arg.text) for arg in named)
+            root = Arg(self.scope.project if from_top else ".")
+            self.paths.check("search", root, site.cwd, replace(search, globs=(*globs, *without)))
 
     def _operand(self, role: str, arg: Arg, call: Invocation, site: Site) -> None:
         add, name = self.findings.add, call.program.name
@@ -295,7 +366,9 @@ class Commands:
             level = "risky" if _RISKY_VERB.search(arg.text) else languages.task_level(arg.text)
             tasks = call.operands if call.program.operands == "task" else [arg]
             named = ", ".join(task.text for task in tasks[:8])
-            add(level, f"`{name}` runs the task{'s' * (len(tasks) > 1)} {named}", within_reach=True)
+            noun = "tasks" if len(tasks) > 1 else "task"
+            opaque = level in ("ask", "risky")
+            add(level, f"`{name}` runs the {noun} {named}", within_reach=True, opaque=opaque)
         else:
             self._unexpected(arg, call, risky=False)
             self.name_all([arg], site)
@@ -317,12 +390,16 @@ class Commands:
 
     def _filter(self, arg: Arg) -> None:
         """A pattern that picks the files to search."""
+        self.findings.work.spend((1 + arg.text.count(",")) * (work.PATTERN + 20 * len(arg.text)))
         aims = any(aims_at_secret(p, hidden_too=True) for p in _alternatives(arg.text))
         if (arg.unknown or aims) and not arg.text.startswith("!"):
             self.findings.add("risky", f"{arg.text} can match a secret")
 
     def _revision(self, arg: Arg, site: Site) -> None:
         """For git, a commit, a pathspec, or both as in HEAD:path."""
+        self.findings.work.spend(
+            work.PATTERN + 20 * len(arg.text) if glob.has_magic(arg.text) else 0
+        )
         path = re.sub(r"^:\(.*?\)|^:[!^/]|^.*:", "", arg.text)
         if re.match(r"/|\.\./", arg.text):  # a plain path, whatever colons it holds
             path = arg.text
@@ -338,14 +415,16 @@ class Commands:
         if arg.unknown or arg.pattern or not languages.HARMLESS[role](arg.text):
             given = f"`{call.program.name}` is given `{excerpt(arg.text, 120)}`"
             complaint = languages.COMPLAINTS.get(role, "is not known to be safe")
-            self.findings.add("risky", f"{given}, which {complaint}")
+            self.findings.add("risky", f"{given}, which {complaint}", opaque=True)
             self.findings.mentions.append(arg.text)
 
     def _unexpected(self, arg: Arg, call: Invocation, *, risky: bool) -> None:
+        self.findings.mentions.append(arg.text)
         self.findings.add(
             "risky" if risky or _RISKY_VERB.search(arg.text) else "ask",
             f"`{call.program.name}` is not known to be safe with `{arg.text}`",
             within_reach=True,
+            opaque=True,
         )
 
     def _output(self, call: Invocation, site: Site) -> Value:

@@ -3,11 +3,50 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from daemon.policy.findings import ORDER, Finding, Findings
-from daemon.policy.programs import Invocation
-from daemon.policy.rules import rule_for
+from daemon.calls import within
+from daemon.policy import known
+from daemon.policy.findings import Finding, Findings
+from daemon.policy.programs import Invocation, find_program
+from daemon.policy.rules import Rule, rule_for
 from daemon.policy.scope import Scope
 from daemon.policy.shell.values import Arg
+
+
+@dataclass(frozen=True)
+class Command:
+    """One command, as far as rules care."""
+
+    args: Sequence[Arg]
+    call: Invocation | None
+    cwd: str | None
+    fed: bool = False  # by a pipe, a file or a here-document
+    settings: Sequence[Arg] = ()  # NAME=value, before its name
+
+    @property
+    def argv(self) -> list[str]:
+        return [arg.text for arg in self.args]
+
+    @property
+    def in_full(self) -> list[str]:
+        return [arg.text for arg in (*self.settings, *self.args)]
+
+    @property
+    def says_all(self) -> bool:
+        """False where the same words could do something quite different next time."""
+        argv, program = self.argv, self.call.program if self.call else None
+        if any(arg.unknown for arg in (*self.settings, *self.args)) or "/dev/stdin" in argv:
+            return False
+        if program and program.special == "xargs":
+            return False
+        may_obey = program is None or program.known_by_name or program.sends or program.opaque
+        if may_obey and any(word in ("-", "@-") for word in argv):
+            return False
+        if not self.fed:
+            return True
+        if (program is None and "/" in argv[0]) or (program and program.wraps is not None):
+            # A script takes its input for data, unless it is asked for a prompt.
+            return not any(known.listed("prompt_words", word) for word in argv[1:])
+        return not may_obey
 
 
 @dataclass
@@ -15,60 +54,106 @@ class OwnersRules:
     scope: Scope
     findings: Findings
 
-    def apply(self, args: Sequence[Arg], call: Invocation | None, mark: int) -> None:
+    def apply(self, command: Command, mark: int, of_settings: Sequence[Finding] = ()) -> None:
         """The findings from `mark` on are this command's own."""
-        rules = (*self.scope.allow.commands, *self.scope.ask.commands, *self.scope.deny.commands)
-        self.findings.work.spend(len(rules) * 2 + 8 * (len(self.findings.items) - mark))
-        self._apply_deny_and_ask([arg.text for arg in args], call)
-        mine = self._not_allowed(args, self.findings.items[mark:])
+        self._charge(command, mark)
+        self._apply_deny_and_ask(command)
+        mine = self.findings.items[mark:]
+        if not command.says_all:
+            mine = [replace(finding, hidden=not finding.in_a_profile) for finding in mine]
+        for rule in self.scope.allow.commands:
+            argv = command.in_full if rule.has_settings else command.argv
+            if self._covers(rule, argv, command):
+                self.findings.ruled = rule.text
+                mine = _left_by(rule, mine, exact=rule.is_exactly(argv))
+                of_settings = () if rule.has_settings else of_settings
+        mine += of_settings
         # A wrapped command has had its own say, and a host is a narrower rule than a whole URL.
         if any(not finding.rule for finding in mine):
-            suggestion = self._suggestion(args, call, mine)
+            argv = command.in_full if of_settings else command.argv
+            suggestion = self._suggestion(command, argv, mine)
             mine = [replace(finding, rule=suggestion) for finding in mine]
         # What a wrapped command needs is not answered by a wildcard rule for its wrapper.
         self.findings.items[mark:] = [replace(f, within_reach=False) for f in mine]
 
-    def _apply_deny_and_ask(self, argv: list[str], call: Invocation | None) -> None:
+    def _charge(self, command: Command, mark: int) -> None:
+        strict = (*self.scope.ask.commands, *self.scope.deny.commands)
+        close = sum(rule.is_about(command.argv[0]) for rule in strict)
+        size = sum(4 + len(arg.text) // 20 for arg in command.args)
+        rules = len(self.scope.allow.commands) * (2 + size // 50) + len(strict) * 8
+        findings = len(self.findings.items) - mark
+        self.findings.work.spend(rules + 3 * close * size + 20 * findings)
+
+    def _apply_deny_and_ask(self, command: Command) -> None:
+        call, argv = command.call, command.argv
         name = call.program.name.split() if call else argv[:1]
         plain = [*name, *(arg.text for arg in call.rest)] if call else argv
+        as_typed = [argv[0], *plain[1:]]  # `python3`, where the catalogue says `python`
         sure = call is not None and len(name) > 1 and not call.strangers
-        for rule in self.scope.deny.commands:
-            if rule.catches(plain, anywhere=not sure) or rule.allows(argv):
-                self.findings.add("deny", f"your rule denies it: {rule.text}")
-        for rule in self.scope.ask.commands:
-            if rule.catches(plain, anywhere=not sure) or rule.allows(argv):
-                self.findings.add("firm", f"your rule asks for it: {rule.text}")
 
-    def _not_allowed(self, args: Sequence[Arg], mine: list[Finding]) -> list[Finding]:
-        """The findings that no allow rule answers."""
-        argv, vague = [arg.text for arg in args], any(arg.unknown for arg in args)
-        for rule in self.scope.allow.commands:
-            if rule.allows(argv) and not (vague and rule.words[-1] != "*"):
-                exact = rule.is_exactly(argv)
-                self.findings.ruled = rule.text
-                mine = [
-                    replace(f, level="read") if f.guard else f
-                    for f in mine
-                    if f.guard or f.level in ("firm", "deny") or not (exact or f.within_reach)
-                ]
-        return mine
+        def is_caught(rule: Rule) -> bool:
+            if rule.has_settings:
+                return any(
+                    rule.allows([each.text, *argv]) for each in command.settings
+                ) or rule.allows(command.in_full)
+            forms = (plain, as_typed)
+            return any(rule.catches(form, anywhere=not sure) for form in forms) or rule.allows(argv)
 
-    def _suggestion(
-        self, args: Sequence[Arg], call: Invocation | None, mine: Sequence[Finding]
-    ) -> str:
+        for rule in filter(is_caught, self.scope.deny.commands):
+            self.findings.add("deny", f"your rule denies it: {rule.text}")
+        for rule in filter(is_caught, self.scope.ask.commands):
+            self.findings.add("firm", f"your rule asks for it: {rule.text}")
+
+    def _covers(self, rule: Rule, argv: list[str], command: Command) -> bool:
+        if not rule.allows(argv) or (rule.granted and self._is_elsewhere(command)):
+            return False
+        if rule.has_settings and any(setting.unknown for setting in command.settings):
+            return False
+        return rule.words[-1].endswith("*") or not any(arg.unknown for arg in command.args)
+
+    def _is_elsewhere(self, command: Command) -> bool:
+        """`rm -r build` was allowed for this project's build, not for any after a `cd`."""
+        project = self.scope.project
+        if not project or (command.cwd and within(command.cwd, project)):
+            return False
+        operands = [word for word in command.argv[1:] if not word.startswith("-")]
+        return not all(word.startswith("/") for word in operands or command.argv[:1])
+
+    def _suggestion(self, command: Command, argv: list[str], mine: Sequence[Finding]) -> str:
         """Any arguments for a subcommand that a profile allows; otherwise this very command."""
-        if any(f.level in ("firm", "deny") for f in mine) or any(a.unknown for a in args):
+        if any(f.level in ("firm", "deny") or f.hidden for f in mine):
             return ""
-        argv = [arg.text for arg in args]
-        tame = all(f.within_reach and ORDER.index(f.level) <= ORDER.index("commit") for f in mine)
-        name = call.program.name.split() if call else []
+        if any(arg.unknown for arg in (*command.settings, *command.args)):
+            return ""
+        if self._is_elsewhere(command):
+            return ""
+        self.findings.work.spend(150)
+        # As the catalogue has it: `git restore` is tame only with the options given this time.
+        program = find_program(command.call.program.name) if command.call else None
         if (
-            call
-            and tame
-            and argv[: len(name)] == name
-            and "task" not in call.program.operands
-            and not call.program.special
-            and call.program.level != "read"
+            program
+            and all(finding.within_reach and finding.in_a_profile for finding in mine)
+            and argv[: len(name := program.name.split())] == name
+            and program.level in ("test", "edit", "commit")
+            and "task" not in program.operands
+            and program.wraps is None
+            and not program.special
         ):
             return rule_for(name, open_ended=True)
         return rule_for(argv, open_ended=False)
+
+
+def _left_by(rule: Rule, findings: list[Finding], *, exact: bool) -> list[Finding]:
+    """The findings that this rule, which matches the command, does not answer."""
+    left = []
+    for finding in findings:
+        spelled_out = exact and not finding.hidden
+        # A card offers a wildcard for a tame call only, and it stays that tame.
+        reached = (
+            not exact and finding.within_reach and not (rule.granted and finding.level == "risky")
+        )
+        if finding.level in ("firm", "deny") or not (spelled_out or reached):
+            left.append(finding)
+        elif finding.guard:  # only `relax` lifts a refusal
+            left.append(replace(finding, level="read"))
+    return left

@@ -40,6 +40,7 @@ _BLANK = re.compile(rb"(?:[ \t]|\\\n)*")
 _BLANK_LINES = re.compile(rb"(?:[ \t\n]|\\\n)*")
 _DELIMITER = re.compile(rb"""(['"]?)([\w.-]+)\1""")
 _ASSIGNMENT = re.compile(rb"([A-Za-z_]\w*)=")
+_NUMBER_PATTERN = re.compile(rb"<\d*-\d*>")
 _PLAIN_TEST = {"==", "=", "!=", "!", "&&", "||", "<", ">", "(", ")", "[[", "]]"}
 _FILE_TEST = re.compile(rb"-(?:[bcdefghkLnprsSuwxz]|nt|ot|ef)")
 _COMPARISON = re.compile(rb"-(?:eq|ne|lt|le|gt|ge)")
@@ -288,6 +289,7 @@ class _Reader:
         if not operator.type.endswith("&-"):
             if not words or any(a.end_byte == b.start_byte for a, b in itertools.pairwise(words)):
                 raise NotUnderstood("an unclear redirect")
+            self._as_zsh_reads(operator, words, onto)
             onto.redirects.append(
                 Redirect(operator.type.replace("<<<", "<<"), self._word(words.pop(0)))
             )
@@ -296,6 +298,19 @@ class _Reader:
                 raise NotUnderstood("words after a redirect")
             onto.words += map(self._word, words)
         return []
+
+    def _as_zsh_reads(self, operator: Twig, words: list[Twig], onto: Simple | Block) -> None:
+        """To zsh `>!` is one operator, and `<1-9>` is a pattern for numbers."""
+        at = operator.end_byte
+        if _NUMBER_PATTERN.match(self._source, operator.start_byte):
+            onto.doubt = NotUnderstood("what zsh takes for a pattern")
+        if ">" not in operator.type or self._source[at : at + 1] != b"!":
+            return
+        onto.doubt = NotUnderstood("bash and zsh take different files for the target of >!")
+        if words[0].end_byte > at + 1:
+            onto.redirects.append(Redirect(">", self._words.word(at + 1, words[0].end_byte)))
+        elif words[1:]:
+            onto.redirects.append(Redirect(">", self._word(words[1])))
 
     def _document(self, twig: Twig, onto: Simple | Block) -> list[Twig]:
         source = self._source

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 
 class NotUnderstood(Exception):
-    """The text may mean something else to bash than it does here."""
+    """The text may mean something else to bash or zsh than it does here."""
 
 
 class PastLimit(NotUnderstood):
@@ -22,6 +22,7 @@ class Variable:
     name: str
     quoted: bool
     altered: bool = False  # ${name#…}, ${name:-…} and the like
+    modifiers: str = ""  # as in $name:h, which to bash is the value and then that text
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +46,7 @@ class Simple:
     assignments: list[tuple[str, Word]] = field(default_factory=list)
     words: list[Word] = field(default_factory=list)
     redirects: list[Redirect] = field(default_factory=list)
+    doubt: NotUnderstood | None = None  # it is judged all the same
 
 
 @dataclass(slots=True)

@@ -2,6 +2,7 @@
 
 import glob
 import itertools
+import posixpath
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from daemon.policy.work import WORD, Work
 
 T = TypeVar("T")
 
-MOST_READINGS = 32
+MOST_READINGS = 64
 MOST_WORDS = 1000
 LONGEST_VALUE = 64 * 1024
 
@@ -62,8 +63,22 @@ def single(word: Word, lookup: Lookup, home: str, work: Work) -> Value:
     return tuple(_join([(arg, True) for arg, _ in each]) for each in pieces)
 
 
+def modified(value: Value, modifiers: str) -> Value:
+    """`$name:h` as bash reads it, and as zsh does."""
+    alternatives = []
+    for arg in value:
+        as_text = replace(arg, text=arg.text + modifiers, extended=arg.pattern)
+        followed = set(modifiers) <= set(":ht") and not (arg.unknown or arg.pattern)
+        text = arg.text
+        for letter in modifiers.replace(":", ""):
+            head, tail = posixpath.split(text.rstrip("/") or text)
+            text = (head or ".") if letter == "h" else tail
+        alternatives += [as_text, Arg(text) if followed else replace(as_text, unknown=True)]
+    return tuple(alternatives)
+
+
 def _is_literal(part: Text) -> bool:
-    return part.quoted or not re.search(r"[*?\[{~]|^=.", part.text)
+    return part.quoted or not re.search(r"[*?\[{~]|^=[^=]", part.text)
 
 
 def _product(choices: Sequence[Sequence[T]]) -> list[tuple[T, ...]]:
@@ -112,8 +127,11 @@ def _pieces(word: Word, lookup: Lookup, home: str, work: Work) -> list[list[tupl
     choices: list[list[tuple[Arg, bool]]] = []
     for index, part in enumerate(word):
         if not isinstance(part, Text):
-            choices.append([(arg, part.quoted) for arg in lookup(part)])
-        elif index or part.quoted or not re.match(r"~|=\w", part.text):
+            value = lookup(part)
+            choices.append([(arg, part.quoted) for arg in value])
+            if isinstance(part, Variable) and not part.quoted:  # zsh neither splits nor matches it
+                choices[-1] += [(arg, True) for arg in value if _bash_would_split(arg)]
+        elif index or part.quoted or not _is_looked_up(word, part):
             choices.append([(Arg(part.text), part.quoted)])
         elif part.text == "~" or part.text.startswith("~/"):
             choices += [[(Arg(home), True)], [(Arg(part.text[1:]), False)]]
@@ -126,6 +144,15 @@ def _pieces(word: Word, lookup: Lookup, home: str, work: Work) -> list[list[tupl
         blanks = sum(len(arg.text.split()) for arg, quoted in pieces if not quoted)
         work.spend(WORD * (1 + blanks) + sum(3 + len(arg.text) // 20 for arg, _ in pieces))
     return alternatives
+
+
+def _is_looked_up(word: Word, first: Text) -> bool:
+    """It begins with a tilde, or with the `=` by which zsh names a program's path."""
+    return bool(re.match(r"~|=[^=~]", first.text)) or (first.text == "=" and len(word) > 1)
+
+
+def _bash_would_split(arg: Arg) -> bool:
+    return not (arg.unknown or arg.pattern) and re.search(r"[ \t\n*?\[]", arg.text) is not None
 
 
 def _fields(pieces: list[tuple[Arg, bool]]) -> list[Arg]:

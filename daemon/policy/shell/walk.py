@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from daemon.calls import plain_path
 from daemon.policy import known, work
@@ -10,7 +11,7 @@ from daemon.policy.findings import Findings, Level
 from daemon.policy.programs import find_program
 from daemon.policy.scope import Scope
 from daemon.policy.shell import values
-from daemon.policy.shell.commands import Commands, Site
+from daemon.policy.shell.commands import Commands, Settings, Site
 from daemon.policy.shell.reader import read
 from daemon.policy.shell.syntax import (
     Block,
@@ -126,7 +127,7 @@ class Walk:
         if block.doubt:
             self._doubt(block.doubt)
         stdin = self._redirects(block.redirects, state, stdin)
-        items = [arg for reading in self._expand(block.words, state) for arg in reading]
+        items = [arg for reading in self._expand(block.words, state, stdin) for arg in reading]
         if block.kind == "loop":
             return self._loop(block, items, state, stdin)
         outcome, now = Outcome(state, state, (Arg(""),)), state
@@ -162,20 +163,19 @@ class Walk:
                 start.cwds | {None} if lost else start.cwds, {**start.variables, **changed}
             )
 
-    def _lookup(self, part: Variable | Substitution, state: State) -> Value:
+    def _lookup(self, part: Variable | Substitution, state: State, stdin: Value | None) -> Value:
         if isinstance(part, Substitution):
-            output = self._run(part.script, state, (UNKNOWN,)).output
+            fed = (UNKNOWN,) if stdin or part.as_file else None
+            output = self._run(part.script, state, fed).output
             if part.as_file:
                 return (Arg("/dev/stdin", downloaded=any(arg.downloaded for arg in output)),)
             if part.quoted and any(arg.found for arg in output):
                 return (UNKNOWN,)
             return tuple(replace(arg, text=arg.text.rstrip("\n")) for arg in output)
         value = state.variables.get(part.name) or self._inherited(part.name, state)
-        return (
-            (replace(UNKNOWN, downloaded=any(a.downloaded for a in value)),)
-            if part.altered
-            else value
-        )
+        if part.altered:
+            return (replace(UNKNOWN, downloaded=any(arg.downloaded for arg in value)),)
+        return values.modified(value, part.modifiers) if part.modifiers else value
 
     def _inherited(self, name: str, state: State) -> Value:
         if name == "HOME":
@@ -189,47 +189,53 @@ class Walk:
             self._findings.add(level, f"${name} comes from the environment, and may be a secret")
         return (UNKNOWN,)
 
-    def _expand(self, words: Sequence[Word], state: State) -> list[list[Arg]]:
-        return values.readings(
-            words, lambda part: self._lookup(part, state), self._scope.home, self._work
-        )
+    def _expand(self, words: Sequence[Word], state: State, stdin: Value | None) -> list[list[Arg]]:
+        lookup = partial(self._lookup, state=state, stdin=stdin)
+        return values.readings(words, lookup, self._scope.home, self._work)
 
-    def _single(self, word: Word, state: State) -> Value:
-        return values.single(
-            word, lambda part: self._lookup(part, state), self._scope.home, self._work
-        )
+    def _single(self, word: Word, state: State, stdin: Value | None) -> Value:
+        lookup = partial(self._lookup, state=state, stdin=stdin)
+        return values.single(word, lookup, self._scope.home, self._work)
 
     def _redirects(
         self, redirects: list[Redirect], state: State, stdin: Value | None
     ) -> Value | None:
+        inputs = [stdin] if stdin else []
         for redirect in redirects:
             if redirect.operator == "<<":
-                stdin = self._single(redirect.target, state)
+                inputs.append(self._single(redirect.target, state, stdin))
                 continue
             reads = redirect.operator in ("<", "<&")
             for target in (
-                arg for reading in self._expand([redirect.target], state) for arg in reading
+                arg for reading in self._expand([redirect.target], state, stdin) for arg in reading
             ):
                 if redirect.operator.endswith("&") and re.fullmatch(r"\d+|-", target.text):
                     continue
-                if reads:
-                    stdin = (replace(UNKNOWN, downloaded=target.downloaded),)
+                if (reads or redirect.operator == "<>") and target.text != "/dev/null":
+                    inputs.append((replace(UNKNOWN, downloaded=target.downloaded),))
                 if target.text.startswith(("/dev/tcp/", "/dev/udp/")):
                     self._findings.add("risky", f"{target.text} is a network connection")
                     self._findings.mentions.append(target.text)
                 elif target.text != "/dev/stdin":
                     for cwd in state.cwds:
                         self._commands.paths.check("read" if reads else "write", target, cwd)
-        return stdin
+        if len(inputs) > 1:  # bash reads the last, and zsh reads one after the other
+            return (*(arg for value in inputs for arg in value), UNKNOWN)
+        return inputs[0] if inputs else None
 
     def _simple(self, command: Simple, state: State, stdin: Value | None) -> Outcome:
-        readings = self._expand(command.words, state)
+        if command.doubt:
+            self._doubt(command.doubt)
+        readings = self._expand(command.words, state, stdin)
         assigned = state
+        settings = []
         for name, word in command.assignments:
-            value = self._single(word, assigned)
+            value = self._single(word, assigned, stdin)
             if not (name == "IFS" and _only_splits_input(value, readings)):
-                self._commands.assign(name, value, exported=bool(command.words))
+                settings.append((name, value))
             assigned = assigned.set(name, value)
+        for name, value in settings if not all(readings) else ():
+            self._commands.assign(name, value, exported=False)
         mark = len(self._findings.items)
         stdin = self._redirects(command.redirects, state, stdin)
         truncates = any(">" in r.operator and ">>" not in r.operator for r in command.redirects)
@@ -237,7 +243,7 @@ class Walk:
         if overwrites and all(map(_is_silent, readings)):
             self._findings.add("risky", "it empties a file")
         outcomes = [
-            self._execute(args, state, stdin) if args else Outcome(assigned, assigned)
+            self._execute(args, settings, state, stdin) if args else Outcome(assigned, assigned)
             for args in readings
         ]
         succeeded, failed = outcomes[0].succeeded, outcomes[0].failed
@@ -255,8 +261,19 @@ class Walk:
             )
         return Outcome(succeeded, failed, output)
 
-    def _execute(self, args: list[Arg], state: State, stdin: Value | None) -> Outcome:
+    def _execute(
+        self, args: list[Arg], settings: Settings, state: State, stdin: Value | None
+    ) -> Outcome:
         self._work.spend(work.WORD * (len(state.cwds) + len(args)))
+        sites = [Site(cwd, stdin) for cwd in sorted(state.cwds, key=str)]
+        mark = len(self._findings.items)
+        if outcome := self._builtin(args, state, stdin):
+            self._commands.builtin(args, sites[0], settings, mark)
+            return outcome
+        outputs = [self._commands.run(args, site, settings) for site in sites]
+        return Outcome(state, state, tuple(arg for output in outputs for arg in output))
+
+    def _builtin(self, args: list[Arg], state: State, stdin: Value | None) -> Outcome | None:
         name = args[0].text
         if name in ("cd", "pushd", "popd"):
             return self._change_directory(args, state)
@@ -268,8 +285,7 @@ class Walk:
             return Outcome(after, after)
         if name == "set" and args[1:] and all(_SET_OPTIONS.fullmatch(a.text) for a in args[1:]):
             return Outcome(state, state)
-        outputs = [self._commands.run(args, Site(cwd, stdin)) for cwd in state.cwds]
-        return Outcome(state, state, tuple(arg for output in outputs for arg in output))
+        return None
 
     def _change_directory(self, args: list[Arg], state: State) -> Outcome:
         targets = [arg for arg in args[1:] if arg.text not in ("--", "-P", "-L")]

@@ -22,6 +22,7 @@ _ALTERED = re.compile(
         (?:(?::?[-+]|\#\#?|%%?|//?|\^\^?|,,?)[\w ./*?:,@%+=-]*|:\d+(?::\d+)?))\}""",
     re.VERBOSE,
 )
+_MODIFIERS = re.compile(rb"(?::(?:[gfw]*[aAcehlPqQrstu]|[FW]))+")
 _ARITHMETIC = re.compile(rb"\$\(\((?:[\d\s+*/%-]|\([\d\s+*/%-]*\))*\)\)")
 _ANSI_C = re.compile(rb"\$'((?:[^'\\]|\\[nt])*)'")
 _BACKTICKS = re.compile(rb"""`([^`\\]*)`""")
@@ -106,7 +107,14 @@ class WordReader:
         if found := _VARIABLE.match(source, at, end):
             if source[found.end() : found.end() + 1] == b"[" and not found[2]:
                 raise NotUnderstood("a subscript")  # zsh, which agents also use, evaluates it
-            parts.append(Variable((found[1] or found[2]).decode(), quoted))
+            if found[1] == b"#" and re.match(rb"[\w{]", source[found.end() : found.end() + 1]):
+                raise NotUnderstood("what zsh takes for a variable's length")
+            modifiers = _MODIFIERS.match(source, found.end(), end) if found[1] else None
+            name = (found[1] or found[2]).decode()
+            parts.append(
+                Variable(name, quoted, modifiers=modifiers[0].decode() if modifiers else "")
+            )
+            found = modifiers or found
         elif found := _ALTERED.match(source, at, end):
             parts.append(Variable((found[1] or found[2]).decode(), quoted, altered=True))
         elif found := _ARITHMETIC.match(source, at, end):

@@ -3,6 +3,7 @@ import pytest
 from daemon.calls import Call
 from daemon.config.model import Config, Core, Live
 from daemon.home import Home
+from daemon.plugins.manifest import discover, protected_paths
 from daemon.policy.model import Asker
 from daemon.policy.service import Policy
 
@@ -12,12 +13,16 @@ PROTECTED = ("~/.agent/settings.json", ".agent/settings.json", ".agent/rules")
 @pytest.fixture(scope="session")
 def verdict():
     """Judges a command or a Call under the given [policy] keys."""
+    protected = (*PROTECTED, *protected_paths(discover()))
 
-    def judge(call, project="/home/user/repo", host="", denied=(), **settings):
+    def judge(
+        call, project="/home/user/repo", host="", denied=(), granted=(), quick=False, **settings
+    ):
         live = Live(Config(Core.model_validate({"policy": settings}), {}, {}, {}))
-        policy = Policy(live, lambda *_: (), Home.locate(), PROTECTED)
+        policy = Policy(live, lambda *_: tuple(granted), Home.locate(), protected)
         if isinstance(call, str):
             call = Call(kind="shell", command=call, cwd=str(project))
-        return policy.judge(call, Asker(project=str(project), host=host, denied_paths=denied))
+        asker = Asker(project=str(project), host=host, denied_paths=denied)
+        return policy.judge(call, asker, quick=quick)
 
     return judge

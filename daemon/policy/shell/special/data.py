@@ -5,8 +5,8 @@ import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from daemon.policy.paths import is_secret
 from daemon.policy.programs import Invocation
+from daemon.policy.secrets import is_secret
 from daemon.policy.shell.values import UNKNOWN, Arg, Value
 
 if TYPE_CHECKING:
@@ -77,6 +77,9 @@ def sql_client(judge: "Commands", call: Invocation, site: "Site") -> Value | Non
     query = call.values("-c", "--command", "-e", "--execute") or call.has("-l", "--list")
     if not (query or (call.program.name == "sqlite3" and len(call.operands) > 1)):
         judge.findings.add(
-            "risky", f"`{call.program.name}` runs statements that cannot be seen here"
+            "risky",
+            f"`{call.program.name}` runs statements that cannot be seen here",
+            opaque=True,
+            hidden=True,
         )
     return None

@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from daemon.policy.paths import aims_at_secret
 from daemon.policy.programs import Invocation
+from daemon.policy.secrets import aims_at_secret
 from daemon.policy.shell.values import UNKNOWN, Arg, Value
 from daemon.policy.work import WORD
 

@@ -1,5 +1,6 @@
 """The shell's own commands, and those that can show an environment."""
 
+import itertools
 import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -17,7 +18,8 @@ def test(judge: "Commands", call: Invocation, site: "Site") -> Value:
     words = call.rest
     for left, right in zip([Arg(""), *words], words, strict=False):
         could_be_v = left.text in ("-v", "-R") or left.unknown
-        if right.splits or (could_be_v and (right.unknown or "[" in right.text)):
+        counted = left.text == "-t" and not _is_number(right)  # zsh works it out as arithmetic
+        if right.splits or counted or (could_be_v and (right.unknown or "[" in right.text)):
             judge.opaque([], "this test may evaluate text as code")
     return (UNKNOWN,)
 
@@ -32,7 +34,26 @@ def printf(judge: "Commands", call: Invocation, site: "Site") -> Value:
         for arg in first
     ):
         judge.opaque([], "`printf` may set a variable, and so evaluate text as code")
+    elif first and not all(map(_is_number, _counted(first[0].text, call.rest[1:]))):
+        judge.opaque([], "zsh's `printf` works out its numbers, and so evaluates text as code")
     return (UNKNOWN,)
+
+
+def _counted(form: str, args: list[Arg]) -> list[Arg]:
+    """The arguments that the format takes for numbers."""
+    places = [place for place in re.findall(r"%[^a-zA-Z%]*+[hlL]?[a-zA-Z%]", form) if place != "%%"]
+    numeric = [place[-1] not in "sbqc" for place in places]
+    if any("*" in place or "$" in place for place in places):
+        return args
+    if any(numeric) and any(arg.splits or arg.pattern for arg in args):
+        return args
+    return [arg for arg, counts in zip(args, itertools.cycle(numeric), strict=False) if counts]
+
+
+def _is_number(arg: Arg) -> bool:
+    return (
+        not arg.unknown and re.fullmatch(r"[-+]?[\d.]*|0x[\da-fA-F]+|['\"].", arg.text) is not None
+    )
 
 
 def echo(judge: "Commands", call: Invocation, site: "Site") -> Value:

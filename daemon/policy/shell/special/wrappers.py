@@ -15,6 +15,7 @@ _DESTROYING_CODE = re.compile(r"\b(?:rmtree|rm_rf|rmSync|unlink(?:Sync)?|os\.rem
 
 
 _INTERPRETER_CODE = ("-c", "-e", "-E", "-p", "-r", "--eval", "--print")
+_WHOLE_PROGRAM = ("-c", "-e", "-E", "-p", "--eval", "--print")  # -r may only load a library
 
 
 def env(judge: "Commands", call: Invocation, site: "Site") -> Value:
@@ -29,11 +30,11 @@ def env(judge: "Commands", call: Invocation, site: "Site") -> Value:
 
 def shell(judge: "Commands", call: Invocation, site: "Site") -> Value:
     """sh and its kin, given a script as text, as a file or on standard input."""
-    scripts = (
-        call.operands[:1] if call.has("-c") else () if call.operands else site.stdin or (UNKNOWN,)
-    )
-    if not scripts:
+    from_input = not call.has("-c") and (call.has("-s") or not call.operands)
+    if not (from_input or (call.has("-c") and call.operands)):
         return interpreter(judge, call, site)
+    scripts = (site.stdin or (UNKNOWN,)) if from_input else call.operands[:1]
+    mark = len(judge.findings.items)
     for script in scripts:
         if script.unknown or script.pattern:
             judge.opaque([script], f"`{call.program.name}` runs text that cannot be seen here")
@@ -41,6 +42,8 @@ def shell(judge: "Commands", call: Invocation, site: "Site") -> Value:
             judge.run_script(
                 script.text, site if call.has("-c") else replace(site, stdin=(UNKNOWN,))
             )
+    if from_input:  # a rule for the shell's own words would allow whatever it is fed next
+        judge.findings.items[mark:] = [replace(f, hidden=True) for f in judge.findings.items[mark:]]
     return (UNKNOWN,)
 
 
@@ -61,18 +64,46 @@ def evaluate(judge: "Commands", call: Invocation, site: "Site") -> Value:
     return (UNKNOWN,)
 
 
+def _activates_environment(call: Invocation, script: Arg) -> bool:
+    plain = len(call.rest) == 1 and not (script.unknown or script.pattern)
+    return call.program.name in ("source", ".") and plain and script.text.endswith("/bin/activate")
+
+
+def _runs_its_input(call: Invocation, script: Arg | None, *, fed: bool) -> bool:
+    if script is None:
+        return not call.values(*(("-r",) if call.program.name == "php" else _WHOLE_PROGRAM))
+    if script.text == "-" or script.text.startswith(("/dev/", "/proc/")):
+        return True
+    # After an option that is not known, what seems to be the script may be that option's value.
+    return fed and script is not call.rest[0] and not re.search(r"\.[A-Za-z]+$", script.text)
+
+
 def interpreter(judge: "Commands", call: Invocation, site: "Site") -> Value:
-    code = call.values(*_INTERPRETER_CODE) or call.operands[:1]
-    if not code or code[0].text in ("-", "/dev/stdin"):
+    inline = call.values(*_INTERPRETER_CODE)
+    script = None if inline or not call.operands else call.operands[0]
+    if script and _activates_environment(call, script) and judge.is_project_tool(script.text, site):
+        judge.findings.add("test", f"it runs {script.text}", within_reach=True)
+        return (UNKNOWN,)
+    code = inline or call.operands[:1]
+    from_input = _runs_its_input(call, script, fed=site.stdin is not None)
+    if from_input:
         code = [*code, *(site.stdin or ())]
     if any(arg.downloaded for arg in code):
         judge.opaque(code, "it runs a download")
     if any(_DESTROYING_CODE.search(arg.text) for arg in code):
         judge.findings.add("risky", f"`{call.program.name}` runs code that may delete something")
     judge.findings.add(
-        "ask", f"`{call.program.name}` runs code that the policy cannot read", within_reach=True
+        "ask",
+        f"`{call.program.name}` runs code that the policy cannot read",
+        within_reach=True,
+        opaque=True,
+        hidden=from_input or (script is not None and judge.was_just_written(script, site)),
     )
-    judge.name_all([*code, *call.rest], site)
+    if script and not from_input:  # to run a skill's or a hook's script is not to change it
+        judge.paths.check("script", script, site.cwd)
+        judge.name_all([arg for arg in call.rest if arg is not script], site)
+    else:
+        judge.name_all([*code, *call.rest], site)
     return (UNKNOWN,)
 
 
@@ -95,6 +126,7 @@ def project_tool(judge: "Commands", call: Invocation, site: "Site") -> Value:
             "ask",
             f"`{call.program.name}` may run anything as {call.operands[0].text}",
             within_reach=True,
+            opaque=True,
         )
     return judge.run(call.operands, site)
 

@@ -1,0 +1,178 @@
+"""Judges what lies in a folder that is searched, copied, moved or deleted as a whole."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Literal
+
+from daemon.calls import Search, within
+from daemon.policy import known, work
+from daemon.policy.disk import Disk, Entry
+from daemon.policy.findings import Findings
+from daemon.policy.reach import Reach, TooWide
+from daemon.policy.rules import Kind, Rule
+from daemon.policy.scope import Scope
+from daemon.policy.secrets import aims_at_secret, is_secret
+from daemon.policy.sought import required_words
+
+LARGEST_SECRET = 1024 * 1024  # a larger one is taken to match any search
+
+
+@dataclass
+class Folders:
+    scope: Scope
+    findings: Findings
+    disk: Disk
+    check_link: Callable[[str], None]
+
+    def refusal(self, kind: Kind, path: str) -> tuple[Literal["deny", "firm"], Rule] | None:
+        """The owner's deny or ask rule that names this path."""
+        for rules in (self.scope.deny, self.scope.ask):
+            hints = rules.hints(kind)
+            self.findings.work.spend(len(hints) // 8)
+            if any(hint in path for hint in hints):
+                self.findings.work.spend(rules.cost(kind))
+                for rule in rules.on_path(kind, path):
+                    return ("deny" if rules is self.scope.deny else "firm"), rule
+        return None
+
+    def check_search(self, search: Search, root: str, cwd: str) -> None:
+        """Asks where the search would show lines of a secret, or read a file under a rule."""
+        if search.names_only or not search.recursive:
+            return
+        if self.scope.remote:
+            self._search_unseen(search, root, cwd)
+        elif os.path.isdir(root):
+            self._walk(search, root, cwd, ("Read",), secrets=not self._is_public(root))
+
+    def _is_public(self, folder: str) -> bool:
+        """Such as /usr or node_modules: there is much of it, and none of it is the owner's."""
+        if within(folder, self.scope.project):
+            names = self._relative(folder).split("/")
+            return any(known.listed("dependency_folders", name) for name in names)
+        return known.listed("public_paths", f"{folder}/") and "/tmp/" not in f"{folder}/"
+
+    def check_change(self, root: str, *, moves: bool, name: str = "*") -> None:
+        kinds: tuple[Kind, ...] = ("Write", "Read") if moves else ("Write",)
+        if not self.scope.remote and os.path.isdir(root):
+            self._walk(Search(globs=(name,)), root, root, kinds, secrets=False)
+
+    def check_unseen(self, pattern: str, kind: Kind) -> None:
+        """A pattern on another machine cannot be expanded, so it is compared with the rules."""
+        parts = pattern.split("/")
+        for rules in (self.scope.deny, self.scope.ask):
+            self.findings.work.spend(rules.cost(kind) * len(parts))
+            for start, rule in rules.starts(kind):
+                names = start.split("/")
+                reaches = "**" in parts or len(parts) >= len(names)
+                if reaches and all(map(fnmatchcase, names, parts)) and start != self.scope.project:
+                    self._hold(f"{pattern} may match", rule)
+
+    def _hold(self, reason: str, rule: Rule) -> None:
+        self.findings.add("firm", f"{reason} what your rule is about: {rule.text}")
+
+    def _rule_below(self, kinds: tuple[Kind, ...], folder: str) -> Rule | None:
+        for rules in (self.scope.deny, self.scope.ask):
+            for kind in kinds:
+                self.findings.work.spend(rules.cost(kind))
+                if rule := rules.below(kind, folder):
+                    return rule
+        return None
+
+    def _search_unseen(self, search: Search, root: str, cwd: str) -> None:
+        if os.path.splitext(root)[1] and root != self.scope.project:  # by its name, a file
+            return
+        if rule := self._rule_below(("Read",), root):
+            self._hold("on another machine, it may read", rule)
+        # A project's own .env is the one secret that can be expected, and git ignores it.
+        if root != self.scope.project or search.skips != "nothing":
+            return
+        if Reach(search, root, cwd, self.disk, self.findings.work).takes(f"{root}/.env"):
+            self.findings.add("risky", "on another machine, it may show lines of a .env")
+
+    def _walk(
+        self, search: Search, root: str, cwd: str, kinds: tuple[Kind, ...], *, secrets: bool
+    ) -> None:
+        denied = [path for path in self.scope.denied_paths if within(path, root) and path != root]
+        ruled = self._rule_below(kinds, root)
+        if not (secrets or ruled or denied):
+            return
+        hints = [h for k in kinds for r in (self.scope.deny, self.scope.ask) for h in r.hints(k)]
+        hints = [*(hints if ruled else ()), *denied]
+        secret_folders = {root} if is_secret(f"{self._relative(root)}/-") else set()
+        dependencies = set()
+
+        def enter(entry: Entry) -> bool:
+            parent = os.path.dirname(entry.path)
+            if parent in secret_folders or known.listed("secret_folders", entry.name.lower()):
+                secret_folders.add(entry.path)
+            if parent in dependencies or known.listed("dependency_folders", entry.name):
+                dependencies.add(entry.path)
+            if secrets and entry.path not in dependencies:
+                return True
+            return any(within(path, entry.path) for path in denied) or bool(
+                self._rule_below(kinds, entry.path)
+            )
+
+        def is_suspect(entry: Entry) -> bool:
+            by_name = known.listed("secret_names", entry.name.lower())
+            if not (secrets and (by_name or secret_folders)):
+                return False
+            parent = entry.path.rpartition("/")[0]
+            return (by_name or parent in secret_folders) and parent not in dependencies
+
+        def matters(entry: Entry) -> bool:
+            if hints:
+                self.findings.work.spend(1 + len(hints) // 8)
+            return is_suspect(entry) or any(hint in entry.path for hint in hints)
+
+        reach = Reach(search, root, cwd, self.disk, self.findings.work)
+        try:
+            for entry in reach.files(enter, matters):
+                if entry.is_symlink() or not within(entry.path, root):
+                    self.check_link(entry.path)
+                elif self._is_held(entry.path, kinds, denied):
+                    return
+                elif is_suspect(entry) and self._shows_secret(search, entry.path):
+                    self.findings.add(
+                        "risky", f"it would show {self._relative(entry.path)}, which holds secrets"
+                    )
+                    secrets = False  # one is enough; only a rule can make the verdict stricter
+                    if not (hints or search.follows_links):
+                        return
+        except TooWide:
+            could_be_firm = hints or search.follows_links
+            reason = f"{self._relative(root) or 'the project'} holds too many files to check"
+            self.findings.add("firm" if could_be_firm else "risky", reason)
+
+    def _is_held(self, path: str, kinds: tuple[Kind, ...], denied: list[str]) -> bool:
+        for kind in kinds:
+            if refusal := self.refusal(kind, path):
+                self._hold(f"it reaches {self._relative(path)},", refusal[1])
+                return True
+        if any(within(path, each) for each in denied):
+            self.findings.add(
+                "firm", f"you denied a call on {self._relative(path)} earlier in this turn"
+            )
+            return True
+        return False
+
+    def _shows_secret(self, search: Search, path: str) -> bool:
+        self.findings.work.spend(2 * work.WORD)
+        if not is_secret(self._relative(path)):
+            return False
+        self.findings.work.spend(self.scope.allow.cost("Read") + 2 * sum(map(len, search.sought)))
+        allowing = self.scope.allow.on_path("Read", path)
+        if any(aims_at_secret(rule.words[0], hidden_too=False) for rule in allowing):
+            return False
+        words = required_words(search.sought)
+        if words is None or (content := self.disk.content(path, LARGEST_SECRET)) is None:
+            return True
+        self.findings.work.spend(len(content) * (2 + len(words)) // 500)
+        content = content.replace(b"\0", b"").lower()  # some tools read UTF-16 too
+        return any(word in content for word in words)
+
+    def _relative(self, path: str) -> str:
+        project = self.scope.project
+        return path[len(project) + 1 :] if within(path, project) else path

@@ -1,0 +1,118 @@
+"""Finds rules that do not do what they look like, and says why."""
+
+import re
+import shlex
+
+from daemon.policy import known, spelling
+from daemon.policy.findings import Findings
+from daemon.policy.programs import find_program, program_name
+from daemon.policy.rule_set import RuleSet
+from daemon.policy.rules import Rule, parse_rule, parse_rules
+from daemon.policy.scope import UNKNOWN_HOME, Scope
+from daemon.policy.tools import runs_anything
+from daemon.policy.work import FULL, Work
+
+_UNSEEN = "what it runs comes from its input, which a rule cannot spell out"
+
+
+def is_too_wide(rule: Rule) -> bool:
+    """Its `*`, or its tool, stands for any code or for far more than a profile allows."""
+    if rule.kind == "Tool":
+        return not rule.detail and runs_anything(rule.words[0])
+    if rule.kind != "Shell" or not rule.open_ended:
+        return False
+    program = find_program(" ".join([program_name(rule.words[0]), *rule.words[1:-1]]))
+    return program is not None and (program.wraps is not None or program.level == "risky")
+
+
+def overreach(text: str) -> str:
+    """Why a rule that a card offered allows more than it appears to; empty if it does not."""
+    try:
+        rule = parse_rule(text)
+    except ValueError as error:
+        return str(error)
+    if is_too_wide(rule):
+        return "it stands for far more than the call that it was made for"
+    return _UNSEEN if _hides_what_runs(rule) else ""
+
+
+def _hides_what_runs(rule: Rule) -> bool:
+    from daemon.policy.shell.commands import Site  # the parser is not needed to start serving
+    from daemon.policy.shell.walk import Walk
+
+    if rule.kind != "Shell" or any("*" in word for word in rule.words):
+        return False
+    none = RuleSet((), UNKNOWN_HOME, (), strict=False)
+    nowhere = Scope(
+        project="/project",
+        remote=True,
+        home=UNKNOWN_HOME,
+        desk_home=f"{UNKNOWN_HOME}/.nightdesk",
+        port=0,
+        protected=(),
+        profile="read",
+        relaxed=frozenset(),
+        allow=none,
+        ask=none,
+        deny=none,
+    )
+    findings = Findings(Work(FULL))
+    Walk(nowhere, findings).script(shlex.join(rule.words), Site(nowhere.project))
+    return any(finding.hidden for finding in findings.items)
+
+
+def flaw(text: str, verdict: str) -> str:
+    """Why an entry of the config's `allow`, `ask` or `deny` list has no effect; or nothing."""
+    causes = (_flaw(rule, allowing=verdict == "allow") for rule in parse_rules(text))
+    return next(filter(None, causes), "")
+
+
+def _flaw(rule: Rule, *, allowing: bool) -> str:
+    first = rule.words[0]
+    if first.startswith("!"):
+        return "a rule cannot be negated; `deny` beats `ask`, which beats `allow`"
+    if rule.kind in ("Read", "Write"):
+        return _path_flaw(first)
+    if rule.kind == "Fetch":
+        is_host = re.fullmatch(r"[\w.*?:-]+", first) and re.fullmatch(
+            r"(?::[\d*]+)?(?:/[^?#]*)?", rule.detail
+        )
+        return "" if is_host else "it names no host, such as example.com or *.example.com"
+    if rule.kind == "Tool":
+        if allowing and first.lower() in known.words("shell_rules"):
+            return 'commands are allowed one by one, as in "npm run *", or all by "*"'
+        return "a tool's name holds no blanks" if " " in first else ""
+    return _command_flaw(rule) or (_UNSEEN if allowing and _hides_what_runs(rule) else "")
+
+
+def _path_flaw(path: str) -> str:
+    if re.match(r"(?!\$\{?(?:HOME|PWD|\w*PROJECT_DIR)\b)\$[{A-Z]|%\w+%|~[^/]", path):
+        return "only ~, $HOME and $PWD are filled in; write the path out"
+    if re.search(r"\\(?! )|^\^|\$$|\|", path):
+        return "a path is written with / and the wildcards * ? [ ], and is no regular expression"
+    try:
+        spelling.alternatives(path)
+    except ValueError as error:
+        return str(error)
+    return ""
+
+
+def _command_flaw(rule: Rule) -> str:
+    first, *rest = rule.words
+    if first.rstrip(":") in ("Read", "Write", "Edit", "Fetch", "WebFetch", "Tool", "Bash"):
+        return f"write it with brackets, as {first.rstrip(':')}(…)"
+    if re.match(r"(?:Read|Write|Edit|Fetch|WebFetch|Tool|Bash|domain):|https?://|[-#]", first):
+        return "it is taken for a command, and no program has that name"
+    if " " in first and "/" not in first:
+        return "its quotes make one program's name of several words"
+    if (
+        first.startswith("^")
+        or re.fullmatch(r"\w+\.\*", first)
+        or {".*", "...", "…"} & {*rest[-1:]}
+    ):
+        return "the wildcard for further arguments is a lone *; a rule is no regular expression"
+    if any(re.match(r"\$(?!\{?HOME\b)[{A-Za-z_]", word) for word in rule.words):
+        return "a rule is matched after variables are filled in; write the value, or *"
+    if "#" in rest:
+        return "its # is taken for an argument; a comment goes outside the quotes"
+    return ""

@@ -1,0 +1,35 @@
+"""Which paths hold secrets, going by their names."""
+
+import glob
+import re
+from fnmatch import fnmatchcase
+
+from daemon.policy import known
+
+_VAGUE = re.compile(r"\*+(?:\.(?:json|ya?ml|txt|\*))?")
+
+
+def is_secret(path: str) -> bool:
+    *folders, name = path.lower().split("/")
+    if known.listed("public_names", name) and not any(f.startswith(".") for f in folders):
+        return False
+    if any(known.listed("secret_folders", part) for part in (*folders, name)):
+        return True
+    return known.listed("secret_names", name) and not known.listed("public_names", name)
+
+
+def is_vague(pattern: str) -> bool:
+    return _VAGUE.fullmatch(pattern) is not None
+
+
+def aims_at_secret(pattern: str, *, hidden_too: bool) -> bool:
+    """`*` and `*.json` aim at nothing in particular; `.en?` and `*.pem` do."""
+    pattern = pattern.replace("\\", "")  # to find, grep and git, `.en\v` is `.env`
+    for part in pattern.lower().split("/"):
+        if glob.has_magic(part) and not is_vague(part):
+            if "[:" in part or "[^" in part or len(part) > 255:
+                return True
+            for sample in known.words("secret_samples"):
+                if (hidden_too or sample[0] != "." or part[0] == ".") and fnmatchcase(sample, part):
+                    return True
+    return is_secret(pattern)

@@ -1,0 +1,68 @@
+"""Judges a call by its tool's name. For a tool with no translation, that is all there is."""
+
+import glob
+import re
+
+from daemon.calls import Call
+from daemon.policy import known
+from daemon.policy.findings import Findings
+from daemon.policy.rules import tool_rule_for
+from daemon.policy.scope import Scope
+
+_STATEMENT = re.compile(
+    r"\s*(?:select|with|insert|update|delete|drop|alter|create|truncate)\s", re.I
+)
+
+
+def runs_anything(tool: str) -> bool:
+    """By its name it takes commands or code, so that a rule for the tool would allow them all."""
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", tool.rpartition("__")[2]).lower()
+    return known.listed("running_tools", f"_{name.replace('-', '_')}_")
+
+
+def _code_of(call: Call) -> str:
+    texts = (
+        str(value)
+        for key, value in call.arguments.items()
+        if known.listed("code_arguments", key.lower())
+        or (key == "query" and _STATEMENT.match(str(value)))
+    )
+    return "\n".join(texts).strip()
+
+
+def _names(call: Call) -> tuple[str, str]:
+    """A bare `Edit` in a rule is about every agent's way to write a file."""
+    return call.tool, f"<{call.kind}>"
+
+
+def check_refusals(call: Call, scope: Scope, findings: Findings) -> None:
+    detail = call.detail or _code_of(call)
+    findings.work.spend((len(scope.deny.rules) + len(scope.ask.rules)) * (2 + len(detail) // 200))
+    for rule in scope.deny.on_tool(_names(call), detail):
+        findings.add("deny", f"your rule denies it: {rule.text}")
+    for rule in scope.ask.on_tool(_names(call), detail):
+        findings.add("firm", f"your rule asks for it: {rule.text}")
+
+
+def check_untranslated(call: Call, scope: Scope, findings: Findings) -> None:
+    code = _code_of(call)
+    detail = call.detail or code
+    open_to_all = bool(code) or runs_anything(call.tool)
+    for rule in scope.allow.on_tool((call.tool,), detail):
+        if rule.detail or not (rule.granted and open_to_all):
+            findings.ruled = rule.text
+            break
+    else:
+        offer = tool_rule_for(call.tool, detail) if detail or not open_to_all else ""
+        findings.add("ask", f"the policy does not know what {call.tool} does", offer, opaque=True)
+    findings.mentions += [code, str(call.arguments)]
+
+
+def apply_allowance(call: Call, scope: Scope, findings: Findings) -> None:
+    """A rule that names a file or fetch tool reaches as far as a wildcard does."""
+    for rule in scope.allow.on_tool(_names(call), ""):
+        if not glob.has_magic(rule.words[0]):
+            findings.ruled = rule.text
+            findings.items = [
+                item for item in findings.items if item.level == "risky" or not item.within_reach
+            ]
