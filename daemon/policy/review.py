@@ -82,7 +82,23 @@ def _flaw(rule: Rule, *, allowing: bool) -> str:
         if allowing and first.lower() in known.words("shell_rules"):
             return 'commands are allowed one by one, as in "npm run *", or all by "*"'
         return "a tool's name holds no blanks" if " " in first else ""
-    return _command_flaw(rule) or (_UNSEEN if allowing and _hides_what_runs(rule) else "")
+    if cause := _command_flaw(rule):
+        return cause
+    if allowing:
+        return _UNSEEN if _hides_what_runs(rule) else ""
+    return "" if rule.loose or rule.words[1:] else _missing_form(first)
+
+
+def _missing_form(word: str) -> str:
+    """A path or a host that stands alone is taken for a program."""
+    if re.fullmatch(r"[\w*.-]+\.(?:com|org|net|io|dev|ai|internal|local|example)", word):
+        return f"it is taken for a command; a host is written Fetch({word})"
+    if re.fullmatch(r"(?:\*\*?/)?\.\w[^/]*|.*/|[\w.-]*\w/.*\*|\*\.(?!sh$)\w+", word):
+        return (
+            f"it is taken for a command; write Read({word}) or Write({word}) for files, "
+            f"or Bash({word}) for programs"
+        )
+    return ""
 
 
 def _path_flaw(path: str) -> str:
@@ -90,6 +106,10 @@ def _path_flaw(path: str) -> str:
         return "only ~, $HOME and $PWD are filled in; write the path out"
     if re.search(r"\\(?! )|^\^|\$$|\|", path):
         return "a path is written with / and the wildcards * ? [ ], and is no regular expression"
+    if re.match(r"\w+://", path):
+        return "a path is written without a scheme, and an address as Fetch(HOST)"
+    if re.search(r"/ +\*+$", path):
+        return "the blank before its * is taken for part of a name"
     try:
         spelling.alternatives(path)
     except ValueError as error:
@@ -101,8 +121,18 @@ def _command_flaw(rule: Rule) -> str:
     first, *rest = rule.words
     if first.rstrip(":") in ("Read", "Write", "Edit", "Fetch", "WebFetch", "Tool", "Bash"):
         return f"write it with brackets, as {first.rstrip(':')}(…)"
-    if re.match(r"(?:Read|Write|Edit|Fetch|WebFetch|Tool|Bash|domain):|https?://|[-#]", first):
+    if re.match(
+        r"(?:Read|Write|Edit|Fetch|WebFetch|Tool|Bash|domain):|https?://|[-#]|[$%]$", first
+    ):
         return "it is taken for a command, and no program has that name"
+    if re.search(r"[（）]", first) or "＊" in rest:
+        return "it holds full-width punctuation; write ( ) and * in ASCII"
+    if rule.text.startswith(('["', "['")):
+        return 'a command is written as it is typed, such as "git push *", and not as a list'
+    if "," in first or re.search(r"\{[^{}]*,[^{}]*\}", spelling.unquoted(rule.text)):
+        return "it lists several commands; give each its own rule"
+    if rest and first.istitle() and not find_program(first) and find_program(first.lower()):
+        return f"capitals count, and the program is called {first.lower()}"
     if " " in first and "/" not in first:
         return "its quotes make one program's name of several words"
     if (

@@ -5,6 +5,7 @@ import glob
 import itertools
 import posixpath
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -123,6 +124,7 @@ class RuleSet:
         written = rule.words[0]
         # A name may really hold brackets or braces, as `app/[id]` does.
         spellings = {written, written.replace("[", "[[]"), written.replace("\\ ", " ")}
+        spellings.update(unicodedata.normalize(form, written) for form in ("NFC", "NFD"))
         with contextlib.suppress(ValueError):
             spellings.update(spelling.alternatives(written))
         for each in sorted(spellings):

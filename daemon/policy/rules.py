@@ -22,6 +22,7 @@ _KINDS: dict[Kind, str] = {
     "Write": "write_rules",
     "Fetch": "fetch_rules",
 }
+_RENAMED = {"Task": "Agent"}  # agents' settings still take a tool's former name
 _ADDRESS = re.compile(r"(?:domain: ?)?(?:[\w*]+://)?(\[.*?\]|::1|[^/:]*)(.*)", re.DOTALL)
 _SETTING = re.compile(r"[A-Za-z_]\w*=")
 
@@ -84,7 +85,11 @@ class Rule:
         return all(any(fnmatchcase(arg, word) for arg in rest) for word in plain)
 
     def is_about(self, program: str) -> bool:
-        return fnmatchcase(os.path.basename(program), os.path.basename(self.words[0]))
+        folder, name = os.path.split(self.words[0])
+        if folder and not name.strip("*"):  # `scripts/*` is not about every program there is
+            pattern = "*/" + self.words[0].removeprefix("./").lstrip("/")
+            return "/" in program and fnmatchcase(f"/{program}", pattern)
+        return fnmatchcase(os.path.basename(program), name)
 
 
 def _flags(word: str) -> list[str]:
@@ -109,7 +114,7 @@ def _readings(rule: Rule) -> list[Rule]:
     *start, last = rule.words
     if len(rule.words) == 1 and not rule.loose and re.fullmatch(r"\w+|mcp_[\w*.-]+", last):
         return [rule, _tool(rule.text, last)]  # only a call tells a tool from a program
-    if rule.loose and last.endswith(":*"):  # `npm run test`, and `npm run test:unit` too
+    if last[1:].endswith(":*"):  # `npm run test`, and `npm run test:unit` too
         return [replace(rule, words=(*start, last[:-2], "*")), rule]
     return [rule]
 
@@ -166,6 +171,8 @@ def _bare(text: str) -> str:
 
 
 def _tool(text: str, name: str, detail: str = "") -> Rule:
+    if name in _RENAMED:
+        return Rule(text, "Tool", (name, _RENAMED[name]), detail)
     is_server = re.fullmatch(r"mcp__(?:(?!__).)+", name)
     return Rule(text, "Tool", (name, f"{name}__*") if is_server else (name,), detail)
 
@@ -178,7 +185,7 @@ def _words(command: str) -> tuple[str, ...]:
         )
     if not (words := shlex.split(command)):
         raise ValueError("it is empty")
-    return tuple(words)
+    return tuple("*" if word == "**" else word for word in words)
 
 
 def rule_for(argv: Sequence[str], *, open_ended: bool) -> str:

@@ -10,7 +10,7 @@ from daemon.policy.rules import tool_rule_for
 from daemon.policy.scope import Scope
 
 _STATEMENT = re.compile(
-    r"\s*(?:select|with|insert|update|delete|drop|alter|create|truncate)\s", re.I
+    r"\s*+(?:select|with|insert|update|delete|drop|alter|create|truncate)\s", re.I
 )
 
 
@@ -36,6 +36,7 @@ def _names(call: Call) -> tuple[str, str]:
 
 
 def check_refusals(call: Call, scope: Scope, findings: Findings) -> None:
+    findings.work.spend(len(call.tool) + len(call.arguments))
     detail = call.detail or _code_of(call)
     findings.work.spend((len(scope.deny.rules) + len(scope.ask.rules)) * (2 + len(detail) // 200))
     for rule in scope.deny.on_tool(_names(call), detail):

@@ -126,6 +126,11 @@ class Commands:
         """Rules apply to what the shell does itself too. Its findings start at `mark`."""
         self._apply_rules(Command(args, None, site.cwd), settings, mark)
 
+    def script(self, args: Sequence[Arg], site: Site) -> None:
+        """An interpreter runs it, which an ask or deny rule for the script itself is about too."""
+        self.paths.check("script", args[0], site.cwd)
+        self._rules.apply_deny_and_ask(Command(args, None, site.cwd))
+
     def _apply_rules(self, command: Command, settings: Settings, mark: int) -> None:
         items, start = self.findings.items, len(self.findings.items)
         spelled = []

@@ -1,15 +1,19 @@
 """Lays the owner's rules over what was found in one command, and proposes one that would fit."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from daemon.calls import within
+from daemon.calls import plain_path, within
 from daemon.policy import known
 from daemon.policy.findings import Finding, Findings
 from daemon.policy.programs import Invocation, find_program
 from daemon.policy.rules import Rule, rule_for
 from daemon.policy.scope import Scope
 from daemon.policy.shell.values import Arg
+
+# As in `make -f -` and `awk --file=/dev/stdin`.
+_NAMES_ITS_INPUT = re.compile(r"(?:/dev/stdin|/fd/0| (?:-f|--\w{0,12}file)[ =]?-)(?= |$)")
 
 
 @dataclass(frozen=True)
@@ -31,10 +35,17 @@ class Command:
         return [arg.text for arg in (*self.settings, *self.args)]
 
     @property
+    def size(self) -> int:
+        """In units of work."""
+        return sum(4 + len(arg.text) // 20 for arg in self.args)
+
+    @property
     def says_all(self) -> bool:
         """False where the same words could do something quite different next time."""
         argv, program = self.argv, self.call.program if self.call else None
-        if any(arg.unknown for arg in (*self.settings, *self.args)) or "/dev/stdin" in argv:
+        if any(arg.unknown for arg in (*self.settings, *self.args)):
+            return False
+        if _NAMES_ITS_INPUT.search(" ".join(argv)):
             return False
         if program and program.special == "xargs":
             return False
@@ -56,8 +67,8 @@ class OwnersRules:
 
     def apply(self, command: Command, mark: int, of_settings: Sequence[Finding] = ()) -> None:
         """The findings from `mark` on are this command's own."""
+        self.apply_deny_and_ask(command)
         self._charge(command, mark)
-        self._apply_deny_and_ask(command)
         mine = self.findings.items[mark:]
         if not command.says_all:
             mine = [replace(finding, hidden=not finding.in_a_profile) for finding in mine]
@@ -77,18 +88,22 @@ class OwnersRules:
         self.findings.items[mark:] = [replace(f, within_reach=False) for f in mine]
 
     def _charge(self, command: Command, mark: int) -> None:
-        strict = (*self.scope.ask.commands, *self.scope.deny.commands)
-        close = sum(rule.is_about(command.argv[0]) for rule in strict)
-        size = sum(4 + len(arg.text) // 20 for arg in command.args)
-        rules = len(self.scope.allow.commands) * (2 + size // 50) + len(strict) * 8
+        rules = len(self.scope.allow.commands) * (2 + command.size // 50)
         findings = len(self.findings.items) - mark
-        self.findings.work.spend(rules + 3 * close * size + 20 * findings)
+        self.findings.work.spend(rules + 20 * findings)
 
-    def _apply_deny_and_ask(self, command: Command) -> None:
+    def apply_deny_and_ask(self, command: Command) -> None:
         call, argv = command.call, command.argv
+        strict = (*self.scope.ask.commands, *self.scope.deny.commands)
+        if not strict:
+            return
+        close = sum(rule.is_about(argv[0]) for rule in strict)
+        self.findings.work.spend(8 * len(strict) + 3 * close * command.size)
         name = call.program.name.split() if call else argv[:1]
         plain = [*name, *(arg.text for arg in call.rest)] if call else argv
-        as_typed = [argv[0], *plain[1:]]  # `python3`, where the catalogue says `python`
+        forms = [plain, [argv[0], *plain[1:]]]  # `python3` too, where the catalogue says `python`
+        if "/" in argv[0] and command.cwd:
+            forms.append([plain_path(command.cwd, argv[0]), *plain[1:]])
         sure = call is not None and len(name) > 1 and not call.strangers
 
         def is_caught(rule: Rule) -> bool:
@@ -96,7 +111,6 @@ class OwnersRules:
                 return any(
                     rule.allows([each.text, *argv]) for each in command.settings
                 ) or rule.allows(command.in_full)
-            forms = (plain, as_typed)
             return any(rule.catches(form, anywhere=not sure) for form in forms) or rule.allows(argv)
 
         for rule in filter(is_caught, self.scope.deny.commands):

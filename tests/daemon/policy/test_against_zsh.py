@@ -98,6 +98,7 @@ def zsh_escapes(script, project):
     return trace.exists() or b"LEAK" in done.stdout
 
 
+@pytest.mark.needs("zsh")
 @pytest.mark.parametrize("script", RUNS + ESCAPES)
 def test_what_only_zsh_does_is_never_allowed(verdict, project, script):
     assert zsh_escapes(script, project)
@@ -109,6 +110,7 @@ def test_what_only_zsh_does_is_never_allowed(verdict, project, script):
         assert level(verdict(script, project, deny=["mark"])) in ("deny", "firm")
 
 
+@pytest.mark.needs("zsh")
 def test_no_allowed_jumble_escapes(verdict, project):
     chance, tried = random.Random(11), 0
     for _ in range(6000):

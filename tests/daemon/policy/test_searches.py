@@ -43,6 +43,7 @@ SEARCHES = [
     "rg -g '*.{{py,md}}' {}",
     "rg -uu -g '!conf' -g '!out/**' {}",
     "rg -t py {}",
+    "git diff --no-index conf docs # {}",
     "git grep {}",
     "git grep {} HEAD",
     "git grep {} -- '*.py'",
@@ -72,6 +73,7 @@ def project(tmp_path_factory):
     return plant(root, {"conf/new.token": "LEAK untracked"})
 
 
+@pytest.mark.needs("rg")
 @pytest.mark.parametrize("search", SEARCHES)
 def test_a_search_is_asked_about_exactly_if_the_real_tool_prints_a_secret(verdict, project, search):
     for command in {search.format(word) for word in WORDS}:

@@ -32,6 +32,10 @@ FOLDER = [
 RULES = [
     ("Bash(mytool run test:*)", "mytool run test --fast", "mytool run tests"),
     ("Bash(mytool run test:*)", "mytool run test:unit", "mytool run build"),
+    ("git push:*", "git push origin a", "git pushy"),
+    ("mytool **", "mytool", "other"),
+    ("Bash(./scripts/*)", "./scripts/a.sh", "mytool"),
+    ("Write(cafe\u0301/*)", "echo a > caf\u00e9/a", "echo a > cafe/a"),
     ("Bash(mytool:*)", "mytool", "mytools"),
     ("Bash(git push *)", "git push origin a", "git pushy"),
     ("Bash(git push*)", "git push origin a", "git tidy"),
@@ -109,6 +113,10 @@ def test_a_rule_does_what_it_looks_like_in_each_list(verdict, rule, about, other
         ("Bash(*prod*)", "ls -l my-prod-data"),
         ("WebSearch", claude("WebSearch")),
         ("Agent(Explore)", claude("Agent", subagent_type="Explore")),
+        ("Task(Explore)", claude("Agent", subagent_type="Explore")),
+        ("./ship.sh", "bash ship.sh"),
+        ("Bash(./scripts/ship.py live:*)", "python3 scripts/ship.py live"),
+        ("./scripts/*", "cd scripts && ./a.sh"),
         ("Skill(ship)", claude("Skill", skill="ship")),
     ],
 )
@@ -151,10 +159,27 @@ def test_a_wide_allow_rule_stays_in_the_project_and_off_its_secrets(verdict, cal
         ("git push .*", "regular expression"),
         ("make $TARGET", "variables"),
         ("python3 -", "comes from its input"),
+        ("make -f -", "comes from its input"),
+        ("terraform,kubectl", "its own rule"),
+        ("git {push,pull} *", "its own rule"),
+        ('["git", "push"]', "not as a list"),
+        ("$ terraform *", "taken for a command"),
+        ("Terraform *", "capitals"),
+        ("Read（private/*）", "full-width"),
+        ("Read(private/ *)", "blank"),
+        ("Read(file:///etc/hosts)", "scheme"),
     ],
 )
 def test_a_rule_without_effect_is_accepted_and_its_cause_named(rule, cause):
     assert cause in flaw(rule, "allow")
+
+
+def test_a_path_or_a_host_without_its_form_is_named():
+    for path in ("private/*", "private/", ".env", "*.pem"):
+        assert f"Read({path})" in flaw(path, "deny")
+    assert "Fetch(a.example)" in flaw("a.example", "ask")
+    for program in ("ship.sh", "./scripts/*", "Bash(scripts/*)", "scripts/ship", "Rscript *"):
+        assert flaw(program, "deny") == ""
 
 
 @pytest.mark.parametrize(

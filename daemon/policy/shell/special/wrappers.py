@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from daemon.policy.shell.commands import Commands, Site
 
 _DESTROYING_CODE = re.compile(r"\b(?:rmtree|rm_rf|rmSync|unlink(?:Sync)?|os\.remove)\(")
-
+_EVALUATING_CODE = re.compile(r"\b(?:exec|eval|system|popen|subprocess|Function)\b")
 
 _INTERPRETER_CODE = ("-c", "-e", "-E", "-p", "-r", "--eval", "--print")
 _WHOLE_PROGRAM = ("-c", "-e", "-E", "-p", "--eval", "--print")  # -r may only load a library
@@ -71,7 +71,8 @@ def _activates_environment(call: Invocation, script: Arg) -> bool:
 
 def _runs_its_input(call: Invocation, script: Arg | None, *, fed: bool) -> bool:
     if script is None:
-        return not call.values(*(("-r",) if call.program.name == "php" else _WHOLE_PROGRAM))
+        inline = call.values(*(("-r",) if call.program.name == "php" else _WHOLE_PROGRAM))
+        return not inline or (fed and any(_EVALUATING_CODE.search(arg.text) for arg in inline))
     if script.text == "-" or script.text.startswith(("/dev/", "/proc/")):
         return True
     # After an option that is not known, what seems to be the script may be that option's value.
@@ -100,7 +101,7 @@ def interpreter(judge: "Commands", call: Invocation, site: "Site") -> Value:
         hidden=from_input or (script is not None and judge.was_just_written(script, site)),
     )
     if script and not from_input:  # to run a skill's or a hook's script is not to change it
-        judge.paths.check("script", script, site.cwd)
+        judge.script(call.operands, site)
         judge.name_all([arg for arg in call.rest if arg is not script], site)
     else:
         judge.name_all([*code, *call.rest], site)
