@@ -8,10 +8,10 @@ from daemon.calls import Call
 from daemon.config.model import Config, Core, Live
 from daemon.home import Home
 from daemon.plugins.manifest import discover, protected_paths
-from daemon.policy.model import Asker
+from daemon.policy.model import Asker, NeedsTime
 from daemon.policy.service import Policy
 from daemon.policy.shell.reader import read
-from daemon.policy.work import FULL, Work
+from daemon.policy.work import FULL, QUICK, Work
 from tests.bench.measure import options, timed
 from tests.daemon.policy.cases import NEED_A_PERSON, READS
 
@@ -28,6 +28,14 @@ def main():
     def allowed(command, profile="commit"):
         call = Call(kind="shell", command=command, cwd=PROJECT)
         return policy.judge(call, Asker(project=PROJECT, profile=profile)).verdict == "allow"
+
+    def is_quick(command):
+        call = Call(kind="shell", command=command, cwd=PROJECT)
+        try:
+            policy.judge(call, Asker(project=PROJECT), quick=True)
+        except NeedsTime:
+            return False
+        return True
 
     commands = READS + NEED_A_PERSON
     if given.data:
@@ -60,6 +68,13 @@ def main():
         f"a verdict, median of {len(commands)} commands: {ours:.3f} ms (target 0.5; parsing alone "
         f"{base:.3f})"
     )
+    endless = "for a in {1..900}; do for b in {1..900}; do cat $a/$b; done; done"
+    slowest = max(min(timed(is_quick, c) for _ in range(3)) for c in [*commands, endless])
+    print(
+        f"judged on the event loop: {statistics.mean(map(is_quick, commands)):.1%}; the longest "
+        f"stay there, with {QUICK:,} units of work: {slowest:.1f} ms"
+    )
+    print(f"a whole budget of {FULL:,} units: {timed(allowed, endless):.0f} ms")
     depth = int(1000 * given.scale)
     for name, command in (
         ("huge", "echo " + "a " * 2**19 * int(given.scale)),
