@@ -1,5 +1,15 @@
 """All that a plug-in may import from the core. docs/plugins.md is the guide."""
 
+from daemon.agents.billing import METERED_USD, metered_cap, note_billing
+from daemon.agents.commands import (
+    SlashCommand,
+    inert,
+    read_command,
+    snippet_mark,
+    with_snippets,
+    without_file_mentions,
+)
+from daemon.agents.versions import LowestVersion
 from daemon.approvals.model import Approval
 from daemon.attaching import (
     AGENT_SLACK,
@@ -47,6 +57,7 @@ from daemon.plugins.context import Context, Reason
 from daemon.plugins.detector import Detector, Finding
 from daemon.plugins.protocols import (
     AgentRunner,
+    Billing,
     Channel,
     ChannelHealth,
     ChannelProbe,
@@ -62,12 +73,14 @@ from daemon.text import fingerprint, new_id, shorten, span, visible
 
 __all__ = [
     "AGENT_SLACK",
+    "METERED_USD",
     "AgentRunner",
     "Approval",
     "Asker",
     "Attacher",
     "Attachment",
     "Bell",
+    "Billing",
     "Button",
     "Call",
     "Ceiling",
@@ -99,6 +112,7 @@ __all__ = [
     "Letter",
     "Line",
     "Local",
+    "LowestVersion",
     "Model",
     "NotFound",
     "Notice",
@@ -117,6 +131,7 @@ __all__ = [
     "Ruling",
     "RunRules",
     "Search",
+    "SlashCommand",
     "Speaker",
     "Spend",
     "Table",
@@ -137,17 +152,21 @@ __all__ = [
     "fingerprint",
     "git",
     "hook_command",
+    "inert",
     "is_ours",
     "iso",
     "local_time",
     "mask",
+    "metered_cap",
     "moment",
     "new_id",
     "next_time_of_day",
+    "note_billing",
     "our_hooks",
     "parse_duration",
     "prompt",
     "proxy_for",
+    "read_command",
     "read_json_settings",
     "read_text",
     "remember_secret",
@@ -162,11 +181,14 @@ __all__ = [
     "set_secret",
     "shorten",
     "show",
+    "snippet_mark",
     "span",
     "spawn",
     "table",
     "visible",
     "with_hooks",
+    "with_snippets",
+    "without_file_mentions",
     "write_file",
     "wsl_obstacle",
 ]

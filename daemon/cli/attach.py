@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from daemon.attaching import Attacher, Attachment
 from daemon.cli.client import Client
-from daemon.cli.local import Local
+from daemon.cli.local import Check, Local
 from daemon.cli.output import complain, show
 from daemon.errors import Invalid, Refusal
 from daemon.home import Home, write_file
@@ -23,7 +23,7 @@ def attach(
 
     Args:
         agent: Its name, as in `flags`. The default is every agent that is installed.
-        strict: Refuse calls while the daemon cannot be reached.
+        strict: Refuse calls while the daemon cannot be reached, even when you are at the desk.
         hub: The URL of a daemon on another machine. Its named token is read from standard input.
     """
     local = Local()
@@ -52,7 +52,21 @@ def attach(
         )
         return attacher.attach(attachment)
 
-    return _for_each(agents, work, json)
+    status = _for_each(agents, work, json)
+    # The hooks go in all the same: they see more than none would, and work after an upgrade.
+    new_enough = [_is_new_enough(local, name) for name in agents]
+    return status or (0 if all(new_enough) else 1)
+
+
+def _is_new_enough(local: Local, agent: str) -> bool:
+    """One that is not installed yet gets a note, and does not fail."""
+    manifest = local.manifests[agent]
+    if not manifest.version:
+        return True
+    check: Check = manifest.load(manifest.version)(local)
+    if check.fix:
+        complain(f"{agent}: {check.detail}. Fix: {check.fix}")
+    return check.optional or not check.fix
 
 
 def detach(agent: str | None = None, /, *, json: bool = False) -> int:

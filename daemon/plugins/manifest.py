@@ -36,6 +36,7 @@ class Manifest:
     init: str = ""
     doctor: str = ""
     attach: str = ""
+    version: str = ""
     joins_attach: str = ""
     detector: str = ""
     problem: str = ""  # why its manifest could not be read

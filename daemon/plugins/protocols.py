@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypeVar
 
+from daemon.agents.commands import SlashCommand
 from daemon.budget.model import Urgency
 from daemon.config.model import Profile
 from daemon.conversations.model import Conversation
@@ -11,6 +12,8 @@ from daemon.errors import Disabled, Refusal
 from daemon.execution.sandbox import Grants
 
 T = TypeVar("T")
+
+Billing = Literal["subscription", "api", "unknown"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +26,11 @@ class TurnRequest:
     longest_hold: float = 1800  # how long the gate may hold one call; hooks must outlast it
     # Called as soon as the agent's own id is known: `session` is the handle.
     on_conversation: Callable[[Conversation], object] = lambda _: None
+    # Called before the first request to the model, and again if that changes. Until a runner has
+    # said "subscription", here or in a result, its turns count as metered.
+    on_billing: Callable[[Billing], object] = lambda _: None
+    # The owner's slash command. `prompt` then holds what goes with it, and is never a command.
+    command: SlashCommand | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,11 +42,14 @@ class TurnResult:
     error: str = ""  # for `login`, it says how to log in again
     resets_at: float | None = None
     denied: tuple[str, ...] = ()  # the calls that were refused, a line each
-    billing: Literal["subscription", "api", "unknown"] = "unknown"
+    billing: Billing = "unknown"
 
 
 class AgentRunner(Protocol):
-    """Runs headless turns. Provided under the agent's name."""
+    """Runs headless turns. Provided under the agent's name.
+
+    One that runs a request's `command` also has `takes_commands = True`. No other is given one.
+    """
 
     def problem(self) -> str:
         """Why no turn can start, such as a missing program; empty if one can."""

@@ -5,7 +5,9 @@ import contextlib
 import os
 
 from daemon.plugin import (
+    METERED_USD,
     AgentRunner,
+    Billing,
     Context,
     Conversation,
     Notice,
@@ -16,7 +18,9 @@ from daemon.plugin import (
     TurnRequest,
     TurnResult,
     excerpt,
+    metered_cap,
     new_id,
+    note_billing,
     span,
 )
 from sentinels.limit.detector import RUN_PREFIX
@@ -95,10 +99,21 @@ class Continuer:
     async def _resume(self, who: Conversation, run: str) -> TurnResult:
         context, settings = self._context, self._context.settings
         runner, budget = context.lookup(AgentRunner, who.agent), context.budget
+        billing: Billing = "unknown"
+
+        def billed(said: Billing) -> None:
+            nonlocal billing
+            billing = said
+            note_billing(context, who.agent, said)
+
         request = TurnRequest(
-            run=run, prompt=PROMPT, cwd=await self._first_folder(who), handle=who.session,
+            run=run,
+            prompt=PROMPT,
+            cwd=await self._first_folder(who),
+            handle=who.session,
             longest_hold=settings.ask_timeout,
-        )  # fmt: skip
+            on_billing=billed,
+        )
         rules = RunRules(profile=settings.profile, ask_timeout=settings.ask_timeout)
         release = context.gate.govern(run, rules)
         deadline = context.now() + settings.turn_timeout
@@ -106,7 +121,8 @@ class Continuer:
         turn.add_done_callback(lambda _: budget.changed.ring())
         try:
             while not turn.done():
-                if ceiling := budget.check(who.agent, run=run, turn_began_at=Spend()):
+                ceiling = budget.check(who.agent, run=run, turn_began_at=Spend())
+                if ceiling := ceiling or metered_cap(context, run, billing, self._metered_usd()):
                     raise Refusal(ceiling.message)
                 if context.now() >= deadline:
                     raise Refusal(f"It took longer than {span(settings.turn_timeout)}.")
@@ -116,6 +132,14 @@ class Continuer:
             turn.cancel()
             await asyncio.wait([turn])
             release()
+
+    def _metered_usd(self) -> float:
+        """The loop's table is not checked while the loop is off, so it may hold anything."""
+        with contextlib.suppress(KeyError, TypeError, ValueError):
+            limit = self._context.settings.metered_usd or self._context.table("loop")["metered_usd"]
+            if float(limit) > 0:
+                return float(limit)
+        return METERED_USD
 
     async def _first_folder(self, who: Conversation) -> str:
         """Agents file a session under the folder where it began, wherever it has moved since."""

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 
+from pydantic import Field
+
 from daemon.plugin import Button, Event, Finding, PositiveDuration, Profile, Table, span
 
 RUN_PREFIX = "limit-"  # of the runs that Continue starts
@@ -18,6 +20,7 @@ class Settings(Table):
     profile: Profile = "read"
     turn_timeout: PositiveDuration = 3600
     ask_timeout: PositiveDuration = 1800
+    metered_usd: float | None = Field(default=None, gt=0)  # default: as under [loop]
 
 
 @dataclass(frozen=True, kw_only=True)

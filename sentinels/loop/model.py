@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from daemon.plugin import Grants, Profile, Urgency
+from daemon.plugin import Grants, Profile, SlashCommand, Urgency
 
 Status = Literal["running", "paused", "ended"]
 StopReason = Literal[
@@ -35,6 +35,11 @@ class Order:
     once: bool = False  # a job's prompt: one turn, which needs no marker
     changed: tuple[str, ...] = ()
     from_chat: bool = False
+
+    @property
+    def command(self) -> SlashCommand | None:
+        """Only the owner can order a run, so a goal that is a slash command is theirs."""
+        return SlashCommand.parse(self.goal, self.cwd)
 
 
 @dataclass(frozen=True, kw_only=True)

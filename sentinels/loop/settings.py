@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from daemon.plugin import Duration, PositiveDuration, Profile, Table, Texts
+from daemon.plugin import METERED_USD, Duration, PositiveDuration, Profile, Table, Texts
 
 
 class Settings(Table):
@@ -16,7 +16,7 @@ class Settings(Table):
     retry_after: PositiveDuration = 5
     profile: Profile = "edit"
     ask_timeout: PositiveDuration = 30 * 60
-    metered_usd: float = Field(default=20, gt=0)
+    metered_usd: float = Field(default=METERED_USD, gt=0)
     keep_awake: bool = True
     sandbox: bool | None = None  # default: as under [jobs]
     network: bool = False

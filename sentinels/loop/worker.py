@@ -2,13 +2,13 @@
 
 import asyncio
 import contextlib
-import re
 from collections.abc import Callable
 from dataclasses import replace
 
 from daemon.plugin import (
     AgentRunner,
     Bell,
+    Billing,
     Ceiling,
     Context,
     Conversation,
@@ -18,6 +18,8 @@ from daemon.plugin import (
     TurnRequest,
     TurnResult,
     excerpt,
+    metered_cap,
+    note_billing,
 )
 from sentinels.loop import checkout, decisions, prompts
 from sentinels.loop.attempt import Attempt, attempt
@@ -31,8 +33,6 @@ from sentinels.loop.tasks import outlast, to_the_end
 BRIDGE_PATIENCE = 15.0  # an agent's bridge may start, or restart, a moment after the driver
 LEFTOVER_GRACE = 2.5  # by then, the agent of a daemon that was killed is gone too
 LONGEST_REPLY = 8000
-
-_BILLING_KEY = re.compile("API_KEY|AUTH_TOKEN|USE_BEDROCK|USE_VERTEX")
 
 
 class Worker:
@@ -167,17 +167,9 @@ class Worker:
             turn_began_at=began,
             urgency="high" if began else order.urgency,
         )
-        budget, env = context.config.budget, context.table(order.agent).get("env")
-        if reached or {order.max_usd, budget.run_usd, budget.daily_usd, budget.weekly_usd} != {
-            None
-        }:
+        if reached or order.max_usd is not None:
             return reached
-        # How a run is billed is known for sure only after its first turn.
-        has_key = isinstance(env, dict) and any(map(_BILLING_KEY.search, env))
-        metered = run.billing == "api" or (run.billing == "unknown" and has_key)
-        used, limit = context.budget.spent_by_run(run.id).usd, context.settings.metered_usd
-        cap = Ceiling(name="metered_usd", unit="usd", used=used, limit=limit)
-        return cap if metered and cap.reached else None
+        return metered_cap(context, run.id, self._run.billing, context.settings.metered_usd)
 
     async def _take_turn(self) -> None:
         context, run = self._context, self._run
@@ -186,6 +178,10 @@ class Worker:
             return self._end(Ending("spawn-failure", f"The bridge {run.order.agent} is not on."))
         if problem := runner.problem():
             return self._end(Ending("spawn-failure", problem))
+        command = None if run.turns else run.order.command
+        if command and not getattr(runner, "takes_commands", False):
+            cause = f"{run.order.agent} cannot run slash commands such as /{command.name}."
+            return self._end(Ending("spawn-failure", cause))
         before = run.before or await asyncio.to_thread(checkout.snapshot, run.workdir, run.baseline)
         if context.desk.paused:
             return None
@@ -201,6 +197,8 @@ class Worker:
             handle=run.handle,
             longest_hold=context.settings.ask_timeout,
             on_conversation=self._met,
+            on_billing=self._billed,
+            command=command,
         )
         self._govern(run)  # again, for the settings as they are now
         self.asking.clear()
@@ -248,6 +246,10 @@ class Worker:
         if who.run == self._id and who.session:
             self._records.change(self._id, session=who.session, conversation=who.id)
 
+    def _billed(self, billing: Billing) -> None:
+        run = self._records.change(self._id, billing=billing)
+        note_billing(self._context, run.order.agent, billing)
+
     def _learn(self, result: TurnResult, *, cut_short: bool) -> None:
         run = self._run
         refused = run.refused
@@ -257,8 +259,9 @@ class Worker:
             run.id,
             handle=(run.session if cut_short else result.handle) or run.handle,
             refused=refused,
-            billing=run.billing if result.billing == "unknown" else result.billing,
         )
+        if result.billing != "unknown":
+            self._billed(result.billing)
         if not result.failure and not cut_short:
             self._journal.set_login(run.order.agent, ok=True)
 

@@ -66,3 +66,13 @@ def test_a_restart_in_mid_turn_is_reported(desk):
         desk.start()
         until(lambda: notices_about(desk, "did not finish"))
         assert not (desk.project / "painted").exists()
+
+
+def test_the_loops_cap_on_metered_runs_ends_the_turn_too(desk):
+    costly = shell("touch painted") | {"usage": {"output_tokens": 50_000}}
+    with scripted(desk, [{"status": 429}, costly]):
+        offer = stopped_by_a_limit(desk.configure(loop={"metered_usd": 0.05}))
+        press(desk, offer, "Continue")
+        (notice,) = until(lambda: notices_about(desk, "did not finish"), 90)
+        assert "metered_usd" in notice["text"] and "$0.05" in notice["text"]
+        assert not (desk.project / "painted").exists()

@@ -7,8 +7,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from bridges.agents.claude_code import launch
 from bridges.agents.claude_code.hook_settings import EVENTS, HOLDING
-from bridges.agents.claude_code.settings import NAME, config_folder, managed_files, project_files
+from bridges.agents.claude_code.settings import (
+    NAME,
+    VERSION,
+    config_folder,
+    managed_files,
+    project_files,
+)
 from daemon.plugin import (
     Check,
     Client,
@@ -29,12 +36,18 @@ def checks(local: Local) -> Iterator[Check]:
     if not hooks and not installed:
         yield Check(NAME, "not installed")
         return
+    yield version(local)
     if hooks:
         yield from _hooks(local, path, hooks)
     else:
         yield Check(f"{NAME} hooks", "not attached", f"nightdesk attach {NAME}", optional=True)
     if installed and not local.home.hub.exists():
         yield from _found_by_daemon(local, installed)
+
+
+def version(local: Local) -> Check:
+    settings = local.settings(NAME)
+    return VERSION.check(settings.program(), launch.environment(settings))
 
 
 def _hooks(local: Local, path: Path, hooks: dict[str, list[dict[str, Any]]]) -> Iterator[Check]:

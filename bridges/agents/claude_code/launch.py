@@ -17,23 +17,24 @@ from daemon.plugin import Home, TurnRequest, base_environment, find_project
 
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "ALL_PROXY")
 _INHERITED = (CONFIG_DIR, "NODE_EXTRA_CA_CERTS", *_PROXIES, *map(str.lower, _PROXIES))
-_CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
-_METERED = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", *_CLOUDS)
+_CLOUDS = ("BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "ANTHROPIC_AWS", "ANTHROPIC_GOOGLE_CLOUD")
+# Only the bridge's own table may set these. How a turn is billed is still asked of Claude Code.
+_BILLED_ROUTES = (
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "CLAUDE_CODE_USE_GATEWAY",
+    *(f"CLAUDE_CODE_USE_{cloud}" for cloud in _CLOUDS),
+)
 _FROM_ROOT = re.compile(r"^((?:Read|Edit|Write)\()/(?!/)")
 
 
-def is_metered(settings: Settings) -> bool:
-    return any(settings.env.get(name) for name in _METERED)
-
-
-def environment(settings: Settings, run: str) -> dict[str, str]:
+def environment(settings: Settings) -> dict[str, str]:
     return {
         **base_environment(),
         **{name: os.environ[name] for name in _INHERITED if name in os.environ},
         "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",
         "DISABLE_AUTOUPDATER": "1",
         **settings.env,
-        "NIGHTDESK_RUN": run,
     }
 
 
@@ -45,6 +46,7 @@ def arguments(home: Home, settings: Settings, request: TurnRequest) -> list[str]
     folders = list(dict.fromkeys(filter(None, (find_project(request.cwd), request.cwd))))
     return [
         "--print",
+        "--input-format=stream-json",
         "--output-format=stream-json",
         "--verbose",
         "--include-partial-messages",
@@ -65,7 +67,7 @@ def _settings(
         "disableAllHooks": False,
         "disableSkillShellExecution": True,  # those commands pass no hook
         "apiKeyHelper": "",
-        "env": {name: "" for name in _METERED if name not in settings.env},
+        "env": {name: "" for name in _BILLED_ROUTES if name not in settings.env},
         "permissions": {kind: _repository_rules(folders, kind) for kind in ("ask", "deny")},
     }
 

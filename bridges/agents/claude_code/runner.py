@@ -7,11 +7,11 @@ from asyncio.subprocess import PIPE, Process
 from dataclasses import replace
 from typing import Literal
 
-from bridges.agents.claude_code import launch
+from bridges.agents.claude_code import commands, launch
 from bridges.agents.claude_code.calls import Json
 from bridges.agents.claude_code.meter import Meter
-from bridges.agents.claude_code.settings import NAME, Settings
-from bridges.agents.claude_code.stream import Outcome
+from bridges.agents.claude_code.settings import NAME, VERSION, Settings
+from bridges.agents.claude_code.stream import Outcome, asks_model, greeting_of
 from bridges.agents.claude_code.usage import find_transcripts, read_session
 from daemon.plugin import ConfigError, Context, Speaker, TurnRequest, TurnResult, spawn
 
@@ -20,6 +20,7 @@ UNGATED = (
     "Claude Code did not run nightdesk's hooks, so the turn was stopped. Look for "
     '"disableAllHooks" or "allowManagedHooksOnly" in its managed settings.'
 )
+_INITIALIZE = {"type": "control_request", "request_id": "1", "request": {"subtype": "initialize"}}
 _REPORTED_AS: dict[str, Literal["rate-limit", "login", "error"]] = {
     "rate-limit": "rate-limit",
     "login": "login",
@@ -27,6 +28,8 @@ _REPORTED_AS: dict[str, Literal["rate-limit", "login", "error"]] = {
 
 
 class Runner:
+    takes_commands = True
+
     def __init__(self, context: Context, meters: dict[str, Meter]) -> None:
         self._context, self._meters = context, meters
 
@@ -43,17 +46,20 @@ class Runner:
         settings: Settings = self._context.settings
         if (program := settings.program()) is None:
             return TurnResult(handle=request.handle, failure="spawn", error=self.problem())
-        turn = _Turn(self._context, request)
-        self._meters[request.run] = turn.meter
+        env = launch.environment(settings)
+        if too_old := await VERSION.problem(program, env):
+            return TurnResult(handle=request.handle, failure="spawn", error=too_old)
         try:
+            request = await asyncio.to_thread(commands.resolved, request, settings.run_folder())
+            turn = _Turn(self._context, request)
+            self._meters[request.run] = turn.meter
             argv = [program, *launch.arguments(self._context.home, settings, request)]
-            result = await turn.run(argv, launch.environment(settings, request.run))
+            result = await turn.run(argv, env | {"NIGHTDESK_RUN": request.run})
         except (ConfigError, OSError) as error:
             result = TurnResult(failure="spawn", error=f"Claude Code cannot be started: {error}")
         finally:
             self._meters.pop(request.run, None)
-        billing = "api" if launch.is_metered(settings) else result.billing
-        return replace(result, handle=result.handle or request.handle, billing=billing)
+        return replace(result, handle=result.handle or request.handle)
 
     async def recover(self, run: str, handle: str, cwd: str) -> None:
         speaker = Speaker(agent=NAME, session=handle, cwd=cwd, run=run)
@@ -78,16 +84,33 @@ class _Turn:
             async with spawn(argv, cwd=self._request.cwd, env=env, stdin=PIPE) as child:
                 # Tasks of their own, so that what is printed while the process is ended counts too.
                 pipes = asyncio.ensure_future(self._serve_pipes(child))
+                # The prompt waits for the answer, which says who pays and which commands exist.
+                _send(child, _INITIALIZE)
                 while (row := await self._rows.get()) is not None:
                     await self._see(row)
-                    if row.get("status") == "requesting" and not self.meter.session:
-                        result = TurnResult(failure="spawn", error=UNGATED)
+                    if problem := self._respond(child, row):
+                        result = TurnResult(failure="spawn", error=problem)
                         return result
                 status = await child.wait()
             result = self._outcome.conclude(status, self._stderr.decode(errors="replace"))
             return result
         finally:
             await asyncio.shield(self._wind_up(pipes, result))
+
+    def _respond(self, child: Process, row: Json) -> str:
+        """Send the prompt once Claude Code has introduced itself. Returns why the turn must end."""
+        if asks_model(row) and not self.meter.session:
+            return UNGATED
+        if (greeting := greeting_of(row)) is None:
+            return ""
+        command = self._request.command
+        if command and (problem := commands.problem(command, greeting.get("commands") or [])):
+            return problem
+        # Only the last block is read as a command, so nothing else becomes its arguments.
+        texts = [self._request.prompt, *([command.line] if command else [])]
+        content = [{"type": "text", "text": text} for text in texts]
+        _send(child, {"type": "user", "message": {"role": "user", "content": content}}, last=True)
+        return ""
 
     async def _wind_up(
         self, pipes: asyncio.Future[object] | None, result: TurnResult | None
@@ -121,7 +144,10 @@ class _Turn:
 
     async def _see(self, row: Json) -> None:
         try:
+            billing = self._outcome.billing
             self._outcome.see(row)
+            if self._outcome.billing != billing or greeting_of(row) is not None:
+                self._request.on_billing(self._outcome.billing)
             if self._outcome.handle and not self.meter.who and (speaker := self._speaker()):
                 self.meter.who = self._context.reports.started(speaker)
                 self._request.on_conversation(self.meter.who)
@@ -130,16 +156,7 @@ class _Turn:
             self._context.log.warning("a row of output was skipped", type=row.get("type"))
 
     async def _serve_pipes(self, child: Process) -> object:
-        return await asyncio.gather(
-            self._send_prompt(child), self._read_rows(child), self._read_errors(child)
-        )
-
-    async def _send_prompt(self, child: Process) -> None:
-        assert child.stdin
-        with contextlib.suppress(ConnectionError):
-            child.stdin.write(self._request.prompt.encode(errors="replace"))
-            await child.stdin.drain()
-        child.stdin.close()
+        return await asyncio.gather(self._read_rows(child), self._read_errors(child))
 
     async def _read_rows(self, child: Process) -> None:
         assert child.stdout
@@ -157,3 +174,10 @@ class _Turn:
     async def _read_errors(self, child: Process) -> None:
         while child.stderr and (chunk := await child.stderr.read(2**16)):
             self._stderr = (self._stderr + chunk)[-STDERR_KEPT:]
+
+
+def _send(child: Process, message: Json, *, last: bool = False) -> None:
+    assert child.stdin
+    child.stdin.write(json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n")
+    if last:
+        child.stdin.close()

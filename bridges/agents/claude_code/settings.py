@@ -7,11 +7,18 @@ from pathlib import Path
 
 from pydantic import Field
 
-from daemon.plugin import ConfigError, Table, read_json_settings
+from daemon.plugin import ConfigError, LowestVersion, Table, read_json_settings
 
 NAME = "claude-code"
 CONFIG_DIR = "CLAUDE_CONFIG_DIR"
 MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
+VERSION = LowestVersion(
+    agent=NAME,
+    product="Claude Code",
+    lowest="2.1.324",
+    why="older ones are not known to block a call when a hook fails, or to say how a run is billed",
+    upgrade="claude update",
+)
 
 
 class Settings(Table):

@@ -1,10 +1,9 @@
 """What a headless turn came to, read from the structured fields of its output rows alone."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 from bridges.agents.claude_code.calls import Json, text, to_call
-from daemon.plugin import TurnResult, excerpt
+from daemon.plugin import Billing, TurnResult, excerpt
 
 LOG_IN = (
     "Run `claude auth login` as the user that nightdesk runs as, or pass CLAUDE_CODE_OAUTH_TOKEN "
@@ -18,12 +17,42 @@ ACCOUNT_ERRORS = (
     "verification_required",
     "cloud_credential_error",
 )
+# Any other plan, as an enterprise's or a new one, may be billed by use.
+_FLAT_RATE_PLANS = ("Claude Pro", "Claude Max", "Claude Team")
+_SUBSCRIPTION_TOKENS = ("claude.ai", "CLAUDE_CODE_OAUTH_TOKEN")
+# A command that runs in a subagent starts it before the turn's "init" row is printed.
+_OPENINGS = ("init", "task_started")
+
+
+def billing_of(account: Json) -> Billing:
+    """From Claude Code's answer to "initialize". Only what is plainly a subscription is one.
+
+    The "init" row and `claude auth status` cannot tell a gateway's token from a subscription's.
+    """
+    if account.get("apiProvider") != "firstParty" or account.get("apiKeySource", "none") != "none":
+        return "api"
+    if plan := account.get("subscriptionType"):
+        return "subscription" if plan in _FLAT_RATE_PLANS else "api"
+    if account.get("tokenSource") in _SUBSCRIPTION_TOKENS:
+        return "subscription"
+    return "unknown" if account.get("tokenSource") == "none" else "api"
+
+
+def greeting_of(row: Json) -> Json | None:
+    """The answer to "initialize", which is the only request that a run makes."""
+    if row.get("type") != "control_response":
+        return None
+    return row["response"].get("response") or {}
+
+
+def asks_model(row: Json) -> bool:
+    return row.get("status") == "requesting" or row.get("subtype") == "task_started"
 
 
 @dataclass
 class Outcome:
     handle: str | None = None
-    billing: Literal["subscription", "api", "unknown"] = "unknown"
+    billing: Billing = "unknown"
     _result: Json | None = None
     _api_error: str = ""
     _resets_at: float | None = None
@@ -31,10 +60,12 @@ class Outcome:
 
     def see(self, row: Json) -> None:
         match row.get("type"):
-            case "system" if row.get("subtype") == "init":
+            case "control_response":
+                self.billing = billing_of((greeting_of(row) or {}).get("account") or {})
+            case "system" if row.get("subtype") in _OPENINGS:
                 self.handle = self.handle or text(row, "session_id") or None
-                if source := text(row, "apiKeySource"):
-                    self.billing = "subscription" if source == "none" else "api"
+                if row.get("apiKeySource", "none") != "none":
+                    self.billing = "api"
             case "assistant" if not row.get("parent_tool_use_id"):
                 self._api_error = text(row, "error")
             case "rate_limit_event":
@@ -42,6 +73,8 @@ class Outcome:
                 info = row["rate_limit_info"]
                 spent = info.get("status") == "rejected" and info.get("resetsAt")
                 self._resets_at = float(spent) if spent else None
+                if info.get("isUsingOverage"):  # past its quota, the account pays by the token
+                    self.billing = "api"
             case "result":  # one more follows for each background subagent that reports back
                 self._result = row
                 for denial in row.get("permission_denials") or ():
@@ -59,6 +92,10 @@ class Outcome:
             )
             started = self.handle or status == 0
             return replace(turn, failure="error" if started else "spawn", error=error)
+        if not row.get("is_error") and not row.get("num_turns") and row.get("modelUsage") == {}:
+            # One of its own controls, such as /clear, or a prompt that the owner's hook blocked.
+            error = excerpt(f"Claude Code gave the model nothing to do. {text(row, 'result')}", 600)
+            return replace(turn, failure="spawn", error=error.strip())
         if not row.get("is_error"):
             return replace(turn, reply=text(row, "result"))
         said = text(row, "result") or "; ".join(map(str, row.get("errors") or ()))

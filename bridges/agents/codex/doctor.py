@@ -8,7 +8,7 @@ from typing import Any
 from bridges.agents.codex import trust
 from bridges.agents.codex.entries import EVENTS, HOLDING
 from bridges.agents.codex.install import yield_problem
-from bridges.agents.codex.settings import AGENT, Settings
+from bridges.agents.codex.settings import AGENT, VERSION, Settings
 from bridges.agents.codex.user_config import UserConfig
 from daemon.plugin import Check, Client, Local, Refusal, our_hooks, read_json_settings, span
 
@@ -21,6 +21,7 @@ def checks(local: Local) -> Iterator[Check]:
     if not hooks and settings.program() is None:
         yield Check(AGENT, "not installed")
         return
+    yield version(local)
     yield from _runs(local, settings)
     if not hooks:
         yield Check(AGENT, "not attached", ATTACH, optional=True)
@@ -31,6 +32,11 @@ def checks(local: Local) -> Iterator[Check]:
     yield trust.check(settings)
     if problem := yield_problem(UserConfig(settings.folder()), longest_hold):
         yield Check("codex yield", "it is shorter than [approvals] timeout", problem)
+
+
+def version(local: Local) -> Check:
+    settings: Settings = local.settings(AGENT)
+    return VERSION.check(settings.program(), settings.environment())
 
 
 def _entries(hooks: dict[str, list[dict[str, Any]]], longest_hold: float) -> Check:

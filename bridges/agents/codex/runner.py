@@ -10,19 +10,32 @@ import json
 from dataclasses import replace
 from typing import Literal
 
-from bridges.agents.codex import app_server, failures, transcript, usage
+from bridges.agents.codex import app_server, failures, skills, transcript, usage
 from bridges.agents.codex.app_server import AppServer, Json, ServerError
 from bridges.agents.codex.entries import entries, hold_timeout
-from bridges.agents.codex.settings import AGENT, Settings
+from bridges.agents.codex.settings import AGENT, VERSION, Settings
 from bridges.agents.codex.turn import Turn
-from daemon.plugin import Context, Quota, Speaker, TurnRequest, TurnResult, excerpt, is_ours
+from daemon.plugin import (
+    Billing,
+    Context,
+    Quota,
+    Speaker,
+    TurnRequest,
+    TurnResult,
+    excerpt,
+    is_ours,
+)
 
 LOG_IN = "Run `codex login` as the user that nightdesk runs as."
 UNGATED = "Codex does not run nightdesk's hooks, so no call could be judged"
+# Any other plan, as an enterprise's or a new one, may be billed by use.
+_FLAT_RATE_PLANS = ("free", "go", "plus", "pro", "prolite", "promax", "team")
 _MODEL_ITEMS = ("reasoning", "agentMessage", "commandExecution", "fileChange", "mcpToolCall")
 
 
 class Runner:
+    takes_commands = True
+
     def __init__(self, context: Context, turns: dict[str, Turn]) -> None:
         self._context, self._turns = context, turns
 
@@ -31,7 +44,9 @@ class Runner:
         return settings.problem()
 
     async def turn(self, request: TurnRequest) -> TurnResult:
-        if problem := self.problem():
+        settings: Settings = self._context.settings
+        program = settings.program() or settings.command
+        if problem := self.problem() or await VERSION.problem(program, settings.environment()):
             return TurnResult(handle=request.handle, failure="spawn", error=problem)
         turn = self._turns[request.run] = Turn()
         try:
@@ -48,6 +63,17 @@ class Runner:
             await context.transcripts.catch_up(who, path, usage.TRANSCRIPT)
         if who.turn_started is not None:
             context.reports.turn_ended(speaker, failure="interrupted")
+
+
+def billing_of(login: Json, provider: str) -> Billing:
+    """From the account, and the provider that the thread really has.
+
+    Another provider may want the ChatGPT login and still bill a key of its own.
+    """
+    account = login.get("account") or {}
+    flat_rate = account.get("type") == "chatgpt" and account.get("planType") in _FLAT_RATE_PLANS
+    subscribed = login["requiresOpenaiAuth"] and flat_rate
+    return "subscription" if subscribed and provider == "openai" else "api"
 
 
 def _overrides(hooks: dict[str, Json], longest_hold: float) -> list[str]:
@@ -107,10 +133,13 @@ class _Drive:
         async with app_server.started(program, overrides, cwd=request.cwd, env=env) as server:
             if key:
                 await server.call("account/login/start", {"type": "apiKey", "apiKey": key})
-            if not await self._logged_in(server):
+            login = await server.call("account/read", {})
+            if login["requiresOpenaiAuth"] and not login.get("account"):
                 return self._fail("login", "Codex is not logged in.")
-            thread = await self._open_thread(server, _trust(await server.hooks(request.cwd), hooks))
-            work = asyncio.create_task(self._converse(server, thread))
+            prompt = await skills.turn_input(server, request)
+            trust = _trust(await server.hooks(request.cwd), hooks)
+            thread = await self._open_thread(server, trust, login)
+            work = asyncio.create_task(self._converse(server, thread, prompt))
             try:
                 await asyncio.wait((work, self._turn.halted), return_when=asyncio.FIRST_COMPLETED)
                 if work.done():
@@ -120,17 +149,7 @@ class _Drive:
                 work.cancel()
                 await self._turn.stop()
 
-    async def _logged_in(self, server: AppServer) -> bool:
-        reply = await server.call("account/read", {})
-        account, needed = reply.get("account") or {}, reply["requiresOpenaiAuth"]
-        billing: Literal["subscription", "api"] = (
-            "subscription" if needed and account.get("type") == "chatgpt" else "api"
-        )
-        if logged_in := bool(account or not needed):
-            self._result = replace(self._result, billing=billing)
-        return logged_in
-
-    async def _open_thread(self, server: AppServer, trust: Json) -> str:
+    async def _open_thread(self, server: AppServer, trust: Json, login: Json) -> str:
         request = self._request
         params: Json = {
             "model": request.model,
@@ -146,13 +165,14 @@ class _Drive:
         reply = await server.call("thread/resume" if request.handle else "thread/start", params)
         thread: str = reply["thread"]["id"]
         self._speaker = Speaker(agent=AGENT, session=thread, cwd=request.cwd, run=request.run)
-        self._result = replace(self._result, handle=thread)
+        billing = billing_of(login, reply["modelProvider"])
+        self._result = replace(self._result, handle=thread, billing=billing)
+        request.on_billing(billing)
         self._turn.transcripts.add(reply["thread"].get("path") or "")
         request.on_conversation(self._context.reports.started(self._speaker))
         return thread
 
-    async def _converse(self, server: AppServer, thread: str) -> None:
-        prompt = [{"type": "text", "text": self._request.prompt}]
+    async def _converse(self, server: AppServer, thread: str, prompt: list[Json]) -> None:
         await server.call("turn/start", {"threadId": thread, "input": prompt})
         while True:
             method, params = await server.notification()

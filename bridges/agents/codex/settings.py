@@ -6,9 +6,16 @@ from pathlib import Path
 
 from pydantic import Field
 
-from daemon.plugin import Table, base_environment
+from daemon.plugin import LowestVersion, Table, base_environment
 
 AGENT = "codex"
+VERSION = LowestVersion(
+    agent=AGENT,
+    product="Codex",
+    lowest="0.172.0",
+    why="older ones may hide a call's directory from hooks, or run on past a ceiling",
+    upgrade="npm install -g @openai/codex@latest",
+)
 
 _INHERITED = (
     *("CODEX_HOME", "CODEX_CA_CERTIFICATE", "SSL_CERT_FILE", "SSL_CERT_DIR"),

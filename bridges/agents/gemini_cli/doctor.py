@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from bridges.agents.gemini_cli import settings_file
+from bridges.agents.gemini_cli import launch, settings_file
 from bridges.agents.gemini_cli.attach import EVENTS, switched_off
 from bridges.agents.gemini_cli.settings_file import (
     AGENT,
@@ -25,6 +25,8 @@ def checks(local: Local) -> Iterator[Check]:
     path = user_folder(table.env) / "settings.json"
     installed = shutil.which(Path(table.command).expanduser())
     settings = settings_file.read(path)
+    if installed or our_hooks(settings):
+        yield version(local)
     if our_hooks(settings):
         yield from _hooks(settings, path, local.config().core.approvals.timeout)
         yield from _this_folder()
@@ -34,6 +36,13 @@ def checks(local: Local) -> Iterator[Check]:
         yield Check(AGENT, "not installed")
     if installed and not local.home.hub.exists():
         yield from _daemons_path(local, installed)
+
+
+def version(local: Local) -> Check:
+    table = local.settings(AGENT)
+    env = launch.version_environment(local.home, table.env)
+    program = shutil.which(Path(table.command).expanduser(), path=env.get("PATH"))
+    return launch.VERSION.check(program and str(program), env)
 
 
 def _hooks(settings: Mapping[str, Any], path: Path, hold: float) -> Iterator[Check]:

@@ -14,7 +14,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from bridges.agents.gemini_cli import settings_file
 from bridges.agents.gemini_cli.settings_file import (
@@ -25,8 +25,10 @@ from bridges.agents.gemini_cli.settings_file import (
     user_folder,
 )
 from daemon.plugin import (
+    Billing,
     ConfigError,
     Home,
+    LowestVersion,
     TurnRequest,
     base_environment,
     read_text,
@@ -34,6 +36,13 @@ from daemon.plugin import (
     write_file,
 )
 
+VERSION = LowestVersion(
+    agent=AGENT,
+    product="Gemini CLI",
+    lowest="0.61.0",
+    why="older ones are not known to keep a repository's settings away from the gate",
+    upgrade="npm install -g @google/gemini-cli@latest",
+)
 GATE_EVENTS = ("SessionStart", "BeforeAgent", "BeforeModel", "BeforeTool", "AfterTool")
 GOOGLE_LOGIN = "oauth-personal"
 
@@ -50,11 +59,17 @@ _ASSIGNED = re.compile(r"^\s*(?:export\s+)?([\w.-]+)\s*[=:]", re.MULTILINE)
 class Launch:
     argv: list[str]
     env: dict[str, str]
-    billing: Literal["subscription", "api"]
+    billing: Billing
 
 
 def runs_home(home: Home) -> Path:
     return home.root / AGENT
+
+
+def version_environment(home: Home, table: Mapping[str, str]) -> dict[str, str]:
+    """Asked for its version, it leaves files in its home, and would start itself twice."""
+    ours = {HOME_VARIABLE: str(runs_home(home)), "GEMINI_CLI_NO_RELAUNCH": "true"}
+    return {**base_environment(), **table, **ours}
 
 
 def auth_type(env: Mapping[str, str]) -> str:

@@ -11,8 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from bridges.agents.gemini_cli import launch, usage
+from bridges.agents.gemini_cli import commands, launch, usage
 from bridges.agents.gemini_cli.hooks import Hooks, Witness
+from bridges.agents.gemini_cli.settings_file import user_folder
 from bridges.agents.gemini_cli.stream import BAD_INPUT, Stream, outcome
 from daemon.plugin import (
     ConfigError,
@@ -45,6 +46,8 @@ _REPORTED: dict[str | None, Literal["rate-limit", "login", "error"] | None] = {
 
 
 class Runner:
+    takes_commands = True
+
     def __init__(self, context: Context, hooks: Hooks) -> None:
         self._context, self._hooks = context, hooks
 
@@ -65,20 +68,28 @@ class Runner:
         return ""
 
     async def turn(self, request: TurnRequest) -> TurnResult:
-        prompt = launch.as_plain_text(request.prompt).encode(errors="replace")
+        table = self._context.settings.env
+        try:
+            text = await asyncio.to_thread(commands.prompt_for, request, user_folder(table))
+        except ConfigError as error:
+            return TurnResult(failure="spawn", error=str(error))
+        prompt = launch.as_plain_text(text).encode(errors="replace")
         if request.handle is not None and not _HANDLE.fullmatch(request.handle):
             return TurnResult(failure="error", error=f"{request.handle!r} is no session id")
         if len(prompt) > LONGEST_PROMPT:
             return TurnResult(failure="error", error="the prompt is over the limit of 8 MiB")
         if not (program := self._find(self._context.settings.command)):
             return TurnResult(failure="spawn", error=self.problem())
+        env = launch.version_environment(self._context.home, table)
+        if too_old := await launch.VERSION.problem(program, env):
+            return TurnResult(failure="spawn", error=too_old)
         stream, result = Stream(), None
         with self._hooks.witness(request.run) as witness:
             try:
-                table = self._context.settings.env
                 plan = await asyncio.to_thread(
                     launch.prepare, self._context.home, program, table, request
                 )
+                request.on_billing(plan.billing)
                 result = await self._converse(request, plan, prompt, stream, witness)
                 if await self._restore_history(request, stream):
                     result = await self._converse(request, plan, prompt, stream, witness)

@@ -108,3 +108,14 @@ def test_f26_an_expired_login_holds_the_jobs_and_is_told_once(desk, stage):
     assert len(told(desk, "puppet login")) == 1
     assert [fire(desk, name)["state"] for name in "ab"] == ["succeeded", "held"]
     assert len(told(desk, "puppet login")) == 2
+
+
+def test_a_prompt_has_the_metered_cap_and_a_command_needs_a_runner_that_takes_one(desk, stage):
+    jobs = {"look": job(desk, prompt="/var/log is full"), "tidy": job(desk, prompt="/tidy up")}
+    desk.configure(jobs=jobs).start()
+    stage.script({"tokens": [25], "run": "sleep 200"})
+    run = fire(desk, "tidy")
+    assert run["state"] == "failed" and "cannot run slash commands" in run["reason"]
+    assert not stage.heard()
+    run = fire(desk, "look")
+    assert run["state"] == "failed" and "metered_usd" in run["reason"]

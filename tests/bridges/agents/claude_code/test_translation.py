@@ -106,7 +106,7 @@ def conclude(output, status=0):
 
 def test_f16_a_successful_result_names_its_denied_calls():
     turn = conclude(rows("stream.stdout"))
-    assert (turn.failure, turn.denied, turn.billing) == (None, ("rm hello.txt",), "subscription")
+    assert (turn.failure, turn.denied) == (None, ("rm hello.txt",))
 
 
 def test_f20_only_structured_fields_make_a_spent_quota():

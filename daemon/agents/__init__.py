@@ -1,0 +1,1 @@
+"""What every agent bridge, and whatever starts turns, has in common. It names no vendor."""
