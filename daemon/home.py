@@ -9,6 +9,8 @@ from pathlib import Path
 
 from daemon.errors import ConfigError
 
+HOOK_CLIENT = Path(__file__).with_name("hook_client.py")
+
 
 @dataclass(frozen=True)
 class Home:
@@ -97,7 +99,7 @@ class Home:
         """
         files = {
             self.root / "refusals.json": json.dumps(refusals).encode(),
-            self.hook: Path(__file__).with_name("hook_client.py").read_bytes(),
+            self.hook: HOOK_CLIENT.read_bytes(),
         }
         for path, content in files.items():
             if not path.exists() or path.read_bytes() != content:

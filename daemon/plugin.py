@@ -9,6 +9,8 @@ from daemon.agents.commands import (
     with_snippets,
     without_file_mentions,
 )
+from daemon.agents.explaining import HELD_WHILE_AWAY, explain_outage
+from daemon.agents.outdated import outdated_hooks
 from daemon.agents.versions import LowestVersion
 from daemon.approvals.model import Approval
 from daemon.attaching import (
@@ -73,6 +75,7 @@ from daemon.text import fingerprint, new_id, shorten, span, visible
 
 __all__ = [
     "AGENT_SLACK",
+    "HELD_WHILE_AWAY",
     "METERED_USD",
     "AgentRunner",
     "Approval",
@@ -148,6 +151,7 @@ __all__ = [
     "changed_lines",
     "complain",
     "excerpt",
+    "explain_outage",
     "find_project",
     "fingerprint",
     "git",
@@ -163,6 +167,7 @@ __all__ = [
     "next_time_of_day",
     "note_billing",
     "our_hooks",
+    "outdated_hooks",
     "parse_duration",
     "prompt",
     "proxy_for",

@@ -6,9 +6,11 @@ from typing import Any
 from bridges.agents.claude_code import hook_settings
 from bridges.agents.claude_code.settings import Settings, config_folder, state_file
 from daemon.plugin import (
+    HELD_WHILE_AWAY,
     Attachment,
     ConfigError,
     Home,
+    explain_outage,
     our_hooks,
     read_json_settings,
     save_json_settings,
@@ -17,16 +19,18 @@ from daemon.plugin import (
 
 _ASKS_NOTHING = (
     "Claude Code asks {}, so the phone gets only its questions and plans, calls that your `ask` "
-    "rules name, and risky calls while you are away. Set `judge_all` under [policy] for the rest."
+    "rules name, and, while you are away, {}. Set `judge_all` under [policy] for the rest."
 )
 _MODES = {
     "default": "what Claude Code would ask you and the policy does not allow reaches the phone.",
     "acceptEdits": "edits in the project run unasked; other calls that the policy does not allow "
     "reach the phone.",
     "plan": "plans reach the phone for approval, and nothing is changed unasked before that.",
-    "auto": _ASKS_NOTHING.format("its own classifier instead of you"),
-    "dontAsk": _ASKS_NOTHING.format("nothing and refuses what its rules do not allow"),
-    "bypassPermissions": _ASKS_NOTHING.format("nothing"),
+    "auto": _ASKS_NOTHING.format("its own classifier instead of you", "risky calls"),
+    "dontAsk": _ASKS_NOTHING.format(
+        "nothing and refuses what its rules do not allow", "risky calls"
+    ),
+    "bypassPermissions": _ASKS_NOTHING.format("nothing", HELD_WHILE_AWAY),
 }
 
 
@@ -43,17 +47,12 @@ class ClaudeAttacher:
         merged = with_hooks(theirs, ours)
         registered = _register(attachment.servers)
         save_json_settings(path, merged)
-        down = (
-            "every tool call is refused"
-            if attachment.strict
-            else "Claude Code works as without nightdesk (--strict refuses its calls instead)"
-        )
         lines = [
             f"The hooks are in {path}. Running sessions pick them up within seconds.",
             *registered,
             _explain_mode(theirs),
             "The terminal's dialog stays answerable, and the first answer wins.",
-            f"While the daemon is down, {down}.",
+            *explain_outage("Claude Code", strict=attachment.strict),
             'No hook runs under --bare or --safe-mode, or where a project sets "disableAllHooks".',
         ]
         if theirs.get("disableAllHooks"):
@@ -100,6 +99,8 @@ def _explain_mode(settings: Mapping[str, Any]) -> str:
     line = f"Sessions start in permission mode {mode}: {meaning}"
     if mode in ("auto", "dontAsk", "bypassPermissions"):
         line += " With `claude --permission-mode default`, every dialog reaches the phone."
+    if mode != "bypassPermissions":
+        line += f" In bypassPermissions mode, {HELD_WHILE_AWAY} are held while you are away."
     return line
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bridges.agents.claude_code import launch
-from bridges.agents.claude_code.hook_settings import EVENTS, HOLDING
+from bridges.agents.claude_code.hook_settings import HOLDING, attached
 from bridges.agents.claude_code.settings import (
     NAME,
     VERSION,
@@ -22,6 +22,7 @@ from daemon.plugin import (
     Local,
     Refusal,
     our_hooks,
+    outdated_hooks,
     read_json_settings,
     span,
 )
@@ -36,7 +37,8 @@ def checks(local: Local) -> Iterator[Check]:
     if not hooks and not installed:
         yield Check(NAME, "not installed")
         return
-    yield version(local)
+    if installed:  # an editor's extension runs the hooks too, with a program of its own
+        yield version(local)
     if hooks:
         yield from _hooks(local, path, hooks)
     else:
@@ -54,10 +56,10 @@ def _hooks(local: Local, path: Path, hooks: dict[str, list[dict[str, Any]]]) -> 
     name = f"{NAME} hooks"
     strict = any("onFailure" in hook for hook in hooks.get("PreToolUse", ()))
     again = f"nightdesk attach {NAME}{' --strict' * strict}"
-    if missing := [event for event in EVENTS if event not in hooks]:
-        yield Check(name, f"{path} has none for {', '.join(missing)}", again)
-        return
     wanted = local.config().core.approvals.timeout
+    if cause := outdated_hooks(local.home, hooks, attached(local.home, wanted, strict=strict)):
+        yield Check(name, cause, again)
+        return
     shortest = min(_longest_wait(hook) for event in HOLDING for hook in hooks[event])
     if shortest <= wanted:
         detail = f"their time-out is {span(shortest)}, but an approval may wait {span(wanted)}"

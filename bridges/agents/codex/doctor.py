@@ -6,11 +6,21 @@ from collections.abc import Iterator
 from typing import Any
 
 from bridges.agents.codex import trust
-from bridges.agents.codex.entries import EVENTS, HOLDING
+from bridges.agents.codex.entries import HOLDING, entries
 from bridges.agents.codex.install import yield_problem
 from bridges.agents.codex.settings import AGENT, VERSION, Settings
 from bridges.agents.codex.user_config import UserConfig
-from daemon.plugin import Check, Client, Local, Refusal, our_hooks, read_json_settings, span
+from daemon.plugin import (
+    Check,
+    Client,
+    Home,
+    Local,
+    Refusal,
+    our_hooks,
+    outdated_hooks,
+    read_json_settings,
+    span,
+)
 
 ATTACH = "`nightdesk attach codex`"
 
@@ -27,7 +37,7 @@ def checks(local: Local) -> Iterator[Check]:
         yield Check(AGENT, "not attached", ATTACH, optional=True)
         return
     longest_hold = local.config().core.approvals.timeout
-    yield _entries(hooks, longest_hold)
+    yield _entries(local.home, hooks, longest_hold)
     yield _reach(next(iter(hooks.values()))[0]["command"])
     yield trust.check(settings)
     if problem := yield_problem(UserConfig(settings.folder()), longest_hold):
@@ -39,14 +49,19 @@ def version(local: Local) -> Check:
     return VERSION.check(settings.program(), settings.environment())
 
 
-def _entries(hooks: dict[str, list[dict[str, Any]]], longest_hold: float) -> Check:
-    if missing := [event for event in EVENTS if event not in hooks]:
-        return Check("codex hooks", f"there is none for {', '.join(missing)}", ATTACH)
+def _entries(home: Home, hooks: dict[str, list[dict[str, Any]]], longest_hold: float) -> Check:
+    strict = any("onFailure" in hook for hook in hooks.get("PreToolUse", ()))
+    command = "`nightdesk attach codex --strict`" if strict else ATTACH
+    again = f"{command}, and trust the changed hooks"
+    wanted = entries(home, longest_hold, strict=strict)
+    groups = {event: {"hooks": [hook]} for event, hook in wanted.items()}
+    if cause := outdated_hooks(home, hooks, groups):
+        return Check("codex hooks", cause, again)
     for event in HOLDING:
         seconds = hooks[event][0].get("timeout", 600)
         if not isinstance(seconds, int) or seconds <= longest_hold:
             detail = f"{event} times out before [approvals] timeout, {span(longest_hold)}"
-            return Check("codex hooks", detail, f"{ATTACH}, and trust the changed hooks")
+            return Check("codex hooks", detail, again)
     return Check("codex hooks", "they outlast the longest wait")
 
 

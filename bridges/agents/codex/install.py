@@ -8,8 +8,10 @@ from bridges.agents.codex.entries import entries, hold_timeout
 from bridges.agents.codex.settings import Settings
 from bridges.agents.codex.user_config import YIELD, UserConfig
 from daemon.plugin import (
+    HELD_WHILE_AWAY,
     Attachment,
     Home,
+    explain_outage,
     our_hooks,
     read_json_settings,
     save_json_settings,
@@ -50,8 +52,9 @@ class CodexAttacher:
             or f"{YIELD} in {config.path} keeps the model waiting for a slow tap.",
             *(f"The MCP server {name} is registered." for name in attachment.servers),
             _what_reaches_the_phone(config),
-            "While the daemon is down, "
-            + ("every call is refused." if attachment.strict else "Codex works as without it."),
+            f"While you are away, {HELD_WHILE_AWAY} are held in every mode: its hooks cannot say "
+            "whether anyone will ask.",
+            *explain_outage("Codex", strict=attachment.strict),
             *LIMITS,
         ]
 
@@ -90,7 +93,7 @@ def yield_problem(config: UserConfig, longest_hold: float) -> str:
 
 
 def _what_reaches_the_phone(config: UserConfig) -> str:
-    always = "your ask rules, risky calls while you are away, and all else with judge_all"
+    always = "your ask rules, what is held while you are away, and all else with judge_all"
     if config.get("approval_policy") == "never":
         return f'With approval_policy = "never" Codex asks nothing. The phone gets only {always}.'
     return f"The phone gets what Codex would ask (mostly to leave its sandbox), {always}."

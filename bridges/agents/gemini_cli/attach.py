@@ -6,8 +6,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from bridges.agents.gemini_cli import settings_file
-from bridges.agents.gemini_cli.settings_file import AGENT, hook_groups, setting, user_folder
-from daemon.plugin import Attachment, ConfigError, Home, our_hooks, with_hooks
+from bridges.agents.gemini_cli.settings_file import hook_groups, setting, user_folder
+from daemon.plugin import (
+    HELD_WHILE_AWAY,
+    Attachment,
+    ConfigError,
+    Home,
+    explain_outage,
+    our_hooks,
+    with_hooks,
+)
 
 EVENTS = (
     "SessionStart", "BeforeAgent", "BeforeTool", "Notification", "AfterTool", "AfterAgent",
@@ -18,15 +26,13 @@ _VETO = (
     "Its hooks can only veto. nightdesk enforces denials and holds, and tells you when a dialog "
     "is waiting, but only the terminal can answer that dialog."
 )
-_YOLO = (
-    "In yolo mode it asks nothing: only your ask rules, and risky calls while you are away, reach "
-    "the phone. With `judge_all = true` under [policy], your tap decides every call that the "
-    "policy does not allow."
+_AWAY = (
+    f"While you are away, {HELD_WHILE_AWAY} are held in every mode: its hooks cannot say whether "
+    "anyone will ask."
 )
-_STRICT = "Strict: while the daemon cannot be reached, every tool call is refused."
-_LENIENT = (
-    "While the daemon is down, it works as without nightdesk. For yolo mode, use "
-    f"`nightdesk attach {AGENT} --strict`."
+_YOLO = (
+    "In yolo mode it asks nothing, so only those and your ask rules reach the phone. With "
+    "`judge_all = true` under [policy], your tap decides every call that the policy does not allow."
 )
 _BLIND = (
     "No tool hook fires in a folder that it does not trust, or under --acp (editors), and a "
@@ -65,7 +71,13 @@ class GeminiAttacher:
         settings_file.save(path, settings)
         lines = [f"Hooks are in {path}. Sessions that start from now on use them."]
         lines += [f"The MCP server {name} is registered." for name in attachment.servers]
-        lines += [_VETO, _YOLO, _STRICT if attachment.strict else _LENIENT, _BLIND]
+        lines += [
+            _VETO,
+            _AWAY,
+            _YOLO,
+            *explain_outage("Gemini CLI", strict=attachment.strict),
+            _BLIND,
+        ]
         if cause := switched_off(settings):
             lines.append(f"They will NOT run until you change this: {cause}.")
         return lines

@@ -14,10 +14,11 @@ from bridges.agents.gemini_cli.settings_file import (
     AGENT,
     LONGEST_HOLD,
     STATUS_KEY,
+    hook_groups,
     timeout_for,
     user_folder,
 )
-from daemon.plugin import Check, Client, Local, Refusal, our_hooks, span
+from daemon.plugin import Check, Client, Home, Local, Refusal, our_hooks, outdated_hooks, span
 
 
 def checks(local: Local) -> Iterator[Check]:
@@ -25,10 +26,10 @@ def checks(local: Local) -> Iterator[Check]:
     path = user_folder(table.env) / "settings.json"
     installed = shutil.which(Path(table.command).expanduser())
     settings = settings_file.read(path)
-    if installed or our_hooks(settings):
+    if installed:
         yield version(local)
     if our_hooks(settings):
-        yield from _hooks(settings, path, local.config().core.approvals.timeout)
+        yield from _hooks(local.home, settings, path, local.config().core.approvals.timeout)
         yield from _this_folder()
     elif installed:
         yield Check(AGENT, "installed, not attached", f"nightdesk attach {AGENT}", optional=True)
@@ -45,12 +46,12 @@ def version(local: Local) -> Check:
     return launch.VERSION.check(program and str(program), env)
 
 
-def _hooks(settings: Mapping[str, Any], path: Path, hold: float) -> Iterator[Check]:
+def _hooks(home: Home, settings: Mapping[str, Any], path: Path, hold: float) -> Iterator[Check]:
     name, ours = f"{AGENT} hooks", our_hooks(settings)
     strict = any(" strict " in hook["command"] for hook in ours.get("BeforeTool", ()))
     again = f"nightdesk attach {AGENT}{' --strict' * strict}"
-    if missing := [event for event in EVENTS if event not in ours]:
-        yield Check(name, f"there is none for {', '.join(missing)}", again)
+    if cause := outdated_hooks(home, ours, hook_groups(home, EVENTS, hold, strict=strict)):
+        yield Check(name, cause, again)
         return
     if cause := switched_off(settings):
         yield Check(name, f"they do not run: {cause}", f"change that in {path}")
