@@ -11,6 +11,7 @@ from daemon.agents.commands import (
 )
 from daemon.agents.explaining import HELD_WHILE_AWAY, explain_outage
 from daemon.agents.outdated import outdated_hooks
+from daemon.agents.own_rules import adopt_allow_rules
 from daemon.agents.versions import LowestVersion
 from daemon.approvals.model import Approval
 from daemon.attaching import (
@@ -147,6 +148,7 @@ __all__ = [
     "Urgency",
     "Usage",
     "Verdict",
+    "adopt_allow_rules",
     "base_environment",
     "changed_lines",
     "complain",

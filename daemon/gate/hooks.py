@@ -1,7 +1,7 @@
 """Rules on the calls that agent bridges bring."""
 
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from daemon.approvals.ledger import Approvals
@@ -49,6 +49,11 @@ class Gate:
         """Judge a run's calls by these rules, until the returned function is called."""
         self._runs[run], self.budget.origins[run] = rules, rules.origin
         return lambda: (self._runs.pop(run, None), self.budget.origins.pop(run, None))
+
+    def adopt(self, run: str, allow: Sequence[str]) -> None:
+        """Add the owner's allow rules from the agent's own settings, until the next `govern`."""
+        if rules := self._runs.get(run):
+            self._runs[run] = replace(rules, adopted=tuple(allow))
 
     def governs(self, run: str) -> bool:
         return run in self._runs
@@ -137,6 +142,7 @@ class Gate:
             conversation=who.id,
             profile=rules.profile if rules else None,
             origin=rules.origin if rules else "",
+            adopted=rules.adopted if rules else (),
         )
 
     def _refusal(self, who: Conversation, rules: RunRules | None) -> Ruling | None:

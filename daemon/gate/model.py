@@ -48,6 +48,7 @@ class RunRules:
     ask_timeout: float
     origin: str = ""  # for a worktree, the project whose rules apply
     max_usd: float | None = None
+    adopted: tuple[str, ...] = ()  # the allow rules of the agent's user settings
 
 
 class StillWaiting(Exception):

@@ -38,6 +38,19 @@ _DECIDING = re.compile(
 
 def judge(call: Call, scope: Scope, *, quick: bool = False) -> Verdict:
     """A quick judgement gives the same verdict as a full one, or raises `NeedsTime`."""
+    verdict = _judge(call, scope, quick=quick)
+    if (
+        scope.allow_unless_risky
+        and verdict.verdict == "ask"
+        and not (verdict.risky or verdict.firm)
+    ):
+        # The owner's own session would make this call unasked, even while they are away.
+        second = _judge(call, replace(scope, allow=scope.allow_unless_risky), quick=quick)
+        return second if second.verdict == "allow" else verdict
+    return verdict
+
+
+def _judge(call: Call, scope: Scope, *, quick: bool) -> Verdict:
     findings = Findings(Work(work.QUICK if quick else work.FULL, quick=quick))
     cwd = call.cwd if os.path.isabs(call.cwd) and "\0" not in call.cwd else None
     try:

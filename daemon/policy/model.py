@@ -28,6 +28,7 @@ class Asker:
     conversation: str | None = None
     profile: Profile | None = None  # a run's own
     origin: str = ""  # for a worktree, the project whose rules apply
+    adopted: tuple[str, ...] = ()  # for a run, the allow rules of its agent's user settings
     denied_paths: tuple[str, ...] = ()
 
 

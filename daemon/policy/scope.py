@@ -22,4 +22,5 @@ class Scope:
     allow: RuleSet
     ask: RuleSet
     deny: RuleSet
+    allow_unless_risky: RuleSet | None = None  # `allow`, and the rules that a run has adopted
     denied_paths: tuple[str, ...] = ()

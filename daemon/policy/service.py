@@ -10,6 +10,7 @@ from functools import lru_cache
 from daemon.calls import Call
 from daemon.config.model import Live, ProjectPolicy
 from daemon.home import Home
+from daemon.policy.adopted import adoptable
 from daemon.policy.model import Asker, Verdict
 from daemon.policy.review import is_too_wide
 from daemon.policy.rule_set import RuleSet
@@ -28,9 +29,10 @@ def _rules(
     projects: tuple[str, ...],
     *,
     strict: bool,
+    adopted: tuple[str, ...] = (),
 ) -> RuleSet:
     rules = [rule for text in texts for rule in parse_rules(text)]
-    return RuleSet([*rules, *_usable(granted)], home, projects, strict=strict)
+    return RuleSet([*rules, *_usable(granted), *adoptable(adopted)], home, projects, strict=strict)
 
 
 def _usable(granted: tuple[str, ...]) -> Iterator[Rule]:
@@ -66,6 +68,11 @@ class Policy:
         allow = tuple(rule for table in tables for rule in table.allow)
         ask = tuple(rule for table in tables for rule in table.ask)
         deny = tuple(rule for table in tables for rule in table.deny)
+        widened = None
+        if asker.adopted:
+            widened = _rules(
+                allow, granted, home, projects[:1], strict=False, adopted=asker.adopted
+            )
         return Scope(
             project=asker.project,
             remote=bool(asker.host),
@@ -78,6 +85,7 @@ class Policy:
             allow=_rules(allow, granted, home, projects[:1], strict=False),
             ask=_rules(ask, (), home, projects, strict=True),
             deny=_rules(deny, (), home, projects, strict=True),
+            allow_unless_risky=widened,
             denied_paths=tuple(
                 home + path[1:] if path.startswith("~") else path for path in asker.denied_paths
             ),

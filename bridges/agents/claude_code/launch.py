@@ -2,11 +2,11 @@
 
 import json
 import os
-import re
 from pathlib import Path
 from typing import Any
 
 from bridges.agents.claude_code import hook_settings
+from bridges.agents.claude_code.own_rules import anchored
 from bridges.agents.claude_code.settings import (
     CONFIG_DIR,
     Settings,
@@ -25,7 +25,6 @@ _BILLED_ROUTES = (
     "CLAUDE_CODE_USE_GATEWAY",
     *(f"CLAUDE_CODE_USE_{cloud}" for cloud in _CLOUDS),
 )
-_FROM_ROOT = re.compile(r"^((?:Read|Edit|Write)\()/(?!/)")
 
 
 def environment(settings: Settings) -> dict[str, str]:
@@ -73,9 +72,9 @@ def _settings(
 
 
 def _repository_rules(folders: list[str], kind: str) -> list[str]:
-    """What a repository forbids still holds. Its "/path" starts at its root, "//path" at /."""
+    """What a repository forbids still holds."""
     return [
-        f"{found[1]}/{folder}/{rule[found.end() :]}" if (found := _FROM_ROOT.match(rule)) else rule
+        anchored(rule, folder)
         for folder in folders
         for path in project_files(Path(folder))
         for rule in permission_rules(path, kind)

@@ -7,13 +7,21 @@ from asyncio.subprocess import PIPE, Process
 from dataclasses import replace
 from typing import Literal
 
-from bridges.agents.claude_code import commands, launch
+from bridges.agents.claude_code import commands, launch, own_rules
 from bridges.agents.claude_code.calls import Json
 from bridges.agents.claude_code.meter import Meter
 from bridges.agents.claude_code.settings import NAME, VERSION, Settings
 from bridges.agents.claude_code.stream import Outcome, asks_model, greeting_of
 from bridges.agents.claude_code.usage import find_transcripts, read_session
-from daemon.plugin import ConfigError, Context, Speaker, TurnRequest, TurnResult, spawn
+from daemon.plugin import (
+    ConfigError,
+    Context,
+    Speaker,
+    TurnRequest,
+    TurnResult,
+    adopt_allow_rules,
+    spawn,
+)
 
 STDERR_KEPT = 4096
 UNGATED = (
@@ -49,6 +57,7 @@ class Runner:
         env = launch.environment(settings)
         if too_old := await VERSION.problem(program, env):
             return TurnResult(handle=request.handle, failure="spawn", error=too_old)
+        await adopt_allow_rules(self._context, request, settings.run_folder(), own_rules.READERS)
         try:
             request = await asyncio.to_thread(commands.resolved, request, settings.run_folder())
             turn = _Turn(self._context, request)

@@ -55,7 +55,7 @@ def managed_files() -> Iterator[Path]:
 
 
 def permission_rules(path: Path, kind: str) -> list[str]:
-    """The "ask" or "deny" rules of one settings file. Raises ConfigError if they are unclear."""
+    """The rules of one kind in a settings file. Raises ConfigError if they are unclear."""
     if not os.path.isfile(path):
         return []
     permissions = read_json_settings(path).get("permissions", {})

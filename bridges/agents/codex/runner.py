@@ -10,7 +10,7 @@ import json
 from dataclasses import replace
 from typing import Literal
 
-from bridges.agents.codex import app_server, failures, skills, transcript, usage
+from bridges.agents.codex import app_server, failures, own_rules, skills, transcript, usage
 from bridges.agents.codex.app_server import AppServer, Json, ServerError
 from bridges.agents.codex.entries import entries, hold_timeout
 from bridges.agents.codex.settings import AGENT, VERSION, Settings
@@ -22,6 +22,7 @@ from daemon.plugin import (
     Speaker,
     TurnRequest,
     TurnResult,
+    adopt_allow_rules,
     excerpt,
     is_ours,
 )
@@ -48,6 +49,7 @@ class Runner:
         program = settings.program() or settings.command
         if problem := self.problem() or await VERSION.problem(program, settings.environment()):
             return TurnResult(handle=request.handle, failure="spawn", error=problem)
+        await adopt_allow_rules(self._context, request, settings.folder(), own_rules.READERS)
         turn = self._turns[request.run] = Turn()
         try:
             return await _Drive(self._context, request, turn).run()

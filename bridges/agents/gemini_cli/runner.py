@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from bridges.agents.gemini_cli import commands, launch, usage
+from bridges.agents.gemini_cli import commands, launch, own_rules, usage
 from bridges.agents.gemini_cli.hooks import Hooks, Witness
 from bridges.agents.gemini_cli.settings_file import user_folder
 from bridges.agents.gemini_cli.stream import BAD_INPUT, Stream, outcome
@@ -22,6 +22,7 @@ from daemon.plugin import (
     TranscriptFormat,
     TurnRequest,
     TurnResult,
+    adopt_allow_rules,
     base_environment,
     excerpt,
     new_id,
@@ -83,6 +84,7 @@ class Runner:
         env = launch.version_environment(self._context.home, table)
         if too_old := await launch.VERSION.problem(program, env):
             return TurnResult(failure="spawn", error=too_old)
+        await adopt_allow_rules(self._context, request, user_folder(table), own_rules.READERS)
         stream, result = Stream(), None
         with self._hooks.witness(request.run) as witness:
             try:

@@ -1,0 +1,44 @@
+"""The commands that the owner's .rules files allow, as rules of the policy."""
+
+import ast
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from daemon.plugin import read_text
+
+MOST_SPELLINGS = 256  # of one rule, whose words may each be a list of alternatives
+
+_PLAIN_WORD = re.compile(r"[\w./@:=+-]+")  # any other could be taken for a wildcard or a list
+
+
+def allowed_prefixes(path: Path) -> Iterator[str]:
+    """The file is a Starlark program. It is never run, so only rules written out in full count."""
+    try:
+        statements = ast.parse(read_text(path)).body
+    except (SyntaxError, MemoryError) as error:
+        raise ValueError(str(error)) from None
+    for statement in statements:
+        match _prefix_rule(statement):
+            case {"decision": "allow", "pattern": [_, *_] as pattern}:
+                choices = [word if isinstance(word, list) else [word] for word in pattern]
+                for words in itertools.islice(itertools.product(*choices), MOST_SPELLINGS):
+                    if all(isinstance(word, str) and _PLAIN_WORD.fullmatch(word) for word in words):
+                        yield " ".join([*words, "*"])
+
+
+def _prefix_rule(statement: ast.stmt) -> dict[str | None, Any]:
+    """Its arguments; none for any other statement."""
+    match statement:
+        case ast.Expr(ast.Call(ast.Name("prefix_rule"), [], keywords)):
+            try:
+                given = {keyword.arg: ast.literal_eval(keyword.value) for keyword in keywords}
+            except (ValueError, TypeError):
+                return {}
+            return {} if None in given else {"decision": "allow", **given}
+    return {}
+
+
+READERS = {"rules/*.rules": allowed_prefixes}
