@@ -18,7 +18,7 @@ from daemon.api.desk import DeskApi
 from daemon.api.jobs import JobsApi
 from daemon.config.load import load
 from daemon.core import Core
-from daemon.errors import Refusal
+from daemon.errors import ConfigError, Refusal
 from daemon.events.files import LogFiles
 from daemon.home import Home, write_file
 from daemon.plugins.flags import Flags
@@ -54,15 +54,28 @@ async def _run(home: Home) -> None:
     manifests = discover()
     config = load(home, manifests)
     log.configure(config.core.logs.level)
-    if not home.config.exists():
-        write_file(home.config, FIRST_CONFIG)
     store = Store(home.database)
     try:
         store.prepare()
         forbid_opening(home.database)
-        await Daemon(Core(home, manifests, config, store, time.time)).serve()
+        core = Core(home, manifests, config, store, time.time)
+        _accept_files(core)
+        await Daemon(core).serve()
     finally:
         await store.close()
+
+
+def _accept_files(core: Core) -> None:
+    """At the desk, a start with no config is a fresh start. While away it would drop every rule."""
+    if core.desk.away and not core.home.back.exists():
+        try:
+            core.reloader.check_files()
+        except ConfigError as error:
+            # Not a ConfigError, so that a service manager tries again: the file may be on its way.
+            raise Refusal(f"{error} Or run `nightdesk back`, to start without it.") from None
+    if not core.home.config.exists():
+        write_file(core.home.config, FIRST_CONFIG)
+    core.reloader.note_files()
 
 
 class Daemon:
@@ -125,6 +138,7 @@ class Daemon:
                 task.cancel()
         await core.jobs.close()
         await self._host.stop()
+        await core.workers.close()
         with contextlib.suppress(sqlite3.Error, OSError):
             core.events.emit("daemon", "daemon.stopped", "daemon", "running", "stopped")
             await self._files.flush()

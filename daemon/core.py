@@ -16,6 +16,7 @@ from daemon.conversations.reports import Reports
 from daemon.desk import Desk
 from daemon.events.log import Events
 from daemon.execution.sandbox import Sandbox
+from daemon.execution.workers import Workers
 from daemon.gate.holding import Holding
 from daemon.gate.hooks import Gate
 from daemon.gate.judge import Judge
@@ -61,6 +62,7 @@ class Core:
         self.chat = Chat(store, notices, self.inbox)
         self.budget = Budget(store, events, notices, live, clock)
         self.transcripts = Transcripts(store, self.budget, clock)
+        self.workers = Workers()
         self.sandbox = Sandbox(home, protected_paths(manifests))
         self.tokens = Tokens(home, store, events, clock)
         self.server = Server(self.tokens, away=lambda: desk.away)
@@ -74,7 +76,7 @@ class Core:
         self.reports = Reports(store, conversations, calls, approvals, notices, desk, live, clock)
         self.presence = Presence(approvals, notices, clock)
         self.policy = Policy(live, self.rules.applicable, home, protected_paths(manifests))
-        self.judge = Judge(self.policy, approvals)
+        self.judge = Judge(self.policy, approvals, self.workers)
         self.scripts = ScriptGate(store, conversations, approvals, self.judge, desk, clock)
         self.gate = Gate(
             store=store,
@@ -85,6 +87,7 @@ class Core:
             judge=self.judge,
             holding=Holding(approvals, self.presence, conversations, self.inbox, desk, live, clock),
             presence=self.presence,
+            inbox=self.inbox,
             budget=self.budget,
             desk=desk,
             live=live,

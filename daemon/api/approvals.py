@@ -116,7 +116,8 @@ def register(core: Core) -> None:
             url=content if needed == "url" else "",
             paths=(content,) if needed == "path" else (),
         )
-        return view(core.scripts.submit(call, petition))
+        examined = await core.scripts.examine(call, petition)
+        return view(core.scripts.submit(call, petition, examined))
 
     def own(request: Request) -> Approval:
         approval, principal = core.approvals.get(request.params["id"]), request.principal

@@ -179,6 +179,13 @@ class Approvals:
         else:
             self.abandon(approval_id, "terminal", "answered elsewhere, at the terminal")
 
+    def call_refused(self, approval_id: str) -> None:
+        """The agent has refused the call itself, so an Allow, given or to come, runs nothing."""
+        if (approval := self.get(approval_id)).status == "allowed":
+            self._delivered(approval, "lost")
+        else:
+            self.abandon(approval_id, "agent", "the agent has refused the call itself")
+
     def _expire(self, approval: Approval) -> Approval:
         return self._settle(approval, "expired", "timeout", "nobody answered in time")
 

@@ -62,21 +62,29 @@ class Subject:
         return cls(**values)
 
 
+def shown_text(call: Call) -> tuple[str, str]:
+    """The body of a call's card, not yet masked, and its language."""
+    if call.kind == "shell":
+        return call.command, "bash"
+    if call.kind == "plan":
+        return call.text, "markdown"
+    if call.kind == "question":
+        return "", ""
+    if call.kind == "write" and call.text:
+        named = len(call.paths) < 20 and all(path in call.text for path in call.paths)
+        return call.text if named else "\n".join((*call.paths, call.text)), "diff"
+    if not call.arguments:
+        return call.summary, ""
+    flat = json.dumps(dict(call.arguments), ensure_ascii=False)
+    # Indenting is slow, and multiplies the length of what is deeply nested.
+    if flat.count(",") > 1000 or flat.count("[") + flat.count("{") > 100:
+        return flat, "json"
+    return json.dumps(dict(call.arguments), indent=2, ensure_ascii=False), "json"
+
+
 def describe(call: Call) -> Subject:
     """All that a person must see of a call to decide it."""
-    if call.kind == "shell":
-        body, language = call.command, "bash"
-    elif call.kind == "plan":
-        body, language = call.text, "markdown"
-    elif call.kind == "question":
-        body, language = "", ""
-    elif call.kind == "write" and call.text:
-        named = all(path in call.text for path in call.paths)
-        body, language = call.text if named else "\n".join((*call.paths, call.text)), "diff"
-    elif call.arguments:
-        body, language = json.dumps(dict(call.arguments), indent=2, ensure_ascii=False), "json"
-    else:
-        body, language = call.summary, ""
+    body, language = shown_text(call)
     questions = tuple(
         replace(
             q,

@@ -42,6 +42,8 @@ def load(home: Home, manifests: Mapping[str, Manifest]) -> Config:
 def read_text(path: Path) -> str:
     """The text of a file that the owner types; empty if there is none."""
     try:
+        if path.is_fifo() or (path.is_char_device() and not path.samefile(os.devnull)):
+            raise ConfigError(f"{path}: a pipe or a device cannot be read; make it a plain file")
         if path.stat().st_size > MAX_FILE:
             raise ConfigError(f"{path}: larger than the limit of 1 MiB")
         return path.read_text("utf-8-sig")

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
-from daemon.config.load import load
+from daemon.config.load import load, read_text
 from daemon.config.loosening import loosenings, snapshot
 from daemon.config.model import Live
 from daemon.errors import ConfigError
@@ -54,21 +54,44 @@ class Reloader:
         async with self._lock:
             stamp = self._stamp()
             try:
+                self.check_files()
                 config = load(self._home, self._manifests)
             except ConfigError as error:
                 self.error = str(error)
                 text = f"{error}\nThe last good settings stay in force."
                 self._notices.incident("config", "rejected", "The config was not loaded", text)
             else:
+                if stamp != self._stamp():
+                    return  # it was being written; the next poll reads it again
                 self.error = ""
                 self._notices.recovered("config", "rejected")
                 if config != self._live.current:
                     self._events.emit("config", "config.reloaded", "config.toml")
                     self._live.current = config
                 self.announce()
+                self.note_files()
                 for listener in self.listeners:
                     await listener()
             self._seen = stamp
+
+    def check_files(self) -> None:
+        """A file that had settings and is now missing or empty is an accident, not a wish.
+
+        Saving, syncing and switching branches all pass through that state. Raises ConfigError.
+        """
+        for name in set(self._store.get("filled") or ()) - set(self._filled()):
+            raise ConfigError(
+                f"{self._home.root / name} is missing or empty. If you mean to do without its "
+                "settings, save it with only a comment in it."
+            )
+
+    def note_files(self) -> None:
+        if (filled := self._filled()) != self._store.get("filled"):
+            self._store.put("filled", filled)
+
+    def _filled(self) -> list[str]:
+        files = (self._home.config, self._home.env)
+        return [path.name for path in files if read_text(path).strip()]
 
     def announce(self) -> None:
         """Tell the owner of whatever is looser than at the last look, even across a restart."""

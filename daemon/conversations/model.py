@@ -61,7 +61,7 @@ def label(folder: str, agent: str, host: str) -> str:
 
 def find_project(cwd: str, *, remote: bool = False) -> str:
     """The git root, else the directory. A remote path is never looked up on this disk."""
-    if not os.path.isabs(cwd) or "\0" in cwd:
+    if not os.path.isabs(cwd) or "\0" in cwd or len(cwd) > 4096:
         return ""
     if remote:
         cwd = plain_path("/", cwd)

@@ -6,6 +6,8 @@ every payload carries an id, so the three are paired by conversation, subagent a
 
 from daemon.store.database import Row, Store
 
+_RETRY = "retry allowed"  # in place of the agent's id for the call, which the retry will not have
+
 
 class OpenCalls:
     def __init__(self, store: Store) -> None:
@@ -39,16 +41,37 @@ class OpenCalls:
 
     def close(self, conversation: str, actor: str, native: str, fingerprint: str) -> Row | None:
         """Remove and return the call that a result belongs to."""
+        if row := self.find(conversation, actor, native, fingerprint):
+            self.remove(row["id"])
+        return row
+
+    def find(self, conversation: str, actor: str, native: str, fingerprint: str) -> Row | None:
         alike = self.alike(conversation, actor, fingerprint)
         row = next((row for row in alike if row["native"] == native), None)
         if row is None and native:  # an agent may rewrite the input between the two reports
             row = self._store.one(
                 "SELECT * FROM calls WHERE conversation = ? AND native = ?", (conversation, native)
             )
-        row = row or next((row for row in alike if not (row["native"] and native)), None)
-        if row:
+        return row or next((row for row in alike if not (row["native"] and native)), None)
+
+    def cards_of_dialogs(self, conversation: str) -> list[str]:
+        """The approvals of the calls for which the agent has asked permission."""
+        rows = self._store.all(
+            "SELECT approval FROM calls WHERE conversation = ? "
+            "AND approval IS NOT NULL AND prompt_request IS NOT NULL",
+            (conversation,),
+        )
+        return [row["approval"] for row in rows]
+
+    def expect_retry(self, call: int) -> None:
+        """The owner has allowed this blocked call. That counts once, and within its turn."""
+        self.update(call, native=_RETRY, approval=None)
+
+    def take_retry(self, conversation: str, actor: str, fingerprint: str) -> bool:
+        alike = self.alike(conversation, actor, fingerprint)
+        if row := next((row for row in alike if row["native"] == _RETRY), None):
             self.remove(row["id"])
-        return row
+        return row is not None
 
     def close_all(self, conversation: str, actor: str | None) -> None:
         """One actor's calls, or with None everyone's."""

@@ -102,6 +102,36 @@ class Reports:
             )
             return who
 
+    def call_blocked(
+        self, speaker: Speaker, call: Call, call_id: str, reason: str, *, stays_open: bool
+    ) -> bool:
+        """The agent has refused a call itself. True if it is still open for the owner to allow.
+
+        One that had a card is not: that card stood for a dialog which has now refused itself.
+        """
+        with self._store.transaction():
+            who = self._dialog_closed(self._conversations.meet(speaker))
+            opened = self._calls.find(who.id, speaker.actor, call_id, call.fingerprint)
+            if opened and opened["approval"]:
+                self._approvals.call_refused(opened["approval"])
+                stays_open = False
+            if opened and not stays_open:
+                self._calls.remove(opened["id"])
+            self._conversations.note(
+                who,
+                "call.blocked",
+                call=opened["id"] if opened else None,
+                kind=call.kind,
+                tool=call.tool,
+                actor=speaker.actor,
+                summary=excerpt(call.summary, 500),
+                fingerprint=call.fingerprint,
+                reason=excerpt(reason, 300),
+                project=who.project,
+                run=who.run,
+            )
+            return stays_open
+
     def intent(self, speaker: Speaker, kind: Literal["plan", "todo"], text: str) -> None:
         """The agent has said what it means to do."""
         who = self._conversations.meet(speaker)
@@ -138,6 +168,11 @@ class Reports:
                 self._notices.post("conversations", notice, delay=grace)
             return who
 
+    def has_card_for_dialog(self, who: Conversation) -> bool:
+        """Whether a card tells the owner of a dialog that is open at this terminal."""
+        cards = map(self._approvals.get, self._calls.cards_of_dialogs(who.id))
+        return any(card.delivery in ("awaited", "gave-way") for card in cards)
+
     def _dialog_closed(self, who: Conversation) -> Conversation:
         if who.state != "waiting":
             return who
@@ -160,8 +195,12 @@ class Reports:
         failure: Failure | None = None,
         resets_at: float | None = None,
         continues_itself: bool = False,
+        tell: bool = False,
     ) -> Conversation:
-        """`resets_at` and `continues_itself` describe a rate limit, where the agent tells."""
+        """`resets_at` and `continues_itself` describe a rate limit, where the agent tells.
+
+        The owner hears of a long turn, and with `tell` of this one however short it was.
+        """
         with self._store.transaction():
             who = self._conversations.meet(speaker)
             self._leave_turn(who, "", "terminal", "answered elsewhere: the turn has ended")
@@ -176,11 +215,8 @@ class Reports:
                 reply=excerpt(reply, 500),
             )  # fmt: skip
             # Whoever drives a run reports on it, and whoever interrupts a turn is at the desk.
-            if (
-                took > self._live.core.notices.long_turn
-                and not who.run
-                and failure != "interrupted"
-            ):
+            long = took > self._live.core.notices.long_turn
+            if (long or tell) and not who.run and failure != "interrupted":
                 notice = Notice(
                     title=f"{who.label} {f'failed ({failure})' if failure else 'finished'} "
                     f"after {span(took)}",

@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from daemon.approvals.ledger import Approvals
-from daemon.approvals.model import Approval, Hold, describe
+from daemon.approvals.model import Approval, Hold
 from daemon.budget.service import Budget
 from daemon.calls import Call
 from daemon.config.model import Live
+from daemon.conversations.inbox import Inbox
 from daemon.conversations.model import Conversation, Speaker, find_project
 from daemon.conversations.open_calls import OpenCalls
 from daemon.conversations.registry import Conversations
@@ -16,12 +17,12 @@ from daemon.conversations.reports import Reports
 from daemon.desk import Desk
 from daemon.gate import route
 from daemon.gate.holding import Holding
-from daemon.gate.judge import Judge
+from daemon.gate.judge import Judge, Prepared
 from daemon.gate.model import Hook, Line, Ruling, RunRules
 from daemon.gate.pairing import Case, Pairing
 from daemon.gate.presence import Presence
 from daemon.masking import excerpt
-from daemon.policy.model import Asker, Verdict
+from daemon.policy.model import Asker, NeedsTime, Verdict
 from daemon.store.database import Row, Store
 
 
@@ -37,13 +38,14 @@ class Gate:
     judge: Judge
     holding: Holding
     presence: Presence
+    inbox: Inbox
     budget: Budget
     desk: Desk
     live: Live
 
     def __post_init__(self) -> None:
         self._runs: dict[str, RunRules] = {}
-        self._pairing = Pairing(self.calls, self.approvals, self.presence)
+        self._pairing = Pairing(self.conversations, self.calls, self.approvals, self.presence)
 
     def govern(self, run: str, rules: RunRules) -> Callable[[], object]:
         """Judge a run's calls by these rules, until the returned function is called."""
@@ -66,28 +68,55 @@ class Gate:
         """For the hook that fires where the agent would ask a person."""
         return await self._rule(Case(speaker, call, hook, prompting=True))
 
+    async def blocked(
+        self, speaker: Speaker, call: Call, hook: Hook, reason: str, *, may_retry: bool
+    ) -> Ruling:
+        """For the hook that fires when the agent's own safety check has refused a call.
+
+        While the owner is away they are asked, if `may_retry`. An allow means that the agent should
+        make the call again, and that `before_call` will then allow it.
+        """
+        case = Case(speaker, call, replace(hook, terminal="over", unasked="none"), prompting=True)
+        if not self._pairing.is_asked_again(case):
+            ask = may_retry and self.desk.away
+            if not self.reports.call_blocked(speaker, call, hook.call_id, reason, stays_open=ask):
+                return Ruling(outcome="pass")
+        return await self._rule(case)
+
     async def owners_word(self, who: Conversation, line: Line) -> str:
         """For a hook that can wake a stopped agent: the owner's next message, or "" if none."""
         return await self.holding.for_owners_word(who, line)
 
     async def _rule(self, case: Case) -> Ruling:
+        if not case.speaker.session:
+            return await self._unrecorded(case, "the hook's payload names no session")
         try:
-            while True:
-                if self._paused(case) and not await self._sit_out_pause(case):
-                    return self._refuse_paused(case)
-                with self.store.transaction():
-                    who = self.reports.working(case.speaker)
-                    row, result = self._consider(case, who)
-                if isinstance(result, Approval):
-                    ruling = await self._await_person(case, row, result)
-                    if ruling is None:
-                        continue
-                    result = ruling
-                return replace(result, conversation=who.id)
+            return await self._rule_on_record(case)
         except sqlite3.Error as error:
             if case.hook.line.polling:
                 raise  # the client retries, so a call that waits outlasts a full disk
-            return self._without_store(case, error)
+            return await self._unrecorded(case, f"its database cannot be written: {error}")
+
+    async def _rule_on_record(self, case: Case) -> Ruling:
+        prepared: Prepared | None = None
+        while True:
+            if self._paused(case) and not await self._sit_out_pause(case):
+                return self._refuse_paused(case)
+            try:
+                with self.store.transaction():
+                    who = self.reports.working(case.speaker)
+                    row, result = self._consider(case, who, prepared)
+            except NeedsTime:
+                who = self.conversations.meet(case.speaker)
+                prepared = await self.judge.prepare(case.call, who, self._asker(who))
+                continue
+            if isinstance(result, Approval):
+                ruling = await self._await_person(case, row, result)
+                if ruling is None:
+                    prepared = None
+                    continue
+                result = ruling
+            return replace(result, conversation=who.id)
 
     def _paused(self, case: Case) -> bool:
         """A call that is already before the owner is theirs to decide, pause or not."""
@@ -112,30 +141,39 @@ class Gate:
             self._record(case, who, None, Verdict(verdict="deny", reason=ruling.reason), "deny")
         return replace(ruling, conversation=who.id)
 
-    def _consider(self, case: Case, who: Conversation) -> tuple[Row, Ruling | Approval]:
+    def _consider(
+        self, case: Case, who: Conversation, prepared: Prepared | None
+    ) -> tuple[Row, Ruling | Approval]:
         row, first = self._pairing.pair(case, who)
-        rules = self._runs.get(who.run)
         if row["approval"]:
             earlier = self.approvals.get(row["approval"])
             given_up = earlier.status == "cancelled" and earlier.by in ("agent", "budget")
             if not given_up:
                 return row, earlier
-        verdict = self.judge.verdict(case.call, who, self._asker(who, rules))
-        refusal = self._refusal(who, rules)
-        way, hold = self._way(case, who, row, verdict)
+        verdict = self.judge.verdict(case.call, who, self._asker(who), prepared)
+        if self._is_allowed_retry(case, who, verdict):
+            verdict = Verdict(verdict="allow", reason="the owner allowed it", harmless=True)
+        refusal = self._refusal(who)
+        way, hold = self._way(case, verdict, granted_before=row["granted"])
         if refusal:
             way = "deny"
         if first:
             self._record(case, who, row["id"], verdict, way)
         if way == "hold":
-            return row, self._open(case, who, row, verdict, hold, rules)
+            return row, self._open(case, who, row, verdict, hold, prepared)
         if way == "deny":
             self.calls.remove(row["id"])
         elif way == "allow":
             self.calls.update(row["id"], granted=True)
         return row, refusal or Ruling(outcome=way, reason=verdict.reason)
 
-    def _asker(self, who: Conversation, rules: RunRules | None) -> Asker:
+    def _is_allowed_retry(self, case: Case, who: Conversation, verdict: Verdict) -> bool:
+        if case.prompting or verdict.harmless or verdict.verdict == "deny":
+            return False
+        return self.calls.take_retry(who.id, case.speaker.actor, case.call.fingerprint)
+
+    def _asker(self, who: Conversation) -> Asker:
+        rules = self._runs.get(who.run)
         return Asker(
             project=who.project,
             host=who.host,
@@ -145,8 +183,9 @@ class Gate:
             adopted=rules.adopted if rules else (),
         )
 
-    def _refusal(self, who: Conversation, rules: RunRules | None) -> Ruling | None:
+    def _refusal(self, who: Conversation) -> Ruling | None:
         """A reason to end the turn, whatever the call."""
+        rules = self._runs.get(who.run)
         if who.halted:
             reason, by = "The owner has stopped this conversation.", "owner"
         elif who.run and rules is None:
@@ -157,17 +196,15 @@ class Gate:
             return None
         return Ruling(outcome="deny", reason=reason, by=by, halt=True)
 
-    def _way(
-        self, case: Case, who: Conversation, row: Row, verdict: Verdict
-    ) -> tuple[route.Way, Hold]:
+    def _way(self, case: Case, verdict: Verdict, *, granted_before: bool) -> tuple[route.Way, Hold]:
         if case.prompting:
-            return route.at_permission(verdict, case.hook, granted_before=row["granted"]), ""
+            return route.at_permission(verdict, case.hook, granted_before=granted_before), ""
         # The agent puts its own questions to a person in every mode, so they come back as prompts.
-        judge_all = bool(who.run) or (
+        judge_all = bool(case.speaker.run) or (
             self.live.core.policy.judge_all and case.call.kind not in ("question", "plan")
         )
         way = route.before_call(verdict, case.hook, away=self.desk.away, judge_all=judge_all)
-        if way in ("allow", "pass") and self.desk.away and self.budget.reached(who.agent):
+        if way in ("allow", "pass") and self.desk.away and self.budget.reached(case.speaker.agent):
             return "hold", "budget"
         return way, ""
 
@@ -189,15 +226,17 @@ class Gate:
         row: Row,
         verdict: Verdict,
         hold: Hold,
-        rules: RunRules | None,
+        prepared: Prepared | None,
     ) -> Approval:
-        why = verdict.reason
+        rules, why = self._runs.get(who.run), verdict.reason
         if hold and (limit := self.budget.reached(who.agent)):
             why = limit.message
+        elif case.hook.terminal == "over":
+            why = "the agent's own safety check has blocked it"
         elif verdict.verdict == "allow":
             why = "the agent's own settings want a person for this"
         subject = replace(
-            describe(case.call),
+            self.judge.subject(case.call, prepared),
             why=why,
             caution=case.hook.caution,
             agent=who.agent,
@@ -228,12 +267,15 @@ class Gate:
     async def _await_person(self, case: Case, row: Row, approval: Approval) -> Ruling | None:
         """None when a hold was lifted and the call must be judged anew."""
         hook = case.hook
-        gives_way = hook.terminal == "hidden" if case.prompting else hook.can_prompt
+        gives_way = hook.terminal in ("hidden", "over") if case.prompting else hook.can_prompt
         gives_way = gives_way and not case.speaker.run and not approval.subject.hold
         approval = await self.holding.for_person(approval, hook.line, gives_way=gives_way)
         if approval.status == "pending":
             if not case.prompting:
                 return Ruling(outcome="prompt", reason=approval.subject.why)
+            if hook.terminal == "over":
+                self.approvals.cancel(approval.id, "terminal", "you are back, and the block stands")
+                return Ruling(outcome="pass")
             with self.store.transaction():
                 self.approvals.cancel(
                     approval.id, "terminal", "waiting at the terminal", "gave-way"
@@ -253,20 +295,39 @@ class Gate:
             )
         with self.store.transaction():
             self.approvals.taken(approval)
-            if approval.status != "allowed" and not case.prompting:
-                self.calls.remove(row["id"])  # behind a dialog, it may have run all the same
+            if approval.status == "allowed" and hook.terminal == "over":
+                self.calls.expect_retry(row["id"])
+            elif approval.status == "denied" and hook.terminal == "over" and approval.reason:
+                # This hook's reply cannot carry the owner's words.
+                sender = approval.by or ""
+                self.inbox.put(row["conversation"], approval.reason, origin="owner", sender=sender)
+            # A call with a dialog stays open: the terminal may have said yes first.
+            elif approval.status != "allowed" and not case.prompting:
+                self.calls.remove(row["id"])
         return route.ruling_of(approval, case.call)
 
-    def _without_store(self, case: Case, error: sqlite3.Error) -> Ruling:
-        """Nobody can be asked, so what would have been held is refused."""
-        speaker = case.speaker
-        asker = Asker(
-            project=find_project(speaker.cwd, remote=bool(speaker.host)), host=speaker.host
-        )
-        verdict = self.judge.alone(case.call, asker)
-        judge_all = self.live.core.policy.judge_all
-        way = route.before_call(verdict, case.hook, away=self.desk.away, judge_all=judge_all)
-        if way in ("deny", "hold") or speaker.run or self.desk.paused:
-            reason = f"{verdict.reason}, and nightdesk cannot ask the owner now ({error})"
-            return Ruling(outcome="deny", reason=reason)
+    async def _unrecorded(self, case: Case, cause: str) -> Ruling:
+        """Nothing can be stored and nobody asked, so whatever would be held is refused."""
+        try:
+            who = self.conversations.find(case.speaker)
+            if who and (refusal := self._refusal(who)):
+                return refusal
+            reason = await self._objection(case, who)
+        except sqlite3.Error:
+            reason = "This call cannot be judged"
+        if reason:
+            return Ruling(outcome="deny", reason=f"{reason}; nightdesk cannot ask now, as {cause}")
         return Ruling(outcome="pass")
+
+    async def _objection(self, case: Case, who: Conversation | None) -> str:
+        """From what can still be read: a lock or a full disk only keeps writers out."""
+        speaker, call = case.speaker, case.call
+        if speaker.run or self.desk.paused:
+            return "Work is paused" if self.desk.paused else "A run needs its record"
+        if self.desk.away and not case.prompting and self.budget.ceilings():
+            return "The owner is away, and spending cannot be counted against their ceilings"
+        project = find_project(speaker.cwd, remote=bool(speaker.host))
+        asker = self._asker(who) if who else Asker(project=project, host=speaker.host)
+        verdict = (await self.judge.in_full(call, who, asker)).verdict
+        way, _ = self._way(replace(case, prompting=False), verdict, granted_before=False)
+        return verdict.reason if way in ("deny", "hold") else ""

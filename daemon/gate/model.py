@@ -21,7 +21,11 @@ class Hook:
     line: Line = field(default_factory=Line)
     call_id: str = ""  # the agent's own, where the payload has one
     # While this hook waits, the agent's own dialog is answerable, held back, or does not exist.
-    terminal: Literal["open", "hidden", "none"] = "hidden"
+    # over: the agent has refused the call already, and would only be told to try it again.
+    terminal: Literal["open", "hidden", "none", "over"] = "hidden"
+    # Before a call: if nightdesk has no opinion, the agent or a reviewer of its own is known to
+    # look at what a script or an unknown tool may do.
+    reviewed: bool = False
     # Before a call: the bridge can make the agent show its dialog, whatever the permission mode.
     can_prompt: bool = False
     # Which of the policy's allows the bridge may hand to the agent at this hook with no person.

@@ -6,6 +6,7 @@ from daemon.approvals.ledger import Approvals
 from daemon.calls import Call
 from daemon.conversations.model import Conversation, Speaker
 from daemon.conversations.open_calls import OpenCalls
+from daemon.conversations.registry import Conversations
 from daemon.gate.model import Hook
 from daemon.gate.presence import Presence
 from daemon.store.database import Row
@@ -21,6 +22,7 @@ class Case:
 
 @dataclass
 class Pairing:
+    conversations: Conversations
     calls: OpenCalls
     approvals: Approvals
     presence: Presence
@@ -45,6 +47,12 @@ class Pairing:
         if case.prompting and row["prompt_request"] is None:
             self.calls.update(row["id"], prompt_request=request)
         return row, known is None
+
+    def is_asked_again(self, case: Case) -> bool:
+        """Whether this very request has opened a card before."""
+        who, request = self.conversations.find(case.speaker), case.hook.line.request
+        alike = self.calls.alike(who.id, case.speaker.actor, case.call.fingerprint) if who else []
+        return any(request and row["prompt_request"] == request for row in alike)
 
     def _is_retry(self, row: Row, column: str, native: str) -> bool:
         """With no request id, it is a retry if the same call is still owed an answer."""

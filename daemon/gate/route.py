@@ -20,7 +20,8 @@ def before_call(verdict: Verdict, hook: Hook, *, away: bool, judge_all: bool) ->
         return "deny"
     if verdict.verdict == "allow":
         return "allow" if _may_grant(verdict, hook) else "pass"
-    return "hold" if verdict.firm or judge_all or (away and verdict.risky) else "pass"
+    unchecked = verdict.risky or (verdict.opaque and not hook.reviewed)
+    return "hold" if verdict.firm or judge_all or (away and unchecked) else "pass"
 
 
 def at_permission(verdict: Verdict, hook: Hook, *, granted_before: bool) -> Way:

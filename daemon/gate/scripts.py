@@ -3,14 +3,14 @@
 from dataclasses import dataclass, replace
 
 from daemon.approvals.ledger import Approvals
-from daemon.approvals.model import Approval, Status, Subject, describe
+from daemon.approvals.model import Approval, Status, Subject
 from daemon.calls import Call
 from daemon.clock import Clock
 from daemon.conversations.model import Conversation, Speaker, find_project
 from daemon.conversations.registry import Conversations
 from daemon.desk import Desk
 from daemon.errors import Refusal
-from daemon.gate.judge import Judge
+from daemon.gate.judge import Judge, Prepared
 from daemon.masking import mask
 from daemon.policy.model import Asker, Verdict
 from daemon.store.database import Store
@@ -48,16 +48,25 @@ class ScriptGate:
             subject, fingerprint(text), petition, None, None
         )
 
-    def submit(self, call: Call, petition: Petition) -> Approval:
+    async def examine(self, call: Call, petition: Petition) -> Prepared:
+        """The part of a submission that may take long, and so comes before any transaction."""
+        who = self._meet(petition, call.cwd)
+        project = who.project if who else find_project(call.cwd, remote=bool(petition.host))
+        asker = Asker(project=project, host=petition.host, conversation=who.id if who else None)
+        prepared = await self.judge.in_full(call, who, asker)
+        return replace(prepared, subject=replace(prepared.subject, project=project))
+
+    def submit(self, call: Call, petition: Petition, examined: Prepared) -> Approval:
         if repeat := self._repeat(petition, call.fingerprint, call.cwd):
             return repeat
         with self.store.transaction():
-            who = self._meet(petition, call.cwd)
-            verdict, project = self._judge(call, who, petition.host)
+            who, verdict = self._meet(petition, call.cwd), examined.verdict
+            if who and who.halted:
+                self.conversations.change(who, halted=False)
+                verdict = Verdict(verdict="deny", reason="The owner has stopped this conversation.")
             subject = replace(
-                describe(call),
+                examined.subject,
                 why=verdict.reason,
-                project=project,
                 paths=verdict.paths if verdict.verdict == "ask" else (),
                 rules=verdict.rules,
             )
@@ -69,16 +78,6 @@ class ScriptGate:
             elif verdict.verdict == "allow":
                 settled = ("allowed", "policy", verdict.reason)
             return self._open(subject, call.fingerprint, petition, who, settled)
-
-    def _judge(self, call: Call, who: Conversation | None, host: str) -> tuple[Verdict, str]:
-        if who is None:
-            project = find_project(call.cwd, remote=bool(host))
-            return self.judge.alone(call, Asker(project=project, host=host)), project
-        if who.halted:
-            self.conversations.change(who, halted=False)
-            return Verdict(verdict="deny", reason="The owner has stopped this conversation."), ""
-        asker = Asker(project=who.project, host=host, conversation=who.id)
-        return self.judge.verdict(call, who, asker), who.project
 
     def _repeat(self, petition: Petition, mark: str, cwd: str) -> Approval | None:
         earlier = self.approvals.by_key(petition.asker, petition.key) if petition.key else None

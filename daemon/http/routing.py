@@ -58,6 +58,20 @@ class Route:
         return re.compile(re.sub(r"\\\{(\w+)\\\}", r"(?P<\1>[^/]+)", re.escape(self.path)))
 
 
+def parse_object(content: bytes) -> dict[str, Any]:
+    try:
+        value = json.loads(content.decode("utf-8-sig", "replace") or "{}")
+        if _SURROGATE.search(content):
+            # Half a surrogate pair cannot be stored. Refusing it would let a call go unjudged.
+            whole = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass")
+            value = json.loads(whole.decode("utf-16", "replace"))
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"the body is not JSON: {error}") from None
+    if not isinstance(value, dict):
+        raise Invalid("the body must be a JSON object")
+    return value
+
+
 @dataclass
 class Request:
     raw: web.BaseRequest
@@ -79,18 +93,7 @@ class Request:
 
     async def json(self) -> dict[str, Any]:
         """The body as a JSON object. An empty body is an empty object."""
-        content = await self.read()
-        try:
-            value = json.loads(content.decode("utf-8-sig", "replace") or "{}")
-            if _SURROGATE.search(content):
-                # Half a surrogate pair cannot be stored. Refusing it would let a call go unjudged.
-                whole = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass")
-                value = json.loads(whole.decode("utf-16", "replace"))
-        except (ValueError, RecursionError) as error:
-            raise Invalid(f"the body is not JSON: {error}") from None
-        if not isinstance(value, dict):
-            raise Invalid("the body must be a JSON object")
-        return value
+        return parse_object(await self.read())
 
     async def body(self, model: type[B]) -> B:
         """The body, checked strictly: "true" is not a boolean and "1" is not a number."""

@@ -190,11 +190,11 @@ class Runner:
             return None
         if approval_id is None:
             petition = Petition(label=f"job {job.name}")
+            call = Call(kind="shell", command=spec.text, cwd=cwd)
+            examined = await self.scripts.examine(call, petition) if job.origin == "agent" else None
             with self.store.transaction():
-                if job.origin == "agent":
-                    asked = self.scripts.submit(
-                        Call(kind="shell", command=spec.text, cwd=cwd), petition
-                    )
+                if examined:
+                    asked = self.scripts.submit(call, petition, examined)
                 else:
                     asked = self.scripts.ask(f"{spec.action}: {spec.text}", petition, cwd)
                 approval_id = asked.id

@@ -6,12 +6,14 @@ import sqlite3
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, Literal, TypeVar
 
+from daemon.calls import Call
 from daemon.config.model import Core as CoreSettings
 from daemon.conversations.inbox import Origin
 from daemon.core import Core
 from daemon.errors import Refusal
 from daemon.events.model import Event
 from daemon.http.auth import Principal
+from daemon.http.payloads import Payload, Translate, read_payload
 from daemon.http.routing import MAX_HOOK_BODY, Handler, Reply, Request, Route
 from daemon.http.server import Authenticator
 from daemon.log import logger
@@ -190,6 +192,13 @@ class Context:
         self.route(
             Route("POST", f"/hooks/{self.name}", once, "agent", summary, max_body=MAX_HOOK_BODY)
         )
+
+    async def hook_payload(self, request: Request, translate: Translate) -> tuple[Payload, Call]:
+        """A hook's payload, and the call that `translate` finds in it. Large ones are abridged.
+
+        `translate` may run in another process, so it must be a module's own, pure function.
+        """
+        return await read_payload(self._core.workers, request, translate)
 
     def authenticator(self, check: Authenticator) -> None:
         """Identify requests that carry no bearer token."""

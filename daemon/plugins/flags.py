@@ -106,6 +106,7 @@ class Flags:
 
     def _set(self, name: str, mode: str, by: str) -> None:
         core = self._core
+        core.reloader.check_files()  # or the flag would become the only setting
         set_flag(core.home, core.manifests, name, mode)
         core.events.emit("plugins", "flag.set", name, core.live.current.modes[name], mode, by=by)
 

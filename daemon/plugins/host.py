@@ -115,7 +115,7 @@ class Slot:
             self.context = Context(self.core, name, shadow, settings, self._crashed)
             async with asyncio.timeout(SETUP_PATIENCE):
                 await self.manifest.load(":setup")(self.context)
-            self._emit("plugin.started", "running", mode=mode)
+            self._quietly(lambda: self._emit("plugin.started", "running", mode=mode))
         self.state, self.error = "running", ""
         if not self._failures:
             self.core.notices.recovered("plugins", name)

@@ -19,7 +19,7 @@ _IN_TURN = (
     "SubagentStop",
 )
 _AROUND = ("SessionStart", "SessionEnd")
-EVENTS = (*HOLDING, *_IN_TURN, *_AROUND, *WAKING)
+EVENTS = (*HOLDING, "PermissionDenied", *_IN_TURN, *_AROUND, *WAKING)
 
 QUICK = 15
 _PRINT_REASON = 'import json, sys; print(json.load(sys.stdin)["reason"])'
@@ -32,6 +32,7 @@ def attached(home: Home, hold: float, *, strict: bool) -> dict[str, Entry]:
     entries["PreToolUse"] = _holding(home, hold, strict=strict, before_call=True)
     # Being strict here would only take the dialog away from the person at the terminal.
     entries["PermissionRequest"] = _holding(home, hold, strict=False)
+    entries["PermissionDenied"] = entries["PermissionRequest"]
     return {event: {"hooks": [entries[event]]} for event in EVENTS}
 
 

@@ -5,15 +5,16 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from bridges.agents.claude_code import permissions, replies
+from bridges.agents.claude_code import auto_mode, permissions, replies
 from bridges.agents.claude_code.calls import to_call, todo_list
+from bridges.agents.claude_code.hook_settings import HOLDING
 from bridges.agents.claude_code.meter import Meter
 from bridges.agents.claude_code.replies import Reply
 from bridges.agents.claude_code.report import Report, read_report
 from bridges.agents.claude_code.settings import config_folder
 from bridges.agents.claude_code.turns import Turns
 from bridges.agents.claude_code.usage import Follower
-from daemon.plugin import Call, Context, Hook, Request, Ruling
+from daemon.plugin import Call, Context, Hook, Request, excerpt
 
 
 class Hooks:
@@ -25,6 +26,7 @@ class Hooks:
             "UserPromptSubmit": turns.prompt,
             "PreToolUse": self._before_call,
             "PermissionRequest": self._permission,
+            "PermissionDenied": self._blocked,
             "PostToolUse": self._after_call,
             "PostToolUseFailure": self._after_call,
             "SubagentStart": self._subagent,
@@ -36,12 +38,12 @@ class Hooks:
         }
 
     async def handle(self, request: Request) -> Reply:
-        report = read_report(request, await request.json())
+        report = read_report(request, *await self._context.hook_payload(request, to_call))
         handler = self._handlers.get(report.event)
         if handler is None:
             return {}
-        if not report.speaker.session:
-            return self._nameless(report, strict="strict" in request.hook_options)
+        if not report.speaker.session and report.event not in HOLDING:
+            return {}
         if meter := self._meters.get(report.speaker.run):
             await meter.hear(report)
         try:
@@ -54,16 +56,9 @@ class Hooks:
         if who := self._context.conversations.find(report.speaker):
             self._follower.follow(who, report.text("transcript_path"))
 
-    def _nameless(self, report: Report, *, strict: bool) -> Reply:
-        """An empty id matches no conversation, so nothing can be judged or recorded."""
-        if strict and report.event == "PreToolUse":
-            refusal = Ruling(outcome="deny", reason="The hook's payload names no session.")
-            return replies.before_call(to_call(report.payload), refusal)
-        return {}
-
     async def _before_call(self, report: Report) -> Reply:
-        call, speaker = to_call(report.payload), report.speaker
-        if call.kind == "plan" and not report.line.polling:
+        call, speaker = report.call, report.speaker
+        if call.kind == "plan" and speaker.session and not report.line.polling:
             self._context.reports.intent(speaker, "plan", call.text)
         ruling = await self._context.gate.before_call(speaker, call, _hook(report, call))
         if ruling.halt:
@@ -74,7 +69,7 @@ class Hooks:
         return replies.before_call(call, ruling, words)
 
     async def _permission(self, report: Report) -> Reply:
-        call = to_call(report.payload)
+        call = report.call
         hook = _hook(report, call)
         if self._own_rule_may_ask(report, call):
             hook = replace(hook, unasked="none")
@@ -82,6 +77,19 @@ class Hooks:
         if ruling.halt:
             self._turns.halted(report)
         return replies.permission(call, ruling)
+
+    async def _blocked(self, report: Report) -> Reply:
+        call, reason = report.call, report.text("reason")
+        failed = auto_mode.check_failed(reason)
+        caution = auto_mode.RETRY.format(excerpt(reason, 500))
+        hook = replace(_hook(report, call), caution=caution)
+        gate = self._context.gate
+        ruling = await gate.blocked(report.speaker, call, hook, reason, may_retry=not failed)
+        if failed:
+            self._turns.check_failed(report, reason)
+        if ruling.halt:
+            self._turns.halted(report)
+        return replies.after_block(ruling)
 
     def _own_rule_may_ask(self, report: Report, call: Call) -> bool:
         if report.speaker.host:
@@ -91,7 +99,7 @@ class Hooks:
         return permissions.ask_rule_may_apply(call, folders, report.project)
 
     async def _after_call(self, report: Report) -> Reply:
-        call, response = to_call(report.payload), report.payload.get("tool_response")
+        call, response = report.call, report.payload.get("tool_response")
         failed = report.event == "PostToolUseFailure"
         with self._context.store.transaction():
             who = self._context.reports.call_finished(
@@ -116,12 +124,18 @@ def _hook(report: Report, call: Call) -> Hook:
     mode = report.text("permission_mode")
     # Payloads do not say whether a subagent is in the background, where its dialog is held back.
     dialog_shows = report.event == "PermissionRequest" and not report.speaker.actor
-    caution = "It would run outside Claude Code's sandbox."
+    cautions = []
+    if permissions.leaves_sandbox(call):
+        cautions.append("It would run outside Claude Code's sandbox.")
+    if mode == "auto" and call.kind not in ("question", "plan"):
+        before = report.event == "PreToolUse"
+        cautions.append(auto_mode.BEFORE_CHECK if before else auto_mode.AFTER_CHECK)
     return Hook(
         line=report.line,
         call_id=report.text("tool_use_id"),
         terminal="none" if report.seat == "headless" else "open" if dialog_shows else "hidden",
         can_prompt=report.seat == "terminal" and mode in permissions.PROMPTING_MODES,
         unasked=permissions.unasked(call, mode),
-        caution=caution if permissions.leaves_sandbox(call) else "",
+        reviewed=mode in permissions.REVIEWING_MODES,
+        caution=" ".join(cautions),
     )

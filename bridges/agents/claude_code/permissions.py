@@ -13,6 +13,9 @@ Unasked = Literal["any", "harmless", "none"]
 
 # The modes in which a pre-tool "ask" is known to bring up the dialog.
 PROMPTING_MODES = ("default", "acceptEdits", "plan", "auto")
+# In these, a call that nightdesk leaves alone passes a person, auto mode's check or the owner's own
+# rules. A mode that is new may ask nothing.
+REVIEWING_MODES = (*PROMPTING_MODES, "manual", "dontAsk")
 
 # A rule for one of these tools also binds calls of that kind made with another tool.
 _ALSO_BOUND_BY = {

@@ -41,6 +41,17 @@ def permission(call: Call, ruling: Ruling) -> Reply:
     return specific("PermissionRequest", decision=decision)
 
 
+def after_block(ruling: Ruling) -> Reply:
+    if ruling.outcome == "allow":
+        return specific("PermissionDenied", retry=True)
+    return {"continue": False, "stopReason": ruling.reason} if ruling.halt else {}
+
+
+def to_terminal(words: str) -> Reply:
+    """Shown to the person, and not to the model."""
+    return {"systemMessage": words} if words else {}
+
+
 def _answered(call: Call, ruling: Ruling) -> Reply:
     """A bare allow leaves the dialog of a question or a plan waiting."""
     if call.kind == "question":

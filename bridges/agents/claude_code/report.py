@@ -5,7 +5,7 @@ from typing import Literal
 
 from bridges.agents.claude_code.calls import Json, text
 from bridges.agents.claude_code.settings import CONFIG_DIR, NAME
-from daemon.plugin import Line, Request, Speaker
+from daemon.plugin import Call, Line, Request, Speaker
 
 PASSED_ENV = (
     "CLAUDE_PID",
@@ -23,6 +23,7 @@ Seat = Literal["terminal", "headless", "unknown"]
 class Report:
     event: str
     payload: Json
+    call: Call  # of the events that are about one
     speaker: Speaker
     line: Line
     seat: Seat
@@ -33,11 +34,12 @@ class Report:
         return text(self.payload, key)
 
 
-def read_report(request: Request, payload: Json) -> Report:
+def read_report(request: Request, payload: Json, call: Call) -> Report:
     host, pid = request.principal.host, request.hook_env("CLAUDE_PID")
     return Report(
         event=text(payload, "hook_event_name"),
         payload=payload,
+        call=call,
         speaker=Speaker(
             agent=NAME,
             session=text(payload, "session_id"),

@@ -1,11 +1,14 @@
 """The hooks at the edges of sessions and turns, and the owner's words to a stopped session."""
 
 import asyncio
+import contextlib
+import re
+import sqlite3
 from dataclasses import dataclass, field
 
 import psutil
 
-from bridges.agents.claude_code import continuations, failures, replies
+from bridges.agents.claude_code import auto_mode, continuations, failures, replies
 from bridges.agents.claude_code.failures import Failure
 from bridges.agents.claude_code.replies import Reply
 from bridges.agents.claude_code.report import Report
@@ -14,6 +17,8 @@ from bridges.agents.claude_code.usage import SOON, TRANSCRIPT
 from daemon.plugin import Context, Conversation, Event
 
 MOST_REMEMBERED = 1000
+
+_DIALOG = re.compile(r"_(?:prompt|dialog|needs_input)$")  # in the type of a notification
 
 
 @dataclass
@@ -65,11 +70,13 @@ class Turns:
             session, expecting = self._session(who), self._context.store.get(_expecting(who))
             automatic = continuations.is_automatic(prompt, expecting, self._context.now())
             typed = report.seat == "terminal" and not automatic and not report.speaker.actor
+            news = self._context.desk.words_for_typist() if typed else ""
             who = self._reports.prompt(report.speaker, prompt, typed=typed)
             if session.prompt and session.prompt != report.text("prompt_id"):
                 session.former_prompts = [*session.former_prompts[-4:], session.prompt]
             session.prompt = report.text("prompt_id")
-            return replies.with_context(report.event, self.words(report, who.id))
+            reply = replies.with_context(report.event, self.words(report, who.id))
+            return reply | replies.to_terminal(news)
 
     async def stop(self, report: Report) -> Reply:
         who = self._context.conversations.meet(report.speaker)
@@ -124,15 +131,20 @@ class Turns:
                 # Its Stop was lost, perhaps while the daemon was down.
                 self._reports.turn_ended(report.speaker, failure="interrupted")
             return await self._listen(report, who)
-        if kind in ("permission_prompt", "elicitation_dialog"):
-            no_card = kind == "elicitation_dialog"
-            self._reports.waiting(report.speaker, report.text("message"), tell=no_card)
+        if _DIALOG.search(kind):
+            has_card = kind.endswith("permission_prompt") and self._reports.has_card_for_dialog(who)
+            self._reports.waiting(report.speaker, report.text("message"), tell=not has_card)
         return {}
+
+    def check_failed(self, report: Report, reason: str) -> None:
+        if auto_mode.ends_turn(reason) and not report.speaker.actor:
+            self._reports.turn_ended(report.speaker, reason, failure="error", tell=True)
 
     def halted(self, report: Report) -> None:
         """No Stop follows a turn that a hook has ended."""
         if not (report.speaker.actor or report.speaker.run):
-            self._reports.turn_ended(report.speaker, failure="interrupted")
+            with contextlib.suppress(sqlite3.Error):  # the refusal must still get through
+                self._reports.turn_ended(report.speaker, failure="interrupted")
 
     def _session(self, who: Conversation) -> _Session:
         session = self._sessions[who.id] = self._sessions.pop(who.id, _Session())

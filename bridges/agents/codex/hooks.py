@@ -21,6 +21,7 @@ PATCHES_KEPT = 256
 class _Heard:
     request: Request
     payload: Payload
+    call: Call  # of the events that are about one
     speaker: Speaker
     transcript: str  # empty for another host's
 
@@ -46,7 +47,7 @@ class Hooks:
         }
 
     async def handle(self, request: Request) -> Json:
-        payload = await request.json()
+        payload, call = await self._context.hook_payload(request, calls.to_call)
         handler = self._handlers.get(text(payload, "hook_event_name"))
         if handler is None:
             return {}
@@ -61,7 +62,7 @@ class Hooks:
         path = "" if speaker.host else text(payload, "transcript_path")
         if "tool_name" in payload:
             speaker = replace(speaker, cwd=self._session_folder(speaker, payload, path))
-        return await handler(_Heard(request, payload, speaker, path))
+        return await handler(_Heard(request, payload, call, speaker, path))
 
     def _session_folder(self, speaker: Speaker, payload: Payload, path: str) -> str:
         """The model picks a call's directory, which must not become the conversation's project."""
@@ -90,8 +91,9 @@ class Hooks:
         if heard.speaker.actor:
             return {}
         front, prompt = await self._frontend(heard), text(heard.payload, "prompt")
+        news = self._context.desk.words_for_typist() if front.typed else ""
         who = self._reports.prompt(replace(heard.speaker, pid=front.pid), prompt, typed=front.typed)
-        return self._inbox(heard, who.id)
+        return self._inbox(heard, who.id) | ({"systemMessage": news} if news else {})
 
     async def _before_model(self, heard: _Heard) -> Json:
         if turn := self.turns.get(heard.speaker.run):
@@ -114,7 +116,7 @@ class Hooks:
         return {}
 
     async def _before_call(self, heard: _Heard) -> Json:
-        call = calls.to_call(heard.payload)
+        call = heard.call
         if call.kind == "write":
             self._patch_folders[_patch_key(heard, call)] = call.cwd
             if len(self._patch_folders) > PATCHES_KEPT:
@@ -136,7 +138,7 @@ class Hooks:
         return self._inbox(heard, ruling.conversation)
 
     async def _permission(self, heard: _Heard) -> Json:
-        call = calls.to_call(heard.payload)
+        call = heard.call
         # For a patch that a shell command applies, this hook alone names the wrong directory.
         call = replace(call, cwd=self._patch_folders.get(_patch_key(heard, call), call.cwd))
         own_rules = not heard.speaker.host and await asyncio.to_thread(
@@ -158,7 +160,7 @@ class Hooks:
             turn.call_denied(call, ruling)
 
     async def _after_call(self, heard: _Heard) -> Json:
-        call = calls.to_call(heard.payload)
+        call = heard.call
         output, error = calls.outcome(call, heard.payload.get("tool_response"))
         call_id = text(heard.payload, "tool_use_id")
         who = self._reports.call_finished(

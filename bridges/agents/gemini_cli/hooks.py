@@ -1,8 +1,9 @@
 """Serves Gemini CLI's hooks. They can only veto, and a reply of "ask" hangs a headless run."""
 
 import asyncio
+import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -62,6 +63,7 @@ class _Session:
 class _Visit:
     request: Request
     payload: Json
+    call: Call  # of the events that are about one
     speaker: Speaker
     session: _Session
 
@@ -105,18 +107,19 @@ class Hooks:
             self._witnesses.pop(run, None)
 
     async def handle(self, request: Request) -> Json:
-        payload = await request.json()
+        payload, call = await self._context.hook_payload(request, to_call)
         event, session = text_of(payload, "hook_event_name"), text_of(payload, "session_id")
         if event not in self._handlers or not (session or event == "BeforeTool"):
             return {}
         speaker = Speaker(
             agent=self._context.name,
-            session=session or "unknown",
+            session=session,
             cwd=text_of(payload, "cwd"),
             host=request.principal.host,
             run=request.run,
         )
-        return await self._handlers[event](_Visit(request, payload, speaker, self._recall(speaker)))
+        visit = _Visit(request, payload, call, speaker, self._recall(speaker))
+        return await self._handlers[event](visit)
 
     def _recall(self, speaker: Speaker) -> _Session:
         key = (speaker.host, speaker.session)
@@ -138,9 +141,11 @@ class Hooks:
         typed = at_keyboard and self._context.now() - visit.session.rested > QUICKEST_TYPIST
         visit.session.subagents = 0
         prompt = text_of(visit.payload, "prompt")
+        news = self._context.desk.words_for_typist() if typed else ""
         who = self._reports.prompt(replace(visit.speaker, pid=pid), prompt, typed=typed)
         await self._count(visit)
-        return self._with_inbox(who, "BeforeAgent")
+        reply = self._with_inbox(who, "BeforeAgent")
+        return {**reply, "systemMessage": news} if news else reply
 
     async def _before_model(self, visit: _Visit) -> Json:
         await self._count(visit)
@@ -164,7 +169,8 @@ class Hooks:
         elif witness := self._witnesses.get(speaker.run):
             witness.denied.append(call.summary)
         elif ruling.halt:  # no AfterAgent follows
-            self._reports.turn_ended(speaker, failure="interrupted")
+            with suppress(sqlite3.Error):  # the refusal must still get through
+                self._reports.turn_ended(speaker, failure="interrupted")
         return native(ruling, call)
 
     async def _ask_owner(self, speaker: Speaker, call: Call, hook: Hook) -> Ruling:
@@ -207,7 +213,7 @@ class Hooks:
         return {}
 
     async def _call(self, visit: _Visit) -> Call:
-        call = to_call(visit.payload)
+        call = visit.call
         if not visit.speaker.host and machine.may_be_redirected(call):
             return await asyncio.to_thread(machine.with_lookalikes, call)
         return call
@@ -219,7 +225,12 @@ class Hooks:
             if witness := self._witnesses.get(visit.speaker.run):
                 await usage.catch_up(self._context, who, path, witness.format)
             else:
-                self._context.spawn(usage.catch_up(self._context, who, path))
+                self._context.spawn(self._count_later(who, path))
+
+    async def _count_later(self, who: Conversation, path: str) -> None:
+        # The next hook catches up. Rising, this would restart the bridge and so open its gate.
+        with suppress(sqlite3.Error):
+            await usage.catch_up(self._context, who, path)
 
     def _with_inbox(self, who: Conversation, event: str) -> Json:
         if text := self._context.inbox.take(who.id):
