@@ -20,7 +20,7 @@ bench: dev
 	tests/isolate.sh $(BIN)/python -m tests.bench $(ARGS)
 
 crashes: dev
-	tests/isolate.sh $(BIN)/python -m tests.crashes --kills 500 $(ARGS)
+	tests/isolate.sh $(BIN)/python -m tests.crashes $(ARGS)
 
 package:
 	PYTHON=$(PYTHON) tests/package.sh

@@ -1,4 +1,4 @@
-"""Kill the daemon many times under mixed work: python -m tests.crashes --kills 500 [--seed N]."""
+"""Kill the daemon many times: under mixed work, and then under the real agents."""
 
 import argparse
 import shutil
@@ -6,30 +6,46 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.crashes.trial import SABOTAGE, trial
+from tests.crashes import attached, trial
 from tests.fakes.telegram_api import FakeTelegram
-from tests.harness import Desk
+from tests.harness import AGENT_BIN, Desk
 
-BATCH = 100  # kills for each scratch home; the fake phone slows down as its chat grows
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--kills", type=int, default=500)
-parser.add_argument("--seed", type=int, default=1)
-parser.add_argument("--sabotage", choices=SABOTAGE, action="append", default=[])
-options = parser.parse_args()
-failed = False
-for seed, start in enumerate(range(0, options.kills, BATCH), options.seed):
-    kills = min(BATCH, options.kills - start)
-    folder = Path(tempfile.mkdtemp(prefix="nightdesk-crashes-"))
+def mixed_work(desk, **terms):
     with FakeTelegram() as phone:
+        return trial.trial(desk, phone, **terms)
+
+
+def holds(name, run, total, batch, known_sabotage):
+    """In batches, since the fake phone and the agents slow down as their histories grow."""
+    sabotage, held = [fault for fault in options.sabotage if fault in known_sabotage], True
+    for seed, start in enumerate(range(0, total, batch), options.seed):
+        kills = min(batch, total - start)
+        folder = Path(tempfile.mkdtemp(prefix="nightdesk-crashes-"))
         desk = Desk(folder)
         try:
-            broken, counts = trial(desk, phone, kills=kills, seed=seed, sabotage=options.sabotage)
+            broken, counts = run(desk, kills=kills, seed=seed, sabotage=sabotage)
         finally:
             desk.stop()
-    verdict = f"BROKEN {broken}, see {folder}" if broken else "every promise held"
-    print(f"seed {seed}, {kills} kills: {verdict}; {counts}", flush=True)
-    failed |= bool(broken)
-    if not broken:
-        shutil.rmtree(folder)
-sys.exit(failed)
+        verdict = f"BROKEN {broken}, see {folder}" if broken else "every promise held"
+        print(f"{name}, seed {seed}, {kills} kills: {verdict}; {counts}", flush=True)
+        held &= not broken
+        if not broken:
+            shutil.rmtree(folder)
+    return held
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--kills", type=int, default=500, help="under mixed work")
+parser.add_argument("--agent-kills", type=int, default=100, help="under the real agents")
+parser.add_argument("--seed", type=int, default=1)
+faults = [*trial.SABOTAGE, *attached.SABOTAGE]
+parser.add_argument("--sabotage", choices=faults, action="append", default=[])
+options = parser.parse_args()
+if options.agent_kills and not AGENT_BIN.exists():
+    parser.error("the agents are not installed: run `make agents`, or give --agent-kills 0")
+results = [
+    holds("mixed work", mixed_work, options.kills, 100, trial.SABOTAGE),
+    holds("real agents", attached.trial, options.agent_kills, 25, attached.SABOTAGE),
+]
+sys.exit(not all(results))

@@ -1,3 +1,6 @@
+import pytest
+
+from tests.crashes import attached
 from tests.crashes.trial import SABOTAGE, trial
 
 
@@ -10,3 +13,17 @@ def test_every_promise_holds_across_kills(desk, phone):
 def test_the_checks_notice_when_guarantees_are_taken_out(desk, phone):
     broken, _ = trial(desk, phone, kills=8, seed=1, sabotage=list(SABOTAGE))
     assert broken.keys() >= {"unasked", "occurrences", "audit", "orphans"}, broken
+
+
+@pytest.mark.needs("claude", "codex", "gemini")
+@pytest.mark.timeout(600)
+def test_no_risky_call_of_a_real_agent_runs_across_kills(desk):
+    broken, counts = attached.trial(desk, kills=6, seed=1)
+    assert broken == {}
+    assert counts["refused with no daemon"] >= 3, counts
+
+
+@pytest.mark.needs("claude", "codex", "gemini")
+def test_risky_calls_are_noticed_when_hooks_cannot_tell_that_the_owner_is_away(desk):
+    broken, _ = attached.trial(desk, kills=1, seed=1, sabotage=["markers"])
+    assert broken.keys() >= {"risky calls", "never refused"}, broken

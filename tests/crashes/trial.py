@@ -42,17 +42,16 @@ open(process.KEEPER, "w").write("import os, sys; os.execvp(sys.argv[2], sys.argv
 }
 
 
+def sabotaged(command, patches):
+    """The command that starts the daemon with these patches."""
+    program = "\n".join([*patches, "from daemon.cli import main", "main()"])
+    return [sys.executable, "-c", program, "run"] if patches else command
+
+
 def trial(desk, phone, *, kills, seed, sabotage=()):
     """The broken promises by name, and counts of the work that was done."""
     honest = desk.command
-    if sabotage:
-        patches = "\n".join(SABOTAGE[name] for name in sabotage)
-        desk.command = [
-            sys.executable,
-            "-c",
-            f"{patches}\nfrom daemon.cli import main\nmain()",
-            "run",
-        ]
+    desk.command = sabotaged(honest, [SABOTAGE[name] for name in sabotage])
     chance, work = random.Random(seed), Work(desk, phone, seed)
     desk.start()
     desk.configure(server={"port": desk.port})

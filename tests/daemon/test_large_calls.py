@@ -70,6 +70,7 @@ def test_a_judgement_that_needs_time_is_recorded_once(desk):
     desk.decide(desk.wait_pending())
     assert outcome(waiting) == "allow"
     assert desk.ask("cat ./*")["status"] == "pending"
+    until(lambda: len(desk.events("approval.requested")) == 2)
     assert len(desk.events("call.started")) == len(desk.events("conversation.started")) == 1
 
 
