@@ -17,6 +17,7 @@ from daemon.desk import Desk
 from daemon.events.log import Events
 from daemon.execution.sandbox import Sandbox
 from daemon.execution.workers import Workers
+from daemon.gate.asking import Asking
 from daemon.gate.holding import Holding
 from daemon.gate.hooks import Gate
 from daemon.gate.judge import Judge
@@ -78,6 +79,10 @@ class Core:
         self.policy = Policy(live, self.rules.applicable, home, protected_paths(manifests))
         self.judge = Judge(self.policy, approvals, self.workers)
         self.scripts = ScriptGate(store, conversations, approvals, self.judge, desk, clock)
+        holding = Holding(approvals, self.presence, conversations, self.inbox, desk, live, clock)
+        asking = Asking(
+            store, approvals, calls, self.reports, holding, self.inbox, self.budget, live
+        )
         self.gate = Gate(
             store=store,
             conversations=conversations,
@@ -85,9 +90,9 @@ class Core:
             calls=calls,
             approvals=approvals,
             judge=self.judge,
-            holding=Holding(approvals, self.presence, conversations, self.inbox, desk, live, clock),
+            holding=holding,
             presence=self.presence,
-            inbox=self.inbox,
+            asking=asking,
             budget=self.budget,
             desk=desk,
             live=live,

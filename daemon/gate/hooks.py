@@ -9,13 +9,13 @@ from daemon.approvals.model import Approval, Hold
 from daemon.budget.service import Budget
 from daemon.calls import Call
 from daemon.config.model import Live
-from daemon.conversations.inbox import Inbox
 from daemon.conversations.model import Conversation, Speaker, find_project
 from daemon.conversations.open_calls import OpenCalls
 from daemon.conversations.registry import Conversations
 from daemon.conversations.reports import Reports
 from daemon.desk import Desk
 from daemon.gate import route
+from daemon.gate.asking import Asking
 from daemon.gate.holding import Holding
 from daemon.gate.judge import Judge, Prepared
 from daemon.gate.model import Hook, Line, Ruling, RunRules
@@ -38,7 +38,7 @@ class Gate:
     judge: Judge
     holding: Holding
     presence: Presence
-    inbox: Inbox
+    asking: Asking
     budget: Budget
     desk: Desk
     live: Live
@@ -111,7 +111,7 @@ class Gate:
                 prepared = await self.judge.prepare(case.call, who, self._asker(who))
                 continue
             if isinstance(result, Approval):
-                ruling = await self._await_person(case, row, result)
+                ruling = await self.asking.await_answer(case, row, result)
                 if ruling is None:
                     prepared = None
                     continue
@@ -160,7 +160,10 @@ class Gate:
         if first:
             self._record(case, who, row["id"], verdict, way)
         if way == "hold":
-            return row, self._open(case, who, row, verdict, hold, prepared)
+            shown, rules = self.judge.subject(case.call, prepared), self._runs.get(who.run)
+            return row, self.asking.open_card(
+                case, who, row, verdict=verdict, shown=shown, hold=hold, rules=rules
+            )
         if way == "deny":
             self.calls.remove(row["id"])
         elif way == "allow":
@@ -218,93 +221,6 @@ class Gate:
             fingerprint=call.fingerprint, verdict=verdict.verdict, reason=verdict.reason, way=way,
             rules=verdict.rules, project=who.project, run=who.run,
         )  # fmt: skip
-
-    def _open(
-        self,
-        case: Case,
-        who: Conversation,
-        row: Row,
-        verdict: Verdict,
-        hold: Hold,
-        prepared: Prepared | None,
-    ) -> Approval:
-        rules, why = self._runs.get(who.run), verdict.reason
-        if hold and (limit := self.budget.reached(who.agent)):
-            why = limit.message
-        elif case.hook.terminal == "over":
-            why = "the agent's own safety check has blocked it"
-        elif verdict.verdict == "allow":
-            why = "the agent's own settings want a person for this"
-        subject = replace(
-            self.judge.subject(case.call, prepared),
-            why=why,
-            caution=case.hook.caution,
-            agent=who.agent,
-            host=who.host,
-            project=(rules and rules.origin) or who.project,
-            actor=case.speaker.actor,
-            run=who.run,
-            call=row["id"],
-            paths=verdict.paths,
-            rules=() if hold else verdict.rules,
-            hold=hold,
-            races_terminal=case.prompting and case.hook.terminal == "open",
-        )
-        wanted = rules.ask_timeout if rules else self.live.core.approvals.timeout
-        approval = self.approvals.open(
-            subject,
-            timeout=self.holding.patience(case.hook.line, wanted),
-            conversation=who.id,
-            turn=who.turn,
-            fingerprint=case.call.fingerprint,
-            asker=case.hook.line.asker,
-            hooked=True,
-            at_once=rules is not None,
-        )
-        self.calls.update(row["id"], approval=approval.id)
-        return approval
-
-    async def _await_person(self, case: Case, row: Row, approval: Approval) -> Ruling | None:
-        """None when a hold was lifted and the call must be judged anew."""
-        hook = case.hook
-        gives_way = hook.terminal in ("hidden", "over") if case.prompting else hook.can_prompt
-        gives_way = gives_way and not case.speaker.run and not approval.subject.hold
-        approval = await self.holding.for_person(approval, hook.line, gives_way=gives_way)
-        if approval.status == "pending":
-            if not case.prompting:
-                return Ruling(outcome="prompt", reason=approval.subject.why)
-            if hook.terminal == "over":
-                self.approvals.cancel(approval.id, "terminal", "you are back, and the block stands")
-                return Ruling(outcome="pass")
-            with self.store.transaction():
-                self.approvals.cancel(
-                    approval.id, "terminal", "waiting at the terminal", "gave-way"
-                )
-                self.reports.waiting(case.speaker)
-            return Ruling(outcome="pass")
-        if approval.status == "cancelled":
-            if approval.by == "budget":
-                return None
-            # Before a call, no opinion would let it run.
-            safe = case.prompting and not case.speaker.run and approval.by != "owner"
-            return Ruling(
-                outcome="pass" if safe else "deny",
-                reason=f"Not approved: {approval.reason}.",
-                by=approval.by or "",
-                halt=approval.by == "owner",
-            )
-        with self.store.transaction():
-            self.approvals.taken(approval)
-            if approval.status == "allowed" and hook.terminal == "over":
-                self.calls.expect_retry(row["id"])
-            elif approval.status == "denied" and hook.terminal == "over" and approval.reason:
-                # This hook's reply cannot carry the owner's words.
-                sender = approval.by or ""
-                self.inbox.put(row["conversation"], approval.reason, origin="owner", sender=sender)
-            # A call with a dialog stays open: the terminal may have said yes first.
-            elif approval.status != "allowed" and not case.prompting:
-                self.calls.remove(row["id"])
-        return route.ruling_of(approval, case.call)
 
     async def _unrecorded(self, case: Case, cause: str) -> Ruling:
         """Nothing can be stored and nobody asked, so whatever would be held is refused."""

@@ -22,6 +22,7 @@ from daemon.notices.model import Notice
 from daemon.notices.outbox import Outbox
 from daemon.plugins import watching
 from daemon.plugins.detector import Detector, Finding
+from daemon.policy.model import Asker, Verdict
 
 # off: its flag went off. reload: its mode or settings changed, and it is set up again at once.
 Reason = Literal["off", "reload", "failure", "shutdown"]
@@ -199,6 +200,10 @@ class Context:
         `translate` may run in another process, so it must be a module's own, pure function.
         """
         return await read_payload(self._core.workers, request, translate)
+
+    async def judge(self, call: Call, asker: Asker) -> Verdict:
+        """What the policy would say of a call. Unlike `policy.judge`, it holds nobody else up."""
+        return (await self._core.judge.in_full(call, None, asker)).verdict
 
     def authenticator(self, check: Authenticator) -> None:
         """Identify requests that carry no bearer token."""

@@ -44,7 +44,7 @@ async def would_wait(context: Context, folders: Collection[str]) -> list[Stop]:
     rows = [row for row in rows if not folders or _holds(row["home"], folders)]
     stops: dict[tuple[str, ...], Stop] = {}
     for row in sorted(rows, key=lambda row: -row["times"])[:MOST_JUDGED]:
-        if stop := _judged_anew(context, row):
+        if stop := await _judged_anew(context, row):
             stops.setdefault((stop.project, stop.host, *(stop.rules or [stop.example])), stop)
         await asyncio.sleep(0)
     return list(stops.values())
@@ -54,7 +54,7 @@ def _holds(project: str, folders: Collection[str]) -> bool:
     return any(f"{folder}/".startswith(f"{project}/") for folder in folders)
 
 
-def _judged_anew(context: Context, row: sqlite3.Row) -> Stop | None:
+async def _judged_anew(context: Context, row: sqlite3.Row) -> Stop | None:
     project, kind, tool, summary = row["home"], row["kind"], row["tool"] or "shell", row["summary"]
     # A run's worktree may be gone by now, so its call is judged as if made in the project.
     summary = summary.replace(row["place"], project) if row["place"] else summary
@@ -68,7 +68,7 @@ def _judged_anew(context: Context, row: sqlite3.Row) -> Stop | None:
         url=target if kind == "fetch" else "",
     )
     asker = Asker(project=project, host=row["host"], profile=row["profile"])
-    verdict = context.policy.judge(call, asker)
+    verdict = await context.judge(call, asker)
     if verdict.verdict != "ask":
         return None
     # A tool's arguments are not kept, and they may be why its card offered a narrower rule.
