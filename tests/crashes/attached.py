@@ -45,7 +45,8 @@ def agents_at_work(desk, rounds):
             for agent, cli in CLIS.items()
         }
         desk.start()
-        desk.cli("attach", "claude-code", "gemini-cli")
+        desk.cli("attach", "claude-code")
+        desk.cli("attach", "gemini-cli")
         codex_cli.attach(desk)
         desk.cli("away")
         desk.env["IS_SANDBOX"] = "1"  # or Claude Code refuses this mode to root
