@@ -79,14 +79,14 @@ def test_a_dialog_that_has_no_card_reaches_the_phone(desk, phone):
             window.wait_for("this prompt has ended away")
             notice = phone.wait_message("is waiting at the terminal", timeout=60)
             assert not desk.pending()
-            window.press("Enter")
+            window.tmux("send-keys", "Down", "Enter")  # "No" comes first
             closed(phone, notice, "answered at the terminal")
     assert made(desk) == ["a"]
 
 
 @in_tmux
 def test_a_session_whose_check_never_answers_reaches_the_phone(desk, phone):
-    with scripted(desk, [shell("touch a"), reply("Done.")]):
+    with scripted(desk, [shell("python3 -c pass"), reply("Done.")]):
         attach(desk, phone)
         with terminal(desk, mode="auto"):
             phone.wait_message("is waiting at the terminal", timeout=60)

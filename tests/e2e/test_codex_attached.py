@@ -143,6 +143,7 @@ def test_f3_at_the_desk_the_hook_gives_way_to_the_dialog(desk):
             desk.wait_event("conversation.waiting", timeout=60)
             until(lambda: "Would you like to run" in tmux("capture-pane", "-p"), 30)
             assert not desk.pending()
+            assert "this prompt has ended away" in tmux("capture-pane", "-p")
             until(lambda: tmux("send-keys", "y") or (desk.project / "typed").exists(), 30)
             desk.wait_event("turn.ended", timeout=30)
     (started,) = desk.events("turn.started")

@@ -144,6 +144,7 @@ def test_a_dialog_is_reported_and_a_question_is_answered_from_afar(desk):
             time.sleep(1)  # an Enter right after other keys counts as pasted
             tmux("send-keys", "Enter")
             desk.wait_event("desk.back", 60)
+            wait_for("this prompt has ended away")
             wait_for("Allow once")
             (notice,) = until(lambda: [n for n in desk.notices() if "is waiting" in n["title"]])
             assert (notice["block"], notice["buttons"], desk.pending()) == ("touch yes", [], [])
