@@ -75,7 +75,7 @@ def _understand(call: Call, payload: Json) -> Call:
             return replace(call, kind="write", paths=(_SCHEDULE,), text=text(given, "prompt"))
         case "ExitWorktree" if given.get("discard_changes"):
             return replace(call, detail="discard_changes")
-        case "Agent" | "Task" if given.get("isolation"):
+        case "Agent" | "Task" if given.get("isolation") not in (None, "", "worktree"):
             return replace(call, detail=f"isolation={given['isolation']}")
         case "Agent" | "Task" | "Skill":
             name = text(given, "subagent_type") or text(given, "skill")

@@ -99,6 +99,7 @@ def test_harmless_built_in_tools_wake_nobody(verdict):
     calls = [
         *map(claude, ("WebSearch", "Skill", "TodoWrite", "ScheduleWakeup", "EnterWorktree")),
         claude("ExitWorktree", action="keep"),
+        claude("Agent", prompt="a", isolation="worktree"),
         claude("CronCreate", cron="* * * * *"),
         claude("LSP", filePath="a.py"),
         *map(codex, ("update_plan", "read_mcp_resource")),
