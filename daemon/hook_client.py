@@ -173,6 +173,9 @@ class Relay:
             "X-Nightdesk-Options": ",".join(options),
             "X-Nightdesk-Pid": str(posix.getppid()),
         }
+        if self.remote:
+            users_home = posix.environ.get(b"HOME", b"")
+            self.headers["X-Nightdesk-Home"] = "".join(f"%{byte:02X}" for byte in users_home)
         for name in ("NIGHTDESK_RUN", *options.get("env", "").split(",")):
             if value := posix.environ.get(name.encode()):
                 header = f"X-Nightdesk-Env-{name.replace('_', '-')}"

@@ -108,7 +108,7 @@ class Gate:
                     row, result = self._consider(case, who, prepared)
             except NeedsTime:
                 who = self.conversations.meet(case.speaker)
-                prepared = await self.judge.prepare(case.call, who, self._asker(who))
+                prepared = await self.judge.prepare(case.call, who, self._asker(case, who))
                 continue
             if isinstance(result, Approval):
                 ruling = await self.asking.await_answer(case, row, result)
@@ -150,7 +150,7 @@ class Gate:
             given_up = earlier.status == "cancelled" and earlier.by in ("agent", "budget")
             if not given_up:
                 return row, earlier
-        verdict = self.judge.verdict(case.call, who, self._asker(who), prepared)
+        verdict = self.judge.verdict(case.call, who, self._asker(case, who), prepared)
         if self._is_allowed_retry(case, who, verdict):
             verdict = Verdict(verdict="allow", reason="the owner allowed it", harmless=True)
         refusal = self._refusal(who)
@@ -175,11 +175,12 @@ class Gate:
             return False
         return self.calls.take_retry(who.id, case.speaker.actor, case.call.fingerprint)
 
-    def _asker(self, who: Conversation) -> Asker:
+    def _asker(self, case: Case, who: Conversation) -> Asker:
         rules = self._runs.get(who.run)
         return Asker(
             project=who.project,
             host=who.host,
+            home=case.hook.line.home,
             conversation=who.id,
             profile=rules.profile if rules else None,
             origin=rules.origin if rules else "",
@@ -243,7 +244,7 @@ class Gate:
         if self.desk.away and not case.prompting and self.budget.ceilings():
             return "The owner is away, and spending cannot be counted against their ceilings"
         project = find_project(speaker.cwd, remote=bool(speaker.host))
-        asker = self._asker(who) if who else Asker(project=project, host=speaker.host)
+        asker = self._asker(case, who) if who else Asker(project=project, host=speaker.host)
         verdict = (await self.judge.in_full(call, who, asker)).verdict
         way, _ = self._way(replace(case, prompting=False), verdict, granted_before=False)
         return verdict.reason if way in ("deny", "hold") else ""

@@ -14,6 +14,7 @@ class Line:
     polling: bool = False  # the client knows that it waits, and will come back
     left: float | None = None  # seconds until the hook gives up
     asker: str = ""
+    home: str = ""  # the user's, where the hook runs on another machine
 
 
 @dataclass(frozen=True, kw_only=True)

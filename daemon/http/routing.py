@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypeVar
+from urllib.parse import unquote
 
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -140,4 +141,5 @@ class Request:
             polling="X-Nightdesk-Poll" in headers,
             left=float(left) if left.isdecimal() else None,
             asker=self.principal.name,
+            home=unquote(headers.get("X-Nightdesk-Home", "")),
         )

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from daemon.calls import Call
+from daemon.calls import Call, plain_path
 from daemon.config.model import Live, ProjectPolicy
 from daemon.home import Home
 from daemon.policy.adopted import adoptable
@@ -43,8 +43,11 @@ def _usable(granted: tuple[str, ...]) -> Iterator[Rule]:
 
 
 def _remote_home(asker: Asker) -> str:
+    """As its hook says; failing that, the home that the project lies in."""
+    if re.fullmatch(r"(?:/[^/\0]{1,255}){1,16}/?", asker.home):
+        return plain_path("/", asker.home)
     around = re.match(r"(?:/root|/(?:home|Users)/[^/]+)(?=/|$)", asker.project)
-    return asker.home or (around[0] if around else UNKNOWN_HOME)
+    return around[0] if around else UNKNOWN_HOME
 
 
 class Policy:

@@ -110,3 +110,15 @@ def test_through_a_tls_proxy_that_must_be_trusted(desk, tmp_path):
     assert [
         who["host"] for who in json.loads(desk.cli("status", "--json").stdout)["conversations"]
     ] == ["laptop"]
+
+
+def test_a_card_names_the_real_path_on_the_other_machine(desk, phone, tmp_path):
+    desk.use_telegram(phone).start()
+    laptop, token = Desk(tmp_path / "laptop"), desk.cli("token", "add", "laptop").stdout
+    laptop.cli("attach", "claude-code", "--hub", desk.url, stdin=token)
+    client = Agent(desk, cwd="/home/shared/app").spawn(
+        "PermissionRequest", "echo a > ~/notes.txt", home=laptop.home, prefix=("env", "HOME=/u/zoë")
+    )
+    phone.wait_message("it writes /u/zoë/notes.txt")
+    phone.tap("Deny")
+    assert outcome(client) == "deny"
