@@ -114,14 +114,14 @@ def test_what_is_held_when_the_agent_would_ask_nothing(desk):
     assert ruling(agent.send("PreToolUse", "npm i \ud800", **free)) == "deny"
     assert ruling(agent.send("PreToolUse", "git push", **free)) is None
     desk.cli("away")
-    assert ruling(agent.send("PreToolUse", "python a.py", **free)) is None
+    assert ruling(agent.send("PreToolUse", "touch a", **free)) is None
     for command in ("git push origin", "make all"):
         link = agent.open("PreToolUse", command, **free)
         desk.decide(desk.wait_pending())
         assert outcome(link) == "allow"
         assert ruling(agent.send("PermissionRequest", command)) == "allow"  # one call, one card
     desk.reconfigure(policy={"judge_all": True}, approvals={"timeout": 0.5})
-    assert ruling(agent.send("PreToolUse", "python a.py", **free)) == "deny"
+    assert ruling(agent.send("PreToolUse", "touch a", **free)) == "deny"
     assert len(desk.wait_event("approval.expired") and desk.events("approval.requested")) == 3
 
 

@@ -93,7 +93,7 @@ def test_a_strict_hook_that_is_signalled_while_it_waits_still_refuses(desk):
     command = before_tool(settings_in(desk.user_home))["command"]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with psutil.Popen(["bash", "-c", command], **pipes) as shell:
-        shell.stdin.write(b'{"hook_event_name": "BeforeTool", "tool_name": "new"}')
+        shell.stdin.write(b'{"hook_event_name": "BeforeTool", "session_id": "s", "tool_name": "a"}')
         shell.stdin.close()
         desk.wait_pending()
         for process in (shell, *shell.children()):

@@ -47,7 +47,7 @@ def test_under_judge_all_the_owner_decides_and_nothing_unknown_is_approved(desk)
     desk.decide(desk.wait_pending())
     assert answer(waiting)[1] == {"decision": "allow"}
 
-    waiting = send(desk, "before-tool-shell", tool_input=["ls"], session_id=None)
+    waiting = send(desk, "before-tool-shell", tool_input=["ls"])
     desk.decide(desk.wait_pending(), False, reason="not tonight")
     reply = answer(waiting)[1]
     assert reply["decision"] == "deny"
