@@ -15,8 +15,8 @@ MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCo
 VERSION = LowestVersion(
     agent=NAME,
     product="Claude Code",
-    lowest="2.1.324",
-    why="older ones are not known to block a call when a hook fails, or to say how a run is billed",
+    lowest="2.1.295",
+    why="older ones let a call run when its hook times out",
     upgrade="claude update",
 )
 
