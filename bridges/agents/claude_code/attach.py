@@ -26,7 +26,9 @@ _MODES = {
     "acceptEdits": "edits in the project run unasked; other calls that the policy does not allow "
     "reach the phone.",
     "plan": "plans reach the phone for approval, and nothing is changed unasked before that.",
-    "auto": _ASKS_NOTHING.format("its own classifier instead of you", "risky calls"),
+    "auto": _ASKS_NOTHING.format(
+        "its own safety check instead of you", "risky calls and those that the check blocks"
+    ),
     "dontAsk": _ASKS_NOTHING.format(
         "nothing and refuses what its rules do not allow", "risky calls"
     ),
