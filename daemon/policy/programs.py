@@ -38,6 +38,7 @@ class Program:
     dashless: bool = False
     sends: bool = False
     opaque: bool = False
+    installs: bool = False
     searches: str = ""
     tool: str = ""
     prints: str = ""

@@ -42,6 +42,9 @@ _RISKY_VERB = re.compile(
 _ACCESSES = frozenset(get_args(Access))
 _RECURSIVE = ("-r", "-R", "--recursive", "-d", "--directories")
 _URL = re.compile(r"\w+://|(?:npm|jsr|data):")
+# An option with no URL in it, the project itself as in `.[dev]`, or a requirements file.
+_OWN_DEPENDENCIES = re.compile(r"-[^:]*|\./?(?:\[[\w,-]+\])?|[\w./-]+\.txt")
+_PICKS_DEPENDENCIES = ("--extra", "--group", "--omit")
 _DOES = {
     "test": "runs the project's code",
     "edit": "changes files",
@@ -71,6 +74,15 @@ def _is_ordinary(root: Arg) -> bool:
     """What a search finds there lies below the working directory, and no secret is singled out."""
     leaves = root.text.startswith("/") or ".." in root.text.split("/")
     return not (leaves or root.unknown or aims_at_secret(root.text, hidden_too=True))
+
+
+def _names_a_package(args: Sequence[Arg]) -> bool:
+    """Its install scripts are a stranger's. What the project declares is trusted like its tests."""
+    words = [arg.text for arg in args]
+    return any(
+        not (_OWN_DEPENDENCIES.fullmatch(word) or before in _PICKS_DEPENDENCIES)
+        for before, word in zip(["", *words], words, strict=False)
+    )
 
 
 def _roles_at(index: int, operands: Sequence[Arg], roles: list[str]) -> list[str]:
@@ -221,6 +233,7 @@ class Commands:
             return (UNKNOWN,)
         does = f"`{call.title}` {program.does or _DOES.get(program.level, '')}"
         unknown = program.opaque or (program.known_by_name and not program.does)
+        unknown |= program.installs and _names_a_package(call.rest)
         opaque = unknown and program.level in ("ask", "risky")
         add(program.level, does, guard=program.guard, within_reach=True, opaque=opaque)
         if program.known_by_name:

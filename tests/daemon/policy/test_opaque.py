@@ -23,6 +23,9 @@ OPAQUE = {
     "npm run tidy": "npm run tidy",
     "npx tidy": "npx tidy",
     "uvx tidy": "uvx tidy",
+    "npm install left-pad": "npm install left-pad",
+    "pnpm add -r left-pad": "pnpm add -r left-pad",
+    "python -m pip install -U rich": "pip install -U rich",
     "git tidy": "git tidy",
     "go run .": "go run .",
     "java -jar a.jar": "java -jar a.jar",
@@ -171,3 +174,12 @@ def test_a_card_from_another_host_names_no_invented_home(verdict):
     assert level(verdict("echo b > ~/notes.txt", granted=found.rules, **again)) == "allow"
     assert level(verdict("cat $HOME/notes.txt", denied=found.paths, **again)) == "firm"
     assert level(verdict("cat ~/a/b", deny=["Read(~/a)"], **again)) == "deny"
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["npm ci", "pip install -e '.[dev]'", "pip install -r requirements.txt", "uv sync --extra dev"],
+)
+def test_installing_what_the_project_declares_is_not_opaque(verdict, command):
+    found = verdict(command, profile="commit")
+    assert (level(found), found.opaque) == ("ask", False)
