@@ -96,6 +96,7 @@ class Daemon:
             "keep track of away": core.desk.keep_time,
             "track waiting hooks": core.presence.watch,
             "release held calls": CostApi(core).release_holds,
+            "refresh its prices": core.daily_prices.keep_fresh,
             "keep jobs on time": core.jobs.keep_time,
             "expire jobs": core.jobs.expire,
             "report on its database": self._upkeep.report_store,

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 
 from daemon.approvals.actions import CardActions
 from daemon.approvals.ledger import Approvals
+from daemon.budget.price_list import PriceLists
+from daemon.budget.price_updates import DailyPrices
 from daemon.budget.service import Budget
 from daemon.budget.transcripts import Transcripts
 from daemon.clock import Clock
@@ -61,9 +63,10 @@ class Core:
         self.outages = Outages(home, store, events, notices, desk)
         self.inbox = Inbox(store, events, notices, clock)
         self.chat = Chat(store, notices, self.inbox)
-        self.budget = Budget(store, events, notices, live, clock)
-        self.transcripts = Transcripts(store, self.budget, clock)
         self.workers = Workers()
+        self.budget = Budget(store, events, notices, PriceLists(home.prices), live, clock)
+        self.transcripts = Transcripts(store, self.budget, self.workers, clock)
+        self.daily_prices = DailyPrices(home, self.budget, self.workers, notices, live, clock)
         self.sandbox = Sandbox(home, protected_paths(manifests))
         self.tokens = Tokens(home, store, events, clock)
         self.server = Server(self.tokens, away=lambda: desk.away)

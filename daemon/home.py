@@ -9,6 +9,7 @@ from pathlib import Path
 
 from daemon.errors import ConfigError
 
+USAGE_CLIENT = Path(__file__).with_name("usage_client.py")
 HOOK_CLIENT = Path(__file__).with_name("hook_client.py")
 
 
@@ -71,6 +72,11 @@ class Home:
         return self.root / "missed"
 
     @property
+    def prices(self) -> Path:
+        """The price list that was fetched last."""
+        return self.root / "prices.json"
+
+    @property
     def workspace(self) -> Path:
         """Worktrees and caches. Sandboxed code uses them, so they lie beside the home."""
         return self.root.with_name(f"{self.root.name}-work")
@@ -95,11 +101,13 @@ class Home:
     def install_hook(self, refusals: Mapping[str, Mapping[str, str]]) -> None:
         """Copy the hook client to a path that outlives upgrades and moved environments.
 
-        Beside it go the replies with which it refuses a call, by agent and hook event.
+        Beside it go the replies with which it refuses a call, by agent and hook event, and
+        the module that reports usage to a hub.
         """
         files = {
             self.root / "refusals.json": json.dumps(refusals).encode(),
             self.hook: HOOK_CLIENT.read_bytes(),
+            self.root / USAGE_CLIENT.name: USAGE_CLIENT.read_bytes(),
         }
         for path, content in files.items():
             if not path.exists() or path.read_bytes() != content:

@@ -26,7 +26,7 @@ from daemon.attaching import (
     save_settings,
     with_hooks,
 )
-from daemon.budget.model import Ceiling, Quota, Spend, Urgency, Usage
+from daemon.budget.model import Ceiling, Quota, Spend, Total, Urgency, Usage
 from daemon.budget.transcripts import TranscriptFormat
 from daemon.calls import Call, Question, Search, changed_lines
 from daemon.cli.client import Client, segment
@@ -141,6 +141,7 @@ __all__ = [
     "Table",
     "Texts",
     "TimeOfDay",
+    "Total",
     "TranscriptFormat",
     "TurnRequest",
     "TurnResult",

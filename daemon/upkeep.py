@@ -38,6 +38,7 @@ _SWEEPS = (
     "AND target NOT IN (SELECT id FROM conversations)",
     "DELETE FROM ledger WHERE (agent, key) IN "
     "(SELECT agent, key FROM ledger WHERE at < :old LIMIT 500)",
+    "DELETE FROM totals WHERE began < :old",
     "DELETE FROM runs WHERE ended < :old",
     "DELETE FROM jobs WHERE removed < :old",
     "DELETE FROM job_trees WHERE job NOT IN (SELECT id FROM jobs)",

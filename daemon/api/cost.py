@@ -1,14 +1,15 @@
 """Showing the spend, raising a ceiling for a day, and letting held calls go on."""
 
-from datetime import datetime
+import asyncio
+from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import Field
 
 from daemon.api.desk import Ok
 from daemon.budget import ceilings
-from daemon.budget.ledger import COUNTS, TOKENS
-from daemon.budget.prices import prices_source
+from daemon.budget.ledger import TOKENS
+from daemon.budget.model import COUNTS
 from daemon.clock import iso
 from daemon.core import Core
 from daemon.errors import Refusal
@@ -60,10 +61,11 @@ class Cost(Model):
     by_run: list[Line]
     ceilings: list[CeilingView]
     quotas: list[QuotaView]
-    unseen_hosts: list[str] = Field(description="Other machines, whose usage is not in the ledger")
+    unseen_hosts: list[str] = Field(description="Other machines that have reported no usage")
     estimated: bool = Field(True, description="Dollars are list prices, not a bill")
     prices: str
     prices_date: str
+    prices_origin: str = Field(description="What happened on that day: installed or fetched")
     summary: list[str]
 
 
@@ -78,6 +80,7 @@ class CostApi:
         add = core.server.add
         add(Route("GET", "/cost", self._get, "owner", "Spend and ceilings", None, Cost, ("days",)))
         add(Route("POST", "/cost/raise", self._raise, "owner", "Raise a ceiling today", Raise, Ok))
+        add(Route("POST", "/cost/reprice", self._reprice, "owner", "Apply new prices", None, Ok))
         core.chat.add_command("budget", "cost", "What has been spent", self._command)
         core.chat.add_action("budget", "raise", self._tap_raise)
         core.status.add("budget", self._section, self._lines)
@@ -148,7 +151,8 @@ class CostApi:
             for day in periods
         ]
         start, week = periods[-1].start, core.budget.this_week()
-        prices, prices_date = prices_source()
+        prices, origin, arrived = await asyncio.to_thread(core.budget.lists.describe)
+        hosts = {who.host for who in core.conversations.seen_since(start)} - {""}
         cost = Cost(
             today=by_day[0],
             week=await self._total("week", week.start, week.end),
@@ -164,10 +168,11 @@ class CostApi:
                 )
                 for agent, q in core.budget.quotas()
             ],
-            unseen_hosts=sorted({who.host for who in core.conversations.seen_since(start)} - {""}),
+            unseen_hosts=sorted(host for host in hosts if not core.transcripts.has_reported(host)),
             estimated=True,
             prices=prices,
-            prices_date=prices_date,
+            prices_date=f"{datetime.fromtimestamp(arrived, UTC):%Y-%m-%d}",
+            prices_origin=origin,
             summary=[],
         )
         cost.summary = self._summary(cost, days)
@@ -183,20 +188,30 @@ class CostApi:
             for agent, quota in self._core.budget.quotas()
         ]
         for heading in ("day", "project", "agent", "model", "run"):
-            if spent := [line for line in getattr(cost, f"by_{heading}") if line.tokens]:
+            if spent := [
+                line for line in getattr(cost, f"by_{heading}") if line.tokens or line.usd
+            ]:
                 lines += ["", f"By {heading}, last {days} days:"]
                 shown = spent if heading == "day" else spent[:10]
                 lines += [f"  {line.name or 'no project'}: {_amount(line)}" for line in shown]
-        lines += ["", f"Estimates at list prices: {cost.prices}, installed {cost.prices_date}."]
+        source = f"{cost.prices}, {cost.prices_origin} {cost.prices_date}"
+        lines += ["", f"Estimates at list prices: {source}."]
         if any(line.fallback for line in cost.by_model):
             lines.append("* includes a model with no known price, charged a cautious fallback.")
         if cost.unseen_hosts:
-            lines.append(f"Not counted: usage on {', '.join(cost.unseen_hosts)}.")
+            lines.append(
+                f"No usage has come from {', '.join(cost.unseen_hosts)}. If agents work there, "
+                "upgrade nightdesk on that machine and run `nightdesk attach`."
+            )
         return lines
 
     async def _raise(self, request: Request) -> Ok:
         body = await request.body(Raise)
         self._core.budget.raise_today(body.name, body.limit, request.principal.by)
+        return Ok()
+
+    async def _reprice(self, _: Request) -> Ok:
+        await self._core.budget.use_new_prices()
         return Ok()
 
     def _tap_raise(self, press: Press) -> str:

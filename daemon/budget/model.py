@@ -1,17 +1,25 @@
 """Usage as bridges report it, and the sums and limits made of it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 Urgency = Literal["low", "normal", "high"]
+Figures = dict[str, float]  # by the names in AMOUNTS, and "usd"
+
+COUNTS = ("input", "output", "cache_read", "cache_write")
+AMOUNTS = (*COUNTS, "cache_write_1h", "web_searches")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Usage:
-    """The tokens of one model reply. The four counts do not overlap.
+    """What is billed of one model reply. The first four counts do not overlap.
 
     `key` names the reply among all of its agent's. Reported again, from whichever file or
     process, it counts once, with the highest figures seen.
+
+    `terms` are what else selects a price, in the vendor's words, such as `speed`, `service_tier`
+    or `inference_geo`. `provider` names the server, for one that runs on the owner's machine.
     """
 
     key: str
@@ -20,11 +28,25 @@ class Usage:
     output: int = 0  # reasoning included
     cache_read: int = 0
     cache_write: int = 0
+    cache_write_1h: int = 0  # the part of `cache_write` that is kept for an hour
+    web_searches: int = 0
+    terms: Mapping[str, str] = field(default_factory=dict, hash=False)
     at: float | None = None  # default: now
 
     @property
     def tokens(self) -> int:
         return self.input + self.output + self.cache_read + self.cache_write
+
+
+@dataclass(frozen=True, kw_only=True)
+class Total:
+    """An agent's own sum, which also covers requests that it reports no reply for."""
+
+    models: dict[str, Figures]
+    priced: bool  # the agent knew the price of every model
+    began: float = 0.0  # when it started counting, which resumes and forks keep
+    forked: bool = False  # a part was spent in the conversation that this one was forked from
+    at: float | None = None  # default: now
 
 
 @dataclass(frozen=True, kw_only=True)

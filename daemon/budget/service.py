@@ -1,12 +1,13 @@
 """Holds the ceilings: answers whether work may go on, and warns the owner once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 
 from daemon.budget import ceilings
 from daemon.budget.ceilings import Period
 from daemon.budget.ledger import Ledger
-from daemon.budget.model import Ceiling, Quota, Spend, Urgency, Usage
+from daemon.budget.model import Ceiling, Quota, Spend, Total, Urgency, Usage
+from daemon.budget.price_list import PriceLists
 from daemon.clock import Bell, Clock
 from daemon.config.model import Live
 from daemon.conversations.model import Conversation
@@ -19,18 +20,42 @@ from daemon.store.database import Store
 
 class Budget:
     def __init__(
-        self, store: Store, events: Events, notices: Notices, live: Live, clock: Clock
+        self,
+        store: Store,
+        events: Events,
+        notices: Notices,
+        lists: PriceLists,
+        live: Live,
+        clock: Clock,
     ) -> None:
         self._store, self._events, self._notices = store, events, notices
         self._live, self._clock = live, clock
-        self._ledger = Ledger(store, events, notices, live, clock)
+        self.lists = lists
+        self._ledger = Ledger(store, events, notices, lists, live, clock)
         self.origins: dict[str, str] = {}  # by run: the project that its worktree belongs to
         self.changed = Bell(clock)  # rings when spend, quota or a ceiling has moved
 
     async def record(self, who: Conversation, usages: Iterable[Usage]) -> None:
-        project = self.origins.get(who.run) or who.project
-        await self._ledger.record(who, usages, project)
+        await self._ledger.record(who, usages, self._project(who))
         self.review()
+
+    async def settle_conversation(self, who: Conversation, totals: Sequence[Total]) -> None:
+        """Take the agent's running totals, once the replies that they cover are recorded."""
+        await self._ledger.settle_conversation(who, totals, self._project(who))
+        self.review()
+
+    async def settle_replies(self, who: Conversation, total: Total, keys: Iterable[str]) -> None:
+        """Take the agent's total for one turn, once its replies are recorded under `keys`."""
+        await self._ledger.settle_replies(who, total, keys, self._project(who))
+        self.review()
+
+    async def use_new_prices(self) -> None:
+        """What was charged the fallback would otherwise weigh on this week's ceilings."""
+        await self._ledger.price_guesses_again(self.this_week().start)
+        self.review()
+
+    def _project(self, who: Conversation) -> str:
+        return self.origins.get(who.run) or who.project
 
     def record_quota(self, agent: str, quota: Quota) -> None:
         readings = self._store.get("quota") or {}

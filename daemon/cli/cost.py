@@ -1,9 +1,15 @@
 """`nightdesk cost`."""
 
+import contextlib
+import time
+
 from cyclopts import App
 
 from daemon.cli.client import Client
+from daemon.cli.local import Local
 from daemon.cli.output import show
+from daemon.clock import iso
+from daemon.errors import Refusal, Unreachable
 
 app = App(name="cost", help="Show spend and ceilings.")
 
@@ -13,6 +19,26 @@ def cost(*, days: int = 7, json: bool = False) -> None:
     """Show spend by day, project, agent, model and run, against the ceilings."""
     reply = Client.owner().get(f"/cost?days={days}")
     show(reply, json, *reply["summary"])
+
+
+@app.command
+def update(*, json: bool = False) -> None:
+    """Fetch the newest list prices. A running daemon uses them at once."""
+    import asyncio
+
+    from daemon.budget import price_list, price_updates
+
+    local, now = Local(), time.time()
+    url = local.config().core.budget.prices_url
+    local.home.create()
+    try:
+        models = price_list.store(local.home.prices, asyncio.run(price_updates.fetch(url)), now)
+    except Refusal as refusal:
+        raise Refusal(f"the prices stay as they were: {refusal}") from None
+    with contextlib.suppress(Unreachable):  # it reads the file when it starts
+        Client.owner().post("/cost/reprice")
+    fetched = {"models": models, "url": url, "fetchedAt": iso(now)}
+    show(fetched, json, f"Fetched the prices of {models:,} models from {url}.")
 
 
 @app.command(name="raise")

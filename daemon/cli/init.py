@@ -2,11 +2,12 @@
 
 import math
 from typing import get_args
+from urllib.parse import urlsplit
 
 from daemon.cli.local import Local
 from daemon.cli.output import say
 from daemon.config.edit import set_config
-from daemon.config.model import Profile
+from daemon.config.model import Budget, Profile
 
 _PROFILES = """\
 What may agents do without asking you?
@@ -26,12 +27,18 @@ def prompt(question: str) -> str:
         return ""
 
 
-def init(*, profile: Profile | None = None, daily_usd: float | None = None) -> None:
+def init(
+    *,
+    profile: Profile | None = None,
+    daily_usd: float | None = None,
+    update_prices: bool | None = None,
+) -> None:
     """Pair your phone, and choose a policy and a budget. It can be run again.
 
     Args:
         profile: The policy profile, in place of being asked.
         daily_usd: The daily ceiling in dollars, in place of being asked.
+        update_prices: Whether to fetch prices daily. It is asked along with the ceiling.
     """
     local = Local()
     local.home.create()
@@ -43,6 +50,10 @@ def init(*, profile: Profile | None = None, daily_usd: float | None = None) -> N
     ceiling = _ask_ceiling(core.budget.daily_usd) if daily_usd is None else daily_usd
     if ceiling is not None:
         set_config(local.home, ("budget", "daily_usd"), ceiling)
+    if update_prices is None and daily_usd is None:
+        update_prices = _ask_price_updates(core.budget)
+    if update_prices not in (None, core.budget.update_prices):
+        set_config(local.home, ("budget", "update_prices"), update_prices)
     local.config()
     say(f"\nSaved in {local.home.config}. Next: `nightdesk attach`, `service install`, `doctor`.")
     say("Every loosening of the settings is announced on your phone, so expect that for these too.")
@@ -66,3 +77,14 @@ def _ask_ceiling(current: float | None) -> float | None:
                 return None
         say("Type a number such as 20 or 7.50, or press Enter to leave it as it is.")
     return current
+
+
+def _ask_price_updates(budget: Budget) -> bool:
+    host, current = urlsplit(budget.prices_url).hostname, "yes" if budget.update_prices else "no"
+    say("", f"Prices change, and new models appear. nightdesk can fetch them daily from {host}.")
+    say("That host sees your IP address, and nothing of your work.")
+    while True:
+        answer = prompt(f"Fetch prices daily? [{current}]: ").lower() or current
+        if answer in ("y", "yes", "n", "no"):
+            return answer.startswith("y")
+        say("Type yes or no.")

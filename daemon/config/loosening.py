@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any, get_args
 
-from daemon.config.model import Config, Profile
+from daemon.config.model import PRICES_URL, Config, Profile
 from daemon.plugins.manifest import Manifest
 
 Snapshot = dict[str, Any]
@@ -57,6 +57,8 @@ def _looser(key: str, before: Any, after: Any, new: Snapshot) -> bool:
         return _PROFILES.index(after or general) > _PROFILES.index(before or general)
     if name in ("ask", "deny"):
         return bool(_members(before) - _members(after))
+    if name == "prices_url":
+        return bool(after != PRICES_URL)
     if name == "reserve_percent":
         return bool(after < before)
     if name.endswith(("_usd", "_tokens", "_percent")):

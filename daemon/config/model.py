@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import time, tzinfo
 from functools import cached_property
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 import tzlocal
@@ -92,6 +93,16 @@ class Policy(ProjectPolicy):
     )
 
 
+PRICES_URL = "https://genai-prices.pydantic.dev/v1/prices"
+
+
+def _web_address(address: str) -> str:
+    url = urlsplit(address)
+    if url.scheme not in ("http", "https") or not url.hostname or url.username:
+        raise ValueError("expected an address that begins with https:// or http://, with no user")
+    return address
+
+
 class Price(Table):
     """Dollars per million tokens."""
 
@@ -99,6 +110,8 @@ class Price(Table):
     output: float = Field(ge=0)
     cache_read: Dollars = None
     cache_write: Dollars = None
+    cache_write_1h: Dollars = None
+    web_search: float = Field(default=0.01, ge=0)  # for each
 
 
 class Budget(Table):
@@ -115,6 +128,8 @@ class Budget(Table):
     reserve_percent: Percent = 0
     day_starts: TimeOfDay = time(6)
     prices: dict[str, Price] = Field(default_factory=dict)
+    update_prices: bool = False
+    prices_url: Annotated[str, AfterValidator(_web_address)] = PRICES_URL
 
 
 class JobDefaults(Table):

@@ -6,6 +6,8 @@ import sqlite3
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, Literal, TypeVar
 
+from daemon.budget.reports import usage_routes
+from daemon.budget.transcripts import TranscriptFormat
 from daemon.calls import Call
 from daemon.config.model import Core as CoreSettings
 from daemon.conversations.inbox import Origin
@@ -204,6 +206,11 @@ class Context:
     async def judge(self, call: Call, asker: Asker) -> Verdict:
         """What the policy would say of a call. Unlike `policy.judge`, it holds nobody else up."""
         return (await self._core.judge.in_full(call, None, asker)).verdict
+
+    def usage_route(self, form: TranscriptFormat) -> None:
+        """Serve /hooks/NAME/usage, where machines that are attached to this hub report usage."""
+        for route in usage_routes(self.name, form, self.transcripts, self.conversations):
+            self.route(route)
 
     def authenticator(self, check: Authenticator) -> None:
         """Identify requests that carry no bearer token."""

@@ -40,7 +40,8 @@ def fill(path, count, seconds):
         )
         database.execute(
             "INSERT INTO ledger SELECT 'codex', hex(randomblob(12)), ts, conversation, '/shop', "
-            "'', 'model', 900, 100, 0, 0, 0.01, 0 FROM events WHERE event = 'usage.recorded'"
+            "'', 'model', 900, 100, 0, 0, 0.01, 0, 0, 0, '{}' "
+            "FROM events WHERE event = 'usage.recorded'"
         )
 
 

@@ -61,6 +61,22 @@ def main():
             f"(idle {percentile(base, 0.99):.1f}); one more reply reads "
             f"{(daemon.io_counters().read_chars - read) / 1e3:.0f} KB"
         )
+        long_lines(desk, path, agent, counted)
+
+
+def long_lines(desk, path, agent, counted):
+    """Replies of 15 MB in many small parts, which are the slowest to parse."""
+    before, times = counted(), []
+    with path.open("a") as file:
+        for number in range(5):
+            message = {"id": f"long{number}", "model": "m", "usage": {"output_tokens": 1}}
+            message["content"] = [{"type": "text"}] * 800_000
+            print(json.dumps({"type": "assistant", "message": message}), file=file)
+    agent.send("Stop", transcript_path=str(path))
+    while counted() < before + 5:
+        times.append(timed(desk.ask, "ls"))
+        time.sleep(0.01)
+    print(f"five lines of 15 MB: approvals meanwhile p99 {percentile(times, 0.99):.1f} ms")
 
 
 if __name__ == "__main__":

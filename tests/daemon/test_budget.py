@@ -3,11 +3,8 @@ from dataclasses import replace
 from datetime import UTC, datetime, time
 from zoneinfo import ZoneInfo
 
-import pytest
-
 from daemon.budget.ceilings import day_of, week_of
 from daemon.budget.model import Quota, Spend, Usage
-from daemon.budget.prices import price
 from daemon.budget.transcripts import TranscriptFormat
 from tests.harness import until
 from tests.hooks import Agent, outcome, ruling
@@ -25,12 +22,6 @@ def test_one_night_is_one_day_also_when_the_clocks_change():
     day, week = day_of(night, time(6), berlin), week_of(night, time(6), berlin)
     assert (day.end - day.start, day.end - night) == (23 * 3600, 2 * 3600)
     assert datetime.fromtimestamp(week.start, berlin).isoformat() == "2027-03-22T06:00:00+01:00"
-
-
-def test_f23_prices_are_listed_overridden_or_cautious_but_never_nothing():
-    usage = Usage(key="k", model="claude-sonnet-4-5", input=1000, output=100, cache_read=10_000)
-    assert price(usage, {}) == (pytest.approx(0.003 + 0.0015 + 0.003), False)
-    assert price(replace(usage, model="new-model"), {}) == (pytest.approx(0.0375), True)
 
 
 async def test_each_ceiling_warns_once_refuses_and_resets(bench):
@@ -133,7 +124,7 @@ def test_a_persons_conversation_is_held_only_while_they_are_away(desk, phone, tm
         "of $10.00",
         "cautious fallback",
         "genai-prices",
-        "usage on laptop",
+        "No usage has come from laptop",
     ):
         assert part in shown
     phone.send_text("/cost")

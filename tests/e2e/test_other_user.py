@@ -12,7 +12,7 @@ import pytest
 
 from tests.e2e.claude_cli import CLAUDE, card, finish, model_env, reply, shell, told
 from tests.fakes.anthropic_model import FakeModel
-from tests.harness import Desk
+from tests.harness import Desk, until
 
 pytestmark = pytest.mark.needs("claude")
 
@@ -82,9 +82,11 @@ def test_rules_and_risky_calls_hold_and_the_owners_token_is_out_of_reach(desk, p
                 ("owner.token", "Allow"),
             ):
                 phone.tap(button, message_id=card(phone, command).message_id)
-            assert finish(agent)["result"] == "Done."
+            result = finish(agent)
+            assert result["result"] == "Done."
         finally:
             agent.kill()
     assert sorted(path.name for path in guest.project.iterdir()) == ["kept", "plain"]
     assert len(desk.events("approval.requested")) == 3
+    until(lambda: desk.get("/cost")["today"]["usd"] == pytest.approx(result["total_cost_usd"]))
     assert "Permission denied" in told(model) and desk.token("owner") not in told(model)

@@ -3,11 +3,14 @@
 import contextlib
 import shutil
 import sqlite3
+import time
 from pathlib import Path
 
 import pytest
 
+from tests.daemon.budget.rows import MODEL, append, reply
 from tests.harness import until
+from tests.hooks import Agent
 
 
 @pytest.mark.parametrize(
@@ -37,3 +40,17 @@ def test_a_stored_home_opens(desk, stored):
     assert desk.post("/mailbox/query?sinceMs=0", {"to": "b"})["data"][0]["body"] == "kept"
     assert "Retry uploads" in desk.cli("export", "s1").stdout
     assert until(desk.events)[0]["seq"] == last + 1
+
+
+def test_usage_that_the_first_release_stored_stays_and_counts_once(desk):
+    now, path = time.time(), desk.project / "s1.jsonl"
+    append(path, reply("old", 1000, now), reply("new", 2000, now))
+    with contextlib.closing(sqlite3.connect(desk.home / "state.db")) as db, db:
+        db.executescript((Path(__file__).parent / "0.1.0/state.sql").read_text())
+        old = ("claude-code", "old", now, "c", "/srv/shop", "", MODEL, 1, 1000, 3, 4, 0.075, 1)
+        db.execute(f"INSERT INTO ledger VALUES ({', '.join('?' * len(old))})", old)
+    desk.start()
+    Agent(desk).send("Stop", transcript_path=str(path))
+    until(lambda: desk.get("/cost")["today"]["tokens"] == 3008, 60)
+    assert desk.query("SELECT * FROM ledger WHERE key = 'old'") == [(*old, 0, 0, "{}")]
+    assert desk.get("/cost")["today"]["usd"] == pytest.approx(0.095)

@@ -4,7 +4,7 @@ from bridges.agents.claude_code.hooks import Hooks
 from bridges.agents.claude_code.meter import Meter
 from bridges.agents.claude_code.runner import Runner
 from bridges.agents.claude_code.settings import NAME, Settings
-from bridges.agents.claude_code.usage import Follower
+from bridges.agents.claude_code.usage import TRANSCRIPT, Follower
 from daemon.plugin import AgentRunner, Context
 
 __all__ = ["Settings", "setup"]
@@ -16,6 +16,7 @@ async def setup(context: Context) -> None:
     follower = Follower(context)
     runner: AgentRunner = Runner(context, meters)
     context.hook_route(Hooks(context, follower, meters).handle)
+    context.usage_route(TRANSCRIPT)
     context.provide(AgentRunner, NAME, runner)
     context.status_section("claudeCode", lambda: {"problem": runner.problem()}, list)
     context.spawn(follower.make_up_for_downtime())

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -12,22 +11,17 @@ from bridges.agents.claude_code.report import Report
 from bridges.agents.claude_code.settings import NAME
 from bridges.agents.claude_code.usage import (
     TRANSCRIPT,
+    figures_of,
     parse_row,
     quotas_of,
-    read_session,
-    usage_of,
+    searches_of,
+    usages_of,
 )
-from daemon.plugin import Context, Conversation, Quota, Usage
+from daemon.plugin import Context, Conversation, Quota, Total, Usage
 
 # How long a call waits for the reply that made it to be counted. A hook must be answered in 10 s.
 PATIENCE = 3.0
 _LOOK_AGAIN = 0.03
-_TOTALS = {
-    "input": "inputTokens",
-    "output": "outputTokens",
-    "cache_read": "cacheReadInputTokens",
-    "cache_write": "cacheCreationInputTokens",
-}
 
 
 class Meter:
@@ -38,13 +32,15 @@ class Meter:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._format = replace(TRANSCRIPT, parse=self._parse)
-        self._replies: dict[str, Usage] = {}
+        fields = (*TRANSCRIPT.fields, "message.content.type", "message.content.id")
+        self._format = replace(TRANSCRIPT, parse=self._parse, fields=fields)
+        self._keys: set[str] = set()  # of all that this turn has put into the ledger
         self._streaming: Json = {}
         self._reply_of_call: dict[str, str] = {}
         self._complete: set[str] = set()
-        self._reported: dict[str, Counter[str]] = {}
-        self._last_result = ""
+        self._reported: dict[str, dict[str, float]] = {}
+        self._priced = True
+        self._began = context.now()
         self._changed = asyncio.Condition()
         self.who: Conversation | None = None
         self.session = self._transcript = ""  # known once a hook of the gate has been heard
@@ -59,17 +55,19 @@ class Meter:
             case "assistant", _:
                 self._note_calls(row["message"])
                 await self._record(row["message"], complete=bool(row["message"]["stop_reason"]))
+            case "user", _:
+                await self._keep(list(searches_of(row, self._streaming.get("model", "unknown"))))
             case "system", _ if row.get("subtype") == "task_notification":
                 await self.read_transcripts()
             case "rate_limit_event", _:
                 for quota in quotas_of(row["rate_limit_info"]):
                     self._context.budget.record_quota(NAME, quota)
             case "result", _:
-                self._last_result = row["uuid"]
-                for name, totals in row.get("model_usage_since_last_result", {}).items():
-                    counts = {ours: int(totals[theirs]) for ours, theirs in _TOTALS.items()}
-                    model = totals.get("canonicalModel", name)
-                    self._reported.setdefault(model, Counter()).update(counts)
+                for name, entry in row.get("model_usage_since_last_result", {}).items():
+                    self._priced &= entry.get("costBasis") != "unknown"
+                    sums = self._reported.setdefault(entry.get("canonicalModel", name), {})
+                    for kind, figure in figures_of(entry).items():
+                        sums[kind] = sums.get(kind, 0) + figure
 
     async def hear(self, report: Report) -> None:
         """A call waits here until the reply that made it is in the ledger."""
@@ -93,50 +91,43 @@ class Meter:
 
     async def read_transcripts(self) -> None:
         if self.who and self._transcript:
-            await read_session(self._context, self.who, self._transcript, self._format)
+            await self._context.transcripts.catch_up_all(self.who, self._transcript, self._format)
 
     async def close(self) -> None:
         """Also charge what only the result's totals show, such as compaction and summaries."""
         await self.read_transcripts()
         if self.who and self._reported:
-            rest = remainder(self._last_result, self._reported, list(self._replies.values()))
-            await self._context.budget.record(self.who, [rest])
+            total = Total(models=self._reported, priced=self._priced)
+            await self._context.budget.settle_replies(self.who, total, self._keys)
+        if self.who and self._transcript:  # a turn that was cut short has a total only there
+            await self._context.transcripts.settle(self.who, self._transcript)
 
     async def _record(self, message: Json, *, complete: bool) -> None:
-        usage = usage_of(message)
-        if self._keep(usage) and self.who:
-            await self._context.budget.record(self.who, [usage])
+        usages = list(usages_of(message))
+        await self._keep(usages)
         if complete:
-            self._complete.add(usage.key)
+            self._complete.add(usages[0].key)
         async with self._changed:
             self._changed.notify_all()
 
-    def _keep(self, usage: Usage) -> bool:
-        known = self._replies.get(usage.key, Usage(key=usage.key, model=usage.model))
-        highest: dict[str, Any] = {c: max(getattr(known, c), getattr(usage, c)) for c in _TOTALS}
-        self._replies[usage.key] = replace(known, **highest)
-        return self._replies[usage.key] != known
+    async def _keep(self, usages: list[Usage]) -> None:
+        self._keys.update(usage.key for usage in usages)
+        if self.who and usages:
+            await self._context.budget.record(self.who, usages)
 
     def _note_calls(self, message: Json) -> None:
         for block in message["content"]:
             if block["type"] == "tool_use":
                 self._reply_of_call[block["id"]] = message["id"]
 
-    def _parse(self, row: dict[str, Any], memo: dict[str, Any]) -> Iterator[Usage | Quota]:
+    def _parse(self, row: dict[str, Any], memo: dict[str, Any]) -> Iterator[Usage | Quota | Total]:
         for item in parse_row(row, memo):
             yield item
-            if isinstance(item, Usage) and row.get("isSidechain"):
-                self._keep(item)
+            if not isinstance(item, Usage):
+                continue
+            # Rows of an earlier turn may be read only now, and are no part of this turn's total.
+            if (item.at or self._began) >= self._began:
+                self._keys.add(item.key)
+            if row.get("isSidechain") and row["type"] == "assistant":
                 self._note_calls(row["message"])
                 self._complete.add(item.key)
-
-
-def remainder(key: str, reported: dict[str, Counter[str]], replies: list[Usage]) -> Usage:
-    """Taken over all models together, since a result need not name them as the replies do."""
-
-    def unexplained(model: str) -> int:
-        return reported[model].total() - sum(r.tokens for r in replies if r.model == model)
-
-    total = sum(reported.values(), Counter())
-    counts = {c: max(0, total[c] - sum(getattr(r, c) for r in replies)) for c in _TOTALS}
-    return Usage(key=f"rest:{key}", model=max(reported, key=unexplained), at=None, **counts)

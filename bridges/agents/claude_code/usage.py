@@ -11,25 +11,76 @@ from typing import Any
 
 from bridges.agents.claude_code.calls import Json
 from bridges.agents.claude_code.settings import NAME, config_folder
-from daemon.plugin import Context, Conversation, Quota, TranscriptFormat, Usage
+from daemon.plugin import Context, Conversation, Quota, Total, TranscriptFormat, Usage
 
 # Claude Code writes its transcript a moment after the hook that tells of a reply.
 SOON = 0.15
 LATER = (1.0, 4.0)
 
+_TOTALS = {
+    "input": "inputTokens",
+    "output": "outputTokens",
+    "cache_read": "cacheReadInputTokens",
+    "cache_write": "cacheCreationInputTokens",
+    "cache_write_1h": "cacheCreationEphemeral1hInputTokens",
+    "web_searches": "webSearchRequests",
+    "usd": "costUSD",
+}
 
-def usage_of(message: Json, at: float | None = None) -> Usage:
-    """Keyed by the message's id, which every repetition of it keeps, in whichever file."""
-    counts = message["usage"]
+
+def usages_of(message: Json, at: float | None = None) -> Iterator[Usage]:
+    """Keyed by the message's id, which every repetition of it keeps, in whichever file.
+
+    The reply comes first. The server may have made further requests for it, which are listed
+    under `iterations` and billed on top: a compaction, an advisor, an attempt that broke off.
+    """
+    key, model, counts = str(message["id"]), str(message["model"]), message["usage"]
+    terms = {
+        name: value
+        for name, value in counts.items()
+        if isinstance(value, str) and value not in ("", "standard")
+    }
+    yield _usage(key, model, counts, terms, at)
+    steps = counts.get("iterations") or []
+    fell_back = any(step.get("type") == "fallback_message" for step in steps)
+    for index, step in enumerate(steps):
+        kind = step.get("type")
+        broke_off = fell_back and kind == "message" and step.get("output_tokens")
+        if broke_off or kind not in ("message", "fallback_message"):
+            # An advisor is another model's request, which the reply's speed says nothing about.
+            own = {n: v for n, v in terms.items() if n != "speed" or kind != "advisor_message"}
+            yield _usage(f"{key}:{index}", str(step.get("model") or model), step, own, at)
+
+
+def _usage(key: str, model: str, counts: Json, terms: dict[str, str], at: float | None) -> Usage:
+    written = counts.get("cache_creation") or {}
+    for_an_hour = int(written.get("ephemeral_1h_input_tokens") or 0)
+    by_lifetime = for_an_hour + int(written.get("ephemeral_5m_input_tokens") or 0)
     return Usage(
-        key=str(message["id"]),
-        model=str(message["model"]),
+        key=key,
+        model=model,
         input=int(counts.get("input_tokens") or 0),
         output=int(counts.get("output_tokens") or 0),
         cache_read=int(counts.get("cache_read_input_tokens") or 0),
-        cache_write=int(counts.get("cache_creation_input_tokens") or 0),
+        cache_write=max(int(counts.get("cache_creation_input_tokens") or 0), by_lifetime),
+        cache_write_1h=for_an_hour,
+        web_searches=int((counts.get("server_tool_use") or {}).get("web_search_requests") or 0),
+        terms=terms,
         at=at,
     )
+
+
+def searches_of(row: Json, model: str, at: float | None = None) -> Iterator[Usage]:
+    """From WebSearch's result. It makes a request of its own, whose tokens only a total shows."""
+    result = row.get("toolUseResult") or row.get("tool_use_result")
+    if isinstance(result, dict) and "durationSeconds" in result and result.get("searchCount"):
+        searches = int(result["searchCount"])
+        yield Usage(key=f"search:{row['uuid']}", model=model, web_searches=searches, at=at)
+
+
+def figures_of(model_usage: Json) -> dict[str, float]:
+    """One model's entry in the totals of a result or of a `cost-state` row."""
+    return {ours: float(model_usage.get(theirs) or 0) for ours, theirs in _TOTALS.items()}
 
 
 def quotas_of(info: Json) -> Iterator[Quota]:
@@ -45,15 +96,41 @@ def quotas_of(info: Json) -> Iterator[Quota]:
             )
 
 
-def parse_row(row: dict[str, Any], _: dict[str, Any]) -> Iterator[Usage | Quota]:
+def parse_row(row: dict[str, Any], memo: dict[str, Any]) -> Iterator[Usage | Quota | Total]:
+    at = datetime.fromisoformat(row["timestamp"]).timestamp() if "timestamp" in row else None
     if row.get("type") == "assistant":
         yield from quotas_of(row.get("quotaLimits") or {})
-        at = datetime.fromisoformat(row["timestamp"]).timestamp() if "timestamp" in row else None
-        if (usage := usage_of(row["message"], at)).tokens:
-            yield usage
+        usages = [u for u in usages_of(row["message"], at) if u.tokens or u.web_searches]
+        if usages:
+            memo.update(model=usages[0].model, at=at)
+        if row.get("forkedFrom") or row.get("requestSessionId") not in (None, row.get("sessionId")):
+            memo["copied_until"] = at
+        yield from usages
+    elif row.get("type") == "user":
+        yield from searches_of(row, memo.get("model", "unknown"), at)
+    elif row.get("type") == "cost-state" and row["modelUsage"]:
+        began = row["startTime"] / 1000
+        yield Total(
+            models={name: figures_of(entry) for name, entry in row["modelUsage"].items()},
+            priced=not row.get("hasUnknownModelCost"),
+            began=began,
+            forked=began <= (memo.get("copied_until") or 0),
+            at=memo.get("at"),  # the row has no time of its own
+        )
 
 
-TRANSCRIPT = TranscriptFormat(parse_row, (b'"usage"',))
+TRANSCRIPT = TranscriptFormat(
+    parse_row,
+    needles=(b'"usage"', b'"searchCount"', b'"cost-state"'),
+    fields=(
+        *("type", "uuid", "timestamp", "isSidechain", "quotaLimits"),
+        *("sessionId", "requestSessionId", "forkedFrom"),
+        *("message.id", "message.model", "message.usage"),
+        *("toolUseResult.searchCount", "toolUseResult.durationSeconds"),
+        *("startTime", "modelUsage", "hasUnknownModelCost"),
+    ),
+    companions=("{stem}/subagents/**/*.jsonl",),
+)
 
 
 def find_transcripts(folder: Path, session: str) -> list[str]:
@@ -62,13 +139,10 @@ def find_transcripts(folder: Path, session: str) -> list[str]:
     return glob.glob(f"{glob.escape(str(folder))}/projects/*/{glob.escape(session)}.jsonl")
 
 
-async def read_session(
-    context: Context, who: Conversation, path: str, form: TranscriptFormat = TRANSCRIPT
-) -> None:
-    """A session's transcript, and those of its subagents."""
-    pattern = f"{glob.escape(path.removesuffix('.jsonl'))}/subagents/**/*.jsonl"
-    for file in (path, *await asyncio.to_thread(glob.glob, pattern, recursive=True)):
-        await context.transcripts.catch_up(who, file, form)
+async def read_session(context: Context, who: Conversation, path: str) -> None:
+    """A session's transcript and those of its subagents, and then its total."""
+    await context.transcripts.catch_up_all(who, path, TRANSCRIPT)
+    await context.transcripts.settle(who, path)
 
 
 class Follower:

@@ -102,16 +102,14 @@ class Hooks:
 
     async def _after_model(self, heard: _Heard) -> Json:
         speaker, payload = heard.speaker, heard.payload
-        if speaker.host:
-            return {}
         who = self._context.conversations.meet(speaker)
         if speaker.run:  # the reply's calls and the next request both wait for this
-            await self._meter.record(who, payload)
+            await self._meter.record(who, heard.transcript, payload)
             if turn := self.turns.get(speaker.run):
                 turn.request_ended(speaker.actor, heard.transcript)
         else:
             self._meter.note(who, heard.transcript, payload)
-            if payload.get("status") == "failed" and not speaker.actor:
+            if payload.get("status") == "failed" and not (speaker.actor or speaker.host):
                 self._meter.watch_failure(speaker, who, heard.transcript, text(payload, "turn_id"))
         return {}
 

@@ -11,6 +11,7 @@ from bridges.agents.codex.settings import AGENT
 from daemon.plugin import Context, Conversation, Speaker
 
 LOOKS = (0.2, 1.0, 5.0)  # pauses; Codex writes the end of a turn just after the request's hook
+TURNS_KEPT = 256
 
 
 @dataclass(frozen=True)
@@ -27,11 +28,22 @@ class Meter:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._suspects: dict[str, _Suspect] = {}  # by conversation
+        self._terms: dict[tuple[str, str], dict[str, str]] = {}  # by transcript and turn
 
-    async def record(self, who: Conversation, request: Payload) -> None:
+    async def record(self, who: Conversation, path: str, request: Payload) -> None:
+        terms = await self._terms_of_turn(path, text(request, "turn_id"))
         await self._context.budget.record(
-            who, usage.reply_usage(request, request.get("token_usage"))
+            who, usage.reply_usage(request, request.get("token_usage"), terms)
         )
+
+    async def _terms_of_turn(self, path: str, turn: str) -> dict[str, str]:
+        terms = self._terms.get((path, turn))
+        if not terms:
+            terms = usage.terms_of(await asyncio.to_thread(transcript.settings, path))
+            if len(self._terms) >= TURNS_KEPT:
+                self._terms.clear()
+            self._terms[path, turn] = terms
+        return terms
 
     def note(self, who: Conversation, path: str, request: Payload | None = None) -> None:
         """Count in the background. The transcript adds quota, and replies that no hook brought."""
@@ -39,7 +51,7 @@ class Meter:
         async def count() -> None:
             with contextlib.suppress(sqlite3.Error):  # the next hook reads the same rows again
                 if request:
-                    await self.record(who, request)
+                    await self.record(who, path, request)
                 await self._context.transcripts.catch_up(who, path, usage.TRANSCRIPT)
 
         self._context.spawn(count())

@@ -1,4 +1,4 @@
-"""What only a thread's transcript tells: how it was started, and how its last turn ended."""
+"""What only a thread's transcript tells: its start, its settings, and how its last turn ended."""
 
 import contextlib
 import json
@@ -11,6 +11,7 @@ Json = dict[str, Any]
 
 HEAD = 2**20  # the first row holds the model's whole instructions
 TAIL = 2**16
+SETTINGS_ROW = b'"thread_settings_applied"'
 
 
 def _payloads(lines: list[bytes]) -> Iterator[Json]:
@@ -26,6 +27,20 @@ def beginning(path: str | Path) -> Json:
         if os.path.isfile(path):
             with open(path, "rb") as file:
                 return next(_payloads([file.readline(HEAD)]), {})
+    return {}
+
+
+def settings(path: str) -> Json:
+    """The thread's latest settings; empty if they cannot be read."""
+    with contextlib.suppress(OSError):
+        if os.path.isfile(path):
+            with open(path, "rb") as file:
+                lines = [
+                    line for line in iter(lambda: file.readline(HEAD), b"") if SETTINGS_ROW in line
+                ]
+            for row in _payloads(lines[::-1]):
+                if isinstance(found := row.get("thread_settings"), dict):
+                    return found
     return {}
 
 

@@ -4,17 +4,28 @@ Codex's running totals are never used: a resumed thread repeats them and a subag
 them. Each reply counts by its response id, which the hook and the transcript both carry.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any, Literal
 
 from bridges.agents.codex.calls import Payload, text
+from bridges.agents.codex.transcript import SETTINGS_ROW
 from daemon.plugin import Quota, TranscriptFormat, Usage
 
 _WINDOWS: dict[int, Literal["five_hour", "weekly"]] = {5: "five_hour", 168: "weekly"}  # by hours
 
 
-def reply_usage(record: Payload, counts: object, at: float | None = None) -> list[Usage]:
+def terms_of(settings: Payload) -> dict[str, str]:
+    """What a thread's settings mean for the price. Neither a hook nor a reply's record has it."""
+    if not settings:
+        return {}
+    tier = text(settings, "service_tier") or "default"
+    return {"service_tier": tier, "provider": text(settings, "model_provider_id")}
+
+
+def reply_usage(
+    record: Payload, counts: object, terms: Mapping[str, str] | None = None, at: float | None = None
+) -> list[Usage]:
     """`record` names the response and the model. Codex's input count includes the cached tokens."""
     if not isinstance(counts, dict) or not (key := text(record, "response_id")):
         return []
@@ -29,6 +40,7 @@ def reply_usage(record: Payload, counts: object, at: float | None = None) -> lis
         output=output,
         cache_read=read,
         cache_write=written,
+        terms=terms or {},
         at=at,
     )
     return [usage]
@@ -51,13 +63,35 @@ def reset_time(readings: list[Quota]) -> float | None:
     return max((quota.resets_at for quota in readings if quota.percent >= 100), default=None)
 
 
-def _parse(row: dict[str, Any], _memo: dict[str, Any]) -> Iterator[Usage | Quota]:
-    payload = row["payload"]
+def _parse(row: dict[str, Any], memo: dict[str, Any]) -> Iterator[Usage | Quota]:
+    payload, terms = row["payload"], memo.get("terms", {})
+    kind = payload.get("type")
     if row["type"] == "token_usage_record":
-        at = datetime.fromisoformat(row["timestamp"]).timestamp()
-        yield from reply_usage(payload, payload["usage"], at)
-    elif payload.get("type") == "token_count":
+        yield from reply_usage(payload, payload["usage"], terms, _time(row))
+    elif kind == "token_count":
         yield from quotas(payload.get("rate_limits") or {})
+    elif kind == "thread_settings_applied":
+        settings = payload["thread_settings"]
+        memo.update(terms=terms_of(settings), model=text(settings, "model"))
+    # Opening a page that a search has found is not billed.
+    elif kind == "web_search_call" and text(payload.get("action") or {}, "type") == "search":
+        key, model = text(payload, "id") or row["timestamp"], memo.get("model") or "unknown"
+        yield Usage(key=f"search:{key}", model=model, web_searches=1, terms=terms, at=_time(row))
 
 
-TRANSCRIPT = TranscriptFormat(_parse, (b'"token_usage_record"', b'"used_percent"'))
+def _time(row: dict[str, Any]) -> float:
+    return datetime.fromisoformat(row["timestamp"]).timestamp()
+
+
+_SETTINGS = ("model", "model_provider_id", "service_tier")
+_PAYLOAD = ("type", "id", "response_id", "model", "usage", "rate_limits", "action.type")
+
+TRANSCRIPT = TranscriptFormat(
+    _parse,
+    needles=(b'"token_usage_record"', b'"used_percent"', SETTINGS_ROW, b'"web_search_call"'),
+    fields=(
+        *("type", "timestamp"),
+        *(f"payload.{name}" for name in _PAYLOAD),
+        *(f"payload.thread_settings.{name}" for name in _SETTINGS),
+    ),
+)

@@ -5,6 +5,7 @@ from pydantic import Field
 from bridges.agents.gemini_cli.hooks import Hooks
 from bridges.agents.gemini_cli.runner import Runner
 from bridges.agents.gemini_cli.settings_file import STATUS_KEY
+from bridges.agents.gemini_cli.usage import FORMAT
 from daemon.plugin import AgentRunner, Context, Table
 
 
@@ -18,5 +19,6 @@ async def setup(context: Context) -> None:
     hooks = Hooks(context)
     runner: AgentRunner = Runner(context, hooks)
     context.hook_route(hooks.handle)
+    context.usage_route(FORMAT)
     context.provide(AgentRunner, context.name, runner)
     context.status_section(STATUS_KEY, lambda: {"problem": runner.problem()}, list)

@@ -1,7 +1,5 @@
 """Token counts, from Gemini CLI's session files."""
 
-import glob
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any
@@ -22,22 +20,30 @@ def parse(row: dict[str, Any], memo: dict[str, Any]) -> Iterator[Usage]:
                 input=max(counts["input"] - cached, 0) + counts.get("tool", 0),
                 output=counts["output"] + counts.get("thoughts", 0),
                 cache_read=cached,
+                web_searches=sum(map(_is_search, message.get("toolCalls") or ())),
                 at=datetime.fromisoformat(message["timestamp"]).timestamp(),
             )
 
 
-FORMAT = TranscriptFormat(parse, (b'"tokens"',))
+def _is_search(call: dict[str, Any]) -> bool:
+    return (call.get("name"), call.get("status")) == ("google_web_search", "success")
+
+
+_FIELDS = ("id", "type", "timestamp", "model", "tokens", "toolCalls.name", "toolCalls.status")
+
+FORMAT = TranscriptFormat(
+    parse,
+    needles=(b'"tokens"',),
+    fields=tuple(place + name for place in ("", "messages.", "$set.messages.") for name in _FIELDS),
+    companions=("{session}/*.jsonl",),
+)
 
 
 async def catch_up(
     context: Context, who: Conversation, path: str, form: TranscriptFormat = FORMAT
 ) -> None:
     """Read a session's file, and those of its subagents, which lie in a folder beside it."""
-    if who.host or not os.path.isabs(path) or "\0" in path + who.session:
-        return
-    subagents = os.path.join(os.path.dirname(path), os.path.basename(who.session))
-    for file in (path, *glob.glob(f"{glob.escape(subagents)}/*.jsonl")):
-        await context.transcripts.catch_up(who, file, form)
+    await context.transcripts.catch_up_all(who, path, form)
 
 
 def unrecorded(key: str, stats: Mapping[str, Any], replies: Iterable[Usage]) -> Iterator[Usage]:

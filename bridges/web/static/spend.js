@@ -161,7 +161,7 @@ export function draw(_, data) {
         `Dollars are estimates at list prices (${cost.prices}), not a bill.`,
         cost.byModel.some((line) => line.fallback) &&
           " * Includes a model with no known price, charged a cautious estimate.",
-        cost.unseenHosts.length > 0 && ` Not counted: usage on ${cost.unseenHosts.join(", ")}.`,
+        cost.unseenHosts.length > 0 && ` No usage has come from ${cost.unseenHosts.join(", ")}.`,
       ),
     ),
   ];

@@ -77,7 +77,8 @@ def test_spend_is_a_running_total_of_the_budgets_day(desk):
     start = desk.get("/web/spend")["start"]
     change(
         desk,
-        "INSERT INTO ledger VALUES ('codex', ?1, ?1, 'c', '', '', 'gpt-5', 10, 5, 0, 0, ?2, 0)",
+        "INSERT INTO ledger VALUES ('codex', ?1, ?1, 'c', '', '', 'gpt-5', 10, 5, 0, 0, ?2, 0, "
+        "0, 0, '{}')",
         (start - 1, 100), (start + 1, 1), (start + 2, 2), (start + 4000, 4),
     )  # fmt: skip
     points = desk.get("/web/spend")["points"]

@@ -1,12 +1,8 @@
-from collections import Counter
-
 import pytest
 
 from bridges.agents.claude_code import continuations, permissions
 from bridges.agents.claude_code.calls import to_call, todo_list
-from bridges.agents.claude_code.meter import remainder
 from bridges.agents.claude_code.stream import Outcome
-from daemon.plugin import Usage
 from tests.bridges.agents.claude_code.payloads import rows, sample
 
 
@@ -150,9 +146,3 @@ def test_a_process_that_ends_without_a_result_has_failed():
     cut_short = conclude(rows("stream.stdout")[:2], 137)
     assert cut_short.failure == "error"
     assert "on stderr" in cut_short.error
-
-
-def test_tokens_that_only_the_totals_show_are_charged_to_their_model():
-    totals = {"big": Counter(input=100, output=20), "small": Counter(input=7, output=3)}
-    rest = remainder("r", totals, [Usage(key="m", model="big", input=100, output=20)])
-    assert (rest.model, rest.input, rest.output) == ("small", 7, 3)
