@@ -40,7 +40,7 @@ VERSION = LowestVersion(
     agent=AGENT,
     product="Gemini CLI",
     lowest="0.61.0",
-    why="older ones are not known to keep a repository's settings away from the gate",
+    why="older ones may report a spent quota as an unknown error",
     upgrade="npm install -g @google/gemini-cli@latest",
 )
 GATE_EVENTS = ("SessionStart", "BeforeAgent", "BeforeModel", "BeforeTool", "AfterTool")
