@@ -41,17 +41,26 @@ export const get = (path) => request("GET", path);
 /** A template tag that keeps each value within its own part of an address. */
 export const url = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
 
+/** For this long after a change under the finger, a tap may still be meant for what was there. */
+export const STEADY_MS = 700;
+
 let fading;
 
 export function toast(text, failed = false) {
   const place = document.getElementById("toast");
-  const close = () => patch(place);
+  // It fades before it goes, so that a late or second tap on it presses nothing beneath.
+  const close = () => {
+    place.firstChild.classList.add("fading");
+    clearTimeout(fading);
+    fading = setTimeout(() => patch(place), STEADY_MS);
+  };
   patch(
     place,
     h(
       failed ? "div.failed" : "div",
+      { onclick: close },
       h("span", text),
-      h("button.quiet", { onclick: close }, "Close"),
+      h("button.quiet", "Close"),
     ),
   );
   clearTimeout(fading);

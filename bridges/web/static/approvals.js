@@ -1,59 +1,22 @@
 // The cards of what waits for a person, and what became of the latest answers.
 
-import { act, redraw, toast, url } from "./api.js";
+import { act, toast, url } from "./api.js";
 import { h } from "./dom.js";
 import { ago, when } from "./format.js";
 import { block } from "./highlight.js";
 import { badge, facts } from "./parts.js";
 
-const STEADY_MS = 700;
-
-let places = new Map();
-
-/**
- * A card that has just appeared or moved cannot be allowed for a moment, or a click that was
- * meant for the card in its place would allow a call that nobody has read.
- */
-export function watchPlaces() {
-  const earlier = places;
-  places = new Map();
-  for (const card of document.querySelectorAll(".approval")) {
-    const bottom = card.offsetTop + card.offsetHeight;
-    const known = earlier.get(card.key);
-    const place = known?.bottom === bottom ? known : { bottom, steady: false };
-    places.set(card.key, place);
-    if (place === known) continue;
-    for (const button of card.querySelectorAll(".grants"))
-      button.setAttribute("aria-disabled", true);
-    setTimeout(() => {
-      place.steady = true;
-      redraw();
-    }, STEADY_MS);
-  }
-}
-
 async function decide(event, approval, decision, done) {
   const card = event.currentTarget.closest(".approval");
   const heading = card.closest("section").querySelector("h2");
-  if (decision.allow && !places.get(approval.id)?.steady) {
-    return toast(
-      "Not allowed yet: the card had only just moved there. Read it, and press again.",
-      true,
-    );
-  }
   if (await act("POST", url`/approvals/${approval.id}/decision`, decision, done)) {
     // Never on to the next card: a second press of the same key must not decide that one too.
     heading.focus({ preventScroll: true });
   }
 }
 
-function grant(selector, approval, label, onclick) {
-  return h(
-    `button.grants${selector}`,
-    { "aria-disabled": !places.get(approval.id)?.steady, onclick },
-    label,
-  );
-}
+const grant = (selector, label, onclick) =>
+  h(`button.decides.grants${selector}`, { onclick }, label);
 
 function question({ text, options, notes, multiple }, name, answer) {
   if (answer !== undefined) return h("p", { key: name }, h("strong", text), ` Answered: ${answer}`);
@@ -97,11 +60,9 @@ function actions(approval, answered) {
   return h(
     "div.row.decision",
     asks
-      ? grant(".primary", approval, "Send answer", (event) =>
-          sendAnswers(event, approval, answered),
-        )
-      : grant(".primary.allow", approval, plan ? "Allow plan" : "Allow", allow),
-    h("button.deny", { onclick: deny }, plan ? "Deny plan" : "Deny"),
+      ? grant(".primary", "Send answer", (event) => sendAnswers(event, approval, answered))
+      : grant(".primary.allow", plan ? "Allow plan" : "Allow", allow),
+    h("button.decides.deny", { onclick: deny }, plan ? "Deny plan" : "Deny"),
     h("input.reason", {
       type: "text",
       maxlength: 4000,
@@ -117,7 +78,7 @@ function actions(approval, answered) {
 function remember(approval) {
   const offer = (scope, label) =>
     approval[scope] &&
-    grant(".small", approval, label, (event) =>
+    grant(".small", label, (event) =>
       decide(
         event,
         approval,

@@ -13,13 +13,22 @@ function select(step) {
   card?.scrollIntoView({ block: "nearest" });
 }
 
+/** A card that has been scrolled out of sight is first brought back. */
+function decide(control) {
+  if (!control) return;
+  const card = control.closest(".approval");
+  const { top, bottom } = card.getBoundingClientRect();
+  if (bottom > 0 && top < innerHeight) control.click();
+  else card.scrollIntoView({ block: "nearest" });
+}
+
 export function listenForKeys(views, go) {
   const inCard = (selector) => document.activeElement.closest(".approval")?.querySelector(selector);
   const shortcuts = {
     j: () => select(1),
     k: () => select(-1),
-    a: () => inCard(".allow")?.click(),
-    d: () => inCard(".deny")?.click(),
+    a: () => decide(inCard(".allow")),
+    d: () => decide(inCard(".deny")),
     r: () => inCard(".reason")?.focus(),
     "?": showKeys,
     "/": () => {

@@ -2,7 +2,6 @@
 
 import { announce } from "./alerts.js";
 import { get, keepKey, Refusal, wishes } from "./api.js";
-import { watchPlaces } from "./approvals.js";
 import { h, patch } from "./dom.js";
 import * as events from "./events.js";
 import * as flags from "./flags.js";
@@ -14,6 +13,7 @@ import { follow, sleep } from "./live.js";
 import * as loops from "./loops.js";
 import { empty } from "./parts.js";
 import * as spend from "./spend.js";
+import { drawSteadily, refuseEarlyTaps } from "./steady.js";
 import * as tonight from "./tonight.js";
 
 const views = { tonight, spend, jobs, loops, flags, events };
@@ -39,7 +39,9 @@ let viewLoads = 0;
 let viewDue = false;
 let resting = false;
 
-function draw() {
+const draw = () => drawSteadily(drawPage);
+
+function drawPage() {
   drawFrame(state);
   if (state.loggedOut) {
     patch(
@@ -63,7 +65,6 @@ function draw() {
       ),
     );
   }
-  watchPlaces();
 }
 
 /** What every view needs. Resolves to whether the daemon answered. */
@@ -144,6 +145,7 @@ function navigate() {
 }
 
 keepKey();
+refuseEarlyTaps();
 readAddress();
 addEventListener("hashchange", navigate);
 document.addEventListener("visibilitychange", refreshView);

@@ -73,7 +73,7 @@ function notice(one) {
       "div.row.tight",
       h("h3.grow", one.title || "Notice"),
       h(
-        "button.quiet.small",
+        "button.decides.quiet.small",
         {
           "aria-label": `Dismiss: ${one.title || one.text.slice(0, 60)}`,
           onclick: () => dismiss([one]),
@@ -89,7 +89,7 @@ function notice(one) {
         "div.row",
         one.buttons.map(({ label, token }) =>
           h(
-            "button.small",
+            "button.decides.small",
             { key: token, onclick: () => act("POST", url`/buttons/${token}`) },
             label,
           ),
@@ -166,7 +166,7 @@ export function draw(desk, data) {
       section(
         "Notices",
         notices.length > 1 &&
-          h("button.quiet.small", { onclick: () => dismiss(notices) }, "Dismiss all"),
+          h("button.decides.quiet.small", { onclick: () => dismiss(notices) }, "Dismiss all"),
         notices.slice(0, noticesShown).map(notice),
         notices.length > noticesShown &&
           h("button.small", { onclick: showMore }, `Show more (${notices.length - noticesShown})`),

@@ -1,0 +1,130 @@
+"""Taps on a phone's screen, at fixed points, as a finger makes them."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.e2e.page import chromium, link
+
+pytestmark = pytest.mark.needs("chromium")
+
+expect.set_options(timeout=30_000)
+
+# Lands where the finger was, the moment a card has gone: a slow machine cannot make it late.
+TAP_AGAIN = """([x, y, cards]) => new MutationObserver((_, observer) => {
+  if (document.querySelectorAll(".approval, .notice").length === cards) return;
+  observer.disconnect();
+  setTimeout(() => (window.tapped = document.elementFromPoint(x, y)).click(), 300);
+}).observe(document.querySelector("main"), {childList: true, subtree: true})"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser, desk):
+    desk.start()
+    with browser.new_context(viewport={"width": 390, "height": 640}, has_touch=True) as context:
+        yield context.new_page()
+
+
+def button(page, text, name):
+    card = page.locator(".approval, .notice", has_text=text)
+    return card.get_by_role("button", name=name).first
+
+
+def rest(page):
+    expect(page.get_by_role("region", name="Timeline", exact=True)).to_be_visible()
+    expect(page.locator("[aria-disabled=true]")).to_have_count(0)
+
+
+def middle(control):
+    box = control.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def tap_twice(page, control):
+    """Returns the label of what the second tap landed on, once that has had its effect."""
+    point = middle(control)
+    page.evaluate(TAP_AGAIN, [*point, page.locator(".approval, .notice").count()])
+    page.touchscreen.tap(*point)
+    label = page.wait_for_function("() => window.tapped?.textContent").json_value()
+    page.wait_for_timeout(500)
+    return label
+
+
+@pytest.mark.parametrize("name", ["Allow", "Deny", "Always in this project"])
+def test_a_double_tap_decides_one_card(desk, page, name):
+    for target in "abc":
+        desk.ask(f"make {target}")
+    page.goto(link(desk))
+    rest(page)
+    top = page.locator(".approval", has_text="make b")
+    top.evaluate("card => scrollBy(0, card.getBoundingClientRect().top)")
+    assert tap_twice(page, button(page, "make b", name)) == name
+    assert [approval["command"] for approval in desk.pending()] == ["make a", "make c"]
+
+    rest(page)
+    button(page, "make c", name).tap()
+    expect(page.locator(".approval")).to_have_count(1)
+
+
+def test_a_double_tap_dismisses_one_notice(desk, page):
+    for text in ("One", "Two", "Six"):
+        desk.post("/notices", {"text": text})
+    page.goto(link(desk))
+    rest(page)
+    dismiss = button(page, "Two", "Dismiss")
+    dismiss.scroll_into_view_if_needed()
+    assert tap_twice(page, dismiss) == "Dismiss"
+    assert len(desk.get("/web/desk")["dismissed"]) == 1
+
+
+def test_a_card_that_stands_still_takes_a_tap_while_others_come(desk, page):
+    first = desk.ask("make a")
+    page.goto(link(desk))
+    rest(page)
+    button(page, "make a", "Allow").scroll_into_view_if_needed()
+    desk.ask("make b")
+    expect(page.locator(".approval")).to_have_count(2)
+    page.touchscreen.tap(*middle(button(page, "make a", "Allow")))
+    assert desk.get(f"/approvals/{first['id']}?wait=10")["status"] == "allowed"
+
+
+@pytest.mark.parametrize("key", "ad")
+def test_a_key_decides_no_card_that_is_out_of_sight(desk, page, key):
+    for target in "abcd":
+        desk.ask(f"make {target}")
+    page.goto(link(desk))
+    rest(page)
+    page.keyboard.press("j")
+    page.evaluate("scrollTo(0, document.body.scrollHeight)")
+    page.keyboard.press(key)
+    page.wait_for_timeout(500)
+    assert len(desk.pending()) == 4
+    expect(page.locator(".approval").first).to_be_in_viewport()
+    page.keyboard.press(key)
+    expect(page.locator(".approval")).to_have_count(3)
+
+
+@pytest.mark.parametrize("taps", [1, 2])
+def test_a_tap_on_the_toast_presses_nothing_beneath(desk, page, taps):
+    for target in "abcd":
+        desk.ask(f"make {target}")
+    page.goto(link(desk))
+    rest(page)
+    # The toast of a failure stays until it is closed.
+    page.route("**/decision", lambda request: request.abort(), times=1)
+    button(page, "make a", "Deny").tap()
+    toast = page.locator("#toast div")
+    expect(toast).to_contain_text("may not have been saved")
+    allow, (_, y) = button(page, "make c", "Allow"), middle(toast)
+    page.evaluate("by => scrollBy(0, by)", middle(allow)[1] - y)
+    x, beneath = middle(allow)
+    assert abs(beneath - y) < 2 and toast.bounding_box()["x"] < x
+    page.mouse.click(x, y, click_count=taps, delay=20)
+    page.wait_for_timeout(500)
+    assert len(desk.pending()) == 4
+    expect(toast).to_have_count(0)
