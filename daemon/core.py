@@ -16,6 +16,7 @@ from daemon.conversations.open_calls import OpenCalls
 from daemon.conversations.registry import Conversations
 from daemon.conversations.reports import Reports
 from daemon.desk import Desk
+from daemon.env_files import EnvFiles
 from daemon.events.log import Events
 from daemon.execution.sandbox import Sandbox
 from daemon.execution.workers import Workers
@@ -67,6 +68,7 @@ class Core:
         self.budget = Budget(store, events, notices, PriceLists(home.prices), live, clock)
         self.transcripts = Transcripts(store, self.budget, self.workers, clock)
         self.daily_prices = DailyPrices(home, self.budget, self.workers, notices, live, clock)
+        self.env_files = EnvFiles(self.workers, clock)
         self.sandbox = Sandbox(home, protected_paths(manifests))
         self.tokens = Tokens(home, store, events, clock)
         self.server = Server(self.tokens, away=lambda: desk.away)

@@ -16,13 +16,16 @@ _ID_LETTERS = "23456789abcdefghjkmnpqrstuvwxyz"  # none that is misread on a pho
 
 def visible(text: str) -> str:
     """Spell out characters that would hide, reorder or restyle what stands around them."""
+    if text.isascii() and not _UNUSUAL.search(text):
+        return text
+    letters = set(text)
+    unseen = {letter for letter in letters if not letter.isprintable() and _is_unseen(letter)}
+    unseen.update(letters.intersection(_BLANK_LETTERS))
+    return text.translate({ord(one): f"⟨U+{ord(one):04X}⟩" for one in unseen}) if unseen else text
 
-    def spell(found: re.Match[str]) -> str:
-        letter = found[0]
-        unseen = unicodedata.category(letter) in _UNSEEN or letter in _BLANK_LETTERS
-        return f"⟨U+{ord(letter):04X}⟩" if unseen else letter
 
-    return _UNUSUAL.sub(spell, text)
+def _is_unseen(letter: str) -> bool:
+    return letter not in "\n\t" and unicodedata.category(letter) in _UNSEEN
 
 
 def shorten(text: str, limit: int) -> str:

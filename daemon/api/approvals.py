@@ -104,6 +104,8 @@ def register(core: Core) -> None:
         needed = {"shell": "command", "fetch": "url", "ask": "text"}.get(body.tool, "path")
         if not (content := getattr(body, needed) or "").strip():
             raise Invalid(f"{needed}: required for the tool {body.tool!r}")
+        if not petition.host:
+            await core.env_files.learn(body.cwd)
         if body.tool == "ask":
             return view(core.scripts.ask(content, petition, body.cwd))
         if not body.cwd.startswith("/"):

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from daemon.calls import Call, Question
 from daemon.conversations.model import label
-from daemon.masking import mask
+from daemon.masking import mask, mask_card
 
 Status = Literal["pending", "allowed", "denied", "expired", "cancelled"]
 Delivery = Literal[
@@ -97,7 +97,7 @@ def describe(call: Call) -> Subject:
     return Subject(
         kind=call.kind,
         tool=call.tool,
-        body=mask(body),
+        body=mask_card(body, language),
         language=language,
         cwd=call.cwd,
         questions=questions,

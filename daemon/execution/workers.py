@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 from daemon import log
 from daemon.errors import Refusal
 from daemon.execution.process import base_environment
-from daemon.masking import known_secrets, remember_secret
+from daemon.masking import adopt_secrets, known_secrets
 
 T = TypeVar("T")
 
@@ -113,8 +113,7 @@ def serve() -> None:
 def _carry_out(order: bytes) -> bytes:
     try:
         function, arguments, secrets, patience = pickle.loads(order)
-        for secret in secrets:
-            remember_secret(secret)
+        adopt_secrets(secrets)
         signal.alarm(math.ceil(patience))  # ends it even if the daemon is no longer there to
         return pickle.dumps(function(*arguments))
     except Refusal as refusal:

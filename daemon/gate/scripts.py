@@ -11,7 +11,7 @@ from daemon.conversations.registry import Conversations
 from daemon.desk import Desk
 from daemon.errors import Refusal
 from daemon.gate.judge import Judge, Prepared
-from daemon.masking import mask
+from daemon.masking import mask_card
 from daemon.policy.model import Asker, Verdict
 from daemon.store.database import Store
 from daemon.text import fingerprint
@@ -43,7 +43,7 @@ class ScriptGate:
 
     def ask(self, text: str, petition: Petition, cwd: str = "") -> Approval:
         """A yes-or-no question that only a person can answer."""
-        subject = Subject(kind="ask", body=mask(text), cwd=cwd)
+        subject = Subject(kind="ask", body=mask_card(text), cwd=cwd)
         return self._repeat(petition, fingerprint(text), cwd) or self._open(
             subject, fingerprint(text), petition, None, None
         )

@@ -13,6 +13,7 @@ from daemon.calls import Call
 from daemon.clock import Bell, Clock
 from daemon.config.model import Live
 from daemon.desk import Desk
+from daemon.env_files import EnvFiles
 from daemon.errors import Refusal
 from daemon.gate.scripts import Petition, ScriptGate
 from daemon.jobs.actions import Actions, Log
@@ -43,6 +44,7 @@ class Runner:
     scripts: ScriptGate
     approvals: Approvals
     desk: Desk
+    env_files: EnvFiles
     live: Live
     clock: Clock
     on_refused: Callable[[Job], object]
@@ -143,6 +145,7 @@ class Runner:
 
     async def _work(self, job: Job, entry: _Active) -> Ending | None:
         """None if the end is on record already."""
+        await self.env_files.learn(job.spec.directory)
         spec, row = job.spec, self.records.get(entry.run)
         assert row is not None
         occasion = Occasion(row["due"], tuple(json.loads(row["changed"])))

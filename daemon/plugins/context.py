@@ -201,7 +201,14 @@ class Context:
 
         `translate` may run in another process, so it must be a module's own, pure function.
         """
-        return await read_payload(self._core.workers, request, translate)
+        payload, call = await read_payload(self._core.workers, request, translate)
+        if not request.principal.host:
+            await self.learn_secrets(call.cwd)
+        return payload, call
+
+    async def learn_secrets(self, cwd: str) -> None:
+        """Have the values in the .env files of this directory's project masked from now on."""
+        await self._core.env_files.learn(cwd)
 
     async def judge(self, call: Call, asker: Asker) -> Verdict:
         """What the policy would say of a call. Unlike `policy.judge`, it holds nobody else up."""

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from daemon.calls import Call
 from daemon.log import logger
+from daemon.masking import MASK, secrets_repeated
 from daemon.policy import tools, work
 from daemon.policy.findings import Findings
 from daemon.policy.model import NeedsTime, Verdict
@@ -28,6 +29,7 @@ log = logger("policy")
 
 MOST_PATHS = 1000
 LONGEST_LOOK = 256 * 1024
+LONGEST_QUICK_MASK = 16 * 1024
 
 _GUARDED = re.compile(r"\b(?:push|sudo|su|doas|pkexec|curl|wget|env|ssh|aws|pem|key)\b")
 _DECIDING = re.compile(
@@ -67,7 +69,26 @@ def _judge(call: Call, scope: Scope, *, quick: bool) -> Verdict:
         if quick:
             raise NeedsTime
         _last_look(call, cwd, scope, findings)
-    return findings.verdict(scope.profile, scope.relaxed)
+    verdict = findings.verdict(scope.profile, scope.relaxed)
+    if verdict.harmless or not call.command:
+        return verdict
+    if quick and len(call.command) > LONGEST_QUICK_MASK:
+        raise NeedsTime
+    return _without_secrets(verdict, call.command)
+
+
+def _without_secrets(verdict: Verdict, command: str) -> Verdict:
+    """The reason, the paths and the rules are stored and shown, and may quote an argument."""
+    secrets = secrets_repeated(command, "\n".join((verdict.reason, *verdict.paths, *verdict.rules)))
+    if not secrets:
+        return verdict
+    secret = re.compile(rf"(?:{'|'.join(map(re.escape, secrets))})[^\s`]*")
+    return replace(
+        verdict,
+        reason=secret.sub(MASK, verdict.reason),
+        paths=tuple(path for path in verdict.paths if not secret.search(path)),
+        rules=() if any(map(secret.search, verdict.rules)) else verdict.rules,
+    )
 
 
 def _examine(call: Call, cwd: str | None, scope: Scope, findings: Findings) -> None:

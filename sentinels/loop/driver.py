@@ -75,6 +75,7 @@ class Driver:
         if not order.once:
             self._places.add(run_id)
         try:
+            await context.learn_secrets(order.cwd)
             run = await self._plan(run_id, order)
             ceiling = context.budget.check(
                 order.agent, run=run_id, max_usd=order.max_usd, urgency=order.urgency

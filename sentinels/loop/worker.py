@@ -93,6 +93,7 @@ class Worker:
             steps.result()
 
     async def _steps(self) -> None:
+        await self._context.learn_secrets(self._run.order.cwd)  # a checkout has no ignored file
         while not (run := self._run).ending:
             if run.phase == "prepare":
                 await self._prepare(run)
