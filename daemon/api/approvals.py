@@ -13,6 +13,7 @@ from daemon.core import Core
 from daemon.errors import Invalid, NotFound
 from daemon.gate.scripts import Petition
 from daemon.http.routing import Model, Request, Route
+from daemon.masking import mask_card
 from daemon.policy.granted import RuleScope
 
 LONGEST_WAIT = 3600
@@ -107,7 +108,8 @@ def register(core: Core) -> None:
         if not petition.host:
             await core.env_files.learn(body.cwd)
         if body.tool == "ask":
-            return view(core.scripts.ask(content, petition, body.cwd))
+            masked = await core.workers.masked(mask_card, content)
+            return view(core.scripts.ask(content, petition, body.cwd, masked=masked))
         if not body.cwd.startswith("/"):
             raise Invalid("cwd: an absolute path is required")
         call = Call(

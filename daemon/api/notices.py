@@ -5,6 +5,7 @@ from pydantic import Field
 from daemon.clock import iso
 from daemon.core import Core
 from daemon.http.routing import Model, Request, Route
+from daemon.masking import mask
 from daemon.notices.model import Notice, Priority
 
 
@@ -47,7 +48,10 @@ def register(core: Core) -> None:
         body, name = await request.body(NoticeRequest), request.principal.name
         title = f"From {name}" if name else ""
         notice = Notice(
-            title=title, text=body.text, priority="important" if body.ring else "routine"
+            title=title,
+            text=await core.workers.masked(mask, body.text),
+            text_is_masked=True,
+            priority="important" if body.ring else "routine",
         )
         with core.store.transaction(durable=True):
             return Posted(id=core.notices.post("script", notice))

@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 MOST_WORKERS = 3
 IDLE = 120.0
+SHORT_TEXT = 16 * 1024
 _SIZE_BYTES = 8
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
@@ -54,6 +55,16 @@ class Workers:
         if isinstance(result, Refusal | WorkFailed):
             raise result
         return result  # type: ignore[no-any-return]
+
+    async def masked(self, mask: Callable[[str], str], text: str) -> str:
+        """A request's text, masked on the spot if it is short, and else in a worker."""
+        if len(text) <= SHORT_TEXT:
+            return mask(text)
+        try:
+            return await self.run(mask, text, patience=30)
+        except WorkFailed as failure:
+            message = f"this long text could not be masked: {failure}"
+            raise Refusal(message, code="INTERNAL_ERROR", status=500) from None
 
     async def close(self) -> None:
         for worker in list(self._idle):

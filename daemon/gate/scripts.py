@@ -41,9 +41,12 @@ class ScriptGate:
     desk: Desk
     clock: Clock
 
-    def ask(self, text: str, petition: Petition, cwd: str = "") -> Approval:
-        """A yes-or-no question that only a person can answer."""
-        subject = Subject(kind="ask", body=mask_card(text), cwd=cwd)
+    def ask(self, text: str, petition: Petition, cwd: str = "", *, masked: str = "") -> Approval:
+        """A yes-or-no question that only a person can answer.
+
+        A caller that has had a long text masked off the event loop gives that as `masked`.
+        """
+        subject = Subject(kind="ask", body=masked or mask_card(text), cwd=cwd)
         return self._repeat(petition, fingerprint(text), cwd) or self._open(
             subject, fingerprint(text), petition, None, None
         )

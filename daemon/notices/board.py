@@ -199,7 +199,7 @@ def _prepared(source: str, notice: Notice) -> Notice:
         notice,
         key=key,
         title=visible(excerpt(" ".join(notice.title.split("\n")), 300)),
-        text=visible(mask(notice.text)),
+        text=visible(notice.text if notice.text_is_masked else mask(notice.text)),
         block=visible(notice.block if notice.block_is_masked else mask(notice.block)),
         footer=visible(excerpt(notice.footer, 1000)),
         buttons=tuple(tuple(map(bound, row)) for row in notice.buttons if row),

@@ -26,6 +26,7 @@ class Notice:
 
     title: str
     text: str = ""
+    text_is_masked: bool = False  # spares a long text a second pass
     block: str = ""  # shown exactly and whole: a command, a diff, output
     language: str = ""  # of the block: bash, diff, json, markdown or none
     block_is_masked: bool = False  # spares a long block a second pass

@@ -68,7 +68,9 @@ def test_planted_secrets_reach_no_chat_log_page_or_database(watched, phone):
     agent.send("Stop", last_assistant_message=text)
     for command in (text + "\n#" * 9000, f"cat /srv/{PLANTED[len(PLACED)]}"):
         desk.ask(command)
-    desk.cli("notify", "-", stdin=text)
+    for words in (text, text + "\n#" * 9000):
+        desk.cli("notify", "-", stdin=words)
+        desk.post("/approvals", {"tool": "ask", "text": words}, token="agent")
     phone.wait_message("Job leak", timeout=60)
     secrets = (RANDOM, WORD, desk.token("owner"), phone.token)
     assert_nowhere(desk, phone, secrets, f"/job-runs/{run['id']}/log")
