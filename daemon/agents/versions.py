@@ -3,12 +3,13 @@
 import asyncio
 import os
 import re
+import tempfile
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from daemon.cli.local import Check
-from daemon.execution.process import run_to_end
+from daemon.execution.process import Finished, run_to_end
 from daemon.masking import excerpt
 
 PATIENCE = 30.0
@@ -46,6 +47,7 @@ class LowestVersion:
     lowest: str
     why: str  # what goes wrong with an older one
     upgrade: str  # the command that upgrades it
+    home_variable: str = ""  # for a program that leaves files in its home even when only asked
     _passed: dict[tuple[object, ...], tuple[float, Check]] = field(default_factory=dict)
 
     def check(self, program: str | None, env: Mapping[str, str]) -> Check:
@@ -75,7 +77,7 @@ class LowestVersion:
             until, check = self._passed.get(identity, (0, None))
             if check and time.monotonic() < until:
                 return check
-            done = await run_to_end([program, "--version"], cwd="/", env=env, timeout=PATIENCE)
+            done = await self._ask(program, env)
         except OSError as error:
             return self._unreadable(program, str(error))
         if done.status is None:
@@ -89,6 +91,11 @@ class LowestVersion:
         check = Check(self._name, f"{version}, and the lowest is {self.lowest}")
         self._passed[identity] = (time.monotonic() + REMEMBERED_FOR, check)
         return check
+
+    async def _ask(self, program: str, env: Mapping[str, str]) -> Finished:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            env = {**env, self.home_variable: scratch} if self.home_variable else env
+            return await run_to_end([program, "--version"], cwd="/", env=env, timeout=PATIENCE)
 
     def _unreadable(self, program: str, cause: str) -> Check:
         detail = f"the version of {self.product} cannot be read ({cause}); {self._needed}"

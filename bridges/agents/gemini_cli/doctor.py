@@ -41,7 +41,7 @@ def checks(local: Local) -> Iterator[Check]:
 
 def version(local: Local) -> Check:
     table = local.settings(AGENT)
-    env = launch.version_environment(local.home, table.env)
+    env = launch.version_environment(table.env)
     program = shutil.which(Path(table.command).expanduser(), path=env.get("PATH"))
     return launch.VERSION.check(program and str(program), env)
 

@@ -42,6 +42,7 @@ VERSION = LowestVersion(
     lowest="0.61.0",
     why="older ones may report a spent quota as an unknown error",
     upgrade="npm install -g @google/gemini-cli@latest",
+    home_variable=HOME_VARIABLE,
 )
 GATE_EVENTS = ("SessionStart", "BeforeAgent", "BeforeModel", "BeforeTool", "AfterTool")
 GOOGLE_LOGIN = "oauth-personal"
@@ -66,10 +67,9 @@ def runs_home(home: Home) -> Path:
     return home.root / AGENT
 
 
-def version_environment(home: Home, table: Mapping[str, str]) -> dict[str, str]:
-    """Asked for its version, it leaves files in its home, and would start itself twice."""
-    ours = {HOME_VARIABLE: str(runs_home(home)), "GEMINI_CLI_NO_RELAUNCH": "true"}
-    return {**base_environment(), **table, **ours}
+def version_environment(table: Mapping[str, str]) -> dict[str, str]:
+    """Left alone, it would start itself twice to tell its version."""
+    return {**base_environment(), **table, "GEMINI_CLI_NO_RELAUNCH": "true"}
 
 
 def auth_type(env: Mapping[str, str]) -> str:

@@ -81,7 +81,7 @@ class Runner:
             return TurnResult(failure="error", error="the prompt is over the limit of 8 MiB")
         if not (program := self._find(self._context.settings.command)):
             return TurnResult(failure="spawn", error=self.problem())
-        env = launch.version_environment(self._context.home, table)
+        env = launch.version_environment(table)
         if too_old := await launch.VERSION.problem(program, env):
             return TurnResult(failure="spawn", error=too_old)
         await adopt_allow_rules(self._context, request, user_folder(table), own_rules.READERS)
