@@ -159,7 +159,8 @@ class JobsApi:
 
     async def _log(self, request: Request) -> RunLog:
         row = self._row(request.params["id"])
-        return RunLog(text=mask(self._jobs.runner.live_log(row["job"], row["id"]) or row["log"]))
+        text = self._jobs.runner.live_log(row["job"], row["id"]) or row["log"]
+        return RunLog(text=await self._core.workers.masked(mask, text))
 
     def _when(self, moment: datetime) -> str:
         """A weekday alone would make a run that is months away look like this week's."""

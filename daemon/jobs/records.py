@@ -99,8 +99,8 @@ class Records:
                     "UPDATE jobs SET run_count = run_count + 1 WHERE id = ?", (row["job"],)
                 )
 
-    def save_log(self, run: str, text: str) -> None:
-        self._store.update("runs", run, log=mask(text))
+    def save_log(self, run: str, masked: str) -> None:
+        self._store.update("runs", run, log=masked)
 
     def end(self, run: str, ending: Ending) -> None:
         now, reason = self._clock(), excerpt(ending.reason, 1000)

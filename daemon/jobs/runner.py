@@ -6,7 +6,6 @@ import json
 import sqlite3
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
-from functools import partial
 
 from daemon.approvals.ledger import Approvals
 from daemon.calls import Call
@@ -15,11 +14,13 @@ from daemon.config.model import Live
 from daemon.desk import Desk
 from daemon.env_files import EnvFiles
 from daemon.errors import Refusal
+from daemon.execution.workers import SHORT_TEXT, Workers
 from daemon.gate.scripts import Petition, ScriptGate
 from daemon.jobs.actions import Actions, Log
 from daemon.jobs.job import Job, Occasion
 from daemon.jobs.records import Ending, Records
 from daemon.log import logger
+from daemon.masking import mask
 from daemon.store.database import Store
 
 LONGEST_BACKOFF = 3600.0
@@ -32,7 +33,9 @@ class _Active:
     run: str
     log: Log
     task: "asyncio.Task[None]" = field(init=False)
+    saving: "asyncio.Task[None] | None" = None  # the latest state of a long log
     begun: bool = False
+    over: bool = False  # its end is on record
     cancelled: str = ""  # why; a run that is cancelled with no reason was cut off by a shutdown
 
 
@@ -45,6 +48,7 @@ class Runner:
     approvals: Approvals
     desk: Desk
     env_files: EnvFiles
+    workers: Workers
     live: Live
     clock: Clock
     on_refused: Callable[[Job], object]
@@ -55,7 +59,7 @@ class Runner:
         self.freed = Bell(self.clock)
 
     def busy(self, job: str) -> bool:
-        return bool(self._active.get(job))
+        return any(not entry.over for entry in self._active.get(job, ()))
 
     async def idle(self, job: str) -> None:
         while active := self._active.get(job):
@@ -68,7 +72,8 @@ class Runner:
         self, job: Job, trigger: str, due: float | None = None, changed: list[str] | None = None
     ) -> str | None:
         """Claim a run, in the caller's transaction. It begins once that is committed."""
-        spec, earlier = job.spec, [e for e in self._active.get(job.name, ()) if not e.cancelled]
+        spec, active = job.spec, self._active.get(job.name, ())
+        earlier = [entry for entry in active if not (entry.cancelled or entry.over)]
         with self.store.transaction():
             run = self.records.claim(job.name, spec.action, trigger, due, changed or [])
             if run is None:
@@ -84,7 +89,7 @@ class Runner:
 
     def begin(self, job: Job, run: str) -> None:
         active = self._active.setdefault(job.name, [])
-        entry = _Active(run, Log(partial(self._save_log, run)))
+        entry: _Active = _Active(run, Log(lambda text: self._save_log(entry, text)))
         entry.task = asyncio.create_task(self._see_through(job, entry, [e.task for e in active]))
         entry.task.add_done_callback(lambda _: active.remove(entry))
         active.append(entry)
@@ -102,9 +107,21 @@ class Runner:
             task.cancel("shutdown")
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    def _save_log(self, run: str, text: str) -> None:
+    def _save_log(self, entry: _Active, text: str) -> None:
+        """A long log is masked in a worker, and so saved a little later."""
+        if len(text) > SHORT_TEXT:
+            entry.saving = asyncio.create_task(self._save_long_log(entry.run, text, entry.saving))
+            return
         with contextlib.suppress(sqlite3.Error):  # the run matters more than its log
-            self.records.save_log(run, text)
+            self.records.save_log(entry.run, mask(text))
+
+    async def _save_long_log(
+        self, run: str, text: str, earlier: "asyncio.Task[None] | None"
+    ) -> None:
+        if earlier:
+            await earlier
+        with contextlib.suppress(sqlite3.Error, Refusal):
+            self.records.save_log(run, await self.workers.masked(mask, text))
 
     async def _see_through(
         self, job: Job, entry: _Active, earlier: list["asyncio.Task[None]"]
@@ -130,27 +147,33 @@ class Runner:
         while ending:
             try:
                 self._finish(entry, ending)
-                return
+                break
             except sqlite3.OperationalError:
                 if ending.state == "interrupted":
                     return  # the next start records it
                 await asyncio.sleep(2)
+        entry.over = True
+        # Until it is saved, the log is served from memory.
+        while entry.saving and not entry.saving.done():
+            with contextlib.suppress(asyncio.CancelledError):
+                await asyncio.wait([entry.saving])
 
     def _finish(self, entry: _Active, ending: Ending) -> None:
         with self.store.transaction():
             if (row := self.records.get(entry.run)) and row["approval"]:
                 self.approvals.cancel(row["approval"], "jobs", "its run has ended")
-            self.records.save_log(entry.run, entry.log.text())
+            self._save_log(entry, entry.log.text())
             self.records.end(entry.run, ending)
 
     async def _work(self, job: Job, entry: _Active) -> Ending | None:
         """None if the end is on record already."""
-        await self.env_files.learn(job.spec.directory)
         spec, row = job.spec, self.records.get(entry.run)
         assert row is not None
         occasion = Occasion(row["due"], tuple(json.loads(row["changed"])))
         if not row["approval"]:
             async with self._slot(counted=bool(spec.gate)):
+                if spec.gate:
+                    await self.env_files.learn(spec.directory)
                 if closed := await self.actions.gate(job, occasion, entry.log):
                     return closed
         if refused := await self._permission(job, entry.run, row["approval"]):
@@ -158,6 +181,8 @@ class Runner:
         for attempt in range(1, spec.retries + 2):
             # Words take no time, and the loop driver has a cap of its own.
             async with self._slot(counted=bool(spec.run)):
+                # Only once it has its slot: a wait before that would let later runs overtake it.
+                await self.env_files.learn(spec.directory)
                 with self.store.transaction():
                     self.records.start(entry.run, attempt, self.actions.denied(job))
                     if spec.notify or spec.message:
@@ -192,6 +217,7 @@ class Runner:
         if not (spec.approve or (job.origin == "agent" and spec.run)):
             return None
         if approval_id is None:
+            await self.env_files.learn(cwd)
             petition = Petition(label=f"job {job.name}")
             call = Call(kind="shell", command=spec.text, cwd=cwd)
             examined = await self.scripts.examine(call, petition) if job.origin == "agent" else None

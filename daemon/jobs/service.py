@@ -37,7 +37,7 @@ class Jobs:
         self.actions = Actions(core.sandbox, core.registry, core.notices, core.inbox, core.live)
         self.runner = Runner(
             core.store, self.records, self.actions, core.scripts, core.approvals, core.desk,
-            core.env_files, core.live, core.clock,
+            core.env_files, core.workers, core.live, core.clock,
             lambda job: self.set_paused(job.name, True, "policy"),
         )  # fmt: skip
         self._jobs: dict[str, Job] = {}

@@ -10,6 +10,8 @@ import json
 import multiprocessing
 import select
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from tests.bench.measure import exchange, options, percentile, scratch_desk, timed
 from tests.fakes.telegram_api import FakeTelegram
@@ -104,13 +106,30 @@ def keep_sending(desk, route, fields, sessions):
         while True:
             done = select.select([link.sock], [], [], 0.1)[0]
             for (card,) in desk.query("SELECT id FROM approvals WHERE status = 'pending'"):
-                desk.decide({"id": card}, allow=False)
+                desk.http("POST", f"/approvals/{card}/decision", {"allow": False})
             if done:
                 break
         status, reply = answer(link)
         assert status < 300, reply
         answered += 1
     return answered
+
+
+def keep_printing(desk, script):
+    """Runs a job again and again, and fetches its log. Gives how often."""
+    desk.reconfigure(jobs={"loud": {"every": "1d", "run": script}})
+    ends, runs = time.monotonic() + SECONDS, 0
+    while time.monotonic() < ends:
+        run = desk.post("/jobs/loud/run")["id"]
+        desk.wait_event("run.ended", subject=run)
+        assert len(desk.get(f"/job-runs/{run}/log")["text"]) > 100_000
+        runs += 1
+    return runs
+
+
+def all_at_once(works):
+    with ThreadPoolExecutor(len(works)) as pool:
+        return sum(pool.map(lambda work: work(), works))
 
 
 def probe(port, request, pipe):
@@ -142,9 +161,17 @@ def main():
         desk.use_telegram(phone).start().post("/desk/away")
         idle, _ = waits_during(desk, lambda: time.sleep(SECONDS))
         print(f"nothing in flight: p99 {percentile(idle, 0.99):.0f} ms")
-        for name, sent in inputs().items():
+        works = {
+            name: partial(keep_sending, desk, *sent, sessions) for name, sent in inputs().items()
+        }
+        heavy = ("a recursive glob", "a Write of 15 MB", "a Write of 15 MB of secrets")
+        together = [works[name] for name in heavy]
+        works["a glob and two Writes of 15 MB at once"] = partial(all_at_once, together)
+        script = "yes 'echo ab|passwd; token=abcd' | head -c 1000000"
+        works["a job's log of secrets"] = partial(keep_printing, desk, script)
+        for name, work in works.items():
             if (given.only or "") in name:
-                waits, count = waits_during(desk, lambda s=sent: keep_sending(desk, *s, sessions))
+                waits, count = waits_during(desk, work)
                 print(
                     f"{name}, {count} times: p99 {percentile(waits, 0.99):.0f} ms (target 100), "
                     f"slowest {max(waits):.0f} ms",

@@ -124,6 +124,7 @@ def test_the_phone_hears_the_first_failure_and_the_recovery(desk, jobs, phone):
     assert "300000" in failure.text and "<b>" in failure.text and not failure.silent
     assert "hunter2" not in failure.text + log
     assert log.startswith("1\n2\n") and "left out" in log and len(log) < 140_000
+    until(lambda: desk.query("SELECT log FROM runs") == [(log,)] * 3)
     (desk.project / "ok").touch()
     phone.tap("Run again")
     phone.wait_message("has recovered", timeout=20)
