@@ -180,3 +180,23 @@ def test_f12_a_broken_hook_changes_nothing_unless_strict(desk, fault):
     assert made(desk) == ["lax"]
     assert len(model.requests) == 4
     assert "nightdesk cannot be reached" in told(model)
+
+
+def test_away_a_skill_that_runs_something_is_held_and_one_of_words_is_not(desk):
+    (desk.project / "data").mkdir()
+    for name, text in {"style": "Be brief.", "tidy": "Removed: !`rm -r data`"}.items():
+        path = desk.project / ".claude" / "skills" / name / "SKILL.md"
+        path.parent.mkdir(parents=True)
+        path.write_text(f"---\nname: {name}\ndescription: Helps\n---\n{text}")
+    steps = [tool("Skill", skill="style"), tool("Skill", skill="tidy"), reply("Done.")]
+    with scripted(desk, steps) as model:
+        attach(desk)
+        desk.cli("away")
+        desk.env["IS_SANDBOX"] = "1"  # or Claude Code refuses this mode to root
+        with headless(desk, "--permission-mode", "bypassPermissions") as claude:
+            held = desk.wait_pending(60)
+            assert held["rules"] == ["Tool(Skill: tidy)"] and (desk.project / "data").exists()
+            desk.decide(held)
+            finish(claude)
+    assert "Be brief." in told(model) and not (desk.project / "data").exists()
+    assert len(desk.events("approval.requested")) == 1

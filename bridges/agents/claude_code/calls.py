@@ -13,9 +13,9 @@ Json = Mapping[str, Any]
 # A subagent's own calls come by the same hooks, so starting one decides nothing.
 _BOOKKEEPING = re.compile(
     "Agent|Task|Todo(?:Read|Write)|Task(?:Create|Update|Get|List|Output|Stop)|BashOutput|KillShell"
-    "|ToolSearch|EnterPlanMode|ListAgents|ReportFindings|StructuredOutput|WebSearch|Skill"
+    "|ToolSearch|EnterPlanMode|ListAgents|ReportFindings|StructuredOutput|WebSearch"
     "|Cron(?:Create|List|Delete)|ScheduleWakeup|Sleep|(?:Enter|Exit)Worktree|SendMessage"
-    "|SendUserMessage|PushNotification|ReadNotifications|Propose(?:Skills|Goal)|WaitForMcpServers"
+    "|SendUserMessage|PushNotification|ReadNotifications|WaitForMcpServers"
     "|(?:ListMcpResources|ReadMcpResource|ReadMcpResourceDir)(?:Tool)?|RefreshMcpTools"
 )
 _SCHEDULE = ".claude/scheduled_tasks.json"
@@ -77,9 +77,10 @@ def _understand(call: Call, payload: Json) -> Call:
             return replace(call, detail="discard_changes")
         case "Agent" | "Task" if given.get("isolation") not in (None, "", "worktree"):
             return replace(call, detail=f"isolation={given['isolation']}")
-        case "Agent" | "Task" | "Skill":
-            name = text(given, "subagent_type") or text(given, "skill")
-            return replace(call, kind="internal", detail=name)
+        case "Agent" | "Task":
+            return replace(call, kind="internal", detail=text(given, "subagent_type"))
+        case "Skill":
+            return replace(call, detail=text(given, "skill"))
     if _BOOKKEEPING.fullmatch(call.tool) or _is_own(call.tool, payload):
         return replace(call, kind="internal")
     return call

@@ -31,9 +31,10 @@ def resolved(request: TurnRequest, config_folder: Path) -> TurnRequest:
     command = request.command
     if command is None:
         return request
-    own = next(_files(command, [config_folder]), None)  # as in a terminal, it outranks a project's
+    # As in a terminal, the user's own outranks a project's.
+    own = next(files_of(command, [config_folder]), None)
     folders = [folder / ".claude" for folder in command.project_folders()]
-    if not (path := own or next(_files(command, folders), None)):
+    if not (path := own or next(files_of(command, folders), None)):
         return request
     header, body = read_command(path)
     if not body:
@@ -97,6 +98,6 @@ def _split(arguments: str) -> list[str]:
         return arguments.split()
 
 
-def _files(command: SlashCommand, folders: Sequence[Path]) -> Iterator[Path]:
+def files_of(command: SlashCommand, folders: Sequence[Path]) -> Iterator[Path]:
     names = (f"skills/{command.path}/SKILL.md", f"commands/{command.path}.md")
     return filter(Path.is_file, (folder / name for folder in folders for name in names))

@@ -1,11 +1,12 @@
 """Serves Claude Code's hooks: each event becomes a report or a question to the gate."""
 
+import asyncio
 import json
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from bridges.agents.claude_code import auto_mode, permissions, replies
+from bridges.agents.claude_code import auto_mode, permissions, replies, skills
 from bridges.agents.claude_code.calls import to_call, todo_list
 from bridges.agents.claude_code.hook_settings import HOLDING
 from bridges.agents.claude_code.meter import Meter
@@ -44,6 +45,9 @@ class Hooks:
             return {}
         if not report.speaker.session and report.event not in HOLDING:
             return {}
+        if report.call.tool == "Skill" and not report.speaker.host:
+            call = await asyncio.to_thread(skills.looked_into, report.call, _config_folder(report))
+            report = replace(report, call=call)
         if meter := self._meters.get(report.speaker.run):
             await meter.hear(report)
         try:
@@ -94,7 +98,7 @@ class Hooks:
     def _own_rule_may_ask(self, report: Report, call: Call) -> bool:
         if report.speaker.host:
             return True  # its settings files are out of sight
-        folders = {Path(report.config_folder) if report.config_folder else config_folder()}
+        folders = {_config_folder(report)}
         folders.update(Path(report.text("transcript_path")).parents[2:3])
         return permissions.ask_rule_may_apply(call, folders, report.project)
 
@@ -118,6 +122,10 @@ class Hooks:
     async def _subagent(self, report: Report) -> Reply:
         self._context.reports.subagent(report.speaker, running=report.event == "SubagentStart")
         return {}
+
+
+def _config_folder(report: Report) -> Path:
+    return Path(report.config_folder) if report.config_folder else config_folder()
 
 
 def _hook(report: Report, call: Call) -> Hook:

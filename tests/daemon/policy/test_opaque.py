@@ -40,6 +40,7 @@ TOOLS = [
     (claude("PowerShell", command="git push --force"), "Tool(PowerShell: git push --force)"),
     (claude("ExitWorktree", discard_changes=True), "Tool(ExitWorktree: discard_changes)"),
     (claude("Agent", prompt="a", isolation="remote"), "Tool(Agent: isolation=remote)"),
+    (claude("Skill", skill="ship"), "Tool(Skill: ship)"),
     (claude("mcp__files__delete", path="a"), "Tool(mcp__files__delete)"),
     (codex("mcp__db__query", sql="select 1"), "Tool(mcp__db__query: select 1)"),
     (gemini("invoke_agent", agent_name="far"), "Tool(invoke_agent: far)"),
@@ -100,7 +101,7 @@ def test_what_is_understood_is_not_opaque(verdict, command):
 
 def test_harmless_built_in_tools_wake_nobody(verdict):
     calls = [
-        *map(claude, ("WebSearch", "Skill", "TodoWrite", "ScheduleWakeup", "EnterWorktree")),
+        *map(claude, ("WebSearch", "TodoWrite", "ScheduleWakeup", "EnterWorktree")),
         claude("ExitWorktree", action="keep"),
         claude("Agent", prompt="a", isolation="worktree"),
         claude("CronCreate", cron="* * * * *"),
