@@ -32,6 +32,7 @@ _ARGUMENTS = {
     "nmcli": r" password ",
     "ConvertTo-SecureString": r" (?:-String )?(?=['\"])",
     "fly flyctl supabase": r" secrets set \w++=",
+    "gh": r" secret set \w++ (?:-\S++ \S++ ){0,3}?(?:--body|-b)[ =]",
     "sqlplus": r" \w++/",
 }
 _LEADS = {program: lead for programs, lead in _ARGUMENTS.items() for program in programs.split()}
@@ -64,6 +65,7 @@ _BEFORE_VALUE = (
     ("password $$", r"(?i)password[ ]\$\$"),
     (".auth(", r"""\.auth\(["'][^"'\n]{0,100}+["'],[ ]?(?=["'])"""),
     (".login(", r"""\.login\((?:["'][^"'\n]{0,100}+["']|\w++),[ ]?(?=["'])"""),
+    ("code=", r"[?&]code=(?=[\w./%-]{16})"),  # OAuth's, or a cloud function's key
     ("|", _PIPED),
     ("<<", _FED),
     ("<<", _FED_THROUGH_CAT),
@@ -74,6 +76,7 @@ _IN_URL = re.compile(
         |(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/([\w/-]{20,}))""",
     re.VERBOSE,
 )
+_IN_GO_DSN = re.compile(r""":([^\s:@'"]{1,100}+)@(?:tcp|unix)\(""")
 _COOKIES = re.compile(
     rf"""(?:cookies?(?:{_IN_HEADER}|[ ]["']?)|-b(?<=[ ]-b)[ ]["']?)(?=[\w.-]{{1,100}}+=)"""
 )
@@ -87,7 +90,9 @@ def find(reading: Reading) -> Iterator[Span]:
         if cue in reading.folded:
             yield from _after(reading, _with_value(lead, re.VERBOSE), 0, len(reading.text))
     if "://" in reading.text:
-        yield from _in_urls(reading)
+        yield from _in_urls(reading, _IN_URL)
+    if "@tcp(" in reading.text or "@unix(" in reading.text:
+        yield from _in_urls(reading, _IN_GO_DSN)
     if "cookie" in reading.folded or "curl " in reading.text:
         yield from _in_cookies(reading)
 
@@ -129,8 +134,8 @@ def _in_arguments(reading: Reading) -> Iterator[Span]:
             yield from _after(reading, _with_value(lead), program.end(), command_end)
 
 
-def _in_urls(reading: Reading) -> Iterator[Span]:
-    for found in _IN_URL.finditer(reading.text):
+def _in_urls(reading: Reading, pattern: re.Pattern[str]) -> Iterator[Span]:
+    for found in pattern.finditer(reading.text):
         part = found.lastindex or 0
         if not found[part].startswith(("$", "{", "<", "%s")) or is_random(found[part]):
             yield from reading.hide(*found.span(part))

@@ -41,6 +41,9 @@ client = Client(api_key=§, retries=3)
 PLACED = lines(r"""
 aws configure set aws_secret_access_key §
 aws configure set profile.ci.aws_session_token "§"
+gh secret set DEPLOY --repo a/b --body §
+dsn := "app:§@tcp(db:3306)/shop"
+curl 'https://app.example/api?code=§§'
 npm config set //registry.example/:_authToken §
 git config --global github.token §
 set -gx API_TOKEN §
