@@ -30,6 +30,9 @@ DOWN_WHILE_AWAY = (
     "nightdesk cannot be reached and the owner is away, so this call is refused. Try it again "
     "later, and by no other route. The owner can start nightdesk, or run `nightdesk back`."
 )
+BACK_MEANWHILE = (
+    "nightdesk was down and could not judge this call. The owner is back: try it again."
+)
 UNANSWERED = "This call waited for the owner and no answer came through, so it is refused."
 
 
@@ -199,7 +202,7 @@ class Relay:
         if self.held:
             raise RefusedError(UNANSWERED)
         if self.was_away:
-            raise RefusedError(DOWN_WHILE_AWAY)
+            raise RefusedError(DOWN_WHILE_AWAY if exists("away") else BACK_MEANWHILE)
         raise OSError("the daemon cannot be reached")
 
     def _ask(self, left: float) -> bytes | None:

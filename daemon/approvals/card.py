@@ -31,7 +31,7 @@ def card(approval: Approval) -> Notice:
         lines.append(f"Why: {subject.why}")
     lines.append(subject.caution)
     if pending and subject.rules:
-        lines.append("The lower buttons would add: " + "; ".join(subject.rules))
+        lines.append("The lower buttons would add: " + _rules(subject.rules))
     return Notice(
         key=card_key(approval.id),
         title=f"{subject.label or 'A script'} {wish}",
@@ -84,12 +84,19 @@ def _buttons(approval: Approval) -> Rows:
     if subject.kind == "plan":
         return ((Button("Allow: approve", "allow", ref), Button("Deny: revise", "deny", ref)),)
     rows = [(Button("Allow", "allow", ref), Button("Deny", "deny", ref)), (), ()]
-    if rule := shorten("; ".join(subject.rules), 80):
+    if rule := shorten(_rules(subject.rules), 80):
         if approval.conversation:
             rows[1] = (Button(f"For this conversation: {rule}", "conversation", ref),)
         if subject.project:
             rows[2] = (Button(f"Always in this project: {rule}", "project", ref),)
     return tuple(rows)
+
+
+def _rules(rules: tuple[str, ...]) -> str:
+    """Several must not read as one chain, since each allows its command without the others."""
+    if len(rules) < 2:
+        return "".join(rules)
+    return f"{len(rules)} separate rules, " + " and ".join(f"“{rule}”" for rule in rules)
 
 
 def _questions(approval: Approval) -> list[str]:

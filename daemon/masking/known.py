@@ -20,6 +20,7 @@ _PART_OF_A_NAME = re.compile(r"(?<=[\w./-])(?<!\\[nt])(?<!\n-)")
 _NAME_GOES_ON = re.compile(r"[\w/-]|\.\w")
 _ASSIGNED = re.compile(r"""\b(\w++)=["']?\Z""")
 _URL_PATH = re.compile(r"://[^\s/]++/\S*+\Z")
+_SED_SCRIPT = re.compile(r"""\b(?:sed|perl) [^\n;|&]*?(?:['"]s?| s)/[^\n'"]*+\Z""")
 
 
 @dataclass(frozen=True)
@@ -128,5 +129,6 @@ def _pieces(text: str, start: int, end: int) -> list[Span]:
 def _stands_alone(text: str, start: int, end: int) -> bool:
     """A word may also be part of a path, a host or a longer name, and is no secret there."""
     if _PART_OF_A_NAME.match(text, start) or _NAME_GOES_ON.match(text, end):
-        return _URL_PATH.search(text, max(start - 200, 0), start) is not None
+        near = max(start - 200, 0)
+        return any(place.search(text, near, start) for place in (_URL_PATH, _SED_SCRIPT))
     return True

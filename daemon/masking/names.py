@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Literal
 
 from daemon.masking.reading import Reading
-from daemon.masking.words import MASK, QUOTES, VALUE, Span, is_random
+from daemon.masking.words import MASK, PIECE, QUOTES, VALUE, Span, is_random
 
 # strong: whatever it is given is a secret. weak: only a value that looks random is.
 Strength = Literal["strong", "weak", "none"]
@@ -127,6 +127,8 @@ def find(reading: Reading) -> Iterator[Span]:
             lead = "\n" + lead  # the text's start is a line's
         if _is_secret(lead, name, sign, text[start:end], QUOTES[form], text[end : end + 20]):
             yield from reading.hide(start, end, QUOTES[form], name.lstrip("-"))
+            if form != "bare" and PIECE.fullmatch(text, start, end):
+                position = end  # or the end of `'topsecret' WHERE` would be read as a name
         # A quoted value may hold further names, and so may a short one, as in `--key=token=X`.
         if form == "bare" and end - start > _LONGEST_NAME:
             position = end - _LONGEST_NAME

@@ -1,9 +1,11 @@
 """Secrets that have no name, but a place: in a URL, a header, SQL, or a program's arguments."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from functools import cache
 
+from daemon.masking.names import strength
 from daemon.masking.reading import Reading
 from daemon.masking.words import PLAIN, QUOTES, VALUE, Span, any_word, is_random
 
@@ -77,6 +79,8 @@ _IN_URL = re.compile(
     re.VERBOSE,
 )
 _IN_GO_DSN = re.compile(r""":([^\s:@'"]{1,100}+)@(?:tcp|unix)\(""")
+_INSERT = re.compile(r"insert into \S{1,100}? ?\(([^()]{1,500}+)\)\s{0,40}+values\s{0,40}+\(")
+_CELL = re.compile(r"""\s*+(?:'([^'\n]{0,500}+)'|[^,()']{0,100}+(?:\(\))?)\s*+(,|\)\s*+,\s*+\()?""")
 _COOKIES = re.compile(
     rf"""(?:cookies?(?:{_IN_HEADER}|[ ]["']?)|-b(?<=[ ]-b)[ ]["']?)(?=[\w.-]{{1,100}}+=)"""
 )
@@ -93,6 +97,8 @@ def find(reading: Reading) -> Iterator[Span]:
         yield from _in_urls(reading, _IN_URL)
     if "@tcp(" in reading.text or "@unix(" in reading.text:
         yield from _in_urls(reading, _IN_GO_DSN)
+    if "insert into " in reading.folded:
+        yield from _in_inserted_rows(reading)
     if "cookie" in reading.folded or "curl " in reading.text:
         yield from _in_cookies(reading)
 
@@ -139,6 +145,22 @@ def _in_urls(reading: Reading, pattern: re.Pattern[str]) -> Iterator[Span]:
         part = found.lastindex or 0
         if not found[part].startswith(("$", "{", "<", "%s")) or is_random(found[part]):
             yield from reading.hide(*found.span(part))
+
+
+def _in_inserted_rows(reading: Reading) -> Iterator[Span]:
+    """The strings that SQL's INSERT gives to columns with a secret's name."""
+    position = 0
+    while insert := _INSERT.search(reading.folded, position):
+        position = insert.end()
+        secret = [strength(name.strip(' \n\\"`')) == "strong" for name in insert[1].split(",")]
+        for is_secret in itertools.cycle(secret) if any(secret) else ():
+            cell = _CELL.match(reading.text, position)
+            assert cell
+            position = cell.end()
+            if is_secret and cell[1]:
+                yield from reading.hide(*cell.span(1), "'")
+            if not cell[2]:
+                break
 
 
 def _in_cookies(reading: Reading) -> Iterator[Span]:

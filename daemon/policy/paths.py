@@ -49,6 +49,11 @@ def _kinds(access: Access) -> tuple[Kind, ...]:
     return ("Write",) if access in _CHANGES else ("Read",)
 
 
+def _is_aimed_at(path: str, access: Access, cwd: str) -> bool:
+    """Whether a denial of the call is about this path, and not just made in this folder."""
+    return access in _CHANGES or (access != "list" and path != cwd)
+
+
 class Paths:
     def __init__(self, scope: Scope, findings: Findings) -> None:
         self._scope = scope
@@ -91,7 +96,7 @@ class Paths:
             self._pattern(access, arg, cwd, search)
             return
         plain, real = plain_path(cwd, arg.text), self.resolve(arg.text, cwd)
-        if access != "list":
+        if _is_aimed_at(real, access, cwd):
             self._findings.paths[real] = None
         if access == "write":
             self._findings.written.add(real)
@@ -126,7 +131,7 @@ class Paths:
             self._findings.add("ask", "it shows every file that is found, secrets too")
         elif access in _CHANGES and (arg.found or any(part[0] == "." for part in rest if part)):
             self._findings.add("risky", f"{arg.text} can match hidden files")
-        if access != "list":
+        if _is_aimed_at(root, access, cwd):
             self._findings.paths[root] = None
         for guarded in (self._scope.desk_home, *self._guarded(access)):
             self._work.spend(work.WORD)
@@ -267,11 +272,8 @@ class Paths:
                 and ".git" not in relative.split("/"),
             )
         elif not within(path, self._scope.project):
-            add(
-                "ask" if path.startswith(_TEMPORARY) else "risky",
-                f"it writes {shown}, outside the project",
-                rule,
-            )
+            scratch = path.startswith(_TEMPORARY) and not within(path, self._scope.home)
+            add("ask" if scratch else "risky", f"it writes {shown}, outside the project", rule)
         elif ".git" in relative.lower().split("/") or (access == "move" and not relative):
             add("risky", f"{shown} is part of git's own store and settings")
         elif known.listed("data_names", os.path.basename(path).lower()):

@@ -30,6 +30,7 @@ PIECES = [
     *("a", " ", "1", "'", '"', "\\", "\n", "key", "key=", "key abcd ", 'token=\\"', "token: a"),
     *("://", "://a:", "eyJ-", "sk-", "12345:", "curl ", "echo a", "echo a|", "passwd <", "rm "),
     *("token=a&", "token=a$", "cookie:a=", "authorization:", "htpasswd -b ", "docker login "),
+    *("insert into a (token) values ('a'),('", "sed 's/plumtreeotter/", ":a@tcp("),
     *("sudo -a ", "a=(", "-----BEGIN PRIVATE KEY-----" + "A" * 39, "é", "\x01", "😀\u200b"),
 ]
 # What makes the masking look at the whole text's quotes, commands and variables as well.

@@ -102,7 +102,7 @@ def test_away_a_daemon_that_does_not_come_refuses_and_back_needs_no_daemon(desk)
     assert waiting.poll() is None
 
     assert json.loads(desk.cli("back", "--json").stdout)["away"] is False
-    assert refusal(waiting), "a call from before `back` is released, and does not run unjudged"
+    assert "The owner is back" in refusal(waiting), "it must not run unjudged, nor wait on"
     assert [refusal(call(desk, agent, "rm -rf data")) for agent in AGENTS] == [None] * 3
 
     assert not desk.start().get("/status")["away"]

@@ -72,9 +72,10 @@ class OwnersRules:
         mine = self.findings.items[mark:]
         if not command.says_all:
             mine = [replace(finding, hidden=not finding.in_a_profile) for finding in mine]
+        elsewhere = self._is_elsewhere(command, mine)
         for rule in self.scope.allow.commands:
             argv = command.in_full if rule.has_settings else command.argv
-            if self._covers(rule, argv, command):
+            if self._covers(rule, argv, command) and not (rule.granted and elsewhere):
                 self.findings.ruled = rule.text
                 mine = _left_by(rule, mine, exact=rule.is_exactly(argv))
                 of_settings = () if rule.has_settings else of_settings
@@ -82,7 +83,7 @@ class OwnersRules:
         # A wrapped command has had its own say, and a host is a narrower rule than a whole URL.
         if any(not finding.rule for finding in mine):
             argv = command.in_full if of_settings else command.argv
-            suggestion = self._suggestion(command, argv, mine)
+            suggestion = "" if elsewhere else self._suggestion(command, argv, mine)
             mine = [replace(finding, rule=suggestion) for finding in mine]
         # What a wrapped command needs is not answered by a wildcard rule for its wrapper.
         self.findings.items[mark:] = [replace(f, within_reach=False) for f in mine]
@@ -119,17 +120,22 @@ class OwnersRules:
             self.findings.add("firm", f"your rule asks for it: {rule.text}")
 
     def _covers(self, rule: Rule, argv: list[str], command: Command) -> bool:
-        if not rule.allows(argv) or (rule.granted and self._is_elsewhere(command)):
+        if not rule.allows(argv):
             return False
         if rule.has_settings and any(setting.unknown for setting in command.settings):
             return False
         return rule.words[-1].endswith("*") or not any(arg.unknown for arg in command.args)
 
-    def _is_elsewhere(self, command: Command) -> bool:
-        """`rm -r build` was allowed for this project's build, not for any after a `cd`."""
-        project = self.scope.project
-        if not project or (command.cwd and within(command.cwd, project)):
+    def _is_elsewhere(self, command: Command, mine: Sequence[Finding]) -> bool:
+        """`rm -r build` on a card stands for the build in the project's root, and for no other."""
+        project, program = self.scope.project, command.call.program if command.call else None
+        if not project or command.cwd == project:
             return False
+        if command.cwd and within(command.cwd, project):
+            # A push means the same in every folder of a checkout, and so does what is not risky.
+            pushes = program is not None and program.special == "git-push"
+            if pushes or not any(finding.level == "risky" for finding in mine):
+                return False
         operands = [word for word in command.argv[1:] if not word.startswith("-")]
         return not all(word.startswith("/") for word in operands or command.argv[:1])
 
@@ -138,8 +144,6 @@ class OwnersRules:
         if any(f.level in ("firm", "deny") or f.hidden for f in mine):
             return ""
         if any(arg.unknown for arg in (*command.settings, *command.args)):
-            return ""
-        if self._is_elsewhere(command):
             return ""
         self.findings.work.spend(150)
         # As the catalogue has it: `git restore` is tame only with the options given this time.

@@ -44,6 +44,8 @@ aws configure set profile.ci.aws_session_token "§"
 gh secret set DEPLOY --repo a/b --body §
 dsn := "app:§@tcp(db:3306)/shop"
 curl 'https://app.example/api?code=§§'
+sqlite3 a.db "INSERT INTO users (id, name, password) VALUES (1, 'a, b', '§')"
+insert into users(made,api_token) values (now(),'§'), (null, '§');
 npm config set //registry.example/:_authToken §
 git config --global github.token §
 set -gx API_TOKEN §

@@ -71,6 +71,8 @@ def test_a_value_is_masked_whatever_its_shape(line, value):
         "./deploy.sh § --now",
         "curl -H 'X-Thing: §' https://x.example/v1/§",
         "sed 's|old|§|' a",
+        "sed -i 's/§/new/' .env",
+        "sed -i -e '/§/d' .env",
         "git push origin main # §",
         "python -c 'login(\"§\")'",
     ],

@@ -32,6 +32,7 @@ def test_a_secret_is_masked_even_where_the_text_is_cut(text, secret):
         ("a://kim:hunter@db/shop?key=abcd&n=1", "a://kim:[masked]@db/shop?key=[masked]&n=1"),
         ("sshpass -p hunter ssh -p 2222 a", "sshpass -p [masked] ssh -p 2222 a"),
         ("Set-Cookie: a=abcd; Path=/shop", "Set-Cookie: a=[masked]; Path=/shop"),
+        ("SET password='topsecret' WHERE id=1", "SET password='[masked]' WHERE id=1"),
         ("İİİ {password: hunter2}", "İİİ {password: [masked]}"),
         (f"cat ghp_{RANDOM}", "cat ghp_[masked]"),
     ],

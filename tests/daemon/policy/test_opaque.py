@@ -184,3 +184,27 @@ def test_a_card_from_another_host_names_no_invented_home(verdict):
 def test_installing_what_the_project_declares_is_not_opaque(verdict, command):
     found = verdict(command, profile="commit")
     assert (level(found), found.opaque) == ("ask", False)
+
+
+def test_a_rule_that_deletes_is_offered_and_honoured_in_the_projects_root_alone(verdict):
+    assert verdict("rm -rf src").rules == ("rm -rf src",)
+    for command in ("cd build && rm -rf src", "cd build && git clean -fd", "cd a; npx rimraf src"):
+        assert verdict(command).rules == ()
+    assert verdict("rm -rf src", granted=["rm -rf src"]).verdict == "allow"
+    assert level(verdict("cd web && rm -rf src", granted=["rm -rf src"])) == "risky"
+    assert verdict("cd web && node a.js").rules == ("node a.js",)
+    assert verdict("cd web && git push origin a").rules == ("git push origin a",)
+
+
+@pytest.mark.parametrize("refused", ["git branch -D old", "make deploy", "grep -r KEY .", "cat *"])
+def test_a_denial_made_in_the_project_does_not_hold_all_of_it(verdict, refused):
+    denied = verdict(refused).paths
+    for command in ("touch new.txt", "make test"):
+        assert verdict(command, denied=denied, profile="edit").verdict == "allow"
+    assert verdict("touch new.txt", denied=verdict("rm -r .").paths, profile="edit").firm
+
+
+def test_a_home_below_the_temporary_folder_is_no_scratch_space(verdict, monkeypatch):
+    monkeypatch.setenv("HOME", "/tmp/kim")
+    assert level(verdict("echo a > ~/.profile")) == "risky"
+    assert level(verdict("echo a > /tmp/scratch")) == "ask"
