@@ -57,7 +57,7 @@ class Desk:
             if not away:
                 self._store.put("morning", None)
                 if self.away and tell:
-                    self._tell(f"Away was ended by {by}", _NOT_AWAY)
+                    self._tell(f"Away was ended by {by}")
             self._move(away, by)
 
     def go_to_bed(self, morning: float, *, by: str) -> None:
@@ -132,7 +132,7 @@ class Desk:
         else:
             self._home.away.unlink(missing_ok=True)
 
-    def _tell(self, title: str, text: str) -> None:
+    def _tell(self, title: str, text: str = "") -> None:
         """At once and with no sound. In quiet hours a routine notice would wait for their end."""
         core = self._live.core
         quiet = quiet_until(self._clock(), core.notices.quiet_hours, core.zone)

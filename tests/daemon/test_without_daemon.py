@@ -84,7 +84,8 @@ def test_a_call_during_a_restart_waits_for_the_daemon_and_is_judged(desk, switch
     assert desk.wait_event("gate.outage")["detail"]["seconds"] > 0
     until(lambda: len(desk.events("call.started")) == 3)
     assert len(desk.events("gate.outage")) == 1
-    assert "no gate: for" in desk.cli("report").stdout
+    if switch == "away":
+        assert "no gate: for" in desk.cli("report").stdout
 
 
 def test_away_a_daemon_that_does_not_come_refuses_and_back_needs_no_daemon(desk):

@@ -11,6 +11,7 @@ from bridges.night.wording import count, folder, one_line
 from daemon.plugin import Event, iso, shorten, span
 
 _NO_FAULT = ("cancelled", "skipped")
+RESTART = 15  # seconds for which hooks wait, even at the desk
 
 
 def digest(night: Night) -> Report:
@@ -98,8 +99,15 @@ def _failed_jobs(runs: list[Event], successes: dict[str, tuple[int, float]]) -> 
         yield _item(f"job {job}", f"{last.after}{times}", since)
 
 
+def _is_notable(outage: Event) -> bool:
+    """A quick restart at the desk, which no call slipped through, is not."""
+    facts = outage.detail
+    return bool(facts["away"] or facts["passed"] or facts["refused"] or facts["seconds"] > RESTART)
+
+
 def _outages(outages: list[Event]) -> Iterator[Item]:
-    for host, events in _grouped(outages, lambda event: event.detail["host"]).items():
+    notable = filter(_is_notable, outages)
+    for host, events in _grouped(notable, lambda event: event.detail["host"]).items():
         seconds, passed, refused = (
             sum(event.detail[key] for event in events) for key in ("seconds", "passed", "refused")
         )
