@@ -103,7 +103,8 @@ class Desk:
                 with self._store.transaction(durable=True):
                     self._move(True, "bedtime")
                     self._tell("Away again", f"Nothing has been typed for {idle} since bedtime.")
-            await self.changed.wait(self._clock() + LOOK_AGAIN)
+            settled = due is None and not self.away
+            await self.changed.wait(None if settled else self._clock() + LOOK_AGAIN)
 
     def set_paused(self, paused: bool, *, by: str) -> None:
         if paused != self.paused:

@@ -3,12 +3,13 @@
 import difflib
 import hashlib
 import json
-import re
 import secrets
 import unicodedata
 from collections.abc import Iterable
 
-_UNUSUAL = re.compile(r"[^\n\t\x20-\x7e]")
+MOST_SPELT_OUT = 4000  # each takes eight characters, which a binary file would multiply
+
+_USUAL = bytes([*b"\n\t", *range(0x20, 0x7F)])
 _UNSEEN = {"Cc", "Cf", "Cs", "Zl", "Zp", "Zs"}
 _BLANK_LETTERS = "\u034f\u115f\u1160\u2800\u3164\uffa0"
 _ID_LETTERS = "23456789abcdefghjkmnpqrstuvwxyz"  # none that is misread on a phone
@@ -16,12 +17,15 @@ _ID_LETTERS = "23456789abcdefghjkmnpqrstuvwxyz"  # none that is misread on a pho
 
 def visible(text: str) -> str:
     """Spell out characters that would hide, reorder or restyle what stands around them."""
-    if text.isascii() and not _UNUSUAL.search(text):
+    if text.isascii() and not text.encode().translate(None, _USUAL):
         return text
     letters = set(text)
     unseen = {letter for letter in letters if not letter.isprintable() and _is_unseen(letter)}
     unseen.update(letters.intersection(_BLANK_LETTERS))
-    return text.translate({ord(one): f"⟨U+{ord(one):04X}⟩" for one in unseen}) if unseen else text
+    too_many = sum(map(text.count, unseen)) > MOST_SPELT_OUT
+    for one in unseen:
+        text = text.replace(one, "\ufffd" if too_many else f"⟨U+{ord(one):04X}⟩")
+    return text
 
 
 def _is_unseen(letter: str) -> bool:

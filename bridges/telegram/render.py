@@ -27,8 +27,8 @@ class Rendered:
     file_mark: str = field(init=False)
 
     def __post_init__(self) -> None:
-        self.mark = fingerprint(self.html, self.keys, self.attachment)
         self.file_mark = fingerprint(self.attachment)
+        self.mark = fingerprint(self.html, self.keys, self.file_mark)
 
 
 def render(notice: Notice) -> Rendered:

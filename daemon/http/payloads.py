@@ -18,7 +18,7 @@ Payload = Mapping[str, Any]
 Translate = Callable[[Payload], Call]
 
 SMALL = 64 * 1024  # bytes
-LONGEST = 256 * 1024  # characters, of a payload and of each part of a call
+LONGEST = 256 * 1024  # bytes as JSON, of a payload and of each part of a call
 LONGEST_NAME = 4097
 MOST_KEYS = 100
 PATIENCE = 8.0
@@ -58,7 +58,7 @@ def read_large(content: bytes, translate: Translate) -> tuple[Payload, Call]:
 
 def abridge(values: Payload, room: int) -> dict[str, Any]:
     """Small values stay whole, and the large ones share what room is left."""
-    sizes = {key: len(json.dumps(value, ensure_ascii=False)) for key, value in values.items()}
+    sizes = {key: _size(value) for key, value in values.items()}
     if sum(sizes.values()) + sum(map(len, values)) <= room:
         return dict(values)
     # Agents put their own few keys first.
@@ -78,10 +78,17 @@ def abridge(values: Payload, room: int) -> dict[str, Any]:
     return {key: kept[key] for key in keys} | left_out
 
 
+def _size(value: object) -> int:
+    content = json.dumps(value, ensure_ascii=False).encode()
+    return len(content) + 5 * content.count(0x7F)  # the one control character that is not escaped
+
+
 def _cut(text: str, room: int) -> str:
     """The fingerprint keeps calls apart that differ only in what is left out."""
-    if len(text) <= room:
+    start = text[: room + 1]
+    if (size := _size(start) - len('""')) <= room:
         return text
+    room = len(start) * room // size  # in characters, some of which take several bytes
     # Back to a blank, if one is near: masking would not recognise half a secret.
     blank = max(text.rfind(gap, max(room - 2000, 0), room) for gap in " \n")
     end = blank if blank > LONGEST_NAME else room

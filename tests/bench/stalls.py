@@ -66,6 +66,9 @@ def inputs():
         "a Write of 15 MB of secrets": claude(
             "PermissionRequest", "Write", file_path="a", content=filled(SECRETS, PAYLOAD)
         ),
+        "a Write of 15 MB of control characters": claude(
+            "PermissionRequest", "Write", file_path="a", content=filled("a\x01", PAYLOAD)
+        ),
         "an Edit of 15 MB": claude("PermissionRequest", "Edit", **edit),
         "a plan of 240 KB": claude(
             "PermissionRequest", "ExitPlanMode", plan=filled("- *a **b\n", BODY)

@@ -124,6 +124,10 @@ def test_a_secret_is_found_among_other_lines(before, planted, after):
     assert secret not in mask_card("\n".join([*before, text, after]), "diff")
 
 
+def test_very_many_unseen_characters_each_show_as_one_sign():
+    assert visible("a\x01\u202e" * 3000) == "a\ufffd\ufffd" * 3000
+
+
 def test_unseen_characters_are_spelt_out():
     assert visible("é\ta\u202eb\r\x00\u200b\n") == "é\ta⟨U+202E⟩b⟨U+000D⟩⟨U+0000⟩⟨U+200B⟩\n"
     assert visible("a\x1b\x7f\u3164 \xa0😀") == "a⟨U+001B⟩⟨U+007F⟩⟨U+3164⟩ ⟨U+00A0⟩😀"
