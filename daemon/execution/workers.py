@@ -112,6 +112,7 @@ def serve() -> None:
     orders, results = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever is printed must not be taken for a result
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    os.nice(5)  # with every core busy, the daemon's own calls come first
     log.configure("warning")
     while size := int.from_bytes(orders.read(_SIZE_BYTES)):
         if len(order := orders.read(size)) < size:

@@ -125,7 +125,8 @@ def keep_printing(desk, script):
     while time.monotonic() < ends:
         run = desk.post("/jobs/loud/run")["id"]
         desk.wait_event("run.ended", subject=run)
-        assert len(desk.get(f"/job-runs/{run}/log")["text"]) > 100_000
+        log = desk.get(f"/job-runs/{run}/log")
+        assert len(log["text"]) > 100_000, log
         runs += 1
     return runs
 
