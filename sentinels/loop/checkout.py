@@ -35,7 +35,7 @@ def _git(cwd: str, *words: str, env: Mapping[str, str] = {}, accept: int = 0) ->
     except (OSError, subprocess.TimeoutExpired) as error:
         raise Refusal(f"git {words[0]} gave no answer: {error}") from None
     if not 0 <= done.returncode <= accept:
-        raise Refusal(f"git {words[0]} failed: {done.stderr.strip()[-1000:]}")
+        raise Refusal(f"git {words[0]} failed: {mask(done.stderr).strip()[-1000:]}")
     return done.stdout.removesuffix("\n")
 
 

@@ -182,7 +182,9 @@ class _Turn:
 
     async def _read_errors(self, child: Process) -> None:
         while child.stderr and (chunk := await child.stderr.read(2**16)):
-            self._stderr = (self._stderr + chunk)[-STDERR_KEPT:]
+            self._stderr += chunk
+            if len(self._stderr) > STDERR_KEPT:  # half a line may hold half a secret
+                self._stderr = self._stderr[-STDERR_KEPT:].partition(b"\n")[2]
 
 
 def _send(child: Process, message: Json, *, last: bool = False) -> None:

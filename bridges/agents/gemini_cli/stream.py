@@ -7,7 +7,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from bridges.agents.gemini_cli.calls import Json, text_of, to_call
-from daemon.plugin import TurnResult, excerpt
+from daemon.plugin import TurnResult, excerpt, mask
 
 LONGEST_REPLY = 2**20  # characters; the end is kept
 BAD_INPUT = 42  # the exit status for a session that cannot be resumed
@@ -63,9 +63,8 @@ def outcome(stream: Stream, stderr: str, now: float) -> TurnResult:
     if status == 0 and text_of(stream.result, "status") == "success" and not stream.complaint:
         return TurnResult(reply=stream.reply)
     message = text_of((stream.result or {}).get("error"), "message")
-    error = excerpt(
-        message or stream.complaint or stderr.strip()[-1000:] or "it ended without a result", 1000
-    )
+    last_words = mask(stderr).strip()[-1000:]
+    error = excerpt(message or stream.complaint or last_words or "it ended without a result", 1000)
     if status in _NOT_STARTED and not stream.session:
         return TurnResult(failure="spawn", error=error)
     if status in _NO_LOGIN or re.search(r"API_KEY_INVALID|invalid_grant", message):

@@ -115,6 +115,11 @@ def test_f16_a_successful_turn_still_lists_what_was_denied():
     assert outcome(stream, "", NOW).failure == "error"
 
 
+def test_a_secret_where_the_error_output_is_cut_is_masked():
+    stderr = "API_TOKEN=plum7tree9otter " + "x" * 990
+    assert "otter" not in outcome(Stream(status=1), stderr, NOW).error
+
+
 def test_a_daily_quota_resets_at_midnight_in_california():
     stderr = "Error when talking to Gemini API Full report at: /tmp/a.json TerminalQuotaError: no"
     result = outcome(streamed("headless-stream-quota", 173), stderr, NOW)
