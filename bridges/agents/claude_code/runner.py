@@ -23,7 +23,7 @@ from daemon.plugin import (
     spawn,
 )
 
-STDERR_KEPT = 4096
+STDERR_KEPT = 2**15  # far more than is shown, so that a secret at the cut is masked whole
 UNGATED = (
     "Claude Code did not run nightdesk's hooks, so the turn was stopped. Look for "
     '"disableAllHooks" or "allowManagedHooksOnly" in its managed settings.'
@@ -182,9 +182,7 @@ class _Turn:
 
     async def _read_errors(self, child: Process) -> None:
         while child.stderr and (chunk := await child.stderr.read(2**16)):
-            self._stderr += chunk
-            if len(self._stderr) > STDERR_KEPT:  # half a line may hold half a secret
-                self._stderr = self._stderr[-STDERR_KEPT:].partition(b"\n")[2]
+            self._stderr = (self._stderr + chunk)[-STDERR_KEPT:]
 
 
 def _send(child: Process, message: Json, *, last: bool = False) -> None:

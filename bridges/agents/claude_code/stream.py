@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from bridges.agents.claude_code.calls import Json, text, to_call
-from daemon.plugin import Billing, TurnResult, excerpt
+from daemon.plugin import Billing, TurnResult, excerpt, mask
 
 LOG_IN = (
     "Run `claude auth login` as the user that nightdesk runs as, or pass CLAUDE_CODE_OAUTH_TOKEN "
@@ -87,9 +87,8 @@ class Outcome:
         )
         row = self._result
         if row is None:
-            error = excerpt(
-                f"Claude Code exited with {status} and no result. {stderr}".strip(), 600
-            )
+            said = mask(stderr)[-4096:]
+            error = excerpt(f"Claude Code exited with {status} and no result. {said}".strip(), 600)
             started = self.handle or status == 0
             return replace(turn, failure="error" if started else "spawn", error=error)
         if not row.get("is_error") and not row.get("num_turns") and row.get("modelUsage") == {}:

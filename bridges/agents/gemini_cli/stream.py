@@ -63,8 +63,8 @@ def outcome(stream: Stream, stderr: str, now: float) -> TurnResult:
     if status == 0 and text_of(stream.result, "status") == "success" and not stream.complaint:
         return TurnResult(reply=stream.reply)
     message = text_of((stream.result or {}).get("error"), "message")
-    last_words = mask(stderr).strip()[-1000:]
-    error = excerpt(message or stream.complaint or last_words or "it ended without a result", 1000)
+    cause = message or stream.complaint or mask(stderr).strip()[-1000:]
+    error = excerpt(cause or "it ended without a result", 1000)
     if status in _NOT_STARTED and not stream.session:
         return TurnResult(failure="spawn", error=error)
     if status in _NO_LOGIN or re.search(r"API_KEY_INVALID|invalid_grant", message):

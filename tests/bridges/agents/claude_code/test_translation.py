@@ -141,6 +141,13 @@ def test_the_error_code_decides_where_the_status_does_not(code, http, failure):
     assert conclude([init, {"type": "assistant", "error": code}, result]).failure == failure
 
 
+def test_one_long_line_of_error_output_is_shown_with_a_secret_at_the_cut_masked():
+    stderr = "API_TOKEN=plum7tree9otter out of memory ".ljust(4096 + 15, "x")
+    error = Outcome().conclude(1, stderr).error
+    assert "otter" not in error
+    assert "out of memory" in error
+
+
 def test_a_process_that_ends_without_a_result_has_failed():
     assert conclude([], 127).failure == "spawn"
     cut_short = conclude(rows("stream.stdout")[:2], 137)
