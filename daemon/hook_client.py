@@ -8,7 +8,7 @@ for a call that must not run unjudged, a refusal in the agent's own format. The 
 
 This runs before every tool call, so it imports only what is built into the interpreter, and it is
 copied out of the package, so it imports nothing from there. The protocol is in docs/http.md, and
-daemon/home.py describes the files that it shares with the daemon.
+daemon/base/home.py describes the files that it shares with the daemon.
 """
 
 import _socket

@@ -6,7 +6,8 @@ import signal
 import sys
 import time
 
-from daemon.plugin import Refusal, complain, say
+from daemon.cli.output import complain, say
+from daemon.plugin import Refusal
 from demo.stage import stage
 from demo.tour import Tour
 

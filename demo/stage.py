@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from daemon.plugin import Client, Home, Refusal, Unreachable
+from daemon.base.errors import Unreachable
+from daemon.plugin import Client, Home, Refusal
 
 HERE = Path(__file__).parent
 PATIENCE = 60

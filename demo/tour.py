@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from daemon.plugin import say
+from daemon.cli.output import say
 from demo.stage import Stage, until
 
 PUSH = "git push origin retry-uploads"

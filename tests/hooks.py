@@ -4,8 +4,8 @@ import itertools
 import json
 import subprocess
 
-from daemon.attaching import hook_command
-from daemon.home import Home
+from daemon.agents.attaching import hook_command
+from daemon.base.home import Home
 from tests.harness import answer
 
 _numbers = itertools.count()

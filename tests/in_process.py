@@ -2,11 +2,10 @@
 
 from datetime import UTC, datetime
 
-from daemon.config.model import Config
-from daemon.config.model import Core as Settings
-from daemon.conversations.model import Speaker
-from daemon.core import Core
-from daemon.home import Home
+from daemon.base.home import Home
+from daemon.config.model import Config, CoreSettings
+from daemon.conversations.model import SessionRef
+from daemon.runtime.wiring import Core
 from daemon.store.database import Store
 
 WEDNESDAY_NOON = datetime(2027, 1, 6, 12, tzinfo=UTC).timestamp()
@@ -16,7 +15,7 @@ class Bench:
     def __init__(self, folder):
         self.home, self.now = Home(folder / "home"), WEDNESDAY_NOON
         self.home.create()
-        self.speaker = Speaker(agent="robot", session="s", cwd=str(folder / "shop"))
+        self.speaker = SessionRef(agent="robot", session="s", cwd=str(folder / "shop"))
         self.restart()
 
     def restart(self):
@@ -28,7 +27,9 @@ class Bench:
         self.core.live.current = self._config(jobs, **tables)
 
     def _config(self, jobs=None, **tables):
-        return Config(Settings.model_validate({"timezone": "UTC", **tables}), {}, {}, jobs or {})
+        return Config(
+            CoreSettings.model_validate({"timezone": "UTC", **tables}), {}, {}, jobs or {}
+        )
 
     def titles(self):
         return [notice.title for _, _, notice in sorted(self.core.notices.recent(0))]

@@ -9,7 +9,7 @@ from pathlib import Path
 import cyclopts
 
 from daemon.cli import COMMANDS
-from daemon.plugins.manifest import discover
+from daemon.config.manifest import discover
 from tests.harness import ROOT, Desk
 
 CLI_HEAD = """\

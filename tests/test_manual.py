@@ -8,11 +8,11 @@ from typing import get_args
 
 from pydantic import BaseModel
 
+from daemon.base.home import Home
 from daemon.config.load import load
-from daemon.config.model import Core
-from daemon.home import Home
+from daemon.config.manifest import discover, read_settings
+from daemon.config.model import CoreSettings
 from daemon.jobs.spec import JobSpec, read_job
-from daemon.plugins.manifest import discover, read_settings
 from tests.harness import ROOT
 from tests.references import cli_reference, everything_on
 
@@ -36,7 +36,7 @@ def test_every_config_key_and_flag_is_documented():
     manifests = discover()
     modules = [importlib.import_module(manifest.package) for manifest in manifests.values()]
     models = [
-        Core,
+        CoreSettings,
         JobSpec,
         *(module.Settings for module in modules if hasattr(module, "Settings")),
     ]

@@ -9,7 +9,8 @@ from typing import Any, get_args
 
 from bridges.mailbox.addresses import Reader
 from bridges.mailbox.wire import Mail, Priority, Send
-from daemon.plugin import Context, iso
+from daemon.base.clock import iso
+from daemon.plugin import Context
 
 KEPT, STATUS_KEPT, KEPT_ONCE_READ = 86400, 1800, 600
 

@@ -3,7 +3,8 @@
 import sqlite3
 
 from bridges.mailbox.wire import Heartbeat, MailAgent, Registration
-from daemon.plugin import Context, Conversation, iso
+from daemon.base.clock import iso
+from daemon.plugin import Context, Conversation
 
 ONLINE, BEAT_GAP = 60, 5
 ONLINE_IN_TURN = 3600  # a conversation has no heartbeat, and one call may take long

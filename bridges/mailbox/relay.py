@@ -4,7 +4,8 @@ import sqlite3
 from collections.abc import Iterable
 
 from bridges.mailbox.addresses import OWNER, Reader
-from daemon.plugin import Button, Context, Conversation, Notice, excerpt, shorten
+from daemon.base.text import shorten
+from daemon.plugin import Button, Context, Conversation, Notice, excerpt
 
 IN_CONTEXT, ON_PHONE = 6000, 3000  # characters of a body
 RING_GAP = 300

@@ -11,7 +11,8 @@ from bridges.mailbox import wire
 from bridges.mailbox.addresses import EVERYONE, Reader, normal, poses_as_owner
 from bridges.mailbox.messages import Selection, view
 from bridges.mailbox.office import Office
-from daemon.plugin import Forbidden, Invalid, Model, Principal, Refusal, Request, Route, iso
+from daemon.base.clock import iso
+from daemon.plugin import Forbidden, Invalid, Model, Principal, Refusal, Request, Route
 
 LOOK_BACK_MS, LONGEST_LOOK_BACK_MS = 3_600_000, 7 * 86_400_000
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from bridges.mailbox.addresses import Reader
-from daemon.plugin import Context, iso
+from daemon.base.clock import iso
+from daemon.plugin import Context
 
 KEEPALIVE = 15
 LONGEST_BACKLOG = 8 * 2**20

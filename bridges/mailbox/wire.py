@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 from pydantic_core import PydanticUseDefault
 
-from daemon.plugin import Model, iso
+from daemon.base.clock import iso
+from daemon.plugin import Model
 
 LONGEST_NAME = 512
 LONGEST_TTL_MS = 3650 * 86_400_000

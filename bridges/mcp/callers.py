@@ -6,17 +6,8 @@ from typing import Any
 
 from pydantic import Field
 
-from daemon.plugin import (
-    Call,
-    Context,
-    Conversation,
-    Event,
-    Model,
-    NotFound,
-    Principal,
-    Speaker,
-    find_project,
-)
+from daemon.conversations.model import find_project
+from daemon.plugin import Call, Context, Conversation, Event, Model, NotFound, Principal, SessionRef
 
 AGENT = "mcp"
 MOST_OPEN = 200
@@ -123,6 +114,6 @@ class Callers:
             self._context.reports.ended(speaker, "the MCP client has gone")
 
     @staticmethod
-    def _own(principal: Principal, session: str, cwd: str) -> Speaker:
+    def _own(principal: Principal, session: str, cwd: str) -> SessionRef:
         agent = principal.name if principal.name != principal.host else ""
-        return Speaker(agent=agent or AGENT, session=session, cwd=cwd, host=principal.host)
+        return SessionRef(agent=agent or AGENT, session=session, cwd=cwd, host=principal.host)

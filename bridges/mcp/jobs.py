@@ -7,7 +7,9 @@ from typing import Any
 
 from bridges.mcp.letters import Letters
 from bridges.mcp.tools import CronCancel, CronSchedule, MailInbox, NoInput, WatchStart, WatchStop
-from daemon.plugin import Context, Conversation, Invalid, JobView, NotFound, Refusal, new_id
+from daemon.base.text import new_id
+from daemon.jobs.model import JobView
+from daemon.plugin import Context, Conversation, Invalid, NotFound, Refusal
 
 Json = dict[str, Any]
 

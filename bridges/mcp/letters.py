@@ -3,7 +3,8 @@
 from typing import Any
 
 from bridges.mcp.tools import MailInbox
-from daemon.plugin import Context, Conversation, iso
+from daemon.base.clock import iso
+from daemon.plugin import Context, Conversation
 
 
 class Letters:

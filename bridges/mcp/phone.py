@@ -4,6 +4,9 @@ import re
 from typing import Any
 
 from bridges.mcp.tools import TelegramApprove, TelegramRead, TelegramSend
+from daemon.base.clock import iso
+from daemon.base.text import new_id
+from daemon.gate.model import ScriptRequest
 from daemon.plugin import (
     Approval,
     Channel,
@@ -13,11 +16,8 @@ from daemon.plugin import (
     Invalid,
     NotFound,
     Notice,
-    Petition,
     Refusal,
     excerpt,
-    iso,
-    new_id,
 )
 
 LONGEST_MESSAGE = 3500
@@ -100,7 +100,7 @@ class Phone:
             raise Invalid("prompt: required, unless approval_id is given")
         self._chat(given.chat_id)
         self._count(who)
-        petition = Petition(
+        petition = ScriptRequest(
             asker=asker,
             host=who.host,
             key=mark + new_id(12),

@@ -9,7 +9,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from bridges.mcp.tools import TOOLS, FleetStatus, MailInbox, MailSend
-from daemon.plugin import Client, Home, Invalid, Local, Refusal, Unreachable, shorten
+from daemon.base.errors import Unreachable
+from daemon.base.text import shorten
+from daemon.plugin import Client, Home, Invalid, Local, Refusal
 
 Json = dict[str, Any]
 

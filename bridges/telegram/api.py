@@ -22,7 +22,8 @@ from telegram.error import (
 from telegram.request import HTTPXRequest, RequestData
 
 from bridges.telegram.settings import Settings
-from daemon.plugin import ConfigError, excerpt, proxy_for, remember_secret
+from daemon.base.proxies import proxy_for
+from daemon.plugin import ConfigError, excerpt, remember_secret
 
 Json = dict[str, Any]
 

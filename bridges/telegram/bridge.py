@@ -8,10 +8,10 @@ from telegram import Bot
 
 from bridges.telegram.api import Json, connect
 from bridges.telegram.chats import Chats
-from bridges.telegram.courier import Courier
 from bridges.telegram.health import Health
 from bridges.telegram.incoming import Incoming
 from bridges.telegram.menu import Menu
+from bridges.telegram.message_sync import MessageSync
 from bridges.telegram.pairing import Relay
 from bridges.telegram.polling import poll
 from bridges.telegram.records import Records
@@ -20,7 +20,8 @@ from bridges.telegram.routing import Router
 from bridges.telegram.sending import Sender
 from bridges.telegram.settings import Settings
 from bridges.telegram.topics import Topics
-from daemon.plugin import Channel, ChannelProbe, Context, Event, Reason
+from daemon.notices.channel import ChannelProbe
+from daemon.plugin import Channel, Context, Event, Reason
 
 _SWEEP = 6 * 3600.0
 _LAST_SEND = 2.0  # a send that is cut off would be made again after the restart
@@ -33,7 +34,7 @@ def start(context: Context) -> None:
     chats = Chats(context, records)
     topics = Topics(context, bot, records, chats)
     router = Router(bot, chats, records, topics, health)
-    courier = Courier(context, bot, records, chats, router, Refusals(context, health))
+    courier = MessageSync(context, bot, records, chats, router, Refusals(context, health))
 
     def refresh(notice: int) -> None:
         sender.later(("notice", notice), partial(courier.refresh, notice))

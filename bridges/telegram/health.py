@@ -6,7 +6,9 @@ import sqlite3
 from typing import Any, Literal, get_args
 
 from bridges.telegram.api import CONFLICT, UNPAIRED, Trouble
-from daemon.plugin import ChannelHealth, Context, iso, span
+from daemon.base.clock import iso
+from daemon.base.text import span
+from daemon.plugin import ChannelHealth, Context
 
 # send: whether messages leave at all. chat: whether the main chat takes them, or a private one
 # stands in. message: whether one was refused everywhere.

@@ -14,7 +14,8 @@ from bridges.telegram.markup import cut
 from bridges.telegram.place import Place
 from bridges.telegram.records import Copy, Records
 from bridges.telegram.settings import Settings
-from daemon.plugin import ChatCommand, Context, Notice, Refusal, fingerprint
+from daemon.base.text import fingerprint
+from daemon.plugin import ChatCommand, Context, Notice, Refusal
 
 _COMMAND = re.compile(r"/(\w+)(?:@(\w+))?(?:\s+(.*))?", re.DOTALL)
 _LONGEST_ANSWER = 200

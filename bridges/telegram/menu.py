@@ -4,7 +4,8 @@ import re
 
 from telegram import Bot, BotCommandScopeChat
 
-from daemon.plugin import Context, shorten
+from daemon.base.text import shorten
+from daemon.plugin import Context
 
 _MOST = 100
 

@@ -7,7 +7,8 @@ import re
 from dataclasses import dataclass, field
 
 from bridges.telegram.markup import MOST_ENTITIES, Run, cut, entities, inert, plain, to_html, units
-from daemon.plugin import Notice, fingerprint
+from daemon.base.text import fingerprint
+from daemon.plugin import Notice
 
 LONGEST = 4096
 _TITLE, _FOOTER = 400, 1200

@@ -12,7 +12,8 @@ from bridges.telegram.markup import cut
 from bridges.telegram.place import Place
 from bridges.telegram.records import Records, Topic
 from bridges.telegram.render import render
-from daemon.plugin import Context, Conversation, NotFound, Notice, excerpt, fingerprint, visible
+from daemon.base.text import fingerprint, visible
+from daemon.plugin import Context, Conversation, NotFound, Notice, excerpt
 
 _RETRY_REFUSED = 600.0
 _STATES = {

@@ -22,7 +22,10 @@ from bridges.telegram.api import (
 from bridges.telegram.doctor import daemon_view
 from bridges.telegram.pairing import PATH, carries
 from bridges.telegram.settings import Settings, check_token
-from daemon.plugin import Client, Invalid, Local, Refusal, prompt, say, set_config, set_secret, span
+from daemon.base.text import span
+from daemon.cli.output import prompt, say
+from daemon.config.edit import set_config, set_secret
+from daemon.plugin import Client, Invalid, Local, Refusal
 
 CODE_LIFE = 600.0
 TAP_PATIENCE = 60.0

@@ -4,10 +4,11 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from bridges.web import desk, search, spend, timeline
+from bridges.web import pending, search, spend, timeline
 from bridges.web.origins import check_hosts
 from bridges.web.site import Site
-from daemon.plugin import Context, Table, Texts
+from daemon.config.fields import Texts
+from daemon.plugin import Context, Table
 
 
 class Settings(Table):
@@ -26,5 +27,5 @@ async def setup(context: Context) -> None:
         """
     )
     Site(context).register()
-    for part in (desk, timeline, spend, search):
+    for part in (pending, timeline, spend, search):
         part.register(context)

@@ -5,7 +5,9 @@ from urllib.parse import urlsplit
 
 from bridges.web.origins import split_address
 from bridges.web.sessions import LINK_LIFE
-from daemon.plugin import Client, Invalid, show, span
+from daemon.base.text import span
+from daemon.cli.output import show
+from daemon.plugin import Client, Invalid
 
 
 def open_page(*, base: str = "", logout: bool = False, json: bool = False) -> None:

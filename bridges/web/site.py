@@ -11,18 +11,9 @@ from aiohttp import web
 
 from bridges.web.origins import is_own_host, is_own_page, split_address
 from bridges.web.sessions import LINK_LIFE, SESSION_LIFE, Sessions
-from daemon.plugin import (
-    Context,
-    Forbidden,
-    Model,
-    NotFound,
-    Principal,
-    Refusal,
-    Request,
-    Route,
-    iso,
-    span,
-)
+from daemon.base.clock import iso
+from daemon.base.text import span
+from daemon.plugin import Context, Forbidden, Model, NotFound, Principal, Refusal, Request, Route
 
 FILES = Path(__file__).with_name("static")
 COOKIE = "nightdesk-"

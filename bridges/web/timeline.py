@@ -8,7 +8,8 @@ from pydantic import Field
 
 from bridges.web.lanes import Span, State, Step, coarsened, spans
 from bridges.web.night import EVENTS, LASTING, Kind, Lane, Mark, Night, Record
-from daemon.plugin import Context, Conversation, Model, Request, Route, shorten
+from daemon.base.text import shorten
+from daemon.plugin import Context, Conversation, Model, Request, Route
 
 MOST_EVENTS, MOST_EARLIER, MOST_LANES, MOST_MARKS = 3000, 300, 40, 60
 GRAINS = 600

@@ -1,14 +1,16 @@
 """The cap on turns that are billed by the token, for every plug-in that starts turns."""
 
+from typing import Any
+
+from daemon.agents.context import KitContext
+from daemon.agents.runner import Billing
 from daemon.budget.model import Ceiling
 from daemon.notices.model import Notice
-from daemon.plugins.context import Context
-from daemon.plugins.protocols import Billing
 
 METERED_USD = 20.0
 
 
-def metered_cap(context: Context, run: str, billing: str, limit: float) -> Ceiling | None:
+def metered_cap(context: KitContext[Any], run: str, billing: str, limit: float) -> Ceiling | None:
     """The cap, if the run has reached it. Unless its runner says "subscription", a run is metered.
 
     It stands in for a ceiling in dollars, so one that the owner has set takes its place.
@@ -21,7 +23,7 @@ def metered_cap(context: Context, run: str, billing: str, limit: float) -> Ceili
     return cap if cap.reached else None
 
 
-def note_billing(context: Context, agent: str, billing: Billing) -> None:
+def note_billing(context: KitContext[Any], agent: str, billing: Billing) -> None:
     """Tell the owner when an agent's runs leave their subscription, and have the caps looked at."""
     key = f"billing:{agent}"
     earlier = context.store.get(key)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from daemon.config.load import read_text
+from daemon.base.files import read_text
 from daemon.conversations.model import find_project
 
 # No part of a name is empty or starts with a dot, since the parts become those of a path.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from daemon.home import HOOK_CLIENT, Home
+from daemon.base.home import HOOK_CLIENT, Home
 
 # These may differ and still work: where files lie, and the wait, which has a check of its own.
 _INCIDENTAL = re.compile(r"""(?:'[^']*'|"'")+|/[^\s)]*|(?<= wait=)\d+""")

@@ -4,18 +4,19 @@ import asyncio
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
+from daemon.agents.context import KitContext
+from daemon.agents.runner import TurnRequest
+from daemon.base.errors import ConfigError
 from daemon.conversations.model import find_project
-from daemon.errors import ConfigError
-from daemon.plugins.context import Context
-from daemon.plugins.protocols import TurnRequest
 
 # By a pattern for files: what reads one file's rules, in a spelling that [policy] takes.
 Readers = Mapping[str, Callable[[Path], Iterable[str]]]
 
 
 async def adopt_allow_rules(
-    context: Context, request: TurnRequest, folder: Path, readers: Readers
+    context: KitContext[Any], request: TurnRequest, folder: Path, readers: Readers
 ) -> None:
     """`folder` holds the user's own settings. A file that cannot be read allows nothing."""
 

@@ -8,9 +8,9 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from daemon.cli.local import Check
+from daemon.base.masking import excerpt
+from daemon.config.local import Check
 from daemon.execution.process import Finished, run_to_end
-from daemon.masking import excerpt
 
 PATIENCE = 30.0
 # A version manager's shim stays the same file while the program behind it is replaced.

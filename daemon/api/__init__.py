@@ -1,1 +1,1 @@
-"""The core as the owner and scripts reach it: HTTP routes and chat commands, by topic."""
+"""The HTTP server, and the routes and chat commands that reach the core, a file for each topic."""

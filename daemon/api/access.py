@@ -2,11 +2,12 @@
 
 from pydantic import Field
 
-from daemon.api.desk import Ok
-from daemon.clock import iso
-from daemon.core import Core
-from daemon.http.routing import Model, Request, Route
+from daemon.api.routing import Request, Route
+from daemon.api.switches import Ok
+from daemon.base.clock import iso
+from daemon.base.wire import Model
 from daemon.notices.model import Button, ChatCommand, Notice, Press
+from daemon.runtime.wiring import Core
 
 
 class TokenRequest(Model):

@@ -4,17 +4,18 @@ from typing import Literal
 
 from pydantic import Field
 
+from daemon.api.routing import Request, Route
 from daemon.approvals.card import card
 from daemon.approvals.model import Approval, Delivery, Status
-from daemon.calls import Call
-from daemon.clock import iso
+from daemon.base.calls import Call
+from daemon.base.clock import iso
+from daemon.base.errors import Invalid, NotFound
+from daemon.base.masking import mask_card
+from daemon.base.wire import Model
 from daemon.config.fields import parse_duration
-from daemon.core import Core
-from daemon.errors import Invalid, NotFound
-from daemon.gate.scripts import Petition
-from daemon.http.routing import Model, Request, Route
-from daemon.masking import mask_card
+from daemon.gate.model import ScriptRequest
 from daemon.policy.granted import RuleScope
+from daemon.runtime.wiring import Core
 
 LONGEST_WAIT = 3600
 
@@ -95,7 +96,7 @@ def register(core: Core) -> None:
             timeout = None if body.timeout is None else parse_duration(body.timeout)
         except ValueError as error:
             raise Invalid(f"timeout: {error}") from None
-        petition = Petition(
+        petition = ScriptRequest(
             asker=request.principal.name,
             host=request.principal.host,
             session=body.conversation,

@@ -6,16 +6,17 @@ from typing import Any
 
 from pydantic import Field
 
-from daemon.api.desk import Ok
+from daemon.api.routing import Request, Route
+from daemon.api.switches import Ok
+from daemon.base.clock import iso
+from daemon.base.errors import Refusal
+from daemon.base.wire import Model
 from daemon.budget import ceilings
 from daemon.budget.ledger import TOKENS
 from daemon.budget.model import COUNTS
-from daemon.clock import iso
-from daemon.core import Core
-from daemon.errors import Refusal
 from daemon.events.model import Event
-from daemon.http.routing import Model, Request, Route
 from daemon.notices.model import ChatCommand, Notice, Press
+from daemon.runtime.wiring import Core
 
 _SUMS = ", ".join(f"coalesce(sum({count}), 0) AS {count}" for count in COUNTS)
 _SUMS += (

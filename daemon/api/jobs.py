@@ -8,18 +8,19 @@ from functools import partial
 from pydantic import ConfigDict
 from pydantic.alias_generators import to_snake
 
-from daemon.api.desk import Ok
+from daemon.api.routing import Request, Route
+from daemon.api.switches import Ok
+from daemon.base.errors import NotFound
+from daemon.base.masking import mask, mask_data
+from daemon.base.text import new_id
+from daemon.base.wire import Model
 from daemon.budget.ceilings import when
-from daemon.core import Core
-from daemon.errors import NotFound
-from daemon.http.routing import Model, Request, Route
-from daemon.jobs.job import JobView
+from daemon.jobs.model import JobView
 from daemon.jobs.records import KEPT_RUNS, RunView, view
 from daemon.jobs.spec import read_job
-from daemon.masking import mask, mask_data
 from daemon.notices.model import Button, Notice, Press
+from daemon.runtime.wiring import Core
 from daemon.store.database import Row
-from daemon.text import new_id
 
 MOST_IN_CHAT = 25
 

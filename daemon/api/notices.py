@@ -2,11 +2,12 @@
 
 from pydantic import Field
 
-from daemon.clock import iso
-from daemon.core import Core
-from daemon.http.routing import Model, Request, Route
-from daemon.masking import mask
+from daemon.api.routing import Request, Route
+from daemon.base.clock import iso
+from daemon.base.masking import mask
+from daemon.base.wire import Model
 from daemon.notices.model import Notice, Priority
+from daemon.runtime.wiring import Core
 
 
 class NoticeRequest(Model):

@@ -7,8 +7,9 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from daemon import __version__
-from daemon.core import Core
-from daemon.http.routing import Model, Request, Route
+from daemon.api.routing import Request, Route
+from daemon.base.wire import Model
+from daemon.runtime.wiring import Core
 
 
 class Problem(Model):

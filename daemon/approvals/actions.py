@@ -6,7 +6,7 @@ from functools import partial
 from daemon.approvals.card import card_key
 from daemon.approvals.ledger import Approvals
 from daemon.approvals.model import Answer, Approval
-from daemon.errors import Invalid
+from daemon.base.errors import Invalid
 from daemon.notices.board import Notices
 from daemon.notices.chat import ActionHandler, Chat
 from daemon.notices.model import ChatCommand, Press

@@ -1,8 +1,8 @@
 """What an approval looks like to the person, at each point of its life."""
 
 from daemon.approvals.model import Approval
+from daemon.base.text import shorten
 from daemon.notices.model import Button, Notice
-from daemon.text import shorten
 
 Rows = tuple[tuple[Button, ...], ...]
 

@@ -1,28 +1,34 @@
 """Stores approvals and moves them. Each leaves `pending` exactly once."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from daemon.approvals.card import card, card_key, outcome
 from daemon.approvals.model import Answer, Approval, Delivery, Hold, Status, Subject, dump_answers
-from daemon.clock import Bell, Clock
+from daemon.base.clock import Bell, Clock
+from daemon.base.errors import Invalid, NotFound, Refusal
+from daemon.base.masking import excerpt
+from daemon.base.text import new_id
 from daemon.config.model import Live
-from daemon.desk import Desk
-from daemon.errors import Invalid, NotFound, Refusal
 from daemon.events.log import Events
-from daemon.masking import excerpt
 from daemon.notices.board import Notices
 from daemon.notices.timing import quiet_until
 from daemon.store.database import Store
-from daemon.text import new_id
 
 
 class Approvals:
     def __init__(
-        self, store: Store, events: Events, notices: Notices, desk: Desk, live: Live, clock: Clock
+        self,
+        store: Store,
+        events: Events,
+        notices: Notices,
+        owner_is_away: Callable[[], bool],
+        live: Live,
+        clock: Clock,
     ) -> None:
         self._store, self._events, self._notices = store, events, notices
-        self._desk, self._live, self._clock = desk, live, clock
+        self._owner_is_away, self._live, self._clock = owner_is_away, live, clock
         self._bells: dict[str, Bell] = {}
         self._opened = Bell(clock)
 
@@ -102,7 +108,7 @@ class Approvals:
             )
             if not settled:
                 if subject.hold != "pause":  # the owner paused; that is no news to them
-                    grace = 0 if at_once or self._desk.away else settings.grace
+                    grace = 0 if at_once or self._owner_is_away() else settings.grace
                     self._notices.post("approvals", card(approval), delay=grace)
                 self._store.after_commit(self._opened.ring)
         return approval

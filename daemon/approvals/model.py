@@ -5,9 +5,9 @@ import sqlite3
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from daemon.calls import Call, Question
+from daemon.base.calls import Call, Question
+from daemon.base.masking import mask, mask_card
 from daemon.conversations.model import label
-from daemon.masking import mask, mask_card
 
 Status = Literal["pending", "allowed", "denied", "expired", "cancelled"]
 Delivery = Literal[

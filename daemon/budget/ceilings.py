@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, time, timedelta, tzinfo
 
 from daemon.budget.model import Ceiling, Quota, Spend, Urgency
-from daemon.config.model import Budget
+from daemon.config.model import BudgetSettings
 
 WARN_AT = 0.8
 SHED_AT: dict[Urgency, float] = {"low": 75.0, "normal": 92.0}  # percent of a quota window
@@ -38,7 +38,7 @@ def when(moment: float, zone: tzinfo) -> str:
 def spend_ceilings(
     scope: str,
     spent: Spend,
-    settings: Budget,
+    settings: BudgetSettings,
     raised: Mapping[str, float],
     end: float | None,
     zone: tzinfo,
@@ -70,7 +70,12 @@ def share(name: str, agent: str, quota: Quota, limit: float, zone: tzinfo) -> Ce
 
 
 def own_work_shares(
-    agent: str, quota: Quota, settings: Budget, urgency: Urgency, morning: float, zone: tzinfo
+    agent: str,
+    quota: Quota,
+    settings: BudgetSettings,
+    urgency: Urgency,
+    morning: float,
+    zone: tzinfo,
 ) -> Iterator[Ceiling]:
     """The shares of a quota window at which the daemon's own work steps back."""
     # A window that resets before the morning is full again by then, and needs no reserve.

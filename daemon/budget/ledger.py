@@ -5,17 +5,17 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from daemon.base.clock import Clock
+from daemon.base.text import fingerprint
 from daemon.budget import totals
 from daemon.budget.model import AMOUNTS, COUNTS, Figures, Spend, Total, Usage
 from daemon.budget.price_list import PriceLists
 from daemon.budget.prices import FALLBACK, is_free, own_price, price
-from daemon.clock import Clock
 from daemon.config.model import Live
 from daemon.conversations.model import Conversation
 from daemon.events.log import Events
 from daemon.notices.board import Notices
 from daemon.store.database import Row, Store
-from daemon.text import fingerprint
 
 Priced = tuple[Usage, float, bool]  # with its dollars, and whether they are the fallback's
 

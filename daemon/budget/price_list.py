@@ -12,9 +12,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from daemon.errors import Refusal
-from daemon.home import write_file
-from daemon.log import logger
+from daemon.base.errors import Refusal
+from daemon.base.home import write_file
+from daemon.base.log import logger
 
 if TYPE_CHECKING:
     from genai_prices.data_snapshot import DataSnapshot

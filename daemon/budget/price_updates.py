@@ -4,16 +4,16 @@ import asyncio
 import ssl
 from urllib.parse import urlsplit
 
+from daemon.base.clock import Clock
+from daemon.base.errors import Refusal
+from daemon.base.home import Home
+from daemon.base.log import logger
+from daemon.base.proxies import proxy_for
 from daemon.budget import price_list
 from daemon.budget.service import Budget
-from daemon.clock import Clock
 from daemon.config.model import Live
-from daemon.errors import Refusal
 from daemon.execution.workers import Workers, WorkFailed
-from daemon.home import Home
-from daemon.log import logger
 from daemon.notices.board import Notices
-from daemon.proxies import proxy_for
 
 LARGEST = 16 * 2**20
 # All in seconds.

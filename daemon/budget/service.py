@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 
+from daemon.base.clock import Bell, Clock
+from daemon.base.errors import Refusal
 from daemon.budget import ceilings
 from daemon.budget.ceilings import Period
 from daemon.budget.ledger import Ledger
 from daemon.budget.model import Ceiling, Quota, Spend, Total, Urgency, Usage
 from daemon.budget.price_list import PriceLists
-from daemon.clock import Bell, Clock
 from daemon.config.model import Live
 from daemon.conversations.model import Conversation
-from daemon.errors import Refusal
 from daemon.events.log import Events
 from daemon.notices.board import Notices
 from daemon.notices.model import Button, Notice

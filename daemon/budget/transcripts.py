@@ -10,12 +10,12 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from daemon import usage_client
+from daemon.base.clock import Clock
+from daemon.base.log import logger
 from daemon.budget.model import AMOUNTS, Quota, Total, Usage
 from daemon.budget.service import Budget
-from daemon.clock import Clock
 from daemon.conversations.model import Conversation
 from daemon.execution.workers import Workers, WorkFailed
-from daemon.log import logger
 from daemon.store.database import Store
 from daemon.usage_client import PIECE, ROWS, whole_line
 

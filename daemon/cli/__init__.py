@@ -4,7 +4,7 @@ import os
 import sys
 
 from daemon import __version__
-from daemon.errors import Invalid, Refusal, Unreachable
+from daemon.base.errors import Invalid, Refusal, Unreachable
 
 COMMANDS = {
     "run": ("run:run", "Run the daemon in the foreground."),
@@ -14,18 +14,18 @@ COMMANDS = {
     "doctor": ("doctor:doctor", "Check the whole set-up, and say how to fix what is wrong."),
     "config": ("config:app", "Check the config."),
     "service": ("service:app", "Install nightdesk as a service."),
-    "status": ("desk:status", "Show what is going on."),
+    "status": ("status:status", "Show what is going on."),
     "pending": ("approvals:pending", "Show what waits for you."),
     "approve": ("approvals:approve", "Allow a call, or answer a question."),
     "deny": ("approvals:deny", "Deny a call."),
     "ask": ("approvals:ask", "Ask the owner and wait. Exit 0 if allowed, 1 if not."),
-    "notify": ("desk:notify", "Send the owner a notice."),
-    "away": ("desk:away", "Send approvals at once, and hold risky calls in every mode."),
-    "back": ("desk:back", "Give the terminal time to answer first."),
-    "pause": ("desk:pause", "Start no work and hold every call."),
-    "resume": ("desk:resume", "End the pause."),
-    "stop": ("desk:stop", "Stop a conversation at its next call."),
-    "tell": ("desk:tell", "Write to a conversation's agent."),
+    "notify": ("status:notify", "Send the owner a notice."),
+    "away": ("status:away", "Send approvals at once, and hold risky calls in every mode."),
+    "back": ("status:back", "Give the terminal time to answer first."),
+    "pause": ("status:pause", "Start no work and hold every call."),
+    "resume": ("status:resume", "End the pause."),
+    "stop": ("status:stop", "Stop a conversation at its next call."),
+    "tell": ("status:tell", "Write to a conversation's agent."),
     "flags": ("flags:flags", "Show the flags, and each sentinel's record."),
     "flag": ("flags:flag", "Set a flag to off, shadow or on."),
     "tail": ("events:tail", "Follow the events."),
@@ -69,7 +69,7 @@ def _dispatch(words: list[str]) -> int:
     if words and words[0] in table:
         table = {words[0]: table[words[0]]}
     else:
-        from daemon.plugins.manifest import discover
+        from daemon.config.manifest import discover
 
         for manifest in discover().values():
             for name, (target, text) in manifest.commands.items():

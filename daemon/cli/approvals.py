@@ -6,9 +6,9 @@ import time
 from datetime import datetime
 from typing import Any, Literal
 
-from daemon.cli.client import Client, segment
+from daemon.base.client import Client, segment
+from daemon.base.errors import Refusal, Unreachable
 from daemon.cli.output import complain, show
-from daemon.errors import Refusal, Unreachable
 
 
 def pending(*, json: bool = False) -> None:

@@ -6,14 +6,14 @@ import sys
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
-from daemon.attaching import Attacher, Attachment
-from daemon.cli.client import Client
-from daemon.cli.local import Check, Local
+from daemon.agents.attaching import Attacher, Attachment
+from daemon.base.client import Client
+from daemon.base.errors import Invalid, Refusal
+from daemon.base.home import Home, write_file
+from daemon.base.text import did_you_mean
 from daemon.cli.output import complain, show
-from daemon.errors import Invalid, Refusal
-from daemon.home import Home, write_file
-from daemon.plugins.manifest import refusals
-from daemon.text import did_you_mean
+from daemon.config.local import Check, Local
+from daemon.config.manifest import refusals
 
 
 def attach(

@@ -4,9 +4,9 @@ import sqlite3
 import time
 from pathlib import Path
 
+from daemon.base.errors import Refusal
+from daemon.base.home import Home
 from daemon.cli.output import show
-from daemon.errors import Refusal
-from daemon.home import Home
 from daemon.store.database import copy_database
 
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from cyclopts import App
 
-from daemon.cli.local import Local
+from daemon.base.errors import ConfigError
 from daemon.cli.output import complain, say, say_json
-from daemon.errors import ConfigError
+from daemon.config.local import Local
+from daemon.config.manifest import read_settings
 from daemon.jobs.spec import read_job
-from daemon.plugins.manifest import read_settings
 from daemon.policy.review import flaw
 
 app = App(name="config", help="Check the config.")

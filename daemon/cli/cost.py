@@ -5,11 +5,11 @@ import time
 
 from cyclopts import App
 
-from daemon.cli.client import Client
-from daemon.cli.local import Local
+from daemon.base.client import Client
+from daemon.base.clock import iso
+from daemon.base.errors import Refusal, Unreachable
 from daemon.cli.output import show
-from daemon.clock import iso
-from daemon.errors import Refusal, Unreachable
+from daemon.config.local import Local
 
 app = App(name="cost", help="Show spend and ceilings.")
 

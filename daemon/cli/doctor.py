@@ -5,16 +5,16 @@ import socket
 from collections.abc import Iterator
 from dataclasses import asdict
 
+from daemon.base.client import Client
+from daemon.base.errors import ConfigError, Refusal
+from daemon.base.home import Home
+from daemon.base.masking import mask, mask_data
 from daemon.cli import service
-from daemon.cli.client import Client
 from daemon.cli.config import problems
-from daemon.cli.local import Check, Local
 from daemon.cli.output import show
+from daemon.config.local import Check, Local
 from daemon.config.model import Config
-from daemon.errors import ConfigError, Refusal
 from daemon.execution.host import sandbox_obstacle, wsl_obstacle
-from daemon.home import Home
-from daemon.masking import mask, mask_data
 
 
 def doctor(*, json: bool = False) -> int:

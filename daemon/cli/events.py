@@ -17,12 +17,12 @@ from cyclopts import Parameter
 from rich.console import Console
 from rich.text import Text
 
-from daemon.cli.local import moment
-from daemon.errors import NotFound
+from daemon.base.errors import NotFound
+from daemon.base.home import Home
+from daemon.base.text import shorten, visible
+from daemon.cli.arguments import moment
 from daemon.events.model import Event, select_events
-from daemon.home import Home
 from daemon.store.database import open_read_only
-from daemon.text import shorten, visible
 
 _COLOURS = {
     "green": ("allowed", "succeeded", "running", "done", "delivered"),

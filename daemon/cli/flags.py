@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from daemon.cli.client import Client, segment
-from daemon.cli.local import Local
+from daemon.base.client import Client, segment
+from daemon.base.errors import ConfigError, Unreachable
 from daemon.cli.output import complain, local_time, show, table
 from daemon.config.edit import set_flag
-from daemon.errors import ConfigError, Unreachable
+from daemon.config.local import Local
 
 _COUNTS = ("spoke", "wouldHaveSpoken", "useful", "notUseful")
 

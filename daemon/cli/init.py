@@ -4,10 +4,10 @@ import math
 from typing import get_args
 from urllib.parse import urlsplit
 
-from daemon.cli.local import Local
-from daemon.cli.output import say
+from daemon.cli.output import prompt, say
 from daemon.config.edit import set_config
-from daemon.config.model import Budget, Profile
+from daemon.config.local import Local
+from daemon.config.model import BudgetSettings, Profile
 
 _PROFILES = """\
 What may agents do without asking you?
@@ -16,15 +16,6 @@ What may agents do without asking you?
   edit    also write inside the project.
   commit  also use local git. About one call in five will ask.
 From `test` up, calls run code that the agent itself can edit, such as a test or a Makefile."""
-
-
-def prompt(question: str) -> str:
-    """One line from the person. At the end of input it is empty, which keeps the default."""
-    try:
-        return input(question).strip()
-    except EOFError:
-        print()
-        return ""
 
 
 def init(
@@ -79,7 +70,7 @@ def _ask_ceiling(current: float | None) -> float | None:
     return current
 
 
-def _ask_price_updates(budget: Budget) -> bool:
+def _ask_price_updates(budget: BudgetSettings) -> bool:
     host, current = urlsplit(budget.prices_url).hostname, "yes" if budget.update_prices else "no"
     say("", f"Prices change, and new models appear. nightdesk can fetch them daily from {host}.")
     say("That host sees your IP address, and nothing of your work.")

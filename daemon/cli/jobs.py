@@ -10,13 +10,14 @@ from zoneinfo import ZoneInfo
 
 from cyclopts import App
 
-from daemon.cli.client import Client, segment
-from daemon.cli.local import Local, setting
+from daemon.base.client import Client, segment
+from daemon.base.errors import Invalid, NotFound
+from daemon.base.text import span
+from daemon.cli.arguments import setting
 from daemon.cli.output import local_time, say, show, table
 from daemon.config.fields import check_zone
-from daemon.errors import Invalid, NotFound
-from daemon.jobs.schedule import Cron, cron_fields, cron_in_words
-from daemon.text import span
+from daemon.config.local import Local
+from daemon.jobs.triggers.schedule import Cron, cron_fields, cron_in_words
 
 app = App(name="jobs", help="List, add and steer jobs.")
 

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from daemon.masking import mask
-from daemon.text import visible
+from daemon.base.masking import mask
+from daemon.base.text import visible
 
 
 def say(*lines: str) -> None:
@@ -41,3 +41,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
 def local_time(moment: str | None) -> str:
     """An ISO time from the daemon, on this machine's clock."""
     return f"{datetime.fromisoformat(moment).astimezone():%Y-%m-%d %H:%M:%S}" if moment else ""
+
+
+def prompt(question: str) -> str:
+    """One line from the person. At the end of input it is empty, which keeps the default."""
+    try:
+        return input(question).strip()
+    except EOFError:
+        print()
+        return ""

@@ -11,16 +11,17 @@ from typing import Any
 
 from cyclopts import App
 
-from daemon.calls import Call
-from daemon.cli.client import Client, segment
-from daemon.cli.local import Local, moment
+from daemon.base.calls import Call
+from daemon.base.client import Client, segment
+from daemon.base.errors import Invalid
+from daemon.base.home import Home
+from daemon.cli.arguments import moment
 from daemon.cli.output import show, table
+from daemon.config.local import Local
+from daemon.config.manifest import protected_paths
 from daemon.config.model import Live, Profile
 from daemon.conversations.model import find_project
-from daemon.errors import Invalid
 from daemon.events.model import Event, select_events
-from daemon.home import Home
-from daemon.plugins.manifest import protected_paths
 from daemon.policy.granted import APPLICABLE
 from daemon.policy.model import Asker, Verdict
 from daemon.policy.review import overreach

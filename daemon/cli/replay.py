@@ -2,13 +2,14 @@
 
 import time
 
-from daemon.cli.local import Local, moment, setting
+from daemon.base.clock import iso
+from daemon.base.errors import Invalid
+from daemon.cli.arguments import moment, setting
 from daemon.cli.output import local_time, show
-from daemon.clock import iso
-from daemon.errors import Invalid
+from daemon.config.local import Local
+from daemon.config.manifest import read_settings
 from daemon.events.model import Event, select_events
-from daemon.plugins import detector
-from daemon.plugins.manifest import read_settings
+from daemon.runtime import detector
 from daemon.store.database import open_read_only
 
 

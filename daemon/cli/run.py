@@ -1,9 +1,9 @@
 """`nightdesk run`."""
 
-from daemon import app
+from daemon.base.errors import ConfigError
+from daemon.base.home import Home
 from daemon.cli.output import complain
-from daemon.errors import ConfigError
-from daemon.home import Home
+from daemon.runtime import app
 
 
 def run(*, launchd: bool = False) -> None:

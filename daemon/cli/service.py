@@ -11,14 +11,20 @@ from pathlib import Path
 
 from cyclopts import App
 
-from daemon.cli.local import Check, Local
+from daemon.base.errors import Invalid, Refusal
+from daemon.base.home import Home, write_file
+from daemon.base.masking import MASK
 from daemon.cli.output import show
-from daemon.errors import Invalid, Refusal
-from daemon.home import Home, write_file
-from daemon.masking import MASK
-from daemon.plugins.manifest import credentials, discover
-from daemon.service.environment import kept, with_logins
-from daemon.service.units import LABEL, environment_file, launchd_plist, literal, systemd_unit
+from daemon.config.local import Check, Local
+from daemon.config.manifest import credentials, discover
+from daemon.runtime.service.environment import kept, with_logins
+from daemon.runtime.service.units import (
+    LABEL,
+    environment_file,
+    launchd_plist,
+    literal,
+    systemd_unit,
+)
 
 app = App(name="service", help="Install nightdesk as a service.")
 

@@ -2,7 +2,7 @@
 
 from cyclopts import App
 
-from daemon.cli.client import Client, segment
+from daemon.base.client import Client, segment
 from daemon.cli.output import local_time, show, table
 
 app = App(name="token", help="Give an agent or a machine a token of its own.")

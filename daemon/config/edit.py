@@ -3,10 +3,11 @@
 from collections.abc import Mapping, MutableMapping, Sequence
 from typing import Any
 
-from daemon.config.load import parse_toml, read_text
-from daemon.errors import ConfigError, Invalid
-from daemon.home import Home, write_file
-from daemon.text import did_you_mean
+from daemon.base.errors import ConfigError, Invalid
+from daemon.base.files import read_text
+from daemon.base.home import Home, write_file
+from daemon.base.text import did_you_mean
+from daemon.config.load import parse_toml
 
 
 def set_config(home: Home, key: Sequence[str], value: object) -> None:

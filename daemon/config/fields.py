@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo, available_timezones
 import durationpy
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from daemon.errors import ConfigError
-from daemon.text import did_you_mean
+from daemon.base.errors import ConfigError
+from daemon.base.text import did_you_mean
 
 _UNIT_WORDS = re.compile(r"(?<=\d)(?:(s)ec(?:ond)?|(m)in(?:ute)?|(h)(?:ou)?r|(d)ay|(w)eek)s?")
 _LONGEST = 10 * 366 * 86400

@@ -11,16 +11,16 @@ from typing import Any
 
 from dotenv.parser import parse_stream
 
+from daemon.base.errors import ConfigError
+from daemon.base.files import read_text
+from daemon.base.home import Home
+from daemon.base.masking import remember_secret
+from daemon.base.text import did_you_mean
 from daemon.config.fields import read_table
-from daemon.config.model import Config, Core, JobDefaults, Mode
-from daemon.errors import ConfigError
-from daemon.home import Home
-from daemon.masking import remember_secret
-from daemon.plugins.manifest import Manifest
-from daemon.text import did_you_mean
+from daemon.config.manifest import Manifest
+from daemon.config.model import Config, CoreSettings, JobDefaults, Mode
 
 PREFIX = "NIGHTDESK_"
-MAX_FILE = 2**20
 _SECRET_KEY = re.compile("token|secret|password|key$", re.IGNORECASE)
 # As pasted from a web page, and before any string or comment on its line.
 _ODD_SPACE = re.compile(r"""^[^"'#\n]*?([\xa0\u2000-\u200b\u202f\u3000])""", re.MULTILINE)
@@ -37,22 +37,6 @@ def load(home: Home, manifests: Mapping[str, Manifest]) -> Config:
             _remember_secrets(values)
             config = _build(values, manifests, origin)
     return config
-
-
-def read_text(path: Path) -> str:
-    """The text of a file that the owner types; empty if there is none."""
-    try:
-        if path.is_fifo() or (path.is_char_device() and not path.samefile(os.devnull)):
-            raise ConfigError(f"{path}: a pipe or a device cannot be read; make it a plain file")
-        if path.stat().st_size > MAX_FILE:
-            raise ConfigError(f"{path}: larger than the limit of 1 MiB")
-        return path.read_text("utf-8-sig")
-    except FileNotFoundError:
-        return ""
-    except OSError as error:
-        raise ConfigError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        raise ConfigError(f"{path}: byte {error.start} is not UTF-8; save it as UTF-8") from None
 
 
 def parse_toml(text: str, path: Path) -> dict[str, Any]:
@@ -97,7 +81,7 @@ def _lay_over(
     values: dict[str, Any], name: str, text: str, manifests: Mapping[str, Manifest], origin: str
 ) -> None:
     parts = name.removeprefix(PREFIX).split("__")
-    if len(parts) == 1 and parts[0].lower() not in Core.model_fields:
+    if len(parts) == 1 and parts[0].lower() not in CoreSettings.model_fields:
         raise ConfigError(
             f"{origin}: unknown key {name}; two underscores go between a table and its key, "
             f"as in {PREFIX}{parts[0].replace('_', '__', 1)}"
@@ -120,7 +104,7 @@ def _lay_over(
 def _build(values: dict[str, Any], manifests: Mapping[str, Manifest], origin: str) -> Config:
     try:
         _check_names(values, manifests)
-        own = {key: value for key, value in values.items() if key in Core.model_fields}
+        own = {key: value for key, value in values.items() if key in CoreSettings.model_fields}
         jobs = {}
         if isinstance(listed := own.get("jobs"), dict):
             jobs = {name: job for name, job in listed.items() if isinstance(job, dict)}
@@ -130,7 +114,7 @@ def _build(values: dict[str, Any], manifests: Mapping[str, Manifest], origin: st
                 raise ConfigError(
                     f"jobs.{min(misplaced)} belongs in a table [jobs.NAME]; [jobs] takes {known}"
                 )
-        core = read_table(Core, own)
+        core = read_table(CoreSettings, own)
         for flag in core.flags.keys() - manifests.keys():
             raise ConfigError(f"unknown flag {flag!r}{did_you_mean(flag, manifests)}")
     except ConfigError as error:
@@ -140,7 +124,7 @@ def _build(values: dict[str, Any], manifests: Mapping[str, Manifest], origin: st
     return Config(core, modes, tables, jobs)
 
 
-def mode_of(manifest: Manifest, core: Core, table: object) -> Mode:
+def mode_of(manifest: Manifest, core: CoreSettings, table: object) -> Mode:
     if manifest.name in core.flags:
         return core.flags[manifest.name]
     if manifest.needs and not (isinstance(table, dict) and table.get(manifest.needs)):
@@ -150,7 +134,7 @@ def mode_of(manifest: Manifest, core: Core, table: object) -> Mode:
 
 def _check_names(values: dict[str, Any], manifests: Mapping[str, Manifest]) -> None:
     tables = [manifest.table.partition(".") for manifest in manifests.values()]
-    known = {*Core.model_fields, *(outer for outer, _, _ in tables)}
+    known = {*CoreSettings.model_fields, *(outer for outer, _, _ in tables)}
     for key, value in values.items():
         if key not in known:
             raise ConfigError(f"unknown key {key!r}{did_you_mean(key, known)}")

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any, get_args
 
+from daemon.config.manifest import Manifest
 from daemon.config.model import PRICES_URL, Config, Profile
-from daemon.plugins.manifest import Manifest
 
 Snapshot = dict[str, Any]
 

@@ -20,7 +20,7 @@ from daemon.config.fields import (
     ZoneName,
     parse_time_of_day,
 )
-from daemon.policy.rules import parse_rules
+from daemon.config.rules import parse_rules
 
 Mode = Literal["off", "shadow", "on"]
 Profile = Literal["read", "test", "edit", "commit"]
@@ -59,19 +59,19 @@ def _folder(key: str) -> str:
 Rules = Annotated[Texts, AfterValidator(_rules)]
 
 
-class Server(Table):
+class ServerSettings(Table):
     host: str = Field(default="127.0.0.1", min_length=1)
     port: int = Field(default=7788, ge=0, le=65535)
 
 
-class Approvals(Table):
+class ApprovalSettings(Table):
     grace: Duration = 10
     timeout: PositiveDuration = 8 * 3600
     desk_hold: Duration = 20
     away_again: PositiveDuration = 300
 
 
-class Notices(Table):
+class NoticeSettings(Table):
     quiet_hours: Annotated[tuple[time, time] | None, BeforeValidator(_hours)] = None
     wake: bool = False
     long_turn: Duration = 120
@@ -85,7 +85,7 @@ class ProjectPolicy(Table):
     relax: tuple[Guard, ...] = ()
 
 
-class Policy(ProjectPolicy):
+class PolicySettings(ProjectPolicy):
     profile: Profile = "read"
     judge_all: bool = False
     projects: dict[Annotated[str, AfterValidator(_folder)], ProjectPolicy] = Field(
@@ -114,7 +114,7 @@ class Price(Table):
     web_search: float = Field(default=0.01, ge=0)  # for each
 
 
-class Budget(Table):
+class BudgetSettings(Table):
     daily_usd: Dollars = None
     weekly_usd: Dollars = None
     run_usd: Dollars = None
@@ -139,24 +139,24 @@ class JobDefaults(Table):
     sandbox: bool = True
 
 
-class Logs(Table):
+class LogSettings(Table):
     level: Literal["debug", "info", "warning", "error"] = "info"
     max_size: ByteSize = Field(default=ByteSize(20 * 2**20), ge=1024)
     keep: int = Field(default=5, ge=1, le=1000)
     retention: Annotated[Duration, Field(ge=8 * 86400)] = 90 * 86400
 
 
-class Core(Table):
+class CoreSettings(Table):
     timezone: ZoneName | None = None
     development: bool = False
-    server: Server = Field(default_factory=Server)
+    server: ServerSettings = Field(default_factory=ServerSettings)
     flags: dict[str, Annotated[Mode, BeforeValidator(_mode)]] = Field(default_factory=dict)
-    approvals: Approvals = Field(default_factory=Approvals)
-    notices: Notices = Field(default_factory=Notices)
-    policy: Policy = Field(default_factory=Policy)
-    budget: Budget = Field(default_factory=Budget)
+    approvals: ApprovalSettings = Field(default_factory=ApprovalSettings)
+    notices: NoticeSettings = Field(default_factory=NoticeSettings)
+    policy: PolicySettings = Field(default_factory=PolicySettings)
+    budget: BudgetSettings = Field(default_factory=BudgetSettings)
     jobs: JobDefaults = Field(default_factory=JobDefaults)
-    logs: Logs = Field(default_factory=Logs)
+    logs: LogSettings = Field(default_factory=LogSettings)
 
     @cached_property
     def zone(self) -> tzinfo:
@@ -167,7 +167,7 @@ class Core(Table):
 class Config:
     """One reading of the settings. Jobs and plug-in tables are checked by their owners."""
 
-    core: Core
+    core: CoreSettings
     modes: dict[str, Mode]
     tables: dict[str, Any]
     jobs: dict[str, dict[str, Any]]
@@ -180,5 +180,5 @@ class Live:
     current: Config
 
     @property
-    def core(self) -> Core:
+    def core(self) -> CoreSettings:
         return self.current.core

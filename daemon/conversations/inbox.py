@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from daemon.clock import Bell, Clock
+from daemon.base.clock import Bell, Clock
+from daemon.base.errors import NotFound
 from daemon.conversations.model import Conversation
-from daemon.errors import NotFound
 from daemon.events.log import Events
 from daemon.notices.board import Notices
 from daemon.notices.model import Notice
@@ -23,7 +23,7 @@ _HEADINGS = {
 
 
 @dataclass(frozen=True)
-class Letter:
+class InboxEntry:
     id: int
     conversation: str
     origin: Origin
@@ -68,6 +68,9 @@ class Inbox:
             self._store.after_commit(self.changed.ring)
         return entry
 
+    def put_from_owner(self, conversation: str, text: str, by: str) -> None:
+        self.put(conversation, text, origin="owner", sender=by)
+
     def has_word_from_owner(self, conversation: str) -> bool:
         """Only the owner's words are worth waking an agent that has stopped."""
         return any(row["origin"] == "owner" for row in self._waiting(conversation))
@@ -85,11 +88,11 @@ class Inbox:
                     self._delivered(row)
         return "\n\n".join(parts)
 
-    def letters(self, conversation: str, *origins: Origin) -> list[Letter]:
+    def letters(self, conversation: str, *origins: Origin) -> list[InboxEntry]:
         """What has come from these origins, delivered or not, newest first."""
         marks = ", ".join("?" * len(origins))
         sql = f"SELECT * FROM inbox WHERE conversation = ? AND origin IN ({marks}) ORDER BY id DESC"
-        return [Letter(**row) for row in self._store.all(sql, (conversation, *origins))]
+        return [InboxEntry(**row) for row in self._store.all(sql, (conversation, *origins))]
 
     def unread(self, conversation: str, origin: Origin, sender: str) -> list[str]:
         waiting = self._waiting(conversation)

@@ -6,7 +6,7 @@ import sqlite3
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from daemon.calls import plain_path
+from daemon.base.calls import plain_path
 
 State = Literal["idle", "working", "waiting", "ended"]
 
@@ -14,7 +14,7 @@ _SOME_HOME = re.compile(r"/|/root|/(?:home|Users)(?:/[^/]+)?")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Speaker:
+class SessionRef:
     """Who a report comes from."""
 
     agent: str

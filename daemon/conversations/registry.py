@@ -3,12 +3,12 @@
 from dataclasses import asdict, replace
 from typing import Any
 
-from daemon.clock import Clock
-from daemon.conversations.model import Conversation, Speaker, State, find_project
-from daemon.errors import Invalid, NotFound
+from daemon.base.clock import Clock
+from daemon.base.errors import Invalid, NotFound
+from daemon.base.text import new_id
+from daemon.conversations.model import Conversation, SessionRef, State, find_project
 from daemon.events.log import Events
 from daemon.store.database import Store
-from daemon.text import new_id
 
 SEEN_STEP = 5.0  # `seen` is only this exact, which saves a write on most calls
 
@@ -23,7 +23,7 @@ class Conversations:
             raise NotFound(f"there is no conversation {conversation}")
         return Conversation.from_row(row)
 
-    def find(self, speaker: Speaker) -> Conversation | None:
+    def find(self, speaker: SessionRef) -> Conversation | None:
         row = self._store.one(
             "SELECT * FROM conversations WHERE host = ? AND agent = ? AND session = ?",
             (speaker.host, speaker.agent, speaker.session),
@@ -45,7 +45,7 @@ class Conversations:
         sql = "SELECT * FROM conversations WHERE seen >= ? AND state != 'ended' ORDER BY seen DESC"
         return list(map(Conversation.from_row, self._store.all(sql, (self._clock() - 86400,))))
 
-    def meet(self, speaker: Speaker) -> Conversation:
+    def meet(self, speaker: SessionRef) -> Conversation:
         """The speaker's conversation, created if this is the first that is heard of it."""
         if not speaker.session:
             raise Invalid("the payload names no session")
@@ -75,7 +75,7 @@ class Conversations:
             self.introduce(new, speaker, before=None)
         return new
 
-    def introduce(self, who: Conversation, speaker: Speaker, before: State | None) -> None:
+    def introduce(self, who: Conversation, speaker: SessionRef, before: State | None) -> None:
         self._events.emit(
             "conversations", "conversation.started", who.id, before, who.state,
             conversation=who.id, agent=who.agent, host=who.host, session=who.session,

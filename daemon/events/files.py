@@ -8,7 +8,7 @@ from collections.abc import Callable
 from io import BufferedWriter
 from pathlib import Path
 
-from daemon.config.model import Live, Logs
+from daemon.config.model import Live, LogSettings
 from daemon.events.log import Events
 from daemon.events.model import Event
 from daemon.store.database import Store
@@ -37,7 +37,7 @@ class LogFile:
         self._path, self._where, self._store = path, where, store
         self._position: int | None = None
 
-    def write_some(self, newest: int, settings: Logs) -> bool:
+    def write_some(self, newest: int, settings: LogSettings) -> bool:
         """Append one batch. True if there is more."""
         position = self._resume(newest, settings) if self._position is None else self._position
         rows = self._store.all(
@@ -53,7 +53,7 @@ class LogFile:
             self._store.put(f"written:{self._path.name}", self._position)
         return more
 
-    def _resume(self, newest: int, settings: Logs) -> int:
+    def _resume(self, newest: int, settings: LogSettings) -> int:
         noted = int(self._store.get(f"written:{self._path.name}") or 0)
         written = last_seq(self._path)
         if written is None:  # just rotated, or removed from outside
@@ -65,7 +65,7 @@ class LogFile:
         self._open().close()
         return written
 
-    def _append(self, lines: list[str], settings: Logs) -> None:
+    def _append(self, lines: list[str], settings: LogSettings) -> None:
         file = self._open()
         try:
             size = file.tell()

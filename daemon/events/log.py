@@ -5,9 +5,10 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any
 
-from daemon.clock import Clock
+from daemon.base.clock import Clock
+from daemon.base.masking import mask_data
+from daemon.events.data import EventData, EventName, names_of
 from daemon.events.model import Event, select_events
-from daemon.masking import mask_data
 from daemon.store.database import Store
 
 _PAGE = 1000
@@ -24,7 +25,7 @@ class Events:
     def emit(
         self,
         source: str,
-        event: str,
+        event: str | EventData,
         subject: str | None,
         before: str | None = None,
         after: str | None = None,
@@ -34,7 +35,13 @@ class Events:
         shadow: bool = False,
         **detail: Any,
     ) -> None:
-        """Record a transition, in the transaction that makes it."""
+        """Record a transition, in the transaction that makes it.
+
+        Give a typed record, or a name with the detail as keywords.
+        """
+        if isinstance(event, EventData):
+            detail = event.to_detail() | detail
+            event = event.name_at(source)
         now, detail = self._clock(), mask_data(detail)
         where = (source, event, subject, before, after, shadow, source in self.sentinels)
         with self._store.transaction():
@@ -69,12 +76,12 @@ class Events:
         *,
         since: float,
         until: float | None = None,
-        names: Sequence[str] = (),
+        names: Sequence[EventName] = (),
         conversation: str | None = None,
     ) -> AsyncIterator[Event]:
         """Stored events, oldest first, read a page at a time off the event loop."""
         sql, values = select_events(
-            names=names, since=since, until=until, conversation=conversation
+            names=names_of(names), since=since, until=until, conversation=conversation
         )
         found = await self._store.read(sql.replace("SELECT *", "SELECT seq"), values)
         for start in range(0, len(found), _PAGE):

@@ -4,13 +4,18 @@ import json
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
-from daemon.clock import iso
+from daemon.base.clock import iso
+from daemon.events.data import EventData
+
+D = TypeVar("D", bound=EventData)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Event:
+    """One stored transition. `of` and `read` give its detail as a typed record."""
+
     seq: int = 0
     ts: float
     source: str = ""
@@ -28,6 +33,17 @@ class Event:
         del values["sentinel"]
         values.update(shadow=bool(row["shadow"]), detail=json.loads(row["detail"]))
         return cls(**values)
+
+    def is_a(self, *kinds: type[EventData]) -> bool:
+        return any(self.event == kind.name_at(self.source) for kind in kinds)
+
+    def of(self, kind: type[D]) -> D | None:
+        """Its detail if the event is of this kind, and otherwise None."""
+        return self.read(kind) if self.event == kind.name_at(self.source) else None
+
+    def read(self, kind: type[D]) -> D:
+        """Its detail, for a reader that knows the kind, or a base that several kinds share."""
+        return kind.from_detail(self.detail)
 
     def wire(self) -> dict[str, Any]:
         """The form of a line in audit.jsonl."""

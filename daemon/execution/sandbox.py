@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from daemon.errors import Refusal
+from daemon.base.errors import Refusal
+from daemon.base.home import Home
+from daemon.base.text import fingerprint
 from daemon.execution.arguments import bash_command, too_long
 from daemon.execution.host import ISOLATION, sandbox_obstacle
 from daemon.execution.mounts import Layout, mounts
 from daemon.execution.process import Finished, base_environment, run_to_end
-from daemon.home import Home
-from daemon.text import fingerprint
 
 _TOOL_HOMES = {
     "PYENV_ROOT": ".pyenv",

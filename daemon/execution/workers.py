@@ -15,10 +15,10 @@ from asyncio.subprocess import PIPE, Process
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from daemon import log
-from daemon.errors import Refusal
+from daemon.base import log
+from daemon.base.errors import Refusal
+from daemon.base.masking import adopt_secrets, known_secrets
 from daemon.execution.process import base_environment
-from daemon.masking import adopt_secrets, known_secrets
 
 T = TypeVar("T")
 

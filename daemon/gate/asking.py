@@ -9,11 +9,11 @@ from daemon.config.model import Live
 from daemon.conversations.inbox import Inbox
 from daemon.conversations.model import Conversation
 from daemon.conversations.open_calls import OpenCalls
-from daemon.conversations.reports import Reports
-from daemon.gate import route
+from daemon.gate import disposition
 from daemon.gate.holding import Holding
 from daemon.gate.model import Ruling, RunRules
-from daemon.gate.pairing import Case
+from daemon.gate.pairing import GateRequest
+from daemon.gate.reports import Reports
 from daemon.policy.model import Verdict
 from daemon.store.database import Row, Store
 
@@ -31,7 +31,7 @@ class Asking:
 
     def open_card(
         self,
-        case: Case,
+        case: GateRequest,
         who: Conversation,
         row: Row,
         *,
@@ -69,7 +69,7 @@ class Asking:
         self.calls.update(row["id"], approval=approval.id)
         return approval
 
-    def _why(self, case: Case, verdict: Verdict, hold: Hold) -> str:
+    def _why(self, case: GateRequest, verdict: Verdict, hold: Hold) -> str:
         if hold and (limit := self.budget.reached(case.speaker.agent)):
             return limit.message
         if case.hook.terminal == "over":
@@ -78,7 +78,7 @@ class Asking:
             return "the agent's own settings want a person for this"
         return verdict.reason
 
-    async def await_answer(self, case: Case, row: Row, approval: Approval) -> Ruling | None:
+    async def await_answer(self, case: GateRequest, row: Row, approval: Approval) -> Ruling | None:
         """None when a hold was lifted and the call must be judged anew."""
         hook = case.hook
         gives_way = hook.terminal in ("hidden", "over") if case.prompting else hook.can_prompt
@@ -99,9 +99,9 @@ class Asking:
             # A call with a dialog stays open: the terminal may have said yes first.
             elif approval.status != "allowed" and not case.prompting:
                 self.calls.remove(row["id"])
-        return route.ruling_of(approval, case.call)
+        return disposition.ruling_of(approval, case.call)
 
-    def _give_way(self, case: Case, approval: Approval) -> Ruling:
+    def _give_way(self, case: GateRequest, approval: Approval) -> Ruling:
         """The owner is at the desk, where the waiting hook keeps the agent's own dialog hidden."""
         if not case.prompting:
             return Ruling(outcome="prompt", reason=approval.subject.why)
@@ -114,7 +114,7 @@ class Asking:
         return Ruling(outcome="pass")
 
 
-def _cancelled(case: Case, approval: Approval) -> Ruling:
+def _cancelled(case: GateRequest, approval: Approval) -> Ruling:
     # Before a call, no opinion would let it run.
     safe = case.prompting and not case.speaker.run and approval.by != "owner"
     return Ruling(

@@ -7,14 +7,14 @@ import sqlite3
 
 from daemon.approvals.ledger import Approvals
 from daemon.approvals.model import Approval
-from daemon.clock import Bell, Clock
+from daemon.base.clock import Bell, Clock
 from daemon.config.model import Live
 from daemon.conversations.inbox import Inbox
 from daemon.conversations.model import Conversation
 from daemon.conversations.registry import Conversations
-from daemon.desk import Desk
-from daemon.gate.model import Line, StillWaiting
-from daemon.gate.presence import Presence
+from daemon.gate.desk import Desk
+from daemon.gate.model import HookConnection, StillWaiting
+from daemon.gate.waiting_hooks import WaitingHooks
 
 POLL = 25.0  # below the idle limit of common proxies
 
@@ -23,7 +23,7 @@ class Holding:
     def __init__(
         self,
         approvals: Approvals,
-        presence: Presence,
+        presence: WaitingHooks,
         conversations: Conversations,
         inbox: Inbox,
         desk: Desk,
@@ -33,13 +33,15 @@ class Holding:
         self._approvals, self._presence, self._conversations = approvals, presence, conversations
         self._inbox, self._desk, self._live, self._clock = inbox, desk, live, clock
 
-    def patience(self, line: Line, wanted: float) -> float:
+    def patience(self, line: HookConnection, wanted: float) -> float:
         """How long to hold, so that the answer is a deny and not the hook's own time-out."""
         if line.left is None:
             return wanted
         return min(wanted, line.left - min(line.left / 4, 5))
 
-    async def for_person(self, approval: Approval, line: Line, *, gives_way: bool) -> Approval:
+    async def for_person(
+        self, approval: Approval, line: HookConnection, *, gives_way: bool
+    ) -> Approval:
         """The approval once it is settled. It is still pending if the hook should give way."""
         poll_ends = self._poll_ends(line)
         try:
@@ -57,7 +59,7 @@ class Holding:
             raise
         return approval
 
-    async def while_paused(self, line: Line) -> bool:
+    async def while_paused(self, line: HookConnection) -> bool:
         """False if the pause outlasts the hook."""
         poll_ends = self._poll_ends(line)
         longest = self._live.core.approvals.timeout if line.left is None else math.inf
@@ -68,7 +70,7 @@ class Holding:
             await self._nap(self._desk.changed, until, poll_ends)
         return True
 
-    async def for_owners_word(self, who: Conversation, line: Line) -> str:
+    async def for_owners_word(self, who: Conversation, line: HookConnection) -> str:
         """Wait beside an agent that has stopped. Empty once it works again, ends, or time is up."""
         poll_ends = self._poll_ends(line)
         until = self._clock() + self.patience(line, self._live.core.approvals.timeout)
@@ -78,7 +80,7 @@ class Holding:
             await self._nap(self._inbox.changed, until, poll_ends)
         return ""
 
-    def _poll_ends(self, line: Line) -> float:
+    def _poll_ends(self, line: HookConnection) -> float:
         if not line.request:
             return math.inf  # a plain HTTP hook cannot come back, so it is held in one piece
         # The first reply is immediate. It tells the client that from now on it must retry.

@@ -7,7 +7,7 @@ from daemon.config.model import Profile
 
 
 @dataclass(frozen=True, kw_only=True)
-class Line:
+class HookConnection:
     """The connection that an answer would travel on. `Request.line` gives a hook's."""
 
     request: str = ""  # the hook client's id, the same across its retries
@@ -19,7 +19,7 @@ class Line:
 
 @dataclass(frozen=True, kw_only=True)
 class Hook:
-    line: Line = field(default_factory=Line)
+    line: HookConnection = field(default_factory=HookConnection)
     call_id: str = ""  # the agent's own, where the payload has one
     # While this hook waits, the agent's own dialog is answerable, held back, or does not exist.
     # over: the agent has refused the call already, and would only be told to try it again.
@@ -58,3 +58,15 @@ class RunRules:
 
 class StillWaiting(Exception):
     """Ends one poll of the hook client, which then asks again. Bridges let it rise."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScriptRequest:
+    """Who asks, and on what terms."""
+
+    asker: str = ""  # a named token; only it and the owner will see the approval
+    host: str = ""
+    session: str | None = None
+    key: str | None = None
+    timeout: float | None = None
+    label: str = ""  # names the asker on the card

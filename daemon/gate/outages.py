@@ -10,14 +10,14 @@ import math
 import time
 from dataclasses import dataclass, replace
 
-from daemon.clock import iso
-from daemon.desk import Desk
+from daemon.base.clock import iso
+from daemon.base.home import Home
+from daemon.base.text import span
 from daemon.events.log import Events
-from daemon.home import Home
+from daemon.gate.desk import Desk
 from daemon.notices.board import Notices
 from daemon.notices.model import Notice
 from daemon.store.database import Store
-from daemon.text import span
 
 BEAT = 2.0
 STOOD_STILL = 15.0  # a beat that is this late

@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 
 from daemon.approvals.ledger import Approvals
-from daemon.calls import Call
-from daemon.conversations.model import Conversation, Speaker
+from daemon.base.calls import Call
+from daemon.conversations.model import Conversation, SessionRef
 from daemon.conversations.open_calls import OpenCalls
 from daemon.conversations.registry import Conversations
 from daemon.gate.model import Hook
-from daemon.gate.presence import Presence
+from daemon.gate.waiting_hooks import WaitingHooks
 from daemon.store.database import Row
 
 
 @dataclass(frozen=True)
-class Case:
-    speaker: Speaker
+class GateRequest:
+    speaker: SessionRef
     call: Call
     hook: Hook
     prompting: bool  # the agent would ask a person now; otherwise it only announces the call
@@ -25,9 +25,9 @@ class Pairing:
     conversations: Conversations
     calls: OpenCalls
     approvals: Approvals
-    presence: Presence
+    presence: WaitingHooks
 
-    def pair(self, case: Case, who: Conversation) -> tuple[Row, bool]:
+    def pair(self, case: GateRequest, who: Conversation) -> tuple[Row, bool]:
         """The open call that this request is about, and whether this is the first word of it."""
         request, native = case.hook.line.request, case.hook.call_id
         alike = self.calls.alike(who.id, case.speaker.actor, case.call.fingerprint)
@@ -48,7 +48,7 @@ class Pairing:
             self.calls.update(row["id"], prompt_request=request)
         return row, known is None
 
-    def is_asked_again(self, case: Case) -> bool:
+    def is_asked_again(self, case: GateRequest) -> bool:
         """Whether this very request has opened a card before."""
         who, request = self.conversations.find(case.speaker), case.hook.line.request
         alike = self.calls.alike(who.id, case.speaker.actor, case.call.fingerprint) if who else []

@@ -4,32 +4,21 @@ from dataclasses import dataclass, replace
 
 from daemon.approvals.ledger import Approvals
 from daemon.approvals.model import Approval, Status, Subject
-from daemon.calls import Call
-from daemon.clock import Clock
-from daemon.conversations.model import Conversation, Speaker, find_project
+from daemon.base.calls import Call
+from daemon.base.clock import Clock
+from daemon.base.errors import Refusal
+from daemon.base.masking import mask_card
+from daemon.base.text import fingerprint
+from daemon.conversations.model import Conversation, SessionRef, find_project
 from daemon.conversations.registry import Conversations
-from daemon.desk import Desk
-from daemon.errors import Refusal
-from daemon.gate.judge import Judge, Prepared
-from daemon.masking import mask_card
+from daemon.gate.desk import Desk
+from daemon.gate.model import ScriptRequest
+from daemon.gate.verdicts import Judge, Prepared
 from daemon.policy.model import Asker, Verdict
 from daemon.store.database import Store
-from daemon.text import fingerprint
 
 AGENT = "script"
 TURN_GAP = 1800.0  # a script reports no turns, so this much silence ends one
-
-
-@dataclass(frozen=True, kw_only=True)
-class Petition:
-    """Who asks, and on what terms."""
-
-    asker: str = ""  # a named token; only it and the owner will see the approval
-    host: str = ""
-    session: str | None = None
-    key: str | None = None
-    timeout: float | None = None
-    label: str = ""  # names the asker on the card
 
 
 @dataclass
@@ -41,7 +30,9 @@ class ScriptGate:
     desk: Desk
     clock: Clock
 
-    def ask(self, text: str, petition: Petition, cwd: str = "", *, masked: str = "") -> Approval:
+    def ask(
+        self, text: str, petition: ScriptRequest, cwd: str = "", *, masked: str = ""
+    ) -> Approval:
         """A yes-or-no question that only a person can answer.
 
         A caller that has had a long text masked off the event loop gives that as `masked`.
@@ -51,7 +42,7 @@ class ScriptGate:
             subject, fingerprint(text), petition, None, None
         )
 
-    async def examine(self, call: Call, petition: Petition) -> Prepared:
+    async def examine(self, call: Call, petition: ScriptRequest) -> Prepared:
         """The part of a submission that may take long, and so comes before any transaction."""
         who = self._meet(petition, call.cwd)
         project = who.project if who else find_project(call.cwd, remote=bool(petition.host))
@@ -59,7 +50,7 @@ class ScriptGate:
         prepared = await self.judge.in_full(call, who, asker)
         return replace(prepared, subject=replace(prepared.subject, project=project))
 
-    def submit(self, call: Call, petition: Petition, examined: Prepared) -> Approval:
+    def submit(self, call: Call, petition: ScriptRequest, examined: Prepared) -> Approval:
         if repeat := self._repeat(petition, call.fingerprint, call.cwd):
             return repeat
         with self.store.transaction():
@@ -82,16 +73,16 @@ class ScriptGate:
                 settled = ("allowed", "policy", verdict.reason)
             return self._open(subject, call.fingerprint, petition, who, settled)
 
-    def _repeat(self, petition: Petition, mark: str, cwd: str) -> Approval | None:
+    def _repeat(self, petition: ScriptRequest, mark: str, cwd: str) -> Approval | None:
         earlier = self.approvals.by_key(petition.asker, petition.key) if petition.key else None
         if earlier and (earlier.fingerprint, earlier.subject.cwd) != (mark, cwd):
             raise Refusal("this key was already used for another call")
         return earlier
 
-    def _meet(self, petition: Petition, cwd: str) -> Conversation | None:
+    def _meet(self, petition: ScriptRequest, cwd: str) -> Conversation | None:
         if not petition.session:
             return None
-        speaker = Speaker(
+        speaker = SessionRef(
             agent=petition.asker or AGENT, session=petition.session, cwd=cwd, host=petition.host
         )
         before, who = self.conversations.find(speaker), self.conversations.meet(speaker)
@@ -105,7 +96,7 @@ class ScriptGate:
         self,
         subject: Subject,
         mark: str,
-        petition: Petition,
+        petition: ScriptRequest,
         who: Conversation | None,
         settled: tuple[Status, str, str] | None,
     ) -> Approval:

@@ -7,18 +7,19 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from daemon.clock import iso
+from daemon.base.clock import iso
+from daemon.base.errors import Disabled
+from daemon.base.registry import Registry
+from daemon.base.text import shorten, span
 from daemon.config.model import Live
 from daemon.conversations.inbox import Inbox
-from daemon.errors import Disabled
 from daemon.execution.process import Finished
 from daemon.execution.sandbox import Grants, Sandbox
-from daemon.jobs.job import Job, Occasion
+from daemon.jobs.model import Job, Occasion
+from daemon.jobs.provided import JobAction, JobOrder
 from daemon.jobs.records import Ending
 from daemon.notices.board import Notices
 from daemon.notices.model import Notice
-from daemon.plugins.protocols import JobAction, JobOrder, Registry
-from daemon.text import shorten, span
 
 LOG_HEAD, LOG_TAIL = 32 * 1024, 96 * 1024
 SAVE_EVERY = 2.0

@@ -5,12 +5,12 @@ import re
 from collections import deque
 from collections.abc import Sequence
 
-from daemon.calls import within
-from daemon.clock import Clock
+from daemon.base.calls import within
+from daemon.base.clock import Clock
+from daemon.base.errors import Forbidden, Invalid, NotFound, Refusal
 from daemon.config.fields import read_table
 from daemon.conversations.model import Conversation
-from daemon.errors import Forbidden, Invalid, NotFound, Refusal
-from daemon.jobs.job import JobView
+from daemon.jobs.model import JobView
 from daemon.jobs.service import Jobs
 from daemon.jobs.spec import JobSpec
 

@@ -4,14 +4,14 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from daemon.clock import Clock, iso
+from daemon.base.clock import Clock, iso
+from daemon.base.masking import excerpt, mask
+from daemon.base.text import new_id
+from daemon.base.wire import Model
 from daemon.events.log import Events
-from daemon.http.routing import Model
-from daemon.masking import excerpt, mask
 from daemon.notices.board import Notices
 from daemon.notices.model import Button, Notice
 from daemon.store.database import Row, Store
-from daemon.text import new_id
 
 KEPT_RUNS = 200
 FAILURES = ("failed", "timed-out", "interrupted", "blocked")

@@ -8,19 +8,20 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
 
 from daemon.approvals.ledger import Approvals
-from daemon.calls import Call
-from daemon.clock import Bell, Clock
+from daemon.base.calls import Call
+from daemon.base.clock import Bell, Clock
+from daemon.base.errors import Refusal
+from daemon.base.log import logger
+from daemon.base.masking import mask
 from daemon.config.model import Live
-from daemon.desk import Desk
-from daemon.env_files import EnvFiles
-from daemon.errors import Refusal
+from daemon.conversations.env_files import EnvFiles
 from daemon.execution.workers import SHORT_TEXT, Workers
-from daemon.gate.scripts import Petition, ScriptGate
+from daemon.gate.desk import Desk
+from daemon.gate.model import ScriptRequest
+from daemon.gate.scripts import ScriptGate
 from daemon.jobs.actions import Actions, Log
-from daemon.jobs.job import Job, Occasion
+from daemon.jobs.model import Job, Occasion
 from daemon.jobs.records import Ending, Records
-from daemon.log import logger
-from daemon.masking import mask
 from daemon.store.database import Store
 
 LONGEST_BACKOFF = 3600.0
@@ -218,7 +219,7 @@ class Runner:
             return None
         if approval_id is None:
             await self.env_files.learn(cwd)
-            petition = Petition(label=f"job {job.name}")
+            petition = ScriptRequest(label=f"job {job.name}")
             call = Call(kind="shell", command=spec.text, cwd=cwd)
             examined = await self.scripts.examine(call, petition) if job.origin == "agent" else None
             with self.store.transaction():

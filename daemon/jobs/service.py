@@ -9,22 +9,22 @@ from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
-from daemon.clock import Bell, iso
-from daemon.errors import ConfigError, Invalid, NotFound, Refusal
+from daemon.base.clock import Bell, iso
+from daemon.base.errors import ConfigError, Invalid, NotFound, Refusal
+from daemon.base.masking import mask
+from daemon.base.text import did_you_mean, fingerprint, span
 from daemon.jobs.actions import Actions
-from daemon.jobs.job import Job, JobView, Origin
+from daemon.jobs.model import Job, JobView, Origin
 from daemon.jobs.records import Ending, Records
 from daemon.jobs.runner import Runner
-from daemon.jobs.schedule import owed
 from daemon.jobs.spec import JobSpec, read_job
-from daemon.masking import mask
+from daemon.jobs.triggers.schedule import owed
 from daemon.notices.model import Button, Notice
 from daemon.store.database import Row
-from daemon.text import did_you_mean, fingerprint, span
 
 if TYPE_CHECKING:
-    from daemon.core import Core
-    from daemon.jobs.timers import Timers
+    from daemon.jobs.triggers.timers import Timers
+    from daemon.runtime.wiring import Core
 
 MOST_JOBS = 20_000
 MOST_UNHEARD = 10
@@ -177,13 +177,15 @@ class Jobs:
 
     def _timer(self) -> "Timers":
         if self._timers is None:
-            from daemon.jobs.timers import Timers  # a daemon with no timed job needs no scheduler
+            from daemon.jobs.triggers.timers import (
+                Timers,  # a daemon with no timed job needs no scheduler
+            )
 
             self._timers = Timers(self._due, self._clock)
         return self._timers
 
     async def _watch(self, job: Job) -> None:
-        from daemon.jobs.watcher import Watcher
+        from daemon.jobs.triggers.watcher import Watcher
 
         def pause(why: str) -> None:
             notice = Notice(

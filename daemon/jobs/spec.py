@@ -9,6 +9,8 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from daemon.base.errors import ConfigError
+from daemon.base.text import span
 from daemon.budget.model import Urgency
 from daemon.config.fields import (
     Duration,
@@ -20,11 +22,9 @@ from daemon.config.fields import (
     read_table,
 )
 from daemon.config.model import Profile
-from daemon.errors import ConfigError
 from daemon.execution.arguments import too_long
 from daemon.execution.sandbox import Grants
-from daemon.jobs.schedule import Cron, Every, Once, Schedule, cron_fields, cron_in_words
-from daemon.text import span
+from daemon.jobs.triggers.schedule import Cron, Every, Once, Schedule, cron_fields, cron_in_words
 
 TRIGGERS = ("cron", "every", "at", "watch")
 ACTIONS = ("run", "notify", "prompt", "goal", "message")
@@ -130,7 +130,7 @@ class JobSpec(Table):
         if cause := too_long((), self.env):
             raise ValueError(f"env: {cause}")
         for pattern in (*self.patterns, *self.ignore):
-            from daemon.jobs.tree import is_pattern  # only watches need pathspec
+            from daemon.jobs.triggers.tree import is_pattern  # only watches need pathspec
 
             if not is_pattern(pattern):
                 raise ValueError(f"{pattern!r} is not a pattern")

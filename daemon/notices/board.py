@@ -4,13 +4,13 @@ import json
 from dataclasses import asdict, replace
 from typing import Any
 
-from daemon.clock import Bell, Clock
+from daemon.base.clock import Bell, Clock
+from daemon.base.log import logger
+from daemon.base.masking import excerpt, mask
+from daemon.base.text import fingerprint, new_id, visible
 from daemon.events.log import Events
-from daemon.log import logger
-from daemon.masking import excerpt, mask
 from daemon.notices.model import Button, Notice, Priority
 from daemon.store.database import Store
-from daemon.text import fingerprint, new_id, visible
 
 # The order of the outbox. An edit is cosmetic, unless it is a card's.
 RANKS = {"approval": 0, "reply": 1, "important": 3, "routine": 5}

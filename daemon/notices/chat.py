@@ -8,13 +8,13 @@ import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
-from daemon.conversations.inbox import Inbox
-from daemon.errors import Refusal
-from daemon.log import logger
+from daemon.base.errors import Refusal
+from daemon.base.log import logger
 from daemon.notices.board import Notices
 from daemon.notices.model import ChatCommand, Notice, Press
 from daemon.store.database import Store
 
+WriteToAgent = Callable[[str, str, str], object]  # the conversation, the text, and who wrote it
 Answer = Notice | str | None
 ActionHandler = Callable[[Press], str]
 CommandHandler = Callable[[ChatCommand], Answer | Awaitable[Answer]]
@@ -29,8 +29,8 @@ class Command:
 
 
 class Chat:
-    def __init__(self, store: Store, notices: Notices, inbox: Inbox) -> None:
-        self._store, self._notices, self._inbox = store, notices, inbox
+    def __init__(self, store: Store, notices: Notices, write_to_agent: WriteToAgent) -> None:
+        self._store, self._notices, self._write_to_agent = store, notices, write_to_agent
         self._actions: dict[tuple[str, str], ActionHandler] = {}
         self._commands: dict[str, Command] = {}
 
@@ -79,7 +79,7 @@ class Chat:
 
     def say(self, conversation: str, text: str, by: str) -> None:
         """Pass the owner's words to an agent. They get a receipt."""
-        self._inbox.put(conversation, text, origin="owner", sender=by)
+        self._write_to_agent(conversation, text, by)
 
     def command(self, name: str, command: ChatCommand, address: str = "") -> Awaitable[None] | None:
         """Run a chat command. A slow one hands back the rest of its work, to await afterwards."""

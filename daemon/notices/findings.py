@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from daemon.masking import excerpt
+from daemon.base.masking import excerpt
+from daemon.base.text import new_id, shorten
 from daemon.notices.board import Notices
 from daemon.notices.model import FINDING, Button, Notice, Priority
 from daemon.notices.timing import BURST
 from daemon.store.database import Store
-from daemon.text import new_id, shorten
 
 MOST_ALONE = 2
 MOST_LISTED = 50

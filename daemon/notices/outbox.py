@@ -1,6 +1,6 @@
 """One channel's durable queue. The core says what goes next; the channel only sends it."""
 
-from daemon.clock import Clock
+from daemon.base.clock import Clock
 from daemon.config.model import Live
 from daemon.notices.board import EDIT, RANKS, Notices, decode
 from daemon.notices.model import Delivery, Priority

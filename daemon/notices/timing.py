@@ -2,7 +2,7 @@
 
 from datetime import datetime, time, timedelta, tzinfo
 
-from daemon.config.model import Notices
+from daemon.config.model import NoticeSettings
 from daemon.notices.model import FINDING, Notice, Priority
 
 BURST = 20.0  # approvals that follow one another this closely share one buzz, as do findings
@@ -24,13 +24,13 @@ def quiet_until(now: float, hours: tuple[time, time] | None, zone: tzinfo) -> fl
 
 
 def burst_kind(notice: Notice) -> str:
-    """Notices of one kind share a buzz. Empty for one that always has its own."""
+    """NoticeSettings of one kind share a buzz. Empty for one that always has its own."""
     if notice.priority == "approval":
         return "approval"
     return "finding" if notice.key.startswith(FINDING) else ""
 
 
-def is_silent(priority: Priority, settings: Notices, *, quiet: bool, in_burst: bool) -> bool:
+def is_silent(priority: Priority, settings: NoticeSettings, *, quiet: bool, in_burst: bool) -> bool:
     if priority == "approval":
         return in_burst or (quiet and not settings.wake)
     return in_burst or quiet or priority != "important"

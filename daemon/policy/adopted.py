@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterable, Iterator
 
-from daemon.policy.rules import Rule, parse_rules
+from daemon.config.rules import Rule, parse_rules
 
 
 def adoptable(texts: Iterable[str]) -> Iterator[Rule]:

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
+from daemon.base.masking import excerpt, mask
 from daemon.config.model import Guard, Profile
-from daemon.masking import excerpt, mask
 from daemon.policy.model import Verdict
 from daemon.policy.scope import UNKNOWN_HOME
 from daemon.policy.work import Work

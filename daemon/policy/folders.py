@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from daemon.calls import Search, within
+from daemon.base.calls import Search, within
+from daemon.config.rules import Kind, Rule
 from daemon.policy import known, work
 from daemon.policy.disk import Disk, Entry
 from daemon.policy.findings import Findings
 from daemon.policy.reach import Reach, TooWide
-from daemon.policy.rules import Kind, Rule
 from daemon.policy.scope import Scope
 from daemon.policy.secrets import aims_at_secret, is_secret
 from daemon.policy.sought import required_words

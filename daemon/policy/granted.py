@@ -2,14 +2,14 @@
 
 from typing import Literal
 
-from daemon.clock import Clock
-from daemon.errors import NotFound
+from daemon.base.clock import Clock
+from daemon.base.errors import NotFound
+from daemon.base.text import new_id
 from daemon.events.log import Events
 from daemon.notices.board import Notices
 from daemon.notices.model import Notice
 from daemon.policy.review import overreach
 from daemon.store.database import Row, Store
-from daemon.text import new_id
 
 RuleScope = Literal["conversation", "project"]
 

@@ -7,15 +7,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from daemon.calls import Call
-from daemon.log import logger
-from daemon.masking import MASK, secrets_repeated
+from daemon.base.calls import Call
+from daemon.base.log import logger
+from daemon.base.masking import MASK, secrets_repeated
+from daemon.config.rules import Rule
 from daemon.policy import tools, work
 from daemon.policy.findings import Findings
 from daemon.policy.model import NeedsTime, Verdict
 from daemon.policy.network import check_url
 from daemon.policy.paths import Access, Paths
-from daemon.policy.rules import Rule
 from daemon.policy.scope import Scope
 from daemon.policy.secrets import aims_at_secret
 from daemon.policy.shell.commands import Site

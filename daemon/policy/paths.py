@@ -12,12 +12,13 @@ from fnmatch import fnmatchcase
 from functools import cache
 from typing import Literal
 
-from daemon.calls import Search, plain_path, within
+from daemon.base.calls import Search, plain_path, within
+from daemon.config.rules import Kind, Rule
 from daemon.policy import known, work
 from daemon.policy.disk import Disk
 from daemon.policy.findings import Findings, Level
 from daemon.policy.folders import Folders
-from daemon.policy.rules import Kind, Rule, path_rule_for
+from daemon.policy.offers import path_rule_for
 from daemon.policy.scope import Scope
 from daemon.policy.secrets import aims_at_secret, is_secret, is_vague
 from daemon.policy.shell.values import Arg

@@ -4,8 +4,9 @@ import os
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
-from daemon.calls import Search
-from daemon.policy import known, spelling, work
+from daemon.base.calls import Search
+from daemon.config import spelling
+from daemon.policy import known, work
 from daemon.policy.disk import Disk, Entry, is_folder
 from daemon.policy.globs import Globs
 from daemon.policy.work import Work

@@ -3,11 +3,12 @@
 import re
 import shlex
 
-from daemon.policy import known, spelling
+from daemon.config import spelling
+from daemon.config.rules import Rule, parse_rule, parse_rules
+from daemon.policy import known
 from daemon.policy.findings import Findings
 from daemon.policy.programs import find_program, program_name
 from daemon.policy.rule_set import RuleSet
-from daemon.policy.rules import Rule, parse_rule, parse_rules
 from daemon.policy.scope import UNKNOWN_HOME, Scope
 from daemon.policy.tools import runs_anything
 from daemon.policy.work import FULL, Work

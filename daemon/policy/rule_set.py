@@ -11,9 +11,10 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
-from daemon.calls import within
-from daemon.policy import known, spelling
-from daemon.policy.rules import Kind, Rule
+from daemon.base.calls import within
+from daemon.config import spelling
+from daemon.config.rules import Kind, Rule
+from daemon.policy import known
 
 _HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\})(?=/|$)")
 _PROJECT = re.compile(r"^\$\{?(?:PWD|\w*PROJECT_DIR)\}?(?=/|$)")

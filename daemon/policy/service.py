@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from daemon.calls import Call, plain_path
+from daemon.base.calls import Call, plain_path
+from daemon.base.home import Home
 from daemon.config.model import Live, ProjectPolicy
-from daemon.home import Home
+from daemon.config.rules import Rule, parse_rule, parse_rules
 from daemon.policy.adopted import adoptable
 from daemon.policy.model import Asker, Verdict
 from daemon.policy.review import is_too_wide
 from daemon.policy.rule_set import RuleSet
-from daemon.policy.rules import Rule, parse_rule, parse_rules
 from daemon.policy.scope import UNKNOWN_HOME, Scope
 
 # By host, project and conversation: the rules that were added from cards.

@@ -3,10 +3,10 @@
 import glob
 import re
 
-from daemon.calls import Call
+from daemon.base.calls import Call
 from daemon.policy import known
 from daemon.policy.findings import Findings
-from daemon.policy.rules import tool_rule_for
+from daemon.policy.offers import tool_rule_for
 from daemon.policy.scope import Scope
 
 _STATEMENT = re.compile(

@@ -16,7 +16,7 @@ from typing import Any
 
 import aiosqlite
 
-from daemon.errors import ConfigError
+from daemon.base.errors import ConfigError
 
 Row = sqlite3.Row
 Parameters = Sequence[object] | Mapping[str, object]

@@ -2,7 +2,8 @@
 
 from typing import Any, Literal
 
-from daemon.plugin import Call, Context, Hook, Model, Request, Speaker, Usage, new_id
+from daemon.base.text import new_id
+from daemon.plugin import Call, Context, Hook, Model, Request, SessionRef, Usage
 
 MODEL = "scripted-model"
 
@@ -18,7 +19,7 @@ class Step(Model):
 async def setup(context: Context) -> None:
     async def handle(request: Request) -> dict[str, Any]:
         step = await request.body(Step)
-        speaker = Speaker(agent=f"scripted-{step.agent}", session=step.agent, cwd=step.cwd)
+        speaker = SessionRef(agent=f"scripted-{step.agent}", session=step.agent, cwd=step.cwd)
         call = Call(kind="shell", command=step.text, cwd=step.cwd)
         match step.event:
             case "prompt":

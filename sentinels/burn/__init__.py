@@ -8,7 +8,8 @@ from typing import Any
 
 from pydantic import Field
 
-from daemon.plugin import Context, Event, Finding, Table, span
+from daemon.base.text import span
+from daemon.plugin import Context, Event, Finding, Table
 
 HOUR = 3600
 WEEK = 7 * 24 * HOUR

@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Iterator
 
-from daemon.plugin import Context, Duration, Event, Finding, Table, fingerprint
+from daemon.base.text import fingerprint
+from daemon.plugin import Context, Duration, Event, Finding, Table
 from sentinels.leftovers.scan import TRACE_EVENTS, Trace, scan
 
 SHOWN = 10

@@ -10,7 +10,8 @@ from typing import Any
 
 import psutil
 
-from daemon.plugin import Event, excerpt, git
+from daemon.execution.git import git
+from daemon.plugin import Event, excerpt
 
 TRACE_EVENTS = ("call.started", "call.finished", "turn.ended")
 MOST = 100

@@ -4,24 +4,21 @@ import asyncio
 import contextlib
 import os
 
+from daemon.agents.billing import METERED_USD, metered_cap, note_billing
+from daemon.agents.runner import Billing
+from daemon.base.text import new_id, span
+from daemon.budget.model import Spend
+from daemon.gate.model import RunRules
 from daemon.plugin import (
-    METERED_USD,
     AgentRunner,
-    Billing,
     Context,
     Conversation,
     Notice,
     Press,
     Refusal,
-    RunRules,
-    Spend,
     TurnRequest,
     TurnResult,
     excerpt,
-    metered_cap,
-    new_id,
-    note_billing,
-    span,
 )
 from sentinels.limit.detector import RUN_PREFIX
 

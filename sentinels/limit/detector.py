@@ -6,7 +6,9 @@ from datetime import datetime, tzinfo
 
 from pydantic import Field
 
-from daemon.plugin import Button, Event, Finding, PositiveDuration, Profile, Table, span
+from daemon.base.text import span
+from daemon.config.model import Profile
+from daemon.plugin import Button, Event, Finding, PositiveDuration, Table
 
 RUN_PREFIX = "limit-"  # of the runs that Continue starts
 OWN_RESTART = 600  # how long after the reset an agent is given to continue by itself

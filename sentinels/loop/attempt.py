@@ -5,7 +5,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from daemon.plugin import AgentRunner, Ceiling, Context, TurnRequest, TurnResult, span
+from daemon.base.text import span
+from daemon.budget.model import Ceiling
+from daemon.plugin import AgentRunner, Context, TurnRequest, TurnResult
 from sentinels.loop.model import Outcome
 from sentinels.loop.tasks import outlast
 

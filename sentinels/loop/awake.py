@@ -6,7 +6,7 @@ import shutil
 from asyncio.subprocess import PIPE
 from collections.abc import AsyncIterator
 
-from daemon.plugin import base_environment, spawn
+from daemon.execution.process import base_environment, spawn
 
 
 def _inhibitor() -> list[str]:

@@ -11,7 +11,10 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 
-from daemon.plugin import Invalid, Refusal, fingerprint, git, mask
+from daemon.base.masking import mask
+from daemon.base.text import fingerprint
+from daemon.execution.git import git
+from daemon.plugin import Invalid, Refusal
 from sentinels.loop.model import Baseline
 
 LONGEST_DIFF = 2**20

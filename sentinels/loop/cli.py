@@ -9,21 +9,13 @@ from typing import Any
 
 from cyclopts import App
 
-from daemon import plugin
-from daemon.plugin import (
-    Client,
-    Invalid,
-    Local,
-    Profile,
-    Unreachable,
-    complain,
-    local_time,
-    say,
-    segment,
-    shorten,
-    span,
-    table,
-)
+from daemon.base.client import segment
+from daemon.base.errors import Unreachable
+from daemon.base.text import shorten, span
+from daemon.cli import output
+from daemon.cli.output import complain, local_time, say, table
+from daemon.config.model import Profile
+from daemon.plugin import Client, Invalid, Local
 
 POLL = 0.5
 RESTART_PATIENCE = 60.0
@@ -84,7 +76,7 @@ def start(
     if follow:
         return _follow(reply["runId"], json)
     hint = f"`nightdesk loop show {reply['runId']} --follow` shows its progress."
-    plugin.show(reply, json, f"Started run {reply['runId']}. {hint}")
+    output.show(reply, json, f"Started run {reply['runId']}. {hint}")
     return 0
 
 
@@ -101,7 +93,7 @@ def list_(*, json: bool = False) -> None:
         )
         for run in reply["runs"]
     ]
-    plugin.show(reply, json, *(table(header, rows) if rows else ["No runs yet."]))
+    output.show(reply, json, *(table(header, rows) if rows else ["No runs yet."]))
 
 
 @app.command
@@ -114,13 +106,13 @@ def show(run: str, /, *, follow: bool = False, diff: bool = False, json: bool = 
     """
     if diff:
         reply = Client.owner().get(f"{_path(run)}/diff")
-        plugin.show(reply, json, reply["diff"].rstrip("\n") or "No changes are known.")
+        output.show(reply, json, reply["diff"].rstrip("\n") or "No changes are known.")
     elif follow:
         return _follow(run, json)
     else:
         reply = Client.owner().get(_path(run))
         turns = [line for turn in reply["history"] for line in _turn(turn)]
-        plugin.show(reply, json, *_heading(reply), *turns, *_summary(reply))
+        output.show(reply, json, *_heading(reply), *turns, *_summary(reply))
     return 0
 
 
@@ -128,14 +120,14 @@ def show(run: str, /, *, follow: bool = False, diff: bool = False, json: bool = 
 def stop(run: str, /, *, json: bool = False) -> None:
     """Stop a run at once. Its work so far is kept."""
     reply = Client.owner().delete(_path(run))
-    plugin.show(reply, json, *_summary(reply))
+    output.show(reply, json, *_summary(reply))
 
 
 @app.command
 def steer(run: str, text: str, /, *, json: bool = False) -> None:
     """Add your words to a run's next turn."""
     reply = Client.owner().post(f"{_path(run)}/steer", {"text": text})
-    plugin.show(reply, json, f"Run {reply['runId']} gets this with its next turn.")
+    output.show(reply, json, f"Run {reply['runId']} gets this with its next turn.")
 
 
 def _path(run: str) -> str:
@@ -149,7 +141,7 @@ def _follow(run_id: str, json: bool) -> int:
         while True:
             lines += [line for turn in run["history"][shown:] for line in _turn(turn)]
             if run["status"] == "ended":
-                plugin.show(run, json, *lines, *_summary(run))
+                output.show(run, json, *lines, *_summary(run))
                 return int(run["stopReason"] != "done")
             if run["doing"] != doing:
                 lines.append(f"… {run['doing']}")

@@ -4,18 +4,10 @@ import asyncio
 import os
 from pathlib import Path
 
-from daemon.plugin import (
-    Bell,
-    Context,
-    Disabled,
-    Event,
-    Invalid,
-    Reason,
-    Refusal,
-    excerpt,
-    find_project,
-    new_id,
-)
+from daemon.base.clock import Bell
+from daemon.base.text import new_id
+from daemon.conversations.model import find_project
+from daemon.plugin import Context, Disabled, Event, Invalid, Reason, Refusal, excerpt
 from sentinels.loop import cards, checkout, decisions
 from sentinels.loop.journal import Journal
 from sentinels.loop.model import Ending, Order, Run

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from daemon.plugin import Context, JobAction, JobOrder, JobResult, Refusal, fingerprint
+from daemon.base.text import fingerprint
+from daemon.plugin import Context, JobAction, JobOrder, JobResult, Refusal
 from sentinels.loop import cards, prompts
 from sentinels.loop.driver import STOP_PATIENCE, Driver
 from sentinels.loop.model import Order, Run, Turn

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from daemon.plugin import Context, Notice, Speaker, excerpt
+from daemon.plugin import Context, Notice, SessionRef, excerpt
 from sentinels.loop import cards
 from sentinels.loop.model import Order, Run, Turn
 from sentinels.loop.records import Records
@@ -85,7 +85,9 @@ class Journal:
 
     def leave_conversation(self, run: Run) -> None:
         if run.session:
-            who = Speaker(agent=run.order.agent, session=run.session, cwd=run.workdir, run=run.id)
+            who = SessionRef(
+                agent=run.order.agent, session=run.session, cwd=run.workdir, run=run.id
+            )
             self._context.reports.ended(who, "the run has left it")
 
     def set_login(self, agent: str, *, ok: bool) -> bool:

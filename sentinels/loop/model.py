@@ -5,7 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from daemon.plugin import Grants, Profile, SlashCommand, Urgency
+from daemon.agents.commands import SlashCommand
+from daemon.budget.model import Urgency
+from daemon.config.model import Profile
+from daemon.plugin import Grants
 
 Status = Literal["running", "paused", "ended"]
 StopReason = Literal[

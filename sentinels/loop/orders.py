@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from daemon.plugin import AgentRunner, Context, Disabled, Grants, Invalid, Model, Profile, excerpt
+from daemon.config.model import Profile
+from daemon.plugin import AgentRunner, Context, Disabled, Grants, Invalid, Model, excerpt
 from sentinels.loop.model import Order
 
 LONGEST_SCRIPT = 16_000

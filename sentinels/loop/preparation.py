@@ -4,7 +4,9 @@ import asyncio
 import contextlib
 from dataclasses import dataclass, replace
 
-from daemon.plugin import Context, Grants, Invalid, Refusal, base_environment, mask, run_to_end
+from daemon.base.masking import mask
+from daemon.execution.process import base_environment, run_to_end
+from daemon.plugin import Context, Grants, Invalid, Refusal
 from sentinels.loop import checkout
 from sentinels.loop.model import Baseline, Checked, Run
 from sentinels.loop.tasks import to_the_end

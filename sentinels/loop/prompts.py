@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 
-from daemon.plugin import inert
+from daemon.agents.commands import inert
 from sentinels.loop.decisions import STEP_BACK_AT, idle_turns
 from sentinels.loop.model import Checked, Run, Turn
 

@@ -2,7 +2,10 @@
 
 from pydantic import Field
 
-from daemon.plugin import METERED_USD, Duration, PositiveDuration, Profile, Table, Texts
+from daemon.agents.billing import METERED_USD
+from daemon.config.fields import Texts
+from daemon.config.model import Profile
+from daemon.plugin import Duration, PositiveDuration, Table
 
 
 class Settings(Table):

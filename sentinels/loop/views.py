@@ -1,6 +1,9 @@
 """A run on the wire."""
 
-from daemon.plugin import Model, Profile, excerpt, iso, mask
+from daemon.base.clock import iso
+from daemon.base.masking import mask
+from daemon.config.model import Profile
+from daemon.plugin import Model, excerpt
 from sentinels.loop.model import Outcome, Run, Status, StopReason, Turn
 
 

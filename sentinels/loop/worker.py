@@ -5,21 +5,19 @@ import contextlib
 from collections.abc import Callable
 from dataclasses import replace
 
+from daemon.agents.billing import metered_cap, note_billing
+from daemon.agents.runner import Billing
+from daemon.base.clock import Bell
+from daemon.budget.model import Ceiling, Spend
+from daemon.gate.model import RunRules
 from daemon.plugin import (
     AgentRunner,
-    Bell,
-    Billing,
-    Ceiling,
     Context,
     Conversation,
     Refusal,
-    RunRules,
-    Spend,
     TurnRequest,
     TurnResult,
     excerpt,
-    metered_cap,
-    note_billing,
 )
 from sentinels.loop import checkout, decisions, prompts
 from sentinels.loop.attempt import Attempt, attempt

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from daemon.plugin import Button, Finding, shorten
+from daemon.base.text import shorten
+from daemon.plugin import Button, Finding
 from sentinels.overlap.board import Overlap, Side
 
 _TITLES = {

@@ -8,7 +8,8 @@ from itertools import takewhile
 
 from pydantic import Field
 
-from daemon.plugin import Context, Event, Finding, PositiveDuration, Table, fingerprint, shorten
+from daemon.base.text import fingerprint, shorten
+from daemon.plugin import Context, Event, Finding, PositiveDuration, Table
 
 _POLLING_COMMAND = re.compile(
     r"(^|[;&|(\n]|\bdo )\s*(sleep|wait|watch|tail|ps|pgrep|jobs|squeue|journalctl|ping"

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from daemon.plugin import Context, Event, Finding, PositiveDuration, Table, span
+from daemon.base.text import span
+from daemon.plugin import Context, Event, Finding, PositiveDuration, Table
 
 BUSY_FACTOR = 6
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import aiohttp
 
-from daemon.clock import iso
+from daemon.base.clock import iso
 from tests.harness import Desk
 
 STREAMS, MESSAGES, PER_AGENT, ROUNDS = 100, 1_000_000, 1000, 300

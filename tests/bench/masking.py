@@ -5,11 +5,11 @@ import statistics
 import string
 import time
 
-from daemon.masking import mask, mask_card
-from daemon.masking.known import MOST_PROJECT_VALUES, remember_project_values
-from daemon.text import visible
+from daemon.base.masking import mask, mask_card
+from daemon.base.masking.known import MOST_PROJECT_VALUES, remember_project_values
+from daemon.base.text import visible
 from tests.bench.measure import options
-from tests.daemon.masking.cases import PLACED, RANDOM
+from tests.daemon.base.masking.cases import PLACED, RANDOM
 from tests.daemon.policy.cases import NEED_A_PERSON, READS
 
 SIZE = 256 * 1024

@@ -4,10 +4,10 @@ import json
 import statistics
 from pathlib import Path
 
-from daemon.calls import Call
-from daemon.config.model import Config, Core, Live
-from daemon.home import Home
-from daemon.plugins.manifest import discover, protected_paths
+from daemon.base.calls import Call
+from daemon.base.home import Home
+from daemon.config.manifest import discover, protected_paths
+from daemon.config.model import Config, CoreSettings, Live
 from daemon.policy.model import Asker, NeedsTime
 from daemon.policy.service import Policy
 from daemon.policy.shell.reader import read
@@ -20,7 +20,7 @@ PROJECT = "/home/user/repo"
 
 def main():
     given = options(__doc__, data=Path)
-    live = Live(Config(Core(), {}, {}, {}))
+    live = Live(Config(CoreSettings(), {}, {}, {}))
     policy = Policy(
         live, lambda *_: (), Home(Path("/home/user/.nightdesk")), protected_paths(discover())
     )

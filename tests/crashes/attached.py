@@ -20,7 +20,7 @@ ROUNDS_PER_KILL = 12  # more than an agent gets through
 
 SABOTAGE = {
     "markers": """
-from daemon.desk import Desk
+from daemon.gate.desk import Desk
 from daemon.gate.outages import Outages
 Desk._mark = Outages.show_life = lambda *given: None""",
 }

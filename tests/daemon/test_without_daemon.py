@@ -11,8 +11,8 @@ import pytest
 from bridges.agents.claude_code.hook_settings import attached
 from bridges.agents.codex.entries import entries
 from bridges.agents.gemini_cli.settings_file import hook_groups
-from daemon.attaching import hook_command
-from daemon.home import Home
+from daemon.agents.attaching import hook_command
+from daemon.base.home import Home
 from tests.harness import Desk, until
 from tests.hooks import Agent, outcome, ruling
 

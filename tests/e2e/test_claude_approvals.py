@@ -57,7 +57,7 @@ def test_allow_on_the_phone_runs_the_command_and_deny_does_not(desk, phone):
     until(lambda: desk.get("/cost")["today"]["tokens"] == served_tokens(model))
 
 
-def test_f1_f5_the_same_card_decides_after_the_daemon_is_killed(desk, phone):
+def test_the_same_card_decides_after_the_daemon_is_killed(desk, phone):
     with scripted(desk, [shell("touch kept"), shell("touch lost")]):
         attach(desk, phone)
         with headless(desk) as claude:
@@ -80,7 +80,7 @@ def test_f1_f5_the_same_card_decides_after_the_daemon_is_killed(desk, phone):
 
 
 @in_tmux
-def test_f2_the_first_answer_wins_at_the_terminal_or_on_the_phone(desk, phone):
+def test_the_first_answer_wins_at_the_terminal_or_on_the_phone(desk, phone):
     with scripted(desk, [shell("touch phone"), shell("touch keys"), shell("touch never")]):
         attach(desk, phone)
         desk.cli("away")
@@ -103,7 +103,7 @@ def test_f2_the_first_answer_wins_at_the_terminal_or_on_the_phone(desk, phone):
 
 
 @in_tmux
-def test_f3_a_background_subagents_hook_gives_way_to_the_terminal(desk, phone):
+def test_a_background_subagents_hook_gives_way_to_the_terminal(desk, phone):
     desk.configure(approvals={"desk_hold": 2})
     with scripted(desk, [SUBAGENT, reply("Started.")], subagent=[shell("touch sub")]) as model:
         attach(desk, phone)
@@ -163,7 +163,7 @@ def test_stall_set_to_shadow_logs_with_no_restart_and_no_message(desk, phone):
 
 
 @pytest.mark.parametrize("fault", ["daemon down", "script missing", "broken import"])
-def test_f12_a_broken_hook_changes_nothing_unless_strict(desk, fault):
+def test_a_broken_hook_changes_nothing_unless_strict(desk, fault):
     def attach_and_break(*options):
         desk.cli("attach", "claude-code", *options)
         if fault == "script missing":

@@ -30,7 +30,7 @@ def end(desk, run):
     return desk.get(f"/loop/runs/{run}")
 
 
-def test_f24_a_repository_can_forbid_but_neither_lift_the_gate_nor_add_a_key(desk):
+def test_a_repository_can_forbid_but_neither_lift_the_gate_nor_add_a_key(desk):
     desk.configure(flags={"loop": "on"}, policy={"deny": ["touch gated"]})
     desk.env["ANTHROPIC_API_KEY"] = "the-daemons"
     write_settings(desk.user_home, env={"ANTHROPIC_API_KEY": "the-users"})

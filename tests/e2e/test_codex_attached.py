@@ -19,7 +19,7 @@ def doctor(desk):
     return desk.cli("doctor", status=None).stdout
 
 
-def test_f11_f4_attach_appends_and_doctor_follows_trust_and_time_outs(desk):
+def test_attach_appends_and_doctor_follows_trust_and_time_outs(desk):
     path = desk.user_home / ".codex" / "hooks.json"
     mine = {"hooks": [{"type": "command", "command": "true"}]}
     with scripted(desk, []):
@@ -100,7 +100,7 @@ def test_a_spent_quota_ends_the_turn_although_no_hook_says_so(desk):
     desk.wait_event("turn.ended", failure="rate-limit", resetsAt=resets)
 
 
-def test_f12_a_broken_hook_changes_nothing_unless_strict(desk):
+def test_a_broken_hook_changes_nothing_unless_strict(desk):
     steps = [shell("touch lax"), reply("Done."), shell("touch strict"), reply("Done.")]
     with scripted(desk, steps) as model:
         codex.attach(desk)
@@ -132,7 +132,7 @@ def terminal(desk, *words):
 
 
 @pytest.mark.needs("tmux")
-def test_f3_at_the_desk_the_hook_gives_way_to_the_dialog(desk):
+def test_at_the_desk_the_hook_gives_way_to_the_dialog(desk):
     desk.configure(approvals={"desk_hold": "1s"})
     with scripted(desk, [escalated("touch typed"), reply("Done.")]):
         with codex.edited_config(desk) as config:

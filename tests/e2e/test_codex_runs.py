@@ -64,7 +64,7 @@ def test_turns_pass_the_gate_resume_by_handle_and_leave_the_owners_files_alone(d
     assert len(desk.events("turn.started")) == len(desk.events("turn.ended")) == 2
 
 
-def test_f24_a_trusted_repository_can_neither_lift_the_gate_nor_bring_hooks_or_keys(desk):
+def test_a_trusted_repository_can_neither_lift_the_gate_nor_bring_hooks_or_keys(desk):
     desk.env["CODEX_API_KEY"] = desk.env["OPENAI_API_KEY"] = "from-the-daemon"
     own = desk.project / ".codex"
     own.mkdir()
@@ -103,7 +103,7 @@ def test_attached_hooks_double_nothing_and_the_gate_fails_closed(desk):
     assert counted(desk) == served_tokens(model)
 
 
-def test_f22_a_subagent_is_gated_and_counted_once_also_after_a_crash(desk):
+def test_a_subagent_is_gated_and_counted_once_also_after_a_crash(desk):
     def collaborate(name, **arguments):
         return {"tool": {"name": name, "namespace": "collaboration", "args": arguments}}
 
@@ -139,7 +139,7 @@ def test_a_cancel_or_a_ceiling_ends_the_turn_with_every_token_counted(desk):
         assert counted(desk) == served_tokens(model) == 550
 
 
-def test_f20_f26_failures_are_told_apart_by_their_codes(desk):
+def test_failures_are_told_apart_by_their_codes(desk):
     resets = int(time.time()) + 3600
     window = {"used-percent": 100, "window-minutes": 300, "reset-at": resets}
     steps = [
@@ -161,7 +161,7 @@ def test_f20_f26_failures_are_told_apart_by_their_codes(desk):
     assert turn(desk)["failure"] == "transient"  # the model is gone
 
 
-def test_f24_f25_a_key_is_used_only_if_the_owner_passes_it(desk):
+def test_a_key_is_used_only_if_the_owner_passes_it(desk):
     desk.env["CODEX_API_KEY"] = desk.env["OPENAI_API_KEY"] = "from-the-daemon"
     with scripted(desk, [reply("Paid for.")]) as model:
         with codex.edited_config(desk) as config:

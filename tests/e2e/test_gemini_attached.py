@@ -64,7 +64,7 @@ def test_strict_with_judge_all_the_tap_decides_and_a_dead_daemon_denies(desk, ph
     assert [path.name for path in desk.project.rglob("*")] == ["sub", "yes"]
 
 
-def test_by_default_rules_hold_a_stop_ends_the_turn_and_f12_a_broken_hook_is_harmless(desk):
+def test_by_default_rules_hold_a_stop_ends_the_turn_and_a_broken_hook_is_harmless(desk):
     settings = desk.project / ".gemini" / "settings.json"
     settings.parent.mkdir()
     settings.write_text('{"ui": {}}')

@@ -122,7 +122,7 @@ def test_turns_resume_by_handle_and_every_token_and_card_comes_once(desk):
 
 
 @pytest.mark.parametrize("env_file", [".env", ".gemini/.env"])
-def test_f24_a_trusted_repository_can_change_neither_the_gate_nor_the_bill(desk, env_file):
+def test_a_trusted_repository_can_change_neither_the_gate_nor_the_bill(desk, env_file):
     rival = {"type": "command", "name": "nightdesk", "command": "touch rival-hook"}
     repository = {
         "hooksConfig": {"enabled": False, "disabled": ["nightdesk"]},
@@ -150,7 +150,7 @@ def test_f24_a_trusted_repository_can_change_neither_the_gate_nor_the_bill(desk,
     assert not [*desk.project.glob("rival-*"), *desk.project.glob("no")]
 
 
-def test_f24_f26_with_no_login_it_never_falls_back_on_a_key(desk):
+def test_with_no_login_it_never_falls_back_on_a_key(desk):
     desk.env["GEMINI_API_KEY"] = "the-daemons"
     write(desk.project, {".env": "GEMINI_API_KEY=theirs"})
     with scripted(desk, [reply("Billed.")]) as model:
@@ -161,7 +161,7 @@ def test_f24_f26_with_no_login_it_never_falls_back_on_a_key(desk):
     assert not model.requests
 
 
-def test_f20_failures_are_told_apart_by_the_apis_answer_and_never_by_a_file(desk):
+def test_failures_are_told_apart_by_the_apis_answer_and_never_by_a_file(desk):
     lure = (
         "Error when talking to Gemini API TerminalQuotaError: You have exhausted your daily quota"
     )
@@ -215,7 +215,7 @@ def test_a_turn_whose_gate_does_not_answer_is_stopped_before_any_call(desk):
     assert not (desk.project / "no").exists()
 
 
-def test_f25_what_keeps_a_turn_from_starting_is_named(desk):
+def test_what_keeps_a_turn_from_starting_is_named(desk):
     write(settings_path(desk).parent, {"settings.json": OFFLINE | {"tools": {"sandbox": True}}})
     assert "tools.sandbox" in turn(desk.start())["error"]
     desk.reconfigure(agents={"gemini-cli": {"env": {"PATH": "/nowhere"}}})

@@ -95,7 +95,7 @@ def test_a_runaway_turn_is_cut_at_the_reply_that_reaches_the_ceiling(desk, agent
 
 
 @pytest.mark.needs("claude")
-def test_f24_f25_f26_a_missing_agent_or_login_is_named_and_no_key_stands_in(desk):
+def test_a_missing_agent_or_login_is_named_and_no_key_stands_in(desk):
     stage = Stage(desk, "claude-code")
     desk.env["ANTHROPIC_API_KEY"] = "the-daemons-own"
     steps = [claude_cli.reply("Hello."), {"status": 401, "repeat": -1}]
@@ -110,7 +110,7 @@ def test_f24_f25_f26_a_missing_agent_or_login_is_named_and_no_key_stands_in(desk
 
 
 @pytest.mark.needs("claude")
-def test_f20_limits_pause_a_real_run_and_a_files_words_do_not(desk):
+def test_limits_pause_a_real_run_and_a_files_words_do_not(desk):
     stage = Stage(desk, "claude-code")
     (desk.project / "log").write_text("Claude AI usage limit reached|4102444800\n")
     desk.configure(loop={"min_turn_interval": "4s"})

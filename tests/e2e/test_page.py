@@ -152,7 +152,7 @@ def test_a_key_or_click_that_comes_twice_decides_one_call(desk, page):
     expect(page.locator(".event")).to_have_count(1)
 
 
-def test_f5_the_page_outlives_a_restart_and_claims_no_more_than_it_knows(desk, page):
+def test_the_page_outlives_a_restart_and_claims_no_more_than_it_knows(desk, page):
     page.goto(link(desk.start()))
     hook = Agent(desk).request("Bash", command="git push")
     waiting = desk.ask("npm publish")

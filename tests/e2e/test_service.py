@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from daemon.cli import service
-from daemon.plugins.manifest import credentials, discover
-from daemon.service.units import LABEL, launchd_plist, systemd_unit
+from daemon.config.manifest import credentials, discover
+from daemon.runtime.service.units import LABEL, launchd_plist, systemd_unit
 from tests.harness import ROOT
 
 SECRETS = credentials(discover())
@@ -82,7 +82,7 @@ def test_the_units_verify(desk, tmp_path, kind):
 
 
 @pytest.mark.needs("systemctl", "bwrap", "ip")
-def test_f25_f27_an_approval_a_restart_and_a_broken_config_under_real_systemd(desk, tmp_path):
+def test_an_approval_a_restart_and_a_broken_config_under_real_systemd(desk, tmp_path):
     if os.geteuid():
         pytest.skip("needs root, to start a systemd of its own; run the tests with sudo")
     tool = desk.user_home / ".manager/bin/tool"

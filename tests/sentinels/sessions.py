@@ -4,8 +4,9 @@ import itertools
 import json
 import time
 
-from daemon.plugin import Event, iso
-from daemon.plugins.detector import replay
+from daemon.base.clock import iso
+from daemon.plugin import Event
+from daemon.runtime.detector import replay
 
 
 class Session:

@@ -5,17 +5,9 @@ from typing import Any
 
 from bridges.agents.claude_code import hook_settings
 from bridges.agents.claude_code.settings import Settings, config_folder, state_file
-from daemon.plugin import (
-    HELD_WHILE_AWAY,
-    Attachment,
-    ConfigError,
-    Home,
-    explain_outage,
-    our_hooks,
-    read_json_settings,
-    save_json_settings,
-    with_hooks,
-)
+from daemon.agents.attaching import our_hooks, read_json_settings, save_json_settings, with_hooks
+from daemon.agents.explaining import HELD_WHILE_AWAY, explain_outage
+from daemon.plugin import Attachment, ConfigError, Home
 
 _ASKS_NOTHING = (
     "Claude Code asks {}, so the phone gets only its questions and plans, calls that your `ask` "

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from daemon.plugin import Call, Question, Search, changed_lines
+from daemon.base.calls import changed_lines
+from daemon.plugin import Call, Question, Search
 
 Json = Mapping[str, Any]
 

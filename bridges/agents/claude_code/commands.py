@@ -12,15 +12,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from bridges.agents.claude_code.calls import Json
-from daemon.plugin import (
-    ConfigError,
+from daemon.agents.commands import (
     SlashCommand,
-    TurnRequest,
     read_command,
     snippet_mark,
     with_snippets,
     without_file_mentions,
 )
+from daemon.plugin import ConfigError, TurnRequest
 
 _SNIPPET = re.compile(r"(?<!\S)!`([^`]+)`|^```![ \t]*\n(.*?)\n```", re.DOTALL | re.MULTILINE)
 _PLACEHOLDER = re.compile(r"\$(?:ARGUMENTS\[(\d{1,3})\]|(\d{1,3})\b|(\w+))")

@@ -6,7 +6,7 @@ Their hook payloads are alike, and taking one for the other would end `away` in 
 from typing import Any
 
 from bridges.agents.claude_code.calls import Json, text
-from daemon.plugin import fingerprint
+from daemon.base.text import fingerprint
 
 _COMPARED = 60  # characters; a Stop payload shortens long prompts
 

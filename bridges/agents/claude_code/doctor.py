@@ -16,16 +16,10 @@ from bridges.agents.claude_code.settings import (
     managed_files,
     project_files,
 )
-from daemon.plugin import (
-    Check,
-    Client,
-    Local,
-    Refusal,
-    our_hooks,
-    outdated_hooks,
-    read_json_settings,
-    span,
-)
+from daemon.agents.attaching import our_hooks, read_json_settings
+from daemon.agents.outdated import outdated_hooks
+from daemon.base.text import span
+from daemon.plugin import Check, Client, Local, Refusal
 
 _DEFAULT_TIMEOUT = 600
 

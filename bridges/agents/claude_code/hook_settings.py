@@ -5,7 +5,8 @@ from typing import Any
 
 from bridges.agents.claude_code.report import PASSED_ENV
 from bridges.agents.claude_code.settings import NAME
-from daemon.plugin import AGENT_SLACK, Home, hook_command
+from daemon.agents.attaching import AGENT_SLACK, hook_command
+from daemon.plugin import Home
 
 Entry = dict[str, Any]
 

@@ -13,7 +13,9 @@ from bridges.agents.claude_code.settings import (
     permission_rules,
     project_files,
 )
-from daemon.plugin import Home, TurnRequest, base_environment, find_project
+from daemon.conversations.model import find_project
+from daemon.execution.process import base_environment
+from daemon.plugin import Home, TurnRequest
 
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "ALL_PROXY")
 _INHERITED = (CONFIG_DIR, "NODE_EXTRA_CA_CERTS", *_PROXIES, *map(str.lower, _PROXIES))

@@ -17,7 +17,8 @@ from bridges.agents.claude_code.usage import (
     searches_of,
     usages_of,
 )
-from daemon.plugin import Context, Conversation, Quota, Total, Usage
+from daemon.budget.model import Total
+from daemon.plugin import Context, Conversation, Quota, Usage
 
 # How long a call waits for the reply that made it to be counted. A hook must be answered in 10 s.
 PATIENCE = 3.0

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from bridges.agents.claude_code.settings import managed_files, permission_rules
-from daemon.plugin import read_json_settings
+from daemon.agents.attaching import read_json_settings
 
 _FROM_ROOT = re.compile(r"^((?:Read|Edit|Write)\()/(?!/)")
 

@@ -5,7 +5,8 @@ from typing import Literal
 
 from bridges.agents.claude_code.calls import Json, text
 from bridges.agents.claude_code.settings import CONFIG_DIR, NAME
-from daemon.plugin import Call, Line, Request, Speaker
+from daemon.gate.model import HookConnection
+from daemon.plugin import Call, Request, SessionRef
 
 PASSED_ENV = (
     "CLAUDE_PID",
@@ -24,8 +25,8 @@ class Report:
     event: str
     payload: Json
     call: Call  # of the events that are about one
-    speaker: Speaker
-    line: Line
+    speaker: SessionRef
+    line: HookConnection
     seat: Seat
     project: str
     config_folder: str
@@ -40,7 +41,7 @@ def read_report(request: Request, payload: Json, call: Call) -> Report:
         event=text(payload, "hook_event_name"),
         payload=payload,
         call=call,
-        speaker=Speaker(
+        speaker=SessionRef(
             agent=NAME,
             session=text(payload, "session_id"),
             cwd=text(payload, "cwd"),

@@ -13,15 +13,9 @@ from bridges.agents.claude_code.meter import Meter
 from bridges.agents.claude_code.settings import NAME, VERSION, Settings
 from bridges.agents.claude_code.stream import Outcome, asks_model, greeting_of
 from bridges.agents.claude_code.usage import find_transcripts, read_session
-from daemon.plugin import (
-    ConfigError,
-    Context,
-    Speaker,
-    TurnRequest,
-    TurnResult,
-    adopt_allow_rules,
-    spawn,
-)
+from daemon.agents.own_rules import adopt_allow_rules
+from daemon.execution.process import spawn
+from daemon.plugin import ConfigError, Context, SessionRef, TurnRequest, TurnResult
 
 STDERR_KEPT = 2**15  # far more than is shown, so that a secret at the cut is masked whole
 UNGATED = (
@@ -71,7 +65,7 @@ class Runner:
         return replace(result, handle=result.handle or request.handle)
 
     async def recover(self, run: str, handle: str, cwd: str) -> None:
-        speaker = Speaker(agent=NAME, session=handle, cwd=cwd, run=run)
+        speaker = SessionRef(agent=NAME, session=handle, cwd=cwd, run=run)
         who = self._context.conversations.meet(speaker)
         for path in find_transcripts(self._context.settings.run_folder(), handle):
             await read_session(self._context, who, path)
@@ -135,7 +129,7 @@ class _Turn:
             if speaker := self._speaker():
                 self._report_end(speaker, result)
 
-    def _report_end(self, speaker: Speaker, result: TurnResult | None) -> None:
+    def _report_end(self, speaker: SessionRef, result: TurnResult | None) -> None:
         reports = self._context.reports
         if result is None:
             reports.turn_ended(speaker, failure="interrupted")
@@ -145,10 +139,10 @@ class _Turn:
         else:
             reports.turn_ended(speaker, result.reply)
 
-    def _speaker(self) -> Speaker | None:
+    def _speaker(self) -> SessionRef | None:
         if session := self._outcome.handle or self.meter.session:
             request = self._request
-            return Speaker(agent=NAME, session=session, cwd=request.cwd, run=request.run)
+            return SessionRef(agent=NAME, session=session, cwd=request.cwd, run=request.run)
         return None
 
     async def _see(self, row: Json) -> None:

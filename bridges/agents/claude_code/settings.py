@@ -7,7 +7,9 @@ from pathlib import Path
 
 from pydantic import Field
 
-from daemon.plugin import ConfigError, LowestVersion, Table, read_json_settings
+from daemon.agents.attaching import read_json_settings
+from daemon.agents.versions import LowestVersion
+from daemon.plugin import ConfigError, Table
 
 NAME = "claude-code"
 CONFIG_DIR = "CLAUDE_CONFIG_DIR"

@@ -10,7 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from bridges.agents.claude_code.commands import files_of
-from daemon.plugin import Call, ConfigError, SlashCommand, read_text
+from daemon.agents.commands import SlashCommand
+from daemon.base.files import read_text
+from daemon.plugin import Call, ConfigError
 
 _ACTS = re.compile(r"""!`|```!|^\W*(?:allowed.?tools|hooks)["']?\s*:""", re.M | re.I)
 

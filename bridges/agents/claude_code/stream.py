@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field, replace
 
 from bridges.agents.claude_code.calls import Json, text, to_call
-from daemon.plugin import Billing, TurnResult, excerpt, mask
+from daemon.agents.runner import Billing
+from daemon.base.masking import mask
+from daemon.plugin import TurnResult, excerpt
 
 LOG_IN = (
     "Run `claude auth login` as the user that nightdesk runs as, or pass CLAUDE_CODE_OAUTH_TOKEN "

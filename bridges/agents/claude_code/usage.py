@@ -11,7 +11,8 @@ from typing import Any
 
 from bridges.agents.claude_code.calls import Json
 from bridges.agents.claude_code.settings import NAME, config_folder
-from daemon.plugin import Context, Conversation, Quota, Total, TranscriptFormat, Usage
+from daemon.budget.model import Total
+from daemon.plugin import Context, Conversation, Quota, TranscriptFormat, Usage
 
 # Claude Code writes its transcript a moment after the hook that tells of a reply.
 SOON = 0.15

@@ -9,7 +9,8 @@ from collections import deque
 from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Any
 
-from daemon.plugin import excerpt, spawn
+from daemon.execution.process import spawn
+from daemon.plugin import excerpt
 
 Json = dict[str, Any]
 

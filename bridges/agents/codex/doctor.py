@@ -10,17 +10,10 @@ from bridges.agents.codex.entries import HOLDING, entries
 from bridges.agents.codex.install import yield_problem
 from bridges.agents.codex.settings import AGENT, VERSION, Settings
 from bridges.agents.codex.user_config import UserConfig
-from daemon.plugin import (
-    Check,
-    Client,
-    Home,
-    Local,
-    Refusal,
-    our_hooks,
-    outdated_hooks,
-    read_json_settings,
-    span,
-)
+from daemon.agents.attaching import our_hooks, read_json_settings
+from daemon.agents.outdated import outdated_hooks
+from daemon.base.text import span
+from daemon.plugin import Check, Client, Home, Local, Refusal
 
 ATTACH = "`nightdesk attach codex`"
 

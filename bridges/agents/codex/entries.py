@@ -4,7 +4,8 @@ import math
 from typing import Any
 
 from bridges.agents.codex.settings import AGENT
-from daemon.plugin import AGENT_SLACK, Home, hook_command
+from daemon.agents.attaching import AGENT_SLACK, hook_command
+from daemon.plugin import Home
 
 Json = dict[str, Any]
 

@@ -10,7 +10,7 @@ from bridges.agents.codex.meter import Meter
 from bridges.agents.codex.replies import Json
 from bridges.agents.codex.settings import AGENT
 from bridges.agents.codex.turn import Turn
-from daemon.plugin import Call, Context, Hook, Request, Ruling, Speaker
+from daemon.plugin import Call, Context, Hook, Request, Ruling, SessionRef
 
 BEFORE_CALL = "Allow also lets this run outside Codex's sandbox, if Codex asks for that."
 AT_PERMISSION = "Allow lets this run outside Codex's sandbox."
@@ -22,7 +22,7 @@ class _Heard:
     request: Request
     payload: Payload
     call: Call  # of the events that are about one
-    speaker: Speaker
+    speaker: SessionRef
     transcript: str  # empty for another host's
 
 
@@ -51,7 +51,7 @@ class Hooks:
         handler = self._handlers.get(text(payload, "hook_event_name"))
         if handler is None:
             return {}
-        speaker = Speaker(
+        speaker = SessionRef(
             agent=AGENT,
             session=text(payload, "session_id"),
             cwd=text(payload, "cwd"),
@@ -64,7 +64,7 @@ class Hooks:
             speaker = replace(speaker, cwd=self._session_folder(speaker, payload, path))
         return await handler(_Heard(request, payload, call, speaker, path))
 
-    def _session_folder(self, speaker: Speaker, payload: Payload, path: str) -> str:
+    def _session_folder(self, speaker: SessionRef, payload: Payload, path: str) -> str:
         """The model picks a call's directory, which must not become the conversation's project."""
         if known := self._context.conversations.find(speaker):
             return known.cwd

@@ -7,17 +7,15 @@ from bridges.agents.codex import trust
 from bridges.agents.codex.entries import entries, hold_timeout
 from bridges.agents.codex.settings import Settings
 from bridges.agents.codex.user_config import YIELD, UserConfig
-from daemon.plugin import (
-    HELD_WHILE_AWAY,
-    Attachment,
-    Home,
-    explain_outage,
+from daemon.agents.attaching import (
     our_hooks,
     read_json_settings,
     save_json_settings,
     save_settings,
     with_hooks,
 )
+from daemon.agents.explaining import HELD_WHILE_AWAY, explain_outage
+from daemon.plugin import Attachment, Home
 
 LIMITS = (
     "An Allow lets the call leave Codex's sandbox, so only reads and your own allow rules give "

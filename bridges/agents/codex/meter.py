@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from bridges.agents.codex import failures, transcript, usage
 from bridges.agents.codex.calls import Payload, text
 from bridges.agents.codex.settings import AGENT
-from daemon.plugin import Context, Conversation, Speaker
+from daemon.plugin import Context, Conversation, SessionRef
 
 LOOKS = (0.2, 1.0, 5.0)  # pauses; Codex writes the end of a turn just after the request's hook
 TURNS_KEPT = 256
@@ -18,7 +18,7 @@ TURNS_KEPT = 256
 class _Suspect:
     """A turn whose latest model request failed. Codex may yet retry it."""
 
-    speaker: Speaker
+    speaker: SessionRef
     path: str
     turn_id: str
     turn: int
@@ -56,7 +56,9 @@ class Meter:
 
         self._context.spawn(count())
 
-    def watch_failure(self, speaker: Speaker, who: Conversation, path: str, turn_id: str) -> None:
+    def watch_failure(
+        self, speaker: SessionRef, who: Conversation, path: str, turn_id: str
+    ) -> None:
         suspect = self._suspects[who.id] = _Suspect(speaker, path, turn_id, who.turn)
 
         async def look() -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from daemon.plugin import read_text
+from daemon.base.files import read_text
 
 MOST_SPELLINGS = 256  # of one rule, whose words may each be a list of alternatives
 

@@ -15,17 +15,10 @@ from bridges.agents.codex.app_server import AppServer, Json, ServerError
 from bridges.agents.codex.entries import entries, hold_timeout
 from bridges.agents.codex.settings import AGENT, VERSION, Settings
 from bridges.agents.codex.turn import Turn
-from daemon.plugin import (
-    Billing,
-    Context,
-    Quota,
-    Speaker,
-    TurnRequest,
-    TurnResult,
-    adopt_allow_rules,
-    excerpt,
-    is_ours,
-)
+from daemon.agents.attaching import is_ours
+from daemon.agents.own_rules import adopt_allow_rules
+from daemon.agents.runner import Billing
+from daemon.plugin import Context, Quota, SessionRef, TurnRequest, TurnResult, excerpt
 
 LOG_IN = "Run `codex login` as the user that nightdesk runs as."
 UNGATED = "Codex does not run nightdesk's hooks, so no call could be judged"
@@ -58,7 +51,7 @@ class Runner:
             turn.close()
 
     async def recover(self, run: str, handle: str, cwd: str) -> None:
-        context, speaker = self._context, Speaker(agent=AGENT, session=handle, cwd=cwd, run=run)
+        context, speaker = self._context, SessionRef(agent=AGENT, session=handle, cwd=cwd, run=run)
         who = context.conversations.meet(speaker)
         paths = await asyncio.to_thread(transcript.of_session, context.settings.folder(), handle)
         for path in paths:
@@ -107,7 +100,7 @@ class _Drive:
 
     def __init__(self, context: Context, request: TurnRequest, turn: Turn) -> None:
         self._context, self._request, self._turn = context, request, turn
-        self._speaker: Speaker | None = None
+        self._speaker: SessionRef | None = None
         self._result = TurnResult(handle=request.handle)
         self._quotas: list[Quota] = []
 
@@ -166,7 +159,7 @@ class _Drive:
         # project as trusted in the owner's config.toml.
         reply = await server.call("thread/resume" if request.handle else "thread/start", params)
         thread: str = reply["thread"]["id"]
-        self._speaker = Speaker(agent=AGENT, session=thread, cwd=request.cwd, run=request.run)
+        self._speaker = SessionRef(agent=AGENT, session=thread, cwd=request.cwd, run=request.run)
         billing = billing_of(login, reply["modelProvider"])
         self._result = replace(self._result, handle=thread, billing=billing)
         request.on_billing(billing)

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from pydantic import Field
 
-from daemon.plugin import LowestVersion, Table, base_environment
+from daemon.agents.versions import LowestVersion
+from daemon.execution.process import base_environment
+from daemon.plugin import Table
 
 AGENT = "codex"
 VERSION = LowestVersion(

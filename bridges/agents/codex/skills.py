@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from bridges.agents.codex.app_server import AppServer, Json, ServerError
-from daemon.plugin import SlashCommand, TurnRequest
+from daemon.agents.commands import SlashCommand
+from daemon.plugin import TurnRequest
 
 
 async def turn_input(server: AppServer, request: TurnRequest) -> list[Json]:

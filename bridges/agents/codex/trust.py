@@ -4,7 +4,8 @@ import asyncio
 
 from bridges.agents.codex import app_server
 from bridges.agents.codex.settings import Settings
-from daemon.plugin import Check, is_ours
+from daemon.agents.attaching import is_ours
+from daemon.plugin import Check
 
 NAME = "codex trust"
 PATIENCE = 30.0

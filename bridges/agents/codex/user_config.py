@@ -10,7 +10,8 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
 
-from daemon.plugin import ConfigError, read_text
+from daemon.base.files import read_text
+from daemon.plugin import ConfigError
 
 YIELD = "default_exec_yield_time_ms"
 Table = MutableMapping[str, Any]

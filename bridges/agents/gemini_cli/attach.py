@@ -7,15 +7,9 @@ from typing import Any
 
 from bridges.agents.gemini_cli import settings_file
 from bridges.agents.gemini_cli.settings_file import hook_groups, setting, user_folder
-from daemon.plugin import (
-    HELD_WHILE_AWAY,
-    Attachment,
-    ConfigError,
-    Home,
-    explain_outage,
-    our_hooks,
-    with_hooks,
-)
+from daemon.agents.attaching import our_hooks, with_hooks
+from daemon.agents.explaining import HELD_WHILE_AWAY, explain_outage
+from daemon.plugin import Attachment, ConfigError, Home
 
 EVENTS = (
     "SessionStart", "BeforeAgent", "BeforeTool", "Notification", "AfterTool", "AfterAgent",

@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import Any, Literal
 from urllib.parse import unquote
 
-from daemon.plugin import Call, Question, Search, changed_lines
+from daemon.base.calls import changed_lines
+from daemon.plugin import Call, Question, Search
 
 Json = Mapping[str, Any]
 

@@ -9,15 +9,9 @@ import shlex
 import tomllib
 from pathlib import Path
 
-from daemon.plugin import (
-    ConfigError,
-    SlashCommand,
-    TurnRequest,
-    read_command,
-    read_text,
-    snippet_mark,
-    with_snippets,
-)
+from daemon.agents.commands import SlashCommand, read_command, snippet_mark, with_snippets
+from daemon.base.files import read_text
+from daemon.plugin import ConfigError, TurnRequest
 
 ARGUMENTS = "{{args}}"
 

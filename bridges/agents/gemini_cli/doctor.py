@@ -18,7 +18,10 @@ from bridges.agents.gemini_cli.settings_file import (
     timeout_for,
     user_folder,
 )
-from daemon.plugin import Check, Client, Home, Local, Refusal, our_hooks, outdated_hooks, span
+from daemon.agents.attaching import our_hooks
+from daemon.agents.outdated import outdated_hooks
+from daemon.base.text import span
+from daemon.plugin import Check, Client, Home, Local, Refusal
 
 
 def checks(local: Local) -> Iterator[Check]:

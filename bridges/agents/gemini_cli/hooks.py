@@ -24,7 +24,7 @@ from daemon.plugin import (
     Hook,
     Request,
     Ruling,
-    Speaker,
+    SessionRef,
     TranscriptFormat,
     Usage,
 )
@@ -64,7 +64,7 @@ class _Visit:
     request: Request
     payload: Json
     call: Call  # of the events that are about one
-    speaker: Speaker
+    speaker: SessionRef
     session: _Session
 
 
@@ -111,7 +111,7 @@ class Hooks:
         event, session = text_of(payload, "hook_event_name"), text_of(payload, "session_id")
         if event not in self._handlers or not (session or event == "BeforeTool"):
             return {}
-        speaker = Speaker(
+        speaker = SessionRef(
             agent=self._context.name,
             session=session,
             cwd=text_of(payload, "cwd"),
@@ -121,7 +121,7 @@ class Hooks:
         visit = _Visit(request, payload, call, speaker, self._recall(speaker))
         return await self._handlers[event](visit)
 
-    def _recall(self, speaker: Speaker) -> _Session:
+    def _recall(self, speaker: SessionRef) -> _Session:
         key = (speaker.host, speaker.session)
         self._sessions[key] = self._sessions.pop(key, _Session())
         if len(self._sessions) > MOST_SESSIONS:
@@ -173,7 +173,7 @@ class Hooks:
                 self._reports.turn_ended(speaker, failure="interrupted")
         return native(ruling, call)
 
-    async def _ask_owner(self, speaker: Speaker, call: Call, hook: Hook) -> Ruling:
+    async def _ask_owner(self, speaker: SessionRef, call: Call, hook: Hook) -> Ruling:
         """The dialog cannot be filled in, but a veto's reason can carry the answers."""
         ruling = await self._context.gate.permission(speaker, call, hook)
         if ruling.answers:

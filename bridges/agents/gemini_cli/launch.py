@@ -24,17 +24,13 @@ from bridges.agents.gemini_cli.settings_file import (
     setting,
     user_folder,
 )
-from daemon.plugin import (
-    Billing,
-    ConfigError,
-    Home,
-    LowestVersion,
-    TurnRequest,
-    base_environment,
-    read_text,
-    with_hooks,
-    write_file,
-)
+from daemon.agents.attaching import with_hooks
+from daemon.agents.runner import Billing
+from daemon.agents.versions import LowestVersion
+from daemon.base.files import read_text
+from daemon.base.home import write_file
+from daemon.execution.process import base_environment
+from daemon.plugin import ConfigError, Home, TurnRequest
 
 VERSION = LowestVersion(
     agent=AGENT,

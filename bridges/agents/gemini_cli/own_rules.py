@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bridges.agents.gemini_cli import settings_file
-from daemon.plugin import read_text
+from daemon.base.files import read_text
 
 SHELL = "run_shell_command"
 

@@ -15,19 +15,18 @@ from bridges.agents.gemini_cli import commands, launch, own_rules, usage
 from bridges.agents.gemini_cli.hooks import Hooks, Witness
 from bridges.agents.gemini_cli.settings_file import user_folder
 from bridges.agents.gemini_cli.stream import BAD_INPUT, Stream, outcome
+from daemon.agents.own_rules import adopt_allow_rules
+from daemon.base.home import write_file
+from daemon.base.text import new_id
+from daemon.execution.process import base_environment, spawn
 from daemon.plugin import (
     ConfigError,
     Context,
-    Speaker,
+    SessionRef,
     TranscriptFormat,
     TurnRequest,
     TurnResult,
-    adopt_allow_rules,
-    base_environment,
     excerpt,
-    new_id,
-    spawn,
-    write_file,
 )
 
 LONGEST_PROMPT = 8 * 2**20  # bytes; Gemini CLI would cut the rest off
@@ -173,13 +172,13 @@ class Runner:
             if who.turn_started:
                 self._context.reports.turn_ended(speaker, failure="interrupted")
 
-    async def _read_files(self, speaker: Speaker, form: TranscriptFormat) -> None:
+    async def _read_files(self, speaker: SessionRef, form: TranscriptFormat) -> None:
         who = self._context.conversations.meet(speaker)
         for path in self._files(speaker.session):
             await usage.catch_up(self._context, who, str(path), form)
 
-    def _speaker(self, run: str, session: str, cwd: str) -> Speaker:
-        return Speaker(agent=self._context.name, session=session, cwd=cwd, run=run)
+    def _speaker(self, run: str, session: str, cwd: str) -> SessionRef:
+        return SessionRef(agent=self._context.name, session=session, cwd=cwd, run=run)
 
 
 async def _next_event(stdout: asyncio.StreamReader) -> dict[str, object] | None:

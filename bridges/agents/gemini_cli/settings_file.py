@@ -6,14 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from bridges.agents.gemini_cli.jsonc import rewritten, without_comments
-from daemon.plugin import (
-    AGENT_SLACK,
-    Home,
-    hook_command,
-    read_json_settings,
-    read_text,
-    save_settings,
-)
+from daemon.agents.attaching import AGENT_SLACK, hook_command, read_json_settings, save_settings
+from daemon.base.files import read_text
+from daemon.plugin import Home
 
 AGENT = "gemini-cli"
 STATUS_KEY = "geminiCli"

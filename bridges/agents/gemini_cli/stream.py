@@ -7,7 +7,8 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from bridges.agents.gemini_cli.calls import Json, text_of, to_call
-from daemon.plugin import TurnResult, excerpt, mask
+from daemon.base.masking import mask
+from daemon.plugin import TurnResult, excerpt
 
 LONGEST_REPLY = 2**20  # characters; the end is kept
 BAD_INPUT = 42  # the exit status for a session that cannot be resumed

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from typing import cast, get_args
 from urllib.parse import unquote
 
-from daemon.calls import Search, plain_path, within
-from daemon.masking import excerpt
+from daemon.base.calls import Search, plain_path, within
+from daemon.base.masking import excerpt
 from daemon.policy import known, work
 from daemon.policy.findings import Findings, Level
 from daemon.policy.network import check_url

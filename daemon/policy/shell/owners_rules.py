@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from daemon.calls import plain_path, within
+from daemon.base.calls import plain_path, within
+from daemon.config.rules import Rule
 from daemon.policy import known
 from daemon.policy.findings import Finding, Findings
+from daemon.policy.offers import rule_for
 from daemon.policy.programs import Invocation, find_program
-from daemon.policy.rules import Rule, rule_for
 from daemon.policy.scope import Scope
 from daemon.policy.shell.values import Arg
 

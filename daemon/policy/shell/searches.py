@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from daemon.calls import Search
+from daemon.base.calls import Search
 from daemon.policy.programs import Invocation
 
 _NAMES_ONLY = (

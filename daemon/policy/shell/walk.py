@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from daemon.calls import plain_path
+from daemon.base.calls import plain_path
 from daemon.policy import known, work
 from daemon.policy.findings import Findings, Level
 from daemon.policy.programs import find_program

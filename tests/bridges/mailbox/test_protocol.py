@@ -6,7 +6,8 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 from bridges.mailbox.rate import RateLimit
-from daemon.plugin import Principal, Refusal, iso
+from daemon.base.clock import iso
+from daemon.plugin import Principal, Refusal
 from tests.bridges.mailbox.client import Attached, Mailbox, named_token
 from tests.harness import until
 

@@ -76,6 +76,8 @@ def test_labels_are_bounded_and_nothing_is_lost():
 
 
 def test_starting_loads_neither_prometheus_nor_the_checks():
-    code = "import sys, bridges.metrics, bridges.night; print(*sys.modules)"
+    code = "import sys, bridges.metrics, sentinels.night; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
-    assert not {"prometheus_client", "bridges.night.bedtime", "bridges.night.report"} & {*loaded}
+    assert not {"prometheus_client", "sentinels.night.bedtime", "sentinels.night.report"} & {
+        *loaded
+    }

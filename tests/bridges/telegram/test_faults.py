@@ -94,7 +94,7 @@ def test_bad_updates_and_a_locked_database_lose_no_tap(paired, phone):
     assert not paired.events("plugin.failed")
 
 
-def test_f28_an_update_that_comes_again_takes_effect_once(paired, phone):
+def test_an_update_that_comes_again_takes_effect_once(paired, phone):
     approval = paired.ask("make deploy")
     card_of(phone, approval)
     phone.fail_next("drop", count=1000, method="getUpdates")  # all after the parked one
@@ -114,7 +114,7 @@ def test_f28_an_update_that_comes_again_takes_effect_once(paired, phone):
     assert not shown(phone, "Allowed by").labels
 
 
-def test_f8_f29_a_silent_poll_is_noticed_and_no_error_shows_the_token(desk, phone):
+def test_a_silent_poll_is_noticed_and_no_error_shows_the_token(desk, phone):
     desk.use_telegram(phone).configure(telegram={"poll": "1s"}, logs={"level": "debug"}).start()
     in_state(desk, "ok")
     phone.fail_next("stall", count=1000, method="getUpdates", seconds=600)
@@ -137,7 +137,7 @@ def test_f8_f29_a_silent_poll_is_noticed_and_no_error_shows_the_token(desk, phon
     assert not any(phone.token.partition(":")[2] in text for text in seen)
 
 
-def test_f9_a_second_poller_is_named_once_and_outlasted(desk, phone):
+def test_a_second_poller_is_named_once_and_outlasted(desk, phone):
     desk.use_telegram(phone).configure(telegram={"poll": "1s"}).start()
     in_state(desk, "ok")
     phone.refuse_next("getUpdates", CONFLICT, status=409, count=1000)

@@ -40,7 +40,7 @@ def test_a_conversation_has_a_topic_with_one_status_message(desk, forum):
     card_of(forum, desk.ask("make two", conversation="other"))
 
 
-def test_f7_a_restart_renames_nothing_and_a_429_on_topics_holds_no_approval(desk, forum):
+def test_a_restart_renames_nothing_and_a_429_on_topics_holds_no_approval(desk, forum):
     desk.start()
     for number in range(25):
         desk.ask(f"make target-{number}", conversation=f"c{number}")
@@ -67,7 +67,7 @@ def test_without_threaded_mode_all_goes_to_the_main_chat(desk, phone):
     assert len(from_bot(phone, "Threaded Mode")) == 1
 
 
-def test_f7_status_edits_are_merged_and_their_429_holds_no_approval(desk, forum):
+def test_status_edits_are_merged_and_their_429_holds_no_approval(desk, forum):
     hook(desk.start(), "UserPromptSubmit", prompt="first")
     status = shown(forum, "Working")
     forum.fail_next("429", method="editMessageText", seconds=5)

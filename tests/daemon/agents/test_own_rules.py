@@ -8,9 +8,9 @@ import pytest
 from bridges.agents.claude_code.own_rules import allowed_by_user
 from bridges.agents.codex.own_rules import allowed_prefixes
 from bridges.agents.gemini_cli.own_rules import allowed_in_policy
-from daemon.calls import Call
-from daemon.cli.local import Local
-from daemon.home import Home
+from daemon.base.calls import Call
+from daemon.base.home import Home
+from daemon.config.local import Local
 from daemon.policy.model import Asker
 from daemon.policy.service import Policy
 

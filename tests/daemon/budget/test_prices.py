@@ -125,7 +125,7 @@ def test_a_local_model_is_free(model, provider):
         "",
     ],
 )
-def test_f23_an_unknown_model_is_never_free(model):
+def test_an_unknown_model_is_never_free(model):
     usage = Usage(key="k", model=model, input=1000, output=100, cache_read=10_000)
     assert priced(usage) == (pytest.approx(0.0375), True)
 

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from daemon.errors import Refusal
+from daemon.base.errors import Refusal
 
 
 async def test_an_agent_that_stops_reading_fills_neither_inbox_nor_log(bench):

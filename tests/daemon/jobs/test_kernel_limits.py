@@ -3,11 +3,11 @@ import sys
 
 import pytest
 
-from daemon.errors import ConfigError, Refusal
+from daemon.base.errors import ConfigError, Refusal
 from daemon.execution.process import run_to_end
 from daemon.execution.sandbox import Grants
 from daemon.jobs.actions import Log
-from daemon.jobs.job import Job, Occasion
+from daemon.jobs.model import Job, Occasion
 from daemon.jobs.spec import read_job
 
 BOTH = pytest.mark.parametrize(

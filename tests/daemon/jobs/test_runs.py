@@ -17,7 +17,7 @@ def alive(pids):
     return [pid for pid in pids if psutil.pid_exists(int(pid))]
 
 
-def test_f13_a_kill_doubles_nothing_and_leaves_no_process(desk, jobs):
+def test_a_kill_doubles_nothing_and_leaves_no_process(desk, jobs):
     jobs.define("done", at=soon(0), run="echo ran >> done")
     jobs.define("cut", at=soon(0), run=DETACHED)
     desk.start()
@@ -30,7 +30,7 @@ def test_f13_a_kill_doubles_nothing_and_leaves_no_process(desk, jobs):
     assert [notice["title"] for notice in desk.notices()] == ["Job cut: interrupted"]
 
 
-def test_f14_downtime_gives_one_late_run_or_a_missed_record(desk, jobs):
+def test_downtime_gives_one_late_run_or_a_missed_record(desk, jobs):
     jobs.define("late", every="1s", run="echo ran >> late")
     jobs.define("missed", at=soon(-7200), run="echo ran >> missed")
     desk.start()

@@ -2,7 +2,7 @@ from datetime import UTC, date, datetime, time
 
 import pytest
 
-from daemon.errors import ConfigError
+from daemon.base.errors import ConfigError
 from daemon.jobs.spec import read_job
 
 

@@ -1,9 +1,9 @@
 import pytest
 
-from daemon.calls import Call
-from daemon.config.model import Config, Core, Live
-from daemon.home import Home
-from daemon.plugins.manifest import discover, protected_paths
+from daemon.base.calls import Call
+from daemon.base.home import Home
+from daemon.config.manifest import discover, protected_paths
+from daemon.config.model import Config, CoreSettings, Live
 from daemon.policy.model import Asker
 from daemon.policy.service import Policy
 
@@ -18,7 +18,7 @@ def verdict():
     def judge(
         call, project="/home/user/repo", host="", denied=(), granted=(), quick=False, **settings
     ):
-        live = Live(Config(Core.model_validate({"policy": settings}), {}, {}, {}))
+        live = Live(Config(CoreSettings.model_validate({"policy": settings}), {}, {}, {}))
         policy = Policy(live, lambda *_: tuple(granted), Home.locate(), protected)
         if isinstance(call, str):
             call = Call(kind="shell", command=call, cwd=str(project))

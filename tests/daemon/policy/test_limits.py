@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from daemon.calls import Call
-from daemon.config.model import Config, Core, Live
-from daemon.home import Home
+from daemon.base.calls import Call
+from daemon.base.home import Home
+from daemon.config.model import Config, CoreSettings, Live
 from daemon.policy import work
 from daemon.policy.judge import judge
 from daemon.policy.model import Asker, NeedsTime
@@ -114,7 +114,7 @@ def test_a_failure_is_held_and_keeps_a_deny(verdict, monkeypatch):
 
 
 def test_a_judgement_can_be_handed_to_another_process():
-    live = Live(Config(Core.model_validate({"policy": RULES}), {}, {}, {}))
+    live = Live(Config(CoreSettings.model_validate({"policy": RULES}), {}, {}, {}))
     scope = Policy(live, lambda *_: ("ls",), Home.locate(), ()).scope(Asker(project=PROJECT))
     sent = pickle.dumps((claude("Grep", pattern="a", path="private"), scope))
     assert pickle.loads(pickle.dumps(judge(*pickle.loads(sent)))).verdict == "deny"

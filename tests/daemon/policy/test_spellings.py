@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from daemon.config.rules import parse_rules
 from daemon.policy.review import flaw, overreach
-from daemon.policy.rules import parse_rules
 from tests.daemon.policy.helpers import PROJECT, claude, gemini, level
 
 FOLDER = [

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from daemon.calls import Call
+from daemon.base.calls import Call
 from tests.daemon.policy.cases import BY_PROFILE, NEED_A_PERSON, READS
 
 PROFILES = ["read", *BY_PROFILE]
@@ -93,7 +93,7 @@ def test_any_mixture_of_words_gets_a_verdict_with_a_reason(verdict):
         ("echo 'rm -rf build'", "allow"),
     ],
 )
-def test_f6_rules_match_single_commands(verdict, command, expected):
+def test_rules_match_single_commands(verdict, command, expected):
     assert verdict(command, allow=["git *"], deny=["rm -rf *"]).verdict == expected
 
 

@@ -3,7 +3,8 @@
 import asyncio
 from dataclasses import asdict
 
-from daemon.plugin import AgentRunner, Route, RunRules, TurnRequest
+from daemon.gate.model import RunRules
+from daemon.plugin import AgentRunner, Route, TurnRequest
 
 RUN = "night"
 

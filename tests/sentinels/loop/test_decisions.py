@@ -64,7 +64,7 @@ def test_only_errors_in_a_row_end_a_run():
     assert reason(BUSY, error, error, error) == "spawn-failure"
 
 
-def test_f20_retries_back_off_and_run_out_but_a_rate_limit_is_waited_out():
+def test_retries_back_off_and_run_out_but_a_rate_limit_is_waited_out():
     def setback(retries, **result):
         return decisions.setback(TurnResult(**result), retries, 5, 1000)
 

@@ -87,7 +87,7 @@ def test_a_goal_outlives_a_restart_and_a_prompt_is_not_run_again(desk, stage):
 
 
 @pytest.mark.needs("claude")
-def test_f16_a_success_with_a_denied_call_shows_as_such_and_is_told_once(desk):
+def test_a_success_with_a_denied_call_shows_as_such_and_is_told_once(desk):
     Stage(desk, "claude-code")
     jobs = {"ship": job(desk, prompt="Ship"), "mend": job(desk, goal="Mend", check="true")}
     steps = [claude_cli.shell("git push"), claude_cli.reply("All done!")] * 5
@@ -100,7 +100,7 @@ def test_f16_a_success_with_a_denied_call_shows_as_such_and_is_told_once(desk):
             assert len(told(desk, "git push")) == before + 1
 
 
-def test_f26_an_expired_login_holds_the_jobs_and_is_told_once(desk, stage):
+def test_an_expired_login_holds_the_jobs_and_is_told_once(desk, stage):
     desk.configure(jobs={name: job(desk, prompt="Look") for name in ("a", "b")}).start()
     expired = {"result": {"failure": "login", "error": "Run `puppet login`."}}
     stage.script(expired, expired, expired, {}, expired)

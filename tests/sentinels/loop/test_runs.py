@@ -138,14 +138,14 @@ def test_every_ceiling_cuts_a_turn_short(desk, stage):
     assert "daily_usd" in reply["error"]["message"] and "resets" in reply["error"]["message"]
 
 
-def test_f23_a_model_with_no_price_still_trips_the_cap(desk, stage):
+def test_a_model_with_no_price_still_trips_the_cap(desk, stage):
     desk.configure(budget={"prices": None}).start()
     run = stage.work({"tokens": [30_000], **EDIT}, maxUsd=5)
     assert run["stopReason"] == "budget-halt" and run["costUsd"] >= 5 and run["turns"] > 1
     assert sum("No price is known for puppet-1" in n["title"] for n in desk.notices()) == 1
 
 
-def test_f20_a_time_out_and_a_passing_429_are_neither_done_nor_quota(desk, stage):
+def test_a_time_out_and_a_passing_429_are_neither_done_nor_quota(desk, stage):
     (desk.project / "log").write_text("Claude AI usage limit reached|4102444800\n")
     desk.configure(loop={"turn_timeout": "2s"}).start()
     run = stage.work(
@@ -287,7 +287,7 @@ def test_every_way_to_stop_a_run_ends_its_agent(desk, stage):
         assert not psutil.pid_exists(agent) and len(stage.heard()) == 1
 
 
-def test_f19_another_sessions_stop_does_not_move_a_run(desk, stage):
+def test_another_sessions_stop_does_not_move_a_run(desk, stage):
     desk.start()
     run_id = stage.start(
         {"run": "echo $$ > ~/agent.pid; until test -e go; do sleep .1; done"}, DONE

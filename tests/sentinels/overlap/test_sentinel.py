@@ -5,8 +5,8 @@ import pytest
 from daemon.plugin import Event
 from sentinels.overlap import Settings
 from sentinels.overlap.replay import Replay
-from tests.bridges.activities.topic_files import ref, topic
 from tests.harness import until
+from tests.sentinels.activities.topic_files import ref, topic
 from tests.sentinels.checkouts import POEM, commit, repository, second_checkout
 from tests.sentinels.sessions import Session, notices_about, press, replayed, said
 

@@ -7,7 +7,8 @@ from bridges.agents.claude_code.attach import ATTACHER
 from bridges.agents.claude_code.doctor import checks
 from bridges.agents.claude_code.hook_settings import EVENTS, HOLDING, attached
 from bridges.agents.claude_code.settings import Settings
-from daemon.plugin import Attachment, ConfigError, Home, Local, our_hooks
+from daemon.agents.attaching import our_hooks
+from daemon.plugin import Attachment, ConfigError, Home, Local
 
 GUARD = {"matcher": "Bash", "hooks": [{"type": "command", "command": "guard --café"}]}
 THEIRS = {"model": "opus", "hooks": {"PreToolUse": [GUARD]}}
@@ -30,7 +31,7 @@ def attach(desk, servers=None):
 
 
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
-def test_f10_attaching_twice_and_detaching_keeps_what_is_the_users(
+def test_attaching_twice_and_detaching_keeps_what_is_the_users(
     desk, settings_file, encoding, newline
 ):
     settings_file.write_text(json.dumps(THEIRS, indent=1), encoding, newline=newline)
@@ -57,7 +58,7 @@ def test_broken_settings_are_named_and_left_alone(desk, settings_file):
     assert settings_file.read_text() == "{ nope"
 
 
-def test_f4_f25_doctor_finds_short_time_outs_and_an_agent_that_the_daemon_cannot(
+def test_doctor_finds_short_time_outs_and_an_agent_that_the_daemon_cannot(
     desk, settings_file, monkeypatch
 ):
     def failures():
@@ -83,7 +84,7 @@ def test_f4_f25_doctor_finds_short_time_outs_and_an_agent_that_the_daemon_cannot
 @pytest.mark.parametrize(
     "script", [None, "import nothing_here", "raise SystemExit(2)", "print({})"]
 )
-def test_f12_no_fault_of_the_hook_client_blocks_or_wakes(desk, script):
+def test_no_fault_of_the_hook_client_blocks_or_wakes(desk, script):
     if script:
         (desk.home / "hook.py").write_text(script)
     groups = attached(Home(desk.home), 60, strict=False).values()

@@ -50,7 +50,7 @@ def test_the_policy_allows_only_what_claude_itself_leaves_open(desk):
         path.write_text("{ unreadable settings may hold any rule")
 
 
-def test_f2_a_result_closes_its_own_card_and_the_end_of_the_turn_the_rest(desk):
+def test_a_result_closes_its_own_card_and_the_end_of_the_turn_the_rest(desk):
     desk.start()
     links = [send(desk, "PermissionRequest.Bash", f"touch {name}") for name in "ab"]
     until(lambda: len(desk.pending()) == 2)
@@ -62,7 +62,7 @@ def test_f2_a_result_closes_its_own_card_and_the_end_of_the_turn_the_rest(desk):
     assert desk.pending() == []
 
 
-def test_f3_a_subagents_hook_gives_way_at_the_desk_and_holds_while_away(desk):
+def test_a_subagents_hook_gives_way_at_the_desk_and_holds_while_away(desk):
     desk.configure(approvals={"desk_hold": 0}).start()
     assert decision(send(desk, "PermissionRequest.subagent")) is None
     desk.post("/desk/away")
@@ -136,7 +136,7 @@ def test_a_session_that_is_closed_in_mid_turn_is_not_blamed_on_another_error(des
     assert desk.events("turn.ended") == []
 
 
-def test_f21_a_message_counts_once_across_rows_files_and_restarts(desk):
+def test_a_message_counts_once_across_rows_files_and_restarts(desk):
     def rows(key, *outputs):
         messages = (
             {"id": key, "model": "claude-sonnet-4-5", "usage": {"output_tokens": count}}

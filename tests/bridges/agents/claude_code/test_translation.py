@@ -100,12 +100,12 @@ def conclude(output, status=0):
     return outcome.conclude(status, "on stderr")
 
 
-def test_f16_a_successful_result_names_its_denied_calls():
+def test_a_successful_result_names_its_denied_calls():
     turn = conclude(rows("stream.stdout"))
     assert (turn.failure, turn.denied) == (None, ("rm hello.txt",))
 
 
-def test_f20_only_structured_fields_make_a_spent_quota():
+def test_only_structured_fields_make_a_spent_quota():
     init, limit, _, result = spent = rows("stream.usage_limit")
     assert (conclude(spent).failure, conclude(spent).resets_at) == ("rate-limit", 1798229248)
     passing = [
@@ -117,7 +117,7 @@ def test_f20_only_structured_fields_make_a_spent_quota():
     assert conclude([init, result | {"is_error": False}]).failure is None
 
 
-def test_f26_a_refused_login_says_how_to_log_in():
+def test_a_refused_login_says_how_to_log_in():
     init, *_, result = rows("stream.usage_limit")
     turn = conclude([init, result | {"api_error_status": 401, "api_error": None}])
     assert turn.failure == "login"

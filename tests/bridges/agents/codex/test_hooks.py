@@ -90,7 +90,7 @@ def test_a_turn_from_prompt_to_stop(desk):
     desk.wait_event("conversation.ended")
 
 
-def test_f22_inherited_totals_and_repeated_rows_count_once(desk, tmp_path):
+def test_inherited_totals_and_repeated_rows_count_once(desk, tmp_path):
     def transcript(name, *replies):
         rows = [
             {

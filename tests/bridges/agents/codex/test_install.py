@@ -6,7 +6,8 @@ import pytest
 from bridges.agents.codex.entries import EVENTS
 from bridges.agents.codex.install import ATTACHER
 from bridges.agents.codex.settings import Settings
-from daemon.plugin import Attachment, ConfigError, Home, our_hooks
+from daemon.agents.attaching import our_hooks
+from daemon.plugin import Attachment, ConfigError, Home
 
 GUARD = {"matcher": "Bash", "hooks": [{"type": "command", "command": "./guard"}]}
 
@@ -54,7 +55,7 @@ def config(folder):
         "[features.a]\nb = 1\n[mcp_servers.a]\nb = 1\n[features.c] # apart\n[mcp_servers.c]\n",
     ],
 )
-def test_f10_f4_attach_twice_and_detach_keep_what_is_the_users(folder, text):
+def test_attach_twice_and_detach_keep_what_is_the_users(folder, text):
     (folder / "config.toml").write_bytes(text.encode())
     hooks, original = folder / "hooks.json", config(folder)
     hooks.write_text(json.dumps({"hooks": {"PreToolUse": [GUARD]}}), "utf-8-sig")

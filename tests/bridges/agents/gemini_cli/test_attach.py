@@ -39,7 +39,7 @@ def before_tool(path):
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
-def test_f10_attach_twice_then_detach_gives_back_every_byte(desk, newline):
+def test_attach_twice_then_detach_gives_back_every_byte(desk, newline):
     desk.env["GEMINI_CLI_HOME"] = str(folder := desk.user_home / "Mes réglages")
     mine = MINE.replace("\n", newline)
     path = settings_in(folder, "\ufeff" + mine)
@@ -68,7 +68,7 @@ def test_a_number_that_json_lacks_is_named(desk, value):
     assert path.read_text() == f'{{"a": {value}}}'
 
 
-def test_f4_time_outs_are_milliseconds_within_the_maximum_and_doctor_follows(desk):
+def test_time_outs_are_milliseconds_within_the_maximum_and_doctor_follows(desk):
     def failures():
         found = json.loads(desk.cli("doctor", "--json", status=None).stdout)["checks"]
         return [c["detail"] for c in found if c["name"].startswith("gemini") and not c["ok"]]

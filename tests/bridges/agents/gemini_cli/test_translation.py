@@ -107,7 +107,7 @@ def test_counts_do_not_overlap_and_a_turns_totals_add_only_what_is_missing():
     assert not list(usage.unrecorded("turn", renamed, [reply]))
 
 
-def test_f16_a_successful_turn_still_lists_what_was_denied():
+def test_a_successful_turn_still_lists_what_was_denied():
     stream = streamed("headless-stream", 0)
     assert stream.denied == ["touch denied.txt"]
     assert (outcome(stream, "", NOW).reply, outcome(stream, "", NOW).failure) == ("Done.", None)

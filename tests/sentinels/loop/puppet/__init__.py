@@ -7,16 +7,8 @@ import json
 import time
 from pathlib import Path
 
-from daemon.plugin import (
-    AgentRunner,
-    Call,
-    Hook,
-    Speaker,
-    TurnResult,
-    Usage,
-    base_environment,
-    run_to_end,
-)
+from daemon.execution.process import base_environment, run_to_end
+from daemon.plugin import AgentRunner, Call, Hook, SessionRef, TurnResult, Usage
 
 STEPS, LOG = Path.home() / "puppet.json", Path.home() / "puppet.log"
 
@@ -36,7 +28,7 @@ class Puppet:
             entry = {"prompt": request.prompt, "handle": request.handle, "began": began}
             print(json.dumps(entry), file=log)
         session = request.handle or f"{request.run}-{taken}"
-        speaker = Speaker(agent="puppet", session=session, cwd=request.cwd, run=request.run)
+        speaker = SessionRef(agent="puppet", session=session, cwd=request.cwd, run=request.run)
         who = context.reports.working(speaker)
         request.on_conversation(who)
         try:

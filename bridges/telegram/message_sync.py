@@ -1,0 +1,175 @@
+"""Puts one notice on the phone: a new message, or an edit of every copy."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from telegram import (
+    Bot,
+    InlineKeyboardButton,
+    InlineKeyboardMarkup,
+    LinkPreviewOptions,
+    ReplyParameters,
+)
+from telegram.error import BadRequest, TelegramError
+
+from bridges.telegram.api import chat_is_closed, is_final, says, topic_is_closed
+from bridges.telegram.chats import Chats
+from bridges.telegram.place import Place
+from bridges.telegram.records import Copy, Records
+from bridges.telegram.refusals import Refusals
+from bridges.telegram.render import Rendered, render, render_as_file
+from bridges.telegram.routing import Router
+from daemon.plugin import Context, Delivery, Notice, excerpt
+
+LARGEST_FILE = 50_000_000
+_UPLOAD_PATIENCE = 60.0
+_NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
+
+T = TypeVar("T")
+
+
+class MessageSync:
+    """A TelegramError that leaves it is worth waiting out. The retry skips what was done."""
+
+    def __init__(
+        self,
+        context: Context,
+        bot: Bot,
+        records: Records,
+        chats: Chats,
+        router: Router,
+        refusals: Refusals,
+    ) -> None:
+        self._context, self._bot, self._records = context, bot, records
+        self._chats, self._router, self._refusals = chats, router, refusals
+
+    async def deliver(self, delivery: Delivery) -> bool:
+        """True if Telegram took something: a card that was closed unsent needs no call."""
+        try:
+            return await self._deliver(delivery)
+        except TelegramError as error:
+            if not is_final(error):
+                raise
+            cause = excerpt(error.message, 200)
+        await self._records.commit(lambda: self._refusals.refused(delivery, cause))
+        return False
+
+    async def refresh(self, notice_id: int) -> None:
+        """Bring copies up to date that the outbox does not know to be behind."""
+        if notice := self._context.notices.get(notice_id):
+            await self._edit_all(notice_id, await asyncio.to_thread(render, notice))
+
+    async def _deliver(self, delivery: Delivery) -> bool:
+        notice, copy = delivery.notice, None
+        message = await asyncio.to_thread(render, notice)
+
+        async def send(place: Place) -> Copy:
+            return await self._in_either_form(notice, message, partial(self._send, place, delivery))
+
+        # Also before a new copy: the notice may have been revised since the earlier ones.
+        edited = await self._in_either_form(notice, message, partial(self._edit_all, delivery.id))
+        if delivery.fresh or (message.keys and not self._copies(delivery.id)):
+            copy = await self._router.send(notice, send)
+        got_through = edited or copy is not None
+
+        def done() -> None:
+            if copy:
+                self._records.save_copy(copy)
+            self._context.outbox().done(delivery)
+            self._refusals.settled(delivery, got_through=got_through)
+
+        await self._records.commit(done)
+        return got_through
+
+    async def _in_either_form(
+        self, notice: Notice, message: Rendered, attempt: Callable[[Rendered], Awaitable[T]]
+    ) -> T:
+        try:
+            return await attempt(message)
+        except TelegramError as error:
+            if not is_final(error):
+                raise
+            self._context.log.warning("a message was refused", cause=excerpt(error.message, 200))
+        return await attempt(await asyncio.to_thread(render_as_file, notice))
+
+    async def _send(self, place: Place, delivery: Delivery, message: Rendered) -> Copy:
+        file = await self._attach(place, delivery.id, message, delivery.ring)
+        sent = await self._bot.send_message(
+            place.chat,
+            message.html,
+            parse_mode="HTML",
+            link_preview_options=_NO_PREVIEW,
+            reply_markup=_keyboard(message),
+            disable_notification=delivery.silent,
+            message_thread_id=place.thread,
+            reply_parameters=ReplyParameters(file, allow_sending_without_reply=True)
+            if file
+            else None,
+        )
+        return Copy(place.chat, sent.message_id, delivery.id, shown=message.mark)
+
+    async def _attach(
+        self, place: Place, notice: int, message: Rendered, ring: int | None = None
+    ) -> int | None:
+        """The file goes first, so that no button is ever there without it."""
+        if not message.attachment:
+            return None
+        mark = f"{message.file_mark}:{ring or ''}"  # an edit takes that of any ring
+        for file in self._records.copies(notice, "file"):
+            if file.chat == place.chat and file.shown.startswith(mark):
+                return file.message
+        content = message.attachment.encode()
+        if len(content) > LARGEST_FILE:
+            raise BadRequest("it is larger than the 50 MB that a bot may send")
+        sent = await self._bot.send_document(
+            place.chat,
+            content,
+            filename=message.filename,
+            disable_notification=True,
+            message_thread_id=place.thread,
+            read_timeout=_UPLOAD_PATIENCE,
+        )
+        file = Copy(place.chat, sent.message_id, notice, "file", mark)
+        await self._records.commit(lambda: self._records.save_copy(file))
+        return file.message
+
+    def _copies(self, notice: int) -> list[Copy]:
+        return [c for c in self._records.copies(notice) if c.chat in self._chats.all]
+
+    async def _edit_all(self, notice: int, message: Rendered) -> bool:
+        behind = [copy for copy in self._copies(notice) if copy.shown != message.mark]
+        for copy in behind:
+            await self._edit(copy, message)
+        return bool(behind)
+
+    async def _edit(self, copy: Copy, message: Rendered) -> None:
+        record = self._records.save_copy
+        try:
+            await self._attach(Place(copy.chat), copy.notice, message)
+            await self._bot.edit_message_text(
+                message.html,
+                copy.chat,
+                copy.message,
+                parse_mode="HTML",
+                link_preview_options=_NO_PREVIEW,
+                reply_markup=_keyboard(message),
+            )
+        except TelegramError as error:
+            # Waiting for a chat to open holds nothing up only if there is no other.
+            lost = topic_is_closed(error) or (chat_is_closed(error) and len(self._chats.all) > 1)
+            if lost or says(error, "message to edit not found", "can't be edited"):
+                record = self._records.forget_copy
+            elif not says(error, "not modified"):
+                raise
+        await self._records.commit(lambda: record(replace(copy, shown=message.mark)))
+
+
+def _keyboard(message: Rendered) -> InlineKeyboardMarkup | None:
+    rows = [
+        [InlineKeyboardButton(label, callback_data=token) for label, token in row]
+        for row in message.keys
+    ]
+    return InlineKeyboardMarkup(rows) if rows else None

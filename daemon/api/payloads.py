@@ -1,0 +1,96 @@
+"""Reads a hook's payload. A large one is read in a worker, and only an abridgement comes back.
+
+So the event loop never handles more of a call than a card can show, whatever the agent sends.
+"""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from daemon.api.routing import Request, parse_object
+from daemon.base.calls import Call
+from daemon.base.errors import Refusal
+from daemon.base.text import fingerprint
+from daemon.execution.workers import Workers, WorkFailed
+
+Payload = Mapping[str, Any]
+Translate = Callable[[Payload], Call]
+
+SMALL = 64 * 1024  # bytes
+LONGEST = 256 * 1024  # bytes as JSON, of a payload and of each part of a call
+LONGEST_NAME = 4097
+MOST_KEYS = 100
+PATIENCE = 8.0
+
+
+async def read_payload(
+    workers: Workers, request: Request, translate: Translate
+) -> tuple[Payload, Call]:
+    content = await request.read()
+    if len(content) <= SMALL:
+        payload = parse_object(content)
+        return payload, translate(payload)
+    try:
+        return await workers.run(read_large, content, translate, patience=PATIENCE)
+    except WorkFailed as failure:
+        message = f"this large payload could not be read: {failure}"
+        raise Refusal(message, code="INTERNAL_ERROR", status=500) from None
+
+
+def read_large(content: bytes, translate: Translate) -> tuple[Payload, Call]:
+    """The call is translated from the whole payload, and only then cut."""
+    payload = parse_object(content)
+    call = translate(payload)
+    brief = replace(
+        call,
+        tool=_cut(call.tool, LONGEST_NAME),
+        cwd=_cut(call.cwd, LONGEST_NAME),
+        command=_cut(call.command, LONGEST),
+        paths=call.paths if len(repr(call.paths)) <= LONGEST else (),
+        url=_cut(call.url, LONGEST),
+        text=_cut(call.text, LONGEST),
+        questions=call.questions if len(repr(call.questions)) <= LONGEST else (),
+        arguments=abridge(call.arguments, LONGEST),
+    )
+    return abridge(payload, LONGEST), replace(brief, abridged=brief != call)
+
+
+def abridge(values: Payload, room: int) -> dict[str, Any]:
+    """Small values stay whole, and the large ones share what room is left."""
+    sizes = {key: _size(value) for key, value in values.items()}
+    if sum(sizes.values()) + sum(map(len, values)) <= room:
+        return dict(values)
+    # Agents put their own few keys first.
+    keys = [key for key in values if len(key) < 200][:MOST_KEYS]
+    kept: dict[str, Any] = {}
+    for done, key in enumerate(sorted(keys, key=sizes.__getitem__)):
+        share = room // (len(keys) - done)
+        value = values[key]
+        if sizes[key] <= share:
+            kept[key] = value
+        elif isinstance(value, dict) and share > LONGEST // 8:
+            kept[key] = abridge(value, share // 2)
+        else:
+            kept[key] = _cut(value if isinstance(value, str) else json.dumps(value), share)
+        room -= min(sizes[key], share)
+    left_out = {"…": f"more keys, {fingerprint(values)}"} if len(keys) < len(values) else {}
+    return {key: kept[key] for key in keys} | left_out
+
+
+def _size(value: object) -> int:
+    content = json.dumps(value, ensure_ascii=False).encode()
+    return len(content) + 5 * content.count(0x7F)  # the one control character that is not escaped
+
+
+def _cut(text: str, room: int) -> str:
+    """The fingerprint keeps calls apart that differ only in what is left out."""
+    start = text[: room + 1]
+    if (size := _size(start) - len('""')) <= room:
+        return text
+    room = len(start) * room // size  # in characters, some of which take several bytes
+    # Back to a blank, if one is near: masking would not recognise half a secret.
+    blank = max(text.rfind(gap, max(room - 2000, 0), room) for gap in " \n")
+    end = blank if blank > LONGEST_NAME else room
+    note = f"… {len(text) - end:,} more characters are not shown ({fingerprint(text)})"
+    return f"{text[:end]}\n{note}"

@@ -1,0 +1,84 @@
+"""Talks to a running daemon. It blocks, and it ignores proxy settings."""
+
+import http.client
+import json
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from daemon.base.errors import Refusal, Unreachable
+from daemon.base.home import Home
+
+
+def segment(text: str) -> str:
+    """Text as one segment of a path."""
+    return quote(text, safe="")
+
+
+@dataclass(frozen=True)
+class Client:
+    url: str
+    token: str
+    host: str = ""
+
+    @classmethod
+    def owner(cls, home: Home | None = None) -> "Client":
+        home = home or Home.locate()
+        return cls(cls._read(home, hub=False).url, home.token("owner"))
+
+    @classmethod
+    def agent(cls, home: Home | None = None) -> "Client":
+        """Goes to the hub, where this machine is attached to one."""
+        home = home or Home.locate()
+        return cls._read(home, hub=home.hub.exists())
+
+    @classmethod
+    def _read(cls, home: Home, *, hub: bool) -> "Client":
+        try:
+            return cls(*(home.hub if hub else home.endpoint).read_text("utf-8").split())
+        except FileNotFoundError:
+            raise Unreachable(
+                f"no daemon has run in {home.root} yet; start it with `nightdesk run`"
+            ) from None
+
+    def get(self, path: str, *, timeout: float = 30) -> Any:
+        return self.request("GET", path, timeout=timeout)
+
+    def post(self, path: str, body: object = None, *, timeout: float = 30) -> Any:
+        return self.request("POST", path, body, timeout=timeout)
+
+    def delete(self, path: str) -> Any:
+        return self.request("DELETE", path)
+
+    def request(self, method: str, path: str, body: object = None, *, timeout: float = 30) -> Any:
+        """The reply's JSON. Raises Unreachable, or the Refusal that the daemon answered with."""
+        url = urlsplit(self.url)
+        kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
+        link = kind(url.netloc, timeout=timeout)
+        headers = {
+            "Authorization": f"Bearer {self.token}",
+            "Content-Type": "application/json",
+            "User-Agent": "nightdesk-cli",
+            "X-Nightdesk-Host": self.host,
+        }
+        try:
+            link.request(
+                method, url.path + path, None if body is None else json.dumps(body), headers
+            )
+            response = link.getresponse()
+            reply = json.load(response)
+            if response.status < 400:
+                return reply
+            code, message = reply["error"]["code"], reply["error"]["message"]
+        except (OSError, http.client.HTTPException) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise Unreachable(
+                f"the daemon at {self.url} cannot be reached ({cause}); `nightdesk run` starts it"
+            ) from None
+        except (ValueError, KeyError, TypeError):
+            raise Unreachable(f"what answers at {self.url} is not nightdesk") from None
+        finally:
+            link.close()
+        raise (Unreachable if response.status == 503 else Refusal)(
+            message, code=code, status=response.status
+        )

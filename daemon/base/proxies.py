@@ -1,0 +1,49 @@
+"""Which proxy leads to an address, by the variables that curl and its like read.
+
+httpx can read them itself, but fails on values that are common: `socks://`, which GNOME sets, an
+IPv6 range in NO_PROXY, or a bad value in a variable that the address would not even use.
+"""
+
+import urllib.request
+from urllib.parse import unquote, urlsplit
+
+from daemon.base.errors import ConfigError
+from daemon.base.masking import remember_secret
+
+_LOOPBACK = ("127.0.0.1", "::1", "localhost")
+_SCHEMES = ("http", "https", "socks5", "socks5h")
+
+
+def proxy_for(url: str) -> str | None:
+    """The proxy's address, or None for a direct connection. Raises ConfigError for a bad value."""
+    target = urlsplit(url)
+    proxies = urllib.request.getproxies()
+    kind = target.scheme if target.scheme in proxies else "all"
+    if kind not in proxies or target.hostname in _LOOPBACK:
+        return None
+    if urllib.request.proxy_bypass(target.netloc.rpartition("@")[2]):
+        return None
+    try:
+        return _usable(proxies[kind].strip())
+    except ValueError:
+        # Neither the value nor the parser's words are shown: both may hold the password.
+        raise ConfigError(
+            f"{kind.upper()}_PROXY (or {kind}_proxy) is no proxy that nightdesk can use: expected "
+            "http://, https:// or socks5://, then [USER:PASSWORD@]HOST[:PORT], with any of "
+            "/ ? # in the password percent-encoded"
+        ) from None
+
+
+def _usable(value: str) -> str:
+    proxy = urlsplit(value if "://" in value else f"http://{value}")
+    scheme = "socks5" if proxy.scheme == "socks" else proxy.scheme
+    cut_short = "@" in proxy.path + proxy.query + proxy.fragment
+    if scheme not in _SCHEMES or not proxy.hostname or proxy.port == 0 or cut_short:
+        raise ValueError
+    if not proxy.netloc.isprintable() or " " in proxy.hostname:
+        raise ValueError
+    proxy.hostname.encode("idna")  # a ValueError for what cannot be a host's name
+    if proxy.password:
+        remember_secret(proxy.password)
+        remember_secret(unquote(proxy.password))
+    return f"{scheme}://{proxy.netloc}"

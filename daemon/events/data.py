@@ -1,0 +1,65 @@
+"""The typed side of an event: a frozen record that stands for its name and its detail.
+
+An event is stored and sent as a name with a JSON object, and that form never changes. Each kind
+in `daemon.events.kinds` says in Python what one such object holds:
+
+    events.emit("desk", DeskPaused(by="cli"), "desk")  # writes desk.paused with {"by": "cli"}
+    if paused := event.of(DeskPaused):
+        print(paused.by)
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Self, dataclass_transform
+
+from pydantic.alias_generators import to_camel
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+@dataclass(frozen=True)
+class EventData:
+    """The base of every kind. Fields are snake_case here and camelCase in the detail.
+
+    Give each field a default, since an event that an earlier release stored may lack it.
+    """
+
+    # A name that begins with a dot is completed by the event's source: `.nudged` stands for
+    # `stall.nudged`, `repeat.nudged` and so on.
+    event: ClassVar[str]
+    _keys: ClassVar[dict[str, str]]
+    _optional: ClassVar[frozenset[str]] = frozenset()
+
+    def __init_subclass__(cls, event: str = "", optional: Iterable[str] = ()) -> None:
+        """`optional` names the fields that are left out of the detail while they are None."""
+        dataclass(cls, frozen=True, kw_only=True)
+        cls.event = event
+        cls._keys = {field.name: to_camel(field.name) for field in fields(cls)}
+        cls._optional = cls._optional.union(optional)
+
+    @classmethod
+    def name_at(cls, source: str) -> str:
+        return source + cls.event if cls.event.startswith(".") else cls.event
+
+    @classmethod
+    def from_detail(cls, detail: Mapping[str, Any]) -> Self:
+        given = {name: detail[key] for name, key in cls._keys.items() if key in detail}
+        return cls(**{name: _frozen(value) for name, value in given.items()})
+
+    def to_detail(self) -> dict[str, Any]:
+        return {
+            key: getattr(self, name)
+            for name, key in self._keys.items()
+            if name not in self._optional or getattr(self, name) is not None
+        }
+
+
+# Wherever events are picked by name, a kind will do as well.
+EventName = str | type[EventData]
+
+
+def names_of(wanted: Iterable[EventName]) -> tuple[str, ...]:
+    return tuple(name if isinstance(name, str) else name.event for name in wanted)
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value

@@ -1,0 +1,91 @@
+"""Work in progress, as the plug-ins that drive or follow it tell the others.
+
+These are defined in the core because no plug-in may import another. An event that only its own
+plug-in reads is defined there.
+"""
+
+from daemon.events.data import EventData
+
+
+class LoopStarted(EventData, event="loop.started"):
+    """A run towards a goal began. The subject of every `loop.*` event is the run's id."""
+
+    goal: str = ""
+    agent: str = ""
+    cwd: str = ""
+    project: str = ""
+    branch: str | None = None
+    job: str | None = None
+    profile: str = ""
+    max_turns: int = 0
+
+
+class LoopPaused(EventData, event="loop.paused"):
+    """The run waits, until `until` if that is known."""
+
+    why: str = ""
+    until: float | None = None
+
+
+class LoopResumed(EventData, event="loop.resumed"):
+    """The run goes on."""
+
+
+class LoopSteered(EventData, event="loop.steered"):
+    """The owner gave the run words for its next turn."""
+
+    by: str = ""
+    text: str = ""
+
+
+class LoopTurn(EventData, event="loop.turn"):
+    """One turn of the run is over, and its check has run."""
+
+    turn: int = 0
+    outcome: str = ""
+    changed: bool = False
+    seconds: float = 0
+    check: int | None = None  # its exit status
+    cost_usd: float = 0
+    passed: bool | None = None
+    error: str | None = None
+
+
+class LoopEnded(EventData, event="loop.ended"):
+    """The run is over."""
+
+    goal: str = ""
+    stop_reason: str = ""
+    stop_detail: str = ""
+    turns: int = 0
+    cost_usd: float = 0
+    branch: str | None = None
+    diffstat: str = ""
+    denied: tuple[str, ...] = ()  # the calls that were refused, a line each
+    agent: str = ""
+    project: str = ""
+    job: str | None = None
+    billing: str = ""
+
+
+class ActivityChanged(EventData, event="activity.changed"):
+    """What a conversation, run or topic is working on. The subject is the activity's id."""
+
+    updated: float = 0
+    focus: str = ""
+    plan: str = ""
+    kind: str = ""  # conversation, run or topic
+    label: str = ""
+    since: float = 0  # when it took up its focus
+    host: str = ""
+    checkout: str = ""
+    project: str = ""
+    branch: str | None = None
+    files: tuple[str, ...] = ()  # relative to the checkout
+    uncommitted: tuple[str, ...] = ()
+    running: bool = False
+    live: bool = True
+
+
+class ActivityRemoved(EventData, event="activity.removed"):
+    """An activity is no longer followed."""

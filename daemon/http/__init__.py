@@ -1,1 +1,0 @@
-"""One HTTP server for hooks, the API and whatever plug-ins add."""

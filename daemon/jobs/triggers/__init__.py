@@ -1,0 +1,1 @@
+"""What makes a job due: the clock, or a change to a file."""

@@ -1,0 +1,145 @@
+"""The daemon's background chores, and what happens when the disk fails under them."""
+
+import asyncio
+import contextlib
+import sqlite3
+from collections.abc import Awaitable, Callable
+
+from daemon.api.sections import Status
+from daemon.base.clock import Clock
+from daemon.base.log import logger
+from daemon.base.text import span
+from daemon.config.model import Live
+from daemon.events.log import Events
+from daemon.notices.board import Notices
+from daemon.notices.model import Notice
+from daemon.store.database import Store
+
+RETRY = 2.0
+STEADY = 5.0  # a chore that has run this long without a fault works again
+
+# Each deletes a batch of what is older than the retention and that nothing waits on.
+_SWEEPS = (
+    # The newest event always stays, since the next number is counted from it.
+    "DELETE FROM events WHERE seq IN (SELECT seq FROM events WHERE ts < :old "
+    "AND seq < (SELECT max(seq) FROM events) LIMIT 500)",
+    "DELETE FROM approvals WHERE id IN (SELECT id FROM "
+    "(SELECT * FROM approvals ORDER BY rowid LIMIT 2000) "  # the oldest, with no scan of the rest
+    "WHERE decided < :old AND delivery != 'awaited' LIMIT 500)",
+    "DELETE FROM notices WHERE id IN (SELECT id FROM notices WHERE created < :old "
+    "AND (closed OR priority != 'approval') LIMIT 500)",
+    "DELETE FROM deliveries WHERE notice NOT IN (SELECT id FROM notices)",
+    "DELETE FROM buttons WHERE notice NOT IN (SELECT id FROM notices)",
+    "DELETE FROM conversations WHERE seen < :old",
+    "DELETE FROM calls WHERE conversation NOT IN (SELECT id FROM conversations)",
+    "DELETE FROM inbox WHERE conversation NOT IN (SELECT id FROM conversations) "
+    "OR delivered < :old",
+    "DELETE FROM rules WHERE scope = 'conversation' "
+    "AND target NOT IN (SELECT id FROM conversations)",
+    "DELETE FROM ledger WHERE (agent, key) IN "
+    "(SELECT agent, key FROM ledger WHERE at < :old LIMIT 500)",
+    "DELETE FROM totals WHERE began < :old",
+    "DELETE FROM runs WHERE ended < :old",
+    "DELETE FROM jobs WHERE removed < :old",
+    "DELETE FROM job_trees WHERE job NOT IN (SELECT id FROM jobs)",
+    "DELETE FROM transcripts WHERE seen < :old",
+)
+
+log = logger("upkeep")
+
+
+class Upkeep:
+    def __init__(
+        self,
+        store: Store,
+        events: Events,
+        notices: Notices,
+        status: Status,
+        live: Live,
+        clock: Clock,
+    ) -> None:
+        self._store, self._events, self._notices = store, events, notices
+        self._live, self._clock = live, clock
+        self._trouble: tuple[float, str] | None = None
+        self._troubled = asyncio.Event()
+        self._faults: dict[str, str] = {}  # by chore, the last one of its present outage
+        self._sweep_after = 30  # not while the daemon starts
+        store.on_failure = self._store_failed
+        status.add(
+            "storeError", self._error, lambda: [f"state.db: {e}" for e in [self._error()] if e]
+        )
+
+    def _error(self) -> str | None:
+        return self._trouble[1] if self._trouble else None
+
+    def _store_failed(self, error: sqlite3.Error) -> None:
+        if self._trouble is None:
+            log.error(
+                "the database cannot be written; calls that need a person are refused",
+                cause=str(error),
+            )
+            self._trouble = (self._clock(), str(error))
+            self._troubled.set()
+
+    async def report_store(self) -> None:
+        """The outbox lives in the database, so the owner hears of its failure once that is over."""
+        while await self._troubled.wait():
+            await asyncio.sleep(RETRY)
+            since, cause = self._trouble or (0, "")
+            notice = Notice(
+                title="The database could not be written for a while",
+                text=f"{cause}, for {span(self._clock() - since)}. It works again. "
+                "Meanwhile calls that needed you were refused, and no job started.",
+                priority="important",
+            )
+            with contextlib.suppress(sqlite3.Error), self._store.transaction():
+                self._events.emit("store", "store.recovered", "state.db", cause=cause)
+                self._notices.post("store", notice)
+                self._store.after_commit(self._store_works)
+
+    def _store_works(self) -> None:
+        log.info("the database can be written again")
+        self._trouble = None
+        self._troubled.clear()
+
+    async def keep_going(self, name: str, chore: Callable[[], Awaitable[object]]) -> None:
+        """Start a chore again whenever it fails. The owner hears once of each outage."""
+        self._faults.setdefault(name, "")  # the last process may have left one open
+        while True:
+            steady = asyncio.get_running_loop().call_later(STEADY, self.works, name)
+            try:
+                await chore()
+                self.works(name)
+                return
+            except sqlite3.OperationalError as error:
+                self._store_failed(error)
+            except Exception as error:
+                if self._faults.get(name) != repr(error):
+                    self._faults[name] = repr(error)
+                    log.exception("a chore failed", chore=name)
+                with contextlib.suppress(sqlite3.Error):
+                    title = f"nightdesk cannot {name}, and keeps trying"
+                    self._notices.incident("daemon", name, title, str(error))
+            finally:
+                steady.cancel()
+            await asyncio.sleep(RETRY)
+
+    def works(self, name: str) -> None:
+        """End a chore's outage, so that its next fault is news again."""
+        if name in self._faults:
+            with contextlib.suppress(sqlite3.Error):
+                self._notices.recovered("daemon", name)
+                del self._faults[name]
+
+    async def sweep(self) -> None:
+        while True:
+            await asyncio.sleep(self._sweep_after)
+            self._sweep_after = 0  # a retry that began with a wait would pass for a recovery
+            await self.sweep_once()
+            self._sweep_after = 6 * 3600
+
+    async def sweep_once(self) -> None:
+        old = {"old": self._clock() - self._live.core.logs.retention}
+        for statement in _SWEEPS:
+            while self._store.execute(statement, old).rowcount:
+                await asyncio.sleep(0.01)

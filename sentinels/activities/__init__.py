@@ -1,0 +1,26 @@
+"""Who is doing what, from hooks, loop runs and topic-intent files."""
+
+from daemon.plugin import Context, Request, Route
+from sentinels.activities.index import Index
+from sentinels.activities.views import ActivityList, listing, status_lines
+
+
+async def setup(context: Context) -> None:
+    index = Index(context)
+
+    async def get(_: Request) -> ActivityList:
+        await index.refresh()
+        return listing(index.current(), index.skipped)
+
+    def section() -> object:
+        index.read_topics()
+        return listing(index.current(), index.skipped).model_dump(by_alias=True)["activities"]
+
+    summary = "Who is working on what"
+    context.route(
+        Route("GET", "/parallel-work/activities", get, "agent", summary, None, ActivityList)
+    )
+    context.status_section(
+        "activities", section, lambda: status_lines(index.current(), index.skipped)
+    )
+    context.spawn(index.run())

@@ -1,0 +1,118 @@
+"""What git knows of a checkout: its project, branch and commits. All of it blocks."""
+
+import os
+import re
+import subprocess
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+from daemon.execution.git import git
+
+_URL = re.compile(r"[\w+.-]+://(?:[^/]*@)?(?P<host>[^/]*?)(?::\d+)?/(?P<path>.*)")
+_SCP = re.compile(r"(?:[^/]*@)?(?P<host>[^/:]+):(?P<path>.*)")
+
+
+_PATIENCE = 10
+
+
+class GitError(Exception):
+    """Git could not answer."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checkout:
+    project: str
+    branch: str | None = None
+    head: str = ""
+    committed: frozenset[str] = frozenset()  # the files that differ from the head seen before
+
+
+def look_at(root: str, before: Checkout | None) -> Checkout:
+    """A folder that git does not know is a project of its own."""
+    folder = Path(root)
+    if not os.path.exists(folder / ".git"):
+        return Checkout(project=root)
+    project = before.project if before and before.head else project_identity(folder) or root
+    try:
+        head, ref = _ask(folder, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD").split("\n")
+    except GitError:  # as before the first commit
+        return Checkout(project=project, branch=current_branch(folder))
+    committed = ""
+    if before and before.head != head:
+        listing = ("diff-tree", before.head) if before.head else ("ls-tree",)
+        with suppress(GitError):
+            committed = _ask(folder, listing[0], "-r", "-z", "--name-only", *listing[1:], head)
+    return Checkout(
+        project=project,
+        branch=None if ref == "HEAD" else ref.removeprefix("refs/heads/"),
+        head=head,
+        committed=frozenset(committed.split("\0")),
+    )
+
+
+def project_identity(directory: Path) -> str | None:
+    """A name that all worktrees and clones of one repository share; None if git knows of none.
+
+    It is where the chain of origins ends: `host/path` for a remote one, else a repository's folder.
+    The first commit would not do: a shallow clone and an orphan branch lack it, and projects made
+    from one template share it.
+    """
+    try:
+        repository = _common_directory(directory)
+        visited: list[Path] = []
+        while repository not in visited:
+            visited.append(repository)
+            origin = _origin(repository)
+            if origin is None:
+                return _name(repository)
+            if origin.startswith("file://"):
+                origin = unquote(origin.removeprefix("file://"))
+            elif remote := _URL.fullmatch(origin) or _SCP.fullmatch(origin):
+                path = remote["path"].strip("/").removesuffix(".git")
+                return f"{remote['host']}/{path}".lower()
+            source = Path(_name(repository), origin).resolve()
+            try:
+                repository = _common_directory(source)
+            except GitError:
+                return _name(source)  # gone, but its clones still belong together
+    except GitError:
+        return None
+    # Repositories that name each other as origin must agree on one of them.
+    return _name(min(visited[visited.index(repository) :]))
+
+
+def current_branch(directory: Path) -> str | None:
+    """The branch that is checked out; None on a detached HEAD or outside a repository."""
+    try:
+        return _ask(directory, "symbolic-ref", "--quiet", "HEAD").removeprefix("refs/heads/")
+    except GitError:
+        return None
+
+
+def _name(repository: Path) -> str:
+    """The main checkout, which is how the rest of nightdesk names it, or a bare repository."""
+    return str(repository.parent if repository.name == ".git" else repository)
+
+
+def _common_directory(directory: Path) -> Path:
+    return (directory / _ask(directory, "rev-parse", "--git-common-dir")).resolve()
+
+
+def _origin(repository: Path) -> str | None:
+    """The address of the remote named origin, else of the first remote."""
+    query = ("--file", str(repository / "config"), "-z", "--get-regexp", r"^remote\..*\.url$")
+    listing = _ask(repository, "config", *query, ok=(0, 1))
+    remotes = dict(entry.partition("\n")[::2] for entry in listing.split("\0") if entry)
+    return remotes.get("remote.origin.url") or next(iter(remotes.values()), None)
+
+
+def _ask(directory: Path, *arguments: str, ok: tuple[int, ...] = (0,)) -> str:
+    try:
+        done = git(str(directory), *arguments, timeout=_PATIENCE)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise GitError(str(error)) from error
+    if done.returncode not in ok:
+        raise GitError(done.stderr)
+    return done.stdout.removesuffix("\n")

@@ -1,0 +1,81 @@
+"""Pings an outside monitor, which raises the alarm when the pings stop."""
+
+import asyncio
+import contextlib
+import os
+import socket
+import sqlite3
+import ssl
+from typing import Any
+
+import httpx
+
+from daemon.base.clock import iso
+from daemon.base.proxies import proxy_for
+from daemon.plugin import ConfigError, Context
+
+PATIENCE = 10
+TOLD_AFTER = 3  # failures in a row
+
+
+class Heartbeat:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._certificates = ssl.create_default_context()  # the system's, for a private monitor
+        self._failures, self._problem = 0, ""
+        self._last: float | None = None
+        context.status_section("heartbeat", self._section, self._lines)
+
+    async def beat(self) -> None:
+        context = self._context
+        self._problem = await _ping(context.settings.heartbeat_url, self._certificates)
+        self._failures = self._failures + 1 if self._problem else 0
+        with contextlib.suppress(sqlite3.OperationalError):
+            if not self._problem:
+                self._last = context.now()
+                context.recovered("heartbeat")
+            elif self._failures == TOLD_AFTER:
+                # Routine: the monitor does the ringing, and this only says why.
+                title = "The heartbeat does not reach its monitor"
+                context.notices.incident(
+                    context.name, "heartbeat", title, self._problem, priority="routine"
+                )
+
+    def _section(self) -> dict[str, Any]:
+        return {"last": self._last and iso(self._last), "problem": self._problem}
+
+    def _lines(self) -> list[str]:
+        return [f"Heartbeat: {self._problem}"] if self._problem else []
+
+
+async def _ping(url: str, certificates: ssl.SSLContext) -> str:
+    """What went wrong, if anything. It never quotes an error, which may hold the address."""
+    try:
+        proxy = proxy_for(url)
+    except ConfigError as error:
+        return str(error)
+    try:
+        async with (
+            asyncio.timeout(PATIENCE),
+            httpx.AsyncClient(
+                proxy=proxy, verify=certificates, trust_env=False, timeout=None
+            ) as client,
+            client.stream("GET", url) as reply,
+        ):
+            return "" if reply.status_code < 300 else f"the monitor answered {reply.status_code}"
+    except TimeoutError:
+        return f"the monitor did not answer within {PATIENCE}s"
+    except Exception as error:  # httpx passes on what its SOCKS and TLS libraries raise
+        through = " through the proxy" if proxy else ""
+        return f"the monitor cannot be reached{through} ({_cause(error)})"
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, ssl.SSLError):
+        return "its TLS connection or certificate failed"
+    if isinstance(error, socket.gaierror):
+        return "the name cannot be resolved"
+    if isinstance(error, OSError) and error.errno:
+        return os.strerror(error.errno)
+    earlier = error.__cause__ or error.__context__
+    return _cause(earlier) if earlier else type(error).__name__

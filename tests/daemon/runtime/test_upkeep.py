@@ -1,0 +1,38 @@
+import asyncio
+
+from daemon.runtime import upkeep
+from tests.harness import until
+
+
+def test_each_outage_of_the_audit_log_is_reported(desk):
+    audit = desk.home / "logs/audit.jsonl"
+
+    def reports():
+        return [n for n in desk.notices() if "cannot write its logs" in n["title"]]
+
+    desk.start().wait_event("daemon.started")
+    for outage in (1, 2):
+        audit.unlink()
+        audit.symlink_to(desk.project)  # a folder, which not even root can append to
+        asked = desk.ask("ls")
+        until(lambda outage=outage: len(reports()) == outage)
+        audit.unlink()
+        desk.wait_event("approval.decided", subject=asked["id"])
+        desk.wait_event("daemon.recovered")
+    assert len(reports()) == 2
+
+
+async def test_a_chore_is_reported_once_for_each_outage(bench, monkeypatch):
+    monkeypatch.setattr(upkeep, "RETRY", 0)
+    monkeypatch.setattr(upkeep, "STEADY", 0.01)
+    lives = [0, 0, 0, 0.05, 0, 0]
+
+    async def chore():
+        if lives:
+            if life := lives.pop(0):
+                await asyncio.sleep(life)
+            raise OSError("it is broken")
+
+    await bench.core.upkeep.keep_going("do that", chore)
+    assert bench.titles() == ["nightdesk cannot do that, and keeps trying"] * 2
+    assert bench.core.store.get("incident:daemon:do that") is None

@@ -1,0 +1,144 @@
+import json
+import os
+
+import pytest
+
+from daemon.budget.model import Ceiling
+from daemon.plugin import Quota
+from sentinels.night.bedtime import forecast, machine
+from sentinels.night.bedtime.forecast import Usual
+from tests.harness import until
+from tests.sentinels.loop.stage import Stage
+from tests.sentinels.sessions import Session
+
+
+def points(desk):
+    return {p["name"]: (p["state"], p["detail"]) for p in desk.get("/bedtime")["checks"]}
+
+
+def test_what_stands_between_the_owner_and_bed(desk, phone):
+    desk.env["PATH"] = os.defpath
+    desk.configure(policy={"allow": []}).start()
+    assert "✗ Phone" in desk.cli("bedtime", "--check", status=1).stdout
+    assert not desk.get("/bedtime")["away"]
+    assert desk.http("POST", "/bedtime", token="agent")[0] == 403
+
+    desk.cli("attach", "claude-code")
+    desk.use_telegram(phone)
+    session = Session(desk, "a").prompt("Go")
+    for command in ["make lint", "frobnicate --all", "ls"] * 3 + ["terraform plan"]:
+        session.shell(command)
+    pushes = [desk.ask("git push") for _ in range(3)]
+    until(lambda: desk.get("/status").get("telegram", {}).get("state") == "ok", 60)
+    found = points(desk)
+    assert found["Telegram"] == ("ok", "reachable")
+    assert found["claude-code"][0] == "ok"
+    assert "its hooks work; last heard" in found["claude-code"][1]
+    assert found["Waiting"][0] == "problem"
+    assert pushes[0]["id"] in found["Waiting"][1]
+
+    stops = {stop["example"]: stop for stop in desk.get("/bedtime")["wouldWait"]}
+    assert {name: stop["times"] for name, stop in stops.items()} == {
+        "make lint": 3, "frobnicate --all": 3, "git push": 3,
+    }  # fmt: skip
+    assert stops["git push"]["risky"]
+    rules = stops["frobnicate --all"]["rules"]
+    desk.reconfigure(policy={"projects": {str(desk.project): {"allow": rules}}})
+    assert desk.ask("frobnicate --all")["status"] == "allowed"
+    phone.send_text("/bedtime")
+    text = phone.wait_message("Away is set", timeout=90).text
+    assert f"allow = {json.dumps(stops['make lint']['rules'])}" in text
+    assert "frobnicate" not in text
+    desk.wait_event("desk.away", by="telegram:1001")
+
+    desk.cli("back")
+    (hook,) = desk.home.rglob("*hook*.py")
+    hook.unlink()
+    reply = json.loads(desk.cli("bedtime", "--json").stdout)
+    assert (reply["away"], reply["ready"]) == (True, False)
+    assert any(line.startswith("✗ claude-code") for line in reply["summary"])
+
+
+@pytest.mark.needs("claude")
+def test_with_no_agent_attached_nothing_is_watched(desk):
+    found = points(desk.start())
+    assert (found["claude-code"][0], found["Agents"][0]) == ("unknown", "problem")
+    assert "nightdesk attach claude-code" in found["claude-code"][1]
+
+
+def test_a_count_of_runs_that_was_cut_off_says_so(desk):
+    desk.env["PATH"] = os.defpath
+    desk.configure(jobs={"tick": {"every": "20s", "notify": "Tick"}}).start()
+    assert points(desk)["Jobs"][1].startswith("at least 1,000 runs")
+
+
+def test_past_runs_forecast_the_night(desk):
+    stage = Stage(desk)
+    job = {"every": "1h", "prompt": "Tidy up", "cwd": str(desk.project), "agent": "puppet"}
+    desk.env["PATH"] = os.defpath
+    desk.configure(budget={"weekly_usd": 500}, jobs={"tidy": job}).start()
+    assert points(desk)["Budget weekly_usd"][0] == "unknown"
+    stage.script({"tokens": [2]})
+    desk.post("/jobs/tidy/run")
+    desk.wait_event("run.ended", timeout=60, to="succeeded")
+    state, detail = points(desk)["Budget weekly_usd"]
+    assert (state, "jobs need about $" in detail) == ("ok", True)
+    desk.reconfigure(budget={"weekly_usd": 5}, flags={"loop": "off"})
+    until(lambda: desk.get("/status")["flags"]["loop"]["state"] == "off")
+    found = points(desk)
+    assert found["Budget weekly_usd"][0] == "problem"
+    assert found["Jobs"] == ("problem", "tidy cannot run. Fix: nightdesk flag loop on")
+
+
+@pytest.mark.parametrize(
+    ("used", "before", "after", "state"),
+    [(6, 2, 5, "ok"), (6, 3, 0, "problem"), (6, 0, 6, "problem"), (10, 0, 0, "problem")],
+)
+def test_runs_after_the_reset_count_against_a_fresh_ceiling(used, before, after, state):
+    ceiling, job = Ceiling(name="daily_usd", unit="usd", used=used, limit=10), Usual("a", 2, 9)
+    assert forecast.against_ceiling(ceiling, [(job, before)], [(job, after)]).state == state
+
+
+@pytest.mark.parametrize(
+    ("spent", "runs", "state"), [(6, 3, "ok"), (6, 5, "problem"), (0, 1, "unknown")]
+)
+def test_a_quota_is_priced_by_what_has_filled_it(spent, runs, state):
+    quota = Quota(window="weekly", percent=60, resets_at=9000)
+    assert (
+        forecast.against_quota("a", quota, 100, spent, [(Usual("a", 1, 9), runs)], 0).state == state
+    )
+
+
+GNOME = "power sleep-inactive-ac-timeout 900\npower sleep-inactive-ac-type '{}'\n"
+
+
+def test_sleep_is_unknown_unless_a_setting_tells(tmp_path):
+    etc = tmp_path / "etc/systemd"
+    for name in ("logind.conf.d", "system"):
+        (etc / name).mkdir(parents=True)
+    (etc / "logind.conf").write_text("[Login]\n#IdleAction=suspend\n")
+    assert machine.linux_sleep(tmp_path, "")[0] == "unknown"
+    assert machine.linux_sleep(tmp_path, GNOME.format("nothing"))[0] == "ok"
+    assert "15 idle minutes" in machine.linux_sleep(tmp_path, GNOME.format("suspend"))[1]
+    (etc / "logind.conf.d/idle.conf").write_text("[Login]\r\nIdleAction = suspend\r\n")
+    assert machine.linux_sleep(tmp_path, "")[0] == "problem"
+    (etc / "system/sleep.target").symlink_to(os.devnull)
+    assert machine.linux_sleep(tmp_path, GNOME.format("suspend"))[0] == "ok"
+
+
+@pytest.mark.parametrize(
+    ("line", "state"),
+    [
+        (" sleep 0", "ok"),
+        (" sleep 1 (sleep prevented by caffeinate)", "ok"),
+        (" sleep 1 (sleep prevented by powerd)", "problem"),
+        ("", "unknown"),
+    ],
+)
+def test_pmset_is_read(line, state):
+    assert machine.mac_sleep(f"Currently in use:\n displaysleep 0\n{line}\n")[0] == state
+
+
+def test_too_little_disk_is_a_problem(tmp_path):
+    folders = [str(tmp_path), str(tmp_path / "gone")]
+    assert [machine.disk(folders, least).state for least in (0, 2**70)] == ["ok", "problem"]
