@@ -4,153 +4,313 @@ import asyncio
 import itertools
 import json
 import sqlite3
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable, Coroutine
 from datetime import datetime
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from daemon.base.clock import Bell, iso
+from daemon.base.clock import Bell, Clock, iso
 from daemon.base.errors import ConfigError, Invalid, NotFound, Refusal
+from daemon.base.home import Home
 from daemon.base.masking import mask
 from daemon.base.text import did_you_mean, fingerprint, span
+from daemon.config.model import Live
+from daemon.events.kinds import JobLoaded, JobPaused, JobRemoved, JobResumed
+from daemon.events.log import Events
 from daemon.jobs.actions import Actions
 from daemon.jobs.model import Job, JobView, Origin
 from daemon.jobs.records import Ending, Records
 from daemon.jobs.runner import Runner
 from daemon.jobs.spec import JobSpec, read_job
+from daemon.jobs.table import JobCounts, JobTable, StoredJob
 from daemon.jobs.triggers.schedule import owed
+from daemon.notices.board import Notices
 from daemon.notices.model import Button, Notice
-from daemon.store.database import Row
+from daemon.store.database import Store
 
 if TYPE_CHECKING:
     from daemon.jobs.triggers.timers import Timers
-    from daemon.runtime.wiring import Core
+
+# Runs a named chore, and starts it again whenever it fails.
+KeepGoing = Callable[[str, Callable[[], Awaitable[object]]], Awaitable[None]]
 
 MOST_JOBS = 20_000
 MOST_UNHEARD = 10
+MOST_COUNTED = 1000  # runs of one job, in `due_between`
+RETRY = 2.0  # while the database cannot be written
 
 
 class Jobs:
-    def __init__(self, core: "Core") -> None:
-        self._core, self._store, self._clock = core, core.store, core.clock
-        self.records = Records(core.store, core.events, core.notices, core.clock)
-        self.actions = Actions(core.sandbox, core.registry, core.notices, core.inbox, core.live)
-        self.runner = Runner(
-            core.store, self.records, self.actions, core.scripts, core.approvals, core.desk,
-            core.env_files, core.workers, core.live, core.clock,
-            lambda job: self.set_paused(job.name, True, "policy"),
-        )  # fmt: skip
+    """Every job, whether it comes from the config, from a command or from an agent.
+
+    It decides when a job is due, and hands the run to the runner. What it keeps in memory changes
+    only after the commit of the matching change to the table, so a failed write leaves no trace.
+    """
+
+    def __init__(
+        self,
+        *,
+        home: Home,
+        store: Store,
+        events: Events,
+        notices: Notices,
+        records: Records,
+        actions: Actions,
+        runner: Runner,
+        keep_going: KeepGoing,
+        live: Live,
+        clock: Clock,
+    ) -> None:
+        self.records = records
+        self.actions = actions
+        self.runner = runner
+        self.errors: dict[str, str] = {}  # by name, why a job is disabled
+        self._home = home
+        self._store = store
+        self._events = events
+        self._notices = notices
+        self._keep_going = keep_going
+        self._live = live
+        self._clock = clock
+        self._table = JobTable(store, clock)
         self._jobs: dict[str, Job] = {}
-        self._sources: dict[str, object] = {}
-        self.errors: dict[str, str] = {}
-        self._watchers: dict[str, asyncio.Task[None]] = {}
+        self._loaded_from: dict[str, object] = {}  # so that a reload skips unchanged jobs
+        self._watches = _Watches()
         self._timers: Timers | None = None
-        self._changed = Bell(core.clock)
+        self._changed = Bell(clock)
 
     def start(self) -> None:
         """Load the jobs, and deal with the runs that the last process left open."""
         with self._store.transaction():
-            for row in self._store.all("SELECT * FROM jobs WHERE definition IS NOT NULL"):
-                self._load(row["id"], row["origin"], json.loads(row["definition"]))
+            for name, origin, definition in self._table.definitions():
+                self._load(name, origin, definition)
             self._load_config()
-        for run in self.records.unfinished():
-            job = self._jobs.get(run["job"])
-            if run["started"]:
-                self.records.end(
-                    run["id"],
-                    Ending("interrupted", "the daemon died during the run", output=run["log"]),
-                )
-            elif job is None:
-                self.records.end(run["id"], Ending("cancelled", "its job is gone"))
-            elif (
-                run["due"]
-                and not run["approval"]
-                and self._clock() - run["due"] > job.spec.lateness
-            ):
-                self._missed(job, run["id"], run["due"])
-            else:
-                self.runner.begin(job, run["id"])
+        self._take_up_unfinished_runs()
 
     async def reload(self) -> None:
         with self._store.transaction():
             self._load_config()
-        self.runner.freed.ring()
+        self.runner.freed.ring()  # `max_concurrent` may have grown
 
     async def close(self) -> None:
         if self._timers:
             self._timers.close()
-        for task in self._watchers.values():
-            task.cancel()
-        await asyncio.gather(*self._watchers.values(), self.runner.close(), return_exceptions=True)
+        await asyncio.gather(self._watches.close(), self.runner.close(), return_exceptions=True)
+
+    # Looking at jobs
+
+    def get(self, name: str) -> Job:
+        if name in self.errors:
+            raise Invalid(self.errors[name])
+        if name not in self._jobs:
+            raise NotFound(f"there is no job {name!r}{did_you_mean(name, self._jobs)}")
+        return self._jobs[name]
+
+    def names(self) -> list[str]:
+        return sorted((*self._jobs, *self.errors))
+
+    def counts(self) -> JobCounts:
+        return self._table.counts()
+
+    def views(self) -> list[JobView]:
+        return [self.view(name) for name in self.names()]
+
+    def view(self, name: str) -> JobView:
+        stored = self._stored(name)
+        job = self._jobs.get(name)
+        return JobView(
+            name=name,
+            origin=stored.origin,
+            paused=stored.paused,
+            error=self.errors.get(name),
+            last=self.records.last(name),
+            failures=stored.failures,
+            run_count=stored.run_count,
+            created=iso(stored.created),
+            expires=iso(stored.expires) if stored.expires else None,
+            **(self._view_of_definition(job, paused=stored.paused) if job else {}),
+        )
+
+    def _view_of_definition(self, job: Job, *, paused: bool) -> dict[str, Any]:
+        """The fields of a view that a disabled job lacks."""
+        spec = job.spec
+        upcoming = next(job.schedule.after(self._clock()), None) if job.schedule else None
+        return {
+            "trigger": spec.trigger_in_words,
+            "action": spec.action,
+            "text": mask(spec.text),
+            "cwd": spec.cwd,
+            "running": self.runner.busy(job.name),
+            "next": iso(upcoming) if upcoming and not paused else None,
+            "every": spec.every,
+            "watch": spec.watch,
+            "events": spec.events,
+            "agent": spec.agent,
+            "max_usd": spec.max_usd,
+        }
+
+    def _stored(self, name: str) -> StoredJob:
+        stored = self._table.find(name)
+        if stored is None:
+            raise NotFound(f"there is no job {name!r}")
+        return stored
+
+    def need_sandbox(self) -> bool:
+        """Whether a job that is not paused has a script to run in the sandbox."""
+        return any(
+            (job.spec.run or job.spec.gate or job.spec.check or job.spec.setup)
+            and self.actions.grants(job).sandbox
+            and not self._stored(job.name).paused
+            for job in self._jobs.values()
+        )
+
+    def due_between(self, start: float, end: float) -> list[tuple[JobView, int]]:
+        """The timed jobs that are not paused, each with its number of runs, counted up to 1,000."""
+        found = []
+        for job in self._jobs.values():
+            if job.schedule is None:
+                continue
+            times = itertools.islice(job.schedule.after(start), MOST_COUNTED)
+            count = len(list(itertools.takewhile(lambda moment: moment <= end, times)))
+            if count and not (view := self.view(job.name)).paused:
+                found.append((view, count))
+        return found
+
+    # Changing jobs
+
+    def add(
+        self,
+        name: str,
+        origin: Origin,
+        spec: JobSpec,
+        *,
+        conversation: str | None = None,
+        expires: float | None = None,
+        paused: bool = False,
+    ) -> JobView:
+        schedule = spec.schedule(self._live.core.zone, 0)
+        if self._table.find(name):
+            raise Refusal(f"there is already a job named {name!r}")
+        if len(self._jobs) >= MOST_JOBS:
+            raise Refusal(f"there are {MOST_JOBS:,} jobs, which is the limit")
+        if schedule and next(schedule.after(self._clock() - spec.lateness), None) is None:
+            raise Invalid("at: that time has passed")
+        definition = spec.model_dump(mode="json", exclude_unset=True)
+        with self._store.transaction(durable=True):
+            self._table.delete(name)  # a namesake may once have been in the config
+            self._table.insert(
+                name,
+                origin,
+                definition=json.dumps(definition),
+                conversation=conversation,
+                expires=expires,
+                paused=paused,
+            )
+            self._load(name, origin, definition)
+        return self.view(name)
+
+    def remove(self, name: str, by: str) -> None:
+        if self._stored(name).origin == "config":
+            raise Refusal(f"{name} is in config.toml; remove it there, or pause it")
+        self._drop(name, by)
+
+    def set_paused(self, name: str, paused: bool, by: str) -> None:
+        stored = self._table.find(self.get(name).name)
+        if stored is None or stored.paused == paused:
+            return
+        with self._store.transaction():
+            self._table.set_paused(name, paused)
+            if paused:
+                self._events.emit("jobs", JobPaused(by=by), name, "active", "paused")
+            else:
+                self._events.emit("jobs", JobResumed(by=by), name, "paused", "active")
+            self._store.after_commit(partial(self._arm, name))
+
+    def pause_refused(self, job: Job) -> None:
+        """An agent's job whose command was not allowed would otherwise ask at every firing."""
+        self.set_paused(job.name, True, "policy")
+
+    async def expire(self) -> None:
+        while True:
+            ends = {name: job.expires for name, job in self._jobs.items() if job.expires}
+            for name in [name for name, end in ends.items() if end <= self._clock()]:
+                self._drop(name, "expiry")
+            await self._changed.wait(min(ends.values(), default=None))
+
+    def _drop(self, name: str, by: str) -> None:
+        left_the_config = by == "config"
+        with self._store.transaction():
+            if left_the_config:
+                self._table.set_aside(name)
+            else:
+                self._table.delete(name)
+            self._notices.recovered("jobs", f"config:{name}")
+            self._events.emit("jobs", JobRemoved(by=by), name)
+            self._store.after_commit(partial(self._loaded_from.pop, name, None))
+            self._store.after_commit(partial(self._install, name, None))
+            if not left_the_config:  # a run that is under way outlives an edit of the file
+                self._store.after_commit(partial(self.runner.cancel, name, "its job was removed"))
+
+    # Loading
 
     def _load_config(self) -> None:
-        tables = self._core.live.current.jobs
-        present = self._store.all("SELECT id, origin FROM jobs WHERE removed IS NULL")
-        rows = {row["id"]: row["origin"] for row in present}
-        for name in [n for n, origin in rows.items() if origin == "config" and n not in tables]:
-            self._drop(name, "config")
-        for name, table in tables.items():
-            if rows.get(name, "config") == "config":
-                self._load(name, "config", table)
+        configured = self._live.current.jobs
+        origins = self._table.origins()
+        for name, origin in origins.items():
+            if origin == "config" and name not in configured:
+                self._drop(name, "config")
+        for name, definition in configured.items():
+            if origins.get(name, "config") == "config":
+                self._load(name, "config", definition)
             else:
                 cause = "A job of that name was added with `nightdesk jobs add`; remove one."
-                self._core.notices.incident(
-                    "jobs", f"config:{name}", f"[jobs.{name}] is skipped", cause
-                )
+                self._notices.incident("jobs", f"config:{name}", f"[jobs.{name}] is skipped", cause)
 
-    def _load(self, name: str, origin: Origin, table: object) -> None:
-        source = (table, self._core.live.core.zone)
-        if self._sources.get(name) == source:
+    def _load(self, name: str, origin: Origin, definition: object) -> None:
+        zone = self._live.core.zone
+        source = (definition, zone)
+        if self._loaded_from.get(name) == source:
             return
-        returned = self._bring_back(name)
-        row = self._row(name) or self._insert(name, origin)
-        self._store.after_commit(partial(self._sources.__setitem__, name, source))
+        came_back = self._table.bring_back(name)
+        stored = self._table.find(name) or self._table.insert(name, origin)
+        self._store.after_commit(lambda: self._loaded_from.update({name: source}))
         try:
-            spec = JobSpec.model_validate(table) if origin == "agent" else read_job(name, table)
+            if origin == "agent":
+                spec = JobSpec.model_validate(definition)
+            else:
+                spec = read_job(name, definition)
         except ConfigError as error:
-            self._core.notices.incident(
-                "jobs", f"config:{name}", f"Job {name} is disabled", str(error)
-            )
+            self._notices.incident("jobs", f"config:{name}", f"Job {name} is disabled", str(error))
             self._store.after_commit(partial(self._install, name, None, str(error)))
             return
-        self._core.notices.recovered("jobs", f"config:{name}")
-        zone, anchor = self._core.live.core.zone, row["anchor"]
-        watched = (spec.watch, spec.cwd, spec.ignore, spec.gitignore) if spec.watch else None
-        trigger = fingerprint(spec.cron, spec.every, spec.at, spec.timezone, watched)
-        if trigger != row["trigger"]:  # what an earlier trigger would have done is not owed
-            anchor = round(self._clock(), 3)
-            self._store.update(
-                "jobs", name, trigger=trigger, anchor=anchor, cursor=0 if spec.at else anchor
-            )
-            self._store.execute("DELETE FROM job_trees WHERE job = ?", (name,))
-        elif returned:  # nothing counts as missed for the time that it was not there
-            self._store.update(
-                "jobs", name, cursor=max(row["cursor"], self._clock() - spec.lateness)
-            )
-        if returned or trigger != row["trigger"]:
-            self._core.events.emit(
-                "jobs", "job.loaded", name, origin=origin, trigger=spec.trigger_in_words
-            )
+        self._notices.recovered("jobs", f"config:{name}")
+        anchor = self._record_trigger(name, spec, stored, came_back=came_back)
+        if came_back or _trigger_fingerprint(spec) != stored.trigger:
+            self._events.emit("jobs", JobLoaded(origin=origin, trigger=spec.trigger_in_words), name)
         job = Job(
-            name, origin, spec, spec.schedule(zone, anchor), row["conversation"], row["expires"]
+            name=name,
+            origin=origin,
+            spec=spec,
+            schedule=spec.schedule(zone, anchor),
+            conversation=stored.conversation,
+            expires=stored.expires,
         )
         self._store.after_commit(partial(self._install, name, job))
 
-    def _row(self, name: str) -> Row | None:
-        return self._store.one("SELECT * FROM jobs WHERE id = ? AND removed IS NULL", (name,))
-
-    def _bring_back(self, name: str) -> bool:
-        """True if the job had left the config. Its pause, counts and snapshot hold again."""
-        sql = "UPDATE jobs SET removed = NULL WHERE id = ? AND removed IS NOT NULL"
-        return bool(self._store.execute(sql, (name,)).rowcount)
-
-    def _forget(self, name: str) -> None:
-        self._store.execute("DELETE FROM jobs WHERE id = ?", (name,))
-        self._store.execute("DELETE FROM job_trees WHERE job = ?", (name,))
-
-    def _insert(self, name: str, origin: Origin, **columns: object) -> Row:
-        self._store.insert("jobs", id=name, origin=origin, created=self._clock(), **columns)
-        return self._store.all("SELECT * FROM jobs WHERE id = ?", (name,))[0]
+    def _record_trigger(
+        self, name: str, spec: JobSpec, stored: StoredJob, *, came_back: bool
+    ) -> float:
+        """Store from when on the job's occurrences are owed. Returns its anchor."""
+        trigger = _trigger_fingerprint(spec)
+        if trigger != stored.trigger:
+            # What the earlier trigger would have done is not owed. A single `at` is, even if past.
+            anchor = round(self._clock(), 3)
+            self._table.set_trigger(name, trigger, anchor=anchor, cursor=0 if spec.at else anchor)
+            return anchor
+        if came_back:
+            # Nothing counts as missed for the time in which the job was not in the config.
+            self._table.set_cursor(name, max(stored.cursor, self._clock() - spec.lateness))
+        return stored.anchor
 
     def _install(self, name: str, job: Job | None, error: str = "") -> None:
         self._jobs.pop(name, None)
@@ -161,80 +321,44 @@ class Jobs:
             self.errors[name] = error
         self._arm(name)
 
+    def _take_up_unfinished_runs(self) -> None:
+        for run in self.records.unfinished():
+            job = self._jobs.get(run["job"])
+            # One that waits for its approval was on time when it asked.
+            late_by = self._clock() - run["due"] if run["due"] and not run["approval"] else None
+            if run["started"]:
+                ending = Ending("interrupted", "the daemon died during the run", output=run["log"])
+                self.records.end(run["id"], ending)
+            elif job is None:
+                self.records.end(run["id"], Ending("cancelled", "its job is gone"))
+            elif late_by is not None and late_by > job.spec.lateness:
+                self._missed(job, run["id"], run["due"])
+            else:
+                self.runner.begin(job, run["id"])
+
+    # Triggers
+
     def _arm(self, name: str) -> None:
         """Make the trigger match the job as it is now: there or gone, paused or not."""
         if self._timers:
             self._timers.clear(name)
-        if task := self._watchers.pop(name, None):
-            task.cancel()
-        job, row = self._jobs.get(name), self._row(name)
-        if job and row and not row["paused"]:
+        self._watches.stop(name)
+        job = self._jobs.get(name)
+        stored = self._table.find(name)
+        if job and stored and not stored.paused:
             if job.schedule:
-                self._timer().set(name, job.schedule, row["cursor"])
+                self._started_timers().set(name, job.schedule, stored.cursor)
             else:
-                self._watchers[name] = asyncio.create_task(self._watch(job))
+                self._watches.start(name, self._watch(job))
         self._changed.ring()
 
-    def _timer(self) -> "Timers":
+    def _started_timers(self) -> "Timers":
         if self._timers is None:
-            from daemon.jobs.triggers.timers import (
-                Timers,  # a daemon with no timed job needs no scheduler
-            )
+            # Imported late, since a daemon with no timed job needs no scheduler.
+            from daemon.jobs.triggers.timers import Timers
 
             self._timers = Timers(self._due, self._clock)
         return self._timers
-
-    async def _watch(self, job: Job) -> None:
-        from daemon.jobs.triggers.watcher import Watcher
-
-        def pause(why: str) -> None:
-            notice = Notice(
-                title=f"Job {job.name} is paused",
-                text=why,
-                priority="important",
-                buttons=((Button("Resume", "resume", job.name),),),
-            )
-            with self._store.transaction():
-                self.set_paused(job.name, True, "watcher")
-                self._core.notices.post("jobs", notice)
-
-        def follow() -> Awaitable[None]:
-            core = self._core
-            return Watcher(job, core.home, core.store, self.runner, core.notices, pause).follow()
-
-        await self._core.upkeep.keep_going(f"watch the files of job {job.name}", follow)
-
-    def _due(self, name: str) -> None:
-        job, row, now = self._jobs.get(name), self._row(name), self._clock()
-        if not (job and job.schedule and row) or row["paused"]:
-            return
-        debt = owed(job.schedule, row["cursor"], now, job.spec.lateness)
-        try:
-            with self._store.transaction():
-                self._store.update("jobs", name, cursor=max(now, row["cursor"]))
-                if debt.missed and (
-                    run := self.records.claim(name, job.spec.action, "time", debt.missed, [])
-                ):
-                    self._missed(job, run, debt.missed)
-                if debt.due and not self._unheard(job):
-                    self.runner.submit(job, "time", debt.due)
-        except sqlite3.OperationalError:  # nothing was claimed, so it is still owed
-            asyncio.get_running_loop().call_later(2, self._due, name)
-
-    def _unheard(self, job: Job) -> bool:
-        """An agent that has stopped reading must not fill the log with skipped messages."""
-        recent = self.records.history(job.name, MOST_UNHEARD) if self.actions.unread(job) else []
-        return [run.state for run in recent] == ["skipped"] * MOST_UNHEARD
-
-    def _missed(self, job: Job, run: str, due: float) -> None:
-        when = datetime.fromtimestamp(due, self._core.live.core.zone).strftime("%a %d %b %Y %H:%M")
-        reason = f"It was due {when}, and may start only {span(job.spec.lateness)} late."
-        with self._store.transaction():
-            self.records.end(run, Ending("missed", reason))
-            if job.origin != "agent":
-                buttons = ((Button("Run now", "run", job.name),),)
-                notice = Notice(title=f"Job {job.name} was missed", text=reason, buttons=buttons)
-                self._core.notices.post("jobs", notice)
 
     async def keep_time(self) -> None:
         """Set the timers anew when the clock is put back. The claims keep runs from doubling."""
@@ -242,114 +366,92 @@ class Jobs:
             await self._changed.wait()
         while True:
             await self._timers.until_clock_goes_back()
-            self._store.execute("UPDATE jobs SET cursor = min(cursor, ?)", (self._clock(),))
+            self._table.rewind_cursors()
             for name in [name for name, job in self._jobs.items() if job.schedule]:
                 self._arm(name)
 
-    async def expire(self) -> None:
-        while True:
-            ends = {name: job.expires for name, job in self._jobs.items() if job.expires}
-            for name in [name for name, end in ends.items() if end <= self._clock()]:
-                self._drop(name, "expiry")
-            await self._changed.wait(min(ends.values(), default=None))
-
-    def get(self, name: str) -> Job:
-        if name in self.errors:
-            raise Invalid(self.errors[name])
-        if name not in self._jobs:
-            raise NotFound(f"there is no job {name!r}{did_you_mean(name, self._jobs)}")
-        return self._jobs[name]
-
-    def add(self, name: str, origin: Origin, spec: JobSpec, **columns: object) -> JobView:
-        schedule = spec.schedule(self._core.live.core.zone, 0)
-        if self._row(name):
-            raise Refusal(f"there is already a job named {name!r}")
-        if len(self._jobs) >= MOST_JOBS:
-            raise Refusal(f"there are {MOST_JOBS:,} jobs, which is the limit")
-        if schedule and next(schedule.after(self._clock() - spec.lateness), None) is None:
-            raise Invalid("at: that time has passed")
-        table = spec.model_dump(mode="json", exclude_unset=True)
-        with self._store.transaction(durable=True):
-            self._forget(name)  # a namesake may once have been in the config
-            self._insert(name, origin, definition=json.dumps(table), **columns)
-            self._load(name, origin, table)
-        return self.view(name)
-
-    def remove(self, name: str, by: str) -> None:
-        if (row := self._row(name)) is None:
-            raise NotFound(f"there is no job {name!r}")
-        if row["origin"] == "config":
-            raise Refusal(f"{name} is in config.toml; remove it there, or pause it")
-        self._drop(name, by)
-
-    def _drop(self, name: str, by: str) -> None:
-        with self._store.transaction():
-            if by == "config":  # the next save may have it again
-                self._store.update("jobs", name, removed=self._clock())
-            else:
-                self._forget(name)
-            self._core.notices.recovered("jobs", f"config:{name}")
-            self._core.events.emit("jobs", "job.removed", name, by=by)
-            self._store.after_commit(partial(self._sources.pop, name, None))
-            self._store.after_commit(partial(self._install, name, None))
-            if by != "config":  # a run that is under way outlives an edit of the file
-                self._store.after_commit(partial(self.runner.cancel, name, "its job was removed"))
-
-    def set_paused(self, name: str, paused: bool, by: str) -> None:
-        row = self._row(self.get(name).name)
-        if row and row["paused"] != paused:
-            states = ("active", "paused") if paused else ("paused", "active")
+    def _due(self, name: str) -> None:
+        """The job's timer has fired: claim what is owed since its cursor."""
+        job = self._jobs.get(name)
+        stored = self._table.find(name)
+        if job is None or job.schedule is None or stored is None or stored.paused:
+            return
+        now = self._clock()
+        debt = owed(job.schedule, stored.cursor, now, job.spec.lateness)
+        try:
             with self._store.transaction():
-                self._store.update("jobs", name, paused=paused, cursor=self._clock())
-                event = "job.paused" if paused else "job.resumed"
-                self._core.events.emit("jobs", event, name, states[0], states[1], by=by)
-                self._store.after_commit(partial(self._arm, name))
+                self._table.set_cursor(name, max(now, stored.cursor))
+                if debt.missed:
+                    run = self.records.claim(name, job.spec.action, "time", debt.missed, [])
+                    if run:
+                        self._missed(job, run, debt.missed)
+                if debt.due and not self._is_unheard(job):
+                    self.runner.submit(job, "time", debt.due)
+        except sqlite3.OperationalError:  # nothing was claimed, so it is still owed
+            asyncio.get_running_loop().call_later(RETRY, self._due, name)
 
-    def view(self, name: str) -> JobView:
-        row = self._row(name)
-        if row is None:
-            raise NotFound(f"there is no job {name!r}")
-        values = {**row, "name": name, "last": self.records.last(name), "trigger": ""}
-        values |= {
-            "created": iso(row["created"]),
-            "expires": row["expires"] and iso(row["expires"]),
-        }
-        if job := self._jobs.get(name):
-            spec = job.spec
-            upcoming = next(job.schedule.after(self._clock()), None) if job.schedule else None
-            values |= {
-                key: getattr(spec, key)
-                for key in ("action", "cwd", "every", "watch", "events", "agent", "max_usd")
-            }
-            values |= {
-                "text": mask(spec.text),
-                "trigger": spec.trigger_in_words,
-                "running": self.runner.busy(name),
-            }
-            values["next"] = iso(upcoming) if upcoming and not row["paused"] else None
-        return JobView.model_validate(values | {"error": self.errors.get(name)})
+    def _is_unheard(self, job: Job) -> bool:
+        """An agent that has stopped reading must not fill the log with skipped messages."""
+        if not self.actions.unread(job):
+            return False
+        recent = self.records.history(job.name, MOST_UNHEARD)
+        return len(recent) == MOST_UNHEARD and all(run.state == "skipped" for run in recent)
 
-    def need_sandbox(self) -> bool:
-        """Whether a job that is not paused has a script to run in the sandbox."""
-        return any(
-            (job.spec.run or job.spec.gate or job.spec.check or job.spec.setup)
-            and self.actions.grants(job).sandbox
-            and not self.view(job.name).paused
-            for job in self._jobs.values()
+    def _missed(self, job: Job, run: str, due: float) -> None:
+        when = datetime.fromtimestamp(due, self._live.core.zone).strftime("%a %d %b %Y %H:%M")
+        reason = f"It was due {when}, and may start only {span(job.spec.lateness)} late."
+        with self._store.transaction():
+            self.records.end(run, Ending("missed", reason))
+            if job.origin != "agent":
+                buttons = ((Button("Run now", "run", job.name),),)
+                notice = Notice(title=f"Job {job.name} was missed", text=reason, buttons=buttons)
+                self._notices.post("jobs", notice)
+
+    async def _watch(self, job: Job) -> None:
+        # Imported late, since a daemon with no watch needs no file observer.
+        from daemon.jobs.triggers.watcher import Watcher
+
+        def follow() -> Awaitable[None]:
+            pause = partial(self._pause_watch, job)
+            return Watcher(job, self._home, self._store, self.runner, self._notices, pause).follow()
+
+        await self._keep_going(f"watch the files of job {job.name}", follow)
+
+    def _pause_watch(self, job: Job, why: str) -> None:
+        notice = Notice(
+            title=f"Job {job.name} is paused",
+            text=why,
+            priority="important",
+            buttons=((Button("Resume", "resume", job.name),),),
         )
+        with self._store.transaction():
+            self.set_paused(job.name, True, "watcher")
+            self._notices.post("jobs", notice)
 
-    def names(self) -> list[str]:
-        return sorted((*self._jobs, *self.errors))
 
-    def views(self) -> list[JobView]:
-        return [self.view(name) for name in self.names()]
+class _Watches:
+    """Owns the task of each job that watches files, also while a stopped one winds down."""
 
-    def due_between(self, start: float, end: float) -> list[tuple[JobView, int]]:
-        """The timed jobs that are not paused, each with its number of runs, counted up to 1,000."""
-        found = []
-        for job in self._jobs.values():
-            times = itertools.islice(job.schedule.after(start), 1000) if job.schedule else ()
-            count = len(list(itertools.takewhile(lambda moment: moment <= end, times)))
-            if count and not (view := self.view(job.name)).paused:
-                found.append((view, count))
-        return found
+    def __init__(self) -> None:
+        self._by_job: dict[str, asyncio.Task[None]] = {}
+        self._unfinished: set[asyncio.Task[None]] = set()
+
+    def start(self, job: str, watch: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(watch)
+        self._by_job[job] = task
+        self._unfinished.add(task)
+        task.add_done_callback(self._unfinished.discard)
+
+    def stop(self, job: str) -> None:
+        if task := self._by_job.pop(job, None):
+            task.cancel()
+
+    async def close(self) -> None:
+        for job in list(self._by_job):
+            self.stop(job)
+        await asyncio.gather(*self._unfinished, return_exceptions=True)
+
+
+def _trigger_fingerprint(spec: JobSpec) -> str:
+    watched = (spec.watch, spec.cwd, spec.ignore, spec.gitignore) if spec.watch else None
+    return fingerprint(spec.cron, spec.every, spec.at, spec.timezone, watched)

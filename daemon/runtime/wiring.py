@@ -32,7 +32,10 @@ from daemon.gate.scripts import ScriptGate
 from daemon.gate.service import Gate
 from daemon.gate.verdicts import Judge
 from daemon.gate.waiting_hooks import WaitingHooks
+from daemon.jobs.actions import Actions
 from daemon.jobs.agents import AgentJobs
+from daemon.jobs.records import Records
+from daemon.jobs.runner import Runner
 from daemon.jobs.service import Jobs
 from daemon.notices.board import Notices
 from daemon.notices.chat import Chat
@@ -105,5 +108,31 @@ class Core:
             live=live,
         )
         self.upkeep = Upkeep(store, events, notices, self.status, live, clock)
-        self.jobs = Jobs(self)
+        records = Records(store, events, notices, clock)
+        actions = Actions(self.sandbox, self.registry, notices, self.inbox, live)
+        runner = Runner(
+            store=store,
+            records=records,
+            actions=actions,
+            scripts=self.scripts,
+            approvals=approvals,
+            desk=desk,
+            env_files=self.env_files,
+            workers=self.workers,
+            live=live,
+            clock=clock,
+            on_refused=lambda job: self.jobs.pause_refused(job),
+        )
+        self.jobs: Jobs = Jobs(
+            home=home,
+            store=store,
+            events=events,
+            notices=notices,
+            records=records,
+            actions=actions,
+            runner=runner,
+            keep_going=self.upkeep.keep_going,
+            live=live,
+            clock=clock,
+        )
         self.agent_jobs = AgentJobs(self.jobs, clock)

@@ -28,7 +28,7 @@ def forgetful(self):
     self._store.execute("UPDATE jobs SET cursor = anchor")
     start(self)
     for due in range(1, 4):
-        self.runner.submit(self.get("tick"), "watch", self._row("tick")["anchor"] + due / 2)
+        self.runner.submit(self.get("tick"), "watch", self._stored("tick").anchor + due / 2)
 Jobs.start = forgetful""",
     "audit": """
 from daemon.events.files import LogFile

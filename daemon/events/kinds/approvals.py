@@ -12,7 +12,7 @@ class ApprovalEvent(EventData):
     project: str = ""
     run: str = ""
     rules: tuple[str, ...] = ()
-    call: str | None = None  # as in `call.started`; None for a script's
+    call: int | None = None  # as in `call.started`; None for a script's
 
 
 class ApprovalRequested(ApprovalEvent, event="approval.requested"):

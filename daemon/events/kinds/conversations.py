@@ -97,7 +97,7 @@ class SubagentStopped(EventData, event="subagent.stopped"):
 class CallStarted(EventData, event="call.started"):
     """The gate has seen a tool call and judged it."""
 
-    call: str | None = None  # ties it to its approval and its result; None if it was refused unseen
+    call: int | None = None  # ties it to its approval and its result; None if it was refused unseen
     kind: str = ""
     tool: str = ""
     actor: str = ""  # the subagent, if one made it
@@ -120,7 +120,7 @@ class CallHeld(EventData, event="call.held"):
 class CallBlocked(EventData, event="call.blocked"):
     """The agent's own safety check refused a call, or gave no verdict."""
 
-    call: str | None = None
+    call: int | None = None
     kind: str = ""
     tool: str = ""
     actor: str = ""
@@ -134,7 +134,7 @@ class CallBlocked(EventData, event="call.blocked"):
 class CallFinished(EventData, event="call.finished"):
     """A call has run. Of its output, only a fingerprint is kept."""
 
-    call: str | None = None
+    call: int | None = None
     kind: str = ""
     tool: str = ""
     actor: str = ""
