@@ -7,7 +7,7 @@ from typing import Any
 
 from daemon.base.clock import Clock
 from daemon.base.masking import mask_data
-from daemon.events.data import EventData, EventName, names_of
+from daemon.events.data import EventData, EventName
 from daemon.events.model import Event, select_events
 from daemon.store.database import Store
 
@@ -81,7 +81,7 @@ class Events:
     ) -> AsyncIterator[Event]:
         """Stored events, oldest first, read a page at a time off the event loop."""
         sql, values = select_events(
-            names=names_of(names), since=since, until=until, conversation=conversation
+            names=names, since=since, until=until, conversation=conversation
         )
         found = await self._store.read(sql.replace("SELECT *", "SELECT seq"), values)
         for start in range(0, len(found), _PAGE):

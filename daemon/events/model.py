@@ -2,12 +2,12 @@
 
 import json
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from daemon.base.clock import iso
-from daemon.events.data import EventData
+from daemon.events.data import EventData, EventName, names_of
 
 D = TypeVar("D", bound=EventData)
 
@@ -33,6 +33,10 @@ class Event:
         del values["sentinel"]
         values.update(shadow=bool(row["shadow"]), detail=json.loads(row["detail"]))
         return cls(**values)
+
+    def is_named(self, names: Container[str]) -> bool:
+        """Whether its name is among these, in full or as an ending such as `.nudged`."""
+        return self.event in names or self.event.removeprefix(self.source) in names
 
     def is_a(self, *kinds: type[EventData]) -> bool:
         return any(self.event == kind.name_at(self.source) for kind in kinds)
@@ -63,7 +67,7 @@ class Event:
 
 def select_events(
     *,
-    names: Sequence[str] = (),
+    names: Sequence[EventName] = (),
     since: float | None = None,
     until: float | None = None,
     conversation: str | None = None,
@@ -78,8 +82,20 @@ def select_events(
         "seq > ?": after_seq,
     }
     given = {test: value for test, value in tests.items() if value is not None}
-    where = [*given, f"event IN ({', '.join('?' * len(names))})" if names else "1"]
+    of_these_names, name_values = _named(names_of(names))
+    where = [*given, of_these_names]
     # With a start time, the plus keeps SQLite from walking the whole table just to get the order.
     order = "+seq" if since is not None and after_seq is None else "seq"
     sql = f"SELECT * FROM events WHERE {' AND '.join(where)} ORDER BY {order} LIMIT ?"
-    return sql, [*given.values(), *names, limit]
+    return sql, [*given.values(), *name_values, limit]
+
+
+def _named(names: Sequence[str]) -> tuple[str, list[str]]:
+    """The SQL test for these names, with its values. A name such as `.nudged` is any source's."""
+    if not names:
+        return "1", []
+    whole = [name for name in names if not name.startswith(".")]
+    endings = [name for name in names if name.startswith(".")]
+    marks = ", ".join("?" for _ in whole)
+    tests = [f"event IN ({marks})", *("event = source || ?" for _ in endings)]
+    return f"({' OR '.join(tests)})", [*whole, *endings]

@@ -2,12 +2,15 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from tests.harness import ROOT, until
 from tests.sentinels.sessions import Session, replayed
 
 
-def test_the_example_in_the_docs_installs_and_runs(desk, tmp_path):
-    page = (ROOT / "docs/plugins.md").read_text("utf-8")
+@pytest.mark.parametrize("manual", ["docs/plugins.md", "tests/homes/0.1.0/sentinel.md"])
+def test_the_example_sentinel_installs_and_runs(desk, tmp_path, manual):
+    page = (ROOT / manual).read_text("utf-8")
     for name, content in re.findall(r"^`(\S+)`\n\n```\w+\n(.*?)^```", page, re.M | re.S):
         path = tmp_path / "source" / name
         path.parent.mkdir(parents=True, exist_ok=True)
