@@ -30,12 +30,11 @@ class Table(BaseModel):
 
 def parse_duration(value: object) -> float:
     """Seconds from a number, or from text such as "90s", "1h30m" or "15 minutes"."""
-    text = _UNIT_WORDS.sub(
-        lambda unit: unit[unit.lastindex or 0], str(value).lower().replace(" ", "")
-    )
+    text = str(value).lower().replace(" ", "")
+    text = _UNIT_WORDS.sub(lambda word: word[word.lastindex or 0], text)  # "minutes" becomes "m"
     try:
-        bare = text.replace(".", "", 1).isdecimal()
-        seconds = float(text) if bare else durationpy.from_str(text).total_seconds()
+        is_number = text.replace(".", "", 1).isdecimal()
+        seconds = float(text) if is_number else durationpy.from_str(text).total_seconds()
     except (ValueError, OverflowError):
         seconds = -1
     if not text or not 0 <= seconds <= _LONGEST:
@@ -47,9 +46,11 @@ def parse_time_of_day(value: object) -> time:
     if isinstance(value, time):
         return value
     found = re.fullmatch(r"(\d{1,2})[:.](\d\d)(?::00)?", str(value).strip())
-    if not found or int(found[1]) * 60 + int(found[2]) > 1440 or int(found[2]) > 59:
-        raise ValueError('expected a time on the 24-hour clock, such as "06:00"')
-    return time(int(found[1]) % 24, int(found[2]))
+    if found:
+        hour, minute = int(found[1]), int(found[2])
+        if minute < 60 and (hour, minute) <= (24, 0):
+            return time(hour % 24, minute)
+    raise ValueError('expected a time on the 24-hour clock, such as "06:00"')
 
 
 def check_zone(name: str) -> str:
@@ -82,6 +83,7 @@ def read_table(model: type[M], values: object, name: str = "") -> M:
 
 
 def describe(model: type[BaseModel], problem: Mapping[str, Any], name: str = "") -> str:
+    """One of pydantic's errors, in the words of someone who writes TOML."""
     path = [str(part) for part in problem["loc"]]
     key = ".".join(filter(None, [name, *path]))
     if problem["type"] == "extra_forbidden":
@@ -97,6 +99,7 @@ def describe(model: type[BaseModel], problem: Mapping[str, Any], name: str = "")
 
 
 def _keys_at(model: type[BaseModel], path: list[str]) -> list[str]:
+    """The keys that the table at `path` takes."""
     for part in path:
         if field := model.model_fields.get(part):
             for kind in (field.annotation, *get_args(field.annotation)):

@@ -11,6 +11,8 @@ from daemon.config.model import Config
 
 
 class Local:
+    """What a command, or a plug-in's `doctor` or `init`, knows with no daemon running."""
+
     def __init__(self, home: Home | None = None) -> None:
         self.home = home or Home.locate()
 

@@ -31,13 +31,14 @@ def snapshot(config: Config, manifests: Mapping[str, Manifest]) -> Snapshot:
 
 
 def _plain(key: str, value: object) -> Any:
-    """As JSON has it. Of variables, which may hold keys, only the names are kept."""
+    """The value as JSON data. Variables may hold API keys, so only their names are kept."""
     if key == "env" and isinstance(value, dict):
         return sorted(value)
     return json.loads(json.dumps(value, default=str))
 
 
 def loosenings(old: Snapshot, new: Snapshot) -> Iterator[str]:
+    """A line for the owner about each key that is looser in `new`."""
     for key in sorted(old.keys() | new.keys()):
         before, after = old.get(key), new.get(key)
         if before != after and _looser(key, before, after, new):
@@ -45,6 +46,7 @@ def loosenings(old: Snapshot, new: Snapshot) -> Iterator[str]:
 
 
 def _looser(key: str, before: Any, after: Any, new: Snapshot) -> bool:
+    """Whether the change gives more room. What counts as more depends on the key."""
     name = key.rpartition(".")[2]
     if not key.startswith(("flags.", "policy.", "budget.", "jobs.")):
         # A plug-in's values are unchecked here and its defaults unknown: only less is surely safe.
@@ -67,9 +69,9 @@ def _looser(key: str, before: Any, after: Any, new: Snapshot) -> bool:
 
 
 def _members(value: Any) -> set[str]:
-    items = (
-        value.items() if isinstance(value, dict) else value if isinstance(value, list) else [value]
-    )
+    if isinstance(value, dict):
+        value = list(value.items())
+    items = value if isinstance(value, list) else [value]
     return {str(item) for item in items if item}
 
 

@@ -17,7 +17,7 @@ GROUP = "nightdesk.plugins"
 
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
-    """docs/plugins.md says what each key does."""
+    """A plug-in described as data. docs/plugins.md says what each key does."""
 
     name: str
     package: str
@@ -73,13 +73,17 @@ def read_settings(manifest: Manifest, table: object) -> Any:
 
 
 def protected_paths(manifests: Mapping[str, Manifest]) -> list[str]:
-    """They are protected whether or not their plug-in is on."""
+    """The paths that agents may not change. They count whether or not their plug-in is on."""
     return [path for manifest in manifests.values() for path in manifest.protected]
 
 
 def refusals(manifests: Mapping[str, Manifest]) -> dict[str, Mapping[str, str]]:
+    """By agent and hook event, the reply with which the hook client refuses a call."""
     return {name: manifest.refusals for name, manifest in manifests.items() if manifest.refusals}
 
 
 def credentials(manifests: Mapping[str, Manifest]) -> dict[str, str]:
-    return {name: file for m in manifests.values() for name, file in m.credentials.items()}
+    """By variable, the file from which systemd is to load it as a credential."""
+    return {
+        name: file for manifest in manifests.values() for name, file in manifest.credentials.items()
+    }

@@ -111,7 +111,7 @@ class Price(Table):
     cache_read: Dollars = None
     cache_write: Dollars = None
     cache_write_1h: Dollars = None
-    web_search: float = Field(default=0.01, ge=0)  # for each
+    web_search: float = Field(default=0.01, ge=0)  # dollars for one search
 
 
 class BudgetSettings(Table):
@@ -147,6 +147,8 @@ class LogSettings(Table):
 
 
 class CoreSettings(Table):
+    """All of config.toml except the jobs and the plug-ins' tables."""
+
     timezone: ZoneName | None = None
     development: bool = False
     server: ServerSettings = Field(default_factory=ServerSettings)
@@ -168,8 +170,8 @@ class Config:
     """One reading of the settings. Jobs and plug-in tables are checked by their owners."""
 
     core: CoreSettings
-    modes: dict[str, Mode]
-    tables: dict[str, Any]
+    modes: dict[str, Mode]  # by plug-in
+    tables: dict[str, Any]  # by plug-in
     jobs: dict[str, dict[str, Any]]
 
 

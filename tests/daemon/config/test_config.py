@@ -51,25 +51,31 @@ def test_an_error_names_file_key_and_cause(tmp_path, text, said):
     assert said in str(error.value)
 
 
+TOML = '[flags]\nstall = true\n[notices]\nquiet_hours = "23:00-07:00"\n[server]\nport = 80\n'
+DOTENV = "NIGHTDESK_FLAGS__CLAUDE_CODE=off\nNIGHTDESK_TELEGRAM__TOKEN=1:abc\n"
+
+
+def test_modes_come_from_both_files(tmp_path):
+    modes = read(tmp_path, TOML, DOTENV).modes
+    assert (modes["stall"], modes["claude-code"], modes["telegram"]) == ("on", "off", "on")
+
+
 def test_files_as_people_save_them(tmp_path):
-    text = '[flags]\nstall = true\n[notices]\nquiet_hours = "23:00-07:00"\n[server]\nport = 80\n'
-    env = "NIGHTDESK_FLAGS__CLAUDE_CODE=off\nNIGHTDESK_TELEGRAM__TOKEN=1:abc\n"
-    clean = read(tmp_path, text, env)
-    assert (clean.modes["stall"], clean.modes["claude-code"], clean.modes["telegram"]) == (
-        "on",
-        "off",
-        "on",
-    )
-    typed = (
-        text.replace("80", '"80"').replace("23:00-07:00", "23:00 – 7:00").replace("true", '"On"')
-    )
-    exported = env.replace("NIGHT", "export NIGHT").replace("=1:abc", ' = "1:abc" ')
-    assert read(tmp_path, *("\ufeff" + t.replace("\n", "\r\n") for t in (typed, exported))) == clean
+    typed = TOML.replace("80", '"80"').replace("23:00-07:00", "23:00 – 7:00")
+    typed = typed.replace("true", '"On"')
+    exported = DOTENV.replace("NIGHT", "export NIGHT").replace("=1:abc", ' = "1:abc" ')
+    from_windows = ["\ufeff" + text.replace("\n", "\r\n") for text in (typed, exported)]
+    assert read(tmp_path, *from_windows) == read(tmp_path, TOML, DOTENV)
+
+
+def test_a_variable_with_one_underscore_is_shown_its_spelling(tmp_path):
     with pytest.raises(ConfigError, match="NIGHTDESK_TELEGRAM__TOKEN"):
         read(tmp_path, "", "NIGHTDESK_TELEGRAM_TOKEN=1:abc")
-    assert {parse_duration(v) for v in (5400, "5400", "90m", "1h30m", "1.5 hours", "90 min")} == {
-        5400
-    }
+
+
+@pytest.mark.parametrize("value", [5400, "5400", "90m", "1h30m", "1.5 hours", "90 min"])
+def test_a_duration_has_many_spellings(value):
+    assert parse_duration(value) == 5400
 
 
 def test_development_turns_on_what_is_dark_and_not_set(tmp_path):
@@ -124,23 +130,32 @@ def test_flag_keeps_comments_and_a_linked_file(desk, tmp_path):
     ]
 
 
-def test_one_instance_a_taken_port_and_a_move(desk):
+def test_a_taken_port_is_named_at_start(desk):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        desk.configure(server={"port": taken.getsockname()[1]})
+        assert "already in use" in desk.cli("run", status=1).stderr
+        assert "FAIL  port" in desk.cli("doctor", status=1).stdout
+
+
+def test_one_daemon_runs_in_a_home(desk):
+    desk.configure(server={"port": free_port()}).start()
+    assert "already running" in desk.cli("run", status=1).stderr
+
+
+def test_the_daemon_moves_to_a_new_port_once_that_is_free(desk):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        assert "already in use" in desk.configure(server={"port": port}).cli("run", status=1).stderr
-        assert "FAIL  port" in desk.cli("doctor", status=1).stdout
         desk.configure(server={"port": free_port()}).start()
-        assert "already running" in desk.cli("run", status=1).stderr
         desk.configure(server={"port": port})
         desk.wait_event("daemon.problem")
     desk.process.send_signal(signal.SIGHUP)
     until(lambda: desk.port == port)
     assert desk.http("GET", "/healthz", token=None)[0] == 200
-    loose = subprocess.run(
-        ["find", desk.home, "-perm", "/077", "!", "-name", "config.toml"],
-        capture_output=True,
-        text=True,
-    )
-    assert loose.stdout == ""
+
+
+def test_the_home_is_private_and_doctor_sees_when_it_is_not(desk):
+    desk.start().wait_event("daemon.started")
+    find = ["find", desk.home, "-perm", "/077", "!", "-name", "config.toml"]
+    assert subprocess.run(find, capture_output=True, text=True).stdout == ""
     (desk.home / "owner.token").chmod(0o644)
     assert "chmod go-rwx" in desk.cli("doctor", status=1).stdout
