@@ -21,18 +21,19 @@ Key = TypeVar("Key", bound=Labels)
 
 
 @dataclass(eq=False)
-class _Desk(Collector):
+class _DeskCollector(Collector):
     context: Context
     tally: Tally
 
     def collect(self) -> Iterator[core.Metric]:
         yield from map(_family, self.tally.metrics)
-        yield from _gauges(self.context)
+        yield from _desk_gauges(self.context)
+        yield from _labelled_gauges(self.context)
 
 
 def render(context: Context, tally: Tally) -> bytes:
     registry = CollectorRegistry()
-    registry.register(_Desk(context, tally))
+    registry.register(_DeskCollector(context, tally))
     ProcessCollector(registry=registry)
     return generate_latest(registry)
 
@@ -59,10 +60,10 @@ def _gauge(name: str, help: str, values: Mapping[Key, float], *labels: str) -> c
     return gauge
 
 
-def _gauges(context: Context) -> Iterator[core.Metric]:
-    pending, budget = context.approvals.pending(), context.budget
+def _desk_gauges(context: Context) -> Iterator[core.Metric]:
+    pending = context.approvals.pending()
     oldest = max(context.now() - pending[0].created, 0) if pending else 0
-    today = budget.spent_since(budget.today().start).usd
+    today = context.budget.spent_since(context.budget.today().start).usd
     for name, help, value in (
         ("approvals_pending", "Approvals that wait for a person", len(pending)),
         ("oldest_approval_seconds", "How long the oldest of them has waited", oldest),
@@ -72,18 +73,28 @@ def _gauges(context: Context) -> Iterator[core.Metric]:
     ):
         yield _gauge(name, help, {(): value})
 
-    states = Counter(who.state for who in context.conversations.live())
+
+def _labelled_gauges(context: Context) -> Iterator[core.Metric]:
+    states = Counter(conversation.state for conversation in context.conversations.live())
     live = {(state,): states[state] for state in ("idle", "working", "waiting")}
     yield _gauge("conversations", "Live conversations", live, "state")
-    shares = {(c.name, c.agent): c.used / c.limit if c.limit else 1 for c in budget.ceilings()}
+
+    shares = {
+        (ceiling.name, ceiling.agent): ceiling.used / ceiling.limit if ceiling.limit else 1
+        for ceiling in context.budget.ceilings()
+    }
     yield _gauge("ceiling_used_ratio", "How much of a ceiling is used", shares, "ceiling", "agent")
+
     depths = {(channel,): depth for channel, depth in context.notices.depths().items()}
     yield _gauge("outbox_depth", "Messages and edits that wait to go out", depths, "channel")
-    health = {(n,): c.health().reachable for n, c in context.providers(Channel).items()}
+
+    channels = context.providers(Channel)
+    health = {(name,): channel.health().reachable for name, channel in channels.items()}
     yield _gauge("channel_up", "1 while a channel reaches the owner", health, "channel")
+
     plugins = {
-        (name, state): flag["state"] == state
-        for name, flag in context.status.section("flags").items()
+        (plugin.name, state): plugin.state == state
+        for plugin in context.queries.plugins()
         for state in ("off", "running", "failed")
     }
     yield _gauge("plugin_state", "1 for the state that a plug-in is in", plugins, "plugin", "state")

@@ -10,14 +10,21 @@ Labels = tuple[str, ...]
 
 
 class Metric:
-    """With `buckets` it is a histogram. Each label comes with the values that start at zero."""
+    """A counter or, with `buckets`, a histogram.
+
+    Each keyword names a label, and gives those of its values that are shown as zero before
+    anything has been counted for them.
+    """
 
     def __init__(
         self, name: str, help: str, buckets: tuple[float, ...] = (), **labels: Iterable[str]
     ) -> None:
-        self.name, self.help, self.buckets, self.labels = name, help, buckets, tuple(labels)
+        self.name = name
+        self.help = help
+        self.buckets = buckets
+        self.labels = tuple(labels)
         self.sums: dict[Labels, float] = dict.fromkeys(product(*labels.values()), 0.0)
-        self.counts: dict[Labels, list[int]] = {}
+        self.counts: dict[Labels, list[int]] = {}  # for each bucket, and one beyond the last
 
     def add(self, *labels: str, amount: float = 1) -> None:
         if labels not in self.sums and len(self.sums) >= MOST_SERIES:

@@ -1,21 +1,14 @@
 """The page. It acts through the owner's ordinary routes, and adds only what it needs to draw."""
 
-from typing import Annotated
-
-from pydantic import AfterValidator
-
 from bridges.web import pending, search, spend, timeline
-from bridges.web.origins import check_hosts
+from bridges.web.settings import Settings
 from bridges.web.site import Site
-from daemon.config.fields import Texts
-from daemon.plugin import Context, Table
+from daemon.plugin import Context
+
+__all__ = ["Settings", "setup"]
 
 
-class Settings(Table):
-    hosts: Annotated[Texts, AfterValidator(check_hosts)] = ()
-
-
-async def setup(context: Context) -> None:
+async def setup(context: Context[Settings]) -> None:
     context.keep_running_on_new_settings()
     context.migrate(
         """

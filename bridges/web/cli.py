@@ -23,7 +23,8 @@ def open_page(*, base: str = "", logout: bool = False, json: bool = False) -> No
         show(reply, json, f"Browsers logged out: {reply['browsers']}.")
         return
     scheme, _, address = base.removesuffix("/").partition("://")
-    if base and not (scheme in ("http", "https") and split_address(address)[0]):
+    host, _ = split_address(address)
+    if base and not (scheme in ("http", "https") and host):
         raise Invalid("--base takes an address with no path, such as http://localhost:9000")
     # No browser is started: that would put the link on a command line, for every user to see.
     url = Client.owner().post("/web/links")["url"]

@@ -1,79 +1,192 @@
-"""Turns transitions into the spans of a timeline. It does no I/O and reads no clock."""
+"""Sorts stored events into lanes: one for each conversation, loop run and job."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
 
-State = Literal["waiting", "paused", "stalled", "working"]
+from bridges.web.kinds import StallCleared, StallNudged
+from bridges.web.spans import State, Step
+from daemon.plugin import Approval, Conversation, Event, events
 
-# Where several hold at once, the first is shown.
-STATES: tuple[State, ...] = ("waiting", "paused", "stalled", "working")
+Kind = Literal["conversation", "loop", "job", "scripts"]
+MarkKind = Literal["nudge", "shadow", "failure"]
+
+SILENT_AFTER = 15 * 60
+GONE_AFTER = 86400
+
+_TURN_EVENTS = (
+    events.TurnStarted,
+    events.TurnEnded,
+    events.ConversationWaiting,
+    events.ConversationResumed,
+    events.ConversationEnded,
+)
+_APPROVAL_EVENTS = (
+    events.ApprovalRequested,
+    events.ApprovalDecided,
+    events.ApprovalExpired,
+    events.ApprovalCancelled,
+)
+_DESK_EVENTS = (events.DeskPaused, events.DeskResumed)
+_LOOP_EVENTS = (events.LoopStarted, events.LoopPaused, events.LoopResumed, events.LoopEnded)
+_JOB_EVENTS = (events.RunWaiting, events.RunStarted, events.RunEnded)
+
+# Only the events themselves tell whether what one of these began still goes on.
+LASTING = (*_LOOP_EVENTS, *_JOB_EVENTS, StallNudged, StallCleared)
+DRAWN = (*LASTING, *_TURN_EVENTS, *_APPROVAL_EVENTS, *_DESK_EVENTS, events.Nudged)
+# All that is read of their details.
+LASTING_FIELDS = ("goal", "job", "approval", "stop_reason", "title", "seconds")
+DRAWN_FIELDS = (*LASTING_FIELDS, "run", "failure")
+
+_STATES: dict[str | None, State] = {
+    "working": "working",
+    "running": "working",
+    "waiting": "waiting",
+    "pending": "waiting",
+    "paused": "paused",
+}
+_GOOD_ENDS = (None, "", "done", "cancelled", "interrupted")  # of a turn or a loop run
+_BAD_RESULTS = ("failed", "timed-out", "interrupted", "blocked", "missed")  # of a job's run
 
 
-class Step(NamedTuple):
-    """One thing on a lane, such as a turn or an approval, changed state. None is at rest."""
-
+@dataclass(frozen=True)
+class Mark:
+    kind: MarkKind
     at: float
-    thing: str
-    before: State | None
-    after: State | None
+    text: str
 
 
-@dataclass(frozen=True, slots=True)
-class Span:
-    state: State
-    start: float
-    end: float
+@dataclass
+class Lane:
+    id: str
+    kind: Kind
+    label: str
+    note: str = ""
+    steps: list[Step] = field(default_factory=list)
+    marks: list[Mark] = field(default_factory=list)
+
+    def follow(self, topic: str, event: Event) -> None:
+        """Add the transition that the event records."""
+        thing = f"{topic}:{event.subject}"
+        self.steps.append(
+            Step(event.ts, thing, _STATES.get(event.before), _STATES.get(event.after))
+        )
+
+    def rest(self, thing: str, at: float) -> None:
+        self.steps.append(Step(at, thing, None, None))
+
+    def mark_ending(self, what: str, ending: str | None, at: float) -> None:
+        if ending not in _GOOD_ENDS:
+            self.marks.append(Mark("failure", at, f"The {what} ended: {ending}"))
 
 
-def _shown(holding: Counter[State | None]) -> State | None:
-    """None counts the pauses of the desk."""
-    for state in STATES:
-        if holding.get(state):
-            return "paused" if holding.get(None) and state != "waiting" else state
-    return None
+class Lanes:
+    """The steps and marks of each lane, and the pauses of the desk, which cross them all.
 
+    A conversation that a loop or a job drives is drawn on that one's lane. The events tell what
+    changed; the `add_` methods tell what holds now, in case it began before the oldest of them.
+    """
 
-def _stretches(steps: Iterable[Step], start: float, end: float) -> Iterator[Span]:
-    """Each thing's own spans. Before its first step it was in the state that the step left."""
-    current: dict[str, tuple[State | None, float]] = {}
-    for step in sorted(steps, key=lambda step: step.at):
-        state, since = current.get(step.thing, (step.before, start))
-        if state:
-            yield Span(state, since, step.at)
-        current[step.thing] = (step.after, step.at)
-    yield from (Span(state, since, end) for state, since in current.values() if state)
+    def __init__(self, history: Sequence[Event], conversations: Mapping[str, Conversation]) -> None:
+        self._conversations = conversations
+        self._of_run: dict[str | None, Lane] = {}  # also by the approval that a job's run waits for
+        self.by_key: dict[tuple[Kind, str], Lane] = {}
+        self.pauses: list[Step] = []
+        # Runs come first, because an approval is requested before its run says that it waits.
+        for event in history:
+            self._find_run(event)
+        for event in history:
+            self._place(event)
 
+    def add_pause(self, since: float) -> None:
+        self.pauses.append(Step(since, "desk", None, "paused"))
 
-def spans(steps: Iterable[Step], pauses: Iterable[Span], start: float, end: float) -> list[Span]:
-    """What a lane shows from `start` to `end`. A pause of the desk holds only what was at work."""
-    edges: defaultdict[float, list[tuple[State | None, int]]] = defaultdict(list)
-    own = ((span.state, span) for span in _stretches(steps, start, end))
-    for state, span in (*own, *((None, pause) for pause in pauses)):
-        if (first := max(span.start, start)) < (last := min(span.end, end)):
-            edges[first].append((state, 1))
-            edges[last].append((state, -1))
-    result: list[Span] = []
-    holding: Counter[State | None] = Counter()
-    shown, since = None, start
-    for moment in sorted(edges):
-        for state, change in edges[moment]:
-            holding[state] += change
-        if (now := _shown(holding)) != shown:
-            if shown:
-                result.append(Span(shown, since, moment))
-            shown, since = now, moment
-    return result
+    def add_pending(self, approval: Approval) -> None:
+        lane = self._lane_of(approval.conversation, approval.id, approval.subject.run)
+        lane.steps.append(Step(approval.created, f"approval:{approval.id}", None, "waiting"))
 
+    def add_open_turn(self, who: Conversation, now: float, *, in_a_call: bool) -> None:
+        lane = self._lane_of(who.id)
+        quiet = now - who.seen
+        if quiet > GONE_AFTER:  # an agent that is killed does not report its end
+            lane.rest(f"conversation:{who.id}", who.seen)
+            lane.rest(f"stall:{who.id}", who.seen)
+            return
+        state = _STATES[who.state]
+        lane.steps.append(Step(now, f"conversation:{who.id}", state, state))
+        if quiet > SILENT_AFTER and not in_a_call and not who.run:
+            lane.steps.append(Step(who.seen, f"silence:{who.id}", None, "stalled"))
 
-def coarsened(exact: Iterable[Span], grain: float) -> list[Span]:
-    """Joins spans of one state that lie too close together to be told apart when drawn."""
-    joined: dict[State, list[Span]] = {state: [] for state in reversed(STATES)}
-    for span in exact:
-        same = joined[span.state]
-        if same and span.start - same[-1].end < grain:
-            same[-1] = Span(span.state, same[-1].start, span.end)
-        else:
-            same.append(span)
-    return [span for same in joined.values() for span in same]
+    def _lane(self, kind: Kind, name: str, label: str, note: str = "") -> Lane:
+        if (kind, name) not in self.by_key:
+            self.by_key[kind, name] = Lane(name, kind, label, note)
+        return self.by_key[kind, name]
+
+    def _lane_of(self, conversation: str | None, *links: str | None) -> Lane:
+        """That of the first link that names a run, else the conversation's, else the scripts'."""
+        who = self._conversations.get(conversation or "")
+        for link in (*links, who.run if who else None):
+            if link in self._of_run:
+                return self._of_run[link]
+        if who is None:
+            return self._lane("scripts", "", "Scripts")
+        return self._lane("conversation", who.id, who.label, who.focus)
+
+    def _find_run(self, event: Event) -> None:
+        if not event.is_a(*LASTING):
+            return
+        run = event.subject or ""
+        if event.is_a(*_JOB_EVENTS):
+            job = event.read(events.RunEvent).job
+            self._of_run[run] = self._lane("job", job, job)
+            if waiting := event.of(events.RunWaiting):
+                self._of_run[waiting.approval or run] = self._of_run[run]
+        elif event.is_a(*_LOOP_EVENTS):
+            loop = event.of(events.LoopStarted) or event.of(events.LoopEnded)
+            self._of_run[run] = self._lane("loop", run, f"Loop {run}", loop.goal if loop else "")
+
+    def _place(self, event: Event) -> None:
+        if event.is_a(*_TURN_EVENTS):
+            self._place_turn(event)
+        elif event.is_a(*_APPROVAL_EVENTS):
+            run = event.read(events.ApprovalEvent).run
+            self._lane_of(event.conversation, event.subject, run).follow("approval", event)
+        elif event.is_a(*_LOOP_EVENTS):
+            lane = self._of_run[event.subject]
+            lane.follow("loop", event)
+            if loop := event.of(events.LoopEnded):
+                lane.mark_ending("loop", loop.stop_reason, event.ts)
+        elif event.is_a(*_JOB_EVENTS):
+            lane = self._of_run[event.subject]
+            lane.follow("run", event)
+            if event.after in _BAD_RESULTS:
+                lane.marks.append(Mark("failure", event.ts, f"The run ended as {event.after}"))
+        elif event.is_a(events.DeskPaused):
+            self.add_pause(event.ts)
+        elif event.is_a(events.DeskResumed):
+            self.pauses.append(Step(event.ts, "desk", "paused", None))
+        elif event.is_a(StallCleared):
+            self._lane_of(event.subject).follow("stall", event)
+        elif event.is_a(events.Nudged):
+            self._place_nudge(event)
+
+    def _place_turn(self, event: Event) -> None:
+        turn_ended = event.of(events.TurnEnded)
+        ended = turn_ended or event.of(events.ConversationEnded)
+        with_run = ended or event.of(events.TurnStarted)
+        lane = self._lane_of(event.conversation, with_run.run if with_run else None)
+        lane.follow("conversation", event)
+        if ended:
+            # The stall sentinel may have been switched off before it could clear its finding.
+            lane.rest(f"stall:{event.subject}", event.ts)
+        if turn_ended:
+            lane.mark_ending("turn", turn_ended.failure, event.ts)
+
+    def _place_nudge(self, event: Event) -> None:
+        lane = self._lane_of(event.conversation, event.subject)
+        text = f"{event.source}: {event.read(events.Nudged).title or 'told the agent'}"
+        lane.marks.append(Mark("shadow" if event.shadow else "nudge", event.ts, text))
+        stall = event.of(StallNudged)
+        if stall and not event.shadow:
+            began = event.ts - stall.seconds
+            lane.steps.append(Step(began, f"stall:{event.subject}", None, "stalled"))

@@ -27,8 +27,9 @@ def is_own_host(host: str, listed: Sequence[str]) -> bool:
 
     The port is not compared, because a tunnel may listen on any.
     """
-    name = split_address(host)[0]
-    return bool(name) and (name in LOOPBACK or any(name == split_address(h)[0] for h in listed))
+    name, _ = split_address(host)
+    listed_names = [split_address(address)[0] for address in listed]
+    return bool(name) and (name in LOOPBACK or name in listed_names)
 
 
 def is_own_page(headers: Mapping[str, str], listed: Sequence[str]) -> bool:

@@ -4,11 +4,11 @@ import asyncio
 
 from pydantic import Field
 
+from bridges.web.dismissed import DismissedNotices
 from daemon.base.clock import iso
 from daemon.base.text import shorten
 from daemon.plugin import Approval, Context, Model, Request, Route
 
-NOTICE_HOURS = 72  # as far back as the page shows them
 MOST_SETTLED = 6
 LONGEST_WAIT = 25  # below the idle limit of common proxies
 
@@ -25,7 +25,7 @@ class Settled(Model):
     decided: str
 
 
-class DeskView(Model):
+class PageState(Model):
     now: str
     dismissed: list[int] = Field(description="Notices that were put away and not revised since")
     answered: dict[str, list[str]] = Field(description="By pending approval: its answers so far")
@@ -41,61 +41,56 @@ class Change(Model):
 
 
 def register(context: Context) -> None:
-    store = context.store
+    dismissed = DismissedNotices(context)
 
-    async def desk(_: Request) -> DeskView:
-        now, pending = context.now(), context.approvals.pending()
-        # What a rule decided was decided in the moment of its creation.
-        latest = await store.read(
-            "SELECT id FROM (SELECT id, created, decided FROM approvals ORDER BY rowid DESC "
-            "LIMIT 2000) WHERE decided > max(created, ?) ORDER BY decided DESC LIMIT ?",
-            (now - 86400, MOST_SETTLED),
-        )
-        dismissed = store.all(
-            "SELECT id FROM web_dismissed JOIN notices ON id = notice "
-            "WHERE notices.revision = web_dismissed.revision"
-        )
-        return DeskView(
+    async def page_state(_: Request) -> PageState:
+        now = context.now()
+        pending = context.approvals.pending()
+        settled = await context.queries.approvals.settled(since=now - 86400, limit=MOST_SETTLED)
+        return PageState(
             now=iso(now),
-            dismissed=[row[0] for row in dismissed],
+            dismissed=dismissed.ids(),
             answered={approval.id: _answers(approval) for approval in pending},
-            settled=[_settled(context.approvals.get(row[0])) for row in latest],
+            settled=[_settled(approval) for approval in settled],
         )
 
     async def dismiss(request: Request) -> Dismissal:
         body = await request.body(Dismissal)
-        with store.transaction():
-            store.execute(
-                "REPLACE INTO web_dismissed SELECT id, revision FROM notices "
-                "WHERE id IN (SELECT value FROM json_each(?, '$.notices'))",
-                (body.model_dump_json(),),
-            )
-            store.execute(
-                "DELETE FROM web_dismissed WHERE notice NOT IN "
-                "(SELECT id FROM notices WHERE created >= ?)",
-                (context.now() - NOTICE_HOURS * 3600,),
-            )
-            context.emit("web.dismissed", "web", notices=body.notices)
+        dismissed.add(body.notices)
         return body
 
     async def changes(request: Request) -> Change:
         if request.number("after", -1, 2**53) == context.last_seq():
-            # A notice that is edited in place rings this bell and writes no event.
-            edited = asyncio.create_task(context.notices.changed.wait())
-            unsubscribe = context.subscribe(lambda _: edited.cancel())
-            try:
-                await asyncio.wait([edited], timeout=LONGEST_WAIT)
-            finally:
-                unsubscribe()
-                edited.cancel()
+            await _wait_for_news(context)
         return Change(seq=context.last_seq())
 
     for route in (
-        Route("GET", "/web/desk", desk, summary="The page's own state", reply=DeskView),
-        Route("POST", "/web/dismissed", dismiss, "owner", "Put notices away", Dismissal, Dismissal),
-        Route("GET", "/web/changes", changes, "owner", "Wait for news", None, Change, ("after",)),
+        Route("GET", "/web/desk", page_state, summary="The page's own state", reply=PageState),
+        Route(
+            "POST",
+            "/web/dismissed",
+            dismiss,
+            summary="Put notices away",
+            body=Dismissal,
+            reply=Dismissal,
+        ),
+        Route(
+            "GET", "/web/changes", changes, summary="Wait for news", reply=Change, query=("after",)
+        ),
     ):
         context.route(route)
+
+
+async def _wait_for_news(context: Context) -> None:
+    """Return at the next event or edit of a notice, or after LONGEST_WAIT."""
+    # An edit writes no event, so the wait is for the notices' bell, and an event cuts it short.
+    waiting = context.spawn(context.notices.changed.wait())
+    unsubscribe = context.subscribe(lambda _: waiting.cancel())
+    try:
+        await asyncio.wait([waiting], timeout=LONGEST_WAIT)
+    finally:
+        unsubscribe()
+        waiting.cancel()
 
 
 def _answers(approval: Approval) -> list[str]:

@@ -11,6 +11,7 @@ from aiohttp import web
 
 from bridges.web.origins import is_own_host, is_own_page, split_address
 from bridges.web.sessions import LINK_LIFE, SESSION_LIFE, Sessions
+from bridges.web.settings import Settings
 from daemon.base.clock import iso
 from daemon.base.text import span
 from daemon.plugin import Context, Forbidden, Model, NotFound, Principal, Refusal, Request, Route
@@ -45,26 +46,45 @@ class LoggedOut(Model):
 
 
 class Site:
-    def __init__(self, context: Context) -> None:
-        self._context, self._sessions = context, Sessions(context)
+    """The routes that a browser meets first, and the check that makes its requests the owner's."""
+
+    def __init__(self, context: Context[Settings]) -> None:
+        self._context = context
+        self._sessions = Sessions(context)
 
     def register(self) -> None:
         self._context.authenticator(self._identify)
         self._context.greeting(self._greeting)
         for route in (
             # It checks the caller itself, so that a browser is told how to log in.
-            Route("GET", "/", self._page, "nobody", "The page, for the owner's token or cookie"),
-            Route("GET", "/login", self._login, "nobody", "Use a one-time link", query=("code",)),
+            Route(
+                "GET",
+                "/",
+                self._page,
+                access="nobody",
+                summary="The page, for the owner's token or cookie",
+            ),
+            Route(
+                "GET",
+                "/login",
+                self._login,
+                access="nobody",
+                summary="Use a one-time link",
+                query=("code",),
+            ),
             Route("GET", "/web/static/{release}/{name}", self._file, summary="A file of the page"),
             Route("POST", "/web/links", self._link, summary="Make a one-time link", reply=Link),
-            Route("DELETE", "/web/session", self._leave, summary="Log out", reply=LoggedOut),
-            Route("DELETE", "/web/sessions", self._evict, summary="Log all out", reply=LoggedOut),
+            Route("DELETE", "/web/session", self._log_out, summary="Log out", reply=LoggedOut),
+            Route(
+                "DELETE", "/web/sessions", self._log_all_out, summary="Log all out", reply=LoggedOut
+            ),
         ):
             self._context.route(route)
 
     def _check_host(self, raw: web.BaseRequest) -> None:
         host = raw.headers.get("Host", "")
-        if not is_own_host(host, (*self._context.settings.hosts, urlsplit(self._context.url)[1])):
+        own_address = urlsplit(self._context.url).netloc
+        if not is_own_host(host, (*self._context.settings.hosts, own_address)):
             raise Forbidden(f"the page is not served as {host!r}; list that under [web] hosts")
 
     def _identify(self, raw: web.BaseRequest) -> Principal | None:
@@ -88,7 +108,7 @@ class Site:
         return f"{self._context.url}/login?code={self._sessions.new_code()}"
 
     def _greeting(self) -> str:
-        # Anything but a terminal is likely a journal, and a link is a secret.
+        # Output that goes to no terminal is likely kept in a journal, and a link is a secret.
         if not sys.stdout.isatty():
             return "For a link to the page, run `nightdesk open`."
         return f"The page (this link works once, for {span(LINK_LIFE)}): {self._new_link()}"
@@ -129,11 +149,11 @@ class Site:
         response.headers["Cache-Control"] = "private, max-age=31536000, immutable"
         return response
 
-    async def _leave(self, request: Request) -> LoggedOut:
+    async def _log_out(self, request: Request) -> LoggedOut:
         key = request.raw.headers.get(KEY_HEADER, "")
         return LoggedOut(browsers=self._sessions.end(key, request.principal.by))
 
-    async def _evict(self, request: Request) -> LoggedOut:
+    async def _log_all_out(self, request: Request) -> LoggedOut:
         return LoggedOut(browsers=self._sessions.end_all(request.principal.by))
 
 
@@ -164,6 +184,7 @@ def _turn_away(request: Request, cause: str) -> web.Response:
     if not _wants_html(request.raw):
         raise Refusal(f"{cause} `nightdesk open` prints a link.", code="UNAUTHORIZED", status=401)
     page = (FILES / "login.html").read_text("utf-8").replace("{cause}", html.escape(cause))
+    # The stylesheet is served only after a login, so this page has its own, allowed by its hash.
     style = page.partition("<style>")[2].partition("</style>")[0]
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     return _respond(page, "text/html", status=401, style=f"'sha256-{digest}'")

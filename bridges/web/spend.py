@@ -4,10 +4,10 @@ from pydantic import Field
 
 from daemon.plugin import Context, Invalid, Model, Request, Route
 
-STEPS = 288
+STEPS = 288  # five minutes each, in a day
 
 
-class Point(Model):
+class SpendPoint(Model):
     at: float
     usd: float
     tokens: int
@@ -19,7 +19,7 @@ class Curve(Model):
     start: float
     end: float
     now: float
-    points: list[Point] = Field(description="The total so far, wherever it rose")
+    points: list[SpendPoint] = Field(description="The total so far, wherever it rose")
 
 
 def register(context: Context) -> None:
@@ -29,16 +29,10 @@ def register(context: Context) -> None:
         if (scope := request.raw.query.get("scope", "daily")) not in periods:
             raise Invalid("scope must be daily or weekly")
         period = periods[scope]()
-        rows = await context.store.read(
-            "SELECT max(at) AS at, total(total(usd)) OVER so_far AS usd, "
-            "sum(sum(input + output + cache_read + cache_write)) OVER so_far AS tokens "
-            "FROM ledger WHERE at >= :start AND at < :end "
-            "GROUP BY CAST((at - :start) / :step AS INT) WINDOW so_far AS (ORDER BY max(at))",
-            {"start": period.start, "end": period.end, "step": (period.end - period.start) / STEPS},
-        )
-        points = [Point.model_validate(dict(row)) for row in rows]
+        totals = await context.queries.spend.running_totals(period.start, period.end, steps=STEPS)
+        points = [SpendPoint(at=total.at, usd=total.usd, tokens=total.tokens) for total in totals]
         return Curve(start=period.start, end=period.end, now=context.now(), points=points)
 
     context.route(
-        Route("GET", "/web/spend", spend, "owner", "Spend over time", None, Curve, ("scope",))
+        Route("GET", "/web/spend", spend, summary="Spend over time", reply=Curve, query=("scope",))
     )

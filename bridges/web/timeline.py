@@ -1,34 +1,19 @@
 """GET /web/timeline. However many events are stored, it reads a bounded number, by index."""
 
-import json
-import math
-from collections.abc import Sequence
-
 from pydantic import Field
 
-from bridges.web.lanes import Span, State, Step, coarsened, spans
-from bridges.web.night import EVENTS, LASTING, Kind, Lane, Mark, Night, Record
+from bridges.web import lanes
+from bridges.web.lanes import Kind, Lane, Lanes, Mark
+from bridges.web.spans import Span, State, coarsened, spans
 from daemon.base.text import shorten
-from daemon.plugin import Context, Conversation, Model, Request, Route
+from daemon.plugin import Context, Event, Model, Request, Route
 
-MOST_EVENTS, MOST_EARLIER, MOST_LANES, MOST_MARKS = 3000, 300, 40, 60
-GRAINS = 600
+MOST_EVENTS = 3000
+MOST_EARLIER = 300  # events from before the window
+MOST_LANES = 40
+MOST_MARKS = 60  # on one lane
+GRAINS = 600  # a gap shorter than this fraction of the window is not drawn
 LOOKBACK = 86400  # for what began before the window and has not ended
-SILENCE = 15 * 60
-
-_RECORDS = """
-    SELECT ts, event, subject, before, after, shadow, conversation,
-        coalesce(json_extract(detail, '$.goal'), json_extract(detail, '$.job'),
-            json_extract(detail, '$.title')),
-        coalesce(json_extract(detail, '$.run'), json_extract(detail, '$.approval')),
-        coalesce(json_extract(detail, '$.failure'), json_extract(detail, '$.stopReason')),
-        json_extract(detail, '$.seconds')
-    FROM events WHERE seq IN (
-        SELECT seq FROM events INDEXED BY events_by_name
-        WHERE event IN (SELECT value FROM json_each(?)) AND ts >= ? AND ts < ?
-        ORDER BY ts DESC LIMIT ?
-    ) ORDER BY seq
-"""
 
 
 class LaneView(Model):
@@ -54,72 +39,59 @@ class Timeline(Model):
 
 
 def register(context: Context) -> None:
-    async def timeline(request: Request) -> Timeline:
-        end = context.now()
-        start = end - max(request.number("hours", 12, 7 * 24) * 3600, 60)
-        names = [*EVENTS, *(f"{name}.nudged" for name in context.status.section("flags"))]
-        records = await _records(context, names, start, math.inf, MOST_EVENTS)
-        if shortened := len(records) == MOST_EVENTS and start < records[0].ts < end:
-            start = records[0].ts
-        records[:0] = await _records(context, LASTING, start - LOOKBACK, start, MOST_EARLIER)
-        end = context.now()
-        night = Night(records, await _conversations(context, records, start))
-        _add_standing(context, night, end)
-        pauses = spans(night.pauses, (), start, end)
-        views = [_view(lane, pauses, start, end) for lane in night.lanes.values()]
-        views = sorted((v for v in views if v.spans or v.marks), key=_last_active, reverse=True)
-        return Timeline(
-            start=start,
-            end=end,
-            shortened=shortened,
-            lanes=sorted(views[:MOST_LANES], key=lambda view: (view.kind, view.label, view.id)),
-            hidden=len(views[MOST_LANES:]),
-            waited=sum(view.seconds.get("waiting", 0) for view in views),
-        )
+    async def get(request: Request) -> Timeline:
+        seconds = max(request.number("hours", 12, 7 * 24) * 3600, 60)
+        return await _timeline(context, seconds)
 
     context.route(
-        Route("GET", "/web/timeline", timeline, "owner", "The timeline", None, Timeline, ("hours",))
+        Route("GET", "/web/timeline", get, summary="The timeline", reply=Timeline, query=("hours",))
     )
 
 
-async def _records(
-    context: Context, names: Sequence[str], start: float, end: float, most: int
-) -> list[Record]:
-    rows = await context.store.read(_RECORDS, (json.dumps(names), start, end, most))
-    return [Record(*row) for row in rows]
+async def _timeline(context: Context, seconds: float) -> Timeline:
+    select = context.queries.events.select
+    asked_at = context.now()
+    start = asked_at - seconds
+    recent = await select(*lanes.DRAWN, since=start).newest(MOST_EVENTS, fields=lanes.DRAWN_FIELDS)
+    shortened = len(recent) == MOST_EVENTS and start < recent[0].ts < asked_at
+    if shortened:
+        start = recent[0].ts
+    lasting = select(*lanes.LASTING, since=start - LOOKBACK, until=start)
+    earlier = await lasting.newest(MOST_EARLIER, fields=lanes.LASTING_FIELDS)
+    end = context.now()  # no event that was read is later
+
+    found = await _lanes(context, [*earlier, *recent], start, end)
+    pauses = spans(found.pauses, (), start, end)
+    views = [_view(lane, pauses, start, end) for lane in found.by_key.values()]
+    views = [view for view in views if view.spans or view.marks]
+    views.sort(key=_last_active, reverse=True)
+    return Timeline(
+        start=start,
+        end=end,
+        shortened=shortened,
+        lanes=sorted(views[:MOST_LANES], key=lambda view: (view.kind, view.label, view.id)),
+        hidden=len(views[MOST_LANES:]),
+        waited=sum(view.seconds.get("waiting", 0) for view in views),
+    )
 
 
-async def _conversations(
-    context: Context, records: list[Record], start: float
-) -> dict[str, Conversation]:
-    named = {record.conversation for record in records}
+async def _lanes(context: Context, history: list[Event], start: float, now: float) -> Lanes:
+    queries = context.queries.conversations
+    named = {event.conversation for event in history}
     named.update(approval.conversation for approval in context.approvals.pending())
-    rows = await context.store.read(
-        "SELECT * FROM conversations WHERE id IN (SELECT value FROM json_each(?)) "
-        "OR (seen >= ? AND state IN ('working', 'waiting'))",
-        (json.dumps(list(named)), start - LOOKBACK),
-    )
-    return {row["id"]: Conversation.from_row(row) for row in rows}
+    conversations = await queries.by_id(filter(None, named))
+    conversations |= await queries.in_a_turn(seen_since=start - LOOKBACK)
 
-
-def _add_standing(context: Context, night: Night, now: float) -> None:
-    """What holds now, in case the event that began it is older than any that was read."""
-    if since := context.desk.paused_since:
-        night.pauses.append(Step(since, "desk:desk", None, "paused"))
+    found = Lanes(history, conversations)
+    if paused_since := context.desk.paused_since:
+        found.add_pause(paused_since)
     for approval in context.approvals.pending():
-        lane = night.lane_of(approval.conversation, approval.id, approval.subject.run)
-        lane.steps.append(Step(approval.created, f"approval:{approval.id}", None, "waiting"))
-    in_a_call = {row[0] for row in context.store.all("SELECT DISTINCT conversation FROM calls")}
-    for who in night.conversations.values():
-        if who.state == "working" or who.state == "waiting":
-            steps, thing = night.lane_of(who.id).steps, f"conversation:{who.id}"
-            # An agent that is killed says no goodbye. After a day it counts as gone.
-            if now - who.seen > LOOKBACK:
-                steps += [Step(who.seen, name, None, None) for name in (thing, f"stall:{who.id}")]
-                continue
-            steps.append(Step(now, thing, who.state, who.state))
-            if now - who.seen > SILENCE and who.id not in in_a_call and not who.run:
-                steps.append(Step(who.seen, f"silence:{who.id}", None, "stalled"))
+        found.add_pending(approval)
+    in_a_call = queries.in_a_call()
+    for who in conversations.values():
+        if who.state in ("working", "waiting"):
+            found.add_open_turn(who, now, in_a_call=who.id in in_a_call)
+    return found
 
 
 def _view(lane: Lane, pauses: list[Span], start: float, end: float) -> LaneView:

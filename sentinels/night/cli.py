@@ -23,5 +23,8 @@ def report(*, last: str = "", all: bool = False, json: bool = False) -> None:
         last: How far to look back, such as 8h or 3d. The default is 12h, or since you went away.
         all: List everything in full, and not only what fits a phone's screen.
     """
-    reply = Client.owner().get(f"/report?last={segment(last)}{'&all' * all}")
+    path = f"/report?last={segment(last)}"
+    if all:
+        path += "&all"
+    reply = Client.owner().get(path)
     show(reply, json, *reply["summary"])

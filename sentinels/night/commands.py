@@ -1,55 +1,92 @@
 """The routes and the chat commands. What answers them is imported at the first use."""
 
 from collections.abc import Awaitable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from daemon.config.fields import parse_duration
 from daemon.plugin import ChatCommand, Context, Invalid, Notice, Request, Route
 from sentinels.night import morning
+from sentinels.night.settings import Settings
 from sentinels.night.views import Bedtime, Report, as_notice
 
+if TYPE_CHECKING:
+    from sentinels.night.heartbeat import Heartbeat
 
-def register(context: Context) -> None:
-    async def check(_: object = None) -> Bedtime:
-        from sentinels.night.bedtime.check import check
 
-        return await check(context)
+@dataclass(frozen=True)
+class Commands:
+    """Answers `bedtime` and `report`, over HTTP and in a chat."""
 
-    async def post_bedtime(request: Request) -> Bedtime:
-        context.desk.go_to_bed(morning.tonight_ends(context), by=request.principal.by)
-        return await check()
+    context: Context[Settings]
+    heartbeat: "Heartbeat | None"
 
-    def chat_bedtime(command: ChatCommand) -> Awaitable[Notice]:
+    def register(self) -> None:
+        for route in (
+            Route(
+                "GET",
+                "/bedtime",
+                self._get_bedtime,
+                summary="Can the owner walk away?",
+                reply=Bedtime,
+            ),
+            Route(
+                "POST",
+                "/bedtime",
+                self._post_bedtime,
+                summary="The same, and set away",
+                reply=Bedtime,
+            ),
+            Route(
+                "GET",
+                "/report",
+                self._get_report,
+                summary="What happened overnight",
+                reply=Report,
+                query=("last", "all"),
+            ),
+        ):
+            self.context.route(route)
+        self.context.chat_command("bedtime", "Can I walk away? Also sets away", self._chat_bedtime)
+        self.context.chat_command("report", "What happened overnight", self._chat_report)
+
+    async def _get_bedtime(self, _: Request) -> Bedtime:
+        return await self._check()
+
+    async def _post_bedtime(self, request: Request) -> Bedtime:
+        self._set_away(request.principal.by)
+        return await self._check()
+
+    def _chat_bedtime(self, command: ChatCommand) -> Awaitable[Notice]:
         async def answer() -> Notice:
-            return as_notice((await check()).summary)
+            return as_notice((await self._check()).summary)
 
         # First, so that it commits with the command and holds even if the checks are cut short.
-        context.desk.go_to_bed(morning.tonight_ends(context), by=command.by)
+        self._set_away(command.by)
         return answer()
 
-    async def get_report(request: Request) -> Report:
+    async def _get_report(self, request: Request) -> Report:
         query = request.raw.query
-        return await morning.report(context, since(query.get("last", "")), whole="all" in query)
+        since = await self._since(query.get("last", ""))
+        return await morning.report(self.context, since, whole="all" in query)
 
-    async def chat_report(command: ChatCommand) -> Notice:
-        return as_notice((await morning.report(context, since(command.arguments))).summary)
+    async def _chat_report(self, command: ChatCommand) -> Notice:
+        report = await morning.report(self.context, await self._since(command.arguments))
+        return as_notice(report.summary)
 
-    def since(last: str) -> float:
-        now = context.now()
+    def _set_away(self, by: str) -> None:
+        self.context.desk.go_to_bed(morning.tonight_ends(self.context), by=by)
+
+    async def _check(self) -> Bedtime:
+        from sentinels.night.bedtime.check import check
+
+        return await check(self.context, self.heartbeat)
+
+    async def _since(self, last: str) -> float:
+        now = self.context.now()
         if not last.strip():
-            return morning.night_start(now, morning.went_away(context, now))
+            return morning.night_start(now, await morning.went_away(self.context, now))
         try:
             return now - parse_duration(last)
         except ValueError as error:
             raise Invalid(f"how far back: {error}") from None
-
-    for route in (
-        Route("GET", "/bedtime", check, summary="Can the owner walk away?", reply=Bedtime),
-        Route("POST", "/bedtime", post_bedtime, summary="The same, and set away", reply=Bedtime),
-        Route(
-            "GET", "/report", get_report, summary="What happened overnight", reply=Report,
-            query=("last", "all"),
-        ),
-    ):  # fmt: skip
-        context.route(route)
-    context.chat_command("bedtime", "Can I walk away? Also sets away", chat_bedtime)
-    context.chat_command("report", "What happened overnight", chat_report)

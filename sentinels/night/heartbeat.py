@@ -13,39 +13,45 @@ import httpx
 from daemon.base.clock import iso
 from daemon.base.proxies import proxy_for
 from daemon.plugin import ConfigError, Context
+from sentinels.night.settings import Settings
 
 PATIENCE = 10
 TOLD_AFTER = 3  # failures in a row
 
 
 class Heartbeat:
-    def __init__(self, context: Context) -> None:
+    """Sends the pings, and keeps how the last one went for the status and the bedtime check."""
+
+    def __init__(self, context: Context[Settings]) -> None:
         self._context = context
         self._certificates = ssl.create_default_context()  # the system's, for a private monitor
-        self._failures, self._problem = 0, ""
-        self._last: float | None = None
+        self._failures = 0
+        self.problem = ""
+        self.last_answered: float | None = None
         context.status_section("heartbeat", self._section, self._lines)
 
     async def beat(self) -> None:
         context = self._context
-        self._problem = await _ping(context.settings.heartbeat_url, self._certificates)
-        self._failures = self._failures + 1 if self._problem else 0
+        self.problem = await _ping(context.settings.heartbeat_url, self._certificates)
+        self._failures = self._failures + 1 if self.problem else 0
+        # The pings go on while the database is full or locked, which the core reports by itself.
         with contextlib.suppress(sqlite3.OperationalError):
-            if not self._problem:
-                self._last = context.now()
+            if not self.problem:
+                self.last_answered = context.now()
                 context.recovered("heartbeat")
             elif self._failures == TOLD_AFTER:
-                # Routine: the monitor does the ringing, and this only says why.
+                # The monitor raises the alarm. This only says why, so it need make no sound.
                 title = "The heartbeat does not reach its monitor"
                 context.notices.incident(
-                    context.name, "heartbeat", title, self._problem, priority="routine"
+                    context.name, "heartbeat", title, self.problem, priority="routine"
                 )
 
     def _section(self) -> dict[str, Any]:
-        return {"last": self._last and iso(self._last), "problem": self._problem}
+        last = iso(self.last_answered) if self.last_answered else None
+        return {"last": last, "problem": self.problem}
 
     def _lines(self) -> list[str]:
-        return [f"Heartbeat: {self._problem}"] if self._problem else []
+        return [f"Heartbeat: {self.problem}"] if self.problem else []
 
 
 async def _ping(url: str, certificates: ssl.SSLContext) -> str:

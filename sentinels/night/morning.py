@@ -1,10 +1,12 @@
 """What time a report covers, and when it goes out by itself."""
 
 import asyncio
+from dataclasses import dataclass
 from datetime import datetime, time, tzinfo
 
 from daemon.notices.timing import next_time_of_day
-from daemon.plugin import Context
+from daemon.plugin import Context, EventData, events
+from sentinels.night.settings import Settings
 from sentinels.night.views import Report, as_notice
 
 NIGHT = 12 * 3600
@@ -13,26 +15,49 @@ DAY = 86400
 LONGEST_ABSENCE = 7 * DAY
 NAP = 60  # timers stand still while the machine sleeps, so the clock is read again this often
 
-_STATE = "night:report"
+_STORE_KEY = "night:report"
 
 
-def tonight_ends(context: Context) -> float:
-    now, config = context.now(), context.config
-    wake = context.settings.report_at or config.budget.day_starts
-    return max(next_time_of_day(now, wake, config.zone), now + SHORTEST_NIGHT)
+class Reported(EventData, event="night.reported"):
+    """The daily report was posted. The subject is the date."""
+
+    since: str = ""  # ISO time
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class LastReport:
+    covered: float  # when it went out, or else when the plug-in first ran
+    sent_on: str = ""  # its date; empty before the first
+
+    @classmethod
+    def load(cls, context: Context) -> "LastReport | None":
+        stored = context.store.get(_STORE_KEY)
+        return None if stored is None else cls(stored["covered"], stored["sentOn"])
+
+    def save(self, context: Context) -> None:
+        context.store.put(_STORE_KEY, {"covered": self.covered, "sentOn": self.sent_on})
+
+
+def tonight_ends(context: Context[Settings]) -> float:
+    now = context.now()
+    wake = context.settings.report_at or context.config.budget.day_starts
+    return max(next_time_of_day(now, wake, context.config.zone), now + SHORTEST_NIGHT)
 
 
 def night_start(morning: float, away: float | None) -> float:
-    return max(min(morning - NIGHT, away or morning), morning - LONGEST_ABSENCE)
+    """A night before the morning, or when the owner went away if that is earlier."""
+    start = min(morning - NIGHT, away or morning)
+    return max(start, morning - LONGEST_ABSENCE)
 
 
-def went_away(context: Context, morning: float) -> float | None:
-    """The start of the present absence, or of the last one if that ended within a night."""
-    sql = (
-        "SELECT max(ts) FROM events WHERE event = 'desk.away' AND ts < "
-        "(SELECT min(ts) FROM events WHERE event = 'desk.back' AND ts >= ?)"
-    )
-    moments = (context.desk.away_since, context.store.value(sql, (morning - NIGHT,)))
+async def went_away(context: Context, morning: float) -> float | None:
+    """The start of the first absence that ended within a night, or else of the present one."""
+    select = context.queries.events.select
+    moments = [context.desk.away_since]
+    if returns := await select(events.DeskBack, since=morning - NIGHT).newest():
+        departures = await select(events.DeskAway, until=returns[0].ts).newest(1)
+        moments += [departure.ts for departure in departures]
     return min(filter(None, moments), default=None)
 
 
@@ -53,14 +78,19 @@ async def report(context: Context, since: float, *, whole: bool = False) -> Repo
 
 async def report_daily(context: Context, at: time) -> None:
     while True:
-        now, zone, state = context.now(), context.config.zone, context.store.get(_STATE)
-        if state is None or state["covered"] > now + DAY:  # or the clock was far ahead then
-            context.store.put(_STATE, {"covered": now, "sentOn": ""})
-        elif is_due(now, at, zone, state["covered"], state["sentOn"]):
+        now = context.now()
+        zone = context.config.zone
+        last = LastReport.load(context)
+        # A time far in the future was stored while the clock was wrong, and would hold all reports.
+        if last is None or last.covered > now + DAY:
+            LastReport(covered=now).save(context)
+        elif is_due(now, at, zone, last.covered, last.sent_on):
             # A late report still tells of the night before the first morning that it missed.
-            morning = next_time_of_day(state["covered"], at, zone)
-            since = night_start(morning, went_away(context, morning))
-            await _send(context, max(since, state["covered"]) if state["sentOn"] else since, now)
+            morning = next_time_of_day(last.covered, at, zone)
+            since = night_start(morning, await went_away(context, morning))
+            if last.sent_on:
+                since = max(since, last.covered)
+            await _send(context, since, now)
         await asyncio.sleep(min(NAP, next_time_of_day(now, at, zone) - now))
 
 
@@ -68,6 +98,6 @@ async def _send(context: Context, since: float, now: float) -> None:
     found = await report(context, since)
     today = datetime.fromtimestamp(now, context.config.zone).date().isoformat()
     with context.store.transaction():
-        context.store.put(_STATE, {"covered": now, "sentOn": today})
-        context.emit("night.reported", today, since=found.since, title=found.summary[0])
+        LastReport(covered=now, sent_on=today).save(context)
+        context.emit(Reported(since=found.since, title=found.summary[0]), today)
         context.notify(as_notice(found.summary))

@@ -31,7 +31,7 @@ class Report(Model):
     summary: list[str] = Field(default_factory=list)
 
 
-class Point(Model):
+class CheckResult(Model):
     """One thing that the bedtime check has looked at."""
 
     name: str
@@ -54,7 +54,7 @@ class Stop(Model):
 class Bedtime(Model):
     ready: bool
     away: bool
-    checks: list[Point]
+    checks: list[CheckResult]
     would_wait: list[Stop]
     summary: list[str]
 

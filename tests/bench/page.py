@@ -11,9 +11,14 @@ from tests.bench.measure import against_stored_events
 from tests.e2e.page import chromium, link
 
 FIRST_VIEW = (
-    "/", "/web/desk", "/status", "/approvals?status=pending", "/notices?hours=72", "/jobs",
+    "/",
+    "/web/desk",
+    "/status",
+    "/approvals?status=pending",
+    "/notices?hours=72",
+    "/jobs",
     "/web/timeline?hours=12",
-)  # fmt: skip
+)
 TURN = (
     ("turn.started", "idle", "working"),
     *[(name, None, None) for name in ("call.started", "call.finished", "usage.recorded")] * 7,
@@ -21,7 +26,8 @@ TURN = (
     ("approval.decided", "pending", "allowed"),
     ("turn.ended", "working", "idle"),
 )
-TURNS_EACH, AT_ONCE = 20, 5
+TURNS_EACH = 20
+AT_ONCE = 5
 DRAWN = """new Promise((done) => {
   const look = () => document.querySelector(".timeline, section[aria-label=Timeline] .empty")
     ? done(performance.now()) : requestAnimationFrame(look);
@@ -31,7 +37,8 @@ DRAWN = """new Promise((done) => {
 
 def fill(path, count, seconds):
     """Conversations of twenty turns, five at a time, evenly over the last `seconds`."""
-    now, seen = time.time(), {}
+    now = time.time()
+    seen = {}
     detail = json.dumps({"label": "shop · codex", "summary": "pytest -q tests/test_cart.py " * 6})
 
     def rows():
@@ -65,7 +72,9 @@ def requests_ms(desk):
 def browser_ms(desk):
     """Until the timeline is drawn. Opening includes the start of a process for the tab."""
     with chromium() as browser:
-        page, opened, reloaded = browser.new_page(), [], []
+        page = browser.new_page()
+        opened = []
+        reloaded = []
         page.goto(link(desk))
         for _ in range(5):
             page.goto("about:blank")

@@ -11,10 +11,16 @@ from tests.bench.measure import against_stored_events
 # The keys of all these events' details in one, which makes each a little larger than in life.
 DETAIL = json.dumps(
     {
-        "label": "shop · codex", "summary": "pytest -q tests/test_cart.py " * 6, "way": "allow",
-        "run": "", "failure": None, "reply": "The cart is fixed.", "waited": 20, "job": "tests",
+        "label": "shop · codex",
+        "summary": "pytest -q tests/test_cart.py " * 6,
+        "way": "allow",
+        "run": "",
+        "failure": None,
+        "reply": "The cart is fixed.",
+        "waited": 20,
+        "job": "tests",
     }
-)  # fmt: skip
+)
 TURN = (
     ("turn.started", "idle", "working"),
     *[(name, None, None) for name in ("call.started", "call.finished", "usage.recorded")] * 7,

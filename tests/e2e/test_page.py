@@ -30,7 +30,8 @@ def browser():
 def page(browser, desk):
     """Fails on a script error, a breach of the content policy, or a request to another host."""
     desk.configure(server={"port": free_port()})
-    context, faults = browser.new_context(), []
+    context = browser.new_context()
+    faults = []
     page = context.new_page()
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
@@ -56,7 +57,7 @@ def ruling(hook):
     return answer(hook)[1]["hookSpecificOutput"]["decision"]
 
 
-def test_deciding_calls_questions_and_plans(desk, page):
+def test_a_call_is_allowed_denied_with_a_reason_or_allowed_for_good(desk, page):
     page.goto(link(desk.start()))
     expect(page.get_by_text("Nothing is waiting for you")).to_be_visible()
     assert page.url == f"{desk.url}/" and page.evaluate("document.cookie") == ""
@@ -83,6 +84,17 @@ def test_deciding_calls_questions_and_plans(desk, page):
     page.keyboard.press("Enter")
     assert "Use Decimal" in ruling(hook)["message"]
 
+    rules = desk.ask("make lint")["rules"]
+    expect(card(page, "make lint").locator(".remember code")).to_have_text(rules)
+    press(card(page, "make lint"), "Always in this project")
+    expect(page.locator(".approval")).to_have_count(0)
+    assert desk.ask("make lint")["status"] == "allowed"
+
+
+def test_questions_are_answered_and_a_plan_is_allowed(desk, page):
+    page.goto(link(desk.start()))
+    agent = Agent(desk)
+    agent.report("UserPromptSubmit", prompt="Ship the cart")
     options = [{"label": name, "description": ""} for name in ("red", "green", "blue")]
     questions = [
         {"question": text, "header": "", "options": options, "multiSelect": many}
@@ -106,12 +118,6 @@ def test_deciding_calls_questions_and_plans(desk, page):
     hook = agent.request("ExitPlanMode", plan="# Plan\n1. Round once")
     press(card(page, "Round once"), "Allow plan")
     assert ruling(hook)["behavior"] == "allow"
-
-    rules = desk.ask("make lint")["rules"]
-    expect(card(page, "make lint").locator(".remember code")).to_have_text(rules)
-    press(card(page, "make lint"), "Always in this project")
-    expect(page.locator(".approval")).to_have_count(0)
-    assert desk.ask("make lint")["status"] == "allowed"
 
 
 def test_a_key_or_click_that_comes_twice_decides_one_call(desk, page):
@@ -177,7 +183,7 @@ def test_the_page_outlives_a_restart_and_claims_no_more_than_it_knows(desk, page
     expect(page.get_by_text("nightdesk open")).to_be_visible()
 
 
-def test_switches_flags_failures_and_notices(desk, page):
+def test_a_sentinel_is_followed_from_shadow_to_its_notice_and_its_failure(desk, page):
     desk.configure(flags={"stall": "shadow"}, stall={"after": 0.2}).start()
     Agent(desk).report("UserPromptSubmit", prompt="Think")
     desk.wait_event("stall.nudged")
@@ -199,6 +205,9 @@ def test_switches_flags_failures_and_notices(desk, page):
     desk.configure(flags={"stall": "on"}, stall={"after": "soon"})
     expect(page.locator(".problem", has_text="stall has failed")).to_contain_text("stall.after")
 
+
+def test_the_switches_in_the_header_move_the_desk(desk, page):
+    page.goto(link(desk.start()))
     for name, key in (("Away", "away"), ("Pause", "paused")):
         for on in (True, False):
             page.get_by_role("switch", name=name).click()
@@ -231,7 +240,8 @@ def test_what_an_agent_writes_stays_text_and_fits_a_phone(desk, page):
     folder = desk.project.with_name(MARKUP)
     folder.mkdir()
     desk.configure(budget={"daily_usd": 5}).start()
-    agent, command = Agent(desk, MARKUP, folder), f"echo '{MARKUP}' \u202e {'x' * 400}\n\n\nrm a"
+    agent = Agent(desk, MARKUP, folder)
+    command = f"echo '{MARKUP}' \u202e {'x' * 400}\n\n\nrm a"
     transcript = folder / "transcript.jsonl"
     usage = {"input_tokens": 10, "output_tokens": 5}
     reply = {"type": "assistant", "message": {"id": "m", "model": MARKUP, "usage": usage}}

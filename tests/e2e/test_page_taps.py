@@ -16,6 +16,16 @@ TAP_AGAIN = """([x, y, cards]) => new MutationObserver((_, observer) => {
   setTimeout(() => (window.tapped = document.elementFromPoint(x, y)).click(), 300);
 }).observe(document.querySelector("main"), {childList: true, subtree: true})"""
 
+# A control sends its request from within its click handler, so none can follow a tap that is over.
+RECORD_WRITES = """
+window.writes = [];
+const send = window.fetch;
+window.fetch = (address, options) => {
+  const reply = send(address, options);
+  if (options?.method !== "GET") window.writes.push(reply);
+  return reply;
+};"""
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -27,6 +37,7 @@ def browser():
 def page(browser, desk):
     desk.start()
     with browser.new_context(viewport={"width": 390, "height": 640}, has_touch=True) as context:
+        context.add_init_script(RECORD_WRITES)
         yield context.new_page()
 
 
@@ -40,6 +51,11 @@ def rest(page):
     expect(page.locator("[aria-disabled=true]")).to_have_count(0)
 
 
+def wait_for_writes(page):
+    """Until the daemon has answered all that the taps and keys so far have asked of it."""
+    page.evaluate("async () => { await Promise.allSettled(window.writes); }")
+
+
 def middle(control):
     box = control.bounding_box()
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
@@ -51,7 +67,7 @@ def tap_twice(page, control):
     page.evaluate(TAP_AGAIN, [*point, page.locator(".approval, .notice").count()])
     page.touchscreen.tap(*point)
     label = page.wait_for_function("() => window.tapped?.textContent").json_value()
-    page.wait_for_timeout(500)
+    wait_for_writes(page)
     return label
 
 
@@ -102,7 +118,7 @@ def test_a_key_decides_no_card_that_is_out_of_sight(desk, page, key):
     page.keyboard.press("j")
     page.evaluate("scrollTo(0, document.body.scrollHeight)")
     page.keyboard.press(key)
-    page.wait_for_timeout(500)
+    wait_for_writes(page)
     assert len(desk.pending()) == 4
     expect(page.locator(".approval").first).to_be_in_viewport()
     page.keyboard.press(key)
@@ -120,11 +136,12 @@ def test_a_tap_on_the_toast_presses_nothing_beneath(desk, page, taps):
     button(page, "make a", "Deny").tap()
     toast = page.locator("#toast div")
     expect(toast).to_contain_text("may not have been saved")
-    allow, (_, y) = button(page, "make c", "Allow"), middle(toast)
+    allow = button(page, "make c", "Allow")
+    _, y = middle(toast)
     page.evaluate("by => scrollBy(0, by)", middle(allow)[1] - y)
     x, beneath = middle(allow)
     assert abs(beneath - y) < 2 and toast.bounding_box()["x"] < x
     page.mouse.click(x, y, click_count=taps, delay=20)
-    page.wait_for_timeout(500)
+    wait_for_writes(page)
     assert len(desk.pending()) == 4
     expect(toast).to_have_count(0)

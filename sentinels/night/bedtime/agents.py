@@ -5,36 +5,39 @@ from collections.abc import Sequence
 
 from daemon.base.text import span
 from daemon.plugin import Check, Context, Local, Refusal
-from sentinels.night.views import Point
+from sentinels.night.views import CheckResult
 
 PATIENCE = 45
 RECENT = 86400
 
-_HEARD = "SELECT agent, max(seen) FROM conversations WHERE run = '' GROUP BY agent"
 
-
-async def points(context: Context) -> list[Point]:
-    local, flags = Local(context.home), context.status.section("flags")
+async def check(context: Context) -> list[CheckResult]:
+    local = Local(context.home)
+    modes = {plugin.name: plugin.mode for plugin in context.queries.plugins()}
     manifests = await asyncio.to_thread(lambda: local.manifests)
-    ago = {agent: context.now() - seen for agent, seen in await context.store.read(_HEARD)}
+    last_heard = await context.queries.conversations.last_heard()
+    ago = {agent: context.now() - seen for agent, seen in last_heard.items()}
 
-    async def examine(name: str) -> Point | None:
-        if flags[name]["mode"] != "on":
-            off = Point(name=name, state="unknown", detail="its flag is off, so it is not watched")
-            return off if name in ago else None
+    async def examine(name: str) -> CheckResult | None:
+        if modes[name] != "on":
+            detail = "its flag is off, so it is not watched"
+            return CheckResult(name=name, state="unknown", detail=detail) if name in ago else None
         try:
             checks = await asyncio.wait_for(asyncio.to_thread(_doctor, local, name), PATIENCE)
         except TimeoutError:
-            return Point(name=name, state="unknown", detail=f"no answer within {PATIENCE}s")
+            return CheckResult(name=name, state="unknown", detail=f"no answer within {PATIENCE}s")
         return judge(name, checks, ago.get(name))
 
-    agents = [name for name, manifest in manifests.items() if manifest.attach and name in flags]
-    found = list(filter(None, await asyncio.gather(*map(examine, agents))))
-    if not found:
-        return [Point(name="Agents", state="unknown", detail="none is installed or has been heard")]
-    if all(point.state == "unknown" for point in found):
-        found.append(Point(name="Agents", state="problem", detail="none is known to be watched"))
-    return found
+    # A plug-in that was installed after the daemon started has a manifest, but no mode yet.
+    agents = [name for name, manifest in manifests.items() if manifest.attach and name in modes]
+    results = [result for result in await asyncio.gather(*map(examine, agents)) if result]
+    if not results:
+        detail = "none is installed or has been heard"
+        return [CheckResult(name="Agents", state="unknown", detail=detail)]
+    if all(result.state == "unknown" for result in results):
+        detail = "none is known to be watched"
+        results.append(CheckResult(name="Agents", state="problem", detail=detail))
+    return results
 
 
 def _doctor(local: Local, name: str) -> list[Check]:
@@ -45,17 +48,20 @@ def _doctor(local: Local, name: str) -> list[Check]:
         return [Check(name, str(error), "correct that")]
 
 
-def judge(name: str, checks: Sequence[Check], ago: float | None) -> Point | None:
+def judge(name: str, checks: Sequence[Check], ago: float | None) -> CheckResult | None:
     """None for an agent that is not in use."""
     heard = "no session heard yet" if ago is None else f"last heard {span(max(ago, 0))} ago"
-    if faults := sorted((c for c in checks if c.fix), key=lambda check: check.optional):
-        first = faults[0]
-        subject = first.name.removeprefix(name).strip()
-        detail = f"{f'{subject}: ' * bool(subject)}{first.detail}; {heard}. Fix: {first.fix}"
-        return Point(name=name, state="unknown" if first.optional else "problem", detail=detail)
+    if faults := [check for check in checks if check.fix]:
+        worst = min(faults, key=lambda check: check.optional)  # a failure before a warning
+        detail = f"{worst.detail}; {heard}. Fix: {worst.fix}"
+        if subject := worst.name.removeprefix(name).strip():
+            detail = f"{subject}: {detail}"
+        return CheckResult(
+            name=name, state="unknown" if worst.optional else "problem", detail=detail
+        )
     if any(check.detail != "not installed" for check in checks):
-        return Point(name=name, state="ok", detail=f"its hooks work; {heard}")
+        return CheckResult(name=name, state="ok", detail=f"its hooks work; {heard}")
     if ago is None:
         return None
     # It runs on another machine, or outside the daemon's PATH: only what arrives can be seen.
-    return Point(name=name, state="ok" if ago < RECENT else "unknown", detail=heard)
+    return CheckResult(name=name, state="ok" if ago < RECENT else "unknown", detail=heard)

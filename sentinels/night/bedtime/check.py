@@ -1,104 +1,111 @@
-"""Gathers the points of the bedtime check, and words the answer."""
+"""Runs every part of the bedtime check, side by side."""
 
 import asyncio
-import json
 import os
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from daemon.base.masking import mask
-from daemon.base.text import shorten
 from daemon.notices.channel import ChannelProbe
 from daemon.plugin import Channel, Context
-from sentinels.night.bedtime import agents, forecast, machine, stops
+from sentinels.night.bedtime import agents, forecast, machine, stops, summary
 from sentinels.night.morning import tonight_ends
-from sentinels.night.views import Bedtime, Point, State, Stop
-from sentinels.night.wording import count, folder, one_line
+from sentinels.night.settings import Settings
+from sentinels.night.views import Bedtime, CheckResult, State
+from sentinels.night.wording import one_line
 
-MOST_STOPS = 5
+if TYPE_CHECKING:
+    from sentinels.night.heartbeat import Heartbeat
 
-_MARKS = {"problem": "✗", "unknown": "?", "ok": "✓"}
+MOST_NAMED = 3  # of those who wait
 
 
-async def check(context: Context) -> Bedtime:
-    now, morning = context.now(), tonight_ends(context)
-    live = [who for who in context.conversations.live() if who.project]
-    folders, local = {who.project for who in live}, {who.project for who in live if not who.host}
-    jobs = [job for job, _ in context.jobs.due_between(now, morning) if job.cwd]
-    places = {job.name: os.path.realpath(os.path.expanduser(job.cwd)) for job in jobs}
-    channels, hooks, budget, disk, host, waits = await asyncio.gather(
+async def check(context: Context[Settings], heartbeat: "Heartbeat | None") -> Bedtime:
+    now = context.now()
+    morning = tonight_ends(context)
+    on_this_disk, worked_in = _folders(context, now, morning)
+    channels, hooks, budget, disk, host, would_wait = await asyncio.gather(
         _channels(context),
-        agents.points(context),
-        forecast.points(context, now, morning),
-        asyncio.to_thread(machine.disk, {str(context.home.root), *local, *places.values()}),
+        agents.check(context),
+        forecast.check(context, now, morning),
+        asyncio.to_thread(machine.disk, on_this_disk),
         asyncio.to_thread(machine.host, context.jobs.need_sandbox()),
-        stops.would_wait(context, folders | {places[j.name] for j in jobs if j.action != "run"}),
+        stops.would_wait(context, worked_in),
     )
-    points = [*channels, *_heartbeat(context), *hooks, *_desk(context), *budget, disk, *host]
-    for point in points:
-        point.detail = one_line(mask(point.detail))
+    results = [*channels, *_heartbeat(heartbeat), *hooks, *_desk(context), *budget, disk, *host]
+    for result in results:
+        result.detail = one_line(mask(result.detail))
     return Bedtime(
-        ready=all(point.state != "problem" for point in points),
+        ready=all(result.state != "problem" for result in results),
         away=context.desk.away,
-        checks=points,
-        would_wait=waits,
-        summary=list(_lines(points, waits, away=context.desk.away)),
+        checks=results,
+        would_wait=would_wait,
+        summary=summary.lines(results, would_wait, away=context.desk.away),
     )
 
 
-async def _channels(context: Context) -> list[Point]:
-    probes, points = context.providers(ChannelProbe), []
+def _folders(context: Context, now: float, morning: float) -> tuple[set[str], set[str]]:
+    """Those on this machine that may fill tonight, and those on any in which an agent will work."""
+    on_this_disk = {str(context.home.root)}
+    worked_in = set()
+    for who in context.conversations.live():
+        if who.project:
+            worked_in.add(who.project)
+            if not who.host:
+                on_this_disk.add(who.project)
+    for job, _ in context.jobs.due_between(now, morning):
+        if job.cwd:
+            folder = os.path.realpath(os.path.expanduser(job.cwd))
+            on_this_disk.add(folder)
+            if job.action != "run":
+                worked_in.add(folder)
+    return on_this_disk, worked_in
+
+
+async def _channels(context: Context) -> list[CheckResult]:
+    probes = context.providers(ChannelProbe)
+    results = []
     for name, channel in context.providers(Channel).items():
         health = await probes[name].probe() if name in probes else channel.health()
         state: State = "ok" if health.reachable else "problem"
-        points.append(Point(name=name.title(), state=state, detail=health.detail or "reachable"))
-    detail = "no chat is connected, so nothing reaches you. Fix: nightdesk init"
-    return points or [Point(name="Phone", state="problem", detail=detail)]
+        detail = health.detail or "reachable"
+        results.append(CheckResult(name=name.title(), state=state, detail=detail))
+    if not results:
+        detail = "no chat is connected, so nothing reaches you. Fix: nightdesk init"
+        results.append(CheckResult(name="Phone", state="problem", detail=detail))
+    return results
 
 
-def _heartbeat(context: Context) -> Iterator[Point]:
-    if beat := context.status.section("heartbeat"):
-        if beat["problem"]:
-            yield Point(name="Heartbeat", state="problem", detail=beat["problem"])
-        elif beat["last"]:
-            yield Point(name="Heartbeat", state="ok", detail="the monitor answers")
+def _heartbeat(heartbeat: "Heartbeat | None") -> Iterator[CheckResult]:
+    if heartbeat is None:
+        return
+    if heartbeat.problem:
+        yield CheckResult(name="Heartbeat", state="problem", detail=heartbeat.problem)
+    elif heartbeat.last_answered:
+        yield CheckResult(name="Heartbeat", state="ok", detail="the monitor answers")
 
 
-def _desk(context: Context) -> Iterator[Point]:
+def _desk(context: Context) -> Iterator[CheckResult]:
+    yield _waiting(context)
+    if context.desk.paused:
+        detail = "all work is paused. Fix: nightdesk resume"
+        yield CheckResult(name="Desk", state="problem", detail=detail)
+    for plugin in context.queries.plugins():
+        if plugin.state == "failed":
+            detail = plugin.error or "failed"
+            yield CheckResult(name=f"Plug-in {plugin.name}", state="problem", detail=detail)
+
+
+def _waiting(context: Context) -> CheckResult:
     pending = context.approvals.pending()
     asking = {approval.conversation for approval in pending}
-    waiting = [f"{approval.id} ({approval.subject.label})" for approval in pending] + [
-        f"{who.label} at its terminal"
-        for who in context.conversations.live()
-        if who.state == "waiting" and who.id not in asking
-    ]
-    detail = ", ".join(waiting[:3]) + f" and {len(waiting) - 3} more" * (len(waiting) > 3)
-    yield Point(name="Waiting", state="problem" if waiting else "ok", detail=detail or "nothing")
-    if context.desk.paused:
-        yield Point(
-            name="Desk", state="problem", detail="all work is paused. Fix: nightdesk resume"
-        )
-    for name, flag in context.status.section("flags").items():
-        if flag["state"] == "failed":
-            yield Point(name=f"Plug-in {name}", state="problem", detail=flag["error"] or "failed")
-
-
-def _lines(points: list[Point], waits: list[Stop], *, away: bool) -> Iterator[str]:
-    problems = sum(point.state == "problem" for point in points)
-    unknown = sum(point.state == "unknown" for point in points)
-    answer = f"You can walk away{f', with {unknown} unknown' * bool(unknown)}."
-    yield (
-        f"Not yet: {count(problems, 'problem')}." if problems else answer
-    ) + " Away is set." * away
-    for state, mark in _MARKS.items():
-        yield from (f"{mark} {p.name}: {p.detail}" for p in points if p.state == state)
-    if waits:
-        yield "These calls are common, and would stop and wait:"
-    for stop in waits[:MOST_STOPS]:
-        place = folder(stop.project) + f" on {stop.host}" * bool(stop.host)
-        yield f"• {place}: {shorten(stop.example, 60)} ({stop.times}×{', risky' * stop.risky})"
-        rule = f"allow = {json.dumps(stop.rules, ensure_ascii=False)}"
-        yield f"  {rule if stop.rules else shorten(stop.reason, 100)}"
-    if len(waits) > MOST_STOPS:
-        yield f"{len(waits) - MOST_STOPS} more: nightdesk bedtime --check --json"
-    if any(stop.rules for stop in waits):
-        yield 'A rule goes under [policy.projects."PATH"] in config.toml.'
+    waiting = [f"{approval.id} ({approval.subject.label})" for approval in pending]
+    for who in context.conversations.live():
+        if who.state == "waiting" and who.id not in asking:
+            waiting.append(f"{who.label} at its terminal")
+    if not waiting:
+        return CheckResult(name="Waiting", state="ok", detail="nothing")
+    detail = ", ".join(waiting[:MOST_NAMED])
+    if len(waiting) > MOST_NAMED:
+        detail += f" and {len(waiting) - MOST_NAMED} more"
+    return CheckResult(name="Waiting", state="problem", detail=detail)

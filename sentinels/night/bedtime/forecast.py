@@ -1,27 +1,22 @@
 """Whether the ceilings and quotas cover the agent jobs that are scheduled."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from daemon.base.text import shorten, span
 from daemon.budget.model import Ceiling
 from daemon.jobs.model import JobView
-from daemon.plugin import Context, JobAction, Quota
-from sentinels.night.views import Point, State
+from daemon.plugin import Context, JobAction, Quota, events
+from sentinels.night.views import CheckResult, State
 from sentinels.night.wording import count
 
 LOOK_BACK = 30 * 86400
 SAMPLE = 5  # a job's newest runs
+MOST_SEARCHED = 5000  # runs of all jobs
 MOST_COUNTED = 1000  # runs of one job, by `due_between`
 WINDOWS = {"five_hour": 5 * 3600, "weekly": 7 * 86400}
-
-_PAST = (
-    "SELECT json_extract(detail, '$.job'), json_extract(detail, '$.agent'), subject FROM events "
-    "WHERE event = 'loop.ended' AND ts >= ? AND json_extract(detail, '$.turns') "
-    "ORDER BY ts DESC LIMIT 5000"
-)
-_SPENT = "SELECT total(usd) FROM ledger WHERE at >= ? AND +agent = ?"
+AGENT_ACTIONS = ("prompt", "goal")
 
 
 @dataclass(frozen=True)
@@ -32,33 +27,55 @@ class Usual:
     usd: float | None
     tokens: float | None
 
+    def amount(self, unit: str) -> float | None:
+        return self.usd if unit == "usd" else self.tokens
 
-Runs = Sequence[tuple[Usual, int]]
+
+Runs = Sequence[tuple[Usual, int]]  # for each job, its usual run and how many are due
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Tonight's runs of agent jobs."""
+
+    context: Context
+    now: float
+    morning: float
+    usual: dict[str, Usual]  # by job
+
+    def between(self, start: float, end: float) -> Runs:
+        if not self.usual:
+            return []
+        due = self.context.jobs.due_between(start, min(end, self.morning))
+        return [(self.usual[job.name], times) for job, times in due if job.name in self.usual]
 
 
 def need(runs: Runs, unit: str) -> float:
-    return sum((getattr(usual, unit) or 0) * times for usual, times in runs)
+    return sum((usual.amount(unit) or 0) * times for usual, times in runs)
 
 
-def against_ceiling(ceiling: Ceiling, before_reset: Runs, after_reset: Runs) -> Point:
-    first, then = need(before_reset, ceiling.unit), need(after_reset, ceiling.unit)
+def against_ceiling(ceiling: Ceiling, before_reset: Runs, after_reset: Runs) -> CheckResult:
+    need_before = need(before_reset, ceiling.unit)
+    need_after = need(after_reset, ceiling.unit)
     form = "${:,.2f}" if ceiling.unit == "usd" else "{:,.0f} tokens"
     state: State = "ok"
     detail = f"{ceiling.amounts} used"
-    if first:
-        detail += f"; jobs need about {form.format(first)} before it resets"
-    if then:
-        detail += f"; jobs need about {form.format(then)} after it resets"
-    if ceiling.reached or ceiling.used + first > ceiling.limit or then > ceiling.limit:
-        state, detail = "problem", f"{detail}. Fix: nightdesk cost raise {ceiling.name} LIMIT"
-    elif any(getattr(usual, ceiling.unit) is None for usual, _ in (*before_reset, *after_reset)):
-        state, detail = "unknown", f"{detail}; a job that has not run before is not counted"
-    return Point(name=f"Budget {ceiling.name}", state=state, detail=detail)
+    if need_before:
+        detail += f"; jobs need about {form.format(need_before)} before it resets"
+    if need_after:
+        detail += f"; jobs need about {form.format(need_after)} after it resets"
+    if ceiling.reached or ceiling.used + need_before > ceiling.limit or need_after > ceiling.limit:
+        state = "problem"
+        detail += f". Fix: nightdesk cost raise {ceiling.name} LIMIT"
+    elif any(usual.amount(ceiling.unit) is None for usual, _ in (*before_reset, *after_reset)):
+        state = "unknown"
+        detail += "; a job that has not run before is not counted"
+    return CheckResult(name=f"Budget {ceiling.name}", state=state, detail=detail)
 
 
 def against_quota(
     agent: str, quota: Quota, limit: float, spent: float, runs: Runs, now: float
-) -> Point:
+) -> CheckResult:
     """`spent` is the dollar value of what filled the window so far, which prices one percent."""
     name = f"Quota {agent} {quota.window.replace('_', '-')}"
     detail = f"{quota.percent:.0f}% used, resets in {span(quota.resets_at - now)}"
@@ -66,74 +83,101 @@ def against_quota(
     if more:
         detail += f"; jobs need about {more:.0f}% more"
     if quota.percent >= limit or quota.percent + more > limit:
-        return Point(name=name, state="problem", detail=f"{detail}; work stops at {limit:.0f}%")
+        return CheckResult(
+            name=name, state="problem", detail=f"{detail}; work stops at {limit:.0f}%"
+        )
     if runs and (not spent or any(usual.usd is None for usual, _ in runs)):
-        return Point(name=name, state="unknown", detail=f"{detail}; the jobs' share is unknown")
-    return Point(name=name, state="ok", detail=detail)
+        return CheckResult(
+            name=name, state="unknown", detail=f"{detail}; the jobs' share is unknown"
+        )
+    return CheckResult(name=name, state="ok", detail=detail)
 
 
-async def points(context: Context, now: float, morning: float) -> list[Point]:
+async def check(context: Context, now: float, morning: float) -> list[CheckResult]:
     due = context.jobs.due_between(now, morning)
-    usual = await _usual(context, [job for job, _ in due if job.action in ("prompt", "goal")])
-
-    def runs(start: float, end: float) -> Runs:
-        found = context.jobs.due_between(start, min(end, morning)) if usual else []
-        return [(usual[job.name], times) for job, times in found if job.name in usual]
-
-    found, ceilings = list(_schedule(context, due, morning - now)), context.budget.ceilings()
-    money = [ceiling for ceiling in ceilings if ceiling.unit != "percent"]
-    for ceiling in money:
-        reset = ceiling.resets_at or morning
-        found.append(against_ceiling(ceiling, runs(now, reset), runs(reset, morning)))
-    if not money:
-        usd = need(runs(now, morning), "usd")
-        detail = "no ceiling is set" + f"; jobs need about ${usd:,.2f}" * bool(usd)
-        found.append(Point(name="Budget", state="unknown" if usual else "ok", detail=detail))
-    for agent, quota in (quotas := context.budget.quotas()):
-        own = [
-            (job, times) for job, times in runs(now, quota.resets_at) if job.agent in (None, agent)
-        ]
-        key = (agent, f"{quota.window}_percent")
-        limit = next((c.limit for c in ceilings if (c.agent, c.name) == key), 100.0)
-        if own and quota.resets_at > context.budget.today().end:
-            limit = min(limit, 100 - context.config.budget.reserve_percent)
-        began = quota.resets_at - WINDOWS[quota.window]
-        spent = (await context.store.read(_SPENT, (began, agent)))[0][0]
-        found.append(against_quota(agent, quota, limit, spent, own, now))
-    if usual and not quotas:
-        found.append(Point(name="Quota", state="unknown", detail="no agent has reported one"))
-    return found
+    agent_jobs = [job for job, _ in due if job.action in AGENT_ACTIONS]
+    schedule = Schedule(context, now, morning, await _usual(context, agent_jobs))
+    return [
+        _count_runs(due, morning - now),
+        *_check_jobs(context, agent_jobs),
+        *_check_ceilings(context, schedule),
+        *await _check_quotas(context, schedule),
+    ]
 
 
-def _schedule(context: Context, due: list[tuple[JobView, int]], left: float) -> Iterator[Point]:
-    names = shorten(", ".join(job.name for job, _ in due), 80)
+def _names(jobs: Iterable[JobView]) -> str:
+    return shorten(", ".join(job.name for job in jobs), 80)
+
+
+def _count_runs(due: list[tuple[JobView, int]], seconds_left: float) -> CheckResult:
     runs = count(sum(times for _, times in due), "run")
     if any(times >= MOST_COUNTED for _, times in due):
         runs = f"at least {runs}"
-    detail = f"{runs} in the next {span(left)}{f': {names}' * bool(due)}"
-    yield Point(name="Jobs", state="ok", detail=detail)
-    actions = context.providers(JobAction)
-    stranded = [
-        j.name for j, _ in due if j.action in ("prompt", "goal") and j.action not in actions
-    ]
-    if stranded:
-        detail = f"{shorten(', '.join(stranded), 80)} cannot run. Fix: nightdesk flag loop on"
-        yield Point(name="Jobs", state="problem", detail=detail)
-    if broken := [job.name for job in context.jobs.views() if job.error]:
-        detail = f"an error disables {shorten(', '.join(broken), 80)}. See: nightdesk jobs"
-        yield Point(name="Jobs", state="problem", detail=detail)
+    detail = f"{runs} in the next {span(seconds_left)}"
+    if due:
+        detail += f": {_names(job for job, _ in due)}"
+    return CheckResult(name="Jobs", state="ok", detail=detail)
+
+
+def _check_jobs(context: Context, agent_jobs: list[JobView]) -> Iterator[CheckResult]:
+    provided = context.providers(JobAction)
+    if stranded := [job for job in agent_jobs if job.action not in provided]:
+        detail = f"{_names(stranded)} cannot run. Fix: nightdesk flag loop on"
+        yield CheckResult(name="Jobs", state="problem", detail=detail)
+    if broken := [job for job in context.jobs.views() if job.error]:
+        detail = f"an error disables {_names(broken)}. See: nightdesk jobs"
+        yield CheckResult(name="Jobs", state="problem", detail=detail)
+
+
+def _check_ceilings(context: Context, schedule: Schedule) -> Iterator[CheckResult]:
+    """Those in dollars and tokens. One in percent is checked with its quota."""
+    ceilings = [ceiling for ceiling in context.budget.ceilings() if ceiling.unit != "percent"]
+    for ceiling in ceilings:
+        reset = ceiling.resets_at or schedule.morning
+        before_reset = schedule.between(schedule.now, reset)
+        after_reset = schedule.between(reset, schedule.morning)
+        yield against_ceiling(ceiling, before_reset, after_reset)
+    if not ceilings:
+        detail = "no ceiling is set"
+        if usd := need(schedule.between(schedule.now, schedule.morning), "usd"):
+            detail += f"; jobs need about ${usd:,.2f}"
+        yield CheckResult(name="Budget", state="unknown" if schedule.usual else "ok", detail=detail)
+
+
+async def _check_quotas(context: Context, schedule: Schedule) -> list[CheckResult]:
+    quotas = context.budget.quotas()
+    if schedule.usual and not quotas:
+        return [CheckResult(name="Quota", state="unknown", detail="no agent has reported one")]
+    limits = {(ceiling.agent, ceiling.name): ceiling.limit for ceiling in context.budget.ceilings()}
+    results = []
+    for agent, quota in quotas:
+        in_window = schedule.between(schedule.now, quota.resets_at)
+        runs = [(usual, times) for usual, times in in_window if usual.agent in (None, agent)]
+        limit = limits.get((agent, f"{quota.window}_percent"), 100.0)
+        # Of a window that lasts into the owner's next day, jobs must leave the reserve.
+        if runs and quota.resets_at > context.budget.today().end:
+            limit = min(limit, 100 - context.config.budget.reserve_percent)
+        began = quota.resets_at - WINDOWS[quota.window]
+        spent = await context.queries.spend.cost(since=began, agent=agent)
+        results.append(against_quota(agent, quota, limit, spent.usd, runs, schedule.now))
+    return results
 
 
 async def _usual(context: Context, jobs: list[JobView]) -> dict[str, Usual]:
-    past = await context.store.read(_PAST, (context.now() - LOOK_BACK,)) if jobs else []
+    """By job, the mean of its newest runs that took a turn, or else its caps."""
+    ended = context.queries.events.select(events.LoopEnded, since=context.now() - LOOK_BACK)
+    with_turns = ended.among_newest(MOST_SEARCHED).unless(turns=0)
+    caps = context.config.budget
     found = {}
     for job in jobs:
-        if sample := [row for row in past if row[0] == job.name][:SAMPLE]:
-            spends = [context.budget.spent_by_run(row[2]) for row in sample]
-            usd, tokens = fmean(s.usd for s in spends), fmean(s.tokens for s in spends)
-            found[job.name] = Usual(job.agent or sample[0][1], usd, tokens)
+        if sample := await with_turns.where(job=job.name).newest(SAMPLE, fields=("agent",)):
+            spends = [context.budget.spent_by_run(run.subject or "") for run in sample]
+            found[job.name] = Usual(
+                agent=job.agent or sample[-1].read(events.LoopEnded).agent,
+                usd=fmean(spend.usd for spend in spends),
+                tokens=fmean(spend.tokens for spend in spends),
+            )
         else:
-            caps = context.config.budget
             cap = min(filter(None, (job.max_usd, caps.run_usd)), default=None)
-            found[job.name] = Usual(job.agent, cap, caps.run_tokens)
+            found[job.name] = Usual(agent=job.agent, usd=cap, tokens=caps.run_tokens)
     return found

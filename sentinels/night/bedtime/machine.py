@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from daemon.execution.host import sandbox_obstacle, wsl_obstacle
-from sentinels.night.views import Point, State
+from sentinels.night.views import CheckResult, State
 
 LEAST_FREE = 2**30
 
@@ -19,35 +19,39 @@ Answer = tuple[State, str]
 _LOGIND_FOLDERS = ("usr/lib/systemd", "run/systemd", "etc/systemd")
 
 
-def disk(folders: Iterable[str], least: int = LEAST_FREE) -> Point:
+def disk(folders: Iterable[str], least: int = LEAST_FREE) -> CheckResult:
     """The fullest of the disks that hold these folders."""
-    free, where = min((shutil.disk_usage(f).free, f) for f in folders if os.path.isdir(f))
+    existing = filter(os.path.isdir, folders)
+    free, where = min((shutil.disk_usage(folder).free, folder) for folder in existing)
     if free < least:
-        return Point(name="Disk", state="problem", detail=f"only {free >> 20} MiB free at {where}")
-    return Point(name="Disk", state="ok", detail=f"{free / 2**30:,.0f} GiB free")
+        return CheckResult(
+            name="Disk", state="problem", detail=f"only {free >> 20} MiB free at {where}"
+        )
+    return CheckResult(name="Disk", state="ok", detail=f"{free / 2**30:,.0f} GiB free")
 
 
-def host(needs_sandbox: bool) -> list[Point]:
-    points = [sleep()]
+def host(needs_sandbox: bool) -> list[CheckResult]:
+    results = [sleep()]
     if wsl := wsl_obstacle():
-        points.append(Point(name="WSL", state="unknown", detail=str(wsl)))
-    # With no job that needs it, a loop's check still may. Elsewhere than on Linux there is none.
+        results.append(CheckResult(name="WSL", state="unknown", detail=str(wsl)))
+    # Even if no job needs the sandbox, a loop's check may. Only Linux has one, so elsewhere its
+    # absence is worth a line only if a job needs it.
     if (needs_sandbox or sys.platform == "linux") and (obstacle := sandbox_obstacle()):
         state: State = "problem" if needs_sandbox else "unknown"
-        points.append(Point(name="Sandbox", state=state, detail=str(obstacle)))
-    return points
+        results.append(CheckResult(name="Sandbox", state=state, detail=str(obstacle)))
+    return results
 
 
-def sleep() -> Point:
+def sleep() -> CheckResult:
     battery = psutil.sensors_battery()
     if battery and battery.power_plugged is False:
         detail = f"on battery, at {battery.percent:.0f}%. Fix: plug it in"
-        return Point(name="Suspend", state="problem", detail=detail)
+        return CheckResult(name="Suspend", state="problem", detail=detail)
     if sys.platform == "darwin":
         state, detail = mac_sleep(_output("pmset", "-g"))
     else:
         state, detail = linux_sleep(Path("/"), _gnome_power())
-    return Point(name="Suspend", state=state, detail=detail)
+    return CheckResult(name="Suspend", state=state, detail=detail)
 
 
 def mac_sleep(pmset: str) -> Answer:
@@ -81,10 +85,16 @@ def linux_sleep(root: Path, gnome: str) -> Answer:
 
 
 def _idle_action(root: Path) -> str:
-    extras = {f.name: f for d in _LOGIND_FOLDERS for f in (root / d).glob("logind.conf.d/*.conf")}
-    files = [root / "etc/systemd/logind.conf", *(extras[name] for name in sorted(extras))]
-    text = "\n".join(f.read_text(errors="replace") for f in files if os.access(f, os.R_OK))
-    return str(["ignore", *re.findall(r"^\s*IdleAction\s*=\s*(\S+)", text, re.MULTILINE)][-1])
+    # A drop-in hides one of the same name in an earlier folder, and the last setting counts.
+    drop_ins = {
+        file.name: file
+        for folder in _LOGIND_FOLDERS
+        for file in (root / folder).glob("logind.conf.d/*.conf")
+    }
+    files = [root / "etc/systemd/logind.conf", *(drop_ins[name] for name in sorted(drop_ins))]
+    text = "\n".join(file.read_text(errors="replace") for file in files if os.access(file, os.R_OK))
+    actions: list[str] = re.findall(r"^\s*IdleAction\s*=\s*(\S+)", text, re.MULTILINE)
+    return actions[-1] if actions else "ignore"
 
 
 def _gnome_power() -> str:

@@ -1,85 +1,143 @@
 """The calls that are often made and that the policy, as it is now, would not let through."""
 
 import asyncio
-import sqlite3
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, cast
 
+from daemon.base.calls import CallKind
 from daemon.base.text import shorten
-from daemon.plugin import Call, Context
+from daemon.config.model import Profile
+from daemon.plugin import Call, Context, Conversation, Event, events
 from daemon.policy.model import Asker
 from sentinels.night.views import Stop
 from sentinels.night.wording import one_line
 
 LOOK_BACK = 14 * 86400
 OFTEN = 3
+MOST_SEARCHED = 50_000  # events of one kind
 MOST_JUDGED = 50
 
-# Calls that the same rules would let through count as one. A script's calls are only approvals,
-# and an agent's are often both, so each event is counted apart. A run's belong to its origin.
-_FREQUENT = f"""
-WITH loops AS MATERIALIZED (
-    SELECT subject AS run, json_extract(detail, '$.project') AS origin,
-        json_extract(detail, '$.profile') AS profile
-    FROM events WHERE event = 'loop.started' AND ts >= :since
-), asked AS (
-    SELECT ts, conversation, json_extract(detail, '$.project') AS place,
-        json_extract(detail, '$.run') AS run, json_extract(detail, '$.kind') AS kind,
-        json_extract(detail, '$.tool') AS tool, json_extract(detail, '$.summary') AS summary,
-        json_extract(detail, '$.rules') AS rules
-    FROM (SELECT * FROM events WHERE event = :event AND ts >= :since ORDER BY ts DESC LIMIT 50000)
-    WHERE iif(event = 'call.started', json_extract(detail, '$.verdict') = 'ask', kind = 'shell')
-)
-SELECT coalesce(origin, place) AS home, coalesce(host, '') AS host, conversation, place, profile,
-    kind, tool, summary, rules, count(*) AS times, max(ts)
-FROM asked LEFT JOIN loops USING (run) LEFT JOIN conversations ON id = conversation
-WHERE kind NOT IN ('question', 'plan')
-GROUP BY 1, 2, profile, kind, iif(rules = '[]' AND kind = 'shell', summary, rules)
-HAVING times >= {OFTEN} ORDER BY times DESC LIMIT 1000
-"""
+_SAME_CALL = ("conversation", "project", "run", "kind", "summary", "rules")
+
+
+class Likeness(NamedTuple):
+    """What makes calls count as one: the same rules would let them through, in the same place."""
+
+    project: str  # for a run, the project that it was started from
+    host: str
+    profile: str
+    kind: str
+    rules: tuple[str, ...]
+    command: str  # only of a shell call that no rule fits
+
+
+@dataclass(frozen=True)
+class FrequentCall:
+    likeness: Likeness
+    times: int
+    latest: events.CallStarted
 
 
 async def would_wait(context: Context, folders: Collection[str]) -> list[Stop]:
     """In the projects that hold these folders; with none given, in any."""
-    since, rows = context.now() - LOOK_BACK, []
-    for event in ("call.started", "approval.requested"):
-        rows += await context.store.read(_FREQUENT, {"event": event, "since": since})
-    rows = [row for row in rows if not folders or _holds(row["home"], folders)]
+    calls = await _frequent_calls(context)
+    if folders:
+        calls = [call for call in calls if _holds(call.likeness.project, folders)]
+    calls.sort(key=lambda call: -call.times)
     stops: dict[tuple[str, ...], Stop] = {}
-    for row in sorted(rows, key=lambda row: -row["times"])[:MOST_JUDGED]:
-        if stop := await _judged_anew(context, row):
+    for call in calls[:MOST_JUDGED]:
+        if stop := await _judged_anew(context, call):
             stops.setdefault((stop.project, stop.host, *(stop.rules or [stop.example])), stop)
-        await asyncio.sleep(0)
+        await asyncio.sleep(0)  # so that hooks are answered meanwhile
     return list(stops.values())
+
+
+async def _frequent_calls(context: Context) -> list[FrequentCall]:
+    select = context.queries.events.select
+    since = context.now() - LOOK_BACK
+    started = await select(events.LoopStarted, since=since).newest(fields=("project", "profile"))
+    loops = {event.subject: event.read(events.LoopStarted) for event in started}
+    judged = select(events.CallStarted, since=since).among_newest(MOST_SEARCHED)
+    requested = select(events.ApprovalRequested, since=since).among_newest(MOST_SEARCHED)
+    # A script's call is only an approval, and an agent's is often both a call and an approval.
+    # So the two are counted apart, and never added up.
+    calls = []
+    for groups in (
+        await judged.where(verdict="ask").count_by(*_SAME_CALL, "tool"),
+        await requested.where(kind="shell").count_by(*_SAME_CALL),
+    ):
+        asked = [(group.latest, group.count) for group in groups]
+        named = {event.conversation for event, _ in asked if event.conversation}
+        conversations = await context.queries.conversations.by_id(named)
+        calls += await asyncio.to_thread(_count_alike, asked, loops, conversations)
+    return calls
+
+
+def _count_alike(
+    asked: Iterable[tuple[Event, int]],
+    loops: Mapping[str | None, events.LoopStarted],
+    conversations: Mapping[str, Conversation],
+) -> list[FrequentCall]:
+    """`asked` has the latest event of each distinct call, and how often that call was made."""
+    times: Counter[Likeness] = Counter()
+    latest: dict[Likeness, events.CallStarted] = {}
+    for event, count in sorted(asked, key=lambda pair: pair[0].ts):
+        call = event.read(events.CallStarted)  # a request has the same fields, but for the tool
+        if call.kind in ("question", "plan"):
+            continue
+        loop = loops.get(call.run)
+        who = conversations.get(event.conversation or "")
+        likeness = Likeness(
+            project=loop.project if loop else call.project,
+            host=who.host if who else "",
+            profile=loop.profile if loop else "",
+            kind=call.kind,
+            rules=call.rules,
+            command=call.summary if call.kind == "shell" and not call.rules else "",
+        )
+        times[likeness] += count
+        latest[likeness] = call
+    frequent = sorted(likeness for likeness in times if times[likeness] >= OFTEN)
+    return [FrequentCall(likeness, times[likeness], latest[likeness]) for likeness in frequent]
 
 
 def _holds(project: str, folders: Collection[str]) -> bool:
     return any(f"{folder}/".startswith(f"{project}/") for folder in folders)
 
 
-async def _judged_anew(context: Context, row: sqlite3.Row) -> Stop | None:
-    project, kind, tool, summary = row["home"], row["kind"], row["tool"] or "shell", row["summary"]
-    # A run's worktree may be gone by now, so its call is judged as if made in the project.
-    summary = summary.replace(row["place"], project) if row["place"] else summary
+def _rebuilt(past: events.CallStarted, summary: str, project: str) -> Call:
+    """The call, as far as its summary tells it."""
+    tool = past.tool or "shell"
     target = summary.removeprefix(tool).strip()
-    call = Call(
-        kind=kind,
+    return Call(
+        kind=cast(CallKind, past.kind),
         tool=tool,
         cwd=project,
-        command=summary if kind == "shell" else "",
-        paths=(target,) if kind in ("read", "write") else (),
-        url=target if kind == "fetch" else "",
+        command=summary if past.kind == "shell" else "",
+        paths=(target,) if past.kind in ("read", "write") else (),
+        url=target if past.kind == "fetch" else "",
     )
-    asker = Asker(project=project, host=row["host"], profile=row["profile"])
-    verdict = await context.judge(call, asker)
+
+
+async def _judged_anew(context: Context, call: FrequentCall) -> Stop | None:
+    past = call.latest
+    project = call.likeness.project
+    host = call.likeness.host
+    # A run's worktree may be gone by now, so its call is judged as if made in the project.
+    summary = past.summary.replace(past.project, project) if past.project else past.summary
+    asker = Asker(project=project, host=host, profile=cast(Profile, call.likeness.profile) or None)
+    verdict = await context.judge(_rebuilt(past, summary, project), asker)
     if verdict.verdict != "ask":
         return None
     # A tool's arguments are not kept, and they may be why its card offered a narrower rule.
-    rules = [rule for rule in verdict.rules if kind != "other" or f'"{rule}"' in row["rules"]]
+    rules = [rule for rule in verdict.rules if past.kind != "other" or rule in past.rules]
     return Stop(
         project=project,
-        host=row["host"],
+        host=host,
         example=shorten(one_line(summary), 200),
-        times=row["times"],
+        times=call.times,
         rules=rules,
         reason=one_line(verdict.reason),
         risky=verdict.risky,

@@ -2,40 +2,55 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
+from typing import NamedTuple, TypeVar
 
 from daemon.base.clock import iso
 from daemon.base.text import shorten, span
-from daemon.plugin import Event
+from daemon.plugin import Event, EventData, events
 from sentinels.night.report.reading import Night
 from sentinels.night.report.waits import seconds_waited
 from sentinels.night.views import Item, Report
 from sentinels.night.wording import count, folder, one_line
 
-_NO_FAULT = ("cancelled", "skipped")
-RESTART = 15  # seconds for which hooks wait, even at the desk
+QUICK_RESTART = 15  # seconds for which hooks wait for the daemon, even with the owner at the desk
+
+D = TypeVar("D", bound=EventData)
+
+
+class Ending(NamedTuple):
+    """How a loop run or a conversation came out."""
+
+    item: Item
+    failed: bool
+
+
+class RefusedCall(NamedTuple):
+    run: str  # empty outside a run
+    why: str
+    summary: str
 
 
 def digest(night: Night) -> Report:
-    named = _grouped(night.events, lambda event: event.event)
-    loops = named["loop.ended"][::-1]
-    own_turns = (event for event in named["turn.ended"] if not event.detail["run"])
-    talks = list(_grouped(own_turns, lambda event: event.subject).values())[::-1]
-    ends = [*map(_loop_end, (run for run in loops if not run.detail["job"])), *map(_talk, talks)]
+    loops = [(event.subject or "", loop) for event, loop in _of_kind(night, events.LoopEnded)]
+    loops.reverse()  # newest first
+    # A loop run that a job started is reported as that job's.
+    endings = [_loop_ending(run, loop) for run, loop in loops if not loop.job]
+    endings += _conversation_endings(night)
     return Report(
         since=iso(night.since),
         until=iso(night.until),
         waiting=list(_waiting(night)),
         failed=[
-            *_outages(named["gate.outage"]),
-            *(item for item, failed in ends if failed),
-            *_failed_jobs(named["run.ended"], night.successes),
-            *_faults(night.deaths, named["plugin.failed"], named["budget.reached"]),
+            *_outages(night),
+            *(ending.item for ending in endings if ending.failed),
+            *_failed_jobs(night),
+            *_faults(night),
         ],
-        refused=list(_refused(night.events, loops)),
-        review=[_changes(run) for run in loops if run.detail["diffstat"]],
-        finished=[item for item, failed in ends if not failed],
-        jobs_succeeded={job: times for job, (times, _) in night.successes.items()},
+        refused=list(_refused(night, loops)),
+        review=[_changes(run, loop) for run, loop in loops if loop.diffstat],
+        finished=[ending.item for ending in endings if not ending.failed],
+        jobs_succeeded={job: successes.count for job, successes in night.successes.items()},
         still_working=sum(who.state == "working" for who in night.live),
         cost_usd=round(night.usd, 6),
         cost_estimated=night.estimated,
@@ -44,16 +59,17 @@ def digest(night: Night) -> Report:
     )
 
 
-def _grouped(events: Iterable[Event], key: Callable[[Event], object]) -> dict[object, list[Event]]:
-    groups = defaultdict(list)
-    for event in events:
-        groups[key(event)].append(event)
-    return groups
+def _of_kind(night: Night, kind: type[D]) -> list[tuple[Event, D]]:
+    return [(event, data) for event in night.events if (data := event.of(kind))]
 
 
-def _item(name: str, *details: str) -> Item:
+def _item(name: str, *details: str | None) -> Item:
     detail = ", ".join(filter(None, details))
     return Item(name=one_line(name), detail=shorten(one_line(detail[:600]), 300))
+
+
+def _repeated(word: str, times: int) -> str:
+    return f"{word} ×{times}" if times > 1 else word
 
 
 def _waiting(night: Night) -> Iterator[Item]:
@@ -65,54 +81,61 @@ def _waiting(night: Night) -> Iterator[Item]:
     for who in night.live:
         if who.state == "waiting" and who.id not in asking:
             yield _item(who.label, "at the terminal")
-    runs = {event.subject: event for event in night.events if event.event.startswith("loop.")}
-    for run, latest in runs.items():
-        if latest.after == "paused":
-            yield _item(f"loop {run}", "paused", latest.detail["why"])
+    latest_of_run = {
+        event.subject: event
+        for event in night.events
+        if event.is_a(events.LoopPaused, events.LoopResumed, events.LoopEnded)
+    }
+    for run, latest in latest_of_run.items():
+        if paused := latest.of(events.LoopPaused):
+            yield _item(f"loop {run}", "paused", paused.why)
 
 
-def _loop_end(run: Event) -> tuple[Item, bool]:
-    facts = run.detail
-    item = _item(
-        f"loop {run.subject} {folder(facts['project'])}", facts["stopReason"], facts["goal"]
-    )
-    return item, facts["stopReason"] not in ("done", "cancelled")
+def _loop_ending(run: str, loop: events.LoopEnded) -> Ending:
+    item = _item(f"loop {run} {folder(loop.project)}", loop.stop_reason, loop.goal)
+    return Ending(item, failed=loop.stop_reason not in ("done", "cancelled"))
 
 
-def _talk(turns: list[Event]) -> tuple[Item, bool]:
-    """A conversation that a person started has failed if its last turn has."""
-    last = turns[-1].detail
-    item = _item(last["label"], last["failure"], count(len(turns), "turn"), last["reply"])
-    return item, last["failure"] not in (None, "interrupted")
+def _conversation_endings(night: Night) -> Iterator[Ending]:
+    """Of those that a person started. One has failed if its last turn has."""
+    by_conversation: defaultdict[str | None, list[events.TurnEnded]] = defaultdict(list)
+    for event, turn in _of_kind(night, events.TurnEnded):
+        if not turn.run:
+            by_conversation[event.subject].append(turn)
+    for turns in reversed(by_conversation.values()):
+        last = turns[-1]
+        item = _item(last.label, last.failure, count(len(turns), "turn"), last.reply)
+        yield Ending(item, failed=last.failure not in (None, "interrupted"))
 
 
-def _failed_jobs(runs: list[Event], successes: dict[str, tuple[int, float]]) -> Iterator[Item]:
-    # A run that was skipped counts only where that kept the job from succeeding all night.
-    bad = (
-        run
-        for run in runs
-        if run.after not in _NO_FAULT
-        or (run.after == "skipped" and run.detail["job"] not in successes)
-    )
-    for job, failures in _grouped(bad, lambda run: run.detail["job"]).items():
-        last, times = failures[-1], f" ×{len(failures)}" * (len(failures) > 1)
-        recovered = successes.get(str(job), (0, 0))[1] > last.ts
-        since = "has succeeded since" if recovered else last.detail["reason"]
-        yield _item(f"job {job}", f"{last.after}{times}", since)
+def _failed_jobs(night: Night) -> Iterator[Item]:
+    by_job: defaultdict[str, list[Event]] = defaultdict(list)
+    for event, run in _of_kind(night, events.RunEnded):
+        # A run that was skipped counts only where that kept the job from succeeding all night.
+        harmless_skip = event.after == "skipped" and run.job in night.successes
+        if event.after != "cancelled" and not harmless_skip:
+            by_job[run.job].append(event)
+    for job, failures in by_job.items():
+        last = failures[-1]
+        recovered = job in night.successes and night.successes[job].latest > last.ts
+        outlook = "has succeeded since" if recovered else last.read(events.RunEnded).reason
+        yield _item(f"job {job}", _repeated(last.after or "", len(failures)), outlook)
 
 
-def _is_notable(outage: Event) -> bool:
-    """A quick restart at the desk, which no call slipped through, is not."""
-    facts = outage.detail
-    return bool(facts["away"] or facts["passed"] or facts["refused"] or facts["seconds"] > RESTART)
+def _is_notable(outage: events.GateOutage) -> bool:
+    """All are, but for a quick restart with the owner at the desk, which affected no call."""
+    return bool(outage.away or outage.passed or outage.refused or outage.seconds > QUICK_RESTART)
 
 
-def _outages(outages: list[Event]) -> Iterator[Item]:
-    notable = filter(_is_notable, outages)
-    for host, events in _grouped(notable, lambda event: event.detail["host"]).items():
-        seconds, passed, refused = (
-            sum(event.detail[key] for event in events) for key in ("seconds", "passed", "refused")
-        )
+def _outages(night: Night) -> Iterator[Item]:
+    by_host: defaultdict[str, list[events.GateOutage]] = defaultdict(list)
+    for _, outage in _of_kind(night, events.GateOutage):
+        if _is_notable(outage):
+            by_host[outage.host].append(outage)
+    for host, outages in by_host.items():
+        seconds = sum(outage.seconds for outage in outages)
+        passed = sum(outage.passed for outage in outages)
+        refused = sum(outage.refused for outage in outages)
         yield _item(
             f"no gate on {host}" if host else "no gate",
             f"for {span(max(seconds, 1))}",
@@ -121,33 +144,47 @@ def _outages(outages: list[Event]) -> Iterator[Item]:
         )
 
 
-def _faults(deaths: int, crashes: list[Event], ceilings: list[Event]) -> Iterator[Item]:
-    if deaths:
-        yield _item("nightdesk", f"died and was started again, {count(deaths, 'time')}")
-    for name, error in {crash.subject: crash.detail["error"] for crash in crashes}.items():
-        yield _item(f"plug-in {name}", error)
-    for name in dict.fromkeys(ceiling.subject for ceiling in ceilings):
-        yield _item("budget", f"{name} was reached")
+def _faults(night: Night) -> Iterator[Item]:
+    if night.deaths:
+        yield _item("nightdesk", f"died and was started again, {count(night.deaths, 'time')}")
+    crashes = _of_kind(night, events.PluginFailed)
+    last_errors = {event.subject: crash.error for event, crash in crashes}
+    for plugin, error in last_errors.items():
+        yield _item(f"plug-in {plugin}", error)
+    ceilings = [event.subject for event, _ in _of_kind(night, events.BudgetReached)]
+    for ceiling in dict.fromkeys(ceilings):
+        yield _item("budget", f"{ceiling} was reached")
 
 
-def _refused(events: list[Event], loops: list[Event]) -> Iterator[Item]:
-    calls: list[tuple[str, str, str]] = []  # the run, why, and the call
-    for event in events:
-        if event.event == "approval.expired":
-            calls.append((event.detail["run"], "unanswered", event.detail["summary"]))
-        elif event.event == "call.started" or (event.after == "denied" and event.detail["run"]):
-            calls.append((event.detail["run"], "denied", event.detail["summary"]))
-    for loop in loops:  # an agent also refuses calls by itself, which the gate never sees
-        known = [call for run, _, call in calls if run == loop.subject]
-        if len(loop.detail["denied"]) > len(set(known)):
-            unseen = (c for c in loop.detail["denied"] if not any(k in c for k in known))
-            calls += [(loop.subject or "", "denied", call) for call in unseen]
-    for (run, why, call), times in Counter(calls).most_common():
-        yield _item(f"{why}{f' ×{times}' * (times > 1)}{f' in {run}' * bool(run)}", call)
+def _refused(night: Night, loops: list[tuple[str, events.LoopEnded]]) -> Iterator[Item]:
+    calls = list(_refused_by_the_gate(night))
+    for run, loop in loops:
+        # An agent also refuses calls by itself, which only the run's own list has.
+        known = {call.summary for call in calls if call.run == run}
+        if len(loop.denied) > len(known):
+            unseen = [line for line in loop.denied if not any(summary in line for summary in known)]
+            calls += [RefusedCall(run, "denied", line) for line in unseen]
+    for call, times in Counter(calls).most_common():
+        why = _repeated(call.why, times)
+        yield _item(f"{why} in {call.run}" if call.run else why, call.summary)
 
 
-def _changes(run: Event) -> Item:
-    figures = {word: n for n, word in re.findall(r"(\d+) (file|ins|del)", run.detail["diffstat"])}
+def _refused_by_the_gate(night: Night) -> Iterator[RefusedCall]:
+    for event in night.events:
+        if expired := event.of(events.ApprovalExpired):
+            yield RefusedCall(expired.run, "unanswered", expired.summary)
+        elif call := event.of(events.CallStarted):  # a night holds only those denied in a run
+            yield RefusedCall(call.run, "denied", call.summary)
+        elif event.after == "denied":
+            decided = event.read(events.ApprovalDecided)
+            if decided.run:
+                yield RefusedCall(decided.run, "denied", decided.summary)
+
+
+def _changes(run: str, loop: events.LoopEnded) -> Item:
+    # Git words it as "2 files changed, 5 insertions(+), 1 deletion(-)", and leaves out a zero.
+    figures = {word: n for n, word in re.findall(r"(\d+) (file|ins|del)", loop.diffstat)}
     files = count(int(figures.get("file", 0)), "file")
-    place = f"{folder(run.detail['project'])} {run.detail['branch'] or f'(loop {run.subject})'}"
-    return _item(place, f"{files} +{figures.get('ins', 0)} −{figures.get('del', 0)}")
+    branch = loop.branch or f"(loop {run})"
+    lines = f"+{figures.get('ins', 0)} −{figures.get('del', 0)}"
+    return _item(f"{folder(loop.project)} {branch}", f"{files} {lines}")

@@ -1,82 +1,119 @@
-"""Reads a night from the store. Each query of events uses the (event, ts) index, with a bound."""
+"""Gathers the facts of a night. However many events are stored, it reads a bounded number."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
-from daemon.plugin import Approval, Context, Conversation, Event
+from daemon.plugin import Approval, Context, Conversation, Event, EventData, events
 
-MOST_KEPT = 1_000  # events of one name
+MOST_KEPT = 1_000  # events of one kind
 MOST_SEARCHED = 10_000
 
-_REFUSED_IN_RUN = "json_extract(detail, '$.way') = 'deny' AND json_extract(detail, '$.run') != ''"
-_LEFT_DIALOG = "before = 'waiting'"
-# By name, which of its events the report needs.
-_WANTED = {
-    "approval.decided": "before = 'pending'",
-    "approval.expired": "1",
-    "approval.cancelled": "1",
-    "budget.reached": "1",
-    "call.started": _REFUSED_IN_RUN,
-    "conversation.waiting": "1",
-    "conversation.resumed": "1",
-    "conversation.ended": _LEFT_DIALOG,
-    "gate.outage": "1",
-    "turn.started": _LEFT_DIALOG,
-    "turn.ended": "1",
-    "loop.paused": "1",
-    "loop.resumed": "1",
-    "loop.ended": "1",
-    "plugin.failed": "1",
-    "run.ended": "after != 'succeeded'",
-}
-_NEWEST = "SELECT {} FROM events WHERE event = ? AND ts >= ? ORDER BY ts DESC LIMIT {}"
-_SUCCESSES = (
-    "SELECT json_extract(detail, '$.job'), count(*), max(ts) "
-    f"FROM ({_NEWEST.format('*', MOST_SEARCHED)}) WHERE after = 'succeeded' GROUP BY 1"
+
+@dataclass(frozen=True)
+class Wanted:
+    """Which events of a kind the report needs."""
+
+    kind: type[EventData]
+    where: dict[str, str] = field(default_factory=dict)
+    unless: dict[str, str] = field(default_factory=dict)
+
+
+_WANTED = (
+    Wanted(events.ApprovalDecided, where={"before": "pending"}),
+    Wanted(events.ApprovalExpired),
+    Wanted(events.ApprovalCancelled),
+    Wanted(events.BudgetReached),
+    Wanted(events.CallStarted, where={"way": "deny"}, unless={"run": ""}),
+    Wanted(events.ConversationWaiting),
+    Wanted(events.ConversationResumed),
+    Wanted(events.ConversationEnded, where={"before": "waiting"}),  # it ends a wait at a dialog
+    Wanted(events.GateOutage),
+    Wanted(events.TurnStarted, where={"before": "waiting"}),  # and so does this
+    Wanted(events.TurnEnded),
+    Wanted(events.LoopPaused),
+    Wanted(events.LoopResumed),
+    Wanted(events.LoopEnded),
+    Wanted(events.PluginFailed),
+    Wanted(events.RunEnded, unless={"after": "succeeded"}),
 )
-_BEYOND = f"SELECT 1 FROM events WHERE event = ? AND ts >= ? LIMIT 1 OFFSET {MOST_SEARCHED}"
-# A start whose predecessor is no stop follows a crash, a kill or a power cut.
-_DEATHS = """
-SELECT count(*) FROM events AS start WHERE event = 'daemon.started' AND ts >= ?
-AND (SELECT max(ts) FROM events WHERE event = 'daemon.started' AND ts < start.ts) > coalesce(
-    (SELECT max(ts) FROM events WHERE event = 'daemon.stopped' AND ts <= start.ts), 0)
-"""
+
+
+@dataclass(frozen=True)
+class Successes:
+    """The runs of one job that succeeded."""
+
+    count: int
+    latest: float
 
 
 @dataclass(frozen=True, kw_only=True)
 class Night:
+    """All that a report is made from."""
+
     since: float
     until: float
     events: list[Event]  # oldest first
-    successes: dict[str, tuple[int, float]] = field(default_factory=dict)  # by job: count, latest
+    successes: dict[str, Successes] = field(default_factory=dict)  # by job
     pending: list[Approval] = field(default_factory=list)
     live: list[Conversation] = field(default_factory=list)
-    deaths: int = 0
+    deaths: int = 0  # of the daemon
     usd: float = 0
-    estimated: bool = False
-    partial: bool = False
+    estimated: bool = False  # a model in `usd` has no known price
+    partial: bool = False  # there are more events than were read
 
 
 async def read(context: Context, since: float) -> Night:
-    query, events, partial = context.store.read, [], False
-    for name, test in _WANTED.items():
-        sql = f"SELECT * FROM ({_NEWEST.format('*', MOST_SEARCHED)}) WHERE {test} LIMIT ?"
-        rows = await query(sql, (name, since, MOST_KEPT + 1))
-        events += [Event.from_row(row) for row in rows[:MOST_KEPT]]
-        partial = partial or len(rows) > MOST_KEPT or bool(await query(_BEYOND, (name, since)))
-    # The ledger dates a reply by when it was made, not by when its transcript was read.
-    ((usd, guessed),) = await query(
-        "SELECT total(usd), max(guessed) FROM ledger WHERE at >= ?", (since,)
-    )
-    successes = await query(_SUCCESSES, ("run.ended", since))
+    found, partial = await _wanted_events(context, since)
+    cost = await context.queries.spend.cost(since=since)
+    successes = await _successes(context, since)
+    deaths = await _deaths(context, since)
     return Night(
         since=since,
         until=context.now(),
-        events=sorted(events, key=lambda event: event.seq),
-        successes={job: (count, latest) for job, count, latest in successes},
-        deaths=(await query(_DEATHS, (since,)))[0][0],
+        events=found,
+        successes=successes,
+        deaths=deaths,
         pending=context.approvals.pending(),
         live=context.conversations.live(),
-        usd=usd,
-        estimated=bool(guessed),
+        usd=cost.usd,
+        estimated=cost.estimated,
         partial=partial,
+    )
+
+
+async def _wanted_events(context: Context, since: float) -> tuple[list[Event], bool]:
+    """The events, oldest first, and whether a limit was reached."""
+    found: list[Event] = []
+    partial = False
+    for wanted in _WANTED:
+        of_kind = context.queries.events.select(wanted.kind, since=since)
+        needed = of_kind.among_newest(MOST_SEARCHED).where(**wanted.where).unless(**wanted.unless)
+        newest = await needed.newest(MOST_KEPT + 1)
+        found += newest[-MOST_KEPT:]
+        partial = (
+            partial
+            or len(newest) > MOST_KEPT
+            or await of_kind.among_newest(MOST_SEARCHED + 1).count() > MOST_SEARCHED
+        )
+    return sorted(found, key=lambda event: event.seq), partial
+
+
+async def _successes(context: Context, since: float) -> dict[str, Successes]:
+    runs = context.queries.events.select(events.RunEnded, since=since).among_newest(MOST_SEARCHED)
+    by_job = {
+        group.latest.read(events.RunEnded).job: Successes(group.count, group.latest.ts)
+        for group in await runs.where(after="succeeded").count_by("job")
+    }
+    return {job: by_job[job] for job in sorted(by_job)}
+
+
+async def _deaths(context: Context, since: float) -> int:
+    """A start that follows a start, with no stop between, follows a crash, kill or power cut."""
+    select = context.queries.events.select
+    kinds = (events.DaemonStarted, events.DaemonStopped)
+    last_before = await select(*kinds, until=since).newest(1, fields=())
+    in_the_night = await select(*kinds, since=since).newest(fields=())
+    return sum(
+        first.is_a(events.DaemonStarted) and second.is_a(events.DaemonStarted)
+        for first, second in pairwise([*last_before, *in_the_night])
     )

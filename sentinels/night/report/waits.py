@@ -1,31 +1,42 @@
 """How long agents stood waiting for a person."""
 
-from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from daemon.plugin import events
 from sentinels.night.report.reading import Night
+
+
+class Wait(NamedTuple):
+    start: float
+    end: float
+    waiter: str | None  # the conversation, or for a script its approval
 
 
 def seconds_waited(night: Night) -> float:
     """Summed over agents. Several waits of one agent at the same time count once."""
-    total, counted_to = 0.0, defaultdict[str | None, float](lambda: night.since)
-    for start, end, who in sorted(_waits(night), key=lambda wait: wait[0]):
-        total += max(0, end - max(start, counted_to[who]))
-        counted_to[who] = max(end, counted_to[who])
+    total = 0.0
+    counted_until: dict[str | None, float] = {}
+    for wait in sorted(_waits(night), key=lambda wait: wait.start):
+        counted = counted_until.get(wait.waiter, night.since)
+        total += max(0, wait.end - max(wait.start, counted))
+        counted_until[wait.waiter] = max(wait.end, counted)
     return total
 
 
-def _waits(night: Night) -> Iterator[tuple[float, float, str | None]]:
-    dialogs: dict[str | None, float] = {}
+def _waits(night: Night) -> Iterator[Wait]:
+    dialog_opened: dict[str | None, float] = {}  # by conversation
     for event in night.events:
-        if event.before == "pending":
-            yield event.ts - event.detail["waited"], event.ts, event.conversation or event.subject
-        elif event.event == "conversation.waiting":
-            dialogs[event.conversation] = event.ts
-        elif event.before == "waiting" and event.conversation:
-            yield dialogs.pop(event.conversation, night.since), event.ts, event.conversation
+        if event.before == "pending":  # an approval has ended
+            waited = event.read(events.ApprovalSettled).waited or 0
+            yield Wait(event.ts - waited, event.ts, event.conversation or event.subject)
+        elif event.is_a(events.ConversationWaiting):
+            dialog_opened[event.conversation] = event.ts
+        elif event.before == "waiting" and event.conversation:  # a dialog has closed
+            opened = dialog_opened.pop(event.conversation, night.since)
+            yield Wait(opened, event.ts, event.conversation)
     for approval in night.pending:
-        yield approval.created, night.until, approval.conversation or approval.id
+        yield Wait(approval.created, night.until, approval.conversation or approval.id)
     for who in night.live:
         if who.state == "waiting":
-            yield dialogs.get(who.id, night.since), night.until, who.id
+            yield Wait(dialog_opened.get(who.id, night.since), night.until, who.id)

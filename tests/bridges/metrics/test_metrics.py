@@ -78,6 +78,5 @@ def test_labels_are_bounded_and_nothing_is_lost():
 def test_starting_loads_neither_prometheus_nor_the_checks():
     code = "import sys, bridges.metrics, sentinels.night; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
-    assert not {"prometheus_client", "sentinels.night.bedtime", "sentinels.night.report"} & {
-        *loaded
-    }
+    deferred = {"prometheus_client", "sentinels.night.bedtime", "sentinels.night.report"}
+    assert not deferred.intersection(loaded)

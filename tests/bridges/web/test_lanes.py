@@ -1,48 +1,72 @@
-from itertools import pairwise
+from functools import partial
 
-from hypothesis import given
-from hypothesis import strategies as st
-
-from bridges.web.lanes import STATES, Span, Step, coarsened, spans
-from bridges.web.night import Night, Record
-from daemon.plugin import Conversation
+from bridges.web.kinds import StallCleared, StallNudged
+from bridges.web.lanes import Lanes
+from bridges.web.spans import spans
+from daemon.plugin import Conversation, Event, events
 
 
 def conversation(name, run=""):
     return Conversation(
-        id=name, host="", agent="codex", session=name, project="/srv/shop", cwd="/srv/shop",
-        state="idle", turn=1, turn_started=None, started=0, seen=0, focus="", run=run, halted=False,
-    )  # fmt: skip
+        id=name,
+        host="",
+        agent="codex",
+        session=name,
+        project="/srv/shop",
+        cwd="/srv/shop",
+        state="idle",
+        turn=1,
+        turn_started=None,
+        started=0,
+        seen=0,
+        focus="",
+        run=run,
+        halted=False,
+    )
 
 
-def drawn(records, *conversations):
-    night = Night(records, {who.id: who for who in conversations})
-    pauses = spans(night.pauses, (), 0, 100)
+def event(ts, data, subject, before, after, **attributes):
+    return Event(
+        ts=ts,
+        source=data.event.partition(".")[0],
+        event=data.event,
+        subject=subject,
+        before=before,
+        after=after,
+        detail=data.to_detail(),
+        **attributes,
+    )
+
+
+def drawn(history, *conversations):
+    lanes = Lanes(history, {who.id: who for who in conversations})
+    pauses = spans(lanes.pauses, (), 0, 100)
     return {
         key: (
             [(span.state, span.start, span.end) for span in spans(lane.steps, pauses, 0, 100)],
             [(mark.kind, mark.at) for mark in lane.marks],
         )
-        for key, lane in night.lanes.items()
+        for key, lane in lanes.by_key.items()
     }
 
 
 def test_a_conversation_works_waits_is_paused_and_stalls():
-    records = [
-        Record(10, "turn.started", "c", "idle", "working", False, "c"),
-        Record(20, "approval.requested", "a", None, "pending", False, "c"),
-        Record(22, "approval.requested", "b", None, "pending", False, "c"),
-        Record(25, "approval.decided", "a", "pending", "allowed", False, "c"),
-        Record(30, "approval.expired", "b", "pending", "expired", False, "c"),
-        Record(40, "desk.paused", "desk", "running", "paused"),
-        Record(50, "desk.resumed", "desk", "paused", "running"),
-        Record(55, "stall.nudged", "c", None, "open", True, "c", seconds=5),
-        Record(56, "stall.cleared", "c", "open", "cleared", True),
-        Record(70, "stall.nudged", "c", None, "open", False, "c", seconds=10),
-        Record(80, "turn.ended", "c", "working", "idle", False, "c", ending="rate-limit"),
-        Record(90, "desk.paused", "desk", "running", "paused"),
+    in_c = partial(event, conversation="c")
+    history = [
+        in_c(10, events.TurnStarted(), "c", "idle", "working"),
+        in_c(20, events.ApprovalRequested(), "a", None, "pending"),
+        in_c(22, events.ApprovalRequested(), "b", None, "pending"),
+        in_c(25, events.ApprovalDecided(), "a", "pending", "allowed"),
+        in_c(30, events.ApprovalExpired(), "b", "pending", "expired"),
+        event(40, events.DeskPaused(), "desk", "running", "paused"),
+        event(50, events.DeskResumed(), "desk", "paused", "running"),
+        in_c(55, StallNudged(seconds=5), "c", None, "open", shadow=True),
+        event(56, StallCleared(), "c", "open", "cleared", shadow=True),
+        in_c(70, StallNudged(seconds=10), "c", None, "open"),
+        in_c(80, events.TurnEnded(failure="rate-limit"), "c", "working", "idle"),
+        event(90, events.DeskPaused(), "desk", "running", "paused"),
     ]
-    shown, marks = drawn(records, conversation("c"))["conversation", "c"]
+    shown, marks = drawn(history, conversation("c"))["conversation", "c"]
     assert shown == [
         ("working", 10, 20),
         ("waiting", 20, 30),
@@ -55,20 +79,21 @@ def test_a_conversation_works_waits_is_paused_and_stalls():
 
 
 def test_runs_share_their_jobs_lane_and_a_driven_conversation_its_loops():
-    records = [
-        Record(5, "run.ended", "r1", "running", "succeeded", name="tests"),
-        Record(10, "loop.started", "l", None, "running", name="Fix it"),
-        Record(11, "turn.started", "c", "idle", "working", False, "c"),
-        Record(20, "approval.requested", "a", None, "pending", False, "c"),
-        Record(30, "approval.decided", "a", "pending", "denied", False, "c"),
-        Record(40, "loop.paused", "l", "running", "paused"),
-        Record(45, "approval.requested", "b", None, "pending"),
-        Record(45, "run.waiting", "r2", "queued", "waiting", name="tests", link="b"),
-        Record(50, "approval.decided", "b", "pending", "allowed"),
-        Record(50, "run.started", "r2", "waiting", "running", name="tests"),
-        Record(60, "run.ended", "r2", "running", "timed-out", name="tests"),
+    in_c = partial(event, conversation="c")
+    history = [
+        event(5, events.RunEnded(job="tests"), "r1", "running", "succeeded"),
+        event(10, events.LoopStarted(goal="Fix it"), "l", None, "running"),
+        in_c(11, events.TurnStarted(), "c", "idle", "working"),
+        in_c(20, events.ApprovalRequested(), "a", None, "pending"),
+        in_c(30, events.ApprovalDecided(), "a", "pending", "denied"),
+        event(40, events.LoopPaused(), "l", "running", "paused"),
+        event(45, events.ApprovalRequested(), "b", None, "pending"),
+        event(45, events.RunWaiting(job="tests", approval="b"), "r2", "queued", "waiting"),
+        event(50, events.ApprovalDecided(), "b", "pending", "allowed"),
+        event(50, events.RunStarted(job="tests"), "r2", "waiting", "running"),
+        event(60, events.RunEnded(job="tests"), "r2", "running", "timed-out"),
     ]
-    assert drawn(records, conversation("c", run="l")) == {
+    assert drawn(history, conversation("c", run="l")) == {
         ("job", "tests"): (
             [("working", 0, 5), ("waiting", 45, 50), ("working", 50, 60)],
             [("failure", 60)],
@@ -78,18 +103,3 @@ def test_runs_share_their_jobs_lane_and_a_driven_conversation_its_loops():
             [],
         ),
     }
-
-
-def test_coarsening_keeps_a_short_wait_and_draws_it_last():
-    exact = [Span("working", 0, 10), Span("waiting", 10, 11), Span("working", 11, 20)]
-    assert coarsened(exact, 5) == [Span("working", 0, 20), Span("waiting", 10, 11)]
-
-
-states = st.sampled_from([*STATES, None])
-
-
-@given(st.lists(st.builds(Step, st.integers(-20, 120), st.sampled_from("abc"), states, states)))
-def test_spans_stay_in_the_window_and_never_overlap(steps):
-    found = spans(steps, [Span("paused", 30, 60)], 0, 100)
-    assert all(0 <= span.start < span.end <= 100 for span in found)
-    assert all(first.end <= second.start for first, second in pairwise(found))

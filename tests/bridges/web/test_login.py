@@ -49,7 +49,8 @@ def test_a_link_works_once_and_its_login_outlives_a_restart(desk):
     assert (again.status, again.headers["Set-Cookie"]) == (401, None)
     assert "nightdesk open" in text
 
-    page, other = log_in(desk), log_in(desk)
+    page = log_in(desk)
+    other = log_in(desk)
     desk.kill()
     desk.start()
     approval = desk.ask("git push")
@@ -74,7 +75,8 @@ def test_a_link_works_once_and_its_login_outlives_a_restart(desk):
 
 def test_links_and_logins_expire(desk):
     desk.start()
-    page, url = log_in(desk), desk.post("/web/links")["url"]
+    page = log_in(desk)
+    url = desk.post("/web/links")["url"]
     database = sqlite3.connect(desk.home / "state.db", isolation_level=None)
     database.execute("UPDATE web_links SET expires = expires - 15 * 60")
     database.execute("UPDATE web_sessions SET expires = expires - 30 * 86400")
@@ -84,8 +86,9 @@ def test_links_and_logins_expire(desk):
 
 def test_only_the_page_itself_stands_for_the_owner(desk):
     desk.start()
-    page, approval = log_in(desk), desk.ask("git push")
-    decision = (f"/approvals/{approval['id']}/decision", "POST", {"allow": True})
+    page = log_in(desk)
+    approval = desk.ask("git push")
+    decision = f"/approvals/{approval['id']}/decision"
     for foreign in (
         {"Host": "desk.example"},
         {"Origin": "http://127.0.0.1:3000"},
@@ -95,7 +98,7 @@ def test_only_the_page_itself_stands_for_the_owner(desk):
     ):
         assert status(desk, "/", page | foreign) == 403
         assert status(desk, "/status", page | foreign) == 403
-        assert status(desk, decision[0], page | foreign, *decision[1:]) == 403
+        assert status(desk, decision, page | foreign, "POST", {"allow": True}) == 403
     assert desk.http("GET", "/", headers={"Host": "desk.example"})[0] == 403
     assert visit(desk, desk.post("/web/links")["url"], Host="desk.example")[0].status == 403
 
@@ -125,7 +128,9 @@ def test_a_tunnel_needs_no_setting_and_a_proxy_is_listed(desk):
     assert "Secure" in response.headers["Set-Cookie"]
     assert any("web.hosts" in notice["text"] + notice["block"] for notice in desk.notices())
 
-    page = log_in(desk)
+
+def test_switching_the_page_off_ends_what_a_login_grants(desk):
+    page = log_in(desk.start())
     desk.post("/flags/web", {"mode": "off"})
     assert (status(desk, "/status", page), desk.http("GET", "/")[0]) == (401, 409)
     assert "nightdesk flag web on" in desk.cli("open", status=1).stderr

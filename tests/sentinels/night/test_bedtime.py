@@ -12,46 +12,33 @@ from tests.sentinels.loop.stage import Stage
 from tests.sentinels.sessions import Session
 
 
-def points(desk):
-    return {p["name"]: (p["state"], p["detail"]) for p in desk.get("/bedtime")["checks"]}
+def checks(desk):
+    found = desk.get("/bedtime")["checks"]
+    return {check["name"]: (check["state"], check["detail"]) for check in found}
 
 
-def test_what_stands_between_the_owner_and_bed(desk, phone):
+def test_with_no_phone_the_owner_cannot_walk_away_and_a_check_sets_nothing(desk):
     desk.env["PATH"] = os.defpath
-    desk.configure(policy={"allow": []}).start()
+    desk.start()
     assert "✗ Phone" in desk.cli("bedtime", "--check", status=1).stdout
     assert not desk.get("/bedtime")["away"]
     assert desk.http("POST", "/bedtime", token="agent")[0] == 403
 
+
+def test_the_phone_the_hooks_and_who_waits_are_checked(desk, phone):
+    desk.env["PATH"] = os.defpath
+    desk.use_telegram(phone).start()
     desk.cli("attach", "claude-code")
-    desk.use_telegram(phone)
-    session = Session(desk, "a").prompt("Go")
-    for command in ["make lint", "frobnicate --all", "ls"] * 3 + ["terraform plan"]:
-        session.shell(command)
-    pushes = [desk.ask("git push") for _ in range(3)]
+    Session(desk, "a").prompt("Go")
+    push = desk.ask("git push")
     until(lambda: desk.get("/status").get("telegram", {}).get("state") == "ok", 60)
-    found = points(desk)
+    found = checks(desk)
     assert found["Telegram"] == ("ok", "reachable")
     assert found["claude-code"][0] == "ok"
     assert "its hooks work; last heard" in found["claude-code"][1]
     assert found["Waiting"][0] == "problem"
-    assert pushes[0]["id"] in found["Waiting"][1]
+    assert push["id"] in found["Waiting"][1]
 
-    stops = {stop["example"]: stop for stop in desk.get("/bedtime")["wouldWait"]}
-    assert {name: stop["times"] for name, stop in stops.items()} == {
-        "make lint": 3, "frobnicate --all": 3, "git push": 3,
-    }  # fmt: skip
-    assert stops["git push"]["risky"]
-    rules = stops["frobnicate --all"]["rules"]
-    desk.reconfigure(policy={"projects": {str(desk.project): {"allow": rules}}})
-    assert desk.ask("frobnicate --all")["status"] == "allowed"
-    phone.send_text("/bedtime")
-    text = phone.wait_message("Away is set", timeout=90).text
-    assert f"allow = {json.dumps(stops['make lint']['rules'])}" in text
-    assert "frobnicate" not in text
-    desk.wait_event("desk.away", by="telegram:1001")
-
-    desk.cli("back")
     (hook,) = desk.home.rglob("*hook*.py")
     hook.unlink()
     reply = json.loads(desk.cli("bedtime", "--json").stdout)
@@ -59,9 +46,33 @@ def test_what_stands_between_the_owner_and_bed(desk, phone):
     assert any(line.startswith("✗ claude-code") for line in reply["summary"])
 
 
+def test_frequent_calls_are_listed_with_their_rule_until_it_is_added(desk, phone):
+    desk.env["PATH"] = os.defpath
+    desk.use_telegram(phone).configure(policy={"allow": []}).start()
+    session = Session(desk, "a").prompt("Go")
+    for command in ["make lint", "frobnicate --all", "ls"] * 3 + ["terraform plan"]:
+        session.shell(command)
+    for _ in range(3):
+        desk.ask("git push")
+
+    stops = {stop["example"]: stop for stop in desk.get("/bedtime")["wouldWait"]}
+    times = {name: stop["times"] for name, stop in stops.items()}
+    assert times == {"make lint": 3, "frobnicate --all": 3, "git push": 3}
+    assert stops["git push"]["risky"]
+    rules = stops["frobnicate --all"]["rules"]
+    desk.reconfigure(policy={"projects": {str(desk.project): {"allow": rules}}})
+    assert desk.ask("frobnicate --all")["status"] == "allowed"
+    until(lambda: desk.get("/status").get("telegram", {}).get("state") == "ok", 60)
+    phone.send_text("/bedtime")
+    text = phone.wait_message("Away is set", timeout=90).text
+    assert f"allow = {json.dumps(stops['make lint']['rules'])}" in text
+    assert "frobnicate" not in text
+    desk.wait_event("desk.away", by="telegram:1001")
+
+
 @pytest.mark.needs("claude")
 def test_with_no_agent_attached_nothing_is_watched(desk):
-    found = points(desk.start())
+    found = checks(desk.start())
     assert (found["claude-code"][0], found["Agents"][0]) == ("unknown", "problem")
     assert "nightdesk attach claude-code" in found["claude-code"][1]
 
@@ -69,7 +80,7 @@ def test_with_no_agent_attached_nothing_is_watched(desk):
 def test_a_count_of_runs_that_was_cut_off_says_so(desk):
     desk.env["PATH"] = os.defpath
     desk.configure(jobs={"tick": {"every": "20s", "notify": "Tick"}}).start()
-    assert points(desk)["Jobs"][1].startswith("at least 1,000 runs")
+    assert checks(desk)["Jobs"][1].startswith("at least 1,000 runs")
 
 
 def test_past_runs_forecast_the_night(desk):
@@ -77,15 +88,15 @@ def test_past_runs_forecast_the_night(desk):
     job = {"every": "1h", "prompt": "Tidy up", "cwd": str(desk.project), "agent": "puppet"}
     desk.env["PATH"] = os.defpath
     desk.configure(budget={"weekly_usd": 500}, jobs={"tidy": job}).start()
-    assert points(desk)["Budget weekly_usd"][0] == "unknown"
+    assert checks(desk)["Budget weekly_usd"][0] == "unknown"
     stage.script({"tokens": [2]})
     desk.post("/jobs/tidy/run")
     desk.wait_event("run.ended", timeout=60, to="succeeded")
-    state, detail = points(desk)["Budget weekly_usd"]
+    state, detail = checks(desk)["Budget weekly_usd"]
     assert (state, "jobs need about $" in detail) == ("ok", True)
     desk.reconfigure(budget={"weekly_usd": 5}, flags={"loop": "off"})
     until(lambda: desk.get("/status")["flags"]["loop"]["state"] == "off")
-    found = points(desk)
+    found = checks(desk)
     assert found["Budget weekly_usd"][0] == "problem"
     assert found["Jobs"] == ("problem", "tidy cannot run. Fix: nightdesk flag loop on")
 
@@ -95,7 +106,8 @@ def test_past_runs_forecast_the_night(desk):
     [(6, 2, 5, "ok"), (6, 3, 0, "problem"), (6, 0, 6, "problem"), (10, 0, 0, "problem")],
 )
 def test_runs_after_the_reset_count_against_a_fresh_ceiling(used, before, after, state):
-    ceiling, job = Ceiling(name="daily_usd", unit="usd", used=used, limit=10), Usual("a", 2, 9)
+    ceiling = Ceiling(name="daily_usd", unit="usd", used=used, limit=10)
+    job = Usual(agent="a", usd=2, tokens=9)
     assert forecast.against_ceiling(ceiling, [(job, before)], [(job, after)]).state == state
 
 
@@ -104,8 +116,9 @@ def test_runs_after_the_reset_count_against_a_fresh_ceiling(used, before, after,
 )
 def test_a_quota_is_priced_by_what_has_filled_it(spent, runs, state):
     quota = Quota(window="weekly", percent=60, resets_at=9000)
+    due = [(Usual(agent="a", usd=1, tokens=9), runs)]
     assert (
-        forecast.against_quota("a", quota, 100, spent, [(Usual("a", 1, 9), runs)], 0).state == state
+        forecast.against_quota("a", quota, limit=100, spent=spent, runs=due, now=0).state == state
     )
 
 

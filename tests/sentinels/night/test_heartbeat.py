@@ -24,7 +24,8 @@ class Monitor(BaseHTTPRequestHandler):
 @pytest.fixture
 def monitor():
     with ThreadingHTTPServer(("127.0.0.1", 0), Monitor) as server:
-        server.pings, server.status = [], 200
+        server.pings = []
+        server.status = 200
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.shutdown()

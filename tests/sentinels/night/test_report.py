@@ -19,23 +19,39 @@ from tests.sentinels.sessions import Session
 HOUR = 3600
 
 
-def test_a_night_from_quiet_to_eventful(desk, phone):
-    stage = Stage(desk)
-    repository(desk.project)
-    job = {"every": "1h", "cwd": str(desk.project), "sandbox": False}
-    jobs = {"good": job | {"run": "true"}, "bad": job | {"run": "exit 3"}}
-    desk.use_telegram(phone).configure(
-        jobs=jobs, loop={"ask_timeout": 1}, night={"report_at": "off"}
-    ).start()
+def job(desk, command):
+    return {"every": "1h", "cwd": str(desk.project), "sandbox": False, "run": command}
+
+
+def run_job(desk, name):
+    desk.post(f"/jobs/{name}/run")
+    desk.wait_event("run.ended", job=name)
+
+
+def test_a_quiet_night_is_one_line(desk):
+    desk.configure(jobs={"good": job(desk, "true")}, night={"report_at": "off"}).start()
     (line,) = desk.cli("report").stdout.splitlines()
     assert line.endswith("nothing happened.")
-    desk.post("/jobs/good/run")
-    desk.wait_event("run.ended", job="good")
+    run_job(desk, "good")
     (line,) = desk.get("/report")["summary"]
     assert line.endswith("1 job run succeeded.")
 
-    desk.post("/jobs/bad/run")
-    desk.wait_event("run.ended", job="bad")
+
+def test_a_report_needs_the_owner_and_a_duration(desk):
+    desk.start()
+    assert "expected a duration" in desk.cli("report", "--last", "ages", status=2).stderr
+    assert desk.http("GET", "/report", token="agent")[0] == 403
+
+
+def test_an_eventful_night_fills_every_section(desk, phone):
+    stage = Stage(desk)
+    repository(desk.project)
+    jobs = {"good": job(desk, "true"), "bad": job(desk, "exit 3")}
+    desk.use_telegram(phone).configure(
+        jobs=jobs, loop={"ask_timeout": 1}, night={"report_at": "off"}
+    ).start()
+    run_job(desk, "good")
+    run_job(desk, "bad")
     step = {
         "tokens": [3],
         "ask": ["git push", "git push --force"],
@@ -72,8 +88,6 @@ def test_a_night_from_quiet_to_eventful(desk, phone):
     assert "<b>Done</b>" in message.text
     assert run["branch"] in message.text
     assert not desk.get("/report?last=0")["failed"]
-    assert "expected a duration" in desk.cli("report", "--last", "ages", status=2).stderr
-    assert desk.http("GET", "/report", token="agent")[0] == 403
 
 
 def test_a_missed_morning_is_reported_once_across_restarts(desk):
@@ -100,7 +114,8 @@ def test_a_missed_morning_is_reported_once_across_restarts(desk):
 def test_one_report_a_day_across_clock_changes(start, at):
     zone = ZoneInfo("America/New_York")
     first = datetime.fromisoformat(start).replace(tzinfo=zone)
-    covered, sent = first.timestamp(), [""]
+    covered = first.timestamp()
+    sent = [""]
     for now in range(int(covered), int((first + timedelta(days=3)).timestamp()), 600):
         if is_due(now, at, zone, covered, sent[-1]):
             covered = now
