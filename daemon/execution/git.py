@@ -1,59 +1,180 @@
-"""The daemon's own git calls. They never run a program that a repository names."""
+"""The daemon's own git calls. They never run a program that a repository names.
 
+An agent can write to the repository that it works in, and a repository's config can name hooks,
+filters, merge drivers, diff programs and transports. The daemon runs outside every sandbox, so
+each of its git calls goes through `git_bytes`, which turns those off. All of this blocks: call it
+in a thread.
+"""
+
+import os
 import subprocess
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
+from daemon.base.errors import Refusal
+from daemon.base.masking import mask
 from daemon.execution.process import base_environment
 
-_DISARMED = {
-    "core.hooksPath": "/dev/null",
-    "core.fsmonitor": "false",
-    "commit.gpgSign": "false",
-    "log.showSignature": "false",
-    "gc.auto": "0",
-    "maintenance.auto": "false",
-    "protocol.allow": "never",
-    "submodule.recurse": "false",
-    "diff.ignoreSubmodules": "dirty",
+TIMEOUT = 60.0
+LONGEST_DIFF = 2**20
+
+# These say where the owner's own git and its settings are. Any other GIT_ variable could point
+# git at a repository or an index that the caller did not mean.
+_INHERITED = (
+    "GIT_CONFIG_GLOBAL",
+    "GIT_CONFIG_SYSTEM",
+    "GIT_CONFIG_NOSYSTEM",
+    "GIT_EXEC_PATH",
+    "XDG_CONFIG_HOME",
+)
+_FIXED_ENVIRONMENT = {
+    # No transport, so a partial clone cannot fetch what it lacks. The setting `protocol.allow`
+    # would not do: a repository can overrule it for each protocol.
+    "GIT_ALLOW_PROTOCOL": "",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_TERMINAL_PROMPT": "0",
+    "LC_ALL": "C",
 }
-_PROGRAMS = r"^(filter\..*\.(clean|smudge|process|required)|merge\..*\.driver)$"
+_FIXED_SETTINGS = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "commit.gpgSign=false",
+    "log.showSignature=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "submodule.recurse=false",
+    "diff.ignoreSubmodules=dirty",
+)
+# A repository chooses the names of its filters and merge drivers, so they have to be looked up.
+_NAMED_PROGRAMS = r"^(filter\..*\.(clean|smudge|process|required)|merge\..*\.driver)$"
 _SHOW_DIFFS = ("diff", "show", "log")
+# These may run `git status` in each submodule, under that submodule's own config.
+_ENTER_SUBMODULES = ("add", "commit", "diff", "status")
+_SUBMODULE_MODE = b"160000 "
 
 
-def git(
-    cwd: str, *arguments: str, env: Mapping[str, str] | None = None, timeout: float = 60
-) -> subprocess.CompletedProcess[str]:
-    """Run git and capture its output. This blocks: call it in a thread.
+def git_bytes(
+    cwd: str,
+    *arguments: str,
+    env: Mapping[str, str] | None = None,
+    config: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+    timeout: float = TIMEOUT,
+) -> subprocess.CompletedProcess[bytes]:
+    """Run git and capture its exact output. `config` holds settings for this call alone.
 
     Raises OSError or subprocess.TimeoutExpired where git gave no answer.
     """
-    settings = dict(_DISARMED)
-    named = _run(cwd, ("config", "--name-only", "-z", "--get-regexp", _PROGRAMS), {}, {}, timeout)
-    for key in filter(None, named.stdout.split("\0")):
-        settings[key] = "false" if key.endswith((".required", ".driver")) else ""
-    if arguments[0] in _SHOW_DIFFS:
-        arguments = (arguments[0], "--no-ext-diff", "--no-textconv", *arguments[1:])
-    return _run(cwd, arguments, settings, env or {}, timeout)
+    command, *rest = arguments
+    env = env or {}
+    keys = _program_keys(cwd, env, timeout)
+    if command in _ENTER_SUBMODULES:
+        for submodule in _submodules(cwd, env, timeout):
+            keys += _program_keys(submodule, {}, timeout)
+    turned_off = {key: "false" if key.endswith((".required", ".driver")) else "" for key in keys}
+    if command in _SHOW_DIFFS:
+        rest = ["--no-ext-diff", "--no-textconv", *rest]
+    settings = _as_environment({**(config or {}), **turned_off})
+    return _run(cwd, [command, *rest], {**env, **settings}, timeout, stdin)
+
+
+def git(
+    cwd: str, *arguments: str, env: Mapping[str, str] | None = None, timeout: float = TIMEOUT
+) -> subprocess.CompletedProcess[str]:
+    """As `git_bytes`, with the output as text that can be stored and shown."""
+    done = git_bytes(cwd, *arguments, env=env, timeout=timeout)
+    stdout = done.stdout.decode(errors="replace")
+    stderr = done.stderr.decode(errors="replace")
+    return subprocess.CompletedProcess(done.args, done.returncode, stdout, stderr)
+
+
+def git_output(
+    cwd: str,
+    *arguments: str,
+    env: Mapping[str, str] | None = None,
+    ok: Container[int] = (0,),
+    timeout: float = TIMEOUT,
+) -> str:
+    """Git's output less its last newline. Raises Refusal unless its exit status is in `ok`."""
+    try:
+        done = git(cwd, *arguments, env=env, timeout=timeout)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Refusal(f"git {arguments[0]} gave no answer: {error}") from None
+    if done.returncode not in ok:
+        raise Refusal(f"git {arguments[0]} failed: {mask(done.stderr).strip()[-1000:]}")
+    return done.stdout.removesuffix("\n")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Changes:
+    diffstat: str = ""
+    diff: str = ""  # masked, and cut at LONGEST_DIFF
+
+
+def changes_between(
+    root: str, *revisions: str, env: Mapping[str, str] | None = None, timeout: float = TIMEOUT
+) -> Changes:
+    """What differs between two revisions, or between one and the files. Raises Refusal."""
+    diffstat = git_output(root, "diff", "--shortstat", *revisions, "--", env=env, timeout=timeout)
+    # The diff goes to a file, since it may be far larger than what is kept of it.
+    with tempfile.TemporaryDirectory() as folder:
+        patch = Path(folder, "patch")
+        options = ("--no-color", f"--output={patch}")
+        git_output(root, "diff", *options, *revisions, "--", env=env, timeout=timeout)
+        with patch.open("rb") as file:
+            diff = file.read(LONGEST_DIFF).decode(errors="replace")
+            if file.read(1):
+                whole_lines = diff.rpartition("\n")[0]
+                diff = f"{whole_lines}\n[The rest is left out: the limit is 1 MiB.]\n"
+    return Changes(diffstat=diffstat.strip() or "no changes", diff=mask(diff))
+
+
+def _program_keys(cwd: str, env: Mapping[str, str], timeout: float) -> list[str]:
+    """The settings by which this repository names filters and merge drivers."""
+    query = ["config", "--name-only", "-z", "--get-regexp", _NAMED_PROGRAMS]
+    listing = _run(cwd, query, env, timeout).stdout
+    return [os.fsdecode(key) for key in listing.split(b"\0") if key]
+
+
+def _submodules(cwd: str, env: Mapping[str, str], timeout: float) -> Iterator[str]:
+    """The repositories that are checked out inside this one and tracked by it, at any depth."""
+    seen: set[str] = set()
+    unlisted = [(cwd, env)]
+    while unlisted:
+        parent, parent_env = unlisted.pop()
+        listing = _run(parent, ["ls-files", "--stage", "-z", ":/"], parent_env, timeout).stdout
+        for entry in listing.split(b"\0"):
+            if not entry.startswith(_SUBMODULE_MODE):
+                continue
+            name = os.fsdecode(entry.partition(b"\t")[2])
+            path = os.path.realpath(os.path.join(parent, name))
+            if path not in seen and os.path.exists(os.path.join(path, ".git")):
+                seen.add(path)
+                unlisted.append((path, {}))
+                yield path
+
+
+def _as_environment(settings: Mapping[str, str]) -> dict[str, str]:
+    """Unlike `-c`, this form can carry a key with an equals sign in it."""
+    env = {"GIT_CONFIG_COUNT": str(len(settings))}
+    for index, (key, value) in enumerate(settings.items()):
+        env[f"GIT_CONFIG_KEY_{index}"] = key
+        env[f"GIT_CONFIG_VALUE_{index}"] = value
+    return env
 
 
 def _run(
-    cwd: str,
-    arguments: tuple[str, ...],
-    settings: Mapping[str, str],
-    extra: Mapping[str, str],
-    timeout: float,
-) -> subprocess.CompletedProcess[str]:
-    env = base_environment() | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
-    env |= {"LC_ALL": "C", "GIT_CONFIG_COUNT": str(len(settings)), **extra}
-    for index, (key, value) in enumerate(settings.items()):
-        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    cwd: str, arguments: Sequence[str], env: Mapping[str, str], timeout: float, stdin: bytes = b""
+) -> subprocess.CompletedProcess[bytes]:
+    inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    options = [word for setting in _FIXED_SETTINGS for word in ("-c", setting)]
     return subprocess.run(
-        ("git", "-C", cwd, *arguments),
-        env=env,
-        stdin=subprocess.DEVNULL,
+        ["git", "-C", cwd, *options, *arguments],
+        env={**base_environment(), **inherited, **env, **_FIXED_ENVIRONMENT},
+        input=stdin,
         capture_output=True,
-        encoding="utf-8",
-        errors="replace",
         timeout=timeout,
         check=False,
     )

@@ -9,7 +9,7 @@ from itertools import combinations
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sentinels.overlap.git import GitError, git
+from sentinels.overlap.git import GitError
 from sentinels.overlap.snapshot import Snapshot, take_snapshot
 
 
@@ -63,7 +63,7 @@ def _try_merge(
         return _unknown(first, second, ours)
     if isinstance(theirs, Exception):
         return _unknown(first, second, theirs)
-    if ours.root == theirs.root:
+    if ours.scratch.root == theirs.scratch.root:
         # Two snapshots of one checkout differ only by what was typed between them.
         return TrialMerge(first=first, second=second, outcome=Outcome.CLEAN)
     try:
@@ -76,10 +76,10 @@ def _try_merge(
 
 def _conflicts(ours: Snapshot, theirs: Snapshot) -> tuple[str, ...] | None:
     """The files in conflict, or None for a clean merge. A conflict need not name a file."""
-    (ours.git_dir / "shallow").write_text(ours.shallow + theirs.shallow, encoding="ascii")
+    (ours.scratch.git_dir / "shallow").write_text(ours.shallow + theirs.shallow, encoding="ascii")
     merge = ("merge-tree", "--write-tree", "--name-only", "-z", ours.commit, theirs.commit)
     # Status 1 stands for a conflict, but also for some failures, which print no tree.
-    tree, *rest = git(ours.root, *merge, env=ours.env, ok=(0, 1)).split("\0")
+    tree, *rest = ours.scratch.git(*merge, ok=(0, 1)).split("\0")
     if not tree or not rest:
         raise GitError("git merge-tree gave no result")
     # Only a conflict is followed by a list of files, an empty field and messages.

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import os
 import shutil
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,7 @@ _SETTINGS = (
     r"^(core\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode|excludesfile"
     r"|attributesfile)|(merge|diff)\.(renames|renamelimit|directoryrenames))$"
 )
+_NO_OWNER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 _AUTHOR = {
     f"GIT_{role}_{field}": "nightdesk"
     for role in ("AUTHOR", "COMMITTER")
@@ -28,11 +30,28 @@ _AUTHOR = {
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class ScratchRepository:
+    """An empty git directory that has a checkout's files as its work tree."""
+
+    root: Path  # of the checkout
+    git_dir: Path
+    objects: Path
+    settings: dict[str, str]
+
+    def git(self, *args: str, stdin: str = "", ok: Container[int] = (0,)) -> str:
+        places = {
+            "GIT_DIR": str(self.git_dir),
+            "GIT_WORK_TREE": str(self.root),
+            "GIT_OBJECT_DIRECTORY": str(self.objects),
+        }
+        env = _NO_OWNER_CONFIG | _AUTHOR | places
+        return git(self.root, *args, env=env, config=self.settings, stdin=stdin, ok=ok)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Snapshot:
-    root: Path
+    scratch: ScratchRepository
     commit: str
-    git_dir: Path  # the scratch one
-    env: dict[str, str]  # makes git use it
     shallow: str  # the commits at which the checkout's history is cut off, one a line
 
 
@@ -46,44 +65,38 @@ def take_snapshot(checkout: Path, git_dir: Path, objects: Path) -> Snapshot:
     if len(answers) != len(places):
         raise GitError("git is too old, or the path of the checkout holds a line break")
     root, private, common = map(Path, answers[:3])
-    parents = [git(root, "rev-parse", "--verify", "--quiet", "HEAD", ok=(0, 1))]
-    if not parents[0]:
+    head = git(root, "rev-parse", "--verify", "--quiet", "HEAD", ok=(0, 1))
+    if not head:
         raise GitError(f"{root} has no commit yet")
-    parents += _read(private / "MERGE_HEAD").split()
+    parents = [head, *_read(private / "MERGE_HEAD").split()]
 
-    env = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", **_AUTHOR}
     init = ("init", "--bare", "--template=", f"--object-format={answers[3]}", str(git_dir))
-    git(git_dir.parent, *init, env=env)
-    env |= _settings(root)
-    env |= {
-        "GIT_DIR": str(git_dir),
-        "GIT_WORK_TREE": str(root),
-        "GIT_OBJECT_DIRECTORY": str(objects),
-    }
+    git(git_dir.parent, *init, env=_NO_OWNER_CONFIG)
+    scratch = ScratchRepository(
+        root=root, git_dir=git_dir, objects=objects, settings=_settings(root)
+    )
     _borrow(private, common, git_dir, objects)
+    tree = _write_tree(scratch)
+    commit = scratch.git("commit-tree", *(f"-p{parent}" for parent in parents), tree)
+    return Snapshot(scratch=scratch, commit=commit, shallow=_read(common / "shallow"))
 
+
+def _write_tree(scratch: ScratchRepository) -> str:
     # Not `git add`: it runs `git status` in each submodule, under that submodule's own config.
-    listing = git(root, "ls-files", "-z", "--modified", "--others", "--exclude-standard", env=env)
+    listing = scratch.git("ls-files", "-z", "--modified", "--others", "--exclude-standard")
     # A name that ends in a slash is a repository of its own. Sorted, a file that became a
     # directory is removed before its contents are added.
     paths = sorted({path for path in listing.split("\0") if path and not path.endswith("/")})
     update = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-    git(root, *update, env=env, stdin="".join(f"{path}\0" for path in paths))
-    tree = git(root, "write-tree", "--missing-ok", env=env)
-    commit = git(root, "commit-tree", *(f"-p{parent}" for parent in parents), tree, env=env)
-    return Snapshot(
-        root=root, commit=commit, git_dir=git_dir, env=env, shallow=_read(common / "shallow")
-    )
+    scratch.git(*update, stdin="".join(f"{path}\0" for path in paths))
+    return scratch.git("write-tree", "--missing-ok")
 
 
 def _settings(root: Path) -> dict[str, str]:
     listing = git(root, "config", "-z", "--get-regexp", _SETTINGS, ok=(0, 1))
     entries = [entry.partition("\n") for entry in listing.split("\0") if entry]
-    env = {"GIT_CONFIG_COUNT": str(len(entries))}
-    for number, (key, has_value, value) in enumerate(entries):
-        env[f"GIT_CONFIG_KEY_{number}"] = key
-        env[f"GIT_CONFIG_VALUE_{number}"] = value if has_value else "true"
-    return env
+    # To git, a key that stands alone is true.
+    return {key: value if has_value else "true" for key, has_value, value in entries}
 
 
 def _borrow(private: Path, common: Path, git_dir: Path, objects: Path) -> None:
