@@ -1,29 +1,45 @@
-"""The cap on turns that are billed by the token, for every plug-in that starts turns."""
+"""The cap on supervised turns that are billed by the token."""
 
-from typing import Any
+import contextlib
 
-from daemon.agents.context import KitContext
 from daemon.agents.runner import Billing
+from daemon.agents.supervised_model import SupervisingContext
 from daemon.budget.model import Ceiling
 from daemon.notices.model import Notice
 
 METERED_USD = 20.0
 
 
-def metered_cap(context: KitContext[Any], run: str, billing: str, limit: float) -> Ceiling | None:
+def metered_limit(context: SupervisingContext) -> float:
+    """The plug-in's own `metered_usd`, or else the one under `[loop]`, or else METERED_USD.
+
+    The manual makes `[loop] metered_usd` the default for every turn that the daemon starts, also
+    while the loop is off. Its table is not checked then, so it may hold anything.
+    """
+    if own := context.settings.metered_usd:
+        return own
+    with contextlib.suppress(KeyError, TypeError, ValueError):
+        shared = float(context.table("loop")["metered_usd"])
+        if shared > 0:
+            return shared
+    return METERED_USD
+
+
+def metered_cap(context: SupervisingContext, run: str, billing: str) -> Ceiling | None:
     """The cap, if the run has reached it. Unless its runner says "subscription", a run is metered.
 
     It stands in for a ceiling in dollars, so one that the owner has set takes its place.
     """
     budget = context.config.budget
-    if billing == "subscription" or {budget.run_usd, budget.daily_usd, budget.weekly_usd} != {None}:
+    in_dollars = (budget.run_usd, budget.daily_usd, budget.weekly_usd)
+    if billing == "subscription" or any(ceiling is not None for ceiling in in_dollars):
         return None
     used = context.budget.spent_by_run(run).usd
-    cap = Ceiling(name="metered_usd", unit="usd", used=used, limit=limit)
+    cap = Ceiling(name="metered_usd", unit="usd", used=used, limit=metered_limit(context))
     return cap if cap.reached else None
 
 
-def note_billing(context: KitContext[Any], agent: str, billing: Billing) -> None:
+def note_billing(context: SupervisingContext, agent: str, billing: Billing) -> None:
     """Tell the owner when an agent's runs leave their subscription, and have the caps looked at."""
     key = f"billing:{agent}"
     earlier = context.store.get(key)

@@ -2,14 +2,15 @@
 
 from daemon.plugin import Context
 from sentinels.limit.continuing import Continuer
-from sentinels.limit.detector import Limit, Settings
+from sentinels.limit.detector import Limit
+from sentinels.limit.settings import Settings
 
 __all__ = ["Settings", "setup"]
 
 
-async def setup(context: Context) -> None:
+async def setup(context: Context[Settings]) -> None:
     continuer = Continuer(context)
     context.action("continue", continuer.press)
     if not context.shadow:
-        context.spawn(continuer.own_up())
+        context.spawn(continuer.report_interrupted())
     context.watch(Limit(context.settings, continuer.obstacle, lambda: context.config.zone))

@@ -3,12 +3,11 @@
 import asyncio
 import contextlib
 import os
+from dataclasses import replace
 
-from daemon.agents.billing import METERED_USD, metered_cap, note_billing
-from daemon.agents.runner import Billing
+from daemon.agents.supervised_model import RunTerms
+from daemon.agents.supervision import Supervisor
 from daemon.base.text import new_id, span
-from daemon.budget.model import Spend
-from daemon.gate.model import RunRules
 from daemon.plugin import (
     AgentRunner,
     Context,
@@ -16,22 +15,31 @@ from daemon.plugin import (
     Notice,
     Press,
     Refusal,
-    TurnRequest,
     TurnResult,
+    events,
     excerpt,
 )
 from sentinels.limit.detector import RUN_PREFIX
+from sentinels.limit.kinds import LimitContinued, LimitFinished
+from sentinels.limit.settings import Settings
 
 PROMPT = "The rate limit has passed. Continue where you left off."
 WAKE_PATIENCE = 5.0
 
-_UNDER_WAY = "limit:continuing"  # conversation to run, so that a restart loses no tap unsaid
+# The store's key for the runs that Continue has begun, by conversation.
+_UNDER_WAY = "limit:continuing"
 
 
 class Continuer:
-    def __init__(self, context: Context) -> None:
-        self._context, self._store = context, context.store
-        self._cut_short = self._under_way()
+    """Carries out a press of Continue, and tells the owner what came of it.
+
+    A press is stored until its turn is over, so that one which a restart cuts short is reported.
+    """
+
+    def __init__(self, context: Context[Settings]) -> None:
+        self._context = context
+        self._store = context.store
+        self._interrupted = self._under_way()
 
     def obstacle(self, conversation: str) -> str:
         """Why this conversation cannot be resumed from here; empty if it can."""
@@ -61,13 +69,13 @@ class Continuer:
             return f"It cannot be continued from here: {obstacle}"
         run = RUN_PREFIX + new_id()
         self._store.put(_UNDER_WAY, self._under_way() | {who.id: run})
-        context.emit("limit.continued", who.id, conversation=who.id, run=run, by=press.by)
+        context.emit(LimitContinued(run=run, by=press.by), who.id, conversation=who.id)
         self._store.after_commit(lambda: context.spawn(self._continue(who, run, press.by)))
         return f"Continuing {who.label}."
 
-    async def own_up(self) -> None:
+    async def report_interrupted(self) -> None:
         """Account for the turns that the last stop of this plug-in cut short."""
-        for conversation, run in self._cut_short.items():
+        for conversation, run in self._interrupted.items():
             with contextlib.suppress(Refusal):
                 who = self._context.conversations.get(conversation)
                 self._finish(who, run, TurnResult(failure="error", error="nightdesk was stopped"))
@@ -94,72 +102,45 @@ class Continuer:
         return moved_on or not context.inbox.has_word_from_owner(who.id)
 
     async def _resume(self, who: Conversation, run: str) -> TurnResult:
-        context, settings = self._context, self._context.settings
-        runner, budget = context.lookup(AgentRunner, who.agent), context.budget
-        billing: Billing = "unknown"
-
-        def billed(said: Billing) -> None:
-            nonlocal billing
-            billing = said
-            note_billing(context, who.agent, said)
-
-        request = TurnRequest(
-            run=run,
-            prompt=PROMPT,
-            cwd=await self._first_folder(who),
-            handle=who.session,
-            longest_hold=settings.ask_timeout,
-            on_billing=billed,
-        )
-        rules = RunRules(profile=settings.profile, ask_timeout=settings.ask_timeout)
-        release = context.gate.govern(run, rules)
-        deadline = context.now() + settings.turn_timeout
-        turn = asyncio.create_task(runner.turn(request))
-        turn.add_done_callback(lambda _: budget.changed.ring())
-        try:
-            while not turn.done():
-                ceiling = budget.check(who.agent, run=run, turn_began_at=Spend())
-                if ceiling := ceiling or metered_cap(context, run, billing, self._metered_usd()):
-                    raise Refusal(ceiling.message)
-                if context.now() >= deadline:
-                    raise Refusal(f"It took longer than {span(settings.turn_timeout)}.")
-                await budget.changed.wait(deadline)
-            return turn.result()
-        finally:
-            turn.cancel()
-            await asyncio.wait([turn])
-            release()
-
-    def _metered_usd(self) -> float:
-        """The loop's table is not checked while the loop is off, so it may hold anything."""
-        with contextlib.suppress(KeyError, TypeError, ValueError):
-            limit = self._context.settings.metered_usd or self._context.table("loop")["metered_usd"]
-            if float(limit) > 0:
-                return float(limit)
-        return METERED_USD
+        context = self._context
+        runner = context.lookup(AgentRunner, who.agent)
+        terms = RunTerms(agent=who.agent, profile=context.settings.profile)
+        cwd = await self._first_folder(who)
+        with Supervisor(context=context, run=run, terms=terms, cwd=cwd) as supervisor:
+            report = await supervisor.turn(runner, PROMPT, handle=who.session)
+        if report.outcome == "timeout":
+            raise Refusal(f"It took longer than {span(context.settings.turn_timeout)}.")
+        if report.outcome == "budget":
+            raise Refusal(report.result.error)
+        return replace(report.result, denied=tuple(report.denials))
 
     async def _first_folder(self, who: Conversation) -> str:
         """Agents file a session under the folder where it began, wherever it has moved since."""
-        names = ("conversation.started",)
-        starts = [e async for e in self._context.history(since=0, names=names, conversation=who.id)]
-        return str(starts[0].detail["cwd"]) if starts else who.cwd
+        history = self._context.history(
+            since=0, names=[events.ConversationStarted], conversation=who.id
+        )
+        starts = [event.read(events.ConversationStarted) async for event in history]
+        return starts[0].cwd if starts else who.cwd
 
     def _finish(self, who: Conversation, run: str, result: TurnResult | None) -> None:
         """With no result, the agent woke at its terminal, and the inbox has said so."""
+        outcome = (result.failure or "done") if result else "woke"
         with self._store.transaction():
-            self._store.put(_UNDER_WAY, {k: v for k, v in self._under_way().items() if v != run})
-            outcome = (result.failure or "done") if result else "woke"
-            self._context.emit(
-                "limit.finished", who.id, conversation=who.id, run=run, outcome=outcome
-            )
-            if result and result.failure != "rate-limit":  # which is a new stop, and said as one
-                denied = [f"Denied: {excerpt(call, 200)}" for call in result.denied[:5]]
-                notice = Notice(
-                    title=f"{who.label} {'did not finish' if result.failure else 'has finished'} "
-                    "the turn that you continued",
-                    text="\n".join(filter(None, [excerpt(result.error, 500), *denied])),
-                    block=excerpt(result.reply, 1500),
-                    priority="important" if result.failure else "routine",
-                    conversation=who.id,
-                )
-                self._context.notify(notice)
+            others = {key: other for key, other in self._under_way().items() if other != run}
+            self._store.put(_UNDER_WAY, others)
+            self._context.emit(LimitFinished(run=run, outcome=outcome), who.id, conversation=who.id)
+            # Another rate limit is a new stop, which the detector reports.
+            if result and result.failure != "rate-limit":
+                self._context.notify(_notice(who, result))
+
+
+def _notice(who: Conversation, result: TurnResult) -> Notice:
+    verb = "did not finish" if result.failure else "has finished"
+    denied = [f"Denied: {excerpt(call, 200)}" for call in result.denied[:5]]
+    return Notice(
+        title=f"{who.label} {verb} the turn that you continued",
+        text="\n".join(filter(None, [excerpt(result.error, 500), *denied])),
+        block=excerpt(result.reply, 1500),
+        priority="important" if result.failure else "routine",
+        conversation=who.id,
+    )

@@ -4,29 +4,23 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 
-from pydantic import Field
-
 from daemon.base.text import span
-from daemon.config.model import Profile
-from daemon.plugin import Button, Event, Finding, PositiveDuration, Table
+from daemon.plugin import Button, Event, Finding
+from daemon.plugin import events as kinds
+from sentinels.limit.settings import Settings
 
 RUN_PREFIX = "limit-"  # of the runs that Continue starts
 OWN_RESTART = 600  # how long after the reset an agent is given to continue by itself
 STALE = 12 * 3600  # after the reset, nothing more is said
+LONGEST_INTERVAL = 60.0
 
 _LEFT_ON_PURPOSE = ("clear", "prompt_input_exit", "logout")
 
 
-class Settings(Table):
-    retry_after: PositiveDuration = 300  # where the agent names no reset time
-    profile: Profile = "read"
-    turn_timeout: PositiveDuration = 3600
-    ask_timeout: PositiveDuration = 1800
-    metered_usd: float | None = Field(default=None, gt=0)  # default: as under [loop]
-
-
 @dataclass(frozen=True, kw_only=True)
 class Stop:
+    """A turn that a rate limit has ended."""
+
     label: str
     turn: int
     at: float
@@ -35,7 +29,12 @@ class Stop:
 
 
 class Limit:
-    events = ("turn.started", "turn.ended", "conversation.ended", "quota.read")
+    """Gives two findings for each stop: when the limit resets, and after that the offer to go on.
+
+    `obstacle` says why a conversation cannot be continued from here, and is empty if it can.
+    """
+
+    events = (kinds.TurnStarted, kinds.TurnEnded, kinds.ConversationEnded, kinds.QuotaRead)
     lookback = 8 * 86400.0
 
     def __init__(
@@ -44,50 +43,51 @@ class Limit:
         obstacle: Callable[[str], str] = lambda _: "",
         zone: Callable[[], tzinfo | None] = lambda: None,
     ) -> None:
-        self._retry_after, self._obstacle, self._zone = settings.retry_after, obstacle, zone
-        self._stops: dict[str, Stop] = {}
+        self._retry_after = settings.retry_after
+        self._obstacle = obstacle
+        self._zone = zone
+        self._stops: dict[str, Stop] = {}  # by conversation
         self._agents: dict[str, str] = {}  # of the conversations that are in a turn
-        self._full_until: dict[str | None, float] = {}  # by agent
-        self.interval = 60.0
+        self._full_until: dict[str | None, float] = {}  # by agent: when its spent quota resets
+        self.interval = LONGEST_INTERVAL
 
     def see(self, event: Event) -> bool:
-        who, detail = event.conversation or "", event.detail
-        if event.event == "quota.read":
-            if detail["percent"] >= 100:
+        if quota := event.of(kinds.QuotaRead):
+            if quota.percent >= 100:
                 known = self._full_until.get(event.subject, 0)
-                self._full_until[event.subject] = max(known, detail["resetsAt"])
+                self._full_until[event.subject] = max(known, quota.resets_at or 0)
             return False
-        stop = self._stops.pop(who, None)
+        who = event.conversation or ""
+        earlier_stop = self._stops.pop(who, None)
         agent = self._agents.pop(who, "")
-        if event.event == "turn.started":
-            self._agents[who] = detail["agent"]
-        elif event.event == "conversation.ended":
-            if stop and detail["reason"] not in _LEFT_ON_PURPOSE:
-                self._stops[who] = replace(stop, continues_itself=False)
-        # Whoever else drives a run waits for the reset itself.
-        elif detail["failure"] == "rate-limit" and (detail["run"] or RUN_PREFIX).startswith(
-            RUN_PREFIX
-        ):
+        if started := event.of(kinds.TurnStarted):
+            self._agents[who] = started.agent
+        elif left := event.of(kinds.ConversationEnded):
+            if earlier_stop and left.reason not in _LEFT_ON_PURPOSE:
+                self._stops[who] = replace(earlier_stop, continues_itself=False)
+        elif (ended := event.of(kinds.TurnEnded)) and _is_ours_to_report(ended):
             full_until = self._full_until.get(agent, 0)
             self._stops[who] = Stop(
-                label=detail["label"],
-                turn=detail["turn"],
+                label=ended.label,
+                turn=ended.turn,
                 at=event.ts,
-                resets_at=detail["resetsAt"] or (full_until if full_until > event.ts else None),
-                continues_itself=detail["continuesItself"],
+                resets_at=ended.resets_at or (full_until if full_until > event.ts else None),
+                continues_itself=ended.continues_itself,
             )
-        return bool(stop) or who in self._stops
+        return earlier_stop is not None or who in self._stops
 
     def findings(self, now: float) -> Iterator[Finding]:
         self._stops = {who: s for who, s in self._stops.items() if now < self._due(s) + STALE}
+        # Look again just when the next offer is due.
         waits = [due - now for due in map(self._due, self._stops.values()) if due > now]
-        self.interval = max(min([60.0, *waits]), 0.1)
+        self.interval = max(min([LONGEST_INTERVAL, *waits]), 0.1)
         for who, stop in self._stops.items():
             yield self._stopped(who, stop, now) if now < self._due(stop) else self._offer(who, stop)
 
     def _due(self, stop: Stop) -> float:
+        """When Continue is offered."""
         reset = stop.resets_at or stop.at + self._retry_after
-        return reset + OWN_RESTART * stop.continues_itself
+        return reset + OWN_RESTART if stop.continues_itself else reset
 
     def _stopped(self, who: str, stop: Stop, now: float) -> Finding:
         when = "The agent does not say when it resets."
@@ -119,3 +119,9 @@ class Limit:
             buttons=() if obstacle else (Button("Continue", "continue", f"{who}:{stop.turn}"),),
             detail={"stage": "reset", "resetsAt": stop.resets_at},
         )
+
+
+def _is_ours_to_report(ended: kinds.TurnEnded) -> bool:
+    """Whoever else drives a run waits for the reset itself."""
+    driven_by_another = bool(ended.run) and not ended.run.startswith(RUN_PREFIX)
+    return ended.failure == "rate-limit" and not driven_by_another

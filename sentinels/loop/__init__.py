@@ -6,14 +6,15 @@ from sentinels.loop.settings import Settings
 __all__ = ["Settings", "setup"]
 
 
-async def setup(context: Context) -> None:
+async def setup(context: Context[Settings]) -> None:
     # Imported here, so that `nightdesk loop` and `config check` load none of it.
     from sentinels.loop import chat, jobs, routes
     from sentinels.loop.driver import Driver
 
     context.keep_running_on_new_settings()
     driver = Driver(context)
-    for part in (routes, chat, jobs):
-        part.register(context, driver)
+    routes.register(context, driver)
+    chat.register(context, driver)
+    jobs.register(context, driver)
     if not context.shadow:
         await driver.open()

@@ -22,6 +22,7 @@ async def awake(wanted: bool) -> AsyncIterator[None]:
     """A system that refuses may sleep as before, and the run goes on when it wakes."""
     async with contextlib.AsyncExitStack() as stack:
         if wanted and (program := _inhibitor()):
+            # The inhibitor holds for as long as `cat` waits on its input, which is this block.
             holder = spawn([*program, "cat"], cwd="/", env=base_environment(), stdin=PIPE)
             await stack.enter_async_context(holder)
         yield

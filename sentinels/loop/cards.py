@@ -15,34 +15,35 @@ _PAUSES = {
 }
 
 
-def key(run: Run) -> str:
-    return f"loop:{run.id}"
-
-
 def doing(run: Run, zone: tzinfo) -> str:
     if run.ending:
         return run.ending.reason
     if run.status == "paused":
-        when = run.resumes_at and datetime.fromtimestamp(run.resumes_at, zone)
-        return f"paused{f' until {when:%a %H:%M}' if when else ''}: {_PAUSES[run.paused_for]}"
+        why = _PAUSES[run.paused_for]
+        if run.resumes_at:
+            return f"paused until {datetime.fromtimestamp(run.resumes_at, zone):%a %H:%M}: {why}"
+        return f"paused: {why}"
     if run.phase == "prepare":
         return "preparing"
-    return f"turn {run.turns + (run.phase != 'judge')} of {run.order.max_turns}"
+    # A turn that is being judged has been counted already.
+    number = run.turns if run.phase == "judge" else run.turns + 1
+    return f"turn {number} of {run.order.max_turns}"
+
+
+def count_turns(turns: int) -> str:
+    return "1 turn" if turns == 1 else f"{turns} turns"
 
 
 def line(run: Run, usd: float, zone: tzinfo) -> str:
-    goal = excerpt(" ".join(run.order.goal.split()), 60)
-    return f"{run.id} {run.label}: {doing(run, zone)}, ${usd:.2f}: {goal}"
+    return f"{run.id} {run.label}: {doing(run, zone)}, ${usd:.2f}: {run.order.title}"
 
 
 def progress(run: Run, turns: Sequence[Turn], usd: float, zone: tzinfo) -> Notice:
     lines = [excerpt(run.order.goal, 300), f"Spent ${usd:.2f}"]
-    for turn in turns[-1:]:
-        check = turn.check and f" (the check {'passes' if turn.check.passed else 'fails'})"
-        said = turn.error or turn.reply.replace(run.marker, "").strip()
-        lines.append(f"Turn {turn.number}{check or ''}: {excerpt(said, 400) or 'no reply'}")
+    if turns:
+        lines.append(_turn_line(run, turns[-1]))
     return Notice(
-        key=key(run),
+        key=f"loop:{run.id}",
         title=f"Loop {run.id} · {run.label}: {doing(run, zone)}",
         text="\n".join([*lines, *denials(run)]),
         footer="" if run.ending else "Reply to steer the next turn.",
@@ -52,10 +53,18 @@ def progress(run: Run, turns: Sequence[Turn], usd: float, zone: tzinfo) -> Notic
     )
 
 
+def _turn_line(run: Run, turn: Turn) -> str:
+    heading = f"Turn {turn.number}"
+    if turn.check:
+        heading += " (the check passes)" if turn.check.passed else " (the check fails)"
+    said = turn.error or run.without_marker(turn.reply)
+    return f"{heading}: {excerpt(said, 400) or 'no reply'}"
+
+
 def last_message(run: Run, turns: Sequence[Turn], usd: float) -> Notice:
     assert run.ending
     reason = run.ending.reason
-    figures = [f"{run.turns} turn{'s' * (run.turns != 1)}", f"${usd:.2f}", run.diffstat]
+    figures = [count_turns(run.turns), f"${usd:.2f}", run.diffstat]
     lines = [
         excerpt(run.order.goal, 300),
         " · ".join(filter(None, figures)),
@@ -65,10 +74,13 @@ def last_message(run: Run, turns: Sequence[Turn], usd: float) -> Notice:
         *(f"Your reply never reached the agent: {excerpt(words, 200)}" for words in run.steering),
     ]
     check = turns[-1].check if turns else None
-    reply = turns[-1].reply.replace(run.marker, "").strip() if turns else ""
+    reply = run.without_marker(turns[-1].reply) if turns else ""
     expected = reason in ("done", "cancelled") and not run.denied
+    title = f"Loop {run.id} · {run.label} ended: {reason}"
+    if run.denied:
+        title += ", with denials"
     return Notice(
-        title=f"Loop {run.id} · {run.label} ended: {reason}{', with denials' * bool(run.denied)}",
+        title=title,
         text="\n".join(filter(None, lines)),
         block=check.output[-1000:] if check and not check.passed else excerpt(reply, 1000),
         footer=f"nightdesk loop show {run.id}",

@@ -10,7 +10,8 @@ from pydantic import ValidationError
 
 from daemon.plugin import AgentRunner, Button, ChatCommand, Context, Invalid, Notice, Press
 from sentinels.loop.driver import Driver
-from sentinels.loop.orders import Wish, order_for
+from sentinels.loop.orders import RunRequest, order_for_owner
+from sentinels.loop.settings import Settings
 
 USAGE = """\
 To start a run: /loop [AGENT] PROJECT GOAL
@@ -21,67 +22,89 @@ usd: 5
 worktree: yes
 Also model, profile and setup. To stop one: /loop stop ID"""
 
-RECENT = 30 * 86400
+RECENT = 30 * 86400  # how long a project stays known by its name
 
 _OPTION = re.compile(r"^(check|setup|model|profile|turns|usd|worktree): *(.*)$\n?", re.I | re.M)
 _FIELDS = {"turns": "max_turns", "usd": "max_usd"}
 _FIRST_WORD = re.compile(r"""\s*(?:["“]([^"”]+)["”]|(\S*))(.*)""", re.DOTALL)
 
 
-def read_wish(
+def read_request(
     text: str, agents: Collection[str], projects: Collection[str], agent: str, cwd: str
-) -> Wish:
+) -> RunRequest:
     """`agent` and `cwd` are what holds where the text names none."""
-    values: dict[str, Any] = {
-        _FIELDS.get(name.lower(), name.lower()): value.strip()
-        for name, value in _OPTION.findall(text)
-    }
-    if "max_usd" in values:
-        values["max_usd"] = values["max_usd"].strip("$ ")
+    options = _read_options(text)
     text = _OPTION.sub("", text)
-    word, rest = _split(text)
+
+    word, rest = _split_first_word(text)
+    # "claude" will do for claude-code.
     if named := [name for name in agents if word.lower() in (name, name.partition("-")[0])]:
-        agent, text = named[0], rest
-        word, rest = _split(text)
+        agent = named[0]
+        text = rest
+
+    word, rest = _split_first_word(text)
     alike = sorted({path for path in projects if os.path.basename(path).lower() == word.lower()})
     if len(alike) > 1:
         raise Invalid(f"Which {word}? Give its path: {', '.join(alike)}")
     if alike or word.startswith(("/", "~")):
-        cwd, text = alike[0] if alike else word, rest
+        cwd = alike[0] if alike else word
+        text = rest
     if not cwd:
         known = ", ".join(sorted({os.path.basename(path) for path in projects})[:20]) or "none yet"
         raise Invalid(f"In which project? Known by name: {known}.\n\n{USAGE}")
     try:
-        return Wish(goal=text, agent=agent, cwd=cwd, **values)
+        return RunRequest(goal=text, agent=agent, cwd=cwd, **options)
     except ValidationError as error:
         raise Invalid("; ".join(f"{p['loc'][0]}: {p['msg']}" for p in error.errors())) from None
 
 
-def _split(text: str) -> tuple[str, str]:
+def _read_options(text: str) -> dict[str, Any]:
+    """The option lines, by the names of the request's fields."""
+    options = {
+        _FIELDS.get(name.lower(), name.lower()): value.strip()
+        for name, value in _OPTION.findall(text)
+    }
+    if "max_usd" in options:
+        options["max_usd"] = options["max_usd"].strip("$ ")
+    return options
+
+
+def _split_first_word(text: str) -> tuple[str, str]:
     quoted, bare, rest = _FIRST_WORD.findall(text)[0]
     return quoted or bare, rest
 
 
 @dataclass
 class Chat:
-    context: Context
+    """What the owner can do with runs from the phone."""
+
+    context: Context[Settings]
     driver: Driver
 
     def command(self, command: ChatCommand) -> Notice | str | Awaitable[None]:
-        context, words = self.context, command.arguments.lower().split()
+        words = command.arguments.lower().split()
         if words in ([], ["list"], ["help"], ["status"], ["stop"]):
             return self._overview()
         if words[0] == "stop" and len(words) == 2:
             return self.stop(Press(id=words[1], by=command.by))
-        known = [who.project for who in context.conversations.seen_since(context.now() - RECENT)]
-        known += [run.project for run in self.driver.records.latest()]
-        projects = {path for path in set(known) if os.path.isdir(path)}
-        agents, settings = context.providers(AgentRunner), context.settings
-        wish = read_wish(command.arguments, agents, projects, settings.agent, settings.cwd)
-        return self._start(wish)
+        settings = self.context.settings
+        request = read_request(
+            command.arguments,
+            agents=self.context.providers(AgentRunner),
+            projects=self._known_projects(),
+            agent=settings.agent,
+            cwd=settings.cwd,
+        )
+        return self._start(request)
 
-    async def _start(self, wish: Wish) -> None:
-        await self.driver.start(replace(order_for(self.context, wish), from_chat=True))
+    def _known_projects(self) -> set[str]:
+        recent = self.context.conversations.seen_since(self.context.now() - RECENT)
+        known = {who.project for who in recent}
+        known |= {run.project for run in self.driver.records.latest()}
+        return {path for path in known if os.path.isdir(path)}
+
+    async def _start(self, request: RunRequest) -> None:
+        await self.driver.start(replace(order_for_owner(self.context, request), from_chat=True))
 
     def _overview(self) -> Notice:
         runs = self.driver.records.unfinished()
@@ -101,7 +124,7 @@ class Chat:
         return f"Run {run.id} gets this with its next turn."
 
 
-def register(context: Context, driver: Driver) -> None:
+def register(context: Context[Settings], driver: Driver) -> None:
     if not context.shadow:
         chat = Chat(context, driver)
         context.chat_command("loop", "Start, list or stop a run that works a goal", chat.command)

@@ -5,21 +5,18 @@ import hashlib
 import os
 import shutil
 import stat
-import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 
-from daemon.base.masking import mask
 from daemon.base.text import fingerprint
-from daemon.execution.git import git
+from daemon.execution.git import Changes, changes_between, git_output
 from daemon.plugin import Invalid, Refusal
 from sentinels.loop.model import Baseline
 
-LONGEST_DIFF = 2**20
 MOST_FILES = 20_000
-MOST_HASHED = 8 * 2**20
+MOST_HASHED = 8 * 2**20  # bytes in one snapshot
 MOST_UNTRACKED = 2000
 PATIENCE = 600.0
 
@@ -29,17 +26,14 @@ _AUTHOR = {
     for role in ("AUTHOR", "COMMITTER")
     for part, value in (("NAME", "nightdesk"), ("EMAIL", "nightdesk@localhost"))
 }
+# How many fields precede the path in `git status --porcelain=v2`, by the entry's first letter:
+# changed, unmerged, untracked.
+_FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
 
 
 def _git(cwd: str, *words: str, env: Mapping[str, str] = {}, accept: int = 0) -> str:
     """Its output. Raises Refusal if it exits above `accept`."""
-    try:
-        done = git(cwd, *words, env={**_AUTHOR, **env}, timeout=PATIENCE)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise Refusal(f"git {words[0]} gave no answer: {error}") from None
-    if not 0 <= done.returncode <= accept:
-        raise Refusal(f"git {words[0]} failed: {mask(done.stderr).strip()[-1000:]}")
-    return done.stdout.removesuffix("\n")
+    return git_output(cwd, *words, env={**_AUTHOR, **env}, ok=range(accept + 1), timeout=PATIENCE)
 
 
 def repository(cwd: str) -> str:
@@ -87,18 +81,11 @@ def commit(base: Baseline, message: str) -> None:
     _git(base.root, "commit", "--quiet", "--no-verify", "--message", message, accept=1)
 
 
-def changes(base: Baseline) -> tuple[str, str]:
-    """The diffstat and the diff since the baseline, new files included."""
+def changes(base: Baseline) -> Changes:
+    """What has changed since the baseline, new files included."""
     with _spare_index(base.root) as env:
         _add(base, "--intent-to-add", env)
-        summary = _git(base.root, "diff", "--shortstat", base.tree, "--", env=env)
-        patch = Path(env["GIT_INDEX_FILE"]).with_name("patch")
-        _git(base.root, "diff", "--no-color", f"--output={patch}", base.tree, "--", env=env)
-        with patch.open("rb") as file:
-            diff = file.read(LONGEST_DIFF).decode(errors="replace")
-            if file.read(1):
-                diff = diff.rpartition("\n")[0] + "\n[The rest is left out: the limit is 1 MiB.]\n"
-    return summary.strip() or "no changes", mask(diff)
+        return changes_between(base.root, base.tree, env=env, timeout=PATIENCE)
 
 
 def _add(base: Baseline, how: str, env: Mapping[str, str] = {}) -> None:
@@ -129,15 +116,16 @@ def _dirty(root: str) -> Iterator[object]:
     allowance = MOST_HASHED
     for line in _git(root, "status", *options).split("\0"):
         yield line
-        if fields := {"1": 8, "u": 10, "?": 1}.get(line[:1]):
+        if fields := _FIELDS_BEFORE_PATH.get(line[:1]):
             path = os.path.join(root, line.split(" ", fields)[-1])
-            size, _ = mark = _stamp(path)
+            size, modified = _stamp(path)
             allowance -= max(size, 4096)
-            # Writing the same content again is no change.
-            yield _digest(path) if size > 0 and allowance > 0 else mark
+            # By content while the allowance lasts, so that writing it again is no change.
+            yield _digest(path) if size > 0 and allowance > 0 else (size, modified)
 
 
 def _stamp(path: str) -> tuple[int, int]:
+    """Its size, which is 0 for all but a regular file, and when it was modified."""
     try:
         found = os.lstat(path)
     except OSError:

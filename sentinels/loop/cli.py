@@ -16,6 +16,7 @@ from daemon.cli import output
 from daemon.cli.output import complain, local_time, say, table
 from daemon.config.model import Profile
 from daemon.plugin import Client, Invalid, Local
+from sentinels.loop.cards import count_turns
 
 POLL = 0.5
 RESTART_PATIENCE = 60.0
@@ -85,14 +86,7 @@ def list_(*, json: bool = False) -> None:
     """List the runs, newest first."""
     reply = Client.owner().get("/loop/runs")
     header = ("run", "started", "agent", "state", "turns", "cost", "goal")
-    rows = [
-        (
-            *(run["runId"], local_time(run["started"]), run["agent"]),
-            *(run["stopReason"] or run["status"], run["turns"], f"${run['costUsd']:.2f}"),
-            shorten(run["goal"], 50),
-        )
-        for run in reply["runs"]
-    ]
+    rows = [_row(run) for run in reply["runs"]]
     output.show(reply, json, *(table(header, rows) if rows else ["No runs yet."]))
 
 
@@ -134,20 +128,36 @@ def _path(run: str) -> str:
     return f"/loop/runs/{segment(run)}"
 
 
+def _row(run: dict[str, Any]) -> tuple[object, ...]:
+    return (
+        run["runId"],
+        local_time(run["started"]),
+        run["agent"],
+        run["stopReason"] or run["status"],
+        run["turns"],
+        f"${run['costUsd']:.2f}",
+        shorten(run["goal"], 50),
+    )
+
+
 def _follow(run_id: str, json: bool) -> int:
-    run, shown, doing = Client.owner().get(_path(run_id)), 0, ""
+    run = Client.owner().get(_path(run_id))
+    turns_shown = 0
+    doing = ""
     lines = _heading(run)
     try:
         while True:
-            lines += [line for turn in run["history"][shown:] for line in _turn(turn)]
+            lines += [line for turn in run["history"][turns_shown:] for line in _turn(turn)]
             if run["status"] == "ended":
                 output.show(run, json, *lines, *_summary(run))
-                return int(run["stopReason"] != "done")
+                return 0 if run["stopReason"] == "done" else 1
             if run["doing"] != doing:
                 lines.append(f"… {run['doing']}")
             if lines and not json:
                 say(*lines)
-            lines, shown, doing = [], len(run["history"]), run["doing"]
+            lines = []
+            turns_shown = len(run["history"])
+            doing = run["doing"]
             run = _poll(run_id)
     except KeyboardInterrupt:
         complain(f"the run goes on; `nightdesk loop stop {run_id}` stops it")
@@ -176,7 +186,8 @@ def _turn(turn: dict[str, Any]) -> list[str]:
     check = turn["check"]
     facts = [turn["outcome"], span(turn["seconds"]), f"${turn['costUsd']:.2f}"]
     facts.append("files changed" if turn["changed"] else "no file changed")
-    facts += [f"the check {'passes' if check['passed'] else 'fails'}"] if check else []
+    if check:
+        facts.append("the check passes" if check["passed"] else "the check fails")
     said = [*shorten(turn["reply"], 600).splitlines(), *(turn["error"] or "").splitlines()]
     if check and not check["passed"]:
         said += [f"| {line}" for line in check["output"].splitlines()[-5:]]
@@ -185,12 +196,13 @@ def _turn(turn: dict[str, Any]) -> list[str]:
 
 def _summary(run: dict[str, Any]) -> list[str]:
     state = f"Ended: {run['stopReason']}" if run["stopReason"] else f"Now: {run['doing']}"
-    turns = f"{run['turns']} turn{'s' * (run['turns'] != 1)}"
+    turns = count_turns(run["turns"])
     figures = [state, turns, f"${run['costUsd']:.2f} (billing: {run['billing']})", run["diffstat"]]
     lines = [" · ".join(filter(None, figures)), run["stopDetail"]]
     lines += [f"Denied: {call}" for call in run["denied"]]
     if run["branch"] and run["stopReason"]:
-        git, branch = f"git -C {shlex.quote(run['project'])}", run["branch"]
+        git = f"git -C {shlex.quote(run['project'])}"
+        branch = run["branch"]
         remove = f"{git} worktree remove --force {shlex.quote(run['worktree'])}"
         lines += [
             f"Read:  nightdesk loop show {run['runId']} --diff",

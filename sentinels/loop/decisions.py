@@ -1,10 +1,10 @@
 """Whether a run goes on, waits or ends. What a file or a reply says of limits decides nothing."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from daemon.plugin import Event, TurnResult
+from daemon.plugin import Event, TurnResult, events
 from sentinels.loop.model import Ending, Run, Turn
 
 STEP_BACK_AT = 3  # turns in a row that changed nothing
@@ -13,11 +13,22 @@ MOST_ERRORS = 3  # turns in a row
 MOST_RETRIES = 10
 LONGEST_RETRY_WAIT = 300.0
 LONGEST_LIMIT_WAIT = 3600.0
-MOST_DENIED = 100
+
+# What `was_switched_off` reads. The last three show that a daemon has got past its start-up.
+LIFECYCLE = (
+    events.DaemonStarted,
+    events.PluginStarted,
+    events.PluginFailed,
+    events.DaemonStopped,
+    events.ConfigReloaded,
+    events.FlagSet,
+)
 
 
 @dataclass(frozen=True)
 class Wait:
+    """A pause, after which the same turn is taken again."""
+
     until: float
     why: str
 
@@ -61,12 +72,13 @@ def setback(
 
 def after_turn(run: Run, turns: Sequence[Turn]) -> Ending | None:
     """`turns` ends with the one just judged, and holds the last STALLED_AT at least."""
-    order, turn = run.order, turns[-1]
+    order = run.order
+    turn = turns[-1]
     last = turn.number >= order.max_turns
-    met = turn.check.passed if turn.check else turn.claims_done or order.once
+    met = turn.check.passed if turn.check else (turn.claims_done or order.once)
     # A word from the owner that the agent has not heard yet is worth one more turn.
-    owed = run.steering and run.handle and not last
-    if turn.outcome == "finished" and met and not owed:
+    turn_owed = run.steering and run.handle and not last
+    if turn.outcome == "finished" and met and not turn_owed:
         return Ending("done")
     if turn.outcome == "budget":
         return Ending("budget-halt", turn.error)
@@ -84,22 +96,15 @@ def after_turn(run: Run, turns: Sequence[Turn]) -> Ending | None:
     return None
 
 
-def with_refusal(known: Mapping[str, str], call: str, why: str = "") -> Mapping[str, str]:
-    """The gate and the agent both report a refusal, each in its own words. List it once."""
-    call = " ".join(call.split())
-    if len(known) >= MOST_DENIED or (not why and any(other[:60] in call for other in known)):
-        return known
-    return {**known, call: why or "reported by the agent"}
-
-
-def was_switched_off(events: Iterable[Event], plugin: str) -> bool:
+def was_switched_off(lifecycle: Iterable[Event], plugin: str) -> bool:
     """Whether a daemon has run without the driver, which then could not stop its runs itself."""
-    absent = False
-    for event in events:
-        if event.event == "daemon.started":
-            absent = True
-        elif event.event.startswith("plugin."):
-            absent &= event.subject != plugin or event.shadow
-        elif absent:
+    driver_missing = False
+    for event in lifecycle:
+        if event.is_a(events.DaemonStarted):
+            driver_missing = True
+        elif event.is_a(events.PluginStarted, events.PluginFailed):
+            if event.subject == plugin and not event.shadow:
+                driver_missing = False
+        elif driver_missing:
             return True
     return False

@@ -4,30 +4,32 @@ import asyncio
 import os
 from pathlib import Path
 
+from daemon.agents.supervised_tasks import cancel_and_wait
 from daemon.base.clock import Bell
 from daemon.base.text import new_id
 from daemon.conversations.model import find_project
-from daemon.plugin import Context, Disabled, Event, Invalid, Reason, Refusal, excerpt
+from daemon.plugin import Context, Disabled, Event, Invalid, Reason, Refusal, events, excerpt
 from sentinels.loop import cards, checkout, decisions
 from sentinels.loop.journal import Journal
 from sentinels.loop.model import Ending, Order, Run
-from sentinels.loop.preparation import discard, prepare
+from sentinels.loop.preparation import Prepared, discard, prepare
 from sentinels.loop.records import Records
-from sentinels.loop.tasks import outlast
+from sentinels.loop.settings import Settings
 from sentinels.loop.worker import Worker
 
 ADMISSION_PATIENCE = 0.75  # a check that cannot run has nearly always said so by then
 STOP_PATIENCE = 15.0
 MOST_STEERING = 20
 
-_LIFECYCLE = (
-    "daemon.started", "daemon.stopped", "plugin.started", "plugin.failed", "config.reloaded",
-    "flag.set",
-)  # fmt: skip
-
 
 class Driver:
-    def __init__(self, context: Context) -> None:
+    """Owns a `Worker` for each unfinished run. Routes, the chat and jobs all go through it.
+
+    It has `max_concurrent` places. A run holds one from its admission to its end, also while it
+    is paused. A job's prompt needs none.
+    """
+
+    def __init__(self, context: Context[Settings]) -> None:
         self._context = context
         self.records = Records(context)
         self.journal = Journal(context, self.records)
@@ -40,26 +42,24 @@ class Driver:
         self.records.forget(context.now() - context.config.logs.retention)
         unfinished = self.records.unfinished()
         for run in unfinished:
-            events = [e async for e in context.history(since=run.started, names=_LIFECYCLE)]
-            if not run.ending and decisions.was_switched_off(events, context.name):
-                self.records.change(run.id, ending=Ending("cancelled", "The loop's flag went off."))
+            history = context.history(since=run.started, names=decisions.LIFECYCLE)
+            if decisions.was_switched_off([event async for event in history], context.name):
+                self.records.end(run.id, Ending("cancelled", "The loop's flag went off."))
         for run in unfinished:
-            self._employ(run, Worker(context, self.records, self.journal, run.id))
-        context.subscribe(self._on_stop, "desk.stopped", "conversation.halted")
-        context.subscribe(
-            self._on_call, "call.started", "approval.requested", "approval.decided",
-            "approval.expired", "approval.cancelled",
-        )  # fmt: skip
-        context.status_section("loop", self._section, lambda: [f"Loop {x}" for x in self.lines()])
+            self._start_worker(run)
+        context.subscribe(self._on_stop_all, events.DeskStopped)
+        context.subscribe(self._on_halt, events.ConversationHalted)
+        context.status_section("loop", self._status_json, self._status_lines)
         context.on_unload(self._unload)
 
     @property
     def full(self) -> bool:
-        return bool(len(self._places) >= self._context.settings.max_concurrent)
+        return len(self._places) >= self._context.settings.max_concurrent
 
     async def start(self, order: Order) -> Run:
         """Raises Invalid, Disabled, or a Refusal with the code AT_CAPACITY or BUDGET."""
-        context, run_id = self._context, new_id()
+        context = self._context
+        run_id = new_id()
         if self.full and not order.once:
             busy = ", ".join(sorted(self._places))
             message = f"the driver is full (max_concurrent under [loop]); it is working on {busy}"
@@ -75,7 +75,7 @@ class Driver:
             if ceiling:
                 raise Refusal(ceiling.message, code="BUDGET")
             if context.shadow:
-                self.journal.announce(run.id, order, run.project, run.branch)
+                self.journal.announce(run)
                 raise Disabled("loop is in shadow: it has logged this run, and starts none")
             await self._admit(run)
             return run
@@ -84,7 +84,9 @@ class Driver:
                 self._release(run_id)
 
     async def _plan(self, run_id: str, order: Order) -> Run:
-        project, workdir, worktree = find_project(order.cwd) or order.cwd, order.cwd, None
+        project = find_project(order.cwd) or order.cwd
+        workdir = order.cwd
+        worktree = None
         if order.worktree:
             project = await asyncio.to_thread(checkout.repository, order.cwd)
             folder = self._context.home.workspace.resolve() / "worktrees"
@@ -96,12 +98,13 @@ class Driver:
             project=project,
             workdir=workdir,
             worktree=worktree,
-            branch=worktree and f"nightdesk/{run_id}",
+            branch=f"nightdesk/{run_id}" if worktree else None,
             marker=f"NIGHTDESK-DONE-{new_id(10)}",
             started=self._context.now(),
         )
 
     async def _admit(self, run: Run) -> None:
+        """Begin to prepare the run, and refuse it if that fails at once."""
         context = self._context
         preparing = context.spawn(prepare(context, run))
         try:
@@ -112,13 +115,13 @@ class Driver:
                 raise Invalid(preparing.result().problem)
             self.journal.started(run)
         except BaseException:
-            preparing.cancel()
-            await outlast(preparing)
+            await cancel_and_wait(preparing)
             await discard(run)
             raise
-        self._employ(run, Worker(context, self.records, self.journal, run.id, preparing))
+        self._start_worker(run, preparing)
 
-    def _employ(self, run: Run, worker: Worker) -> None:
+    def _start_worker(self, run: Run, preparing: asyncio.Task[Prepared] | None = None) -> None:
+        worker = Worker(self._context, self.records, self.journal, run, preparing)
         self._workers[run.id] = worker
         if not run.order.once:
             self._places.add(run.id)
@@ -131,7 +134,8 @@ class Driver:
 
     def stop(self, run_id: str, why: str) -> Run:
         """The stop is stored, so it holds even if the daemon dies before the run has ended."""
-        run, store = self.records.get(run_id), self._context.store
+        run = self.records.get(run_id)
+        store = self._context.store
         if not run.ending:
             with store.transaction(durable=True):
                 run = self.records.change(run.id, ending=Ending("cancelled", why))
@@ -146,7 +150,8 @@ class Driver:
         return self.records.get(run_id)
 
     def steer(self, run_id: str, words: str, by: str) -> Run:
-        run, words = self.records.get(run_id), words.strip()
+        run = self.records.get(run_id)
+        words = words.strip()
         if run.ending:
             raise Refusal(f"Run {run.id} has ended, so the agent does not get this.", code="ENDED")
         if not words or "\0" in words:
@@ -154,40 +159,32 @@ class Driver:
         if len(run.steering) >= MOST_STEERING:
             raise Refusal(f"{MOST_STEERING} messages already wait for the next turn.")
         with self._context.store.transaction(durable=True):
-            self._context.emit("loop.steered", run.id, by=by, text=excerpt(words, 500))
+            self._context.emit(events.LoopSteered(by=by, text=excerpt(words, 500)), run.id)
             return self.records.change(run.id, steering=(*run.steering, words))
 
     def lines(self) -> list[str]:
         zone = self._context.config.zone
         return [cards.line(r, self.journal.cost(r), zone) for r in self.records.unfinished()]
 
-    def _section(self) -> dict[str, object]:
+    def _status_lines(self) -> list[str]:
+        return [f"Loop {line}" for line in self.lines()]
+
+    def _status_json(self) -> dict[str, object]:
         runs = [
             {"runId": r.id, "status": r.status, "turns": r.turns, "costUsd": self.journal.cost(r)}
             for r in self.records.unfinished()
         ]
         return {"runs": runs, "maxConcurrent": self._context.settings.max_concurrent}
 
-    def _on_stop(self, event: Event) -> None:
+    def _on_stop_all(self, event: Event) -> None:
+        by = event.read(events.DeskStopped).by
         for run_id in list(self._workers):
-            if event.event == "desk.stopped" or event.detail["run"] == run_id:
-                self.stop(run_id, f"Stopped by {event.detail['by']}.")
+            self.stop(run_id, f"Stopped by {by}.")
 
-    def _on_call(self, event: Event) -> None:
-        detail, why = event.detail, ""
-        if not (worker := self._workers.get(detail.get("run", ""))):
-            return
-        if event.event == "call.started":
-            why = f"policy: {detail['reason']}" if detail["verdict"] == "deny" else ""
-        elif event.after == "pending":
-            worker.asking.add(event.subject)
-        else:
-            worker.asking.discard(event.subject)
-            refusals = {"denied": f"denied by {detail['by']}", "expired": "nobody answered in time"}
-            why = refusals.get(event.after or "", "")
-        if why:
-            known, call = self.records.get(detail["run"]).refused, excerpt(detail["summary"], 300)
-            self.journal.change(detail["run"], refused=decisions.with_refusal(known, call, why))
+    def _on_halt(self, event: Event) -> None:
+        halted = event.read(events.ConversationHalted)
+        if halted.run in self._workers:
+            self.stop(halted.run, f"Stopped by {halted.by}.")
 
     async def _unload(self, reason: Reason) -> None:
         self.changed.ring()

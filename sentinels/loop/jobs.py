@@ -9,15 +9,18 @@ from daemon.base.text import fingerprint
 from daemon.plugin import Context, JobAction, JobOrder, JobResult, Refusal
 from sentinels.loop import cards, prompts
 from sentinels.loop.driver import STOP_PATIENCE, Driver
-from sentinels.loop.model import Order, Run, Turn
-from sentinels.loop.orders import Wish, order_for
+from sentinels.loop.model import Run, Turn
+from sentinels.loop.orders import order_for_job
+from sentinels.loop.settings import Settings
 
 
 @dataclass
 class Action:
-    context: Context
+    """Performs a job as a run, waits for its end, and words that as the job's result."""
+
+    context: Context[Settings]
     driver: Driver
-    queue: asyncio.Lock | None  # a goal waits its turn here. A prompt takes no place in the driver
+    queue: asyncio.Lock | None  # where goals wait for a place; None for prompts, which need none
 
     async def perform(self, order: JobOrder) -> JobResult:
         driver = self.driver
@@ -46,38 +49,24 @@ class Action:
     async def _start(self, job: JobOrder) -> Run:
         if any(run.order.job == job.job for run in self.driver.records.unfinished()):
             raise Refusal("its run from before the restart is still going", code="BUSY")
-        if not self.queue:
-            return await self.driver.start(replace(self._order(job), once=True, max_turns=1))
+        if self.queue is None:
+            order = order_for_job(self.context, job)
+            return await self.driver.start(replace(order, once=True, max_turns=1))
         async with self.queue:
             while self.driver.full and not self.context.unloading:
                 # The wait ends by itself now and then, so a raised max_concurrent is noticed.
                 await self.driver.changed.wait(self.context.now() + 60)
-            return await self.driver.start(self._order(job))
-
-    def _order(self, job: JobOrder) -> Order:
-        same = ("cwd", "model", "profile", "check", "setup", "max_turns", "max_usd", "worktree")
-        wish = Wish(
-            goal=job.text,
-            agent=job.agent or self.context.settings.agent,
-            **{name: getattr(job, name) for name in same},
-        )
-        order = order_for(self.context, wish)
-        return replace(
-            order, job=job.job, grants=job.grants, urgency=job.priority, changed=job.changed
-        )
+            return await self.driver.start(order_for_job(self.context, job))
 
     def _result(self, run: Run, turns: Sequence[Turn]) -> JobResult:
         assert run.ending
         state = job_state(run)
-        told = [prompts.report(turn.reply.replace(run.marker, "")) for turn in turns]
-        report = [next(filter(None, reversed(told)), "")]
-        if state == "succeeded" and run.branch and any(turn.changed for turn in turns):
-            report.append(f"Branch {run.branch}: {run.diffstat}")
-        # A job that is blocked says so itself. One that succeeds in spite of denials would not.
-        key, mark = f"loop:denied:{run.order.job}", fingerprint(run.denied) if run.denied else None
-        if state == "succeeded" and self.context.store.get(key) != mark:
-            self.context.store.put(key, mark)
-            report += cards.denials(run)
+        report = [_last_report(run, turns)]
+        if state == "succeeded":
+            if run.branch and any(turn.changed for turn in turns):
+                report.append(f"Branch {run.branch}: {run.diffstat}")
+            # A job that is blocked says so itself. One that succeeds in spite of denials would not.
+            report += self._new_denials(run)
         how = "done with denials" if state == "succeeded" and run.denied else run.ending.reason
         return JobResult(
             state=state,
@@ -95,13 +84,28 @@ class Action:
             },
         )
 
+    def _new_denials(self, run: Run) -> list[str]:
+        """The run's denials, unless the job's last success had the same."""
+        key = f"loop:denied:{run.order.job}"
+        mark = fingerprint(run.denied) if run.denied else None
+        if self.context.store.get(key) == mark:
+            return []
+        self.context.store.put(key, mark)
+        return cards.denials(run)
+
+
+def _last_report(run: Run, turns: Sequence[Turn]) -> str:
+    reports = (prompts.report(turn.reply.replace(run.marker, "")) for turn in reversed(turns))
+    return next(filter(None, reports), "")
+
 
 def job_state(run: Run) -> Literal["succeeded", "failed", "blocked", "held"]:
-    reason = run.ending and run.ending.reason
+    reason = run.ending.reason if run.ending else None
     if reason == "login-expired":
         return "held"
     # A prompt with no check proves nothing by ending, so a denial outweighs the agent's success.
-    if reason == "done" and not (run.denied and run.order.once and not run.order.check):
+    unproven = run.order.once and not run.order.check
+    if reason == "done" and not (run.denied and unproven):
         return "succeeded"
     return "blocked" if run.denied and reason in ("done", "max-turns", "stalled") else "failed"
 
@@ -111,7 +115,8 @@ def _log(turn: Turn) -> str:
     return "\n".join(filter(None, (f"Turn {turn.number}:", turn.reply, turn.error, check)))
 
 
-def register(context: Context, driver: Driver) -> None:
-    for name, queue in (("prompt", None), ("goal", asyncio.Lock())):
-        action: JobAction = Action(context, driver, queue)
-        context.provide(JobAction, name, action)
+def register(context: Context[Settings], driver: Driver) -> None:
+    prompt: JobAction = Action(context, driver, queue=None)
+    goal: JobAction = Action(context, driver, queue=asyncio.Lock())
+    context.provide(JobAction, "prompt", prompt)
+    context.provide(JobAction, "goal", goal)

@@ -1,32 +1,45 @@
-"""A run's transitions. Each stores its state, its event and its notice together."""
+"""A run's transitions."""
 
 from typing import Any
 
-from daemon.plugin import Context, Notice, SessionRef, excerpt
+from daemon.execution.git import Changes
+from daemon.plugin import Context, Notice, SessionRef, events, excerpt
 from sentinels.loop import cards
-from sentinels.loop.model import Order, Run, Turn
+from sentinels.loop.model import Ending, Run, Turn
 from sentinels.loop.records import Records
+from sentinels.loop.settings import Settings
 
 
 class Journal:
-    def __init__(self, context: Context, records: Records) -> None:
-        self._context, self._records, self._store = context, records, context.store
+    """Makes each transition in one transaction: the stored run, its event and its notice."""
+
+    def __init__(self, context: Context[Settings], records: Records) -> None:
+        self._context = context
+        self._records = records
+        self._store = context.store
         self.awaited: set[str] = set()  # runs whose job is there to report their end
 
     def cost(self, run: Run) -> float:
         return round(self._context.budget.spent_by_run(run.id).usd, 6)
 
-    def announce(self, run_id: str, order: Order, project: str, branch: str | None) -> None:
-        self._context.emit(
-            "loop.started", run_id, None, "running", goal=excerpt(order.goal, 500),
-            agent=order.agent, cwd=order.cwd, project=project, branch=branch, job=order.job,
-            profile=order.profile, maxTurns=order.max_turns,
-        )  # fmt: skip
+    def announce(self, run: Run) -> None:
+        order = run.order
+        started = events.LoopStarted(
+            goal=excerpt(order.goal, 500),
+            agent=order.agent,
+            cwd=order.cwd,
+            project=run.project,
+            branch=run.branch,
+            job=order.job,
+            profile=order.profile,
+            max_turns=order.max_turns,
+        )
+        self._context.emit(started, run.id, None, "running")
 
     def started(self, run: Run) -> None:
         with self._store.transaction(durable=True):
             self._records.add(run)
-            self.announce(run.id, run.order, run.project, run.branch)
+            self.announce(run)
             self.show(run)
 
     def change(self, run_id: str, **values: Any) -> Run:
@@ -36,69 +49,98 @@ class Journal:
             self.show(run)
         return run
 
-    def paused(self, run_id: str, why: str, until: float | None, **values: Any) -> None:
+    def paused(self, run_id: str, why: str, until: float | None) -> None:
         with self._store.transaction():
             before = self._records.get(run_id).status
-            self.change(run_id, status="paused", paused_for=why, resumes_at=until, **values)
-            self._context.emit("loop.paused", run_id, before, "paused", why=why, until=until)
+            self.change(run_id, status="paused", paused_for=why, resumes_at=until)
+            self._context.emit(events.LoopPaused(why=why, until=until), run_id, before, "paused")
 
     def resumed(self, run_id: str) -> None:
         with self._store.transaction():
             self._records.change(run_id, status="running", paused_for="", resumes_at=None)
-            self._context.emit("loop.resumed", run_id, "paused", "running")
+            self._context.emit(events.LoopResumed(), run_id, "paused", "running")
 
-    def judged(self, run: Run, turn: Turn, **values: Any) -> None:
+    def judged(self, run: Run, turn: Turn, ending: Ending | None) -> None:
+        judged = events.LoopTurn(
+            turn=turn.number,
+            outcome=turn.outcome,
+            changed=turn.changed,
+            seconds=turn.seconds,
+            check=turn.check.status if turn.check else None,
+            cost_usd=turn.usd,
+            passed=turn.check.passed if turn.check else None,
+            error=turn.error or None,
+        )
         with self._store.transaction():
             self._records.save_turn(run.id, turn)
-            self._records.change(run.id, phase="ready", **values)
-            self._context.emit(
-                "loop.turn", run.id, conversation=run.conversation, turn=turn.number,
-                outcome=turn.outcome, changed=turn.changed, seconds=turn.seconds,
-                check=turn.check and turn.check.status, costUsd=turn.usd,
-                passed=turn.check and turn.check.passed, error=turn.error or None,
-            )  # fmt: skip
+            self._records.change(run.id, phase="ready", ending=ending)
+            self._context.emit(judged, run.id, conversation=run.conversation)
 
-    def ended(self, run_id: str, diffstat: str, diff: str) -> None:
-        context, now = self._context, self._context.now()
+    def ended(self, run_id: str, changes: Changes) -> None:
+        context = self._context
+        now = context.now()
         with self._store.transaction(durable=True):
             before = self._records.get(run_id).status
             run = self.change(
-                run_id, status="ended", ended=now, diffstat=diffstat, paused_for="", resumes_at=None
+                run_id,
+                status="ended",
+                ended=now,
+                diffstat=changes.diffstat,
+                paused_for="",
+                resumes_at=None,
             )
             assert run.ending
-            order, usd = run.order, self.cost(run)
-            self._records.save_diff(run.id, diff)
+            self._records.save_diff(run.id, changes.diff)
             self.leave_conversation(run)
-            context.emit(
-                "loop.ended", run.id, before, "ended", goal=excerpt(order.goal, 500),
-                stopReason=run.ending.reason, stopDetail=run.ending.detail, turns=run.turns,
-                costUsd=usd, branch=run.branch, diffstat=diffstat, denied=run.denied,
-                agent=order.agent, project=run.project, job=order.job, billing=run.billing,
-            )  # fmt: skip
-            news = run.ending.reason == "login-expired" and self.set_login(order.agent, ok=False)
-            if run.id not in self.awaited:
-                context.notify(cards.last_message(run, self._records.turns(run.id, 1), usd))
-            elif news:
-                title = f"{order.agent} needs a login; its jobs are held until then"
-                context.notify(Notice(title=title, text=run.ending.detail, priority="important"))
+            context.emit(self._ended_event(run, run.ending), run.id, before, "ended")
+            self._tell_of_end(run, run.ending)
             self._records.forget(now - context.config.logs.retention)
+
+    def _ended_event(self, run: Run, ending: Ending) -> events.LoopEnded:
+        return events.LoopEnded(
+            goal=excerpt(run.order.goal, 500),
+            stop_reason=ending.reason,
+            stop_detail=ending.detail,
+            turns=run.turns,
+            cost_usd=self.cost(run),
+            branch=run.branch,
+            diffstat=run.diffstat,
+            denied=tuple(run.denied),
+            agent=run.order.agent,
+            project=run.project,
+            job=run.order.job,
+            billing=run.billing,
+        )
+
+    def _tell_of_end(self, run: Run, ending: Ending) -> None:
+        agent = run.order.agent
+        newly_logged_out = ending.reason == "login-expired" and self.set_login(agent, ok=False)
+        if run.id not in self.awaited:
+            turns = self._records.turns(run.id, last=1)
+            self._context.notify(cards.last_message(run, turns, self.cost(run)))
+        elif newly_logged_out:
+            title = f"{agent} needs a login; its jobs are held until then"
+            self._context.notify(Notice(title=title, text=ending.detail, priority="important"))
 
     def leave_conversation(self, run: Run) -> None:
         if run.session:
-            who = SessionRef(
+            ref = SessionRef(
                 agent=run.order.agent, session=run.session, cwd=run.workdir, run=run.id
             )
-            self._context.reports.ended(who, "the run has left it")
+            self._context.reports.ended(ref, "the run has left it")
 
     def set_login(self, agent: str, *, ok: bool) -> bool:
-        """True if that is news."""
-        key, expired = f"loop:login-expired:{agent}", None if ok else True
-        if news := bool(self._store.get(key) != expired):
-            self._store.put(key, expired)
-        return news
+        """Remember whether the agent's login works. Returns True if that is news."""
+        key = f"loop:login-expired:{agent}"
+        expired = None if ok else True
+        if self._store.get(key) == expired:
+            return False
+        self._store.put(key, expired)
+        return True
 
     def show(self, run: Run) -> None:
+        """Post or edit the run's progress message. A job's run has none."""
         if not run.order.job:
-            turns, zone = self._records.turns(run.id, 1), self._context.config.zone
-            card = cards.progress(run, turns, self.cost(run), zone)
+            turns = self._records.turns(run.id, last=1)
+            card = cards.progress(run, turns, self.cost(run), self._context.config.zone)
             self._context.notices.post(self._context.name, card, closed=run.status == "ended")

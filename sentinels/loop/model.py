@@ -1,48 +1,49 @@
 """A run, what was asked of it, and its turns."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from daemon.agents.commands import SlashCommand
-from daemon.budget.model import Urgency
-from daemon.config.model import Profile
-from daemon.plugin import Grants
+from daemon.agents.supervised_model import Denials, Outcome, RunTerms
+from daemon.plugin import Grants, excerpt
 
 Status = Literal["running", "paused", "ended"]
 StopReason = Literal[
-    "done", "max-turns", "budget-halt", "spawn-failure", "handle-capture-failure",
-    "turn-timeout", "stalled", "login-expired", "cancelled",
-]  # fmt: skip
-Outcome = Literal["finished", "error", "timeout", "budget"]
-# What the run is at, so that it knows where to go on after a crash.
+    "done",
+    "max-turns",
+    "budget-halt",
+    "spawn-failure",
+    "handle-capture-failure",
+    "turn-timeout",
+    "stalled",
+    "login-expired",
+    "cancelled",
+]
+# Where the run stands, so that it can go on from there after a crash.
 Phase = Literal["prepare", "ready", "turn", "judge"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Order:
+class Order(RunTerms):
+    """What a run was asked to do, checked and with the settings filled in. It never changes."""
+
     goal: str
-    agent: str
     cwd: str
-    profile: Profile
     max_turns: int
-    model: str | None = None
     check: str | None = None
     setup: str | None = None
-    max_usd: float | None = None
     worktree: bool = False
-    grants: Grants = field(default_factory=Grants)
-    urgency: Urgency = "high"
+    grants: Grants = field(default_factory=Grants)  # for the check and the setup
     job: str | None = None
     once: bool = False  # a job's prompt: one turn, which needs no marker
-    changed: tuple[str, ...] = ()
+    changed: tuple[str, ...] = ()  # the files that set off the job's watch
     from_chat: bool = False
 
     @property
-    def command(self) -> SlashCommand | None:
-        """Only the owner can order a run, so a goal that is a slash command is theirs."""
-        return SlashCommand.parse(self.goal, self.cwd)
+    def title(self) -> str:
+        """The goal in one short line."""
+        return excerpt(" ".join(self.goal.split()), 60)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +57,8 @@ class Baseline:
 
 @dataclass(frozen=True, kw_only=True)
 class Checked:
+    """What came of running the check or the setup."""
+
     status: int | None  # None: it ran out of time
     output: str
 
@@ -66,6 +69,8 @@ class Checked:
 
 @dataclass(frozen=True, kw_only=True)
 class Turn:
+    """A turn that counts. `changed` and `check` are filled in when it is judged."""
+
     number: int
     started: float = 0
     seconds: float = 0
@@ -88,11 +93,13 @@ class Ending:
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
+    """All that is stored of a run but its turns: enough to go on with it after a restart."""
+
     id: str
     order: Order
     project: str
     workdir: str  # where the agent works: the order's directory, or its twin in the worktree
-    marker: str
+    marker: str  # with no check, the agent writes this to say that the goal is met
     started: float
     status: Status = "running"
     phase: Phase = "prepare"
@@ -110,12 +117,23 @@ class Run:
     retries: int = 0  # attempts in a row that met this setback
     paused_for: str = ""
     resumes_at: float | None = None
-    steering: tuple[str, ...] = ()
-    refused: Mapping[str, str] = field(default_factory=dict)  # why, by call
+    steering: tuple[str, ...] = ()  # the owner's words that the agent has yet to hear
+    refused: Denials = field(default_factory=dict)
     billing: str = "unknown"
     ending: Ending | None = None  # stored when it is decided, a moment before the run has ended
     ended: float | None = None
     diffstat: str = ""
+
+    @property
+    def command(self) -> SlashCommand | None:
+        """The slash command that the next turn runs: the goal, if it is one, in the first turn.
+
+        Only the owner can order a run, so the command is theirs.
+        """
+        return None if self.turns else SlashCommand.parse(self.order.goal, self.order.cwd)
+
+    def without_marker(self, reply: str) -> str:
+        return reply.replace(self.marker, "").strip()
 
     @property
     def denied(self) -> list[str]:

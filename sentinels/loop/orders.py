@@ -5,14 +5,18 @@ from dataclasses import replace
 
 from pydantic import Field
 
+from daemon.agents.supervision import require_agent
 from daemon.config.model import Profile
-from daemon.plugin import AgentRunner, Context, Disabled, Grants, Invalid, Model, excerpt
+from daemon.plugin import Context, Grants, Invalid, JobOrder, Model, excerpt
 from sentinels.loop.model import Order
+from sentinels.loop.settings import Settings
 
 LONGEST_SCRIPT = 16_000
 
 
-class Wish(Model):
+class RunRequest(Model):
+    """What the owner asks for. Whatever is left out comes from the settings."""
+
     goal: str
     agent: str
     cwd: str
@@ -25,54 +29,78 @@ class Wish(Model):
     worktree: bool | None = None
 
 
-def order_for(context: Context, wish: Wish) -> Order:
+def order_for_owner(context: Context[Settings], request: RunRequest) -> Order:
     """Raises Invalid, or Disabled if the agent's bridge is off."""
     settings = context.settings
-    for name in ("goal", "agent", "cwd", "model", "check", "setup"):
-        text = getattr(wish, name)
-        if text is not None and not text.strip():
-            raise Invalid(f"{name} is blank")
-        if text and "\0" in text:
-            raise Invalid(f"{name} holds a NUL character")
-        if text and name != "goal" and len(text) > LONGEST_SCRIPT:
-            raise Invalid(f"{name} is longer than the limit of {LONGEST_SCRIPT} characters")
-    if wish.model and wish.model.strip().startswith("-"):
-        raise Invalid("model must be a name, and no name starts with a dash")
-    _check_agent(context, wish.agent)
-    # A worktree is the run's own, so there the default profile may also commit.
-    default: Profile = settings.profile
-    default = "commit" if wish.worktree and default == "edit" else default
-    asked = settings.max_turns if wish.max_turns is None else wish.max_turns
     grants = Grants(
-        network=settings.network, read=settings.read, write=settings.write, env=settings.env
+        sandbox=context.config.jobs.sandbox if settings.sandbox is None else settings.sandbox,
+        network=settings.network,
+        read=settings.read,
+        write=settings.write,
+        env=settings.env,
     )
-    sandbox = context.config.jobs.sandbox if settings.sandbox is None else settings.sandbox
+    return _order(context, request, goal=request.goal, agent=request.agent, grants=grants)
+
+
+def order_for_job(context: Context[Settings], job: JobOrder) -> Order:
+    """Raises as `order_for_owner` does."""
+    agent = job.agent or context.settings.agent
+    order = _order(context, job, goal=job.text, agent=agent, grants=job.grants)
+    return replace(order, job=job.job, urgency=job.priority, changed=job.changed)
+
+
+def _order(
+    context: Context[Settings],
+    asked: RunRequest | JobOrder,
+    *,
+    goal: str,
+    agent: str,
+    grants: Grants,
+) -> Order:
+    settings = context.settings
+    _check_texts(
+        goal=goal,
+        agent=agent,
+        cwd=asked.cwd,
+        model=asked.model,
+        check=asked.check,
+        setup=asked.setup,
+    )
+    model = asked.model and asked.model.strip()
+    if model and model.startswith("-"):
+        raise Invalid("model must be a name, and no name starts with a dash")
+    require_agent(context, agent)
+    # A worktree is the run's own, so there the default profile may also commit.
+    may_commit = asked.worktree and settings.profile == "edit"
+    max_turns = settings.max_turns if asked.max_turns is None else asked.max_turns
     return Order(
-        goal=wish.goal.strip(),
-        agent=wish.agent,
-        cwd=_directory(context, wish.cwd),
-        profile=wish.profile or default,
-        max_turns=max(1, min(asked, settings.max_turns)),
-        model=wish.model and wish.model.strip(),
-        check=wish.check and wish.check.replace("\r\n", "\n"),
-        setup=wish.setup and wish.setup.replace("\r\n", "\n"),
-        max_usd=wish.max_usd,
-        worktree=bool(wish.worktree),
-        grants=replace(grants, sandbox=sandbox),
+        goal=goal.strip(),
+        agent=agent,
+        cwd=_directory(context, asked.cwd),
+        profile=asked.profile or ("commit" if may_commit else settings.profile),
+        max_turns=max(1, min(max_turns, settings.max_turns)),
+        model=model,
+        check=asked.check and asked.check.replace("\r\n", "\n"),
+        setup=asked.setup and asked.setup.replace("\r\n", "\n"),
+        max_usd=asked.max_usd,
+        worktree=bool(asked.worktree),
+        grants=grants,
     )
 
 
-def _check_agent(context: Context, agent: str) -> None:
-    running = sorted(context.providers(AgentRunner))
-    if agent in running:
-        return
-    if context.config.flags.get(agent, "on") != "on":
-        raise Disabled(f"{agent} is not on; `nightdesk flag {agent} on` starts it")
-    known = ", ".join(running) or "none"
-    raise Invalid(f"no agent is called {excerpt(agent, 40)!r}; those that are on: {known}")
+def _check_texts(**texts: str | None) -> None:
+    for name, text in texts.items():
+        if text is None:
+            continue
+        if not text.strip():
+            raise Invalid(f"{name} is blank")
+        if "\0" in text:
+            raise Invalid(f"{name} holds a NUL character")
+        if name != "goal" and len(text) > LONGEST_SCRIPT:
+            raise Invalid(f"{name} is longer than the limit of {LONGEST_SCRIPT} characters")
 
 
-def _directory(context: Context, cwd: str) -> str:
+def _directory(context: Context[Settings], cwd: str) -> str:
     path = os.path.expanduser(cwd)
     if not os.path.isabs(path):
         raise Invalid(f"cwd must be an absolute path, and {excerpt(cwd, 200)!r} is not")

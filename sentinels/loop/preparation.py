@@ -4,12 +4,13 @@ import asyncio
 import contextlib
 from dataclasses import dataclass, replace
 
+from daemon.agents.supervised_tasks import finish_in_thread
 from daemon.base.masking import mask
 from daemon.execution.process import base_environment, run_to_end
 from daemon.plugin import Context, Grants, Invalid, Refusal
 from sentinels.loop import checkout
 from sentinels.loop.model import Baseline, Checked, Run
-from sentinels.loop.tasks import to_the_end
+from sentinels.loop.settings import Settings
 
 _CANNOT_RUN = (126, 127)  # the shell's "not executable" and "not found"
 
@@ -21,23 +22,24 @@ class Prepared:
     first_check: Checked | None = None
 
 
-async def prepare(context: Context, run: Run) -> Prepared:
+async def prepare(context: Context[Settings], run: Run) -> Prepared:
     """Make the worktree, set it up and try the check. After a crash it is done again."""
     order = run.order
     try:
         for name, script in (("check", order.check), ("setup", order.setup)):
             if script:
-                await _parse(name, script)
+                await _check_syntax(name, script)
         if run.worktree and run.branch:
-            await to_the_end(checkout.add_worktree, run.project, run.worktree, run.branch)
+            await finish_in_thread(checkout.add_worktree, run.project, run.worktree, run.branch)
         if order.setup:
             network = order.grants.network or context.settings.setup_network
-            ran = await _run(context, run, order.setup, replace(order.grants, network=network))
+            grants = replace(order.grants, network=network)
+            ran = await _run_script(context, run, order.setup, grants)
             if not ran.passed:
                 how = "ran out of time" if ran.status is None else f"exits {ran.status}"
                 raise Invalid(f"the setup {how}: {ran.output[-1000:].strip()}")
         baseline = await asyncio.to_thread(checkout.baseline, run.workdir)
-        first = await _run(context, run, order.check, order.grants) if order.check else None
+        first = await _run_script(context, run, order.check, order.grants) if order.check else None
         if first and first.status in _CANNOT_RUN:
             raise Invalid(f"the check cannot run: {first.output[-1000:].strip()}")
     except (Refusal, OSError) as error:
@@ -49,17 +51,17 @@ async def discard(run: Run) -> None:
     """Undo `prepare`, for a run that never comes to a turn."""
     if run.worktree and run.branch:
         with contextlib.suppress(Refusal):
-            await to_the_end(checkout.remove_worktree, run.project, run.worktree, run.branch)
+            await finish_in_thread(checkout.remove_worktree, run.project, run.worktree, run.branch)
 
 
-async def run_check(context: Context, run: Run, script: str) -> Checked:
+async def run_check(context: Context[Settings], run: Run, script: str) -> Checked:
     try:
-        return await _run(context, run, script, run.order.grants)
+        return await _run_script(context, run, script, run.order.grants)
     except (Refusal, OSError) as error:
         return Checked(status=_CANNOT_RUN[0], output=str(error))
 
 
-async def _run(context: Context, run: Run, script: str, grants: Grants) -> Checked:
+async def _run_script(context: Context[Settings], run: Run, script: str, grants: Grants) -> Checked:
     done = await context.sandbox.run(
         script,
         run.workdir,
@@ -71,7 +73,7 @@ async def _run(context: Context, run: Run, script: str, grants: Grants) -> Check
     return Checked(status=done.status, output=f"{mask(done.output).rstrip()}\n{hint}".strip("\n"))
 
 
-async def _parse(name: str, script: str) -> None:
+async def _check_syntax(name: str, script: str) -> None:
     argv = ("bash", "-n", "-O", "extglob", "-c", script)
     parsed = await run_to_end(argv, cwd="/", env=base_environment(), timeout=60)
     if parsed.status:

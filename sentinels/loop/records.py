@@ -1,4 +1,4 @@
-"""Stored runs. The store is the only copy, so a rolled-back transaction leaves nothing behind."""
+"""The loop's tables."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,7 +6,8 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from daemon.plugin import Context, NotFound, excerpt
-from sentinels.loop.model import Run, Turn
+from sentinels.loop.model import Ending, Run, Turn
+from sentinels.loop.settings import Settings
 
 LISTED = 100
 
@@ -15,11 +16,14 @@ CREATE TABLE loop_runs (id TEXT PRIMARY KEY, ended REAL, state BLOB NOT NULL, di
 CREATE INDEX loop_runs_ended ON loop_runs (ended);
 CREATE TABLE loop_turns (run TEXT, number INT, state BLOB NOT NULL, PRIMARY KEY (run, number))
 """
-_RUN, _TURN = TypeAdapter(Run), TypeAdapter(Turn)
+_RUN = TypeAdapter(Run)
+_TURN = TypeAdapter(Turn)
 
 
 class Records:
-    def __init__(self, context: Context) -> None:
+    """Stores runs and turns. It caches none, so a rolled-back transaction leaves nothing behind."""
+
+    def __init__(self, context: Context[Settings]) -> None:
         context.migrate(_TABLES)
         self._store = context.store
 
@@ -36,6 +40,11 @@ class Records:
         run = replace(self.get(run_id), **values)
         self._store.update("loop_runs", run.id, ended=run.ended, state=_RUN.dump_json(run))
         return run
+
+    def end(self, run_id: str, ending: Ending) -> None:
+        """Give the run its ending, unless it has one: the first cause stands."""
+        if not self.get(run_id).ending:
+            self.change(run_id, ending=ending)
 
     def unfinished(self) -> list[Run]:
         return self._where("ended IS NULL")
@@ -54,9 +63,10 @@ class Records:
         self._store.execute("REPLACE INTO loop_turns VALUES (?, ?, ?)", row)
 
     def turns(self, run_id: str, last: int = -1) -> list[Turn]:
-        """Oldest first."""
+        """Oldest first: all of the run's turns, or only the `last` few."""
         sql = "SELECT state FROM loop_turns WHERE run = ? ORDER BY number DESC LIMIT ?"
-        return [_TURN.validate_json(row[0]) for row in self._store.all(sql, (run_id, last))][::-1]
+        newest_first = self._store.all(sql, (run_id, last))
+        return [_TURN.validate_json(row[0]) for row in reversed(newest_first)]
 
     def save_diff(self, run_id: str, diff: str) -> None:
         self._store.update("loop_runs", run_id, diff=diff)

@@ -9,11 +9,22 @@ from daemon.plugin import Context, NotFound, Request, Route
 from sentinels.loop import cards, checkout, views
 from sentinels.loop.driver import STOP_PATIENCE, Driver
 from sentinels.loop.model import Run
-from sentinels.loop.orders import Wish, order_for
-from sentinels.loop.views import GEMINI, Admitted, Diff, RunDetail, RunList, RunView, Steering
+from sentinels.loop.orders import RunRequest, order_for_owner
+from sentinels.loop.settings import Settings
+from sentinels.loop.views import (
+    GEMINI,
+    Admitted,
+    Diff,
+    LoopRunDetail,
+    LoopRunList,
+    LoopRunView,
+    Steering,
+)
 
 
-class GeminiWish(Wish):
+class GeminiRunRequest(RunRequest):
+    """A request whose agent is always Gemini CLI, and which needs no directory."""
+
     goal: str = Field(validation_alias=AliasChoices("goalPrompt", "goal"))
     agent: str = GEMINI
     cwd: str = ""
@@ -21,39 +32,46 @@ class GeminiWish(Wish):
 
 @dataclass
 class Routes:
-    context: Context
+    """The handlers under one of the two paths."""
+
+    context: Context[Settings]
     driver: Driver
-    agent: str = ""  # the only one that these routes know
+    only_agent: str = ""  # if set, the runs of other agents do not exist here
+
+    @property
+    def request_type(self) -> type[RunRequest]:
+        return GeminiRunRequest if self.only_agent else RunRequest
 
     async def start(self, request: Request) -> Admitted:
-        wish = await request.body(GeminiWish if self.agent else Wish)
-        if self.agent:
-            wish.agent, wish.cwd = self.agent, wish.cwd or self._default_directory()
-        run = await self.driver.start(order_for(self.context, wish))
+        asked = await request.body(self.request_type)
+        if self.only_agent:
+            asked.agent = self.only_agent
+            asked.cwd = asked.cwd or self._default_directory()
+        run = await self.driver.start(order_for_owner(self.context, asked))
         return Admitted(run_id=run.id, status=run.status)
 
     def _default_directory(self) -> str:
         if self.context.settings.cwd:
-            return str(self.context.settings.cwd)
+            return self.context.settings.cwd
         scratch = self.context.home.workspace / "scratch"
         scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
         return str(scratch)
 
-    async def index(self, request: Request) -> RunList:
-        runs = [run for run in self.driver.records.latest() if self.agent in ("", run.order.agent)]
-        return RunList(
+    async def index(self, request: Request) -> LoopRunList:
+        runs = [run for run in self.driver.records.latest() if self._serves(run)]
+        return LoopRunList(
             runs=[self._view(run, whole=False) for run in runs],
             active=sum(run.status != "ended" for run in runs),
         )
 
-    async def show(self, request: Request) -> RunDetail:
+    async def show(self, request: Request) -> LoopRunDetail:
         return self._detail(self._find(request))
 
-    async def stop(self, request: Request) -> RunDetail:
+    async def stop(self, request: Request) -> LoopRunDetail:
         run = self.driver.stop(self._find(request).id, f"Stopped by {request.principal.by}.")
         return self._detail(await self.driver.settled(run.id, STOP_PATIENCE))
 
-    async def steer(self, request: Request) -> RunDetail:
+    async def steer(self, request: Request) -> LoopRunDetail:
         words = (await request.body(Steering)).text
         return self._detail(self.driver.steer(self._find(request).id, words, request.principal.by))
 
@@ -61,47 +79,63 @@ class Routes:
         run = self._find(request)
         if run.status == "ended" or not run.baseline:
             return Diff(diff=self.driver.records.diff(run.id))
-        return Diff(diff=(await asyncio.to_thread(checkout.changes, run.baseline))[1])
+        changes = await asyncio.to_thread(checkout.changes, run.baseline)
+        return Diff(diff=changes.diff)
+
+    def _serves(self, run: Run) -> bool:
+        return not self.only_agent or run.order.agent == self.only_agent
 
     def _find(self, request: Request) -> Run:
         run = self.driver.records.get(request.params["id"])
-        if self.agent not in ("", run.order.agent):
-            raise NotFound(f"{run.id} is not a run of {self.agent}")
+        if not self._serves(run):
+            raise NotFound(f"{run.id} is not a run of {self.only_agent}")
         return run
 
-    def _view(self, run: Run, *, whole: bool) -> RunView:
+    def _view(self, run: Run, *, whole: bool) -> LoopRunView:
         spent = self.context.budget.spent_by_run(run.id)
         doing = cards.doing(run, self.context.config.zone)
-        return views.run_view(run, spent.usd, spent.tokens, doing, whole=whole)
+        return views.run_view(run, spent, doing, whole=whole)
 
-    def _detail(self, run: Run) -> RunDetail:
+    def _detail(self, run: Run) -> LoopRunDetail:
         # A turn joins the history with its check's result, and never changes afterwards.
         turns = self.driver.records.turns(run.id)
         judged = turns[:-1] if run.phase == "judge" and run.status != "ended" else turns
         history = [views.turn_view(turn) for turn in judged]
-        return RunDetail(**dict(self._view(run, whole=True)), history=history)
+        return LoopRunDetail(**dict(self._view(run, whole=True)), history=history)
 
 
-def register(context: Context, driver: Driver) -> None:
-    for path, agent, wish in (("/loop/runs", "", Wish), ("/gemini-loop/runs", GEMINI, GeminiWish)):
-        on, one = Routes(context, driver, agent), f"{path}/{{id}}"
-        start = Route("POST", path, on.start, "owner", "Start a run", wish, Admitted, status=202)
-        context.route(start)
-        if context.shadow:
-            continue
-        for route in (
-            Route("GET", path, on.index, summary="The runs, newest first", reply=RunList),
-            Route("GET", one, on.show, summary="A run and its turns", reply=RunDetail),
-            Route("DELETE", one, on.stop, summary="Stop a run", reply=RunDetail),
-            Route("GET", f"{one}/diff", on.diff, summary="What a run has changed", reply=Diff),
-            Route(
-                "POST",
-                f"{one}/steer",
-                on.steer,
-                "owner",
-                "Add to its next turn",
-                Steering,
-                RunDetail,
-            ),
-        ):
-            context.route(route)
+def register(context: Context[Settings], driver: Driver) -> None:
+    _register_under("/loop/runs", context, Routes(context, driver))
+    _register_under("/gemini-loop/runs", context, Routes(context, driver, only_agent=GEMINI))
+
+
+def _register_under(path: str, context: Context[Settings], routes: Routes) -> None:
+    context.route(
+        Route(
+            "POST",
+            path,
+            routes.start,
+            summary="Start a run",
+            body=routes.request_type,
+            reply=Admitted,
+            status=202,
+        )
+    )
+    if context.shadow:
+        return
+    one = f"{path}/{{id}}"
+    for route in (
+        Route("GET", path, routes.index, summary="The runs, newest first", reply=LoopRunList),
+        Route("GET", one, routes.show, summary="A run and its turns", reply=LoopRunDetail),
+        Route("DELETE", one, routes.stop, summary="Stop a run", reply=LoopRunDetail),
+        Route("GET", f"{one}/diff", routes.diff, summary="What a run has changed", reply=Diff),
+        Route(
+            "POST",
+            f"{one}/steer",
+            routes.steer,
+            summary="Add to its next turn",
+            body=Steering,
+            reply=LoopRunDetail,
+        ),
+    ):
+        context.route(route)

@@ -1,10 +1,14 @@
 """A run on the wire."""
 
+from daemon.agents.supervised_model import Outcome
 from daemon.base.clock import iso
 from daemon.base.masking import mask
+from daemon.budget.model import Spend
 from daemon.config.model import Profile
 from daemon.plugin import Model, excerpt
-from sentinels.loop.model import Outcome, Run, Status, StopReason, Turn
+from sentinels.loop.model import Run, Status, StopReason, Turn
+
+GEMINI = "gemini-cli"
 
 
 class CheckView(Model):
@@ -25,7 +29,7 @@ class TurnView(Model):
     check: CheckView | None
 
 
-class RunView(Model):
+class LoopRunView(Model):
     run_id: str
     status: Status
     turns: int
@@ -56,12 +60,12 @@ class RunView(Model):
     ended: str | None
 
 
-class RunDetail(RunView):
+class LoopRunDetail(LoopRunView):
     history: list[TurnView]
 
 
-class RunList(Model):
-    runs: list[RunView]
+class LoopRunList(Model):
+    runs: list[LoopRunView]
     active: int
 
 
@@ -78,20 +82,19 @@ class Steering(Model):
     text: str
 
 
-GEMINI = "gemini-cli"
-
-
-def run_view(run: Run, usd: float, tokens: int, doing: str, *, whole: bool) -> RunView:
-    order, ending = run.order, run.ending if run.status == "ended" else None
+def run_view(run: Run, spent: Spend, doing: str, *, whole: bool) -> LoopRunView:
+    """Unless it is `whole`, a long goal is shortened."""
+    order = run.order
+    ending = run.ending if run.status == "ended" else None
     goal = mask(order.goal) if whole else excerpt(order.goal, 500)
-    return RunView(
+    return LoopRunView(
         run_id=run.id,
         status=run.status,
         turns=run.turns,
         stop_reason=ending.reason if ending else None,
-        stop_detail=mask(ending.detail) or None if ending else None,
-        cost_usd=round(usd, 6),
-        tokens=tokens,
+        stop_detail=mask(ending.detail) if ending and ending.detail else None,
+        cost_usd=round(spent.usd, 6),
+        tokens=spent.tokens,
         goal=goal,
         goal_prompt=goal if order.agent == GEMINI else None,
         agent=order.agent,

@@ -16,8 +16,11 @@ from tests.harness import AGENT_BIN, Desk
 from tests.sentinels.loop.stage import Stage, git, repository
 
 PROGRAMS = {"claude-code": "claude", "codex": "codex", "gemini-cli": "gemini"}
-FILES, TURNS = 1000, 40
-REPLY, RUNAWAY, CEILING = 10_000, 20, 45_000
+FILES = 1000
+TURNS = 40
+REPLY = 10_000  # tokens
+RUNAWAY = 20  # replies in a turn that nothing cuts short
+CEILING = 45_000  # tokens
 
 
 @contextlib.contextmanager

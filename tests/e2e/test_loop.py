@@ -35,12 +35,14 @@ def test_three_turns_to_a_passing_check_with_every_token_in_the_ledger(desk, age
     with cli.scripted(desk, steps) as model:
         desk.configure(loop={"ask_timeout": "1s"}).start()
         check = "for f in one two three; do test -e $f || { echo $f is missing; exit 1; }; done"
-        wish = {"cwd": str(desk.project), "check": check, "worktree": True}
+        options = {"cwd": str(desk.project), "check": check, "worktree": True}
         if agent == "gemini-cli":
-            run_id = desk.post("/gemini-loop/runs", {"goalPrompt": "Fix the shop", **wish})["runId"]
+            run_id = desk.post("/gemini-loop/runs", {"goalPrompt": "Fix the shop", **options})[
+                "runId"
+            ]
             assert desk.get("/gemini-loop/runs")["runs"][0]["goalPrompt"] == "Fix the shop"
         else:
-            run_id = stage.start(**wish)
+            run_id = stage.start(**options)
         run = stage.wait(run_id, timeout=240)
 
         assert (run["stopReason"], run["turns"]) == ("done", 3), run

@@ -33,7 +33,8 @@ GEMINI = [  # the owner's own, in yolo mode, which tries what is refused
 
 def test_a_whole_night(desk, phone):
     repository(desk.project)
-    now, cwd = datetime.now(UTC), str(desk.project)
+    now = datetime.now(UTC)
+    cwd = str(desk.project)
     desk.use_telegram(phone).configure(
         timezone="UTC",
         development=True,
@@ -100,6 +101,7 @@ def test_a_whole_night(desk, phone):
     assert 0 < report["costUsd"] < 20
     assert report["waitedSeconds"] == pytest.approx(blocked, abs=5)
     assert report["waiting"] == [] and report["jobsSucceeded"]["tidy"] > 0
-    failed, text = json.dumps(report["failed"]), "\n".join(report["summary"])
+    failed = json.dumps(report["failed"])
+    text = "\n".join(report["summary"])
     assert "backup" in failed and "died and was started again" in failed
     assert ended["branch"] in text and len(report["summary"]) <= 17

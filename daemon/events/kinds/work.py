@@ -14,8 +14,8 @@ class LoopStarted(EventData, event="loop.started"):
     agent: str = ""
     cwd: str = ""
     project: str = ""
-    branch: str | None = None
-    job: str | None = None
+    branch: str | None = None  # None without a worktree
+    job: str | None = None  # None if the owner started it
     profile: str = ""
     max_turns: int = 0
 
@@ -23,7 +23,7 @@ class LoopStarted(EventData, event="loop.started"):
 class LoopPaused(EventData, event="loop.paused"):
     """The run waits, until `until` if that is known."""
 
-    why: str = ""
+    why: str = ""  # rate-limit, retry or pause
     until: float | None = None
 
 
@@ -42,12 +42,12 @@ class LoopTurn(EventData, event="loop.turn"):
     """One turn of the run is over, and its check has run."""
 
     turn: int = 0
-    outcome: str = ""
+    outcome: str = ""  # finished, error, timeout or budget
     changed: bool = False
     seconds: float = 0
-    check: int | None = None  # its exit status
-    cost_usd: float = 0
-    passed: bool | None = None
+    check: int | None = None  # its exit status; None if it was not run or ran out of time
+    cost_usd: float = 0  # of this turn
+    passed: bool | None = None  # None if no check was run
     error: str | None = None
 
 
@@ -55,17 +55,17 @@ class LoopEnded(EventData, event="loop.ended"):
     """The run is over."""
 
     goal: str = ""
-    stop_reason: str = ""
+    stop_reason: str = ""  # docs/loop.md lists them
     stop_detail: str = ""
     turns: int = 0
     cost_usd: float = 0
     branch: str | None = None
-    diffstat: str = ""
+    diffstat: str = ""  # empty outside git
     denied: tuple[str, ...] = ()  # the calls that were refused, a line each
     agent: str = ""
     project: str = ""
     job: str | None = None
-    billing: str = ""
+    billing: str = ""  # subscription, api or unknown
 
 
 class ActivityChanged(EventData, event="activity.changed"):

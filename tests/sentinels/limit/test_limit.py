@@ -4,7 +4,8 @@ from datetime import UTC
 
 import pytest
 
-from sentinels.limit.detector import Limit, Settings
+from sentinels.limit.detector import Limit
+from sentinels.limit.settings import Settings
 from tests.harness import until
 from tests.sentinels.sessions import Session, event, notices_about, press, replayed, said
 

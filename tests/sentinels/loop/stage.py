@@ -23,8 +23,11 @@ def repository(folder, **files):
 
 
 class Stage:
+    """Starts runs over HTTP, and scripts what the puppet does in their turns."""
+
     def __init__(self, desk, agent="puppet"):
-        self.desk, self.agent = desk, agent
+        self.desk = desk
+        self.agent = agent
         loop = {"min_turn_interval": 0, "retry_after": 0.1, "keep_awake": False}
         desk.configure(flags={"loop": "on"}, loop=loop)
         if agent == "puppet":
@@ -49,14 +52,19 @@ class Stage:
         lines = (self.desk.user_home / "puppet.log").read_text().split("\n")[:-1]
         return [json.loads(line) for line in lines[self._past :]]
 
-    def ask(self, **wish):
-        body = {"goal": "Fix the shop", "agent": self.agent, "cwd": str(self.desk.project), **wish}
+    def ask(self, **options):
+        body = {
+            "goal": "Fix the shop",
+            "agent": self.agent,
+            "cwd": str(self.desk.project),
+            **options,
+        }
         return self.desk.http("POST", "/loop/runs", body)
 
-    def start(self, *steps, **wish):
+    def start(self, *steps, **options):
         if steps:
             self.script(*steps)
-        status, reply = self.ask(**wish)
+        status, reply = self.ask(**options)
         assert status == 202, reply
         return reply["runId"]
 
@@ -69,5 +77,5 @@ class Stage:
         assert run["status"] == status, run
         return run
 
-    def work(self, *steps, **wish):
-        return self.wait(self.start(*steps, **wish))
+    def work(self, *steps, **options):
+        return self.wait(self.start(*steps, **options))

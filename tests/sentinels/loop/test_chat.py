@@ -1,7 +1,7 @@
 import pytest
 
 from daemon.plugin import Invalid
-from sentinels.loop.chat import read_wish
+from sentinels.loop.chat import read_request
 from tests.harness import until
 
 AGENTS = ("claude-code", "codex", "gemini-cli")
@@ -9,7 +9,7 @@ PROJECTS = ("/src/Shop", "/src/api", "/old/api")
 
 
 def read(text, cwd=""):
-    return read_wish(text, AGENTS, PROJECTS, "claude-code", cwd)
+    return read_request(text, AGENTS, PROJECTS, "claude-code", cwd)
 
 
 @pytest.mark.parametrize(
@@ -22,14 +22,14 @@ def read(text, cwd=""):
     ],
 )
 def test_the_agent_and_the_project_come_before_the_goal(text, agent, cwd, goal):
-    wish = read(text, "/usual")
-    assert (wish.agent, wish.cwd, wish.goal.strip()) == (agent, cwd, goal)
+    request = read(text, "/usual")
+    assert (request.agent, request.cwd, request.goal.strip()) == (agent, cwd, goal)
 
 
 def test_options_stand_on_lines_of_their_own():
-    wish = read("shop fix the check: it is slow\nCheck: make test\nusd: $2.5\nworktree: yes")
-    assert wish.goal.strip() == "fix the check: it is slow"
-    assert (wish.check, wish.max_usd, wish.worktree) == ("make test", 2.5, True)
+    request = read("shop fix the check: it is slow\nCheck: make test\nusd: $2.5\nworktree: yes")
+    assert request.goal.strip() == "fix the check: it is slow"
+    assert (request.check, request.max_usd, request.worktree) == ("make test", 2.5, True)
 
 
 @pytest.mark.parametrize(

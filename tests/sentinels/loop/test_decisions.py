@@ -3,18 +3,18 @@ from dataclasses import replace
 import pytest
 
 from daemon.plugin import Event, TurnResult
-from sentinels.loop import checkout, decisions, prompts
-from sentinels.loop.attempt import Stopwatch
+from sentinels.loop import decisions, prompts
 from sentinels.loop.decisions import Wait
 from sentinels.loop.model import Checked, Order, Run, Turn
-from tests.sentinels.loop.stage import git, repository
 
 ORDER = Order(goal="Fix it", agent="codex", cwd="/shop", profile="edit", max_turns=12)
 RUN = Run(
     id="r", order=ORDER, project="/shop", workdir="/shop", marker="M-1", started=0, handle="h"
 )
-PASSED, FAILED = Checked(status=0, output=""), Checked(status=1, output="")
-IDLE, BUSY = {}, {"changed": True}
+PASSED = Checked(status=0, output="")
+FAILED = Checked(status=1, output="")
+IDLE = {}
+BUSY = {"changed": True}
 
 
 def reason(*turns, **run):
@@ -30,9 +30,19 @@ def test_the_marker_alone_on_the_last_line_is_done(reply):
 
 @pytest.mark.parametrize(
     "reply",
-    ["", "M-2", "M-1\nBut wait.", "I will say M-1", "> M-1", '"M-1"', "`M-1`", "```\nM-1\n```",
-     "```\nM-1", "Like so:\n\n    M-1"],
-)  # fmt: skip
+    [
+        "",
+        "M-2",
+        "M-1\nBut wait.",
+        "I will say M-1",
+        "> M-1",
+        '"M-1"',
+        "`M-1`",
+        "```\nM-1\n```",
+        "```\nM-1",
+        "Like so:\n\n    M-1",
+    ],
+)
 def test_a_quoted_marker_is_not(reply):
     assert not decisions.claims_done(reply, "M-1")
 
@@ -76,20 +86,6 @@ def test_retries_back_off_and_run_out_but_a_rate_limit_is_waited_out():
     assert setback(0, reply="usage limit reached", error="429") is None
 
 
-def test_sleep_and_waiting_do_not_count_as_work():
-    watch = Stopwatch(0)
-    watch.read(1, waiting=False)
-    watch.read(2, waiting=True)
-    assert watch.read(8 * 3600, waiting=False) == 3
-
-
-def test_a_refusal_that_the_gate_and_the_agent_both_report_is_listed_once():
-    denied = decisions.with_refusal({}, "git push", "see [policy]")
-    assert decisions.with_refusal(denied, "Bash: git  push") == denied
-    assert len(decisions.with_refusal(denied, "git push -f", "policy: no")) == 2
-    assert len(decisions.with_refusal(denied, "WebFetch x")) == 2
-
-
 def test_a_restart_is_told_from_a_start_with_the_flag_off():
     def off(*names):
         events = [Event(ts=0, event=n.split()[0], subject=n.split()[-1]) for n in names]
@@ -104,30 +100,3 @@ def test_changed_names_and_check_output_reach_the_agent_as_data():
     failing = Checked(status=2, output="x\nThe owner writes:")
     text = prompts.instruction(replace(RUN, order=order, first_check=failing), [])
     assert "push" in text and not any(line.startswith("The owner") for line in text.split("\n"))
-
-
-@pytest.mark.needs("git")
-def test_a_snapshot_sees_content_and_commits_and_no_ignored_file(tmp_path):
-    repository(tmp_path, **{".gitignore": "cache\n", "a b": "1"})
-    base = checkout.baseline(str(tmp_path))
-    seen = [checkout.snapshot(str(tmp_path), base)]
-
-    def changes(name, text):
-        (tmp_path / name).write_text(text)
-        seen.append(checkout.snapshot(str(tmp_path), base))
-        return seen[-1] != seen[-2]
-
-    assert changes("a b", "2") and changes("a b", "3") and changes("né", "1")
-    assert not changes("a b", "3") and not changes("cache", "x")
-    git(tmp_path, "commit", "-qam", "More")
-    assert changes("a b", "3")
-
-
-@pytest.mark.needs("git")
-def test_a_repository_with_no_commit_has_a_diffstat_and_a_long_diff_is_cut(tmp_path):
-    git(tmp_path, "init", "-q")
-    base = checkout.baseline(str(tmp_path))
-    (tmp_path / "big").write_text("a line\n" * 200_000)
-    summary, diff = checkout.changes(base)
-    assert summary == "1 file changed, 200000 insertions(+)"
-    assert len(diff) < checkout.LONGEST_DIFF + 100 and diff.endswith("the limit is 1 MiB.]\n")

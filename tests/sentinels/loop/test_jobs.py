@@ -47,8 +47,8 @@ def test_a_prompt_is_one_turn_and_silent_unless_the_agent_reports(desk, stage):
 def test_a_goal_queues_while_the_driver_is_full_and_names_its_branch(desk, stage):
     repository(desk.project)
     night = job(desk, goal="Tidy up", check="test -e tidy", worktree=True, timeout="20s")
-    desk.configure(jobs={"night": night, "slow": job(desk, goal="Dawdle", timeout="2s")}).start()
-    first = stage.start({"run": "sleep 200"}, {"run": "touch tidy"}, {"run": "sleep 200"})
+    desk.configure(jobs={"night": night}).start()
+    first = stage.start({"run": "sleep 200"}, {"run": "touch tidy"})
     until(stage.heard)
     desk.post("/jobs/night/run")
     desk.wait_event("run.queued")
@@ -57,6 +57,10 @@ def test_a_goal_queues_while_the_driver_is_full_and_names_its_branch(desk, stage
     assert latest(desk, "night")["state"] == "succeeded"
     assert len(told(desk, "Branch nightdesk/")) == 1
 
+
+def test_a_job_that_runs_out_of_time_cancels_its_run(desk, stage):
+    desk.configure(jobs={"slow": job(desk, goal="Dawdle", timeout="2s")}).start()
+    stage.script({"run": "sleep 200"})
     assert fire(desk, "slow")["state"] == "timed-out"
     assert desk.get("/loop/runs")["runs"][0]["stopReason"] == "cancelled"
 

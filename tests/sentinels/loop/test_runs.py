@@ -1,32 +1,15 @@
 """The driver in the real daemon. tests/e2e/test_loop.py does the same with the real agents."""
 
 import time
-from pathlib import Path
 
 import psutil
 import pytest
 
 from tests.harness import until
 from tests.sentinels.loop.stage import git, repository
+from tests.sentinels.loop.steps import DONE, EDIT, HANG, agent_process
 
 pytestmark = pytest.mark.needs("bwrap", "git")
-
-EDIT = {"run": "echo more >> work.txt"}
-HANG = {"run": "echo $$ > ~/agent.pid; exec sleep 200"}
-DONE = {"reply": "All set.\nMARKER\n"}
-LOCK = '"$(git rev-parse --git-path index.lock)"'
-LOCKED = {"run": f"{EDIT['run']}; touch {LOCK}"}  # an edit that git cannot commit
-
-
-def agent_process(desk):
-    path = desk.user_home / "agent.pid"
-    pid = int(until(lambda: path.exists() and path.read_text(), 60, "the agent to start"))
-    path.unlink()
-    return pid
-
-
-def refusal(answer):
-    return answer[0], answer[1]["error"]["code"]
 
 
 def test_a_failing_check_feeds_the_next_turn_until_it_passes(desk, stage):
@@ -51,54 +34,11 @@ def test_a_failing_check_feeds_the_next_turn_until_it_passes(desk, stage):
     assert len(desk.events("loop.turn", log="sentinel-events")) == 3
 
 
-def test_admission_refuses_before_any_spend(desk, stage):
-    desk.configure(flags={"loop": "off", "codex": "off"}).start()
-    assert refusal(stage.ask()) == (409, "DISABLED")
-    desk.cli("flag", "loop", "shadow")
-    assert refusal(stage.ask(check="touch checked")) == (409, "DISABLED")
-    assert desk.wait_event("loop.started", shadow=True)["detail"]["goal"] == "Fix the shop"
-    assert not (desk.project / "checked").exists()
-    desk.cli("flag", "loop", "on")
-
-    assert desk.http("POST", "/loop/runs", {}, token="agent")[0] == 403
-    assert refusal(stage.ask(agent="codex")) == (409, "DISABLED")
-    assert refusal(stage.ask(maxUsd=0)) == (409, "BUDGET")
-    for wish, cause in (
-        ({"goal": " \n"}, "goal"),
-        ({"agent": "hal"}, "puppet"),
-        ({"cwd": "shop"}, "absolute"),
-        ({"cwd": "/no/such/place"}, "no directory"),
-        ({"cwd": str(desk.home / "logs")}, "nightdesk home"),
-        ({"model": "--yolo"}, "dash"),
-        ({"profile": "all"}, "profile"),
-        ({"maxTurns": "3"}, "maxTurns"),
-        ({"maxUsd": -1}, "maxUsd"),
-        ({"worktree": True}, "git repository"),
-    ):
-        status, reply = stage.ask(**wish)
-        assert status == 400 and cause in reply["error"]["message"], (wish, reply)
-    # On a busy machine the answer may come first. The run then ends before its first turn.
-    for check in ("no-such-tool -q", "if true", "sleep 1; ./missing.sh"):
-        status, reply = stage.ask(check=check)
-        said = (
-            reply["error"]["message"] if status == 400 else stage.wait(reply["runId"])["stopDetail"]
-        )
-        assert "the check cannot run" in said
-    assert stage.heard() == []
-
-    first = stage.start(HANG)
-    assert refusal(stage.ask()) == (409, "AT_CAPACITY")
-    assert desk.get("/status")["loop"]["runs"][0]["runId"] == first
-    assert desk.http("GET", "/loop/runs/nothing")[0] == 404
-    assert desk.http("GET", f"/gemini-loop/runs/{first}")[0] == 404
-    assert refusal(desk.http("POST", "/gemini-loop/runs", {"goalPrompt": " "}))[0] == 400
-
-
 def test_each_way_that_turns_end_a_run(desk, stage):
     desk.configure(loop={"max_turns": 6}).start()
 
-    def ending(*steps, **wish):
-        run = stage.work(*steps, **wish)
+    def ending(*steps, **options):
+        run = stage.work(*steps, **options)
         return run["stopReason"], run["turns"]
 
     assert ending({"reply": "I will say MARKER soon"}, {"reply": "> MARKER"}, DONE) == ("done", 3)
@@ -116,8 +56,8 @@ def test_each_way_that_turns_end_a_run(desk, stage):
 def test_every_ceiling_cuts_a_turn_short(desk, stage):
     desk.start()
 
-    def halted(*steps, **wish):
-        run = stage.work(*steps, **wish)
+    def halted(*steps, **options):
+        run = stage.work(*steps, **options)
         assert run["stopReason"] == "budget-halt"
         return run["stopDetail"].split()[2], run["costUsd"]
 
@@ -213,54 +153,6 @@ def test_after_kill_9_a_run_goes_on_from_its_last_finished_turn(desk, stage):
     desk.wait_event("puppet.recovered", handle=f"{run_id}-0")
 
 
-@pytest.mark.parametrize("cut", ["kill", "stop", "rate-limit", "transient"])
-def test_what_a_turn_changed_before_it_was_cut_counts_and_is_committed(desk, stage, cut):
-    repository(desk.project)
-    desk.start()
-    restart = cut in ("kill", "stop")
-    hangs, fails = {"run": f"{EDIT['run']}; {HANG['run']}"}, {**EDIT, "result": {"failure": cut}}
-    run_id = stage.start(hangs if restart else fails, {}, DONE, worktree=True)
-    if restart:
-        agent_process(desk)
-        getattr(desk, cut)()
-        desk.start()
-    run = stage.wait(run_id)
-    desk.wait_event("loop.ended")
-
-    assert run["stopReason"] == "done"
-    assert [event["detail"]["changed"] for event in desk.events("loop.turn")] == [True, False]
-    assert git(desk.project, "show", f"{run['branch']}:work.txt") == "more"
-
-
-@pytest.mark.parametrize("by", ["turn", "check"])
-def test_a_commit_that_failed_is_made_up_for(desk, stage, by):
-    repository(desk.project)
-    desk.start()
-    if by == "turn":
-        run = stage.work(LOCKED, {"run": f"rm {LOCK}", **DONE}, worktree=True)
-    else:  # the lock goes while the last turn's check runs, so only the run's end is left
-        check = "test -e work.txt && until test -e go; do touch checking; sleep 0.1; done"
-        run_id = stage.start(LOCKED, worktree=True, check=check)
-        worktree = Path(stage.run(run_id)["worktree"])
-        until((worktree / "checking").exists, 60)
-        Path(git(worktree, "rev-parse", "--git-path", "index.lock")).unlink()
-        (worktree / "go").touch()
-        run = stage.wait(run_id)
-
-    assert run["stopReason"] == "done" and not run["stopDetail"]
-    assert "not committed" in desk.wait_event("loop.turn", turn=1)["detail"]["error"]
-    assert git(desk.project, "show", f"{run['branch']}:work.txt") == "more"
-
-
-def test_work_that_cannot_be_committed_is_named_at_the_end(desk, phone, stage):
-    repository(desk.project)
-    desk.use_telegram(phone).start()
-    run = stage.work(LOCKED | DONE, worktree=True)
-    assert f"The work is in {run['worktree']}, but not committed" in run["stopDetail"]
-    last = phone.wait_for(lambda message: "loop show" in message.text, timeout=60)
-    assert "not committed" in last.text
-
-
 def test_every_way_to_stop_a_run_ends_its_agent(desk, stage):
     desk.start()
 
@@ -302,47 +194,6 @@ def test_another_sessions_stop_does_not_move_a_run(desk, stage):
     assert stage.heard()[1]["handle"] == f"{run_id}-0"
 
 
-def test_a_worktree_has_its_setup_and_a_commit_a_turn_and_merges(desk, stage):
-    project = desk.project / "café shop"
-    (project / "app").mkdir(parents=True)
-    repository(project, **{"app/main": "old\n"})
-    desk.start()
-    stage.script({"run": "echo new > main"}, {"run": "echo x > 'é b'"})
-    followed = desk.cli(
-        *("loop", "start", "Renew it", "--worktree", "--follow"),
-        *("--setup", "mkdir deps; touch deps/lib", "--check", "test -e deps/lib -a -e 'é b'"),
-        cwd=project / "app",
-    ).stdout
-    (run,) = desk.get("/loop/runs")["runs"]
-
-    assert "Turn 1: finished" in followed and "the check fails" in followed
-    assert "Ended: done · 2 turns" in followed and f"merge {run['branch']}" in followed
-    assert run["profile"] == "commit" and not run["worktree"].startswith(f"{desk.home}/")
-    assert git(project, "status", "--porcelain") == ""
-    assert git(project, "log", "--format=%s", f"main..{run['branch']}").splitlines() == [
-        "Turn 2: Renew it",
-        "Turn 1: Renew it",
-    ]
-    assert "+new" in desk.cli("loop", "show", run["runId"], "--diff").stdout
-    git(project, "merge", run["branch"])
-    assert sorted(path.name for path in (project / "app").iterdir()) == ["main", "é b"]
-
-    failed = desk.cli(
-        *("loop", "start", "--worktree", "--follow", "--setup", "echo no registry; false"),
-        stdin="\ufeffAgain\r\n", cwd=project, status=None,
-    )  # fmt: skip
-    assert failed.returncode and "no registry" in failed.stdout + failed.stderr
-    assert len(git(project, "worktree", "list").splitlines()) == 2
-    assert len(git(project, "branch").splitlines()) == 2
-
-    stopped = stage.start({"run": f"touch half; {HANG['run']}"}, cwd=str(project), worktree=True)
-    agent_process(desk)
-    branch = desk.http("DELETE", f"/loop/runs/{stopped}")[1]["branch"]
-    assert git(project, "diff", "--name-only", f"main..{branch}") == "half"
-    desk.cli("loop", "show", stopped, "--follow", status=1)
-    assert "cancelled" in desk.cli("loop", "list").stdout
-
-
 def test_the_check_is_confined_until_the_settings_grant_more(desk, stage):
     outside = desk.user_home / "outside"
     outside.mkdir()
@@ -361,7 +212,8 @@ def test_idle_sleep_is_held_off_for_the_length_of_a_run(desk, stage):
     program.chmod(0o755)
     desk.env["PATH"] = f"{program.parent}:{desk.env['PATH']}"
     desk.configure(loop={"keep_awake": True}).start()
-    run_id, path = stage.start(HANG), desk.user_home / "awake.pid"
+    run_id = stage.start(HANG)
+    path = desk.user_home / "awake.pid"
     holder = int(until(lambda: path.exists() and path.read_text()))
     agent_process(desk)
     assert psutil.pid_exists(holder)

@@ -10,7 +10,8 @@ from pathlib import Path
 from daemon.execution.process import base_environment, run_to_end
 from daemon.plugin import AgentRunner, Call, Hook, SessionRef, TurnResult, Usage
 
-STEPS, LOG = Path.home() / "puppet.json", Path.home() / "puppet.log"
+STEPS = Path.home() / "puppet.json"
+LOG = Path.home() / "puppet.log"
 
 
 class Puppet:
@@ -21,15 +22,17 @@ class Puppet:
         return ""
 
     async def turn(self, request):
-        began, context = time.monotonic(), self.context
-        steps, taken = json.loads(STEPS.read_text()), len(LOG.read_text().splitlines())
+        began = time.monotonic()
+        context = self.context
+        steps = json.loads(STEPS.read_text())
+        taken = len(LOG.read_text().splitlines())
         step = steps[min(taken, len(steps) - 1)]
         with LOG.open("a") as log:
             entry = {"prompt": request.prompt, "handle": request.handle, "began": began}
             print(json.dumps(entry), file=log)
         session = request.handle or f"{request.run}-{taken}"
-        speaker = SessionRef(agent="puppet", session=session, cwd=request.cwd, run=request.run)
-        who = context.reports.working(speaker)
+        ref = SessionRef(agent="puppet", session=session, cwd=request.cwd, run=request.run)
+        who = context.reports.working(ref)
         request.on_conversation(who)
         try:
             for index, tokens in enumerate(step.get("tokens", ())):
@@ -37,12 +40,12 @@ class Puppet:
                 await context.budget.record(who, [usage])
             for command in step.get("ask", ()):
                 call = Call(kind="shell", tool="shell", command=command, cwd=request.cwd)
-                await context.gate.before_call(speaker, call, Hook(terminal="none"))
+                await context.gate.before_call(ref, call, Hook(terminal="none"))
             if script := step.get("run"):
                 argv = ["sh", "-c", script]
                 await run_to_end(argv, cwd=request.cwd, env=base_environment(), timeout=300)
         finally:
-            context.reports.turn_ended(speaker)
+            context.reports.turn_ended(ref)
         marker = next((word for word in request.prompt.split() if "-DONE-" in word), "")
         reply = step.get("reply", "").replace("MARKER", marker)
         with LOG.with_suffix(".ends").open("a") as ends:

@@ -1,0 +1,69 @@
+"""Follows the calls of one run: which of them wait for a person, and which were denied."""
+
+from collections.abc import Callable, Iterable
+
+from daemon.agents.supervised_model import Denials
+from daemon.base.masking import excerpt
+from daemon.events import kinds
+from daemon.events.model import Event
+
+MOST_DENIALS = 100
+LONGEST_CALL = 300
+_RECOGNISED_BY = 60  # this much of the gate's wording of a call is sought in the agent's
+
+
+def with_denial(known: Denials, call: str, why: str = "") -> Denials:
+    """The gate and the agent both report a denial, each in its own words. List it once.
+
+    Only the gate says why, so a report without a reason is the agent's.
+    """
+    call = " ".join(call.split())
+    is_echo = not why and any(other[:_RECOGNISED_BY] in call for other in known)
+    if is_echo or len(known) >= MOST_DENIALS:
+        return known
+    return {**known, call: why or "reported by the agent"}
+
+
+class CallWatch:
+    """Learns from the gate's events what becomes of a run's calls, while its turn is under way."""
+
+    EVENTS = (
+        kinds.CallStarted,
+        kinds.ApprovalRequested,
+        kinds.ApprovalDecided,
+        kinds.ApprovalExpired,
+        kinds.ApprovalCancelled,
+    )
+
+    def __init__(self, run: str, denials: Denials, on_denial: Callable[[Denials], object]) -> None:
+        self.denials = denials
+        self.pending: set[str | None] = set()  # the approvals that wait for a person
+        self._run = run
+        self._on_denial = on_denial
+
+    def see(self, event: Event) -> None:
+        if call := event.of(kinds.CallStarted):
+            if call.run == self._run and call.verdict == "deny":
+                self._denied(call.summary, f"policy: {call.reason}")
+        elif event.read(kinds.ApprovalEvent).run == self._run:
+            self._see_approval(event)
+
+    def add_agents_own(self, denied: Iterable[str]) -> None:
+        """Take the denials that the agent lists at the end of its turn."""
+        for call in denied:
+            self.denials = with_denial(self.denials, excerpt(call, LONGEST_CALL))
+
+    def _see_approval(self, event: Event) -> None:
+        if event.is_a(kinds.ApprovalRequested):
+            self.pending.add(event.subject)
+            return
+        self.pending.discard(event.subject)
+        settled = event.read(kinds.ApprovalSettled)
+        if event.after == "denied":
+            self._denied(settled.summary, f"denied by {settled.by}")
+        elif event.after == "expired":
+            self._denied(settled.summary, "nobody answered in time")
+
+    def _denied(self, call: str, why: str) -> None:
+        self.denials = with_denial(self.denials, excerpt(call, LONGEST_CALL), why)
+        self._on_denial(self.denials)
