@@ -12,9 +12,7 @@ from daemon.execution.git import git
 
 _URL = re.compile(r"[\w+.-]+://(?:[^/]*@)?(?P<host>[^/]*?)(?::\d+)?/(?P<path>.*)")
 _SCP = re.compile(r"(?:[^/]*@)?(?P<host>[^/:]+):(?P<path>.*)")
-
-
-_PATIENCE = 10
+_PATIENCE = 10  # seconds
 
 
 class GitError(Exception):
@@ -41,9 +39,11 @@ def look_at(root: str, before: Checkout | None) -> Checkout:
         return Checkout(project=project, branch=current_branch(folder))
     committed = ""
     if before and before.head != head:
-        listing = ("diff-tree", before.head) if before.head else ("ls-tree",)
+        names = ("-r", "-z", "--name-only")
+        # If there was no commit before, every file of this one is newly committed.
+        listing = ("diff-tree", *names, before.head) if before.head else ("ls-tree", *names)
         with suppress(GitError):
-            committed = _ask(folder, listing[0], "-r", "-z", "--name-only", *listing[1:], head)
+            committed = _ask(folder, *listing, head)
     return Checkout(
         project=project,
         branch=None if ref == "HEAD" else ref.removeprefix("refs/heads/"),
@@ -104,7 +104,8 @@ def _origin(repository: Path) -> str | None:
     """The address of the remote named origin, else of the first remote."""
     query = ("--file", str(repository / "config"), "-z", "--get-regexp", r"^remote\..*\.url$")
     listing = _ask(repository, "config", *query, ok=(0, 1))
-    remotes = dict(entry.partition("\n")[::2] for entry in listing.split("\0") if entry)
+    entries = (entry.partition("\n") for entry in listing.split("\0") if entry)
+    remotes = {key: url for key, _, url in entries}
     return remotes.get("remote.origin.url") or next(iter(remotes.values()), None)
 
 

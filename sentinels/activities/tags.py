@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-MOST = 30
+MOST_TAGS = 30
 
 _TOKEN = re.compile(r"#\d+|\w+(?:[/._-]+\w+)*")
 _CODE_LIKE = re.compile(r"[/._#-]|[a-z][A-Z]")
@@ -30,7 +30,7 @@ def tags(*texts: str) -> list[str]:
         for token in _TOKEN.findall(unicodedata.normalize("NFC", text))
         if len(token) >= (3 if _CODE_LIKE.search(token) else 4) and token.lower() not in _GENERIC
     )
-    return list(dict.fromkeys(found))[:MOST]
+    return list(dict.fromkeys(found))[:MOST_TAGS]
 
 
 def names_a_goal(prompt: str) -> bool:

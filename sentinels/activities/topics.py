@@ -1,4 +1,8 @@
-"""Reads the topic-intent files that instar writes."""
+"""Reads the topic-intent files that instar writes, and weighs them as instar does.
+
+A file holds a topic's refs: its goals, decisions and facts. Each ref lists the evidence for it, from
+which a confidence between 0 and 1 follows. Only a ref with enough confidence counts.
+"""
 
 import math
 import os
@@ -14,10 +18,11 @@ from pydantic import AwareDatetime, StringConstraints, ValidationError
 from daemon.plugin import Model, excerpt
 from sentinels.activities.work import Work
 
-COUNTS_FROM = 0.3
+LEAST_CONFIDENCE = 0.3
 LARGEST_FILE = 4 * 2**20
 
 _NAME = re.compile(r"[0-9]{1,15}\.json")
+# The most that all evidence of one kind can add up to.
 _CAPS = {"user-reref": 0.3, "extract-agent": 0.1, "agent-reref": 0.05}
 _DECAY = {"method": (1, 7), "goal": (2, 14), "audience": (3, 30)}  # days of grace, and half-life
 _SLOWEST_DECAY = (30, 180)
@@ -43,37 +48,46 @@ class Topic(Model):
 
 
 @dataclass(frozen=True)
-class Reading:
-    stamp: object
+class TopicFile:
+    """A file as it was last read: its topic, or why it has none."""
+
+    stamp: object  # changes whenever the file does
     topic: Topic | None
     problem: str = ""
 
 
 def confidence(ref: Ref, now: float) -> float:
-    strongest: dict[object, Evidence] = {}
-    for item in sorted(ref.evidence, key=lambda item: abs(item.delta)):
-        strongest[id(item) if item.source_message_id is None else item.source_message_id] = item
-    sums: defaultdict[str, float] = defaultdict(float)
-    affirmed = set()
-    for item in strongest.values():
-        if item.kind == "user-affirm":
-            if (day := item.at and item.at.date()) in affirmed:
-                continue
-            affirmed.add(day)
-        sums[item.kind] += item.delta
-    total = sum(min(value, _CAPS.get(kind, value)) for kind, value in sums.items())
-    most = 1 if any(item.user_authored for item in ref.evidence) else COUNTS_FROM - 0.01
+    # What only an agent has said never counts, however often it was said.
+    most = 1 if any(item.user_authored for item in ref.evidence) else LEAST_CONFIDENCE - 0.01
+    undecayed = min(max(_weight(ref.evidence), 0), most)
     grace, half_life = _DECAY.get(ref.kind, _SLOWEST_DECAY)
     days = max(0.0, (now - ref.last_reinforced_at.timestamp()) / 86400 - grace)
-    return round(min(max(total, 0), most) * math.pow(0.5, days / half_life), 6)
+    return round(undecayed * math.pow(0.5, days / half_life), 6)
+
+
+def _weight(evidence: list[Evidence]) -> float:
+    """Of one message only the strongest item counts, and of one day only one affirmation."""
+    strongest: dict[object, Evidence] = {}
+    for item in sorted(evidence, key=lambda item: abs(item.delta)):
+        message = id(item) if item.source_message_id is None else item.source_message_id
+        strongest[message] = item
+    by_kind: defaultdict[str, float] = defaultdict(float)
+    affirmed_days = set()
+    for item in strongest.values():
+        if item.kind == "user-affirm":
+            day = item.at.date() if item.at else None
+            if day in affirmed_days:
+                continue
+            affirmed_days.add(day)
+        by_kind[item.kind] += item.delta
+    return sum(min(total, _CAPS.get(kind, total)) for kind, total in by_kind.items())
 
 
 def as_work(number: int, topic: Topic, now: float) -> Work:
-    refs = [ref for ref in topic.refs.values() if confidence(ref, now) >= COUNTS_FROM]
+    refs = [ref for ref in topic.refs.values() if confidence(ref, now) >= LEAST_CONFIDENCE]
     refs.sort(key=lambda ref: ref.last_reinforced_at, reverse=True)
-    goal, decision = (
-        next((ref for ref in refs if ref.kind == kind), None) for kind in ("goal", "decision")
-    )
+    goal = next((ref for ref in refs if ref.kind == "goal"), None)
+    decision = next((ref for ref in refs if ref.kind == "decision"), None)
     focus = goal or decision
     return Work(
         id=str(number),
@@ -89,18 +103,18 @@ def as_work(number: int, topic: Topic, now: float) -> Work:
     )
 
 
-def scan(folder: Path, earlier: Mapping[Path, Reading]) -> dict[Path, Reading]:
+def scan(folder: Path, earlier: Mapping[Path, TopicFile]) -> dict[Path, TopicFile]:
     """Every topic's file. One that has not changed since `earlier` is not read again."""
     try:
         paths = [folder / name for name in sorted(os.listdir(folder)) if _NAME.fullmatch(name)]
     except FileNotFoundError:
         return {}
     except (OSError, ValueError) as error:
-        return {folder: Reading(None, None, str(error))}
-    return {path: reading for path in paths if (reading := _read(path, earlier.get(path)))}
+        return {folder: TopicFile(None, None, str(error))}
+    return {path: file for path in paths if (file := _read(path, earlier.get(path)))}
 
 
-def _read(path: Path, earlier: Reading | None) -> Reading | None:
+def _read(path: Path, earlier: TopicFile | None) -> TopicFile | None:
     stamp = None
     try:
         info = path.stat()
@@ -108,13 +122,13 @@ def _read(path: Path, earlier: Reading | None) -> Reading | None:
         if earlier and earlier.stamp == stamp:
             return earlier
         if info.st_size > LARGEST_FILE or not path.is_file():
-            return Reading(stamp, None, "not a file of at most 4 MiB")
-        return Reading(stamp, Topic.model_validate_json(path.read_text("utf-8-sig")))
+            return TopicFile(stamp, None, "not a file of at most 4 MiB")
+        return TopicFile(stamp, Topic.model_validate_json(path.read_text("utf-8-sig")))
     except FileNotFoundError:
         return None
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
-        return Reading(stamp, None, excerpt(f"{where}: {first['msg']}".removeprefix(": "), 200))
+        return TopicFile(stamp, None, excerpt(f"{where}: {first['msg']}".removeprefix(": "), 200))
     except (OSError, UnicodeDecodeError) as error:
-        return Reading(stamp, None, str(error))
+        return TopicFile(stamp, None, str(error))

@@ -1,22 +1,22 @@
 """One piece of work, and how an event changes it. Pure."""
 
-import re
 from dataclasses import dataclass, replace
 from pathlib import PurePath
-from typing import Any, Literal
+from typing import Literal
 
+from daemon.base.prompts import is_automatic
 from daemon.base.text import shorten
-from daemon.plugin import Event
+from daemon.plugin import Event, events
 from sentinels.activities.tags import names_a_goal
 
+KEPT = 86400  # seconds of silence after which work is no longer listed
+HEARTBEAT = 300  # work that goes on unchanged is announced again after this many seconds
 MOST_FILES = 100
-
-# Agents put their own notifications, and nightdesk its inbox, where a person's prompt would be.
-_AUTOMATIC = re.compile(r"\s*(<[a-z]+[-_][a-z_-]+>|\[[^\n]*\]\n> )")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Work:
+    """A conversation, a loop run or a topic. It is stored as JSON under these field names."""
     id: str
     kind: Literal["conversation", "run", "topic"]
     number: int  # a topic's own; below zero for the others
@@ -25,9 +25,9 @@ class Work:
     since: float = 0  # when it took up its focus
     goal: str = ""
     decision: str = ""
-    purpose: str = ""
+    purpose: str = ""  # a conversation's first prompt, where that names no goal
     notes: str = ""  # a topic's other refs
-    refs: int = 0
+    refs: int = 0  # how many goals, decisions and facts it has
     conversation: str | None = None
     host: str = ""
     checkout: str = ""
@@ -36,8 +36,8 @@ class Work:
     head: str = ""
     files: tuple[str, ...] = ()  # relative to the checkout
     uncommitted: tuple[str, ...] = ()
-    running: bool = False
-    live: bool = True
+    running: bool = False  # it is in a turn
+    live: bool = True  # it has not ended
 
     @property
     def focus(self) -> str:
@@ -45,48 +45,57 @@ class Work:
 
     @property
     def detail(self) -> str:
-        return "\n".join(filter(None, (self.goal and self.decision, self.notes)))
+        """What is known of it besides its focus."""
+        plan = self.decision if self.goal else ""
+        return "\n".join(filter(None, (plan, self.notes)))
 
-    def report(self) -> dict[str, Any]:
-        """The detail of `activity.changed`, but for its time."""
-        plain = ("kind", "label", "since", "host", "checkout", "project", "branch")
-        state = ("files", "uncommitted", "running", "live")
-        texts = {"focus": shorten(self.focus, 900), "plan": shorten(self.detail, 600)}
-        return texts | {name: getattr(self, name) for name in plain + state}
+    def as_event(self) -> events.ActivityChanged:
+        return events.ActivityChanged(
+            updated=self.updated,
+            focus=shorten(self.focus, 900),
+            plan=shorten(self.detail, 600),
+            kind=self.kind,
+            label=self.label,
+            since=self.since,
+            host=self.host,
+            checkout=self.checkout,
+            project=self.project,
+            branch=self.branch,
+            files=self.files,
+            uncommitted=self.uncommitted,
+            running=self.running,
+            live=self.live,
+        )
 
 
 def advance(work: Work, event: Event) -> Work:
-    work, detail = replace(work, updated=event.ts), event.detail
-    match event.event:
-        case "loop.started":
-            return replace(
-                work, goal=detail["goal"], since=event.ts, refs=1, running=True, live=True
-            )
-        case "loop.paused" | "loop.resumed":
-            return replace(work, running=event.event == "loop.resumed")
-        case "loop.ended":
-            return replace(work, running=False, live=False)
-        case "conversation.intent":
-            return replace(work, decision=detail["text"], refs=1 + bool(work.goal))
-        case "call.finished":
-            return _edited(work, detail["files"])
-        case _ if work.kind == "run":
-            return work  # it keeps its goal and runs on, whatever its turns do
-        case "turn.started":
-            return _prompted(replace(work, running=True, live=True), detail["prompt"], event.ts)
-        case _:
-            return replace(work, running=False, live=event.event != "conversation.ended")
+    work = replace(work, updated=event.ts)
+    if run := event.of(events.LoopStarted):
+        return replace(work, goal=run.goal, since=event.ts, refs=1, running=True, live=True)
+    if event.is_a(events.LoopPaused, events.LoopResumed):
+        return replace(work, running=event.is_a(events.LoopResumed))
+    if event.is_a(events.LoopEnded):
+        return replace(work, running=False, live=False)
+    if intent := event.of(events.ConversationIntent):
+        return replace(work, decision=intent.text, refs=2 if work.goal else 1)
+    if call := event.of(events.CallFinished):
+        return _edited(work, call.files)
+    if work.kind == "run":
+        return work  # it keeps its goal and runs on, whatever its turns do
+    if turn := event.of(events.TurnStarted):
+        return _prompted(replace(work, running=True, live=True), turn.prompt, event.ts)
+    return replace(work, running=False, live=not event.is_a(events.ConversationEnded))
 
 
 def _prompted(work: Work, prompt: str, now: float) -> Work:
-    if prompt == work.goal or _AUTOMATIC.match(prompt):
+    if prompt == work.goal or is_automatic(prompt):
         return work
     if names_a_goal(prompt):
         return replace(work, goal=prompt, decision="", since=now, refs=1)
     return replace(work, purpose=work.purpose or prompt)
 
 
-def _edited(work: Work, paths: list[str]) -> Work:
+def _edited(work: Work, paths: tuple[str, ...]) -> Work:
     inside = [
         str(PurePath(path).relative_to(work.checkout))
         for path in paths

@@ -6,18 +6,21 @@ from dataclasses import dataclass
 from itertools import combinations, pairwise, product
 from typing import Literal
 
-from daemon.plugin import Event
+from daemon.plugin import Event, events
 from sentinels.overlap.activity import Activity, Evidence, SameWork
+from sentinels.overlap.kinds import MergeTried
 from sentinels.overlap.same_work import find_same_work
 
-ACTIVITY_EVENTS = ("activity.changed", "activity.removed")
+BOARD_EVENTS = (events.ActivityChanged, events.ActivityRemoved, MergeTried)
 MOST_CHECKOUTS = 12  # of one project, since every pair of them is merged
+MOST_PAIRED_EDITORS = 8  # of one file. Beyond that, each is paired with the next only
 
 Kind = Literal["same-file", "conflict", "same-work"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Side:
+    """One activity, with where and when it works. It may be one side of an overlap."""
     activity: Activity
     kind: str
     label: str
@@ -38,6 +41,7 @@ class Side:
 
 @dataclass(frozen=True)
 class Overlap:
+    """Two activities that get in each other's way, in the order in which they took up the work."""
     earlier: Side
     later: Side
     findings: dict[Kind, Evidence]
@@ -55,39 +59,28 @@ Found = Iterator[tuple[Side, Side, Evidence]]
 
 
 class Board:
+    """The activities of the last `window` seconds, and the conflicts between their checkouts."""
     def __init__(self, window: float) -> None:
         self._window = window
         self._sides: dict[str, Side] = {}
         self._conflicts: dict[tuple[str, str], tuple[str, ...]] = {}  # by pair of checkouts
+        # The last pass's results by project, so that one which has not changed costs nothing.
         self._compared: dict[tuple[Activity, ...], list[SameWork]] = {}
 
     def see(self, event: Event) -> None:
-        detail, key = event.detail, event.subject or ""
-        if event.event == "activity.changed":
-            plain = ("kind", "label", "host", "project", "checkout", "branch", "since", "updated")
-            self._sides[key] = Side(
-                activity=Activity(
-                    id=key,
-                    focus=detail["focus"],
-                    detail=detail["plan"],
-                    files=tuple(detail["files"]),
-                ),
-                conversation=event.conversation,
-                uncommitted=tuple(detail["uncommitted"]),
-                live=detail["live"],
-                **{name: detail[name] for name in plain},
-            )
-        elif event.event == "activity.removed":
-            self._sides.pop(key, None)
-        elif event.event == "overlap.scanned":
-            first, second = detail["checkouts"]
-            if detail["outcome"] == "conflict":
-                self._conflicts[first, second] = tuple(detail["files"])
-            elif detail["outcome"] == "clean":  # a scan that failed clears nothing
-                self._conflicts.pop((first, second), None)
+        if changed := event.of(events.ActivityChanged):
+            side = _side(event, changed)
+            self._sides[side.id] = side
+        elif event.is_a(events.ActivityRemoved):
+            self._sides.pop(event.subject or "", None)
+        elif merge := event.of(MergeTried):
+            if merge.outcome == "conflict":
+                self._conflicts[merge.checkouts] = merge.files
+            elif merge.outcome == "clean":  # a merge that could not be tried clears nothing
+                self._conflicts.pop(merge.checkouts, None)
 
     def checkouts(self, now: float) -> list[list[str]]:
-        """For each project that is worked on in several local checkouts, those."""
+        """The local checkouts of each project that has several in use, the latest if too many."""
         projects: defaultdict[str, dict[str, None]] = defaultdict(dict)
         for side in sorted(self._active(now), key=lambda side: -side.updated):
             if side.live and side.checkout and not side.host:
@@ -112,7 +105,7 @@ class Board:
         return list(pairs.values())
 
     def _active(self, now: float) -> list[Side]:
-        self._sides = {k: s for k, s in self._sides.items() if now - s.updated <= self._window}
+        self._sides = {key: side for key, side in self._sides.items() if now - side.updated <= self._window}
         # A run joins once it has a conversation, which a nudge can reach.
         return [side for side in self._sides.values() if side.conversation or side.kind != "run"]
 
@@ -127,7 +120,8 @@ class Board:
             projects[side.project].append(side.activity)
         # A topic does not say which project it is about, so it is compared with each.
         topics = [side.activity for side in active if side.kind == "topic"]
-        before, self._compared = self._compared, {}
+        before = self._compared
+        self._compared = {}
         for project, activities in projects.items():
             board = tuple(activities + topics if project else activities)
             self._compared[board] = before[board] if board in before else find_same_work(board)
@@ -137,6 +131,25 @@ class Board:
                     yield one, other, pair.evidence
 
 
+def _side(event: Event, changed: events.ActivityChanged) -> Side:
+    return Side(
+        activity=Activity(
+            id=event.subject or "", focus=changed.focus, detail=changed.plan, files=changed.files
+        ),
+        kind=changed.kind,
+        label=changed.label,
+        conversation=event.conversation,
+        host=changed.host,
+        project=changed.project,
+        checkout=changed.checkout,
+        branch=changed.branch,
+        uncommitted=changed.uncommitted,
+        since=changed.since,
+        updated=changed.updated,
+        live=changed.live,
+    )
+
+
 def _same_file(live: list[Side]) -> Found:
     editors: defaultdict[tuple[str, str, str], list[Side]] = defaultdict(list)
     for side in live:
@@ -144,14 +157,14 @@ def _same_file(live: list[Side]) -> Found:
             editors[side.host, side.checkout, path].append(side)
     shared: defaultdict[tuple[Side, Side], list[str]] = defaultdict(list)
     for (_, _, path), sides in editors.items():
-        for pair in combinations(sides, 2) if len(sides) <= 8 else pairwise(sides):
+        for pair in combinations(sides, 2) if len(sides) <= MOST_PAIRED_EDITORS else pairwise(sides):
             shared[pair].append(path)
     for (one, other), paths in shared.items():
         yield one, other, _of_files(tuple(sorted(paths)))
 
 
 def _authors(live: list[Side], root: str, files: tuple[str, ...]) -> list[Side]:
-    """Who in a checkout edited these files. An edit made in the shell names nobody."""
+    """Who in a checkout edited these files. If it was done in a shell, one is taken for it."""
     here = [side for side in live if side.checkout == root and not side.host]
     return [side for side in here if set(files) & set(side.activity.files)] or here[:1]
 

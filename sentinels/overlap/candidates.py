@@ -24,6 +24,7 @@ def candidates(board: Sequence[Profile]) -> Iterator[tuple[Profile, Profile]]:
         return
 
     index: defaultdict[Hashable, list[int]] = defaultdict(list)
+    # For each activity, the lists of postings that it is in, each with its place there.
     memberships = []
     for position, profile in enumerate(board):
         own = []
@@ -46,6 +47,7 @@ def _paths(profile: Profile) -> list[tuple[str]]:
 
 
 def _partners(position: int, memberships: list[tuple[list[int], int]]) -> list[int]:
+    """The activities that stand near this one in the most lists of postings."""
     met: list[int] = []
     for postings, place in sorted(memberships, key=lambda each: len(each[0])):
         room = _POSTINGS - len(met)

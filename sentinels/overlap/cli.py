@@ -21,7 +21,7 @@ class Entry(Model):
     files: tuple[str, ...] | None = None
 
 
-class Question(Model):
+class BoardLine(Model):
     board: Any
     activities: list[Entry]
 
@@ -39,7 +39,7 @@ def check(*, stdin: bool = False, json: bool = False) -> None:
     for number, line in enumerate(sys.stdin.buffer, 1):
         try:
             if text := line.decode("utf-8-sig").strip():
-                print(_answer(Question.model_validate_json(text)), flush=True)
+                print(_answer(BoardLine.model_validate_json(text)), flush=True)
         except UnicodeDecodeError:
             raise Invalid(f"line {number} is not UTF-8") from None
         except ValidationError as error:
@@ -48,11 +48,11 @@ def check(*, stdin: bool = False, json: bool = False) -> None:
             raise Invalid(f"line {number}, {where}: {problem['msg']}") from None
 
 
-def _answer(question: Question) -> str:
-    ids = {str(entry.id): entry.id for entry in question.activities}
+def _answer(line: BoardLine) -> str:
+    ids = {str(entry.id): entry.id for entry in line.activities}
     found = find_same_work(
-        Activity(id=str(e.id), focus=e.focus or "", detail=e.detail or "", files=e.files or ())
-        for e in question.activities
+        Activity(id=str(entry.id), focus=entry.focus or "", detail=entry.detail or "", files=entry.files or ())
+        for entry in line.activities
     )
     pairs = [[ids[pair.first], ids[pair.second]] for pair in found]
-    return json.dumps({"board": question.board, "pairs": pairs})
+    return json.dumps({"board": line.board, "pairs": pairs})

@@ -13,7 +13,7 @@ class Memory:
 
     state: Literal["detected", "nudged", "suppressed", "cleared"] = "cleared"
     reason: str = ""  # why it is suppressed
-    nudged: float | None = None
+    nudged: float | None = None  # when it was last nudged
     told: frozenset[str] = frozenset()  # all the evidence that nudges have carried
 
 
@@ -24,17 +24,21 @@ class Step:
     key: str
     before: str
     memory: Memory
-    overlap: Overlap | None = None
+    overlap: Overlap | None = None  # None if the pair is cleared
 
 
 def decide(
     overlaps: list[Overlap],
     memories: Mapping[str, Memory],
     muted: Container[str],
+    *,
     cooldown: float,
     now: float,
 ) -> Iterator[Step]:
-    groups = _Groups(o for o in overlaps if memories.get(o.key, Memory()).nudged is not None)
+    """Every change of state that is due. A step into `nudged` stands for a nudge."""
+    groups = _Groups(
+        overlap for overlap in overlaps if memories.get(overlap.key, Memory()).nudged is not None
+    )
     for overlap in overlaps:
         key = overlap.key
         memory = memories.get(key, Memory())
@@ -60,6 +64,7 @@ class _Groups:
     """Who is linked to whom by nudges, so that n agents on one task cost n - 1 and not n²/2."""
 
     def __init__(self, nudged: Iterable[Overlap]) -> None:
+        # By kind of overlap and activity, its group. All members of a group share one set.
         self._members: dict[tuple[str, str], set[str]] = {}
         for overlap in nudged:
             self.join(overlap)
@@ -82,6 +87,7 @@ class _Groups:
 def _held_back(
     overlap: Overlap, memory: Memory, groups: _Groups, cooldown: float, now: float
 ) -> str:
+    """Why no nudge is due; empty if one is."""
     if memory.nudged is None:
         return "grouped" if groups.links(overlap) else ""
     if now - memory.nudged < cooldown:

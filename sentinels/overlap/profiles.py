@@ -31,12 +31,13 @@ _TEST = re.compile(r"(?i:(^|[/_.-])(test|spec)s?([/_.-]|$))|(Test|Spec)s?\.")
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Profile:
+    """An activity made ready for comparing: its terms and files, each with a weight."""
     id: str
     focus: tuple[str, ...]  # term keys, in order
-    spellings: dict[str, Term]
+    spellings: dict[str, Term]  # by term key
     terms: dict[str, float]
-    terms_norm: float
-    phrases: frozenset[tuple[str, str]]
+    terms_norm: float  # the length of `terms` as a vector
+    phrases: frozenset[tuple[str, str]]  # term keys that stand side by side, in either order
     files: dict[str, float]
     files_norm: float
     issues: frozenset[str]
@@ -83,6 +84,7 @@ def path_terms(path: str) -> frozenset[str]:
 
 @dataclass(frozen=True, slots=True)
 class _Text:
+    """The terms and issues of an activity. What is cut from a long focus counts as detail."""
     focus: tuple[str, ...]
     detail: tuple[str, ...]
     spellings: dict[str, Term]

@@ -27,6 +27,7 @@ class Signals(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Model:
+    """A logistic model over the signals. A pair whose margin is not negative is reported."""
     weights: Signals
     threshold: float
 
@@ -44,13 +45,15 @@ class Comparison:
 
     first: Profile
     second: Profile
-    told: float  # a score if the issue or the text settles it, else 0
+    settled: float  # a score if the issue or the text settles it, else 0
     signals: Signals | None  # None unless they share both a file and a term
 
     def score(self, model: Model) -> float:
         if self.signals is None:
-            return self.told
-        return max(self.told, (1 + math.tanh(model.margin(self.signals) / 2)) / 2)
+            return self.settled
+        # The logistic function, in a form that cannot overflow.
+        modelled = (1 + math.tanh(model.margin(self.signals) / 2)) / 2
+        return max(self.settled, modelled)
 
 
 def find_same_work(activities: Iterable[Activity], model: Model = MODEL) -> list[SameWork]:
@@ -72,9 +75,9 @@ def compare(activities: Iterable[Activity]) -> Iterator[Comparison]:
     """Measures the pairs that have a term or an issue in common."""
     for a, b in candidates(profiles(activities)):
         shared = {key: weight * b.terms[key] for key, weight in a.terms.items() if key in b.terms}
-        told = 1.0 if _same_issue(a, b) else _same_text(a, b, shared)
-        if told or shared:
-            yield Comparison(a, b, told, _signals(a, b, shared))
+        settled = 1.0 if _same_issue(a, b) else _same_text(a, b, shared)
+        if settled or shared:
+            yield Comparison(a, b, settled, _signals(a, b, shared))
 
 
 def _signals(a: Profile, b: Profile, shared: Mapping[str, float]) -> Signals | None:
@@ -129,9 +132,9 @@ def _are_siblings(a: Profile, b: Profile) -> bool:
     only_a, only_b = set(a.focus).difference(b.terms), set(b.focus).difference(a.terms)
     if not (0 < len(only_a) <= _BLANK_TERMS and 0 < len(only_b) <= _BLANK_TERMS):
         return False
-    return [key for key in a.focus if key not in only_a] == [
-        key for key in b.focus if key not in only_b
-    ]
+    template_a = [key for key in a.focus if key not in only_a]
+    template_b = [key for key in b.focus if key not in only_b]
+    return template_a == template_b
 
 
 def _each_has_its_own(a: Set[str], b: Set[str]) -> bool:

@@ -1,133 +1,130 @@
-"""Runs the search on a cadence and after changes, and remembers what it has said."""
+"""Runs the search on a cadence and after changes, and announces what it finds."""
 
 import asyncio
 import contextlib
-import json
 import time
 from pathlib import Path
 
 from daemon.plugin import Context, Event, Press
-from sentinels.overlap.board import ACTIVITY_EVENTS, Board
-from sentinels.overlap.collisions import find_collisions
-from sentinels.overlap.pairs import Memory, Step, decide
+from sentinels.overlap.board import BOARD_EVENTS, Board
+from sentinels.overlap.collisions import TrialMerge, find_collisions
+from sentinels.overlap.kinds import (
+    MergeTried,
+    PairCleared,
+    PairDetected,
+    PairMuted,
+    PairSuppressed,
+)
+from sentinels.overlap.pairs import Step, decide
+from sentinels.overlap.records import PairRecords
+from sentinels.overlap.settings import Settings
 from sentinels.overlap.wording import facts, finding
 
 SHORTEST_REST = 0.5
 REST_FACTOR = 5  # times as long as a pass took, so that a slow repository is not scanned nonstop
-
-_EVENTS = (*ACTIVITY_EVENTS, "overlap.scanned")
-_SCHEMA = """
-CREATE TABLE overlap_pairs (
-    pair TEXT, shadow INT, state TEXT, reason TEXT, nudged REAL, told TEXT, changed REAL,
-    PRIMARY KEY (pair, shadow)
-);
-CREATE TABLE overlap_mutes (pair TEXT PRIMARY KEY)
-"""
+MOST_FILES = 100  # of a conflict, in its event
 
 
 class Sentinel:
-    def __init__(self, context: Context) -> None:
-        self._context, self._store, self._settings = context, context.store, context.settings
+    """Each pass merges the checkouts on trial, and then nudges about the overlaps that are news.
+
+    The result of a merge reaches the board as an event, like all else that the board knows. That
+    is what lets `Replay` come to the same decisions without git.
+    """
+
+    def __init__(self, context: Context[Settings]) -> None:
+        self._context = context
+        self._settings = context.settings
+        self._records = PairRecords(context)
         self._board = Board(context.settings.window)
-        self._heard: list[Event] = []  # the board is left alone while a thread reads it
-        self._scanned: dict[tuple[str, str], object] = {}
+        # Events wait here, because the board must not change while a thread reads it.
+        self._queue: list[Event] = []
+        self._last_trials: dict[tuple[Path, Path], TrialMerge] = {}
         self._changed = asyncio.Event()
-        context.migrate(_SCHEMA)
         context.action("mute", self._mute)
-        context.subscribe(self._hear, *_EVENTS)
+        context.subscribe(self._hear, *BOARD_EVENTS)
 
     async def run(self) -> None:
         context = self._context
         since = context.now() - self._settings.window
-        async for event in context.history(since=since, names=_EVENTS):
+        async for event in context.history(since=since, names=BOARD_EVENTS):
             self._board.see(event)
         while True:
             self._changed.clear()
             began = time.monotonic()
-            await self._scan_checkouts()
-            await self._judge()
+            await self._try_merges()
+            await self._announce_overlaps()
             context.ticked()
-            rest = max(SHORTEST_REST, REST_FACTOR * (time.monotonic() - began))
-            await asyncio.sleep(rest := min(rest, self._settings.cadence))
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), self._settings.cadence - rest)
+            await self._wait_for_next_pass(took=time.monotonic() - began)
+
+    async def _wait_for_next_pass(self, took: float) -> None:
+        cadence = self._settings.cadence
+        rest = min(max(SHORTEST_REST, REST_FACTOR * took), cadence)
+        await asyncio.sleep(rest)
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._changed.wait(), cadence - rest)
 
     def _hear(self, event: Event) -> None:
-        self._heard.append(event)
-        if event.event in ACTIVITY_EVENTS:
+        self._queue.append(event)
+        if not event.is_a(MergeTried):  # that one comes from the pass that is under way
             self._changed.set()
 
-    def _take_in(self) -> None:
-        for event in self._heard:
+    def _update_board(self) -> None:
+        for event in self._queue:
             self._board.see(event)
-        self._heard.clear()
+        self._queue.clear()
 
-    async def _scan_checkouts(self) -> None:
-        self._take_in()
-        before, self._scanned = self._scanned, {}
+    async def _try_merges(self) -> None:
+        self._update_board()
+        earlier = self._last_trials
+        self._last_trials = {}
         for roots in self._board.checkouts(self._context.now()):
             for trial in await asyncio.to_thread(find_collisions, map(Path, roots)):
-                pair = (str(trial.first), str(trial.second))
-                self._scanned[pair] = trial
-                if before.get(pair) != trial:
-                    # A name that is not UTF-8 could be neither stored in a notice nor sent.
-                    files = [name.encode(errors="replace").decode() for name in trial.files[:100]]
-                    self._context.emit(
-                        "overlap.scanned", pair[0], checkouts=pair, outcome=trial.outcome.value,
-                        files=files, reason=trial.reason,
-                    )  # fmt: skip
+                pair = (trial.first, trial.second)
+                self._last_trials[pair] = trial
+                if earlier.get(pair) != trial:
+                    self._context.emit(_as_event(trial), str(trial.first))
 
-    async def _judge(self) -> None:
-        self._take_in()
-        context, store, now = self._context, self._store, self._context.now()
+    async def _announce_overlaps(self) -> None:
+        self._update_board()
+        now = self._context.now()
         overlaps = await asyncio.to_thread(self._board.overlaps, now)
-        rows = await store.read(
-            "SELECT * FROM overlap_pairs WHERE shadow = ? AND "
-            "(state != 'cleared' OR pair IN (SELECT value FROM json_each(?)))",
-            (context.shadow, json.dumps([overlap.key for overlap in overlaps])),
-        )
-        memories = {
-            row["pair"]: Memory(
-                state=row["state"],
-                reason=row["reason"],
-                nudged=row["nudged"],
-                told=frozenset(json.loads(row["told"])),
-            )
-            for row in rows
-        }
-        muted = {row["pair"] for row in store.all("SELECT pair FROM overlap_mutes")}
-        steps = list(decide(overlaps, memories, muted, self._settings.cooldown, now))
+        memories = await self._records.memories([overlap.key for overlap in overlaps])
+        muted = self._records.muted()
+        steps = list(decide(overlaps, memories, muted, cooldown=self._settings.cooldown, now=now))
         for step in steps:
             self._take(step, now)
-            await asyncio.sleep(0)
+            await asyncio.sleep(0)  # a crowded board must not hold up the gate
         if steps:
-            store.execute(
-                "DELETE FROM overlap_pairs WHERE state = 'cleared' AND changed < ?",
-                (now - context.config.logs.retention,),
-            )
+            self._records.forget_cleared(before=now - self._context.config.logs.retention)
 
     def _take(self, step: Step, now: float) -> None:
-        context, memory = self._context, step.memory
-        with self._store.transaction():
-            self._store.execute(
-                "REPLACE INTO overlap_pairs VALUES (?, ?, ?, ?, ?, ?, ?)",
-                (
-                    step.key, context.shadow, memory.state, memory.reason, memory.nudged,
-                    json.dumps(sorted(memory.told)), now,
-                ),
-            )  # fmt: skip
-            if step.overlap and memory.state == "nudged":
+        context = self._context
+        state = step.memory.state
+        with context.store.transaction():
+            self._records.remember(step.key, step.memory, now)
+            if step.overlap is None:
+                context.emit(PairCleared(), step.key, step.before, state)
+            elif state == "nudged":
                 context.nudge(finding(step.overlap, now))
+            elif state == "detected":
+                context.emit(PairDetected(**facts(step.overlap)), step.key, step.before, state)
             else:
-                detail = facts(step.overlap) if step.overlap else {}
-                detail |= {"reason": memory.reason} if memory.reason else {}
-                context.emit(
-                    f"overlap.{memory.state}", step.key, step.before, memory.state, **detail
-                )
+                suppressed = PairSuppressed(**facts(step.overlap), reason=step.memory.reason)
+                context.emit(suppressed, step.key, step.before, state)
 
     def _mute(self, press: Press) -> str:
-        added = self._store.execute("INSERT OR IGNORE INTO overlap_mutes VALUES (?)", (press.id,))
-        if added.rowcount:
-            self._context.emit("overlap.muted", press.id, by=press.by)
+        if self._records.mute(press.id):
+            self._context.emit(PairMuted(by=press.by), press.id)
             self._changed.set()
         return "Muted: you will hear no more of this pair."
+
+
+def _as_event(trial: TrialMerge) -> MergeTried:
+    return MergeTried(
+        checkouts=(str(trial.first), str(trial.second)),
+        outcome=trial.outcome.value,
+        # A name that is not UTF-8 could be neither stored in a notice nor sent.
+        files=tuple(name.encode(errors="replace").decode() for name in trial.files[:MOST_FILES]),
+        reason=trial.reason,
+    )

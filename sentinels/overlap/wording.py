@@ -1,7 +1,7 @@
 """An overlap in words, for the owner and for the later agent."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TypedDict
 
 from daemon.base.text import shorten
 from daemon.plugin import Button, Finding
@@ -15,8 +15,11 @@ _TITLES = {
 
 
 def finding(overlap: Overlap, now: float) -> Finding:
-    earlier, later = overlap.earlier, overlap.later
-    what, evidence = _TITLES[next(iter(overlap.findings))], "\n".join(_evidence(overlap))
+    earlier = overlap.earlier
+    later = overlap.later
+    what = _TITLES[next(iter(overlap.findings))]
+    evidence = "\n".join(_evidence(overlap))
+    # The later agent is the one to tell, if it can still be reached.
     told, other = (later, earlier) if later.live and later.conversation else (earlier, later)
     return Finding(
         key=f"{overlap.key}@{now}",
@@ -32,13 +35,20 @@ def finding(overlap: Overlap, now: float) -> Finding:
     )
 
 
-def facts(overlap: Overlap) -> dict[str, Any]:
-    """For the detail of an event."""
-    return {
-        "pair": [overlap.earlier.id, overlap.later.id],
-        "findings": list(overlap.findings),
-        "evidence": sorted(overlap.signature)[:50],
-    }
+class Facts(TypedDict):
+    """The fields of a `PairEvent`."""
+
+    pair: tuple[str, ...]
+    findings: tuple[str, ...]
+    evidence: tuple[str, ...]
+
+
+def facts(overlap: Overlap) -> Facts:
+    return Facts(
+        pair=(overlap.earlier.id, overlap.later.id),
+        findings=tuple(overlap.findings),
+        evidence=tuple(sorted(overlap.signature)[:50]),
+    )
 
 
 def _name(side: Side) -> str:

@@ -22,13 +22,17 @@ from sentinels.overlap.activity import Activity
 from sentinels.overlap.same_work import MODEL, Model, Signals, compare, find_same_work
 from tests.bench.overlap_baseline import hybrid_scores
 
-PRECISION, RECALL, NUDGED = 0.85, 0.45, 0.03
+# The targets. NUDGED is the share of boards without duplicates on which anything is flagged.
+PRECISION = 0.85
+RECALL = 0.45
+NUDGED = 0.03
 LANGUAGES = {".c", ".cpp", ".cs", ".go", ".java", ".js", ".php", ".py", ".rb", ".rs", ".ts"}
 
 Pair = frozenset[str]
 
 
 class Board:
+    """A labelled board, with what the detector and the baseline measure on it."""
     def __init__(self, repository: str, activities: Iterable[Activity], truth: set[Pair]) -> None:
         self.repository = repository
         self.activities = list(activities)
@@ -42,6 +46,7 @@ Detector = Callable[[Board], set[Pair]]
 
 @dataclass
 class Tally:
+    """Counts of pairs, and of the boards without duplicates (`clean`) and those `nudged`."""
     correct: int = 0
     flagged: int = 0
     labelled: int = 0
@@ -122,7 +127,7 @@ def fit(boards: list[Board]) -> Model:
         ((*each.signals, 1.0), pair in board.truth)
         for board in boards
         for pair, each in board.compared.items()
-        if each.signals and not each.told
+        if each.signals and not each.settled
     ]
     *slopes, intercept = logistic_regression(examples)
     weights = Signals(*(round(slope, 2) for slope in slopes))
@@ -133,18 +138,21 @@ def fit(boards: list[Board]) -> Model:
 
 def logistic_regression(examples: Sequence[tuple[Sequence[float], bool]]) -> list[float]:
     """Newton's method, with a slight ridge to keep it finite on separable data."""
-    ridge, size = 0.1, len(Signals._fields) + 1
+    ridge = 0.1
+    size = len(Signals._fields) + 1
     weights = [0.0] * size
     for _ in range(15):
         # Each row is a row of the Hessian, followed by the gradient.
-        rows = [[ridge * (i == j) for j in range(size)] + [ridge * weights[i]] for i in range(size)]
+        rows = [[0.0] * size + [ridge * weight] for weight in weights]
+        for i in range(size):
+            rows[i][i] = ridge
         for values, label in examples:
             p = (1 + math.tanh(sum(w * v for w, v in zip(weights, values, strict=True)) / 2)) / 2
             for row, value in zip(rows, values, strict=True):
                 for j, other in enumerate(values):
                     row[j] += p * (1 - p) * value * other
                 row[size] += (p - label) * value
-        for i in range(size):
+        for i in range(size):  # Gauss-Jordan elimination leaves the step in the last column
             pivot = [cell / rows[i][i] for cell in rows[i]]
             rows = [[a - row[i] * b for a, b in zip(row, pivot, strict=True)] for row in rows]
             rows[i] = pivot

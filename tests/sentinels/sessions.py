@@ -13,7 +13,9 @@ class Session:
     """Posts what Claude Code's hooks would."""
 
     def __init__(self, desk, name, cwd=None):
-        self.desk, self.name, self.cwd = desk, name, cwd or desk.project
+        self.desk = desk
+        self.name = name
+        self.cwd = cwd or desk.project
         self.transcript = desk.user_home / f"{name}.jsonl"
         self.heard = ""  # all that the hooks' replies have told it
         self._ids = (f"{name}-{number}" for number in itertools.count())

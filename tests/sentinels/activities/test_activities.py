@@ -2,6 +2,7 @@ import time
 
 import pytest
 
+from sentinels.activities.settings import Settings
 from sentinels.activities.tags import names_a_goal, tags
 from sentinels.activities.topics import Ref, confidence, scan
 from tests.harness import until
@@ -65,6 +66,13 @@ def test_topic_files_are_listed_and_a_corrupt_one_is_reported(desk):
     until(lambda: desk.events("activities.recovered") and desk.events("activity.removed"))
 
 
+def test_a_new_topic_folder_is_taken_up_without_a_restart(desk):
+    (desk.home / "elsewhere").mkdir()
+    (desk.home / "elsewhere/3.json").write_text(topic(ref("goal", "Café menu")))
+    desk.start().reconfigure(overlap={"intent_dir": "elsewhere"})
+    assert desk.wait_event("activity.changed")["subject"] == "3"
+
+
 @pytest.mark.parametrize(
     ("given", "expected"),
     [
@@ -92,9 +100,26 @@ def test_a_file_with_a_bom_and_crlf_reads_the_same(tmp_path):
     assert broken.problem == "refs.0.evidence: Field required"
 
 
-def test_generic_words_are_no_tags_and_name_no_goal():
+def test_generic_words_are_no_tags():
     assert tags("Please fix the tests of a.py, getX and Billing") == ["a.py", "getx", "billing"]
+
+
+def test_a_tag_has_its_accents_composed():
     assert tags("storage/cafe\u0301.py") == ["storage/café.py"]
+
+
+def test_a_refs_kind_is_read_in_any_case():
     assert Ref.model_validate(ref(" Goal ", "")).kind == "goal"
+
+
+def test_generic_words_name_no_goal():
     assert not any(map(names_a_goal, ["continue", "Looks good, commit and push", ""]))
     assert all(map(names_a_goal, ["fix #412", "Paginate invoices"]))
+
+
+@pytest.mark.parametrize(
+    ("table", "folder"),
+    [({"intent_dir": "mine", "cadence": "never", "typo": 1}, "mine"), (7, "topic-intent")],
+)
+def test_a_mistake_in_the_shared_table_does_not_stop_the_list(table, folder):
+    assert Settings.model_validate(table).intent_dir == folder

@@ -3,7 +3,7 @@ from datetime import UTC
 
 import pytest
 
-from sentinels.burn import HOUR, Burn, Settings
+from sentinels.burn.detector import HOUR, Burn, Settings
 from tests.harness import until
 from tests.sentinels.sessions import Session, event, notices_about, replayed, said
 

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import psutil
 import pytest
 
+from sentinels.leftovers.scan import CLOCK_SLACK
 from tests.harness import until
 from tests.sentinels.checkouts import commit, repository
 from tests.sentinels.sessions import Session, replayed
@@ -34,7 +35,8 @@ def watched(desk):
 
 
 def test_it_reports_files_and_processes_and_touches_neither(watched, launch):
-    desk, pids = watched.start(), []
+    desk = watched.start()
+    pids = []
     session = Session(desk, "a").prompt("Build it").write("né w.py", "x")
     session.shell("rm poem.txt", effect=(desk.project / "poem.txt").unlink)
     session.shell("nohup sleep 300 &", effect=lambda: pids.append(launch(desk.project)))
@@ -49,9 +51,10 @@ def test_it_reports_files_and_processes_and_touches_neither(watched, launch):
 
 
 def test_tidy_work_and_what_others_own_are_left_alone(watched, launch, tmp_path):
-    launch(watched.project)
-    time.sleep(1.5)  # beyond the slack with which a start is matched to a command
+    started = psutil.Process(launch(watched.project)).create_time()
     desk = watched.start()
+    # The owner's process must be too old to be matched to any of the agent's commands.
+    until(lambda: time.time() > started + CLOCK_SLACK + 0.5)
     Session(desk, "a").prompt("Look").shell("ls", effect=lambda: launch(tmp_path)).end()
     desk.wait_event("leftovers.scanned")
     Session(desk, "b").prompt("Build").write("b.py", "x").shell(

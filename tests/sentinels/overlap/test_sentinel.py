@@ -1,8 +1,9 @@
 import json
+from dataclasses import replace
 
 import pytest
 
-from daemon.plugin import Event
+from daemon.plugin import Event, events
 from sentinels.overlap import Settings
 from sentinels.overlap.replay import Replay
 from tests.harness import until
@@ -16,9 +17,14 @@ COLOURS = "Darken the sidebar colours"
 
 
 def after_more_passes(desk):
-    for _ in range(3):
-        tick = desk.get("/status")["flags"]["overlap"]["lastTick"]
-        until(lambda: desk.get("/status")["flags"]["overlap"]["lastTick"] != tick)  # noqa: B023
+    """Wait until a whole pass has begun and ended, and a nudge from it would be there."""
+    ticks = set()
+
+    def count_ticks():
+        ticks.add(desk.get("/status")["flags"]["overlap"]["lastTick"])
+        return len(ticks)
+
+    until(lambda: count_ticks() > 3)
 
 
 def test_same_work_from_shadow_to_mute(desk):
@@ -102,18 +108,21 @@ def test_topic_files_are_noticed_without_a_request(desk):
 
 
 def work(ts, name, focus, **changes):
-    detail = {
-        "kind": "conversation", "label": name, "focus": focus, "plan": "", "host": "",
-        "project": "shop", "checkout": f"/{name}", "branch": None, "files": [], "uncommitted": [],
-        "since": ts, "updated": ts, "live": True,
-    }  # fmt: skip
-    return Event(
-        ts=ts, event="activity.changed", subject=name, conversation=name, detail=detail | changes
+    usual = events.ActivityChanged(
+        kind="conversation",
+        label=name,
+        focus=focus,
+        project="shop",
+        checkout=f"/{name}",
+        since=ts,
+        updated=ts,
     )
+    detail = replace(usual, **changes).to_detail()
+    return Event(ts=ts, event=usual.event, subject=name, conversation=name, detail=detail)
 
 
-def nudges(*events):
-    return said(Replay(Settings()), events, until=events[-1].ts + 7200)
+def nudges(*changes):
+    return said(Replay(Settings()), changes, until=changes[-1].ts + 7200)
 
 
 def test_after_the_cooldown_only_new_evidence_speaks():
@@ -125,7 +134,7 @@ def test_after_the_cooldown_only_new_evidence_speaks():
 
 
 @pytest.mark.parametrize(
-    "events",
+    "changes",
     [
         [work(0, "a", UPLOADS), work(5 * 3600, "b", UPLOADS)],
         [work(0, "a", UPLOADS, live=False), work(1, "b", UPLOADS, checkout="/a")],
@@ -134,8 +143,8 @@ def test_after_the_cooldown_only_new_evidence_speaks():
     ],
     ids=["outside the window", "handed over", "the next run of a job", "no focus"],
 )
-def test_healthy_work_is_left_alone(events):
-    assert not nudges(*events)
+def test_healthy_work_is_left_alone(changes):
+    assert not nudges(*changes)
 
 
 def test_each_newcomer_to_a_crowd_is_nudged_once():

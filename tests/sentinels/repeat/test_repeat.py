@@ -1,6 +1,6 @@
 import pytest
 
-from sentinels.repeat import Repeat, Settings
+from sentinels.repeat.detector import Repeat, Settings
 from tests.harness import until
 from tests.sentinels.sessions import Session, event, replayed, said
 

@@ -2,7 +2,7 @@ import pytest
 
 from daemon.events.model import Event
 from daemon.runtime.detector import replay
-from sentinels.stall import Settings, Stall
+from sentinels.stall.detector import Settings, Stall
 from tests.hooks import Agent, outcome
 
 START = (0, "turn.started", {"label": "shop"})
