@@ -1,7 +1,7 @@
 """Who is doing what, from hooks, loop runs and topic-intent files.
 
-`index` keeps the list current. It has `tracking` apply events to each piece of `work`, `topics` read
-the files, and `records` store and announce what changed. `views` shows the list.
+`index` keeps the list current. It has `tracking` apply events to each piece of `work`, `topics`
+read the files, and `records` store and announce what changed. `views` shows the list.
 """
 
 from daemon.plugin import Context, Request, Route
@@ -13,7 +13,6 @@ __all__ = ["Settings", "setup"]
 
 
 async def setup(context: Context[Settings]) -> None:
-    context.keep_running_on_new_settings()
     index = Index(context)
 
     async def get(_: Request) -> ActivityList:

@@ -23,6 +23,7 @@ class Index:
     def __init__(self, context: Context[Settings]) -> None:
         self._context = context
         self._records = Records(context)
+        self._topic_folder = context.home.root / os.path.expanduser(context.settings.intent_dir)
         # Conversations and runs. Topics are kept apart, since their files are read afresh.
         self._works = {
             key: work for key, work in self._records.announced.items() if work.kind != "topic"
@@ -35,8 +36,7 @@ class Index:
         self._refreshing = asyncio.Lock()
         self._wake = asyncio.Event()
         context.subscribe(self._hear, *TRACKED_EVENTS)
-        # The folder of the topic files may have changed, or a follower may have appeared.
-        context.subscribe(lambda _: self._wake.set(), events.ConfigReloaded, events.PluginStarted)
+        context.subscribe(lambda _: self._wake.set(), events.PluginStarted)  # it may be a follower
 
     def current(self) -> list[Work]:
         return [*self._recent_works().values(), *self._topics]
@@ -67,7 +67,7 @@ class Index:
             batch = self._queue[:]
             works = self._recent_works()
             await track(works, batch, self._context.conversations.get)
-            files = await asyncio.to_thread(topics.scan, self._topic_folder(), self._topic_files)
+            files = await asyncio.to_thread(topics.scan, self._topic_folder, self._topic_files)
             self._take_topics(files)
             oldest = self._context.now() - KEPT
             recent_topics = {work.id: work for work in self._topics if work.updated > oldest}
@@ -78,7 +78,7 @@ class Index:
 
     def read_topics(self) -> None:
         """For the status, which cannot wait for a thread."""
-        self._take_topics(topics.scan(self._topic_folder(), self._topic_files))
+        self._take_topics(topics.scan(self._topic_folder, self._topic_files))
 
     def _recent_works(self) -> dict[str, Work]:
         oldest = self._context.now() - KEPT
@@ -99,9 +99,6 @@ class Index:
         unseen = {event.seq: event for event in past + self._queue if event.seq > last_seq}
         self._queue = [unseen[seq] for seq in sorted(unseen)]
         self._caught_up = True
-
-    def _topic_folder(self) -> Path:
-        return self._context.home.root / os.path.expanduser(self._context.settings.intent_dir)
 
     def _take_topics(self, files: dict[Path, topics.TopicFile]) -> None:
         now = self._context.now()

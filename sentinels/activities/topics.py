@@ -1,7 +1,7 @@
 """Reads the topic-intent files that instar writes, and weighs them as instar does.
 
-A file holds a topic's refs: its goals, decisions and facts. Each ref lists the evidence for it, from
-which a confidence between 0 and 1 follows. Only a ref with enough confidence counts.
+A file holds a topic's refs: its goals, decisions and facts. Each ref lists the evidence for it,
+from which a confidence between 0 and 1 follows. Only a ref with enough confidence counts.
 """
 
 import math

@@ -17,6 +17,7 @@ MOST_FILES = 100
 @dataclass(frozen=True, kw_only=True)
 class Work:
     """A conversation, a loop run or a topic. It is stored as JSON under these field names."""
+
     id: str
     kind: Literal["conversation", "run", "topic"]
     number: int  # a topic's own; below zero for the others

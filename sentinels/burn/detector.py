@@ -118,7 +118,7 @@ class Burn:
         for ceiling in self._ceilings:
             rate = usd_rate if ceiling["unit"] == "usd" else token_rate
             at = now + max(ceiling["limit"] - ceiling["used"], 0) / rate
-            if at < ceiling["resetsAt"]:
+            if ceiling["resetsAt"] is None or at < ceiling["resetsAt"]:
                 hits.append((at, ceiling["name"]))
         if not hits:
             return None, "At this rate no ceiling stops it."

@@ -10,7 +10,7 @@ class CeilingReading(TypedDict):
     unit: str  # usd or tokens
     used: float
     limit: float
-    resetsAt: float
+    resetsAt: float | None
 
 
 class CeilingsNoted(EventData, event="burn.ceilings"):

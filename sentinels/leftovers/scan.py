@@ -28,7 +28,7 @@ class Trace:
     ended: float
     agent_pid: int | None = None
     written: set[str] = field(default_factory=set)
-    _running: dict[object, float] = field(default_factory=dict)  # by call, when its command began
+    _running: dict[int | None, float] = field(default_factory=dict)  # by call, when it began
     _ran: list[tuple[float, float]] = field(default_factory=list)  # when each began and ended
 
     def see(self, event: Event) -> None:

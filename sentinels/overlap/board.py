@@ -21,6 +21,7 @@ Kind = Literal["same-file", "conflict", "same-work"]
 @dataclass(frozen=True, kw_only=True)
 class Side:
     """One activity, with where and when it works. It may be one side of an overlap."""
+
     activity: Activity
     kind: str
     label: str
@@ -42,6 +43,7 @@ class Side:
 @dataclass(frozen=True)
 class Overlap:
     """Two activities that get in each other's way, in the order in which they took up the work."""
+
     earlier: Side
     later: Side
     findings: dict[Kind, Evidence]
@@ -60,6 +62,7 @@ Found = Iterator[tuple[Side, Side, Evidence]]
 
 class Board:
     """The activities of the last `window` seconds, and the conflicts between their checkouts."""
+
     def __init__(self, window: float) -> None:
         self._window = window
         self._sides: dict[str, Side] = {}
@@ -105,7 +108,9 @@ class Board:
         return list(pairs.values())
 
     def _active(self, now: float) -> list[Side]:
-        self._sides = {key: side for key, side in self._sides.items() if now - side.updated <= self._window}
+        self._sides = {
+            key: side for key, side in self._sides.items() if now - side.updated <= self._window
+        }
         # A run joins once it has a conversation, which a nudge can reach.
         return [side for side in self._sides.values() if side.conversation or side.kind != "run"]
 
@@ -157,7 +162,9 @@ def _same_file(live: list[Side]) -> Found:
             editors[side.host, side.checkout, path].append(side)
     shared: defaultdict[tuple[Side, Side], list[str]] = defaultdict(list)
     for (_, _, path), sides in editors.items():
-        for pair in combinations(sides, 2) if len(sides) <= MOST_PAIRED_EDITORS else pairwise(sides):
+        for pair in (
+            combinations(sides, 2) if len(sides) <= MOST_PAIRED_EDITORS else pairwise(sides)
+        ):
             shared[pair].append(path)
     for (one, other), paths in shared.items():
         yield one, other, _of_files(tuple(sorted(paths)))

@@ -51,7 +51,12 @@ def check(*, stdin: bool = False, json: bool = False) -> None:
 def _answer(line: BoardLine) -> str:
     ids = {str(entry.id): entry.id for entry in line.activities}
     found = find_same_work(
-        Activity(id=str(entry.id), focus=entry.focus or "", detail=entry.detail or "", files=entry.files or ())
+        Activity(
+            id=str(entry.id),
+            focus=entry.focus or "",
+            detail=entry.detail or "",
+            files=entry.files or (),
+        )
         for entry in line.activities
     )
     pairs = [[ids[pair.first], ids[pair.second]] for pair in found]

@@ -32,6 +32,7 @@ _TEST = re.compile(r"(?i:(^|[/_.-])(test|spec)s?([/_.-]|$))|(Test|Spec)s?\.")
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Profile:
     """An activity made ready for comparing: its terms and files, each with a weight."""
+
     id: str
     focus: tuple[str, ...]  # term keys, in order
     spellings: dict[str, Term]  # by term key
@@ -85,6 +86,7 @@ def path_terms(path: str) -> frozenset[str]:
 @dataclass(frozen=True, slots=True)
 class _Text:
     """The terms and issues of an activity. What is cut from a long focus counts as detail."""
+
     focus: tuple[str, ...]
     detail: tuple[str, ...]
     spellings: dict[str, Term]

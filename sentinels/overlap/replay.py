@@ -10,6 +10,7 @@ from sentinels.overlap.wording import finding
 
 class Replay:
     """The detector for `nightdesk replay`. It keeps in memory what `Sentinel` stores."""
+
     events = (*BOARD_EVENTS, PairMuted)
 
     def __init__(self, settings: Settings) -> None:
@@ -28,7 +29,9 @@ class Replay:
 
     def findings(self, now: float) -> list[Finding]:
         overlaps = self._board.overlaps(now)
-        steps = list(decide(overlaps, self._memories, self._muted, cooldown=self._cooldown, now=now))
+        steps = list(
+            decide(overlaps, self._memories, self._muted, cooldown=self._cooldown, now=now)
+        )
         self._memories.update((step.key, step.memory) for step in steps)
         return [
             finding(step.overlap, now)

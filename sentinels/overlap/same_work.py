@@ -28,6 +28,7 @@ class Signals(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Model:
     """A logistic model over the signals. A pair whose margin is not negative is reported."""
+
     weights: Signals
     threshold: float
 

@@ -47,7 +47,7 @@ class Turn:
     last_heard: float
     last_seq: int  # part of the finding's key, so that each new silence is a new finding
     at_terminal: bool = False  # it waits for a person there
-    calls: dict[object, OpenCall] = field(default_factory=dict)  # by the call's id
+    calls: dict[int | None, OpenCall] = field(default_factory=dict)  # by the call's id
     subagents: set[str] = field(default_factory=set)
     approvals: set[str | None] = field(default_factory=set)
 

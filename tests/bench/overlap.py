@@ -33,6 +33,7 @@ Pair = frozenset[str]
 
 class Board:
     """A labelled board, with what the detector and the baseline measure on it."""
+
     def __init__(self, repository: str, activities: Iterable[Activity], truth: set[Pair]) -> None:
         self.repository = repository
         self.activities = list(activities)
@@ -47,6 +48,7 @@ Detector = Callable[[Board], set[Pair]]
 @dataclass
 class Tally:
     """Counts of pairs, and of the boards without duplicates (`clean`) and those `nudged`."""
+
     correct: int = 0
     flagged: int = 0
     labelled: int = 0

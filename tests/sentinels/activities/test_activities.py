@@ -66,7 +66,7 @@ def test_topic_files_are_listed_and_a_corrupt_one_is_reported(desk):
     until(lambda: desk.events("activities.recovered") and desk.events("activity.removed"))
 
 
-def test_a_new_topic_folder_is_taken_up_without_a_restart(desk):
+def test_a_new_topic_folder_is_taken_up_while_the_daemon_runs(desk):
     (desk.home / "elsewhere").mkdir()
     (desk.home / "elsewhere/3.json").write_text(topic(ref("goal", "Café menu")))
     desk.start().reconfigure(overlap={"intent_dir": "elsewhere"})
