@@ -1,12 +1,12 @@
 """Sorts stored events into lanes: one for each conversation, loop run and job."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from bridges.web.kinds import StallCleared, StallNudged
 from bridges.web.spans import State, Step
-from daemon.plugin import Approval, Conversation, Event, events
+from daemon.plugin import Approval, Conversation, Event, EventData, events
 
 Kind = Literal["conversation", "loop", "job", "scripts"]
 MarkKind = Literal["nudge", "shadow", "failure"]
@@ -14,13 +14,8 @@ MarkKind = Literal["nudge", "shadow", "failure"]
 SILENT_AFTER = 15 * 60
 GONE_AFTER = 86400
 
-_TURN_EVENTS = (
-    events.TurnStarted,
-    events.TurnEnded,
-    events.ConversationWaiting,
-    events.ConversationResumed,
-    events.ConversationEnded,
-)
+_TURN_EVENTS = (events.TurnStarted, events.ConversationWaiting, events.ConversationResumed)
+_TURN_ENDS = (events.TurnEnded, events.ConversationEnded)
 _APPROVAL_EVENTS = (
     events.ApprovalRequested,
     events.ApprovalDecided,
@@ -33,7 +28,7 @@ _JOB_EVENTS = (events.RunWaiting, events.RunStarted, events.RunEnded)
 
 # Only the events themselves tell whether what one of these began still goes on.
 LASTING = (*_LOOP_EVENTS, *_JOB_EVENTS, StallNudged, StallCleared)
-DRAWN = (*LASTING, *_TURN_EVENTS, *_APPROVAL_EVENTS, *_DESK_EVENTS, events.Nudged)
+DRAWN = (*LASTING, *_TURN_EVENTS, *_TURN_ENDS, *_APPROVAL_EVENTS, *_DESK_EVENTS, events.Nudged)
 # All that is read of their details.
 LASTING_FIELDS = ("goal", "job", "approval", "stop_reason", "title", "seconds")
 DRAWN_FIELDS = (*LASTING_FIELDS, "run", "failure")
@@ -47,6 +42,12 @@ _STATES: dict[str | None, State] = {
 }
 _GOOD_ENDS = (None, "", "done", "cancelled", "interrupted")  # of a turn or a loop run
 _BAD_RESULTS = ("failed", "timed-out", "interrupted", "blocked", "missed")  # of a job's run
+
+
+class _InRun(EventData):
+    """What events of turns and approvals say of the run that they are part of, if any."""
+
+    run: str = ""
 
 
 @dataclass(frozen=True)
@@ -94,9 +95,10 @@ class Lanes:
         self.pauses: list[Step] = []
         # Runs come first, because an approval is requested before its run says that it waits.
         for event in history:
-            self._find_run(event)
+            if event.event in _NAMES_OF_RUN_EVENTS:
+                self._find_run(event)
         for event in history:
-            self._place(event)
+            _PLACERS.get(event.event, Lanes._place_nudge)(self, event)
 
     def add_pause(self, since: float) -> None:
         self.pauses.append(Step(since, "desk", None, "paused"))
@@ -133,54 +135,52 @@ class Lanes:
         return self._lane("conversation", who.id, who.label, who.focus)
 
     def _find_run(self, event: Event) -> None:
-        if not event.is_a(*LASTING):
-            return
         run = event.subject or ""
         if event.is_a(*_JOB_EVENTS):
             job = event.read(events.RunEvent).job
             self._of_run[run] = self._lane("job", job, job)
             if waiting := event.of(events.RunWaiting):
                 self._of_run[waiting.approval or run] = self._of_run[run]
-        elif event.is_a(*_LOOP_EVENTS):
+        else:
             loop = event.of(events.LoopStarted) or event.of(events.LoopEnded)
             self._of_run[run] = self._lane("loop", run, f"Loop {run}", loop.goal if loop else "")
 
-    def _place(self, event: Event) -> None:
-        if event.is_a(*_TURN_EVENTS):
-            self._place_turn(event)
-        elif event.is_a(*_APPROVAL_EVENTS):
-            run = event.read(events.ApprovalEvent).run
-            self._lane_of(event.conversation, event.subject, run).follow("approval", event)
-        elif event.is_a(*_LOOP_EVENTS):
-            lane = self._of_run[event.subject]
-            lane.follow("loop", event)
-            if loop := event.of(events.LoopEnded):
-                lane.mark_ending("loop", loop.stop_reason, event.ts)
-        elif event.is_a(*_JOB_EVENTS):
-            lane = self._of_run[event.subject]
-            lane.follow("run", event)
-            if event.after in _BAD_RESULTS:
-                lane.marks.append(Mark("failure", event.ts, f"The run ended as {event.after}"))
-        elif event.is_a(events.DeskPaused):
-            self.add_pause(event.ts)
-        elif event.is_a(events.DeskResumed):
-            self.pauses.append(Step(event.ts, "desk", "paused", None))
-        elif event.is_a(StallCleared):
-            self._lane_of(event.subject).follow("stall", event)
-        elif event.is_a(events.Nudged):
-            self._place_nudge(event)
-
-    def _place_turn(self, event: Event) -> None:
-        turn_ended = event.of(events.TurnEnded)
-        ended = turn_ended or event.of(events.ConversationEnded)
-        with_run = ended or event.of(events.TurnStarted)
-        lane = self._lane_of(event.conversation, with_run.run if with_run else None)
+    def _place_turn(self, event: Event) -> Lane:
+        lane = self._lane_of(event.conversation, event.read(_InRun).run)
         lane.follow("conversation", event)
-        if ended:
-            # The stall sentinel may have been switched off before it could clear its finding.
-            lane.rest(f"stall:{event.subject}", event.ts)
-        if turn_ended:
-            lane.mark_ending("turn", turn_ended.failure, event.ts)
+        return lane
+
+    def _place_end_of_turn(self, event: Event) -> None:
+        lane = self._place_turn(event)
+        # The stall sentinel may have been switched off before it could clear its finding.
+        lane.rest(f"stall:{event.subject}", event.ts)
+        if turn := event.of(events.TurnEnded):
+            lane.mark_ending("turn", turn.failure, event.ts)
+
+    def _place_approval(self, event: Event) -> None:
+        lane = self._lane_of(event.conversation, event.subject, event.read(_InRun).run)
+        lane.follow("approval", event)
+
+    def _place_loop(self, event: Event) -> None:
+        lane = self._of_run[event.subject]
+        lane.follow("loop", event)
+        if loop := event.of(events.LoopEnded):
+            lane.mark_ending("loop", loop.stop_reason, event.ts)
+
+    def _place_job(self, event: Event) -> None:
+        lane = self._of_run[event.subject]
+        lane.follow("run", event)
+        if event.after in _BAD_RESULTS:
+            lane.marks.append(Mark("failure", event.ts, f"The run ended as {event.after}"))
+
+    def _place_pause(self, event: Event) -> None:
+        if event.is_a(events.DeskPaused):
+            self.add_pause(event.ts)
+        else:
+            self.pauses.append(Step(event.ts, "desk", "paused", None))
+
+    def _place_end_of_stall(self, event: Event) -> None:
+        self._lane_of(event.subject).follow("stall", event)
 
     def _place_nudge(self, event: Event) -> None:
         lane = self._lane_of(event.conversation, event.subject)
@@ -190,3 +190,21 @@ class Lanes:
         if stall and not event.shadow:
             began = event.ts - stall.seconds
             lane.steps.append(Step(began, f"stall:{event.subject}", None, "stalled"))
+
+
+# Looked up by name, because asking each of thousands of events `is_a` in turn is slow.
+# A nudge has its sentinel's name, and so is whatever is not listed here.
+_PLACERS: dict[str, Callable[[Lanes, Event], object]] = {
+    kind.event: placer
+    for kinds, placer in (
+        (_TURN_EVENTS, Lanes._place_turn),
+        (_TURN_ENDS, Lanes._place_end_of_turn),
+        (_APPROVAL_EVENTS, Lanes._place_approval),
+        (_LOOP_EVENTS, Lanes._place_loop),
+        (_JOB_EVENTS, Lanes._place_job),
+        (_DESK_EVENTS, Lanes._place_pause),
+        ((StallCleared,), Lanes._place_end_of_stall),
+    )
+    for kind in kinds
+}
+_NAMES_OF_RUN_EVENTS = {kind.event for kind in (*_LOOP_EVENTS, *_JOB_EVENTS)}

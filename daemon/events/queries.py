@@ -18,6 +18,7 @@ from daemon.store.database import Row, Store
 # What a query can test and group by, besides the fields of its kinds.
 _ATTRIBUTES = ("source", "subject", "before", "after", "shadow", "conversation")
 _COLUMNS = "seq, ts, source, event, subject, before, after, shadow, conversation"
+_DETAIL = 9  # the position of the column that follows those
 # Left to itself, SQLite may walk the index by time instead, past the events of every other name.
 _BY_NAME = "events INDEXED BY events_by_name"
 # What a search looks at besides the detail.
@@ -203,7 +204,7 @@ def _detail_column(keys: Sequence[str] | None) -> str:
 
 def _events(rows: Sequence[Row], keys: Sequence[str] | None) -> list[Event]:
     # One call of the parser for all rows takes a fraction of the time of a call for each.
-    details = json.loads(f"[{','.join(row['picked'] for row in rows)}]")
+    details = json.loads(f"[{','.join(row[_DETAIL] for row in rows)}]")
     if keys is not None:
         details = [
             {key: value for key, value in zip(keys, values, strict=False) if value is not None}
@@ -213,7 +214,7 @@ def _events(rows: Sequence[Row], keys: Sequence[str] | None) -> list[Event]:
 
 
 def _event(row: Row, detail: dict[str, object]) -> Event:
-    seq, ts, source, name, subject, before, after, shadow, conversation, *_ = row
+    seq, ts, source, name, subject, before, after, shadow, conversation = row[:_DETAIL]
     return Event(
         seq=seq,
         ts=ts,

@@ -60,7 +60,7 @@ def digest(night: Night) -> Report:
 
 
 def _of_kind(night: Night, kind: type[D]) -> list[tuple[Event, D]]:
-    return [(event, data) for event in night.events if (data := event.of(kind))]
+    return [(event, event.read(kind)) for event in night.events_of(kind)]
 
 
 def _item(name: str, *details: str | None) -> Item:
@@ -81,11 +81,8 @@ def _waiting(night: Night) -> Iterator[Item]:
     for who in night.live:
         if who.state == "waiting" and who.id not in asking:
             yield _item(who.label, "at the terminal")
-    latest_of_run = {
-        event.subject: event
-        for event in night.events
-        if event.is_a(events.LoopPaused, events.LoopResumed, events.LoopEnded)
-    }
+    of_loops = night.events_of(events.LoopPaused, events.LoopResumed, events.LoopEnded)
+    latest_of_run = {event.subject: event for event in of_loops}
     for run, latest in latest_of_run.items():
         if paused := latest.of(events.LoopPaused):
             yield _item(f"loop {run}", "paused", paused.why)
@@ -170,7 +167,8 @@ def _refused(night: Night, loops: list[tuple[str, events.LoopEnded]]) -> Iterato
 
 
 def _refused_by_the_gate(night: Night) -> Iterator[RefusedCall]:
-    for event in night.events:
+    kinds = (events.ApprovalExpired, events.CallStarted, events.ApprovalDecided)
+    for event in night.events_of(*kinds):
         if expired := event.of(events.ApprovalExpired):
             yield RefusedCall(expired.run, "unanswered", expired.summary)
         elif call := event.of(events.CallStarted):  # a night holds only those denied in a run

@@ -1,6 +1,7 @@
 """Gathers the facts of a night. However many events are stored, it reads a bounded number."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 
 from daemon.plugin import Approval, Context, Conversation, Event, EventData, events
@@ -60,6 +61,18 @@ class Night:
     usd: float = 0
     estimated: bool = False  # a model in `usd` has no known price
     partial: bool = False  # there are more events than were read
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Event]]:
+        groups: dict[str, list[Event]] = {}
+        for event in self.events:
+            groups.setdefault(event.event, []).append(event)
+        return groups
+
+    def events_of(self, *kinds: type[EventData]) -> list[Event]:
+        """Oldest first."""
+        found = [event for kind in kinds for event in self._by_name.get(kind.event, ())]
+        return sorted(found, key=lambda event: event.seq)
 
 
 async def read(context: Context, since: float) -> Night:
