@@ -3,8 +3,7 @@
 import asyncio
 import os
 import signal
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from daemon.base.clock import iso
@@ -15,50 +14,29 @@ from daemon.config.model import Live
 from daemon.conversations.inbox import Inbox
 from daemon.execution.process import Finished
 from daemon.execution.sandbox import Grants, Sandbox
-from daemon.jobs.model import Job, Occasion
+from daemon.jobs.log import Log
+from daemon.jobs.model import Job, Occasion, agents_own_name
 from daemon.jobs.provided import JobAction, JobOrder
 from daemon.jobs.records import Ending
 from daemon.notices.board import Notices
 from daemon.notices.model import Notice
 
-LOG_HEAD, LOG_TAIL = 32 * 1024, 96 * 1024
-SAVE_EVERY = 2.0
 GATE_TIMEOUT = 60.0
 LONGEST_VARIABLE = 100_000  # Linux refuses to start a program with one of 128 KB
+MOST_PATHS_TOLD = 20
+MOST_UNREAD = 20
 
+_CANNOT_RUN = (126, 127)  # the shell's statuses for "not executable" and "not found"
 _KILLED = "That means it was killed, as happens when memory runs out."
-
-
-class Log:
-    """The start and the end of a run's output. It is saved as it grows, so a crash keeps it."""
-
-    def __init__(self, save: Callable[[str], object]) -> None:
-        self._save, self._saved = save, time.monotonic()
-        self._head, self._tail, self._size = b"", b"", 0
-
-    def add(self, chunk: bytes) -> None:
-        room = LOG_HEAD - len(self._head)
-        self._head += chunk[:room]
-        self._tail = (self._tail + chunk[room:])[-LOG_TAIL:]
-        self._size += len(chunk)
-        if time.monotonic() - self._saved > SAVE_EVERY:
-            self._saved = time.monotonic()
-            self._save(self.text())
-
-    def text(self) -> str:
-        head, gap, tail = self._head, b"", self._tail
-        if left_out := self._size - len(head) - len(tail):
-            # Cut between words: half a secret would no longer be masked.
-            head, tail = (
-                b"".join(head.rsplit(maxsplit=1)[:1]),
-                b"".join(tail.split(maxsplit=1)[-1:]),
-            )
-            gap = f"\n[… {left_out:,} bytes left out …]\n".encode()
-        return (head + gap + tail).decode(errors="replace")
 
 
 @dataclass
 class Actions:
+    """Does what a job says: runs its script, sends its words, or hands it to a plug-in.
+
+    It keeps no record of the run. It returns an `Ending`, which the runner stores.
+    """
+
     sandbox: Sandbox
     registry: Registry
     notices: Notices
@@ -69,26 +47,32 @@ class Actions:
         """A job without a cwd works in its own cache, not in all of the owner's home."""
         if job.spec.cwd:
             return job.spec.directory
-        self.sandbox.cache(job.name).mkdir(mode=0o700, parents=True, exist_ok=True)
-        return str(self.sandbox.cache(job.name))
+        cache = self.sandbox.cache(job.name)
+        cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return str(cache)
 
     def grants(self, job: Job) -> Grants:
-        return Grants() if job.origin == "agent" else job.spec.grants(self.live.core.jobs.sandbox)
+        if job.origin == "agent":
+            return Grants()  # always in the sandbox, whatever the owner's default is
+        return job.spec.grants(self.live.core.jobs.sandbox)
 
     def denied(self, job: Job) -> list[str]:
         return self.grants(job).denied(self.directory(job)) if job.spec.run else []
 
-    def _with_data(self, job: Job, occasion: Occasion) -> Grants:
-        listed = "\n".join(path for path in occasion.changed if "\n" not in path)
-        if len(os.fsencode(listed)) > LONGEST_VARIABLE:
-            listed = listed[: LONGEST_VARIABLE // 4].rpartition("\n")[0]
-        data = {"NIGHTDESK_JOB": job.name} | ({"NIGHTDESK_CHANGED": listed} if listed else {})
-        data |= {"NIGHTDESK_DUE": iso(occasion.due)} if occasion.due else {}
-        return replace(self.grants(job), env={**self.grants(job).env, **data})
+    def _grants_with_variables(self, job: Job, occasion: Occasion) -> Grants:
+        """The variables tell the script why it runs."""
+        grants = self.grants(job)
+        env = {**grants.env, "NIGHTDESK_JOB": job.name}
+        if changed := _as_variable(occasion.changed):
+            env["NIGHTDESK_CHANGED"] = changed
+        if occasion.due:
+            env["NIGHTDESK_DUE"] = iso(occasion.due)
+        return replace(grants, env=env)
 
     def preview(self, job: Job) -> dict[str, object]:
         """What a run would be, without running anything. It blocks."""
-        cwd, grants = self.directory(job), self._with_data(job, Occasion())
+        cwd = self.directory(job)
+        grants = self._grants_with_variables(job, Occasion())
         script = job.spec.run or job.spec.check or job.spec.gate
         plan = self.sandbox.plan(script, cwd, grants, job.name) if script else None
         return {
@@ -110,7 +94,7 @@ class Actions:
         return await self.sandbox.run(
             script,
             self.directory(job),
-            self._with_data(job, occasion),
+            self._grants_with_variables(job, occasion),
             cache=job.name,
             timeout=timeout,
             stdin=b"".join(os.fsencode(path) + b"\0" for path in occasion.changed),
@@ -118,53 +102,55 @@ class Actions:
         )
 
     async def gate(self, job: Job, occasion: Occasion, log: Log) -> Ending | None:
-        """None opens the gate. One that cannot run is a failure, not a quiet skip."""
+        """Run the job's `gate` script. None lets the run go on.
+
+        A gate that cannot run is a failure: as a quiet skip, it would never be noticed.
+        """
         if not job.spec.gate:
             return None
-        done = await self._shell(
-            job, job.spec.gate, min(GATE_TIMEOUT, job.spec.timeout), occasion, log
-        )
-        if done.status is None or done.status in (126, 127):
-            return Ending(
-                "failed", "its gate could not run, or did not end", done.status, done.output
-            )
-        return (
-            Ending("skipped", f"its gate exited {done.status}", done.status)
-            if done.status
-            else None
-        )
+        timeout = min(GATE_TIMEOUT, job.spec.timeout)
+        done = await self._shell(job, job.spec.gate, timeout, occasion, log)
+        if done.status is None or done.status in _CANNOT_RUN:
+            reason = "its gate could not run, or did not end"
+            return Ending("failed", reason, exit=done.status, output=done.output)
+        if done.status:
+            return Ending("skipped", f"its gate exited {done.status}", exit=done.status)
+        return None
 
     async def perform(self, job: Job, occasion: Occasion, log: Log) -> Ending:
+        """The actions that take time: a script, or one that a plug-in provides."""
         spec = job.spec
-        if spec.run:
-            done = await self._shell(job, spec.run, spec.timeout, occasion, log)
-            if done.status is None:
-                return Ending(
-                    "timed-out", f"it was ended after {span(spec.timeout)}", None, done.output
-                )
-            if done.status:
-                killed = done.status == 128 + signal.SIGKILL
-                hint = _KILLED if killed else self.grants(job).hint(done.output)
-                reason = f"It exited {done.status}. {hint}".strip()
-                return Ending("failed", reason, done.status, done.output)
-            return Ending("succeeded", exit=0)
-        return await self._delegate(job, occasion, log)
+        if not spec.run:
+            return await self._delegate(job, occasion, log)
+        done = await self._shell(job, spec.run, spec.timeout, occasion, log)
+        if done.status is None:
+            reason = f"it was ended after {span(spec.timeout)}"
+            return Ending("timed-out", reason, output=done.output)
+        if done.status:
+            killed = done.status == 128 + signal.SIGKILL
+            hint = _KILLED if killed else self.grants(job).hint(done.output)
+            reason = f"It exited {done.status}. {hint}".strip()
+            return Ending("failed", reason, exit=done.status, output=done.output)
+        return Ending("succeeded", exit=0)
 
     def unread(self, job: Job) -> list[str]:
         """The messages of an agent's job that still wait for it."""
         if not job.conversation:
             return []
-        return self.inbox.unread(job.conversation, "job", job.name.partition("~")[2])
+        return self.inbox.unread(job.conversation, "job", agents_own_name(job.name))
 
     def tell(self, job: Job, occasion: Occasion) -> Ending:
         """The actions that are only words, and so can share a transaction with their record."""
         spec = job.spec
-        paths = "\n".join(occasion.changed[:20]) + "\n…" * (len(occasion.changed) > 20)
+        paths = "\n".join(occasion.changed[:MOST_PATHS_TOLD])
+        if len(occasion.changed) > MOST_PATHS_TOLD:
+            paths += "\n…"
         if job.conversation and spec.message:
-            text, unread = f"{spec.message}\n{paths}".strip(), self.unread(job)
-            if len(unread) >= 20 or text in unread:
+            text = f"{spec.message}\n{paths}".strip()
+            unread = self.unread(job)
+            if len(unread) >= MOST_UNREAD or text in unread:
                 return Ending("skipped", "its earlier messages have not been read")
-            self.inbox.put(job.conversation, text, origin="job", sender=job.name.partition("~")[2])
+            self.inbox.put(job.conversation, text, origin="job", sender=agents_own_name(job.name))
         else:
             notice = Notice(
                 title=job.name,
@@ -176,7 +162,8 @@ class Actions:
         return Ending("succeeded")
 
     async def _delegate(self, job: Job, occasion: Occasion, log: Log) -> Ending:
-        spec, incident = job.spec, f"disabled:{job.name}"
+        spec = job.spec
+        incident = f"disabled:{job.name}"
         try:
             action = self.registry.lookup(JobAction, spec.action)
         except Disabled:
@@ -184,35 +171,48 @@ class Actions:
             self.notices.incident("jobs", incident, f"Job {job.name} is being skipped", reason)
             return Ending("skipped", reason)
         self.notices.recovered("jobs", incident)
-        options = (
-            "agent",
-            "model",
-            "profile",
-            "check",
-            "setup",
-            "max_turns",
-            "max_usd",
-            "worktree",
-            "priority",
-        )
-        loop = asyncio.get_running_loop()
+        limit = asyncio.timeout(None)
+
+        def start_the_clock() -> None:
+            # A goal has ceilings and time-outs of its own, so the default time-out does not apply.
+            if "timeout" in spec.model_fields_set:
+                limit.reschedule(asyncio.get_running_loop().time() + spec.timeout)
+
         try:
-            async with asyncio.timeout(None) as limit:
-                # A goal has ceilings and time-outs of its own, so only one that is set applies.
-                seconds = spec.timeout if "timeout" in spec.model_fields_set else None
-                order = JobOrder(
-                    job=job.name,
-                    text=spec.text,
-                    cwd=spec.directory,
-                    changed=occasion.changed,
-                    grants=self.grants(job),
-                    on_start=lambda: limit.reschedule(seconds and loop.time() + seconds),
-                    **{name: getattr(spec, name) for name in options},
-                )
-                result = await action.perform(order)
+            async with limit:
+                result = await action.perform(self._order(job, occasion, start_the_clock))
         except TimeoutError:
             return Ending("timed-out", f"it was ended after {span(spec.timeout)}")
         log.add(result.output.encode(errors="replace"))
         if result.report:
             self.notices.post("jobs", Notice(title=f"Job {job.name} reports", block=result.report))
         return Ending(result.state, shorten(result.reason, 4000), output=result.output)
+
+    def _order(self, job: Job, occasion: Occasion, on_start: Callable[[], None]) -> JobOrder:
+        spec = job.spec
+        return JobOrder(
+            job=job.name,
+            text=spec.text,
+            cwd=spec.directory,
+            changed=occasion.changed,
+            agent=spec.agent,
+            model=spec.model,
+            profile=spec.profile,
+            check=spec.check,
+            setup=spec.setup,
+            max_turns=spec.max_turns,
+            max_usd=spec.max_usd,
+            worktree=spec.worktree,
+            priority=spec.priority,
+            grants=self.grants(job),
+            on_start=on_start,
+        )
+
+
+def _as_variable(paths: Sequence[str]) -> str:
+    """A path a line, as many as are sure to fit. The script gets them all on standard input."""
+    listed = "\n".join(path for path in paths if "\n" not in path)
+    if len(os.fsencode(listed)) <= LONGEST_VARIABLE:
+        return listed
+    fitting = listed[: LONGEST_VARIABLE // 4]  # a character takes up to four bytes
+    return fitting.rpartition("\n")[0]

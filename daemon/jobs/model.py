@@ -13,11 +13,13 @@ Origin = Literal["config", "owner", "agent"]
 
 @dataclass(frozen=True)
 class Job:
+    """A definition that has been checked, with its schedule; a watch has none."""
+
     name: str
     origin: Origin
     spec: JobSpec
     schedule: Schedule | None
-    conversation: str | None = None  # an agent's job's
+    conversation: str | None = None  # the one that scheduled it, if an agent did
     expires: float | None = None
 
 
@@ -27,6 +29,11 @@ class Occasion:
 
     due: float | None = None
     changed: tuple[str, ...] = ()
+
+
+def agents_own_name(stored: str) -> str:
+    """An agent's job is stored as "CONVERSATION~NAME". The owner's names cannot hold a tilde."""
+    return stored.partition("~")[2]
 
 
 class JobView(Model):

@@ -1,13 +1,14 @@
 """The record of every run, and what the owner hears of it."""
 
 import json
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Literal
 
 from daemon.base.clock import Clock, iso
 from daemon.base.masking import excerpt, mask
 from daemon.base.text import new_id
 from daemon.base.wire import Model
+from daemon.events.kinds import RunEnded, RunEvent, RunQueued, RunRetrying, RunStarted, RunWaiting
 from daemon.events.log import Events
 from daemon.notices.board import Notices
 from daemon.notices.model import Button, Notice
@@ -16,7 +17,8 @@ from daemon.store.database import Row, Store
 KEPT_RUNS = 200
 FAILURES = ("failed", "timed-out", "interrupted", "blocked")
 
-_COLUMNS = "id, job, action, state, trigger, due, created, started, ended, attempts, exit, reason"
+_VIEWED = "id, job, state, trigger, due, started, ended, attempts, exit, reason, denied"
+_NEWEST_FIRST = "ORDER BY created DESC, rowid DESC"
 
 
 class RunView(Model):
@@ -34,17 +36,67 @@ class RunView(Model):
     denied: list[str]
 
 
+Result = Literal[
+    "succeeded",
+    "failed",
+    "timed-out",
+    "interrupted",
+    "blocked",
+    "held",
+    "skipped",
+    "missed",
+    "cancelled",
+]
+
+
 @dataclass(frozen=True)
 class Ending:
-    state: str
+    """How a run, or one attempt of it, came out."""
+
+    state: Result
     reason: str = ""
+    _: KW_ONLY
     exit: int | None = None
-    output: str = ""
+    output: str = ""  # its end is quoted in the notice of a failure
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredRun:
+    """What is needed to carry a run on, also after a restart."""
+
+    id: str
+    job: str
+    due: float | None
+    changed: tuple[str, ...]
+    approval: str | None
+    started: float | None
+    log: str
+
+    @classmethod
+    def from_row(cls, row: Row) -> "StoredRun":
+        return cls(
+            id=row["id"],
+            job=row["job"],
+            due=row["due"],
+            changed=tuple(json.loads(row["changed"])),
+            approval=row["approval"],
+            started=row["started"],
+            log=row["log"],
+        )
 
 
 class Records:
+    """The table of runs. Each change of a run's state is stored together with its event.
+
+    A run is `queued`, perhaps `waiting` for an approval, then `running` and `retrying` by turns,
+    until it ends with a `Result`.
+    """
+
     def __init__(self, store: Store, events: Events, notices: Notices, clock: Clock) -> None:
-        self._store, self._events, self._notices, self._clock = store, events, notices, clock
+        self._store = store
+        self._events = events
+        self._notices = notices
+        self._clock = clock
 
     def claim(
         self, job: str, action: str, trigger: str, due: float | None, changed: list[str]
@@ -59,106 +111,109 @@ class Records:
             )
             if not added.rowcount:
                 return None
-            self._events.emit(
-                "jobs", "run.queued", run, None, "queued",
-                job=job, action=action, trigger=trigger, due=due and iso(due), changed=len(changed),
-            )  # fmt: skip
+            queued = RunQueued(
+                job=job,
+                action=action,
+                trigger=trigger,
+                due=iso(due) if due else None,
+                changed=len(changed),
+            )
+            self._events.emit("jobs", queued, run, None, "queued")
         return run
 
     def get(self, run: str) -> Row | None:
         return self._store.one("SELECT * FROM runs WHERE id = ?", (run,))
 
+    def find(self, run: str) -> StoredRun | None:
+        row = self.get(run)
+        return StoredRun.from_row(row) if row else None
+
     def unfinished(self) -> list[Row]:
         return self._store.all("SELECT * FROM runs WHERE ended IS NULL ORDER BY created")
 
-    def move(
-        self, run: str, state: str, event: str, detail: dict[str, Any], **columns: object
-    ) -> Row:
-        with self._store.transaction():
-            row = self._store.all(f"SELECT {_COLUMNS} FROM runs WHERE id = ?", (run,))[0]
-            self._store.update("runs", run, state=state, **columns)
-            self._events.emit(
-                "jobs",
-                event,
-                run,
-                row["state"],
-                state,
-                job=row["job"],
-                action=row["action"],
-                **detail,
-            )
-        return row
+    def wait_for_approval(self, run: str, approval: str) -> None:
+        self._move(run, "waiting", RunWaiting(approval=approval), approval=approval)
 
     def start(self, run: str, attempt: int, denied: list[str]) -> None:
-        first = {"started": self._clock(), "denied": json.dumps(denied)} if attempt == 1 else {}
+        started = RunStarted(attempt=attempt, denied=tuple(denied))
         with self._store.transaction():
-            detail = {"attempt": attempt, "denied": denied}
-            row = self.move(run, "running", "run.started", detail, attempts=attempt, **first)
-            if first:
+            job = self._move(run, "running", started, attempts=attempt)
+            if attempt == 1:
+                self._store.update("runs", run, started=self._clock(), denied=json.dumps(denied))
                 self._store.execute(
-                    "UPDATE jobs SET run_count = run_count + 1 WHERE id = ?", (row["job"],)
+                    "UPDATE jobs SET run_count = run_count + 1 WHERE id = ?", (job,)
                 )
+
+    def retry(self, run: str, reason: str, pause: float) -> None:
+        self._move(run, "retrying", RunRetrying(reason=reason, pause=pause))
 
     def save_log(self, run: str, masked: str) -> None:
         self._store.update("runs", run, log=masked)
 
     def end(self, run: str, ending: Ending) -> None:
-        now, reason = self._clock(), excerpt(ending.reason, 1000)
+        now = self._clock()
+        reason = excerpt(ending.reason, 1000)
         with self._store.transaction():
             started = self._store.value("SELECT started FROM runs WHERE id = ?", (run,))
-            detail = {
-                "seconds": started and round(now - started, 3),
-                "reason": reason,
-                "exit": ending.exit,
-            }
-            row = self.move(
+            seconds = round(now - started, 3) if started else None
+            job = self._move(
                 run,
                 ending.state,
-                "run.ended",
-                detail,
+                RunEnded(seconds=seconds, reason=reason, exit=ending.exit),
                 ended=now,
                 exit=ending.exit,
                 reason=reason,
-                changed="[]",
+                changed="[]",  # it can be large, and only a run that has yet to end needs it
             )
-            if job := self._store.one("SELECT * FROM jobs WHERE id = ?", (row["job"],)):
-                self._report(job, run, ending)
+            self._report(job, run, ending)
             self._store.execute(
                 "DELETE FROM runs WHERE id IN (SELECT id FROM runs WHERE job = ? "
                 f"ORDER BY created DESC LIMIT -1 OFFSET {KEPT_RUNS}) AND ended IS NOT NULL",
-                (row["job"],),
+                (job,),
             )
 
-    def _report(self, job: Row, run: str, ending: Ending) -> None:
+    def _move(self, run: str, state: str, event: RunEvent, **columns: object) -> str:
+        """Store the new state, and emit the event with its job. Returns the job's name."""
+        with self._store.transaction():
+            row = self._store.all("SELECT job, action, state FROM runs WHERE id = ?", (run,))[0]
+            self._store.update("runs", run, state=state, **columns)
+            event = replace(event, job=row["job"], action=row["action"])
+            self._events.emit("jobs", event, run, row["state"], state)
+        return event.job
+
+    def _report(self, job: str, run: str, ending: Ending) -> None:
         """Success is quiet. The first failure is told, its repeats are counted on that message."""
-        name, failures = job["id"], job["failures"]
+        row = self._store.one("SELECT failures, failure_notice FROM jobs WHERE id = ?", (job,))
+        if row is None:
+            return  # the job was removed during the run
+        failures = row["failures"]
         if ending.state in FAILURES:
-            key = job["failure_notice"] or f"job-failure:{run}"
-            self._store.update("jobs", name, failures=failures + 1, failure_notice=key)
+            key = row["failure_notice"] or f"job-failure:{run}"
+            self._store.update("jobs", job, failures=failures + 1, failure_notice=key)
             times = f", {failures + 1} times in a row" if failures else ""
             notice = Notice(
                 key=key,
-                title=f"Job {name}: {ending.state}{times}",
+                title=f"Job {job}: {ending.state}{times}",
                 text=ending.reason,
                 block=mask(ending.output)[-1500:].strip(),
                 priority="important",
-                buttons=((Button("Run again", "run", name), Button("Pause", "pause", name)),),
+                buttons=((Button("Run again", "run", job), Button("Pause", "pause", job)),),
             )
             self._notices.post("jobs", notice)
         elif ending.state == "succeeded" and failures:
-            self._store.update("jobs", name, failures=0, failure_notice=None)
-            title = f"Job {name} has recovered, after {failures} failed run{'s' * (failures > 1)}"
+            self._store.update("jobs", job, failures=0, failure_notice=None)
+            runs = "run" if failures == 1 else "runs"
+            title = f"Job {job} has recovered, after {failures} failed {runs}"
             self._notices.post("jobs", Notice(title=title))
 
     def history(self, job: str, limit: int) -> list[RunView]:
         """Newest first."""
-        sql = f"SELECT {_COLUMNS}, denied FROM runs WHERE job = ? "
-        sql += "ORDER BY created DESC, rowid DESC LIMIT ?"
+        sql = f"SELECT {_VIEWED} FROM runs WHERE job = ? {_NEWEST_FIRST} LIMIT ?"
         return [view(row) for row in self._store.all(sql, (job, limit))]
 
     def last(self, job: str) -> RunView | None:
-        sql = f"SELECT {_COLUMNS}, denied FROM runs WHERE job = ? AND ended IS NOT NULL"
-        row = self._store.one(f"{sql} ORDER BY created DESC, rowid DESC LIMIT 1", (job,))
+        sql = f"SELECT {_VIEWED} FROM runs WHERE job = ? AND ended IS NOT NULL"
+        row = self._store.one(f"{sql} {_NEWEST_FIRST} LIMIT 1", (job,))
         return view(row) if row else None
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import json
 import sqlite3
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
@@ -12,36 +11,44 @@ from daemon.base.calls import Call
 from daemon.base.clock import Bell, Clock
 from daemon.base.errors import Refusal
 from daemon.base.log import logger
-from daemon.base.masking import mask
 from daemon.config.model import Live
 from daemon.conversations.env_files import EnvFiles
-from daemon.execution.workers import SHORT_TEXT, Workers
+from daemon.execution.workers import Workers
 from daemon.gate.desk import Desk
 from daemon.gate.model import ScriptRequest
 from daemon.gate.scripts import ScriptGate
-from daemon.jobs.actions import Actions, Log
+from daemon.jobs.actions import Actions
+from daemon.jobs.log import Log, LogSaver
 from daemon.jobs.model import Job, Occasion
 from daemon.jobs.records import Ending, Records
 from daemon.store.database import Store
 
 LONGEST_BACKOFF = 3600.0
+RETRY_WRITE = 2.0  # while the database cannot be written
 
 log = logger("jobs")
 
 
-@dataclass
-class _Active:
-    run: str
+@dataclass(kw_only=True)
+class _ActiveRun:
+    id: str
     log: Log
-    task: "asyncio.Task[None]" = field(init=False)
-    saving: "asyncio.Task[None] | None" = None  # the latest state of a long log
-    begun: bool = False
-    over: bool = False  # its end is on record
-    cancelled: str = ""  # why; a run that is cancelled with no reason was cut off by a shutdown
+    saver: LogSaver
+    task: asyncio.Task[None] = field(init=False)
+    begun: bool = False  # its action has started, so the next daemon must not start it again
+    over: bool = False  # its end is on record, though its log may still be on its way there
+    cancel_reason: str = ""  # stays empty if it is a shutdown that cancels the task
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Runner:
+    """Owns one task for each run that has not ended. `close` cancels and awaits them.
+
+    A task waits for the job's earlier runs, then for the job's gate script and any approval, and
+    makes its attempts, each in one of the `max_concurrent` slots. However it fails, that becomes
+    the run's recorded ending, so one run never takes another down.
+    """
+
     store: Store
     records: Records
     actions: Actions
@@ -55,187 +62,204 @@ class Runner:
     on_refused: Callable[[Job], object]
 
     def __post_init__(self) -> None:
-        self._active: dict[str, list[_Active]] = {}
-        self._running = 0
-        self.freed = Bell(self.clock)
+        self._active: dict[str, list[_ActiveRun]] = {}  # by job, oldest first
+        self._slots_taken = 0
+        self.freed = Bell(self.clock)  # rings when a slot may have come free
 
     def busy(self, job: str) -> bool:
-        return any(not entry.over for entry in self._active.get(job, ()))
+        return any(not run.over for run in self._active.get(job, ()))
 
     async def idle(self, job: str) -> None:
+        """Wait until the job has no run."""
         while active := self._active.get(job):
-            await asyncio.wait([entry.task for entry in active])
+            await asyncio.wait([run.task for run in active])
 
-    def live_log(self, job: str, run: str) -> str | None:
-        return next((e.log.text() for e in self._active.get(job, ()) if e.run == run), None)
+    def live_log(self, job: str, run_id: str) -> str | None:
+        """The output of an active run, which is ahead of the stored log. It is not masked."""
+        return next((run.log.text() for run in self._active.get(job, ()) if run.id == run_id), None)
 
     def submit(
         self, job: Job, trigger: str, due: float | None = None, changed: list[str] | None = None
     ) -> str | None:
         """Claim a run, in the caller's transaction. It begins once that is committed."""
-        spec, active = job.spec, self._active.get(job.name, ())
-        earlier = [entry for entry in active if not (entry.cancelled or entry.over)]
         with self.store.transaction():
-            run = self.records.claim(job.name, spec.action, trigger, due, changed or [])
-            if run is None:
+            run_id = self.records.claim(job.name, job.spec.action, trigger, due, changed or [])
+            if run_id is None:
                 return None
-            room = {"skip": 0, "queue": 1, "replace": len(earlier)}[spec.overlap]
-            if len(earlier) > room and trigger != "watch":
-                self.records.end(run, Ending("skipped", "the run before it is still going"))
-                return run
-            if spec.overlap == "replace":
+            # A watch waits out its own runs, and a change that was skipped would be lost.
+            if trigger != "watch" and not self._has_room(job):
+                self.records.end(run_id, Ending("skipped", "the run before it is still going"))
+                return run_id
+            if job.spec.overlap == "replace":
                 self.store.after_commit(lambda: self.cancel(job.name, "a newer run replaced it"))
-            self.store.after_commit(lambda: self.begin(job, run))
-        return run
+            self.store.after_commit(lambda: self.begin(job, run_id))
+        return run_id
 
-    def begin(self, job: Job, run: str) -> None:
+    def _has_room(self, job: Job) -> bool:
+        """Whether its `overlap` setting admits one more run."""
+        going = [
+            run for run in self._active.get(job.name, ()) if not (run.cancel_reason or run.over)
+        ]
+        match job.spec.overlap:
+            case "skip":
+                return not going
+            case "queue":
+                return len(going) <= 1
+            case "replace":
+                return True
+
+    def begin(self, job: Job, run_id: str) -> None:
+        """Start the task of a run that has been claimed."""
         active = self._active.setdefault(job.name, [])
-        entry: _Active = _Active(run, Log(lambda text: self._save_log(entry, text)))
-        entry.task = asyncio.create_task(self._see_through(job, entry, [e.task for e in active]))
-        entry.task.add_done_callback(lambda _: active.remove(entry))
-        active.append(entry)
+        earlier = [run.task for run in active]
+        saver = LogSaver(run_id, self.records, self.workers)
+        run = _ActiveRun(id=run_id, log=Log(saver.save), saver=saver)
+        run.task = asyncio.create_task(self._see_through(job, run, earlier))
+        run.task.add_done_callback(lambda _: active.remove(run))
+        active.append(run)
 
     def cancel(self, job: str, reason: str) -> None:
-        for entry in self._active.get(job, ()):
-            if not entry.cancelled:
-                entry.cancelled = reason
+        for run in self._active.get(job, ()):
+            if not run.cancel_reason:
+                run.cancel_reason = reason
                 # On the next turn of the loop, so that even a new task gets to record its end.
-                asyncio.get_running_loop().call_soon(entry.task.cancel)
+                asyncio.get_running_loop().call_soon(run.task.cancel)
 
     async def close(self) -> None:
-        tasks = [entry.task for active in self._active.values() for entry in active]
+        tasks = [run.task for active in self._active.values() for run in active]
         for task in tasks:
             task.cancel("shutdown")
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    def _save_log(self, entry: _Active, text: str) -> None:
-        """A long log is masked in a worker, and so saved a little later."""
-        if len(text) > SHORT_TEXT:
-            entry.saving = asyncio.create_task(self._save_long_log(entry.run, text, entry.saving))
-            return
-        with contextlib.suppress(sqlite3.Error):  # the run matters more than its log
-            self.records.save_log(entry.run, mask(text))
-
-    async def _save_long_log(
-        self, run: str, text: str, earlier: "asyncio.Task[None] | None"
-    ) -> None:
-        if earlier:
-            await earlier
-        with contextlib.suppress(sqlite3.Error, Refusal):
-            self.records.save_log(run, await self.workers.masked(mask, text))
-
     async def _see_through(
-        self, job: Job, entry: _Active, earlier: list["asyncio.Task[None]"]
+        self, job: Job, run: _ActiveRun, earlier: list[asyncio.Task[None]]
     ) -> None:
-        ending: Ending | None
+        try:
+            if ending := await self._ending_of(job, run, earlier):
+                await self._record(run, ending)
+            run.over = True
+        finally:
+            # The run stays active meanwhile, so that its log is served from memory.
+            await run.saver.finish()
+
+    async def _ending_of(
+        self, job: Job, run: _ActiveRun, earlier: list[asyncio.Task[None]]
+    ) -> Ending | None:
+        """Do the run. None if there is no ending to record."""
         try:
             if earlier:
                 await asyncio.wait(earlier)
-            ending = await self._work(job, entry)
+            return await self._work(job, run)
         except asyncio.CancelledError:
-            if not (entry.cancelled or entry.begun):
-                return  # it stays queued, for the next start
-            ending = (
-                Ending("cancelled", entry.cancelled)
-                if entry.cancelled
-                else Ending("interrupted", "the daemon was stopped")
-            )
+            if run.cancel_reason:
+                return Ending("cancelled", run.cancel_reason)
+            if run.begun:
+                return Ending("interrupted", "the daemon was stopped")
+            return None  # it stays queued, for the next start
         except (Refusal, OSError, sqlite3.Error) as error:
-            ending = Ending("failed", str(error))
+            return Ending("failed", str(error))
         except Exception as error:
             log.exception("a run failed", job=job.name)
-            ending = Ending("failed", f"{type(error).__name__}: {error}")
-        while ending:
+            return Ending("failed", f"{type(error).__name__}: {error}")
+
+    async def _record(self, run: _ActiveRun, ending: Ending) -> None:
+        """Store the run's end, and keep trying while the database is locked or full."""
+        while True:
             try:
-                self._finish(entry, ending)
-                break
+                with self.store.transaction():
+                    stored = self.records.find(run.id)
+                    if stored and stored.approval:
+                        self.approvals.cancel(stored.approval, "jobs", "its run has ended")
+                    run.saver.save(run.log.text())
+                    self.records.end(run.id, ending)
+                return
             except sqlite3.OperationalError:
                 if ending.state == "interrupted":
-                    return  # the next start records it
-                await asyncio.sleep(2)
-        entry.over = True
-        # Until it is saved, the log is served from memory.
-        while entry.saving and not entry.saving.done():
-            with contextlib.suppress(asyncio.CancelledError):
-                await asyncio.wait([entry.saving])
+                    return  # the shutdown cannot wait, and the next start records it
+                await asyncio.sleep(RETRY_WRITE)
 
-    def _finish(self, entry: _Active, ending: Ending) -> None:
-        with self.store.transaction():
-            if (row := self.records.get(entry.run)) and row["approval"]:
-                self.approvals.cancel(row["approval"], "jobs", "its run has ended")
-            self._save_log(entry, entry.log.text())
-            self.records.end(entry.run, ending)
-
-    async def _work(self, job: Job, entry: _Active) -> Ending | None:
+    async def _work(self, job: Job, run: _ActiveRun) -> Ending | None:
         """None if the end is on record already."""
-        spec, row = job.spec, self.records.get(entry.run)
-        assert row is not None
-        occasion = Occasion(row["due"], tuple(json.loads(row["changed"])))
-        if not row["approval"]:
+        spec = job.spec
+        stored = self.records.find(run.id)
+        assert stored is not None
+        occasion = Occasion(stored.due, stored.changed)
+        # A run that has an approval passed its gate before the daemon was restarted.
+        if not stored.approval:
             async with self._slot(counted=bool(spec.gate)):
                 if spec.gate:
                     await self.env_files.learn(spec.directory)
-                if closed := await self.actions.gate(job, occasion, entry.log):
+                if closed := await self.actions.gate(job, occasion, run.log):
                     return closed
-        if refused := await self._permission(job, entry.run, row["approval"]):
+        if refused := await self._permission(job, run.id, stored.approval):
             return refused
-        for attempt in range(1, spec.retries + 2):
-            # Words take no time, and the loop driver has a cap of its own.
+        return await self._attempts(job, run, occasion)
+
+    async def _attempts(self, job: Job, run: _ActiveRun, occasion: Occasion) -> Ending | None:
+        spec = job.spec
+        attempt = 1
+        while True:
+            # Only a script takes a slot: words take no time, and the loop has a cap of its own.
             async with self._slot(counted=bool(spec.run)):
-                # Only once it has its slot: a wait before that would let later runs overtake it.
+                # Learn the secrets to mask only now. Awaiting that before the slot is taken
+                # would let later runs overtake this one.
                 await self.env_files.learn(spec.directory)
                 with self.store.transaction():
-                    self.records.start(entry.run, attempt, self.actions.denied(job))
+                    self.records.start(run.id, attempt, self.actions.denied(job))
                     if spec.notify or spec.message:
-                        self.records.end(entry.run, self.actions.tell(job, occasion))
+                        self.records.end(run.id, self.actions.tell(job, occasion))
                         return None
-                entry.begun = True
-                ending = await self.actions.perform(job, occasion, entry.log)
+                run.begun = True
+                ending = await self.actions.perform(job, occasion, run.log)
             if ending.state not in ("failed", "timed-out") or attempt > spec.retries:
-                break
+                return ending
             pause = min(spec.backoff * 2 ** (attempt - 1), LONGEST_BACKOFF)
-            self.records.move(
-                entry.run, "retrying", "run.retrying", {"reason": ending.reason, "pause": pause}
-            )
+            self.records.retry(run.id, ending.reason, pause)
             await asyncio.sleep(pause)
-        return ending
+            attempt += 1
 
     @contextlib.asynccontextmanager
     async def _slot(self, *, counted: bool) -> AsyncIterator[None]:
-        while self.desk.paused or (counted and self._running >= self.live.core.jobs.max_concurrent):
-            await (self.desk.changed if self.desk.paused else self.freed).wait()
-        self._running += counted
+        """Wait out a pause of the desk. If `counted`, also wait for a slot, and hold it."""
+        while True:
+            if self.desk.paused:
+                await self.desk.changed.wait()
+            elif counted and self._slots_taken >= self.live.core.jobs.max_concurrent:
+                await self.freed.wait()
+            else:
+                break
+        if counted:
+            self._slots_taken += 1
         try:
             yield
         finally:
-            self._running -= counted
             if counted:
+                self._slots_taken -= 1
                 self.freed.ring()
 
-    async def _permission(self, job: Job, run: str, approval_id: str | None) -> Ending | None:
+    async def _permission(self, job: Job, run_id: str, approval_id: str | None) -> Ending | None:
         """An agent's command passes the policy at every firing. None lets the run go on."""
-        spec, cwd = job.spec, job.spec.directory
-        if not (spec.approve or (job.origin == "agent" and spec.run)):
+        if not (job.spec.approve or (job.origin == "agent" and job.spec.run)):
             return None
-        if approval_id is None:
-            await self.env_files.learn(cwd)
-            petition = ScriptRequest(label=f"job {job.name}")
-            call = Call(kind="shell", command=spec.text, cwd=cwd)
-            examined = await self.scripts.examine(call, petition) if job.origin == "agent" else None
-            with self.store.transaction():
-                if examined:
-                    asked = self.scripts.submit(call, petition, examined)
-                else:
-                    asked = self.scripts.ask(f"{spec.action}: {spec.text}", petition, cwd)
-                approval_id = asked.id
-                self.records.move(
-                    run, "waiting", "run.waiting", {"approval": asked.id}, approval=asked.id
-                )
-        approval = await self.approvals.settled(approval_id)
+        approval = await self.approvals.settled(approval_id or await self._ask(job, run_id))
         if approval.status == "allowed":
             return None
         if job.origin == "agent":
             self.on_refused(job)
-        return Ending(
-            "skipped", f"its approval was {approval.status}: {approval.reason or approval.by}"
-        )
+        reason = f"its approval was {approval.status}: {approval.reason or approval.by}"
+        return Ending("skipped", reason)
+
+    async def _ask(self, job: Job, run_id: str) -> str:
+        """Returns the approval's id. It is stored with the run, so a restart does not ask again."""
+        spec = job.spec
+        await self.env_files.learn(spec.directory)
+        request = ScriptRequest(label=f"job {job.name}")
+        call = Call(kind="shell", command=spec.text, cwd=spec.directory)
+        examined = await self.scripts.examine(call, request) if job.origin == "agent" else None
+        with self.store.transaction():
+            if examined:
+                approval = self.scripts.submit(call, request, examined)
+            else:
+                approval = self.scripts.ask(f"{spec.action}: {spec.text}", request, spec.directory)
+            self.records.wait_for_approval(run_id, approval.id)
+        return approval.id

@@ -39,6 +39,7 @@ Change = Literal["add", "change", "delete"]
 
 
 def _variable(value: object) -> object:
+    """TOML's numbers and booleans become text, spelt as they are in TOML."""
     return str(value).lower() if isinstance(value, int | float) else value
 
 
@@ -58,17 +59,20 @@ def _paths(paths: tuple[str, ...]) -> tuple[str, ...]:
     return paths
 
 
-def _some(changes: tuple[Change, ...]) -> tuple[Change, ...]:
+def _at_least_one(changes: tuple[Change, ...]) -> tuple[Change, ...]:
     if not changes:
         raise ValueError("expected at least one of add, change and delete")
     return changes
 
 
 Paths = Annotated[Texts, AfterValidator(_paths)]
-Changes = Annotated[tuple[Change, ...], BeforeValidator(as_list), AfterValidator(_some)]
+Changes = Annotated[tuple[Change, ...], BeforeValidator(as_list), AfterValidator(_at_least_one)]
 
 
 class JobSpec(Table):
+    """One trigger, one action, and how to run it. docs/jobs.md says what each key does."""
+
+    # The trigger
     cron: Annotated[str, AfterValidator(cron_fields)] | None = None
     every: Annotated[Duration, Field(ge=0.1)] | None = None
     at: Annotated[datetime, BeforeValidator(_moment)] | None = None
@@ -81,6 +85,7 @@ class JobSpec(Table):
     debounce: Duration = 1
     poll: PositiveDuration | None = None
 
+    # The action
     run: Script | None = None
     notify: Script | None = None
     prompt: Script | None = None
@@ -88,6 +93,7 @@ class JobSpec(Table):
     message: Script | None = None  # only in an agent's job
     ring: bool = False
 
+    # Running it
     cwd: str = ""
     timeout: PositiveDuration = 3600
     retries: int = Field(default=0, ge=0, le=100)
@@ -96,6 +102,7 @@ class JobSpec(Table):
     gate: Script | None = None
     approve: bool = False
 
+    # What its scripts are granted
     sandbox: bool | None = None
     network: bool = False
     read: Paths = ()
@@ -105,6 +112,7 @@ class JobSpec(Table):
         Annotated[str, Field(pattern=r"^[^\x00]*$"), BeforeValidator(_variable)],
     ] = Field(default_factory=dict)
 
+    # For `prompt` and `goal`
     agent: str | None = None
     model: str | None = None
     profile: Profile | None = None
@@ -117,18 +125,25 @@ class JobSpec(Table):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        for what, names in (("trigger", TRIGGERS), ("action", ACTIONS)):
-            if len(given := [name for name in names if getattr(self, name)]) != 1:
-                choices = ", ".join(name for name in names if name != "message")
-                raise ValueError(
-                    f"it needs one {what} ({choices}), and has {' and '.join(given) or 'none'}"
-                )
+        self._check_exactly_one("trigger", TRIGGERS)
+        self._check_exactly_one("action", ACTIONS)
         if self.cwd and (not os.path.isabs(self.directory) or "\0" in self.cwd):
             raise ValueError("cwd must be an absolute path, or begin with ~")
         if not self.cwd and (self.watch or self.prompt or self.goal):
             raise ValueError("it needs a cwd")
         if cause := too_long((), self.env):
             raise ValueError(f"env: {cause}")
+        self._check_patterns()
+        return self
+
+    def _check_exactly_one(self, what: str, keys: tuple[str, ...]) -> None:
+        given = [key for key in keys if getattr(self, key)]
+        if len(given) != 1:
+            choices = ", ".join(key for key in keys if key != "message")
+            found = " and ".join(given) or "none"
+            raise ValueError(f"it needs one {what} ({choices}), and has {found}")
+
+    def _check_patterns(self) -> None:
         for pattern in (*self.patterns, *self.ignore):
             from daemon.jobs.triggers.tree import is_pattern  # only watches need pathspec
 
@@ -139,7 +154,6 @@ class JobSpec(Table):
                 raise ValueError(
                     f"watch: {pattern!r} does not lie under cwd; `ignore` leaves paths out"
                 )
-        return self
 
     @property
     def action(self) -> str:
@@ -174,11 +188,13 @@ class JobSpec(Table):
         )
 
     def schedule(self, zone: tzinfo, anchor: float) -> Schedule | None:
+        """None for a watch. `anchor` is the moment from which `every` counts."""
         zone = ZoneInfo(self.timezone) if self.timezone else zone
         if self.cron:
             return Cron(self.cron, zone)
         if self.at:
-            return Once((self.at if self.at.tzinfo else self.at.replace(tzinfo=zone)).timestamp())
+            moment = self.at if self.at.tzinfo else self.at.replace(tzinfo=zone)
+            return Once(moment.timestamp())
         return Every(self.every, anchor) if self.every else None
 
     @property

@@ -82,16 +82,21 @@ class Once:
 
 @dataclass(frozen=True)
 class Owed:
-    missed: float | None  # the first of those that are too late
-    due: float | None  # the latest of those that are not; it runs for them all
+    """The occurrences that have passed. However many there are, they make at most two records."""
+
+    missed: float | None  # the first of those that are too late to run
+    due: float | None  # the latest of those that may still run; one run stands for them all
 
 
 def owed(schedule: Schedule, cursor: float, now: float, lateness: float) -> Owed:
     """What is to be done about the occurrences after `cursor`."""
-    first, limit = next(schedule.after(cursor), math.inf), now - lateness
+    earliest_allowed = now - lateness
     due = None
-    for occurrence in schedule.after(max(cursor, limit - 0.001)):
+    # `after` leaves out the moment itself, and one that is exactly `lateness` late may still run.
+    for occurrence in schedule.after(max(cursor, earliest_allowed - 0.001)):
         if occurrence > now:
             break
         due = occurrence
-    return Owed(first if first < limit and first != due else None, due)
+    first = next(schedule.after(cursor), math.inf)
+    missed = first if first < earliest_allowed and first != due else None
+    return Owed(missed, due)

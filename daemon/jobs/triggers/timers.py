@@ -14,7 +14,8 @@ from daemon.jobs.triggers.schedule import Schedule
 
 class _Trigger(BaseTrigger):  # type: ignore[misc]
     def __init__(self, schedule: Schedule, since: float) -> None:
-        self._schedule, self._since = schedule, since
+        self._schedule = schedule
+        self._since = since
 
     def get_next_fire_time(self, previous: datetime | None, now: datetime) -> datetime | None:
         # From now on, not from `previous`: after a long sleep one wake-up is enough.
@@ -23,8 +24,11 @@ class _Trigger(BaseTrigger):  # type: ignore[misc]
 
 
 class Timers:
+    """Calls `on_due` with a job's name at each occurrence of its schedule."""
+
     def __init__(self, on_due: Callable[[str], object], clock: Clock) -> None:
-        self._on_due, self._clock = on_due, clock
+        self._on_due = on_due
+        self._clock = clock
         defaults = {"misfire_grace_time": None, "coalesce": True, "max_instances": 100}
         self._scheduler = AsyncIOScheduler(timezone=UTC, job_defaults=defaults)
         self._scheduler.start()
@@ -43,7 +47,11 @@ class Timers:
         self._on_due(name)
 
     async def until_clock_goes_back(self) -> None:
-        """Meanwhile, keep the scheduler in step: its timer misses sleep and a clock set forward."""
+        """Return when the clock is put back.
+
+        Until then, wake the scheduler whenever the clock has jumped ahead. Its own timer notices
+        neither that nor a machine that has slept.
+        """
         while True:
             offset = self._clock() - time.monotonic()
             await asyncio.sleep(LONGEST_NAP)

@@ -15,7 +15,8 @@ from pathspec import GitIgnoreSpec
 
 from daemon.jobs.spec import Change
 
-Snapshot = dict[str, tuple[str, str]]  # by path: its stat, and a digest of its content
+# By path: a stamp made of its time, size and inode, and a digest of its content.
+Snapshot = dict[str, tuple[str, str]]
 Ignores = tuple[tuple[str, GitIgnoreSpec], ...]  # each with the folder that it is relative to
 
 MOST_FILES = 200_000
@@ -23,9 +24,19 @@ LARGEST_HASHED = 8 * 2**20
 SMALL_TREE = 20  # an ignored tree of up to this many folders is not worth planning around
 
 _SKIPPED_FOLDERS = (
-    ".git", ".hg", ".svn", "node_modules", ".venv", "venv", "__pycache__", ".tox", ".mypy_cache",
-    ".pytest_cache", ".ruff_cache", ".nightdesk",
-)  # fmt: skip
+    ".git",
+    ".hg",
+    ".svn",
+    "node_modules",
+    ".venv",
+    "venv",
+    "__pycache__",
+    ".tox",
+    ".mypy_cache",
+    ".pytest_cache",
+    ".ruff_cache",
+    ".nightdesk",
+)
 _EDITORS_FILES = (
     "*~",
     ".#*",
@@ -39,16 +50,25 @@ _EDITORS_FILES = (
 
 
 class TooManyFiles(Exception):
-    pass
+    """More than `MOST_FILES` match."""
 
 
 @dataclass
 class Survey:
+    """What one walk found, and the watches that would notice a change to it."""
+
     files: Snapshot = field(default_factory=dict)
     watches: list[tuple[str, bool]] = field(default_factory=list)  # folder, and if recursive
 
 
 class Tree:
+    """The files under `root` that match a watch's patterns and are not ignored.
+
+    A recursive watch costs the kernel one watch for every folder below it, ignored or not. So a
+    folder with a large ignored tree in it, such as node_modules, is watched on its own, and each
+    of its other subfolders separately.
+    """
+
     def __init__(
         self,
         root: str,
@@ -59,11 +79,13 @@ class Tree:
     ) -> None:
         """No path that begins with one of `never` counts, whatever the patterns say."""
         self._never = never
-        self.root, self._gitignore = root, gitignore
+        self.root = root
+        self._gitignore = gitignore
         # To git, "src/*" also takes in what lies deeper. In a watch it means that folder's files.
         flat = [pattern for pattern in patterns if pattern.endswith("/*")]
         self._flat = [GitIgnoreSpec.from_lines([pattern]) for pattern in flat]
         self._wanted = GitIgnoreSpec.from_lines(p for p in patterns if p not in flat)
+        # A folder that is usually skipped is watched after all if a pattern names it.
         named = {part for pattern in patterns for part in pattern.split("/")}
         usual = [f"{name}/" for name in _SKIPPED_FOLDERS if name not in named]
         self._ignored = GitIgnoreSpec.from_lines([*usual, *_EDITORS_FILES, *ignore])
@@ -80,10 +102,12 @@ class Tree:
 
     def concerns(self, path: str, is_folder: bool) -> bool:
         """A quick guess for a file event. It may err towards yes."""
-        relative = path[len(self.root) + 1 :]
-        if self._is_ignored(path + "/" * is_folder, self._known_ignores):
+        if is_folder:
+            return not self._is_ignored(f"{path}/", self._known_ignores)
+        if self._is_ignored(path, self._known_ignores):
             return False
-        return is_folder or relative.endswith(".gitignore") or self._wants(relative)
+        relative = _below(self.root, path)
+        return relative.endswith(".gitignore") or self._wants(relative)
 
     def survey(self, before: Snapshot) -> Survey:
         survey = Survey()
@@ -93,41 +117,44 @@ class Tree:
         return survey
 
     def _visit(self, folder: str, ignores: Ignores, before: Snapshot, survey: Survey) -> bool:
-        """True if one recursive watch may cover this folder."""
+        """Add the folder to the survey. True if one recursive watch may cover all of it."""
         try:
             entries = list(os.scandir(folder))
         except OSError:
             return True
         asked_for = folder == self.root or os.path.basename(folder) in self._named
-        if not asked_for and any(entry.name == "pyvenv.cfg" for entry in entries):
+        is_virtualenv = any(entry.name == "pyvenv.cfg" for entry in entries)
+        if is_virtualenv and not asked_for:
             return False
         if any(entry.name == ".gitignore" for entry in entries):
             ignores += self._read_ignores(folder)
-        mark, whole = len(survey.watches), True
+        watches_before = len(survey.watches)
+        recursive = True
         for entry in entries:
-            relative = entry.path[len(self.root) + 1 :]
+            relative = _below(self.root, entry.path)
             if not entry.is_dir(follow_symlinks=False):
                 if self._wants(relative) and not self._is_ignored(entry.path, ignores):
-                    _note(entry, relative, before, survey.files)
+                    _add_file(entry, relative, before, survey.files)
             elif self._may_hold(relative) and not self._is_ignored(f"{entry.path}/", ignores):
-                whole &= self._visit(entry.path, ignores, before, survey)
-            else:
-                whole = whole and entry.name != ".git" and _is_small(entry.path)
-        if whole:
-            del survey.watches[mark:]
-        survey.watches.append((folder, whole))
-        return whole
+                recursive &= self._visit(entry.path, ignores, before, survey)
+            elif recursive:
+                recursive = entry.name != ".git" and _is_small(entry.path)
+        if recursive:
+            del survey.watches[watches_before:]  # this one covers those of its subfolders
+        survey.watches.append((folder, recursive))
+        return recursive
 
     def _may_hold(self, folder: str) -> bool:
+        """Whether a pattern can match anything in it."""
         return any(
             f"{folder}/".startswith(stem) or stem.startswith(f"{folder}/") for stem in self._stems
         )
 
     def _is_ignored(self, path: str, ignores: Ignores) -> bool:
-        if path.startswith(self._never) or self._ignored.match_file(path[len(self.root) + 1 :]):
+        if path.startswith(self._never) or self._ignored.match_file(_below(self.root, path)):
             return True
         for base, spec in reversed(ignores):  # the innermost file that has a say decides
-            if (verdict := spec.check_file(path[len(base) + 1 :]).include) is not None:
+            if (verdict := spec.check_file(_below(base, path)).include) is not None:
                 return verdict
         return False
 
@@ -135,27 +162,30 @@ class Tree:
         """From the repository around the root, unless that ignores the root itself."""
         ignores: Ignores = ()
         for folder in map(str, (self.root, *Path(self.root).parents)):
-            ignores = (self._read_ignores(folder) if folder != self.root else ()) + ignores
+            above_root = folder != self.root
+            if above_root:
+                ignores = self._read_ignores(folder) + ignores
             if os.path.exists(f"{folder}/.git"):
                 ignores = self._read_ignores(folder, ".git/info/exclude") + ignores
-                return (
-                    ()
-                    if folder != self.root and self._is_ignored(f"{self.root}/", ignores)
-                    else ignores
-                )
+                if above_root and self._is_ignored(f"{self.root}/", ignores):
+                    return ()
+                return ignores
         return ()
 
     def _read_ignores(self, folder: str, name: str = ".gitignore") -> Ignores:
+        if not self._gitignore:
+            return ()
         try:
             lines = Path(folder, name).read_text("utf-8-sig", "surrogateescape").splitlines()
         except OSError:
             return ()
         # git passes over a line that is no pattern, where pathspec would refuse the whole file.
-        return (
-            ((folder, GitIgnoreSpec.from_lines(filter(is_pattern, lines))),)
-            if self._gitignore
-            else ()
-        )
+        return ((folder, GitIgnoreSpec.from_lines(filter(is_pattern, lines))),)
+
+
+def _below(folder: str, path: str) -> str:
+    """`path` relative to a folder that it lies in. Far quicker than `os.path.relpath`."""
+    return path[len(folder) + 1 :]
 
 
 def is_pattern(line: str) -> bool:
@@ -178,26 +208,28 @@ def _stem(pattern: str) -> str:
 
 def _is_small(folder: str) -> bool:
     """Errs towards no. It never reads far into a large tree."""
-    pending, budget = [folder], 50 * SMALL_TREE
+    pending = [folder]
+    entries_left = 50 * SMALL_TREE
     for _ in range(SMALL_TREE):
         try:
             with os.scandir(pending.pop()) as entries:
-                listed = list(itertools.islice(entries, budget))
+                listed = list(itertools.islice(entries, entries_left))
         except OSError:
             return False
-        budget -= len(listed)
+        entries_left -= len(listed)
         pending += [entry.path for entry in listed if entry.is_dir(follow_symlinks=False)]
-        if not budget or not pending:
+        if not entries_left or not pending:
             break
-    return bool(budget) and not pending
+    return bool(entries_left) and not pending
 
 
-def _note(entry: os.DirEntry[str], relative: str, before: Snapshot, files: Snapshot) -> None:
+def _add_file(entry: os.DirEntry[str], relative: str, before: Snapshot, files: Snapshot) -> None:
     if len(files) >= MOST_FILES:
         raise TooManyFiles
     try:
         found = entry.stat()
-        stamp = digest = f"{found.st_mtime_ns} {found.st_size} {found.st_ino}"
+        stamp = f"{found.st_mtime_ns} {found.st_size} {found.st_ino}"
+        digest = stamp  # for a file that is too large to hash, or cannot be read
         if relative in before and before[relative][0] == stamp:
             digest = before[relative][1]
         elif entry.is_file() and found.st_size <= LARGEST_HASHED and os.access(entry, os.R_OK):
@@ -212,6 +244,8 @@ def differences(before: Snapshot, after: Snapshot, *, content_only: bool) -> dic
     for path, (stamp, digest) in after.items():
         if path not in before:
             changes[path] = "add"
-        elif before[path][1] != digest or (before[path][0] != stamp and not content_only):
+            continue
+        old_stamp, old_digest = before[path]
+        if digest != old_digest or (stamp != old_stamp and not content_only):
             changes[path] = "change"
     return changes

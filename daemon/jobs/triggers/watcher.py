@@ -12,7 +12,6 @@ import os
 import time
 import zlib
 from collections.abc import Callable
-from typing import Any
 
 from watchdog import events as file_events
 from watchdog.observers import Observer
@@ -25,14 +24,14 @@ from daemon.jobs.triggers.tree import MOST_FILES, Snapshot, TooManyFiles, Tree, 
 from daemon.notices.board import Notices
 from daemon.store.database import Store
 
-ROOT_CHECK = 1.0
+ROOT_CHECK = 1.0  # how often to see whether the folder itself was removed or replaced
 FALLBACK_POLL = 2.0
 FULL_CHECK = 300.0  # folders that could not be watched when they appeared are found by then
 LONGEST_BURST = 60.0
 MOST_WATCHES = 256  # each costs a thread
-OWN_RUNS = 3
+OWN_RUNS = 3  # a job that sets itself off this often in a row is paused
 
-_LIMITS = {
+_FIXES = {
     errno.ENOSPC: "sudo sysctl fs.inotify.max_user_watches=524288",
     errno.EMFILE: "sudo sysctl fs.inotify.max_user_instances=1024, and raise `ulimit -n`",
 }
@@ -48,6 +47,12 @@ _CHANGES: list[type[file_events.FileSystemEvent]] = [
 
 
 class Watcher(file_events.FileSystemEventHandler):
+    """Follows one job's files: it looks, submits a run for what changed, and waits for more.
+
+    It looks in a thread, and watchdog calls `on_any_event` on threads of its own. Where the kernel
+    has no watches left, it polls.
+    """
+
     def __init__(
         self,
         job: Job,
@@ -57,36 +62,41 @@ class Watcher(file_events.FileSystemEventHandler):
         notices: Notices,
         pause: Callable[[str], object],
     ) -> None:
-        self._job, self._store, self._runner = job, store, runner
-        self._notices, self._pause = notices, pause
+        self._job = job
+        self._store = store
+        self._runner = runner
+        self._notices = notices
+        self._pause = pause
         spec = job.spec
         # Every run writes to these, so a watch on them would set itself off for ever.
         records = (os.path.realpath(home.database), f"{os.path.realpath(home.logs)}/")
         self._tree = Tree(
-            os.path.realpath(spec.directory), spec.patterns, spec.ignore, spec.gitignore, records
+            os.path.realpath(spec.directory),
+            spec.patterns,
+            spec.ignore,
+            gitignore=spec.gitignore,
+            never=records,
         )
         self._loop = asyncio.get_running_loop()
-        self._stirred, self._last_event = asyncio.Event(), 0.0
+        self._event_seen = asyncio.Event()
+        self._last_event = 0.0
         self._observer: BaseObserver | None = None
-        self._plan: object = None
-        self._root: int | None = None
+        self._observed: object = None  # the root and folders that the observer was set up for
+        self._root_inode: int | None = None
         self._poll = spec.poll
         self._snapshot: Snapshot | None = None
 
     def on_any_event(self, event: file_events.FileSystemEvent) -> None:
         """On the observer's thread."""
-        if (
-            not event.is_directory
-            and self._stirred.is_set()
-            and time.monotonic() - self._last_event < 0.02
-        ):
-            return
+        in_a_burst = self._event_seen.is_set() and time.monotonic() - self._last_event < 0.02
+        if in_a_burst and not event.is_directory:
+            return  # a look is due anyway, and matching every path of a burst is costly
         paths = (os.fsdecode(path) for path in (event.src_path, event.dest_path) if path)
         if any(self._tree.concerns(path, event.is_directory) for path in paths):
             if event.is_directory and event.event_type != "created":
-                self._plan = None  # a watch on a folder dies with it, and says nothing
+                self._observed = None  # a watch on a folder dies with it, and says nothing
             self._last_event = time.monotonic()
-            self._loop.call_soon_threadsafe(self._stirred.set)
+            self._loop.call_soon_threadsafe(self._event_seen.set)
 
     async def follow(self) -> None:
         try:
@@ -103,11 +113,12 @@ class Watcher(file_events.FileSystemEventHandler):
             await asyncio.to_thread(self._stop_observer)
 
     async def _follow(self) -> None:
-        own_runs, during_run = 0, False
+        own_runs = 0  # in a row, those that the run before them set off
+        during_run = False
         while True:
-            changed = await self._look(
-                content_only=during_run, fire=own_runs + during_run < OWN_RUNS
-            )
+            would_pause = during_run and own_runs + 1 >= OWN_RUNS
+            # A run that only touches a file, or writes the same again, must not start another.
+            changed = await self._look(content_only=during_run, fire=not would_pause)
             own_runs = own_runs + 1 if during_run and changed else 0
             if own_runs >= OWN_RUNS:
                 self._pause(
@@ -115,18 +126,18 @@ class Watcher(file_events.FileSystemEventHandler):
                     f"If this is its own output, add: ignore = {json.dumps(changed[:3])}"
                 )
                 return
-            during_run = bool(changed) and await self._stirred_during_run()
-            await self._settle()
+            during_run = bool(changed) and await self._changed_during_run()
+            await self._wait_for_change()
 
     async def _look(self, *, content_only: bool, fire: bool) -> list[str]:
-        self._stirred.clear()
-        self._root, before = self._root_identity(), self._snapshot
-        if self._root is None and before is not None:
+        """Take a snapshot, and return the paths that changed. With `fire`, they get a run."""
+        self._event_seen.clear()
+        self._root_inode = self._find_root_inode()
+        before = self._snapshot
+        if self._root_inode is None and before is not None:
             return []  # gone for now; when it is back, it is compared with what it was
         after, packed = await asyncio.to_thread(self._survey, before)
-        changes = (
-            differences(before, after, content_only=content_only) if before is not None else {}
-        )
+        changes = {} if before is None else differences(before, after, content_only=content_only)
         changed = sorted(path for path, kind in changes.items() if kind in self._job.spec.events)
         if packed:
             # With the run, so that a crash neither loses these changes nor runs them twice.
@@ -140,13 +151,15 @@ class Watcher(file_events.FileSystemEventHandler):
         return changed
 
     def _survey(self, before: Snapshot | None) -> tuple[Snapshot, bytes | None]:
+        """The new snapshot, and its stored form if it differs. It also renews the watches."""
         survey = self._tree.survey(before or {})
-        if not self._poll and self._plan != (plan := (self._root, sorted(survey.watches))):
-            self._plan = plan
+        wanted = (self._root_inode, sorted(survey.watches))
+        if not self._poll and self._observed != wanted:
+            self._observed = wanted
             self._observe(survey.watches)
-            survey = self._tree.survey(survey.files)  # what happened before the watches stood
-        same = survey.files == before
-        return survey.files, None if same else zlib.compress(json.dumps(survey.files).encode(), 1)
+            # Look again, for what changed before the watches were in place.
+            survey = self._tree.survey(survey.files)
+        return survey.files, None if survey.files == before else _pack(survey.files)
 
     def _observe(self, watches: list[tuple[str, bool]]) -> None:
         self._stop_observer()
@@ -165,7 +178,7 @@ class Watcher(file_events.FileSystemEventHandler):
                 )
                 return
             except OSError as error:
-                fix = f"{error.strerror}. To fix that: {_LIMITS.get(error.errno or 0, fix)}"
+                fix = f"{error.strerror}. To fix that: {_FIXES.get(error.errno or 0, fix)}"
                 self._stop_observer()
         self._poll = FALLBACK_POLL
         title = f"Job {self._job.name} cannot watch its files, and polls them"
@@ -178,23 +191,24 @@ class Watcher(file_events.FileSystemEventHandler):
         if observer:
             observer.stop()
 
-    def _root_identity(self) -> int | None:
+    def _find_root_inode(self) -> int | None:
         try:
             return os.stat(self._tree.root).st_ino
         except OSError:
             return None
 
-    async def _settle(self) -> None:
+    async def _wait_for_change(self) -> None:
         """Wait until there is reason to look, and the burst is over."""
         if self._poll:
             await self._poll_until_still(self._poll)
             return
         full_check = time.monotonic() + FULL_CHECK
-        while not self._stirred.is_set() and time.monotonic() < full_check:
+        while not self._event_seen.is_set() and time.monotonic() < full_check:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._stirred.wait(), ROOT_CHECK)
-            if self._root_identity() != self._root:
-                self._plan, self._last_event = None, time.monotonic()
+                await asyncio.wait_for(self._event_seen.wait(), ROOT_CHECK)
+            if self._find_root_inode() != self._root_inode:
+                self._observed = None
+                self._last_event = time.monotonic()
                 break
         debounce = self._job.spec.debounce
         give_up = time.monotonic() + max(LONGEST_BURST, 2 * debounce)
@@ -202,34 +216,45 @@ class Watcher(file_events.FileSystemEventHandler):
             await asyncio.sleep(left)
 
     async def _poll_until_still(self, interval: float) -> None:
-        seen, give_up = self._snapshot or {}, time.monotonic() + LONGEST_BURST
+        seen = self._snapshot or {}
+        give_up = time.monotonic() + LONGEST_BURST
         while True:
             await asyncio.sleep(interval)
-            now = (await asyncio.to_thread(self._tree.survey, seen)).files
-            if now == seen or time.monotonic() > give_up:
+            files = await self._files_now(seen)
+            if files == seen or time.monotonic() > give_up:
                 return
-            seen, interval = now, self._job.spec.debounce
+            seen = files
+            interval = self._job.spec.debounce
 
-    async def _stirred_during_run(self) -> bool:
-        """Wait out the run, or under `replace` only until the next change."""
-        waits: list[asyncio.Future[Any]] = [
-            asyncio.ensure_future(self._runner.idle(self._job.name))
-        ]
-        if self._job.spec.overlap == "replace" and not self._poll:
-            waits.append(asyncio.ensure_future(self._stirred.wait()))
-        try:
-            await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            for wait in waits:
-                wait.cancel()
+    async def _files_now(self, known: Snapshot) -> Snapshot:
+        survey = await asyncio.to_thread(self._tree.survey, known)
+        return survey.files
+
+    async def _changed_during_run(self) -> bool:
+        """Whether the run may have changed the files itself. It waits for the run first."""
+        await self._wait_out_run()
         if self._job.spec.notify or self._job.spec.message:
             return False
         if self._poll:
-            return (
-                await asyncio.to_thread(self._tree.survey, self._snapshot or {})
-            ).files != self._snapshot
+            return await self._files_now(self._snapshot or {}) != self._snapshot
         await asyncio.sleep(0.05)  # the run's last events are still on their way
-        return self._stirred.is_set()
+        return self._event_seen.is_set()
+
+    async def _wait_out_run(self) -> None:
+        """Under `replace`, the next change ends the wait too."""
+        async with asyncio.TaskGroup() as group:
+            waits: list[asyncio.Task[object]] = [
+                group.create_task(self._runner.idle(self._job.name))
+            ]
+            if self._job.spec.overlap == "replace" and not self._poll:
+                waits.append(group.create_task(self._event_seen.wait()))
+            await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+            for wait in waits:
+                wait.cancel()
+
+
+def _pack(snapshot: Snapshot) -> bytes:
+    return zlib.compress(json.dumps(snapshot).encode(), 1)
 
 
 def _unpack(stored: bytes) -> Snapshot:

@@ -6,7 +6,7 @@ import pytest
 from daemon.base.errors import ConfigError, Refusal
 from daemon.execution.process import run_to_end
 from daemon.execution.sandbox import Grants
-from daemon.jobs.actions import Log
+from daemon.jobs.log import Log
 from daemon.jobs.model import Job, Occasion
 from daemon.jobs.spec import read_job
 
