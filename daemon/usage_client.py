@@ -40,20 +40,31 @@ FORGET = 90 * 86400.0  # a note that the hub has not taken by then
 
 
 def slim(value: Any, fields: Sequence[str]) -> Any:
-    """Only these dotted paths of a row, which lead through lists too, and of strings only names."""
+    """Cut a row down to these dotted paths, which lead through lists too.
+
+    An empty path keeps all that lies below it. A string is kept only if it could be a name, so
+    that no text of the conversation leaves the machine.
+    """
     if isinstance(value, list):
         return [slim(item, fields) for item in value]
+    wanted_whole = "" in fields
     if isinstance(value, dict):
         kept = {}
         for key, inner in value.items():
-            below = [field.partition(".")[2] for field in fields if field.partition(".")[0] == key]
-            if ("" in fields or below) and _is_name(key):
-                kept[key] = slim(inner, [""] if "" in fields else below)
+            below = [""] if wanted_whole else _paths_below(key, fields)
+            if below and _is_name(key):
+                kept[key] = slim(inner, below)
         return kept
-    unfit = (isinstance(value, str) and not _is_name(value)) or (
-        isinstance(value, float) and not math.isfinite(value)
-    )
-    return value if "" in fields and not unfit else None
+    if isinstance(value, str) and not _is_name(value):
+        return None
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value if wanted_whole else None
+
+
+def _paths_below(key: str, fields: Sequence[str]) -> list[str]:
+    parts = (field.partition(".") for field in fields)
+    return [rest for first, _, rest in parts if first == key]
 
 
 def _is_name(text: str) -> bool:
@@ -64,7 +75,8 @@ def whole_line(file: BinaryIO) -> bytes | None:
     """None at the end, also within a line that is still being written. Empty for a huge line."""
     line = part = file.readline(LONGEST_LINE)
     while part and not part.endswith(b"\n"):
-        line, part = b"", file.readline(PIECE)
+        line = b""
+        part = file.readline(PIECE)
     return line if part else None
 
 
@@ -73,7 +85,8 @@ def read_piece(
 ) -> tuple[list[Json], int]:
     """The next rows that contain a needle, cut down to `fields`, and the position after them."""
     rows: list[Json] = []
-    end, used = start, 0
+    end = start
+    used = 0
     with open(path, "rb") as file:
         file.seek(start)
         while end < start + PIECE and len(rows) < ROWS and used < ROOM:
@@ -107,6 +120,8 @@ class RejectedError(Exception):
 
 
 class Hub:
+    """Sends the hub what it lacks of the transcripts that a note names."""
+
     def __init__(self, home: Path) -> None:
         self._home = home
         self._formats: dict[str, Json] = {}
@@ -114,7 +129,8 @@ class Hub:
 
     def catch_up(self, note: Json) -> None:
         """The main file goes first: once that holds a total, the others are complete."""
-        agent, path = note["agent"], note["path"]
+        agent = note["agent"]
+        path = note["path"]
         if agent not in self._formats:
             self._formats[agent] = self._ask(agent, None)
         sent = self._send(note, [path])
@@ -125,6 +141,7 @@ class Hub:
             self._sent |= sent
 
     def _send(self, note: Json, paths: list[str]) -> dict[str, tuple[int, int]]:
+        """Send the files that have changed, and return the state of each."""
         changed = [(path, state) for path, state in _states(paths) if self._sent.get(path) != state]
         for first in range(0, len(changed), FILES_AT_ONCE):
             files = [
@@ -192,7 +209,8 @@ def report(home: str, agent: str, payload: bytes) -> None:
 
 
 def _leave_notes(folder: Path, agent: str, payload: Json) -> None:
-    session, cwd = payload.get("session_id"), payload.get("cwd") or ""
+    session = payload.get("session_id")
+    cwd = payload.get("cwd") or ""
     for key in ("transcript_path", "agent_transcript_path"):
         path = payload.get(key)
         if session and isinstance(path, str) and os.path.isabs(path) and path.endswith(".jsonl"):
@@ -214,9 +232,11 @@ def _work_through(folder: Path, hub: Hub) -> bool:
             except RejectedError:
                 done = True
             except (OSError, ValueError, http.client.HTTPException):
-                failed, done = True, age > FORGET
+                failed = True
+                done = age > FORGET
             else:
-                last_success, done = time.monotonic(), age > LINGER
+                last_success = time.monotonic()
+                done = age > LINGER
             if done:
                 file.unlink()
         if time.monotonic() > last_success + GIVE_UP or not folder.with_name("hub").exists():
@@ -231,7 +251,8 @@ def _newest_notes(folder: Path) -> list[tuple[Path, Json]]:
     for file in sorted(folder.glob("*.json"), reverse=True):
         with contextlib.suppress(ValueError):  # empty after a power cut
             note = json.loads(file.read_bytes())
-            if newest.setdefault(note["path"], (file, note))[0] == file:
+            if note["path"] not in newest:
+                newest[note["path"]] = (file, note)
                 continue
         file.unlink()
     return list(newest.values())

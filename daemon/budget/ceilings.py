@@ -1,14 +1,15 @@
 """Which ceilings apply, given the settings, the spend and the time."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, time, timedelta, tzinfo
 
 from daemon.budget.model import Ceiling, Quota, Spend, Urgency
 from daemon.config.model import BudgetSettings
 
-WARN_AT = 0.8
-SHED_AT: dict[Urgency, float] = {"low": 75.0, "normal": 92.0}  # percent of a quota window
+WARN_AT = 0.8  # of a ceiling
+# A job of this urgency is not started once so many percent of a quota window are used.
+SHED_AT: dict[Urgency, float] = {"low": 75.0, "normal": 92.0}
 
 
 @dataclass(frozen=True)
@@ -35,29 +36,30 @@ def when(moment: float, zone: tzinfo) -> str:
     return datetime.fromtimestamp(moment, zone).strftime("%a %H:%M %Z")
 
 
-def spend_ceilings(
+def spend_ceilings(scope: str, spent: Spend, settings: BudgetSettings) -> Iterator[Ceiling]:
+    """The ceilings that are set for one scope: daily, weekly, run or turn."""
+    if (usd := getattr(settings, f"{scope}_usd")) is not None:
+        yield Ceiling(name=f"{scope}_usd", unit="usd", used=spent.usd, limit=usd)
+    if (tokens := getattr(settings, f"{scope}_tokens")) is not None:
+        yield Ceiling(name=f"{scope}_tokens", unit="tokens", used=spent.tokens, limit=tokens)
+
+
+def period_ceilings(
     scope: str,
     spent: Spend,
     settings: BudgetSettings,
+    *,
     raised: Mapping[str, float],
-    end: float | None,
+    end: float,
     zone: tzinfo,
 ) -> Iterator[Ceiling]:
-    """The ceilings that are set for one scope: daily, weekly, run or turn."""
-    for unit, used in (("usd", spent.usd), ("tokens", spent.tokens)):
-        name = f"{scope}_{unit}"
-        if (limit := getattr(settings, name)) is not None:
-            yield Ceiling(
-                name=name,
-                unit="usd" if unit == "usd" else "tokens",
-                used=used,
-                limit=max(limit, raised.get(name, 0)),
-                resets_at=end,
-                resets=when(end, zone) if end else "",
-            )
+    """Those of a day or a week, which reset at its end and which the owner may have raised."""
+    for ceiling in spend_ceilings(scope, spent, settings):
+        limit = max(ceiling.limit, raised.get(ceiling.name, 0))
+        yield replace(ceiling, limit=limit, resets_at=end, resets=when(end, zone))
 
 
-def share(name: str, agent: str, quota: Quota, limit: float, zone: tzinfo) -> Ceiling:
+def quota_ceiling(name: str, agent: str, quota: Quota, *, limit: float, zone: tzinfo) -> Ceiling:
     return Ceiling(
         name=name,
         unit="percent",
@@ -69,10 +71,11 @@ def share(name: str, agent: str, quota: Quota, limit: float, zone: tzinfo) -> Ce
     )
 
 
-def own_work_shares(
+def own_work_ceilings(
     agent: str,
     quota: Quota,
     settings: BudgetSettings,
+    *,
     urgency: Urgency,
     morning: float,
     zone: tzinfo,
@@ -80,9 +83,11 @@ def own_work_shares(
     """The shares of a quota window at which the daemon's own work steps back."""
     # A window that resets before the morning is full again by then, and needs no reserve.
     if settings.reserve_percent and quota.resets_at > morning:
-        yield share("reserve_percent", agent, quota, 100 - settings.reserve_percent, zone)
+        limit = 100 - settings.reserve_percent
+        yield quota_ceiling("reserve_percent", agent, quota, limit=limit, zone=zone)
     if urgency in SHED_AT:
-        yield share(f"on {urgency}-priority jobs", agent, quota, SHED_AT[urgency], zone)
+        name = f"on {urgency}-priority jobs"
+        yield quota_ceiling(name, agent, quota, limit=SHED_AT[urgency], zone=zone)
 
 
 def raised_limit(ceiling: Ceiling) -> float:

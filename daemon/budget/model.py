@@ -72,6 +72,8 @@ class Spend:
 
 @dataclass(frozen=True, kw_only=True)
 class Ceiling:
+    """A limit on spend or on a quota, with how much of it is used."""
+
     name: str  # its config key
     unit: Literal["usd", "tokens", "percent"]
     used: float

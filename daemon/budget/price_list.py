@@ -35,7 +35,8 @@ class PriceLists:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._loaded: tuple[object, _Fetched | None] = (None, None)  # with the file's state then
+        # With the file's state at that time. One tuple, since several threads read and set it.
+        self._loaded: tuple[object, _Fetched | None] = (None, None)
 
     def current(self) -> list["DataSnapshot"]:
         """The best first."""
@@ -106,7 +107,8 @@ def _parse(providers: Any) -> "DataSnapshot":
 
     # A newer list may price things, such as video, that this package has no unit for.
     warnings.filterwarnings("ignore", "Unsupported price key")
-    # One at a time, since each holds the interpreter's lock. Extractors are for raw API replies.
+    # Parsing holds the interpreter's lock, so it goes a provider at a time, to let the event loop
+    # run in between. Extractors read raw API replies, which nightdesk never has.
     parsed = [_providers_from_raw([{**one, "extractors": None}])[0] for one in providers]
     return DataSnapshot(parsed, from_auto_update=True)
 
@@ -115,18 +117,21 @@ def _count_priced(prices: "DataSnapshot") -> int:
     """Using each entry once shows up a negative price or a broken pattern."""
     import genai_prices
 
-    sample, priced = genai_prices.Usage(input_tokens=1, output_tokens=1), 0
+    sample = genai_prices.Usage(input_tokens=1, output_tokens=1)
+    priced = 0
     try:
         for provider in prices.providers:
             if provider.model_match:
                 provider.model_match.is_match("")
             for model in provider.models:
                 model.is_match("")
-                priced += model.calc_price(sample, provider).total_price > 0
+                if model.calc_price(sample, provider).total_price > 0:
+                    priced += 1
     except re.error as error:
         raise ValueError(f"a pattern is broken: {error}") from None
     return priced
 
 
 def _cause(error: Exception) -> str:
-    return f"{type(error).__name__}: {str(error).partition(chr(10))[0][:120]}"
+    first_line = str(error).partition("\n")[0]
+    return f"{type(error).__name__}: {first_line[:120]}"

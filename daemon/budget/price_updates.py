@@ -29,7 +29,8 @@ async def fetch(url: str) -> bytes:
     """Raises Refusal. A redirect is not followed, so no other host than the one named is asked."""
     import httpx
 
-    host, proxy = urlsplit(url).hostname, proxy_for(url)
+    host = urlsplit(url).hostname
+    proxy = proxy_for(url)
     certificates = await asyncio.to_thread(ssl.create_default_context)
     content = bytearray()
     try:
@@ -58,6 +59,8 @@ async def fetch(url: str) -> bytes:
 
 
 class DailyPrices:
+    """Keeps the fetched list at most a day old, while `update_prices` is set."""
+
     def __init__(
         self,
         home: Home,
@@ -83,8 +86,11 @@ class DailyPrices:
             await self._budget.changed.wait(self._due if wanted else None)
 
     async def refresh_if_due(self) -> None:
-        settings, now = self._live.core.budget, self._clock()
-        if not settings.update_prices or now < self._due <= now + DAY:
+        settings = self._live.core.budget
+        now = self._clock()
+        # If it is due in more than a day, the clock has been put back, and the time is void.
+        not_yet = now < self._due <= now + DAY
+        if not settings.update_prices or not_yet:
             return
         fetched = await asyncio.to_thread(self._budget.lists.fetched_at)
         if fetched and fetched <= now < fetched + DAY:
@@ -92,13 +98,15 @@ class DailyPrices:
             return
         try:
             content = await fetch(settings.prices_url)
-            store = (price_list.store, self._home.prices, content, now)
-            await self._workers.run(*store, patience=PATIENCE)
+            await self._workers.run(
+                price_list.store, self._home.prices, content, now, patience=PATIENCE
+            )
         except (Refusal, WorkFailed) as failure:
             self._due = now + RETRY
             self._failed(str(failure))
         else:
-            self._due, self._failures = now + DAY, 0
+            self._due = now + DAY
+            self._failures = 0
             self._notices.recovered("budget", "prices")
             await self._budget.use_new_prices()
 

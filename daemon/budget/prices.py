@@ -33,16 +33,15 @@ def price(
 ) -> tuple[float, bool]:
     """Dollars from the first list that knows the model, and whether they are the fallback's."""
     if rate := own_price(usage.model, overrides):
-        return _at(usage, rate), False
+        return _at_rate(usage, rate), False
     if is_free(usage):
         return 0.0, False
     for prices in lists:
-        # Of an open model's many hosts, the one in use is not known.
-        if usd := max(
-            (_listed(usage, *offer) for offer in _offers(usage.model, prices)), default=0
-        ):
+        # Of an open model's many hosts the one in use is not known, so the dearest counts.
+        offers = _offers(usage.model, prices)
+        if usd := max((_at_list_price(usage, *offer) for offer in offers), default=0):
             return usd, False
-    return _at(usage, FALLBACK), bool(usage.tokens)
+    return _at_rate(usage, FALLBACK), bool(usage.tokens)
 
 
 def own_price(model: str, overrides: Mapping[str, Price]) -> Price | None:
@@ -50,7 +49,10 @@ def own_price(model: str, overrides: Mapping[str, Price]) -> Price | None:
 
 
 def is_free(usage: Usage) -> bool:
-    """Only on evidence. An address on loopback is none, since a paid proxy has one too."""
+    """Whether its name or provider shows that it costs nothing.
+
+    An address on loopback would not show that, since a paid proxy has one too.
+    """
     name = usage.model.lower()
     if name.endswith("cloud"):  # Ollama passes these on to its own servers
         return False
@@ -80,7 +82,7 @@ def _offers(model: str, prices: "DataSnapshot") -> Iterator[tuple["Provider", "M
                 yield provider, entry
 
 
-def _listed(usage: Usage, provider: "Provider", model: "ModelInfo") -> float:
+def _at_list_price(usage: Usage, provider: "Provider", model: "ModelInfo") -> float:
     """Zero where the entry has no price that can be used."""
     import genai_prices
 
@@ -100,14 +102,15 @@ def _listed(usage: Usage, provider: "Provider", model: "ModelInfo") -> float:
     except ValueError:
         return 0.0
     surcharge = 0.0
-    if usage.terms.get("inference_geo") == "us" and not any(
+    list_has_surcharge = any(
         "inference_geo" in variant.when for variant in model.price_variants or ()
-    ):
+    )
+    if usage.terms.get("inference_geo") == "us" and not list_has_surcharge:
         surcharge = float(listed.input_price + listed.output_price) * (US_ONLY - 1)
     return float(listed.total_price) + surcharge
 
 
-def _at(usage: Usage, rate: Price) -> float:
+def _at_rate(usage: Usage, rate: Price) -> float:
     read = rate.input if rate.cache_read is None else rate.cache_read
     write = rate.input if rate.cache_write is None else rate.cache_write
     long_write = rate.cache_write_1h

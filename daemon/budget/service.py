@@ -12,6 +12,7 @@ from daemon.budget.model import Ceiling, Quota, Spend, Total, Urgency, Usage
 from daemon.budget.price_list import PriceLists
 from daemon.config.model import Live
 from daemon.conversations.model import Conversation
+from daemon.events.kinds import BudgetRaised, BudgetReached, BudgetWarned, QuotaRead
 from daemon.events.log import Events
 from daemon.notices.board import Notices
 from daemon.notices.model import Button, Notice
@@ -19,6 +20,12 @@ from daemon.store.database import Store
 
 
 class Budget:
+    """What the rest of the daemon knows of money: usage goes in, and ceilings come out.
+
+    It stops nothing itself. The gate asks `reached` about a person's conversation, the daemon's
+    own work asks `check`, and whoever waits for room listens to `changed`.
+    """
+
     def __init__(
         self,
         store: Store,
@@ -28,25 +35,32 @@ class Budget:
         live: Live,
         clock: Clock,
     ) -> None:
-        self._store, self._events, self._notices = store, events, notices
-        self._live, self._clock = live, clock
+        self._store = store
+        self._events = events
+        self._notices = notices
+        self._live = live
+        self._clock = clock
         self.lists = lists
         self._ledger = Ledger(store, events, notices, lists, live, clock)
         self.origins: dict[str, str] = {}  # by run: the project that its worktree belongs to
         self.changed = Bell(clock)  # rings when spend, quota or a ceiling has moved
 
-    async def record(self, who: Conversation, usages: Iterable[Usage]) -> None:
-        await self._ledger.record(who, usages, self._project(who))
+    async def record(self, conversation: Conversation, usages: Iterable[Usage]) -> None:
+        await self._ledger.record(conversation, usages, self._project(conversation))
         self.review()
 
-    async def settle_conversation(self, who: Conversation, totals: Sequence[Total]) -> None:
+    async def settle_conversation(
+        self, conversation: Conversation, totals: Sequence[Total]
+    ) -> None:
         """Take the agent's running totals, once the replies that they cover are recorded."""
-        await self._ledger.settle_conversation(who, totals, self._project(who))
+        await self._ledger.settle_conversation(conversation, totals, self._project(conversation))
         self.review()
 
-    async def settle_replies(self, who: Conversation, total: Total, keys: Iterable[str]) -> None:
+    async def settle_replies(
+        self, conversation: Conversation, total: Total, keys: Iterable[str]
+    ) -> None:
         """Take the agent's total for one turn, once its replies are recorded under `keys`."""
-        await self._ledger.settle_replies(who, total, keys, self._project(who))
+        await self._ledger.settle_replies(conversation, total, keys, self._project(conversation))
         self.review()
 
     async def use_new_prices(self) -> None:
@@ -54,8 +68,8 @@ class Budget:
         await self._ledger.price_guesses_again(self.this_week().start)
         self.review()
 
-    def _project(self, who: Conversation) -> str:
-        return self.origins.get(who.run) or who.project
+    def _project(self, conversation: Conversation) -> str:
+        return self.origins.get(conversation.run) or conversation.project
 
     def record_quota(self, agent: str, quota: Quota) -> None:
         readings = self._store.get("quota") or {}
@@ -66,10 +80,8 @@ class Budget:
         readings[agent][quota.window] = asdict(quota)
         with self._store.transaction():
             self._store.put("quota", readings)
-            self._events.emit(
-                "budget", "quota.read", agent,
-                window=quota.window, percent=quota.percent, resetsAt=quota.resets_at,
-            )  # fmt: skip
+            read = QuotaRead(window=quota.window, percent=quota.percent, resets_at=quota.resets_at)
+            self._events.emit("budget", read, agent)
         self.review()
 
     def quotas(self) -> list[tuple[str, Quota]]:
@@ -97,17 +109,20 @@ class Budget:
 
     def ceilings(self) -> list[Ceiling]:
         """The daily, weekly and quota ceilings that are set, each with what is used of it."""
-        settings, zone, raised = self._live.core.budget, self._live.core.zone, self._raised()
+        settings = self._live.core.budget
+        zone = self._live.core.zone
+        raised = self._raised()
         found: list[Ceiling] = []
         for scope, period in (("daily", self.today()), ("weekly", self.this_week())):
             spent = self._ledger.since(period.start)
-            found += ceilings.spend_ceilings(scope, spent, settings, raised, period.end, zone)
+            found += ceilings.period_ceilings(
+                scope, spent, settings, raised=raised, end=period.end, zone=zone
+            )
         for agent, quota in self.quotas():
             name = f"{quota.window}_percent"
             if (limit := getattr(settings, name)) is not None:
-                found.append(
-                    ceilings.share(name, agent, quota, max(limit, raised.get(name, 0)), zone)
-                )
+                limit = max(limit, raised.get(name, 0))
+                found.append(ceilings.quota_ceiling(name, agent, quota, limit=limit, zone=zone))
         return found
 
     def reached(self, agent: str) -> Ceiling | None:
@@ -128,20 +143,20 @@ class Budget:
         All runs read the one ledger, so what one has spent is gone for the others at once.
         `turn_began_at` is what `spent_by_run` gave when the current turn began.
         """
-        settings, zone = self._live.core.budget, self._live.core.zone
+        settings = self._live.core.budget
+        zone = self._live.core.zone
         found = [ceiling for ceiling in self.ceilings() if ceiling.agent in ("", agent)]
         for owner, quota in self.quotas():
             if owner == agent:
-                morning = self.today().end
-                found += ceilings.own_work_shares(agent, quota, settings, urgency, morning, zone)
+                found += ceilings.own_work_ceilings(
+                    agent, quota, settings, urgency=urgency, morning=self.today().end, zone=zone
+                )
         spent = self._ledger.of_run(run)
-        found += ceilings.spend_ceilings("run", spent, settings, {}, None, zone)
+        found += ceilings.spend_ceilings("run", spent, settings)
         if max_usd is not None:
             found.append(Ceiling(name="maxUsd", unit="usd", used=spent.usd, limit=max_usd))
         if turn_began_at is not None:
-            found += ceilings.spend_ceilings(
-                "turn", spent - turn_began_at, settings, {}, None, zone
-            )
+            found += ceilings.spend_ceilings("turn", spent - turn_began_at, settings)
         return next((ceiling for ceiling in found if ceiling.reached), None)
 
     def raise_today(self, name: str, limit: float, by: str) -> None:
@@ -150,7 +165,7 @@ class Budget:
         with self._store.transaction(durable=True):
             limits = self._raised() | {name: limit}
             self._store.put("raised", {"day": self.today().start, "limits": limits})
-            self._events.emit("budget", "budget.raised", name, limit=limit, by=by)
+            self._events.emit("budget", BudgetRaised(limit=limit, by=by), name)
             title = f"{name} is {limit:,.2f} until the day ends, raised by {by}"
             self._notices.post("budget", Notice(title=title, priority="reply"))
             self._store.after_commit(self.review)
@@ -160,6 +175,7 @@ class Budget:
         return raised["limits"] if raised and raised["day"] == self.today().start else {}
 
     def review(self) -> None:
+        """Warn of each ceiling that is near or reached, and wake those who wait for a change."""
         for ceiling in self.ceilings():
             if ceiling.used and ceiling.used >= ceiling.limit * ceilings.WARN_AT:
                 self._warn(ceiling)
@@ -172,20 +188,23 @@ class Budget:
         key = f"budget:{level}:{ceiling.name}:{ceiling.agent}:{period}:{ceiling.limit}"
         if self._notices.find(key):
             return
-        title = f"{ceiling.name} is past 80%: {ceiling.amounts}"
-        text, buttons = f"It resets {ceiling.resets}.", []
+        kind = BudgetReached if ceiling.reached else BudgetWarned
+        event = kind(used=ceiling.used, limit=ceiling.limit, resets_at=ceiling.resets_at)
+        with self._store.transaction():
+            self._events.emit("budget", event, ceiling.name)
+            self._notices.post("budget", self._warning(ceiling, key))
+
+    def _warning(self, ceiling: Ceiling, key: str) -> Notice:
+        buttons = []
         if ceiling.reached:
             title = ceiling.message
             text = "nightdesk starts no turns, and holds your own conversations while you are away."
             if (limit := round(ceilings.raised_limit(ceiling), 2)) > ceiling.used:
                 ref = f"{ceiling.name}:{limit}:{self.today().start}"
-                buttons = [Button(f"Raise to {limit:,.10g} for today", "raise", ref)]
-        with self._store.transaction():
-            self._events.emit(
-                "budget", f"budget.{level}", ceiling.name,
-                used=ceiling.used, limit=ceiling.limit, resetsAt=ceiling.resets_at,
-            )  # fmt: skip
-            notice = Notice(
-                key=key, title=title, text=text, priority="important", buttons=(tuple(buttons),)
-            )
-            self._notices.post("budget", notice)
+                buttons.append(Button(f"Raise to {limit:,.10g} for today", "raise", ref))
+        else:
+            title = f"{ceiling.name} is past 80%: {ceiling.amounts}"
+            text = f"It resets {ceiling.resets}."
+        return Notice(
+            key=key, title=title, text=text, priority="important", buttons=(tuple(buttons),)
+        )

@@ -33,10 +33,11 @@ log = logger("transcripts")
 
 @dataclass(frozen=True)
 class TranscriptFormat:
-    """`parse` gets each row that contains one of `needles`, in a thread.
+    """How to find usage in one agent's transcripts.
 
-    Its second argument is a JSON object for what it must remember from row to row; that is stored
-    with the position in the file. A row that it fails on is logged and skipped.
+    `parse` gets each row that contains one of `needles`, in a thread. Its second argument is a JSON
+    object for what it must remember from row to row; that is stored with the position in the file.
+    A row that it fails on is logged and skipped.
 
     `fields` are the dotted paths that it reads. Of a long row, and of one from another machine, it
     gets only those. `companions` are glob patterns for the files of subagents, from the
@@ -63,17 +64,25 @@ class Piece:
 
 @dataclass
 class _Cursor:
+    """How far a file has been read."""
+
     inode: int
     position: int
     memo: Memo
 
 
 def reported_name(reporter: str, path: str) -> str:
-    """How a file that a token reports is told from one of the same path here, or elsewhere."""
+    """The name of a file on another machine, since two machines can have the same path."""
     return f"{reporter}:{path}"
 
 
 class Transcripts:
+    """Feeds the budget from agents' transcripts, and keeps the position reached in each.
+
+    A file on this machine is read here, by `catch_up`. One on another machine comes in pieces,
+    through `receive`.
+    """
+
     def __init__(self, store: Store, budget: Budget, workers: Workers, clock: Clock) -> None:
         self._store = store
         self._budget = budget
@@ -81,24 +90,28 @@ class Transcripts:
         self._clock = clock
         self._reading: dict[str, asyncio.Event] = {}
 
-    async def catch_up(self, who: Conversation, path: str, form: TranscriptFormat) -> None:
+    async def catch_up(self, conversation: Conversation, path: str, form: TranscriptFormat) -> None:
         """Put what is new in the file into the ledger. Another host's paths are never opened."""
-        if not who.host and os.path.isabs(path):
+        if not conversation.host and os.path.isabs(path):
             async with self._alone_with(path):
-                while await self._read_piece(who, path, form):
+                while await self._read_piece(conversation, path, form):
                     pass
 
-    async def catch_up_all(self, who: Conversation, path: str, form: TranscriptFormat) -> None:
+    async def catch_up_all(
+        self, conversation: Conversation, path: str, form: TranscriptFormat
+    ) -> None:
         """The same for the file and then its companions."""
-        if who.host or not os.path.isabs(path) or "\0" in path + who.session:
+        if conversation.host or not os.path.isabs(path) or "\0" in path + conversation.session:
             return
-        await self.catch_up(who, path, form)
-        find = usage_client.companions
-        for file in await asyncio.to_thread(find, path, who.session, form.companions):
-            await self.catch_up(who, file, form)
+        await self.catch_up(conversation, path, form)
+        companions = await asyncio.to_thread(
+            usage_client.companions, path, conversation.session, form.companions
+        )
+        for file in companions:
+            await self.catch_up(conversation, file, form)
 
     async def receive(
-        self, who: Conversation, name: str, piece: Piece, form: TranscriptFormat
+        self, conversation: Conversation, name: str, piece: Piece, form: TranscriptFormat
     ) -> int:
         """Take the piece if it is the next one. Gives the position that is wanted now."""
         async with self._alone_with(name):
@@ -106,10 +119,10 @@ class Transcripts:
             if cursor.position == piece.start < piece.end:
                 items = await asyncio.to_thread(_parse_rows, name, piece.rows, cursor.memo, form)
                 cursor.position = piece.end
-                await self._take(who, name, cursor, items)
+                await self._take(conversation, name, cursor, items)
             return cursor.position
 
-    async def settle(self, who: Conversation, name: str) -> None:
+    async def settle(self, conversation: Conversation, name: str) -> None:
         """Compare the totals that were found in a file with the ledger.
 
         Call it once all else that they cover is in the ledger, or that would count twice.
@@ -117,7 +130,9 @@ class Transcripts:
         async with self._alone_with(name):
             memo = self.memo(name)
             if totals := memo.pop(_UNSETTLED, None):
-                await self._budget.settle_conversation(who, [Total(**total) for total in totals])
+                await self._budget.settle_conversation(
+                    conversation, [Total(**total) for total in totals]
+                )
                 sql = "UPDATE transcripts SET memo = ? WHERE path = ?"
                 self._store.execute(sql, (json.dumps(memo), name))
 
@@ -127,7 +142,8 @@ class Transcripts:
         return dict(json.loads(stored or "{}"))
 
     def has_reported(self, reporter: str) -> bool:
-        first, last = reported_name(reporter, ""), reported_name(reporter, "\U0010ffff")
+        first = reported_name(reporter, "")
+        last = reported_name(reporter, "\U0010ffff")
         sql = "SELECT 1 FROM transcripts WHERE path BETWEEN ? AND ? LIMIT 1"
         return bool(self._store.value(sql, (first, last)))
 
@@ -148,12 +164,16 @@ class Transcripts:
             return _Cursor(inode, row["position"], json.loads(row["memo"]))
         return _Cursor(inode, 0, {})
 
-    async def _read_piece(self, who: Conversation, path: str, form: TranscriptFormat) -> bool:
+    async def _read_piece(
+        self, conversation: Conversation, path: str, form: TranscriptFormat
+    ) -> bool:
+        """False if there was nothing new."""
         try:
             found = os.stat(path)
         except (OSError, ValueError):
             return False
-        cursor = self._cursor(path, found.st_ino % 2**63, found.st_size)
+        inode = found.st_ino % 2**63  # SQLite's integers are signed
+        cursor = self._cursor(path, inode, found.st_size)
         start = cursor.position
         if not stat.S_ISREG(found.st_mode) or start == found.st_size:
             return False
@@ -162,7 +182,7 @@ class Transcripts:
             items += await self._read_in_worker(path, cursor, form)
         if cursor.position == start:
             return False
-        await self._take(who, path, cursor, items)
+        await self._take(conversation, path, cursor, items)
         return True
 
     async def _read_in_worker(
@@ -178,13 +198,18 @@ class Transcripts:
             return []
         return await asyncio.to_thread(_parse_rows, path, rows, cursor.memo, form)
 
-    async def _take(self, who: Conversation, name: str, cursor: _Cursor, items: list[Item]) -> None:
+    async def _take(
+        self, conversation: Conversation, name: str, cursor: _Cursor, items: list[Item]
+    ) -> None:
         # The ledger first: after a crash in between, the piece is read again and counts once.
-        await self._budget.record(who, [item for item in items if isinstance(item, Usage)])
-        for quota in {item.window: item for item in items if isinstance(item, Quota)}.values():
-            self._budget.record_quota(who.agent, quota)
+        await self._budget.record(conversation, [item for item in items if isinstance(item, Usage)])
+        latest_quotas = {item.window: item for item in items if isinstance(item, Quota)}
+        for quota in latest_quotas.values():
+            self._budget.record_quota(conversation.agent, quota)
         if totals := [asdict(item) for item in items if isinstance(item, Total)]:
-            latest = {t["began"]: t for t in (*cursor.memo.get(_UNSETTLED, ()), *totals)}
+            # They wait in the memo for `settle`. Of each counter, only the latest matters.
+            earlier = cursor.memo.get(_UNSETTLED, ())
+            latest = {total["began"]: total for total in (*earlier, *totals)}
             cursor.memo[_UNSETTLED] = list(latest.values())
         self._store.execute(
             "REPLACE INTO transcripts VALUES (?, ?, ?, ?, ?)",
