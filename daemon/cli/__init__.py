@@ -6,6 +6,7 @@ import sys
 from daemon import __version__
 from daemon.base.errors import Invalid, Refusal, Unreachable
 
+# By name: "module:object" within this package, and the line for `--help`.
 COMMANDS = {
     "run": ("run:run", "Run the daemon in the foreground."),
     "init": ("init:init", "Pair your phone, and choose a policy and a budget."),
@@ -46,14 +47,22 @@ def main() -> None:
         from daemon.cli.output import complain
 
         complain(str(refusal))
-        usage = isinstance(refusal, Invalid) or refusal.status == 400
-        sys.exit(3 if isinstance(refusal, Unreachable) else 2 if usage else 1)
+        sys.exit(_exit_status(refusal))
     except KeyboardInterrupt:
         sys.exit(130)
     except BrokenPipeError:
+        # The reader has left, as `head` does. Python must not complain when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
         sys.exit(f"nightdesk: {error}")
+
+
+def _exit_status(refusal: Refusal) -> int:
+    if isinstance(refusal, Unreachable):
+        return 3
+    if isinstance(refusal, Invalid) or refusal.status == 400:
+        return 2
+    return 1
 
 
 def _dispatch(words: list[str]) -> int:
@@ -67,6 +76,7 @@ def _dispatch(words: list[str]) -> int:
     )
     table = {name: (f"daemon.cli.{target}", text) for name, (target, text) in COMMANDS.items()}
     if words and words[0] in table:
+        # One of the core's commands starts sooner without the plug-ins' manifests.
         table = {words[0]: table[words[0]]}
     else:
         from daemon.config.manifest import discover

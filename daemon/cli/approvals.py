@@ -23,9 +23,9 @@ def _describe(approval: dict[str, Any]) -> list[str]:
     lines += [f"  {name}: {approval[name]}" for name in ("cwd", "why", "caution") if approval[name]]
     lines += [f"  --remember would add: {rule}" for rule in approval["rules"]]
     lines += [f"  {q['text']} [{' | '.join(q['options'])}]" for q in approval["questions"]]
-    return lines + [
-        f"  │ {line}" for line in approval["command"].split("\n") if approval["command"]
-    ]
+    if approval["command"]:
+        lines += [f"  │ {line}" for line in approval["command"].split("\n")]
+    return lines
 
 
 def approve(

@@ -11,11 +11,9 @@ from daemon.config.fields import parse_duration
 def moment(text: str) -> float:
     """A time from the command line: a duration ago, such as 8h, or an ISO date or time."""
     try:
-        return (
-            datetime.fromisoformat(text).timestamp()
-            if "-" in text
-            else time.time() - parse_duration(text)
-        )
+        if "-" in text:
+            return datetime.fromisoformat(text).timestamp()
+        return time.time() - parse_duration(text)
     except ValueError:
         raise Invalid(f"{text!r} is neither a duration such as 8h nor an ISO time") from None
 
@@ -27,4 +25,5 @@ def setting(text: str) -> tuple[str, object]:
         parsed = tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:
         return key, value
-    return key, value if hasattr(parsed, "isoformat") else parsed
+    is_date_or_time = hasattr(parsed, "isoformat")  # JSON has none, so it stays as typed
+    return key, value if is_date_or_time else parsed

@@ -28,7 +28,8 @@ def update(*, json: bool = False) -> None:
 
     from daemon.budget import price_list, price_updates
 
-    local, now = Local(), time.time()
+    local = Local()
+    now = time.time()
     url = local.config().core.budget.prices_url
     local.home.create()
     try:

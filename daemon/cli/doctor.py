@@ -22,34 +22,42 @@ def doctor(*, json: bool = False) -> int:
     found = list(checks(Local()))
     lines = []
     for check in found:
-        mark = "ok  " if not check.fix else "note" if check.optional else "FAIL"
-        lines.append(f"{mark}  {check.name}: {check.detail}")
-        lines += [f"      fix: {check.fix}"] if check.fix else []
+        lines.append(f"{_mark(check):4}  {check.name}: {check.detail}")
+        if check.fix:
+            lines.append(f"      fix: {check.fix}")
     ok = not any(check.fix and not check.optional for check in found)
     listed = [asdict(check) | {"ok": not check.fix} for check in found]
     show({"ok": ok, "checks": mask_data(listed)}, json, *map(mask, lines))
     return 0 if ok else 1
 
 
+def _mark(check: Check) -> str:
+    if not check.fix:
+        return "ok"
+    return "note" if check.optional else "FAIL"
+
+
 def checks(local: Local) -> Iterator[Check]:
     wrong = list(problems(local))
-    yield from (
-        Check("config", problem, "correct it; docs/config.md lists every key") for problem in wrong
-    )
+    for problem in wrong:
+        yield Check("config", problem, "correct it; docs/config.md lists every key")
     if not wrong:
         yield Check("config", f"{local.home.config} is fine")
-    yield from _modes(local.home)
+    yield from _file_modes(local.home)
     try:
         config = local.config()
     except ConfigError:
         return
-    yield from _daemon(local.home, config)
-    if not local.home.hub.exists():
+    if local.home.hub.exists():
+        yield _hub(local.home)
+    else:
+        yield from _daemon(local.home, config)
         yield _sandbox(config)
         yield from service.checks()
         if wsl := wsl_obstacle():
             yield Check("WSL", wsl.cause, wsl.fix, optional=True)
     for name, manifest in local.manifests.items():
+        # One that is off for want of a setting, such as a token, is asked too: it says what to do.
         if manifest.doctor and (config.modes[name] != "off" or manifest.needs):
             try:
                 yield from manifest.load(manifest.doctor)(local)
@@ -57,7 +65,7 @@ def checks(local: Local) -> Iterator[Check]:
                 yield Check(name, str(error), "correct that, and run doctor again")
 
 
-def _modes(home: Home) -> Iterator[Check]:
+def _file_modes(home: Home) -> Iterator[Check]:
     names = ("", ".env", "owner.token", "agent.token", "endpoint", "hub", "state.db")
     paths = [home.root / name for name in names]
     loose = [str(path) for path in paths if path.exists() and path.stat().st_mode & 0o077]
@@ -69,14 +77,15 @@ def _modes(home: Home) -> Iterator[Check]:
         yield Check("file modes", "the home and its secrets are private")
 
 
+def _hub(home: Home) -> Check:
+    hub = Client.agent(home)
+    try:
+        return Check("hub", f"{hub.url} knows this machine as {hub.get('/whoami')['host']}")
+    except Refusal as refusal:
+        return Check("hub", str(refusal), "restore the link, or `attach --hub` with a new token")
+
+
 def _daemon(home: Home, config: Config) -> Iterator[Check]:
-    if home.hub.exists():
-        hub = Client.agent(home)
-        try:
-            yield Check("hub", f"{hub.url} knows this machine as {hub.get('/whoami')['host']}")
-        except Refusal as refusal:
-            yield Check("hub", str(refusal), "restore the link, or `attach --hub` with a new token")
-        return
     address = config.core.server
     try:
         status = Client.owner(home).get("/status")

@@ -1,6 +1,5 @@
 """Reading events. Both commands read the database, so they work without a daemon too."""
 
-import contextlib
 import fnmatch
 import itertools
 import json as jsonlib
@@ -29,6 +28,7 @@ _COLOURS = {
     "yellow": ("pending", "waiting", "open", "paused", "skipped", "away"),
     "red": ("denied", "failed", "expired", "timed-out", "missed", "interrupted"),
 }
+# Keys of the detail that are for programs, and are left out for a person.
 _NOISE = re.compile("[fF]ingerprint$|^(key|call|project|cwd|pid|session|rules)$")
 
 
@@ -56,8 +56,9 @@ def tail(
     def matching(rows: Iterator[sqlite3.Row]) -> Iterator[Event]:
         for row in rows:
             named = any(fnmatch.fnmatch(row["event"], form) for form in (event, f"{event}.*"))
-            chosen = conversation in (None, row["conversation"]) and row["sentinel"] >= sentinels
-            if named and chosen and fnmatch.fnmatch(row["source"], source):
+            of_conversation = conversation in (None, row["conversation"])
+            in_log = row["sentinel"] or not sentinels
+            if named and of_conversation and in_log and fnmatch.fnmatch(row["source"], source):
                 yield Event.from_row(row)
 
     def show(found: Event) -> None:
@@ -87,7 +88,7 @@ def _line(event: Event) -> Text:
     colour = next((name for name, states in _COLOURS.items() if event.after in states), "")
     details = " ".join(f"{key}={shorten(text, 120)}" for key, text in _details(event))
     parts = (
-        (_clock(event), "dim"),
+        (_timestamp(event), "dim"),
         ("(shadow)" if event.shadow else "", "magenta"),
         (event.event, "bold cyan"),
         (event.subject or "", ""),
@@ -99,7 +100,7 @@ def _line(event: Event) -> Text:
     )
 
 
-def _clock(event: Event) -> str:
+def _timestamp(event: Event) -> str:
     return f"{datetime.fromtimestamp(event.ts).astimezone():%Y-%m-%d %H:%M:%S}"
 
 
@@ -128,23 +129,25 @@ def export(
         output: A file to write in place of standard output.
     """
     with open_read_only(Home.locate().database) as db:
-        start = moment(since or "24h") if since or not conversation else None
+        start = moment(since) if since else None
         if conversation:
             sql = "SELECT id, started FROM conversations WHERE ? IN (id, session)"
             if (row := db.execute(sql, (conversation,)).fetchone()) is None:
                 raise NotFound(f"there is no conversation {conversation}")
-            conversation, start = row["id"], start or row["started"]
+            conversation = row["id"]
+            start = start or row["started"]
+        elif start is None:
+            start = moment("24h")
         query = select_events(
             since=start, until=moment(until) if until else None, conversation=conversation
         )
         events = map(Event.from_row, db.execute(*query))
         text = _json(events) if json or format == "json" else _markdown(events, conversation)
-        with (
-            output.open("w", encoding="utf-8")
-            if output
-            else contextlib.nullcontext(sys.stdout) as file
-        ):
-            file.writelines(text)
+        if output:
+            with output.open("w", encoding="utf-8") as file:
+                file.writelines(text)
+        else:
+            sys.stdout.writelines(text)
 
 
 def _json(events: Iterator[Event]) -> Iterator[str]:
@@ -158,7 +161,7 @@ def _markdown(events: Iterator[Event], conversation: str | None) -> Iterator[str
     yield f"# Conversation {conversation}\n\n" if conversation else "# Events\n\n"
     for event in events:
         state = f" → {event.after}" if event.after else ""
-        yield f"- {_clock(event)} **{event.event}** {_code(event.subject or '-')}{state}\n"
+        yield f"- {_timestamp(event)} **{event.event}** {_code(event.subject or '-')}{state}\n"
         for key, text in _details(event):
             yield f"  - {key}: {_code(text)}\n"
 
@@ -167,4 +170,5 @@ def _code(text: str) -> str:
     """A code span that no text can break out of."""
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     padding = " " if "`" in text else ""
-    return f"{fence}{padding}{visible(text).replace(chr(10), ' ⏎ ')}{padding}{fence}"
+    one_line = visible(text).replace("\n", " ⏎ ")
+    return f"{fence}{padding}{one_line}{padding}{fence}"

@@ -71,7 +71,8 @@ def _ask_ceiling(current: float | None) -> float | None:
 
 
 def _ask_price_updates(budget: BudgetSettings) -> bool:
-    host, current = urlsplit(budget.prices_url).hostname, "yes" if budget.update_prices else "no"
+    host = urlsplit(budget.prices_url).hostname
+    current = "yes" if budget.update_prices else "no"
     say("", f"Prices change, and new models appear. nightdesk can fetch them daily from {host}.")
     say("That host sees your IP address, and nothing of your work.")
     while True:

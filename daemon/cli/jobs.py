@@ -30,7 +30,14 @@ def _took(run: dict[str, Any]) -> str:
     return "" if run.get("seconds") is None else span(run["seconds"])
 
 
+def _next_run(job: dict[str, Any]) -> str:
+    if job["error"]:
+        return "disabled"
+    return "paused" if job["paused"] else local_time(job["next"])
+
+
 def _settings(texts: list[str]) -> dict[str, object]:
+    """The keys of a job, from the words after each --set."""
     table: dict[str, Any] = {}
     variables = {}
     for text in texts:
@@ -54,11 +61,8 @@ def list_(*, json: bool = False) -> None:
     rows = []
     for job in reply["jobs"]:
         last = job["last"] or {}
-        upcoming = (
-            "disabled" if job["error"] else "paused" if job["paused"] else local_time(job["next"])
-        )
         result = "running" if job["running"] else last.get("state")
-        rows.append((job["name"], job["trigger"], upcoming, result, _took(last)))
+        rows.append((job["name"], job["trigger"], _next_run(job), result, _took(last)))
     lines = table(("job", "trigger", "next run", "last result", "took"), rows)
     errors = [job["error"] for job in reply["jobs"] if job["error"]]
     show(reply, json, *(lines if rows else ["No jobs. See `nightdesk jobs add --help`."]), *errors)
@@ -91,11 +95,8 @@ def add(
     body: dict[str, object] = {key: value for key, value in given.items() if value is not None}
     body |= {"cwd": os.path.abspath(os.path.expanduser(cwd)), **_settings(set or [])}
     job = Client.owner().post("/jobs", body | {"name": name})
-    show(
-        job,
-        json,
-        f"{name}: {job['trigger']}" + (f"; next {local_time(job['next'])}" if job["next"] else ""),
-    )
+    upcoming = f"; next {local_time(job['next'])}" if job["next"] else ""
+    show(job, json, f"{name}: {job['trigger']}{upcoming}")
 
 
 @app.command
@@ -141,36 +142,27 @@ def run(name: str, /, *, dry_run: bool = False, wait: bool = False, json: bool =
 
 def _describe(plan: dict[str, Any]) -> list[str]:
     lines = [f"{plan['action']}: {plan['text']}", f"cwd: {plan['cwd']}"]
-    if plan["command"]:
-        lines += [f"command: {shlex.join(plan['command'])}", "environment:"]
-        lines += [f"  {name}={value}" for name, value in plan["env"].items()]
-        lines += [f"network: {'yes' if plan['network'] else 'no'}"]
-        lines += [
-            f"{grant}: {', '.join(plan[grant])}"
-            for grant in ("read", "write", "denied")
-            if plan[grant] and plan["sandbox"]
-        ]
-        lines += [
-            f"sandbox: {shlex.join(['bwrap', *plan['sandbox']]) if plan['sandbox'] else 'none'}"
-        ]
-    return lines
+    if not plan["command"]:
+        return lines
+    lines += [f"command: {shlex.join(plan['command'])}", "environment:"]
+    lines += [f"  {name}={value}" for name, value in plan["env"].items()]
+    lines.append(f"network: {'yes' if plan['network'] else 'no'}")
+    if not plan["sandbox"]:
+        return [*lines, "sandbox: none"]
+    for grant in ("read", "write", "denied"):
+        if plan[grant]:
+            lines.append(f"{grant}: {', '.join(plan[grant])}")
+    return [*lines, f"sandbox: {shlex.join(['bwrap', *plan['sandbox']])}"]
 
 
 @app.command
 def history(name: str, /, *, limit: int = 20, json: bool = False) -> None:
     """List a job's runs, newest first."""
     reply = Client.owner().get(f"{_path(name)}/runs?limit={limit}")
-    rows = [
-        (
-            r["id"],
-            local_time(r["started"] or r["due"] or r["ended"]),
-            r["trigger"],
-            r["state"],
-            _took(r),
-            r["reason"],
-        )
-        for r in reply["runs"]
-    ]
+    rows = []
+    for run in reply["runs"]:
+        when = local_time(run["started"] or run["due"] or run["ended"])
+        rows.append((run["id"], when, run["trigger"], run["state"], _took(run), run["reason"]))
     show(reply, json, *table(("run", "when", "trigger", "state", "took", "reason"), rows))
 
 

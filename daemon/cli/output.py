@@ -30,12 +30,14 @@ def show(value: object, as_json: bool, *lines: str) -> None:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
-    cells = [
-        [" ".join(str("-" if c in (None, "") else c).split()) for c in row]
-        for row in (header, *rows)
-    ]
+    """Lines with aligned columns."""
+    cells = [[_cell(value) for value in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def _cell(value: object) -> str:
+    return "-" if value in (None, "") else " ".join(str(value).split())
 
 
 def local_time(moment: str | None) -> str:

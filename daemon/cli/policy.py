@@ -6,7 +6,7 @@ import os
 import sqlite3
 import sys
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from cyclopts import App
@@ -21,19 +21,21 @@ from daemon.config.local import Local
 from daemon.config.manifest import protected_paths
 from daemon.config.model import Live, Profile
 from daemon.conversations.model import find_project
+from daemon.events.kinds import ApprovalDecided
 from daemon.events.model import Event, select_events
 from daemon.policy.granted import APPLICABLE
 from daemon.policy.model import Asker, Verdict
 from daemon.policy.review import overreach
 from daemon.policy.service import Policy
-from daemon.store.database import open_read_only
+from daemon.store.database import Parameters, open_read_only
 
 app = App(name="policy", help="Explain verdicts, and list, suggest or remove rules.")
 
+# For `check --stdin`: by tool, the key of a line that says what the call acts on.
 _FIELDS = {"shell": "command", "read": "path", "write": "path", "fetch": "url"}
 
 
-def _query(home: Home, sql: str, parameters: Any = ()) -> list[sqlite3.Row]:
+def _query(home: Home, sql: str, parameters: Parameters = ()) -> list[sqlite3.Row]:
     if not home.database.exists():
         return []
     with open_read_only(home.database) as db:
@@ -66,9 +68,12 @@ def check(
         return tuple(row[0] for row in _query(local.home, APPLICABLE, where))
 
     policy = Policy(Live(local.config()), granted, local.home, protected_paths(local.manifests))
+
+    def judge(call: Call) -> Verdict:
+        return policy.judge(call, Asker(project=find_project(call.cwd), profile=profile))
+
     if command is not None:
-        call = Call(kind="shell", command=command, cwd=os.path.abspath(cwd))
-        verdict = policy.judge(call, Asker(project=find_project(call.cwd), profile=profile))
+        verdict = judge(Call(kind="shell", command=command, cwd=os.path.abspath(cwd)))
         rules = [f"This rule would allow it: {rule}" for rule in verdict.rules]
         show(
             asdict(verdict),
@@ -80,8 +85,7 @@ def check(
         return 0 if verdict.verdict == "allow" else 1
     for line in filter(bytes.strip, sys.stdin.buffer):
         try:
-            call = _call(jsonlib.loads(line), cwd)
-            verdict = policy.judge(call, Asker(project=find_project(call.cwd), profile=profile))
+            verdict = judge(_call(jsonlib.loads(line), cwd))
             reply = {"verdict": verdict.verdict, "reason": verdict.reason}
         except (ValueError, RecursionError) as error:
             reply = {"verdict": "ask", "reason": f"this line cannot be read: {error}"}
@@ -102,13 +106,19 @@ def _when_held(verdict: Verdict) -> list[str]:
 def _call(line: Any, default_cwd: str) -> Call:
     if not isinstance(line, dict) or not isinstance(tool := line.get("tool", "shell"), str):
         raise ValueError("expected an object with a tool")
-    content, cwd = line.get(_FIELDS.get(tool, "")), line.get("cwd", default_cwd)
-    if not isinstance(cwd, str) or (tool in _FIELDS and not isinstance(content, str)):
-        raise ValueError(f"expected text for cwd and {_FIELDS.get(tool, 'tool')}")
-    values: dict[str, Any] = {"tool": tool, "cwd": os.path.abspath(cwd), "kind": "other"}
-    if field := _FIELDS.get(tool):
-        values |= {"kind": tool} | ({"paths": (content,)} if field == "path" else {field: content})
-    return Call(**values)
+    field = _FIELDS.get(tool)
+    cwd = line.get("cwd", default_cwd)
+    if not isinstance(cwd, str) or (field and not isinstance(line.get(field), str)):
+        raise ValueError(f"expected text for cwd and {field or 'tool'}")
+    call = functools.partial(Call, tool=tool, cwd=os.path.abspath(cwd))
+    match tool:
+        case "shell":
+            return call(kind="shell", command=line["command"])
+        case "read" | "write":
+            return call(kind=tool, paths=(line["path"],))
+        case "fetch":
+            return call(kind="fetch", url=line["url"])
+    return call(kind="other")
 
 
 @app.command(alias="list")
@@ -149,30 +159,49 @@ def suggest(*, since: str = "30d", times: int = 3, json: bool = False) -> None:
         times: How often it must have been approved.
     """
     local = Local()
-    approved: Counter[tuple[str, str]] = Counter()
-    refused = set()
-    query = select_events(names=["approval.decided"], since=moment(since))
-    for event in map(Event.from_row, _query(local.home, *query)):
-        keys = [(event.detail["project"], rule) for rule in event.detail["rules"]]
-        if event.after == "denied":
-            refused |= set(keys)
-        elif event.detail["by"] != "policy":
-            approved.update(keys)
-    have = {(row["target"], row["rule"]) for row in _query(local.home, "SELECT * FROM rules")}
+    approved = _approved_and_never_denied(local.home, moment(since))
+    granted = {(row["target"], row["rule"]) for row in _query(local.home, "SELECT * FROM rules")}
     policy = Policy(Live(local.config()), lambda *_: (), local.home, ())
-    found: list[dict[str, Any]] = []
+    found = []
     for (project, rule), count in approved.most_common():
-        allow = policy.scope(Asker(project=project)).allow
-        known = rule in (old.text for old in allow.rules) or (project, rule) in refused | have
-        if count >= times and project and not known and not overreach(rule):
-            found.append({"project": project, "rule": rule, "approved": count})
+        configured = [known.text for known in policy.scope(Asker(project=project)).allow.rules]
+        is_new = rule not in configured and (project, rule) not in granted
+        if count >= times and project and is_new and not overreach(rule):
+            found.append(_Suggestion(project, rule, count))
+    lines = _as_toml(found) or [f"Nothing was approved {times} times or more."]
+    show({"suggestions": [asdict(suggestion) for suggestion in found]}, json, *lines)
+
+
+@dataclass(frozen=True)
+class _Suggestion:
+    project: str
+    rule: str
+    approved: int
+
+
+def _approved_and_never_denied(home: Home, since: float) -> Counter[tuple[str, str]]:
+    """By project and rule, how often a person allowed a call that the rule would cover."""
+    approved: Counter[tuple[str, str]] = Counter()
+    denied: set[tuple[str, str]] = set()
+    for row in _query(home, *select_events(names=[ApprovalDecided], since=since)):
+        event = Event.from_row(row)
+        decided = event.read(ApprovalDecided)
+        keys = [(decided.project, rule) for rule in decided.rules]
+        if event.after == "denied":
+            denied.update(keys)
+        elif decided.by != "policy":
+            approved.update(keys)
+    return Counter({key: count for key, count in approved.items() if key not in denied})
+
+
+def _as_toml(suggestions: list[_Suggestion]) -> list[str]:
     lines = []
-    for project in dict.fromkeys(entry["project"] for entry in found):
+    for project in dict.fromkeys(suggestion.project for suggestion in suggestions):
         lines += [f"[policy.projects.{jsonlib.dumps(project)}]", "allow = ["]
         lines += [
-            f"    {jsonlib.dumps(e['rule'])},  # approved {e['approved']} times"
-            for e in found
-            if e["project"] == project
+            f"    {jsonlib.dumps(suggestion.rule)},  # approved {suggestion.approved} times"
+            for suggestion in suggestions
+            if suggestion.project == project
         ]
-        lines += ["]"]
-    show({"suggestions": found}, json, *(lines or [f"Nothing was approved {times} times or more."]))
+        lines.append("]")
+    return lines

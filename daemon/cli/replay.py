@@ -26,7 +26,8 @@ def replay(
     known = {key: manifest for key, manifest in local.manifests.items() if manifest.detector}
     if name not in known:
         raise Invalid(f"{name!r} cannot be replayed; these can: {', '.join(known)}")
-    manifest, start = known[name], moment(since)
+    manifest = known[name]
+    start = moment(since)
     table = local.config().tables[name] | dict(map(setting, set or ()))
     sentinel = manifest.load(manifest.detector)(read_settings(manifest, table))
     with open_read_only(local.home.database) as db:
@@ -35,14 +36,23 @@ def replay(
         said = list(
             detector.replay(sentinel, map(Event.from_row, rows), max(start, first), time.time())
         )
-    findings = [
-        {"ts": iso(when), "subject": f.subject, "title": f.title, "text": f.text}
-        | {"toAgent": f.tell_agent, "detail": dict(f.detail)}
-        for when, f in said
-    ]
-    lines = [
-        f"{local_time(iso(when))}  "
-        + (f"{f.title}. {f.text}" if f.title else f"To the agent: {f.tell_agent}")
-        for when, f in said
-    ]
+    findings = [_as_json(when, finding) for when, finding in said]
+    lines = [f"{local_time(iso(when))}  {_as_text(finding)}" for when, finding in said]
     show({"findings": findings}, json, *lines, f"{name} would have spoken {len(said)} time(s).")
+
+
+def _as_json(when: float, finding: detector.Finding) -> dict[str, object]:
+    return {
+        "ts": iso(when),
+        "subject": finding.subject,
+        "title": finding.title,
+        "text": finding.text,
+        "toAgent": finding.tell_agent,
+        "detail": dict(finding.detail),
+    }
+
+
+def _as_text(finding: detector.Finding) -> str:
+    if finding.title:
+        return f"{finding.title}. {finding.text}"
+    return f"To the agent: {finding.tell_agent}"

@@ -33,6 +33,7 @@ SYSTEM_LOGINS = Path("/etc/nightdesk/service.env")
 
 
 def _own_file() -> Path:
+    """Where the service file of this user goes."""
     if sys.platform == "darwin":
         return Path.home() / "Library/LaunchAgents" / f"{LABEL}.plist"
     config = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
@@ -40,6 +41,7 @@ def _own_file() -> Path:
 
 
 def _attempt(*argv: str) -> tuple[bool, str]:
+    """Whether the command worked, and what it said."""
     try:
         done = subprocess.run(argv, capture_output=True, text=True, timeout=120, check=False)
     except (OSError, subprocess.TimeoutExpired) as error:
@@ -52,12 +54,14 @@ def _lingers() -> bool:
 
 
 def _umask() -> int:
-    umask = os.umask(0o077)
+    umask = os.umask(0o077)  # it can only be read by setting it
     os.umask(umask)
     return umask
 
 
-def _text(home: Home, user: str | None, environment: dict[str, str], logins: Path | None) -> str:
+def _service_text(
+    home: Home, user: str | None, environment: dict[str, str], logins: Path | None
+) -> str:
     environment = environment | {"NIGHTDESK_HOME": str(home.root)}
     command = [sys.executable, "-I", "-m", "daemon"]
     if sys.platform == "darwin":
@@ -74,12 +78,10 @@ def _text(home: Home, user: str | None, environment: dict[str, str], logins: Pat
 
 
 def _system_home(user: str) -> Home:
+    if "NIGHTDESK_HOME" in os.environ:
+        return Home.locate()
     try:
-        return (
-            Home.locate()
-            if "NIGHTDESK_HOME" in os.environ
-            else Home(Path(pwd.getpwnam(user).pw_dir, ".nightdesk"))
-        )
+        return Home(Path(pwd.getpwnam(user).pw_dir, ".nightdesk"))
     except KeyError:
         raise Invalid(f"there is no user {user!r}") from None
 
@@ -106,11 +108,11 @@ def install(
     logins_file = SYSTEM_LOGINS if system else home.root / "service.env"
     if dry_run:
         environment |= {name: f"{MASK}@{url.rpartition('@')[2]}" for name, url in logins.items()}
-    text = _text(home, user, environment, logins_file if logins else None)
+    text = _service_text(home, user, environment, logins_file if logins else None)
     if dry_run:
         show({"path": str(path), "text": text}, json, text.rstrip())
         return
-    Local(home).config()
+    Local(home).config()  # a broken config is reported here, and not by a service that fails
     if not system:
         home.create()
     if sys.platform == "darwin":
@@ -122,20 +124,25 @@ def install(
         if logins:
             write_file(logins_file, environment_file(logins))
         write_file(path, text, 0o644)
-    steps = _start_steps(path, system)
-    for index, step in enumerate(steps):
-        worked, said = _attempt(*step)
-        if not worked and step[1] != "bootout":
-            left = " && ".join(map(shlex.join, steps[index:]))
-            raise Refusal(
-                f"{path} is written, but the service did not start: {said}\n"
-                f"When that is mended: {left}"
-            )
+    _start(path, system)
     lines = [f"{path} is installed and running."]
     if not system and sys.platform != "darwin":
         _attempt("loginctl", "enable-linger")
     lines += [f"{check.detail}; to fix that: {check.fix}" for check in checks() if check.fix]
     show({"path": str(path), "warnings": lines[1:]}, json, *lines)
+
+
+def _start(path: Path, system: bool) -> None:
+    steps = _start_steps(path, system)
+    for index, step in enumerate(steps):
+        worked, said = _attempt(*step)
+        may_fail = step[1] == "bootout"  # it does, unless an earlier service is loaded
+        if not worked and not may_fail:
+            left = " && ".join(map(shlex.join, steps[index:]))
+            raise Refusal(
+                f"{path} is written, but the service did not start: {said}\n"
+                f"When that is mended: {left}"
+            )
 
 
 def _start_steps(path: Path, system: bool) -> list[tuple[str, ...]]:
@@ -153,6 +160,7 @@ def _start_steps(path: Path, system: bool) -> list[tuple[str, ...]]:
 
 
 def checks() -> Iterator[Check]:
+    """The lines of `doctor` about the service."""
     for unit, options in ((SYSTEM_UNIT, " --system"), (_own_file(), "")):
         is_unit = unit.suffix == ".service" and os.access(unit, os.R_OK)
         if is_unit and b"OOMPolicy=" not in unit.read_bytes():
