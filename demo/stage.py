@@ -23,6 +23,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Stage:
+    """The demo's daemon, as its owner and its agents reach it."""
+
     owner: Client
     agent: Client
     project: str
@@ -41,7 +43,9 @@ def until(what: str, look: Callable[[], T | None]) -> T:
 def stage() -> Iterator[Stage]:
     with tempfile.TemporaryDirectory(prefix="nightdesk-demo-") as scratch:
         root = Path(scratch).resolve()
-        home, project, log = Home(root / "user/.nightdesk"), root / "shop", root / "daemon.log"
+        home = Home(root / "user/.nightdesk")
+        project = root / "shop"
+        log = root / "daemon.log"
         home.root.mkdir(mode=0o700, parents=True)
         project.mkdir()
         shutil.copy(HERE / "config.toml", home.config)
@@ -52,8 +56,12 @@ def stage() -> Iterator[Stage]:
         with log.open("wb") as output:
             daemon = subprocess.Popen(
                 [sys.executable, "-m", "daemon", "run"],
-                env=env, cwd=root, stdin=subprocess.DEVNULL, stdout=output, stderr=output,
-            )  # fmt: skip
+                env=env,
+                cwd=root,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
 
         def serves() -> object:
             if daemon.poll() is not None:

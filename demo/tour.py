@@ -13,6 +13,8 @@ PUSH = "git push origin retry-uploads"
 
 @dataclass
 class Tour:
+    """Plays the scenes in order. When `fast`, it makes no pause and answers for the owner."""
+
     stage: Stage
     fast: bool
 
@@ -40,7 +42,8 @@ class Tour:
 
     def _job(self) -> None:
         say("", "3. A job runs. It is due every night at 03:00, and the tour starts it early.")
-        owner, job = self.stage.owner, "/jobs/nightly-check"
+        owner = self.stage.owner
+        job = "/jobs/nightly-check"
         spec = {"cron": "0 3 * * *", "run": "echo 'A demo job has run.'", "sandbox": False}
         owner.post("/jobs", {"name": "nightly-check", "cwd": self.stage.project, **spec})
         owner.post(f"{job}/run")
@@ -57,6 +60,7 @@ class Tour:
     def _approval(self) -> None:
         say("", "5. The first agent wants to push. That waits for you: Allow or Deny on the page.")
         if self.fast:
+            # The call below blocks until it is answered.
             threading.Thread(target=self._stand_in, daemon=True).start()
         else:
             say("   Unanswered, it is refused after 40 seconds.")

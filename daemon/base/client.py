@@ -17,9 +17,11 @@ def segment(text: str) -> str:
 
 @dataclass(frozen=True)
 class Client:
+    """The daemon's HTTP API, for commands: `owner` and `agent` find the address and a token."""
+
     url: str
     token: str
-    host: str = ""
+    host: str = ""  # this machine's name, when the daemon is a hub
 
     @classmethod
     def owner(cls, home: Home | None = None) -> "Client":
@@ -34,8 +36,9 @@ class Client:
 
     @classmethod
     def _read(cls, home: Home, *, hub: bool) -> "Client":
+        path = home.hub if hub else home.endpoint
         try:
-            return cls(*(home.hub if hub else home.endpoint).read_text("utf-8").split())
+            return cls(*path.read_text("utf-8").split())
         except FileNotFoundError:
             raise Unreachable(
                 f"no daemon has run in {home.root} yet; start it with `nightdesk run`"
@@ -54,7 +57,7 @@ class Client:
         """The reply's JSON. Raises Unreachable, or the Refusal that the daemon answered with."""
         url = urlsplit(self.url)
         kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
-        link = kind(url.netloc, timeout=timeout)
+        connection = kind(url.netloc, timeout=timeout)
         headers = {
             "Authorization": f"Bearer {self.token}",
             "Content-Type": "application/json",
@@ -62,14 +65,14 @@ class Client:
             "X-Nightdesk-Host": self.host,
         }
         try:
-            link.request(
-                method, url.path + path, None if body is None else json.dumps(body), headers
-            )
-            response = link.getresponse()
+            content = None if body is None else json.dumps(body)
+            connection.request(method, url.path + path, content, headers)
+            response = connection.getresponse()
             reply = json.load(response)
             if response.status < 400:
                 return reply
-            code, message = reply["error"]["code"], reply["error"]["message"]
+            code = reply["error"]["code"]
+            message = reply["error"]["message"]
         except (OSError, http.client.HTTPException) as error:
             cause = getattr(error, "strerror", None) or error
             raise Unreachable(
@@ -78,7 +81,6 @@ class Client:
         except (ValueError, KeyError, TypeError):
             raise Unreachable(f"what answers at {self.url} is not nightdesk") from None
         finally:
-            link.close()
-        raise (Unreachable if response.status == 503 else Refusal)(
-            message, code=code, status=response.status
-        )
+            connection.close()
+        refusal = Unreachable if response.status == 503 else Refusal
+        raise refusal(message, code=code, status=response.status)

@@ -14,15 +14,18 @@ class Refusal(Exception):
 
 
 class Invalid(Refusal):
-    status, code = 400, "VALIDATION_ERROR"
+    status = 400
+    code = "VALIDATION_ERROR"
 
 
 class Forbidden(Refusal):
-    status, code = 403, "FORBIDDEN"
+    status = 403
+    code = "FORBIDDEN"
 
 
 class NotFound(Refusal):
-    status, code = 404, "NOT_FOUND"
+    status = 404
+    code = "NOT_FOUND"
 
 
 class Disabled(Refusal):
@@ -34,4 +37,5 @@ class ConfigError(Invalid):
 
 
 class Unreachable(Refusal):
-    status, code = 503, "UNAVAILABLE"
+    status = 503
+    code = "UNAVAILABLE"

@@ -15,6 +15,8 @@ HOOK_CLIENT = Path(__file__).parents[1] / "hook_client.py"
 
 @dataclass(frozen=True)
 class Home:
+    """The folder with one daemon's settings, secrets and state. docs/config.md lists its files."""
+
     root: Path
 
     @classmethod

@@ -37,6 +37,7 @@ def proxy_for(url: str) -> str | None:
 def _usable(value: str) -> str:
     proxy = urlsplit(value if "://" in value else f"http://{value}")
     scheme = "socks5" if proxy.scheme == "socks" else proxy.scheme
+    # An @ after the host means that a / ? or # in the password has ended the host too early.
     cut_short = "@" in proxy.path + proxy.query + proxy.fragment
     if scheme not in _SCHEMES or not proxy.hostname or proxy.port == 0 or cut_short:
         raise ValueError

@@ -9,10 +9,13 @@ T = TypeVar("T")
 
 
 class Registry:
+    """Objects by the protocol that they follow and a name, such as the runner of one agent."""
+
     def __init__(self) -> None:
         self._provided: dict[tuple[object, str], Any] = {}
 
     def provide(self, protocol: Callable[..., T], name: str, value: T) -> Callable[[], object]:
+        """Returns the function that withdraws it."""
         if (protocol, name) in self._provided:
             raise Refusal(f"another plug-in already provides {name}")
         self._provided[protocol, name] = value

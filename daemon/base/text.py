@@ -7,7 +7,8 @@ import secrets
 import unicodedata
 from collections.abc import Iterable
 
-MOST_SPELT_OUT = 4000  # each takes eight characters, which a binary file would multiply
+# Spelt out, a character takes eight. Beyond this many, as in a binary file, each takes one.
+MOST_SPELT_OUT = 4000
 
 _USUAL = bytes([*b"\n\t", *range(0x20, 0x7F)])
 _UNSEEN = {"Cc", "Cf", "Cs", "Zl", "Zp", "Zs"}

@@ -33,9 +33,18 @@ def last_seq(path: Path) -> int | None:
 
 
 class LogFile:
-    def __init__(self, path: Path, where: str, store: Store) -> None:
-        self._path, self._where, self._store = path, where, store
-        self._position: int | None = None
+    """One JSONL file, with the events that meet the SQL condition `where`.
+
+    The file's own last line says how far it has got, so a crash neither loses nor repeats an
+    event. The position is also noted in the database, for when the file has gone.
+    """
+
+    def __init__(self, path: Path, store: Store, *, where: str) -> None:
+        self._path = path
+        self._where = where
+        self._store = store
+        self._position_key = f"written:{path.name}"
+        self._position: int | None = None  # the last event dealt with; None if that is not known
 
     def write_some(self, newest: int, settings: LogSettings) -> bool:
         """Append one batch. True if there is more."""
@@ -50,11 +59,12 @@ class LogFile:
         more = len(rows) == _BATCH
         self._position = rows[-1]["seq"] if more else newest
         if rows:
-            self._store.put(f"written:{self._path.name}", self._position)
+            self._store.put(self._position_key, self._position)
         return more
 
     def _resume(self, newest: int, settings: LogSettings) -> int:
-        noted = int(self._store.get(f"written:{self._path.name}") or 0)
+        """The event after which to go on."""
+        noted = int(self._store.get(self._position_key) or 0)
         written = last_seq(self._path)
         if written is None:  # just rotated, or removed from outside
             rotated = last_seq(self._older(1)) or 0
@@ -62,7 +72,7 @@ class LogFile:
         elif written > newest:  # the database was replaced by an older copy
             self._rotate(settings.keep)
             written = noted
-        self._open().close()
+        self._open().close()  # so that it can be followed before it has a line
         return written
 
     def _append(self, lines: list[str], settings: LogSettings) -> None:
@@ -73,7 +83,8 @@ class LogFile:
                 if size and size + len(line) > settings.max_size:
                     file.close()
                     self._rotate(settings.keep)
-                    file, size = self._open(), 0
+                    file = self._open()
+                    size = 0
                 size += file.write(line.encode())
         finally:
             file.close()
@@ -97,11 +108,14 @@ class LogFile:
 
 
 class LogFiles:
+    """Writes audit.jsonl and sentinel-events.jsonl, a moment behind the database."""
+
     def __init__(self, folder: Path, store: Store, events: Events, live: Live) -> None:
-        self._events, self._live = events, live
+        self._events = events
+        self._live = live
         self._files = (
-            LogFile(folder / "audit.jsonl", "1", store),
-            LogFile(folder / "sentinel-events.jsonl", "sentinel", store),
+            LogFile(folder / "audit.jsonl", store, where="TRUE"),
+            LogFile(folder / "sentinel-events.jsonl", store, where="sentinel"),
         )
         self._behind = asyncio.Event()
         events.subscribe(lambda _: self._behind.set())

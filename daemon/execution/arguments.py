@@ -15,6 +15,7 @@ def bash_command(script: str) -> list[str]:
         return [*_BASH, script]
     pieces = [script[start : start + _PIECE] for start in range(0, len(script), _PIECE)]
     joined = "".join(f"${{{number}}}" for number in range(1, len(pieces) + 1))
+    # `set --` clears the pieces again, so that the script sees no arguments.
     return [*_BASH, f'eval "set --; {joined}"', "bash", *pieces]
 
 
@@ -22,7 +23,8 @@ def too_long(argv: Sequence[str], env: Mapping[str, str]) -> str:
     """What the kernel would refuse with a bare "Argument list too long"; empty if nothing."""
     words = [(f"argument {place} of {argv[0]}", word) for place, word in enumerate(argv)]
     words += [(f"the variable {name}", f"{name}={value}") for name, value in env.items()]
-    total, most = 0, os.sysconf("SC_ARG_MAX")
+    most = os.sysconf("SC_ARG_MAX")
+    total = 0
     for what, word in words:
         size = len(os.fsencode(word))
         if size > LONGEST_WORD:

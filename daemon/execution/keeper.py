@@ -14,9 +14,11 @@ import signal
 import sys
 import time
 
-HEAD_START, GRACE = 0.5, 1.5  # all is over within two seconds
+# In seconds. Together they make sure that all is over within two.
+HEAD_START = 0.5  # for the child, before the processes that it started are signalled
+GRACE = 1.5  # from SIGTERM to SIGKILL
 _PR_SET_CHILD_SUBREAPER = 36
-_ENDED_FIRST = b"500"
+_ENDED_FIRST = b"500"  # an OOM score
 
 
 def descendants() -> dict[int, str]:
@@ -28,6 +30,7 @@ def descendants() -> dict[int, str]:
                 contextlib.suppress(OSError, IndexError),
                 open(f"/proc/{entry}/stat", "rb") as file,
             ):
+                # "PID (NAME) STATE PARENT …", where the name may itself hold brackets.
                 name, _, rest = file.read().partition(b"(")[2].rpartition(b")")
                 table[int(entry)] = (int(rest.split()[1]), name.decode(errors="replace"))
     found: dict[int, str] = {}
@@ -41,14 +44,16 @@ def descendants() -> dict[int, str]:
 def reap(statuses: dict[int, int]) -> bool:
     """Collect those that have ended. True if none is left."""
     try:
-        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-            statuses[ended[0]] = os.waitstatus_to_exitcode(ended[1])
+        while True:
+            pid, status = os.waitpid(-1, os.WNOHANG)
+            if not pid:
+                return False
+            statuses[pid] = os.waitstatus_to_exitcode(status)
     except ChildProcessError:
         return True
-    return False
 
 
-def send(child: int, number: int) -> None:
+def signal_all(child: int, number: int) -> None:
     targets = descendants() if sys.platform == "linux" else {-child: ""}
     for pid, name in targets.items():
         # Signalled, bubblewrap kills what is inside without letting it clean up.
@@ -67,27 +72,62 @@ def set_oom_score(score: bytes) -> bytes:
     return b"0"
 
 
-def main() -> int:
-    lifeline, command = int(sys.argv[1]), sys.argv[2:]
-    os.set_inheritable(lifeline, False)
+def adopt_orphans() -> None:
     if sys.platform == "linux":
         import ctypes
 
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def signal_pipe() -> int:
+    """A descriptor for `select`, which gives the number of each SIGCHLD and SIGTERM."""
     signals, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake)
     for number in (signal.SIGCHLD, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
-    # The child inherits it, so the kernel ends one of its processes before it ends the daemon.
+    return signals
+
+
+def start(command: list[str]) -> int:
+    # The child inherits the score, so the kernel ends one of its processes before the daemon.
     own_score = set_oom_score(_ENDED_FIRST)
+    defaults = (signal.SIGPIPE, signal.SIGXFSZ)  # Python ignores these, and the child should not
+    child = os.posix_spawnp(command[0], command, os.environ, setpgroup=0, setsigdef=defaults)
+    set_oom_score(own_score)  # the keeper must outlive the child, to clear up after it
+    return child
+
+
+def end_child_first(child: int, statuses: dict[int, int]) -> None:
+    """An agent whose hook died before it did would carry on with its model."""
+    os.kill(child, signal.SIGTERM)
+    give_up = time.monotonic() + HEAD_START
+    while not reap(statuses) and child not in statuses and time.monotonic() < give_up:
+        time.sleep(0.01)
+
+
+def end_all(child: int, statuses: dict[int, int]) -> None:
+    # Only on Linux does `reap` know of the child's own children.
+    if not reap(statuses) or sys.platform != "linux":
+        signal_all(child, signal.SIGTERM)
+    give_up = time.monotonic() + GRACE
+    while not reap(statuses):
+        if time.monotonic() > give_up:
+            signal_all(child, signal.SIGKILL)
+        time.sleep(0.02)
+
+
+def main() -> int:
+    lifeline = int(sys.argv[1])
+    command = sys.argv[2:]
+    os.set_inheritable(lifeline, False)
+    adopt_orphans()
+    signals = signal_pipe()
     try:
-        defaults = (signal.SIGPIPE, signal.SIGXFSZ)
-        child = os.posix_spawnp(command[0], command, os.environ, setpgroup=0, setsigdef=defaults)
+        child = start(command)
     except OSError as error:
         print(f"{command[0]}: {error.strerror}", file=sys.stderr)
         return 127
-    set_oom_score(own_score)  # the keeper must outlive the child, to clear up after it
     os.close(0)
     statuses: dict[int, int] = {}
     while child not in statuses:
@@ -96,20 +136,10 @@ def main() -> int:
             break
         reap(statuses)
     if child not in statuses and command[0] != "bwrap":
-        # The child alone, first: an agent whose hook dies under it carries on with its model.
-        os.kill(child, signal.SIGTERM)
-        patience = time.monotonic() + HEAD_START
-        while not reap(statuses) and child not in statuses and time.monotonic() < patience:
-            time.sleep(0.01)
-    if not reap(statuses) or sys.platform != "linux":
-        send(child, signal.SIGTERM)
-    give_up = time.monotonic() + GRACE
-    while not reap(statuses):
-        if time.monotonic() > give_up:
-            send(child, signal.SIGKILL)
-        time.sleep(0.02)
+        end_child_first(child, statuses)
+    end_all(child, statuses)
     status = statuses[child]
-    return status if status >= 0 else 128 - status
+    return status if status >= 0 else 128 - status  # as a shell reports a signal
 
 
 if __name__ == "__main__":

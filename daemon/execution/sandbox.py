@@ -1,4 +1,4 @@
-"""Runs a shell script inside bubblewrap, or refuses. It never runs one bare unasked."""
+"""Runs a shell script inside bubblewrap."""
 
 import asyncio
 import contextlib
@@ -50,19 +50,22 @@ class Grants:
     env: Mapping[str, str] = field(default_factory=dict)
 
     def denied(self, cwd: str) -> list[str]:
+        """What the sandbox keeps from it, in words."""
         if not self.sandbox:
             return []
         writes = f"writes outside {', '.join((cwd, *self.write))}"
         reads = "reads of the nightdesk home, credentials and other folders not granted"
-        return [*([] if self.network else ["network"]), writes, reads]
+        return [writes, reads] if self.network else ["network", writes, reads]
 
     def hint(self, output: str) -> str:
         """The setting to change, where a failure looks like the sandbox's doing."""
-        if self.sandbox and not self.network and _NO_NETWORK.search(output):
+        if not self.sandbox:
+            return ""
+        if not self.network and _NO_NETWORK.search(output):
             return "The sandbox has no network. If this needs one, set `network = true`."
-        if self.sandbox and re.search("read-only file system|EROFS", output, re.IGNORECASE):
+        if re.search("read-only file system|EROFS", output, re.IGNORECASE):
             return 'The sandbox keeps that path read-only. To open it, set `write = ["PATH"]`.'
-        if self.sandbox and _OUTSIDE.search(output):
+        if _OUTSIDE.search(output):
             return 'The sandbox may hide that path. Grant it with `read` or `write = ["PATH"]`.'
         return ""
 
@@ -75,10 +78,17 @@ class Plan:
 
 
 class Sandbox:
+    """Runs the scripts of jobs and loops with no more than their `Grants`.
+
+    Where bubblewrap does not work, a script is refused. It runs unconfined only if its grants
+    say so.
+    """
+
     def __init__(self, home: Home, protected: Sequence[str]) -> None:
-        self._home, self._protected = home, protected
+        self._home = home
+        self._protected = protected
         self._works = False
-        self._placeholders: Counter[Path] = Counter()
+        self._placeholders: Counter[Path] = Counter()  # with the number of runs that need each
 
     def cache(self, name: str) -> Path:
         """A folder that lasts from run to run. It is HOME inside the sandbox."""
@@ -86,10 +96,11 @@ class Sandbox:
 
     def plan(self, script: str, cwd: str, grants: Grants, cache: str) -> Plan:
         """How `script` would be run. Raises Refusal if it cannot be."""
-        folder, user_home = Path(cwd).resolve(), Path.home().resolve()
+        folder = Path(cwd).resolve()
         if not folder.is_dir():
             raise Refusal(f"the directory {cwd} does not exist", code="CANNOT_RUN")
-        argv, env = bash_command(script), base_environment()
+        argv = bash_command(script)
+        env = base_environment()
         if cause := too_long(argv, env | dict(grants.env)):
             raise Refusal(cause, code="CANNOT_RUN")
         if not grants.sandbox:
@@ -97,31 +108,32 @@ class Sandbox:
         if not self._works and (obstacle := sandbox_obstacle()):
             raise Refusal(str(obstacle), code="NO_SANDBOX")
         self._works = True
+        layout = self._layout(folder, grants, cache, env.get("PATH", os.defpath))
+        tools = {name: layout.user_home / path for name, path in _TOOL_HOMES.items()}
+        env |= {name: str(path) for name, path in tools.items() if path.exists()}
+        env |= {"HOME": str(layout.cache), "TMPDIR": "/tmp", **grants.env}
+        network = ["--share-net"] if grants.network else []
+        return Plan(argv, env, [*ISOLATION, *network, *mounts(layout), "--chdir", str(folder)])
+
+    def _layout(self, folder: Path, grants: Grants, cache: str, default_path: str) -> Layout:
         desk_home = self._home.root.resolve()
-        read, write = (
-            [(folder / os.path.expanduser(path)).resolve() for path in paths]
-            for paths in (grants.read, grants.write)
-        )
+        read = [(folder / os.path.expanduser(path)).resolve() for path in grants.read]
+        write = [(folder / os.path.expanduser(path)).resolve() for path in grants.write]
         if inside := [path for path in (folder, *read, *write) if path.is_relative_to(desk_home)]:
             raise Refusal(f"{inside[0]} lies in the nightdesk home", code="CANNOT_RUN")
         if missing := [path for path in write if not path.exists()]:
             raise Refusal(f"`write` names {missing[0]}, which does not exist", code="CANNOT_RUN")
         self.cache(cache).mkdir(mode=0o700, parents=True, exist_ok=True)
-        layout = Layout(
+        return Layout(
             cwd=folder,
-            user_home=user_home,
+            user_home=Path.home().resolve(),
             desk_home=desk_home,
             cache=self.cache(cache),
-            path=grants.env.get("PATH", env.get("PATH", os.defpath)),
+            path=grants.env.get("PATH", default_path),
             read=read,
             write=write,
             protected=self._protected,
         )
-        tools = {name: user_home / path for name, path in _TOOL_HOMES.items()}
-        env |= {name: str(path) for name, path in tools.items() if path.exists()}
-        env |= {"HOME": str(layout.cache), "TMPDIR": "/tmp", **grants.env}
-        network = ["--share-net"] if grants.network else []
-        return Plan(argv, env, [*ISOLATION, *network, *mounts(layout), "--chdir", str(folder)])
 
     async def run(
         self,
@@ -135,17 +147,19 @@ class Sandbox:
         on_output: Callable[[bytes], object] | None = None,
     ) -> Finished:
         """Run `script` under `bash -e -o pipefail`. Runs with the same `cache` share a HOME."""
-        with self._guarding(Path(cwd)) if grants.sandbox else contextlib.nullcontext():
+        with self._with_placeholders(Path(cwd)) if grants.sandbox else contextlib.nullcontext():
             plan = await asyncio.to_thread(self.plan, script, cwd, grants, cache)
             return await _execute(plan, cwd, timeout, stdin, on_output)
 
     @contextlib.contextmanager
-    def _guarding(self, cwd: Path) -> Iterator[None]:
-        """Only what exists can be mounted read-only, so an absent settings folder is made empty."""
+    def _with_placeholders(self, cwd: Path) -> Iterator[None]:
+        """Put an empty folder where an agent's settings could be, for as long as the run lasts.
+
+        Only what exists can be mounted read-only, and a run must not plant such settings.
+        """
+        folders = {name.split("/")[0] for name in self._protected if name[0] == "." and "/" in name}
         held = []
-        for name in {
-            name.split("/")[0] for name in self._protected if name[0] == "." and "/" in name
-        }:
+        for name in folders:
             with contextlib.suppress(OSError):
                 if not self._placeholders[cwd / name]:
                     (cwd / name).mkdir()
@@ -163,14 +177,16 @@ class Sandbox:
 async def _execute(
     plan: Plan, cwd: str, timeout: float, stdin: bytes, on_output: Callable[[bytes], object] | None
 ) -> Finished:
-    argv, env = plan.argv, plan.env
+    argv = plan.argv
+    env = plan.env
     # The environment goes to bubblewrap in a file: that keeps it off the command line, and a
     # granted PATH or LD_PRELOAD away from the programs that run outside the sandbox.
     settings = [word for name, value in env.items() for word in ("--setenv", name, value)]
     words = b"".join(os.fsencode(word) + b"\0" for word in (*plan.confinement, *settings))
     with _as_file(stdin) as source, _as_file(words) as arguments:
         if plan.confinement:
-            argv, env = ["bwrap", "--args", str(arguments), *argv], base_environment()
+            argv = ["bwrap", "--args", str(arguments), *argv]
+            env = base_environment()
         return await run_to_end(
             argv,
             cwd=cwd,

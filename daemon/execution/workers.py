@@ -34,9 +34,11 @@ class WorkFailed(Exception):
 
 
 class Workers:
+    """A small pool of processes. Orders and results are pickles, each preceded by its size."""
+
     def __init__(self) -> None:
         self._slots = asyncio.Semaphore(MOST_WORKERS)
-        self._idle: dict[Process, asyncio.TimerHandle] = {}
+        self._idle: dict[Process, asyncio.TimerHandle] = {}  # each with the timer that ends it
 
     async def run(self, function: Callable[..., T], *arguments: object, patience: float) -> T:
         """Call a module's function in a worker. All that goes there and back must be picklable.
@@ -109,7 +111,8 @@ class Workers:
 
 def serve() -> None:
     """A worker's life. It ends when the daemon closes its input, or dies."""
-    orders, results = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    orders = sys.stdin.buffer
+    results = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever is printed must not be taken for a result
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.nice(5)  # with every core busy, the daemon's own calls come first
@@ -126,7 +129,7 @@ def _carry_out(order: bytes) -> bytes:
     try:
         function, arguments, secrets, patience = pickle.loads(order)
         adopt_secrets(secrets)
-        signal.alarm(math.ceil(patience))  # ends it even if the daemon is no longer there to
+        signal.alarm(math.ceil(patience))  # ends work that runs on after the daemon has died
         return pickle.dumps(function(*arguments))
     except Refusal as refusal:
         return pickle.dumps(refusal)

@@ -1,9 +1,4 @@
-"""The one writing connection, and a second one for slow reads.
-
-Transactions run on the event loop and contain no `await`. They take tens of microseconds, nothing
-can interleave with one, and a cancelled task cannot leave one half done. A query that may scan
-many rows goes through `read`, on aiosqlite's thread.
-"""
+"""The database: its transactions, its migrations, and copies of it."""
 
 import contextlib
 import json
@@ -26,14 +21,39 @@ LOCK_PATIENCE = 0.25  # the whole daemon waits this long for another program's l
 
 
 class Store:
+    """All of the daemon's state: one connection that writes, and a second one for slow reads.
+
+    A transaction runs on the event loop and contains no `await`. It takes tens of microseconds,
+    no other task can interleave with it, and a cancelled task cannot leave it half done.
+
+    Transactions nest by joining: only the outermost block commits, and an error that leaves it
+    undoes everything. So each service wraps its own writes, and a caller makes several of them one
+    step by wrapping the calls. That is how a change, its event and its notice are stored together
+    or not at all:
+
+        with store.transaction():
+            store.update("jobs", name, paused=True)
+            notices.post("jobs", notice)  # its own transaction joins this one
+            store.after_commit(timer.cancel)
+
+    An inner block whose error is caught is not undone, unless it is a `savepoint`. What lives
+    outside the database, such as a cache or a waiting task, is changed in `after_commit`, so that
+    it never reflects a write that was rolled back.
+
+    `all`, `one` and `value` use the writing connection and see the open transaction. A query that
+    may scan many rows goes through `read`, on aiosqlite's thread.
+    """
+
     def __init__(self, path: Path) -> None:
         self.path = path
         path.touch(mode=0o600)
         self._writer = sqlite3.connect(path, timeout=LOCK_PATIENCE, isolation_level=None)
         self._writer.row_factory = Row
         self._reader: aiosqlite.Connection | None = None
-        self._open = self._durable = False
-        self._afterwards: list[Callable[[], object]] = []
+        self._in_transaction = False
+        self._durable = False
+        self._after_commit: list[Callable[[], object]] = []
+        # Told when a write fails for a fault of the file, such as a full disk or a lock.
         self.on_failure: Callable[[sqlite3.Error], object] = lambda _: None
 
     def prepare(self) -> None:
@@ -49,12 +69,13 @@ class Store:
             if tables and "versions" not in tables:
                 raise sqlite3.DatabaseError("it holds another program's tables")
             if tables:
-                self._version("core", len(scripts))
+                self._version("core", len(scripts))  # refuses a newer file before it is touched
             self._writer.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                 "CREATE TABLE IF NOT EXISTS versions (owner TEXT PRIMARY KEY, version INT NOT NULL)"
             )
             self.migrate("core", [script.read_text("utf-8") for script in scripts])
+            # Reading a row of each table shows up gross damage, without the time of a full check.
             for row in self.all("SELECT name FROM sqlite_master WHERE type = 'table'"):
                 self.one(f'SELECT * FROM "{row[0]}" LIMIT 1')
         except sqlite3.OperationalError:
@@ -95,24 +116,27 @@ class Store:
 
         Every commit survives `kill -9`; a `durable` one also survives a power cut.
         """
-        if self._open:
+        if self._in_transaction:
             self._durable |= durable
             yield
             return
-        self._open, self._durable = True, durable
+        self._in_transaction = True
+        self._durable = durable
         try:
             self._writer.execute("BEGIN IMMEDIATE")
             yield
             self._writer.commit()
         except BaseException as error:
             self._writer.rollback()
-            self._afterwards.clear()
+            self._after_commit.clear()
+            # The other subclasses of DatabaseError, such as a broken constraint, are the caller's.
             if isinstance(error, sqlite3.OperationalError) or type(error) is sqlite3.DatabaseError:
                 self.on_failure(error)
             raise
         finally:
-            self._open = False
-        callbacks, self._afterwards = self._afterwards, []
+            self._in_transaction = False
+        callbacks = self._after_commit
+        self._after_commit = []
         if self._durable:
             # What synchronous=FULL would do, but that cannot be chosen once a transaction is open.
             with open(f"{self.path}-wal", "rb") as journal:
@@ -124,33 +148,34 @@ class Store:
     def savepoint(self) -> Iterator[None]:
         """Like `transaction`, but an error undoes only this block of the transaction around it."""
         with self.transaction():
-            callbacks = len(self._afterwards)
+            earlier_callbacks = len(self._after_commit)
             self._writer.execute("SAVEPOINT part")
             try:
                 yield
             except Exception:
                 if self._writer.in_transaction:
                     self._writer.execute("ROLLBACK TO part")
-                del self._afterwards[callbacks:]
+                del self._after_commit[earlier_callbacks:]
                 raise
 
     def after_commit(self, callback: Callable[[], object]) -> None:
         """Call back once the open transaction is stored; never, if it is rolled back."""
-        if self._open:
-            self._afterwards.append(callback)
+        if self._in_transaction:
+            self._after_commit.append(callback)
         else:
             callback()
 
     def execute(self, sql: str, parameters: Parameters = ()) -> sqlite3.Cursor:
         """Write, in the open transaction or in one of its own."""
-        if self._open:
+        if self._in_transaction:
             return self._writer.execute(sql, parameters)
         with self.transaction():
             return self._writer.execute(sql, parameters)
 
     def insert(self, table: str, **values: object) -> int:
-        columns, marks = '", "'.join(values), ", ".join("?" * len(values))
-        sql = f'INSERT INTO {table} ("{columns}") VALUES ({marks})'
+        columns = ", ".join(f'"{column}"' for column in values)
+        marks = ", ".join("?" for _ in values)
+        sql = f"INSERT INTO {table} ({columns}) VALUES ({marks})"
         return self.execute(sql, tuple(values.values())).lastrowid or 0
 
     def update(self, table: str, row_id: object, /, **values: object) -> None:
@@ -177,7 +202,7 @@ class Store:
             if self._reader is None:
                 self._reader = reader
             else:
-                await reader.close()
+                await reader.close()  # another task connected meanwhile
         return list(await self._reader.execute_fetchall(sql, parameters))
 
     def get(self, key: str) -> Any:
@@ -185,6 +210,7 @@ class Store:
         return json.loads(self.value("SELECT value FROM facts WHERE key = ?", (key,)) or "null")
 
     def put(self, key: str, value: object) -> None:
+        """Store it as JSON. None removes the key."""
         if value is None:
             self.execute("DELETE FROM facts WHERE key = ?", (key,))
         else:
