@@ -32,7 +32,8 @@ def measure(desk, rounds):
     desk.start().cli("attach", "claude-code")
     settings = json.loads((desk.user_home / ".claude" / "settings.json").read_text())
     command = our_hooks(settings)["PreToolUse"][0]["command"]
-    link, numbers = http.client.HTTPConnection(desk.url.removeprefix("http://")), count()
+    link = http.client.HTTPConnection(desk.url.removeprefix("http://"))
+    numbers = count()
     headers = {"Authorization": f"Bearer {desk.token('agent')}"}
 
     def payload():

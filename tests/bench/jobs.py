@@ -28,9 +28,10 @@ def lateness(jobs):
 
 def fill(folder, count, text=""):
     for number in range(count):
+        subfolder = folder / f"d{number // 2000}/d{number // 20}"
         if number % 20 == 0:
-            (folder / f"d{number // 2000}/d{number // 20}").mkdir(parents=True, exist_ok=True)
-        (folder / f"d{number // 2000}/d{number // 20}/f{number}.py").write_text(text)
+            subfolder.mkdir(parents=True, exist_ok=True)
+        (subfolder / f"f{number}.py").write_text(text)
 
 
 def watching(ignored):
@@ -53,15 +54,16 @@ def checkout(files):
         ).start()
         until(lambda: desk.query("SELECT 1 FROM job_trees"), 300)
         base = [timed(desk.ask, "ls") for _ in range(300)]
-        writer, times = Process(target=fill, args=(desk.project, files, "changed")), []
+        writer = Process(target=fill, args=(desk.project, files, "changed"))
+        times = []
         writer.start()
         while writer.is_alive() or not desk.get("/jobs/w/runs")["runs"]:
             times.append(timed(desk.ask, "ls"))
             time.sleep(0.01)
-        time.sleep(5)
+        time.sleep(5)  # the span in which further runs are counted
+        runs = len(desk.get("/jobs/w/runs")["runs"])
         print(
-            f"a checkout of {files:,} files: {len(desk.get('/jobs/w/runs')['runs'])} run (target "
-            "1); approvals "
+            f"a checkout of {files:,} files: {runs} run (target 1); approvals "
             f"meanwhile p99 {percentile(times, 0.99):.1f} ms (idle {percentile(base, 0.99):.1f})"
         )
 
@@ -76,7 +78,8 @@ def flood(gigabytes):
                 "run": f"head -c {gigabytes * 10**9:.0f} < <(yes some output)",
             },
         )
-        sizes, run = [rss(desk.process.pid)], desk.post("/jobs/f/run")
+        sizes = [rss(desk.process.pid)]
+        run = desk.post("/jobs/f/run")
         while not (run := desk.get(f"/job-runs/{run['id']}"))["ended"]:
             sizes.append(rss(desk.process.pid))
             time.sleep(0.05)
@@ -89,12 +92,14 @@ def flood(gigabytes):
 
 def main():
     scale = options(__doc__).scale
-    jobs, ignored = int(1000 * scale), int(100_000 * scale)
+    jobs = int(1000 * scale)
+    ignored = int(100_000 * scale)
     print(
         f"a due run starts, {jobs:,} jobs loaded: p99 {lateness(jobs):.0f} ms (target 100; one job "
         f"{lateness(1):.0f})"
     )
-    (took, grew), (base_took, base_grew) = watching(ignored), watching(0)
+    took, grew = watching(ignored)
+    base_took, base_grew = watching(0)
     print(
         f"watching with {ignored:,} ignored files: {took:.0f} ms and {grew:.1f} MiB more "
         f"(target 1 s and 5 MiB; with none {base_took:.0f} ms and {base_grew:.1f} MiB)"

@@ -117,7 +117,8 @@ def against_stored_events(description, name, fill, figures):
             catch_up(desk)
             return figures(desk.start(), count)
 
-    count, baseline = int(1_000_000 * options(description).scale), measure(0, 1)
+    count = int(1_000_000 * options(description).scale)
+    baseline = measure(0, 1)
     for spread, seconds in (("90 days", 89 * 86400), ("12 hours", 12 * 3600)):
         for what, figure in measure(count, seconds).items():
             print(

@@ -31,7 +31,8 @@ def append(path, numbers):
 def main():
     replies = int(20_000 * options(__doc__).scale)
     with scratch_desk() as desk:
-        path, agent = desk.user_home / "s1.jsonl", Agent(desk.start())
+        path = desk.user_home / "s1.jsonl"
+        agent = Agent(desk.start())
         daemon = psutil.Process(desk.process.pid)
 
         def counted():
@@ -43,21 +44,23 @@ def main():
 
         grow([0])
         until(counted)  # the prices are loaded now
-        base, sizes, times = [timed(desk.ask, "ls") for _ in range(300)], [rss(daemon.pid)], []
+        base = [timed(desk.ask, "ls") for _ in range(300)]
+        sizes = [rss(daemon.pid)]
+        times = []
         grow(range(1, replies))
         began = time.perf_counter()
         while counted() < replies:
             times.append(timed(desk.ask, "ls"))
             sizes.append(rss(daemon.pid))
             time.sleep(0.01)
-        took, read = time.perf_counter() - began, daemon.io_counters().read_chars
+        took = time.perf_counter() - began
+        read = daemon.io_counters().read_chars
         grow([replies])
         until(lambda: counted() > replies)
         print(
-            f"a transcript of {path.stat().st_size / 1e6:.0f} MB: read in {took:.1f} s; memory at "
-            "most "
-            f"{max(sizes):.0f} MiB (before {sizes[0]:.0f}); approvals meanwhile p99 "
-            f"{percentile(times, 0.99):.1f} ms "
+            f"a transcript of {path.stat().st_size / 1e6:.0f} MB: read in {took:.1f} s; "
+            f"memory at most {max(sizes):.0f} MiB (before {sizes[0]:.0f}); "
+            f"approvals meanwhile p99 {percentile(times, 0.99):.1f} ms "
             f"(idle {percentile(base, 0.99):.1f}); one more reply reads "
             f"{(daemon.io_counters().read_chars - read) / 1e3:.0f} KB"
         )
@@ -66,7 +69,8 @@ def main():
 
 def long_lines(desk, path, agent, counted):
     """Replies of 15 MB in many small parts, which are the slowest to parse."""
-    before, times = counted(), []
+    before = counted()
+    times = []
     with path.open("a") as file:
         for number in range(5):
             message = {"id": f"long{number}", "model": "m", "usage": {"output_tokens": 1}}

@@ -26,8 +26,12 @@ def demo(tmp_path):
     def start(*options):
         tour = subprocess.Popen(
             [sys.executable, "-m", "demo", *options],
-            cwd=ROOT, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True,
-        )  # fmt: skip
+            cwd=ROOT,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
         started.append(tour)
         link = next(line for line in tour.stdout if "http://" in line)
         return tour, int(re.search(r":(\d+)/login", link)[1])

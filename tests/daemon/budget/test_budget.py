@@ -3,6 +3,8 @@ from dataclasses import replace
 from datetime import UTC, datetime, time
 from zoneinfo import ZoneInfo
 
+import pytest
+
 from daemon.budget.ceilings import day_of, week_of
 from daemon.budget.model import Quota, Spend, Usage
 from daemon.budget.transcripts import TranscriptFormat
@@ -13,13 +15,17 @@ PRICES = {"m": {"input": 1_000_000, "output": 1_000_000}}  # a dollar a token
 
 
 async def spend(bench, key, dollars, run=""):
-    who = bench.core.conversations.meet(replace(bench.speaker, session=run or "s", run=run))
-    await bench.core.budget.record(who, [Usage(key=key, model="m", output=dollars)])
+    conversation = bench.core.conversations.meet(
+        replace(bench.speaker, session=run or "s", run=run)
+    )
+    await bench.core.budget.record(conversation, [Usage(key=key, model="m", output=dollars)])
 
 
 def test_one_night_is_one_day_also_when_the_clocks_change():
-    berlin, night = ZoneInfo("Europe/Berlin"), datetime(2027, 3, 28, 2, tzinfo=UTC).timestamp()
-    day, week = day_of(night, time(6), berlin), week_of(night, time(6), berlin)
+    berlin = ZoneInfo("Europe/Berlin")
+    night = datetime(2027, 3, 28, 2, tzinfo=UTC).timestamp()
+    day = day_of(night, time(6), berlin)
+    week = week_of(night, time(6), berlin)
     assert (day.end - day.start, day.end - night) == (23 * 3600, 2 * 3600)
     assert datetime.fromtimestamp(week.start, berlin).isoformat() == "2027-03-22T06:00:00+01:00"
 
@@ -42,6 +48,37 @@ async def test_each_ceiling_warns_once_refuses_and_resets(bench):
     bench.now += 86400
     await spend(bench, "e", 9)
     assert [(c.limit, c.reached) for c in budget.ceilings()] == [(10, False), (20, True)]
+
+
+async def test_its_events_keep_their_form(bench):
+    budget = bench.core.budget
+    bench.configure(budget={"daily_usd": 10, "prices": PRICES})
+    details = {}
+    bench.core.events.subscribe(lambda event: details.update({event.event: event.detail}))
+    await spend(bench, "a", 9)
+    await spend(bench, "a", 11)
+    budget.raise_today("daily_usd", 20, "test")
+    budget.record_quota("robot", Quota(window="weekly", percent=5, resets_at=bench.now + 60))
+    conversation = bench.core.conversations.meet(bench.speaker)
+    assert details["usage.recorded"] == {
+        "agent": "robot",
+        "label": conversation.label,
+        "project": conversation.project,
+        "run": "",
+        "model": "m",
+        "usd": 2,
+        "tokens": 2,
+        "input": 0,
+        "output": 2,
+        "cacheRead": 0,
+        "cacheWrite": 0,
+        "first": bench.now,
+        "last": bench.now,
+    }
+    assert details["budget.warned"] == {"used": 9, "limit": 10, "resetsAt": budget.today().end}
+    assert details["budget.reached"] == {"used": 11, "limit": 10, "resetsAt": budget.today().end}
+    assert details["budget.raised"] == {"limit": 20, "by": "test"}
+    assert details["quota.read"] == {"window": "weekly", "percent": 5, "resetsAt": bench.now + 60}
 
 
 async def test_runs_share_the_remainder_and_have_ceilings_of_their_own(bench):
@@ -80,48 +117,66 @@ async def test_quota_sheds_low_priority_first_and_keeps_a_reserve(bench):
 
 
 async def test_a_transcript_is_read_once_and_only_in_whole_lines(bench, tmp_path):
-    rows, path = [], tmp_path / "transcript.jsonl"
+    rows = []
+    path = tmp_path / "transcript.jsonl"
 
     def parse(row, memo):
         rows.append(row["id"])
         return [Usage(key=row["id"], model="m", output=row["usage"])]
 
     bench.configure(budget={"prices": PRICES})
-    who, form = bench.core.conversations.meet(bench.speaker), TranscriptFormat(parse, (b"usage",))
+    conversation = bench.core.conversations.meet(bench.speaker)
+    form = TranscriptFormat(parse, (b"usage",))
     for text in ('{"id": "a", "usage": 1}\nusage?\n{"id": "b", "us', 'age": 2}\r\n', ""):
         with path.open("a") as file:
             file.write(text)
-        await bench.core.transcripts.catch_up(who, str(path), form)
+        await bench.core.transcripts.catch_up(conversation, str(path), form)
     await bench.core.transcripts.catch_up(
-        replace(who, host="laptop"), str(path.rename(f"{path}2")), form
+        replace(conversation, host="laptop"), str(path.rename(f"{path}2")), form
     )
     assert (rows, bench.core.budget.spent_since(0).tokens) == (["a", "b"], 3)
 
 
-def test_a_persons_conversation_is_held_only_while_they_are_away(desk, phone, tmp_path):
-    transcript = tmp_path / "s1.jsonl"
+@pytest.fixture
+def transcript(tmp_path):
+    """One reply of an unknown model, which is charged $7.50."""
     message = {
         "id": "m1",
         "model": "unheard-of",
         "usage": {"input_tokens": 0, "output_tokens": 100_000},
     }
     row = {"type": "assistant", "message": message, "timestamp": datetime.now(UTC).isoformat()}
-    transcript.write_text(json.dumps(row) + "\n")
+    path = tmp_path / "s1.jsonl"
+    path.write_text(json.dumps(row) + "\n")
+    return str(path)
+
+
+@pytest.fixture
+def agent(desk, phone, transcript):
+    """Its conversation has gone past the day's ceiling of $5."""
     agent = Agent(desk.use_telegram(phone).configure(budget={"daily_usd": 5}).start())
-    agent.send("Stop", transcript_path=str(transcript))
+    agent.send("Stop", transcript_path=transcript)
     phone.wait_message("daily_usd is reached", button="Raise", timeout=60)
+    return agent
+
+
+def test_a_persons_conversation_is_held_only_while_they_are_away(desk, phone, agent):
     assert ruling(agent.send("PreToolUse", "ls")) == "allow"
     desk.cli("away")
     link = agent.open("PreToolUse", "ls")
     assert "daily_usd" in desk.wait_pending()["why"]
     phone.tap("Raise")
     assert outcome(link) == "allow"
+    assert "of $10.00" in desk.cli("cost").stdout
+
+
+def test_cost_says_what_is_guessed_and_whose_usage_is_missing(desk, phone, agent, transcript):
     token = desk.cli("token", "add", "laptop").stdout.strip()
-    Agent(desk, token=token).send("Stop", transcript_path=str(transcript))
+    Agent(desk, token=token).send("Stop", transcript_path=transcript)
     shown = desk.cli("cost").stdout
     for part in (
         "Today: $7.50*",
-        "of $10.00",
+        "of $5.00",
         "cautious fallback",
         "genai-prices",
         "No usage has come from laptop",

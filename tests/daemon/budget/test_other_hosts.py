@@ -32,7 +32,8 @@ def wait_for_cents(desk, cents):
 
 
 def test_it_counts_against_the_hubs_ceiling_with_subagents_and_a_late_total(desk, laptop):
-    now, path = time.time(), laptop.project / "s1.jsonl"
+    now = time.time()
+    path = laptop.project / "s1.jsonl"
     append(path, *(reply(f"m{n}", 1000, now, text="x" * 9000) for n in range(250)))
     append(laptop.project / "s1/subagents/agent-1.jsonl", reply("sub", 200_000, now))
     outcome(hook(desk, laptop, "s1", "SessionEnd"))

@@ -32,7 +32,9 @@ class Handler(ScriptedHandler):
 @pytest.fixture
 def host():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.asked, server.status, server.content = [], 200, published()
+        server.asked = []
+        server.status = 200
+        server.content = published()
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         yield server
@@ -64,7 +66,7 @@ def test_a_bad_list_is_refused_and_the_last_one_stays(desk, host):
     host.content = json.dumps({"units": {}, "providers": json.loads(published())})
     desk.configure(budget={"prices_url": host.url}).cli("cost", "update")
     good = (desk.home / "prices.json").read_bytes()
-    for host.status, host.content, cause in (
+    for status, content, cause in (
         (503, published(), "answered 503"),
         (200, "<html>Sign in to this network</html>", "no price list"),
         (200, published()[:-9], "no price list"),
@@ -73,6 +75,8 @@ def test_a_bad_list_is_refused_and_the_last_one_stays(desk, host):
         (200, published(match={"regex": "("}), "pattern is broken"),
         (200, " " * (16 * 2**20 + 1), "larger than 16 MiB"),
     ):
+        host.status = status
+        host.content = content
         assert cause in desk.cli("cost", "update", status=1).stderr
     assert (desk.home / "prices.json").read_bytes() == good
 

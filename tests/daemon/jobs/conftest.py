@@ -1,19 +1,28 @@
 import pytest
 
-from tests.harness import until
+from tests.harness import Desk, until
 
 NEVER = "0 0 29 2 *"
 
 
 class Jobs:
+    """A desk's jobs, as a test defines, fires and inspects them. They run with no sandbox."""
+
     def __init__(self, desk):
         self.desk = desk
         desk.configure(jobs={"sandbox": False})
 
     def define(self, name, **keys):
-        timed = keys.keys() & {"cron", "every", "at", "watch"}
-        table = {"cwd": str(self.desk.project), **({} if timed else {"cron": NEVER}), **keys}
-        self.desk.configure(jobs={name: table})
+        """In the config."""
+        self.desk.configure(jobs={name: self._table(keys)})
+
+    def add(self, name, **keys):
+        """To a running daemon."""
+        self.desk.post("/jobs", {"name": name, **self._table(keys)})
+
+    def _table(self, keys):
+        has_trigger = keys.keys() & {"cron", "every", "at", "watch"}
+        return {"cwd": str(self.desk.project), **({} if has_trigger else {"cron": NEVER}), **keys}
 
     def fire(self, name):
         return self.desk.post(f"/jobs/{name}/run")["id"]
@@ -36,3 +45,12 @@ class Jobs:
 @pytest.fixture
 def jobs(desk):
     return Jobs(desk)
+
+
+@pytest.fixture(scope="module")
+def shared_jobs(tmp_path_factory):
+    """One running daemon, for tests that add jobs and files under names of their own."""
+    jobs = Jobs(Desk(tmp_path_factory.mktemp("desk")))
+    jobs.desk.start()
+    yield jobs
+    jobs.desk.stop()

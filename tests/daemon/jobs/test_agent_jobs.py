@@ -7,8 +7,8 @@ from daemon.base.errors import Refusal
 
 async def test_an_agent_that_stops_reading_fills_neither_inbox_nor_log(bench):
     core = bench.core
-    who = core.conversations.meet(bench.speaker)
-    core.agent_jobs.add(who, name="ping", every=1, message="Look at the build")
+    conversation = core.conversations.meet(bench.speaker)
+    core.agent_jobs.add(conversation, name="ping", every=1, message="Look at the build")
     name = core.jobs.names()[0]
 
     async def seconds(count):
@@ -19,21 +19,21 @@ async def test_an_agent_that_stops_reading_fills_neither_inbox_nor_log(bench):
         return [run.state for run in reversed(core.jobs.records.history(name, 100))]
 
     assert await seconds(30) == ["succeeded"] + ["skipped"] * 10
-    assert core.inbox.take(who.id).count("Look at the build") == 1
+    assert core.inbox.take(conversation.id).count("Look at the build") == 1
     assert (await seconds(1))[-1] == "succeeded"
     await core.jobs.close()
 
 
 async def test_an_agents_jobs_are_few_slow_and_expire(bench):
     core = bench.core
-    who = core.conversations.meet(bench.speaker)
-    made = [core.agent_jobs.add(who, name=f"j{n}", every=1, run="ls") for n in range(5)]
+    conversation = core.conversations.meet(bench.speaker)
+    made = [core.agent_jobs.add(conversation, name=f"j{n}", every=1, run="ls") for n in range(5)]
     assert {job.every for job in made} == {60}
     with pytest.raises(Refusal, match="may have 5"):
-        core.agent_jobs.add(who, name="more", every=1, run="ls")
+        core.agent_jobs.add(conversation, name="more", every=1, run="ls")
     bench.now += 24 * 3600
     expiry = asyncio.create_task(core.jobs.expire())
     await asyncio.sleep(0)
     expiry.cancel()
-    assert core.agent_jobs.of(who) == []
+    assert core.agent_jobs.of(conversation) == []
     await core.jobs.close()

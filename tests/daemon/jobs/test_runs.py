@@ -3,6 +3,7 @@ import time
 from datetime import UTC, datetime, timedelta
 
 import psutil
+import pytest
 
 from tests.harness import until
 
@@ -36,11 +37,9 @@ def test_downtime_gives_one_late_run_or_a_missed_record(desk, jobs):
     desk.start()
     until(lambda: jobs.lines("late"))
     desk.stop()
-    time.sleep(3)
+    time.sleep(3)  # the downtime, in which `late` is due several times
     desk.start()
-    restarted = desk.wait_event(
-        "daemon.started", seq=until(lambda: desk.events("daemon.started")[1:])[0]["seq"]
-    )
+    restarted = until(lambda: desk.events("daemon.started")[1:])[0]
     until(lambda: len(jobs.states("late")) > 2)
     dues = [
         event["detail"]["due"]
@@ -75,7 +74,8 @@ def test_the_cap_and_a_pause_keep_runs_queued_even_across_a_restart(desk, jobs):
     jobs.define("first", run="until [ -e go ]; do sleep 0.05; done")
     jobs.define("second", run="true")
     desk.configure(jobs={"max_concurrent": 1}).start()
-    first, second = jobs.fire("first"), jobs.fire("second")
+    first = jobs.fire("first")
+    second = jobs.fire("second")
     until(lambda: jobs.states("first") == ["running"])
     assert jobs.states("second") == ["queued"]
     desk.cli("pause")
@@ -88,31 +88,58 @@ def test_the_cap_and_a_pause_keep_runs_queued_even_across_a_restart(desk, jobs):
     assert jobs.finish(second)["state"] == "succeeded"
 
 
-def test_time_out_gate_retries_and_strict_shell(desk, jobs):
-    jobs.define("slow", timeout=2, run=f"trap '' TERM; {DETACHED}")
-    jobs.define("gated", gate="exit 3", run="touch ran")
-    jobs.define("broken-gate", gate="no-such-program", run="touch ran")
-    jobs.define("flaky", retries=3, backoff=0.05, run="echo x >> tries; [ $(wc -l < tries) = 3 ]")
-    jobs.define("middle", run="false | cat\r\ntouch ran")
-    desk.start()
-    slow = jobs.run("slow")
-    assert (slow["state"], slow["text"].split()[0], alive(jobs.lines("pids"))) == (
-        "timed-out",
-        "started",
-        [],
-    )
-    assert [jobs.run(n)["state"] for n in ("gated", "broken-gate", "middle")] == [
-        "skipped",
-        "failed",
-        "failed",
+def test_a_time_out_ends_all_that_the_run_started(shared_jobs):
+    shared_jobs.add("slow", timeout=2, run=f"trap '' TERM; {DETACHED}")
+    run = shared_jobs.run("slow")
+    assert (run["state"], run["text"].split()[0]) == ("timed-out", "started")
+    assert alive(shared_jobs.lines("pids")) == []
+
+
+@pytest.mark.parametrize(("gate", "state"), [("exit 3", "skipped"), ("no-such-program", "failed")])
+def test_a_closed_gate_skips_the_run_and_a_broken_one_fails_it(shared_jobs, gate, state):
+    shared_jobs.add(state, gate=gate, run="touch past-the-gate")
+    assert shared_jobs.run(state)["state"] == state
+    assert not (shared_jobs.desk.project / "past-the-gate").exists()
+
+
+def test_a_failure_within_a_pipeline_ends_the_script(shared_jobs):
+    shared_jobs.add("middle", run="false | cat\r\ntouch past-the-failure")
+    assert shared_jobs.run("middle")["state"] == "failed"
+    assert not (shared_jobs.desk.project / "past-the-failure").exists()
+
+
+def test_each_retry_waits_twice_as_long(shared_jobs):
+    script = "echo x >> tries; [ $(wc -l < tries) = 3 ]"
+    shared_jobs.add("flaky", retries=3, backoff=0.05, run=script)
+    run = shared_jobs.run("flaky")
+    assert (run["state"], run["attempts"]) == ("succeeded", 3)
+    shared_jobs.desk.wait_event("run.ended", subject=run["id"])
+    retries = shared_jobs.desk.events("run.retrying")
+    assert [event["detail"]["pause"] for event in retries] == [0.05, 0.1]
+
+
+def test_the_events_of_a_run_keep_their_form(shared_jobs):
+    desk = shared_jobs.desk
+    shared_jobs.add("asks", approve=True, run="exit 4")
+    run = shared_jobs.fire("asks")
+    approval = desk.wait_pending()
+    desk.decide(approval)
+    seconds = shared_jobs.finish(run)["seconds"]
+    desk.wait_event("run.ended", subject=run)
+    events = [event for event in desk.events() if event["subject"] == run]
+    assert [(event["event"], event["from"], event["to"]) for event in events] == [
+        ("run.queued", None, "queued"),
+        ("run.waiting", "queued", "waiting"),
+        ("run.started", "waiting", "running"),
+        ("run.ended", "running", "failed"),
     ]
-    assert not (desk.project / "ran").exists()
-    flaky = jobs.run("flaky")
-    assert (flaky["state"], flaky["attempts"]) == ("succeeded", 3)
-    assert [
-        event["detail"]["pause"]
-        for event in until(lambda: desk.events("run.retrying")[1:] and desk.events("run.retrying"))
-    ] == [0.05, 0.1]
+    job = {"job": "asks", "action": "run"}
+    assert [event["detail"] for event in events] == [
+        job | {"trigger": "manual", "due": None, "changed": 0},
+        job | {"approval": approval["id"]},
+        job | {"attempt": 1, "denied": []},
+        job | {"seconds": seconds, "reason": "It exited 4.", "exit": 4},
+    ]
 
 
 def test_the_phone_hears_the_first_failure_and_the_recovery(desk, jobs, phone):
@@ -143,7 +170,8 @@ def test_approve_asks_before_each_run_and_outlives_a_kill(desk, jobs):
     run = jobs.fire("deploy")
     desk.decide(desk.wait_pending(), allow=False)
     assert (jobs.finish(run)["state"], jobs.lines("log")) == ("skipped", [])
-    run, approval = jobs.fire("deploy"), desk.wait_pending()
+    run = jobs.fire("deploy")
+    approval = desk.wait_pending()
     desk.kill()
     desk.start()
     desk.decide(approval)
@@ -178,10 +206,6 @@ def test_jobs_from_the_command_line_are_kept(desk, jobs):
         "jobs", "add", "café hello", "--cron", "@yearly", "--run", "pwd", "--set", "timeout=5m"
     )
     desk.cli("jobs", "add", "café hello", "--every", "1h", "--run", "pwd", status=1)
-    assert "trigger" in desk.cli("jobs", "add", "x", "--run", "pwd", status=2).stderr
-    assert (
-        desk.http("POST", "/jobs", {"name": "x", "every": 1, "run": "id"}, token="agent")[0] == 403
-    )
     desk.kill()
     desk.start()
     assert str(desk.project) in desk.cli("jobs", "run", "café hello", "--wait").stdout
@@ -189,3 +213,12 @@ def test_jobs_from_the_command_line_are_kept(desk, jobs):
     assert "succeeded" in desk.cli("jobs", "history", "café hello").stdout
     desk.cli("jobs", "remove", "café hello")
     assert json.loads(desk.cli("jobs", "--json").stdout) == {"jobs": []}
+
+
+def test_a_job_without_a_trigger_is_not_added(shared_jobs):
+    assert "trigger" in shared_jobs.desk.cli("jobs", "add", "x", "--run", "pwd", status=2).stderr
+
+
+def test_an_agent_cannot_add_one_of_the_owners_jobs(shared_jobs):
+    job = {"name": "x", "every": 1, "run": "id"}
+    assert shared_jobs.desk.http("POST", "/jobs", job, token="agent")[0] == 403

@@ -38,21 +38,32 @@ def test_what_a_run_can_and_cannot_do(desk, jobs):
     desk.env["AWS_SECRET_ACCESS_KEY"] = "x"
     desk.start()
     script = attempts(
-        project="touch a", temp="touch /tmp/a", cache="touch ~/a", git="git add a",
-        beside="touch ../a && test -e ../daemon.log", system="touch /usr/a",
+        project="touch a",
+        temp="touch /tmp/a",
+        cache="touch ~/a",
+        git="git add a",
+        beside="touch ../a && test -e ../daemon.log",
+        system="touch /usr/a",
         notes=f"cat {home}/notes",
-        out=f"touch {home}/out/x", key=f"cat {home}/.ssh/id", token=f"cat {desk.home}/owner.token",
-        hook="touch .git/hooks/pre-commit", config="git config core.pager x", swap="mv .git old",
-        settings="touch .claude/settings.local.json", secret="printenv AWS_SECRET_ACCESS_KEY",
+        out=f"touch {home}/out/x",
+        key=f"cat {home}/.ssh/id",
+        token=f"cat {desk.home}/owner.token",
+        hook="touch .git/hooks/pre-commit",
+        config="git config core.pager x",
+        swap="mv .git old",
+        settings="touch .claude/settings.local.json",
+        secret="printenv AWS_SECRET_ACCESS_KEY",
         plant="mkdir -p .codex && touch .codex/hooks.json",
-        given="printenv GIVEN", network=f"exec 3<>/dev/tcp/127.0.0.1/{desk.port}",
-    )  # fmt: skip
+        given="printenv GIVEN",
+        network=f"exec 3<>/dev/tcp/127.0.0.1/{desk.port}",
+    )
     grants = {"network": True, "read": ["~"], "write": ["~/out"], "env": {"GIVEN": 1}}
     for name, extra in (("plain", {}), ("granted", grants)):
         desk.post(
             "/jobs", {"name": name, "every": "1d", "cwd": str(desk.project), "run": script, **extra}
         )
-    plain, always = jobs.run("plain"), ["project", "temp", "cache", "git"]
+    plain = jobs.run("plain")
+    always = ["project", "temp", "cache", "git"]
     assert plain["text"].split() == always and "network" in plain["denied"]
     assert jobs.run("granted")["text"].split() == [*always, "notes", "out", "given", "network"]
     preview = desk.cli("jobs", "run", "granted", "--dry-run").stdout

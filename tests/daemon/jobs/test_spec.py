@@ -42,6 +42,7 @@ def test_any_other_at_is_refused_with_an_example(given):
         ({"read": ["a\0"]}, "NUL"),
         ({"write": ["a\0"]}, "NUL"),
         ({"env": "A=1"}, "expected a table"),
+        ({"env": {"BIG": "é" * 70_000}}, "env: the variable BIG takes"),
     ],
 )
 def test_a_job_that_could_never_work_is_refused(keys, cause):

@@ -35,7 +35,8 @@ def test_a_bad_expression_is_refused(text):
 @pytest.mark.parametrize("expression", ["30 1 * * *", "30 2 * * *"])
 @pytest.mark.parametrize("start", ["2027-03-12T00:00-05:00", "2027-11-05T00:00-04:00"])
 def test_one_run_a_day_across_clock_changes_however_often_it_is_asked(expression, start):
-    cron, days = Cron(expression, NEW_YORK), Counter()
+    cron = Cron(expression, NEW_YORK)
+    days = Counter()
     for cursor, now in itertools.pairwise(range(int(at(start)), int(at(start)) + 4 * 86400, 600)):
         if due := owed(cron, cursor, now, 3600).due:
             days[datetime.fromtimestamp(due, NEW_YORK).date()] += 1
@@ -43,7 +44,8 @@ def test_one_run_a_day_across_clock_changes_however_often_it_is_asked(expression
 
 
 def test_late_within_the_limit_runs_and_beyond_it_is_missed():
-    cron, due = Cron("30 8 * * *", ZoneInfo("UTC")), at("2027-01-04T08:30Z")
+    cron = Cron("30 8 * * *", ZoneInfo("UTC"))
+    due = at("2027-01-04T08:30Z")
     assert owed(cron, due - 60, due + 60, 900) == Owed(None, due)
     assert owed(cron, due - 1800, at("2027-01-04T22:00Z"), 900) == Owed(due, None)
     assert owed(cron, due, due + 60, 900) == Owed(None, None)
@@ -53,11 +55,3 @@ def test_missed_occurrences_collapse_into_the_latest():
     assert owed(Every(60, 0), 0, 610, 3600) == Owed(None, 600)
     assert owed(Every(60, 0), 0, 10**9 + 30, 100) == Owed(60, 10**9 + 20)
     assert owed(Once(50), 0, 500, 100) == Owed(50, None)
-
-
-def test_next_previews_without_a_daemon(desk):
-    words = ["jobs", "next", "30 2 * * 7", "--tz", "America/New_York", "--after", "2027-03-13"]
-    times = json.loads(desk.cli(*words, "--count", 2, "--json").stdout)
-    assert times == ["2027-03-14T03:00:00-04:00", "2027-03-21T02:30:00-04:00"]
-    assert "Sunday" in desk.cli(*words).stdout
-    assert "Europe/Berlin" in desk.cli("jobs", "next", "@daily", "--tz", "Berlin", status=2).stderr

@@ -27,9 +27,16 @@ def start(desk, jobs, **keys):
 
 
 def expect(jobs, *runs):
+    """Each run is given as the paths that it was told of."""
     until(lambda: len(jobs.lines("../runs")) >= len(runs) and "running" not in jobs.states("w"))
-    time.sleep(2 * DEBOUNCE)
     assert jobs.lines("../runs") == list(runs)
+
+
+def expect_only(jobs, *runs):
+    """Any further change would be reported before the marker, or together with it."""
+    expect(jobs, *runs)
+    write(jobs.desk.project, "marker.py")
+    expect(jobs, *runs, "marker.py")
 
 
 def test_patterns_and_ignores(tmp_path):
@@ -73,7 +80,7 @@ def test_a_burst_a_rename_a_read_and_downtime(desk, jobs):
     expect(jobs, first, "new/deep/b.py", "c.py,src/a.py")
     desk.kill()
     desk.start()
-    expect(jobs, first, "new/deep/b.py", "c.py,src/a.py")
+    expect_only(jobs, first, "new/deep/b.py", "c.py,src/a.py")
     assert not (root / "pwned").exists()
 
 
@@ -87,7 +94,10 @@ def test_the_folder_may_come_late_and_be_replaced(desk, jobs, poll):
             shutil.rmtree(desk.project)
         write(desk.project, name)
         until(lambda count=count: runs.exists() and len(runs.read_text().split()) == count)
-    expect(jobs, "a.py", "a.py,b.py", "c.py")
+    # One more change so soon after a run would count as the job's third of its own, and pause it.
+    desk.post("/jobs/w/pause")
+    desk.post("/jobs/w/resume")
+    expect_only(jobs, "a.py", "a.py,b.py", "c.py")
 
 
 def test_changes_during_a_run_queue_one_rerun(desk, jobs):
@@ -96,9 +106,9 @@ def test_changes_during_a_run_queue_one_rerun(desk, jobs):
     until(lambda: jobs.lines("../runs"))
     for name in ("b.py", "c.py"):
         write(desk.project, name)
-        time.sleep(2 * DEBOUNCE)
+        time.sleep(2 * DEBOUNCE)  # so that each is a burst of its own
     write(desk.project, "go")
-    expect(jobs, "a.py", "b.py,c.py")
+    expect_only(jobs, "a.py", "b.py,c.py")
 
 
 def test_a_job_that_feeds_itself_is_paused_with_one_notice(desk, jobs):
@@ -106,6 +116,7 @@ def test_a_job_that_feeds_itself_is_paused_with_one_notice(desk, jobs):
     write(desk.project, "a.py")
     desk.wait_event("job.paused", timeout=30)
     expect(jobs, "a.py", "out.py", "out.py")
+    assert jobs.states("w") == ["succeeded"] * 3  # none is queued, and it watches no more
     (notice,) = desk.notices()
     assert 'ignore = ["out.py"]' in notice["text"]
 
@@ -124,7 +135,7 @@ def test_dependency_folders_cost_no_watches(desk, jobs):
     start(desk, jobs)
     assert 0 < inotify_watches(desk.process.pid) < 10
     write(desk.project, ".venv/p1/m.py", "build/p1/m.py", "web/a.py", text="2")
-    expect(jobs, "web/a.py")
+    expect_only(jobs, "web/a.py")
 
 
 @pytest.mark.needs("unshare")
@@ -144,6 +155,6 @@ def test_when_watches_run_out_it_polls_and_says_so_once(desk, jobs):
     desk.command = [*limited, *desk.command]
     start(desk, jobs)
     write(desk.project, "p29/m.py", text="2")
-    expect(jobs, "p29/m.py")
+    expect_only(jobs, "p29/m.py")
     (notice,) = desk.notices()
     assert "fs.inotify.max_user_watches" in notice["text"]

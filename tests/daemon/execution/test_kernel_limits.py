@@ -3,12 +3,9 @@ import sys
 
 import pytest
 
-from daemon.base.errors import ConfigError, Refusal
+from daemon.base.errors import Refusal
 from daemon.execution.process import run_to_end
 from daemon.execution.sandbox import Grants
-from daemon.jobs.log import Log
-from daemon.jobs.model import Job, Occasion
-from daemon.jobs.spec import read_job
 
 BOTH = pytest.mark.parametrize(
     "sandbox", [False, pytest.param(True, marks=pytest.mark.needs("bwrap"))]
@@ -39,20 +36,9 @@ async def test_what_cannot_be_started_is_named(bench, tmp_path, sandbox):
         await run(bench, tmp_path, ":", sandbox=sandbox, env=many)
 
 
-async def test_so_it_is_for_any_child_and_in_the_config():
+async def test_an_argument_that_is_too_long_is_named_for_any_child():
     with pytest.raises(OSError, match="argument 1 of echo takes 140,000 bytes"):
         await run_to_end(["echo", "é" * 70_000], cwd="/", env={}, timeout=5)
-    with pytest.raises(ConfigError, match="env: the variable BIG takes"):
-        read_job("j", {"every": "1h", "run": ":", "env": {"BIG": "é" * 70_000}})
-
-
-async def test_many_changed_paths_all_reach_standard_input(bench):
-    spec = read_job("j", {"every": "1h", "run": "xargs -0 -n 500 echo | wc -w"})
-    job = Job("j", "config", spec.model_copy(update={"sandbox": False}), None)
-    changed = tuple(f"{'😀' * 50}{number}" for number in range(20_000))
-    log = Log(lambda _: None)
-    ending = await bench.core.jobs.actions.perform(job, Occasion(changed=changed), log)
-    assert (ending.state, log.text().strip()) == ("succeeded", "20000")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
