@@ -1,4 +1,4 @@
-"""Stores notices, and queues each for every channel."""
+"""Stores notices, and queues each for the channels that are to show it."""
 
 import json
 from dataclasses import asdict, replace
@@ -8,20 +8,32 @@ from daemon.base.clock import Bell, Clock
 from daemon.base.log import logger
 from daemon.base.masking import excerpt, mask
 from daemon.base.text import fingerprint, new_id, visible
+from daemon.events.kinds import NoticePosted, Problem, Recovered
 from daemon.events.log import Events
 from daemon.notices.model import Button, Notice, Priority
 from daemon.store.database import Store
 
-# The order of the outbox. An edit is cosmetic, unless it is a card's.
+# The order of an outbox, lowest first. An edit is cosmetic, unless it is a card's.
 RANKS = {"approval": 0, "reply": 1, "important": 3, "routine": 5}
-CARD_EDIT, EDIT = 2, 4
+CARD_EDIT_RANK = 2
+EDIT_RANK = 4
 
 log = logger("notices")
 
 
 class Notices:
+    """Everything that the owner is told, stored before any channel sends it.
+
+    A notice is posted in the transaction of the change that it reports. Each channel that is to
+    show it gets a row in `deliveries`, which that channel's `Outbox` works through. The notice
+    counts its `revision`s and its `rings`, the new messages asked for. The delivery holds how many
+    it has `rung`, and when it is `due`: never, once the channel is up to date.
+    """
+
     def __init__(self, store: Store, events: Events, clock: Clock) -> None:
-        self._store, self._events, self._clock = store, events, clock
+        self._store = store
+        self._events = events
+        self._clock = clock
         self.changed = Bell(clock)
 
     def post(self, source: str, notice: Notice, *, delay: float = 0, closed: bool = False) -> int:
@@ -31,16 +43,43 @@ class Notices:
         where none was, none is.
         """
         notice = _prepared(source, notice)
-        content = json.dumps(asdict(notice))
+        if notice.priority == "reply" and not notice.address:
+            # Whoever redraws a panel after a tap does not know where it was asked for.
+            notice = replace(notice, address=self._address_of(notice.key))
+        return self._save(source, notice, delay=delay, closed=closed)
+
+    def answer(self, source: str, notice: Notice, address: str) -> int:
+        """Post a notice as the reply to what someone wrote at `address`."""
+        reply = replace(notice, priority="reply", address=address)
+        return self._save(source, _prepared(source, reply), delay=0, closed=False)
+
+    def channels_for(self, notice: Notice) -> list[str]:
+        """The open channel that the notice's address names, or else all that are open.
+
+        A channel may have been switched off since the question, or may write its addresses in a
+        form of its own. It is better that everyone sees such an answer than that nobody does.
+        """
+        channels = [row["name"] for row in self._store.all("SELECT name FROM channels")]
+        addressed = [name for name in channels if notice.address.startswith(f"{name}:")]
+        return addressed or channels
+
+    def _address_of(self, key: str) -> str:
+        content = self._store.value("SELECT content FROM notices WHERE key = ?", (key,))
+        return decode(content).address if content else ""
+
+    def _save(self, source: str, notice: Notice, *, delay: float, closed: bool) -> int:
         with self._store.transaction():
             old = self._store.one("SELECT * FROM notices WHERE key = ?", (notice.key,))
             if old is None:
-                notice_id = self._add(source, notice, content, delay, closed)
+                notice_id = self._add(source, notice, delay, closed)
             else:
                 notice_id = int(old["id"])
-                if (old["content"], old["closed"]) == (content, closed):
+                earlier = decode(old["content"])
+                if notice == earlier and closed == bool(old["closed"]):
                     return notice_id
-                self._revise(notice_id, notice, content, closed)
+                self._revise(notice_id, notice, closed)
+                if notice.address != earlier.address and not closed:
+                    self._queue(notice_id, notice, due=0)
             for button in (button for row in notice.buttons for button in row):
                 self._store.execute(
                     "INSERT OR IGNORE INTO buttons VALUES (?, ?, ?, ?, ?)",
@@ -49,7 +88,7 @@ class Notices:
             self._store.after_commit(self.changed.ring)
         return notice_id
 
-    def _add(self, source: str, notice: Notice, content: str, delay: float, closed: bool) -> int:
+    def _add(self, source: str, notice: Notice, delay: float, closed: bool) -> int:
         now = self._clock()
         notice_id = self._store.insert(
             "notices",
@@ -59,46 +98,41 @@ class Notices:
             not_before=now + delay,
             priority=notice.priority,
             closed=closed,
-            content=content,
+            content=_encode(notice),
         )
         if not closed:
-            self._store.execute(
-                "INSERT INTO deliveries (notice, channel, due, rank) "
-                "SELECT ?, name, ?, ? FROM channels",
-                (notice_id, now + delay if delay else 0, RANKS[notice.priority]),
-            )
-        self._events.emit(
-            "notices",
-            "notice.posted",
-            str(notice_id),
-            conversation=notice.conversation,
-            author=source,
-            priority=notice.priority,
-            title=notice.title,
-        )
+            self._queue(notice_id, notice, due=now + delay if delay else 0)
+        posted = NoticePosted(author=source, priority=notice.priority, title=notice.title)
+        self._events.emit("notices", posted, str(notice_id), conversation=notice.conversation)
         return notice_id
 
-    def _revise(self, notice_id: int, notice: Notice, content: str, closed: bool) -> None:
+    def _queue(self, notice_id: int, notice: Notice, *, due: float) -> None:
+        """Queue it for those of its channels that do not have it yet."""
+        for channel in self.channels_for(notice):
+            self._store.execute(
+                "INSERT OR IGNORE INTO deliveries (notice, channel, due, rank) VALUES (?, ?, ?, ?)",
+                (notice_id, channel, due, RANKS[notice.priority]),
+            )
+
+    def _revise(self, notice_id: int, notice: Notice, closed: bool) -> None:
         self._store.execute(
             "UPDATE notices SET content = ?, closed = ?, revision = revision + 1 WHERE id = ?",
-            (content, closed, notice_id),
+            (_encode(notice), closed, notice_id),
         )
-        rank = CARD_EDIT if notice.priority == "approval" else EDIT
+        # A delivery that still waits keeps its place, and will show the new content. Once the
+        # notice is closed, there is nothing left to wait for.
+        rank = CARD_EDIT_RANK if notice.priority == "approval" else EDIT_RANK
         self._store.execute(
-            "UPDATE deliveries SET due = 0, rank = ? WHERE notice = ? AND due IS NULL",
-            (rank, notice_id),
+            "UPDATE deliveries SET due = 0, rank = ? WHERE notice = ? AND (due IS NULL OR ?)",
+            (rank, notice_id, closed),
         )
-        if closed:
-            self._store.execute(
-                "UPDATE deliveries SET due = 0, rank = ? WHERE notice = ?", (rank, notice_id)
-            )
 
     def close(self, key: str) -> None:
         """Leave a notice as it is where it was sent, and send it nowhere else."""
         with self._store.transaction():
             row = self._store.one("SELECT * FROM notices WHERE key = ? AND NOT closed", (key,))
             if row:
-                self._revise(row["id"], decode(row["content"]), row["content"], closed=True)
+                self._revise(row["id"], decode(row["content"]), closed=True)
                 self._store.after_commit(self.changed.ring)
 
     def get(self, notice_id: int) -> Notice | None:
@@ -118,10 +152,18 @@ class Notices:
         )
         return [(row["id"], row["created"], decode(row["content"])) for row in rows]
 
+    def open_cards(self) -> dict[int, str]:
+        """By id, the key of each card that still waits for a decision. The oldest is first."""
+        rows = self._store.all(
+            "SELECT id, key FROM notices WHERE priority = 'approval' AND NOT closed ORDER BY id"
+        )
+        return {row["id"]: row["key"] for row in rows}
+
     def depths(self) -> dict[str, int]:
         """By channel, how many messages and edits wait to go out."""
         waiting = "SELECT count(*) FROM deliveries WHERE channel = name AND due IS NOT NULL"
-        return dict(map(tuple, self._store.all(f"SELECT name, ({waiting}) FROM channels")))
+        rows = self._store.all(f"SELECT name, ({waiting}) AS depth FROM channels")
+        return {row["name"]: row["depth"] for row in rows}
 
     def send_at(self, key: str, moment: float | None) -> None:
         """Move the first sending of a notice. None goes back to the time that it was posted for."""
@@ -138,21 +180,25 @@ class Notices:
         with self._store.transaction():
             self._store.execute(
                 "UPDATE deliveries SET due = 0 FROM notices "
-                "WHERE notice = notices.id AND due = not_before AND due > ? AND rank = 0",
-                (now,),
+                "WHERE notice = notices.id AND due = not_before AND due > ? AND rank = ?",
+                (now, RANKS["approval"]),
             )
             self._store.after_commit(self.changed.ring)
 
     def send_again(self, key: str, *, silent: bool = False) -> None:
         """Send a new copy of a notice. The earlier copies keep working."""
+        rank = RANKS["reply" if silent else "approval"]
         with self._store.transaction():
+            row = self._store.one("SELECT id, content FROM notices WHERE key = ?", (key,))
+            if row is None:
+                return
             self._store.execute("UPDATE notices SET rings = rings + 1 WHERE key = ?", (key,))
-            self._store.execute(
-                "INSERT INTO deliveries (notice, channel, due, rank) "
-                "SELECT id, name, 0, ? FROM notices, channels WHERE key = ? "
-                "ON CONFLICT DO UPDATE SET due = 0, rank = excluded.rank",
-                (RANKS["reply" if silent else "approval"], key),
-            )
+            for channel in self.channels_for(decode(row["content"])):
+                self._store.execute(
+                    "INSERT INTO deliveries (notice, channel, due, rank) VALUES (?, ?, 0, ?) "
+                    "ON CONFLICT DO UPDATE SET due = 0, rank = excluded.rank",
+                    (row["id"], channel, rank),
+                )
             self._store.after_commit(self.changed.ring)
 
     def incident(
@@ -165,25 +211,30 @@ class Notices:
         priority: Priority = "important",
     ) -> None:
         """Report a fault, unless the same one is reported already."""
-        key, mark = f"incident:{source}:{name}", fingerprint(title, text)
+        key = _incident_key(source, name)
+        mark = fingerprint(title, text)
         if self._store.get(key) == mark:
             return
         log.warning(title, source=source, cause=text)
         with self._store.transaction():
             self._store.put(key, mark)
-            self._events.emit(source, f"{source}.problem", name, title=title, cause=text)
+            self._events.emit(source, Problem(title=title, cause=text), name)
             self.post(source, Notice(title=title, text=text, priority=priority))
 
     def recovered(self, source: str, name: str, title: str = "") -> None:
         """End an incident, if there is one. With a title, the owner is told."""
-        key = f"incident:{source}:{name}"
+        key = _incident_key(source, name)
         if self._store.get(key) is None:
             return
         with self._store.transaction():
             self._store.put(key, None)
-            self._events.emit(source, f"{source}.recovered", name)
+            self._events.emit(source, Recovered(), name)
             if title:
                 self.post(source, Notice(title=title))
+
+
+def _incident_key(source: str, name: str) -> str:
+    return f"incident:{source}:{name}"
 
 
 def _prepared(source: str, notice: Notice) -> Notice:
@@ -205,6 +256,10 @@ def _prepared(source: str, notice: Notice) -> Notice:
         buttons=tuple(tuple(map(bound, row)) for row in notice.buttons if row),
         on_reply=notice.on_reply and bound(notice.on_reply),
     )
+
+
+def _encode(notice: Notice) -> str:
+    return json.dumps(asdict(notice))
 
 
 def decode(content: str) -> Notice:

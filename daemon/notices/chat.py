@@ -5,8 +5,8 @@ marks an update as handled in that same transaction makes it take effect exactly
 """
 
 import inspect
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import dataclass
 
 from daemon.base.errors import Refusal
 from daemon.base.log import logger
@@ -29,8 +29,17 @@ class Command:
 
 
 class Chat:
+    """The buttons and commands that every chat offers, and the way from a chat to their handlers.
+
+    The core and plug-ins add handlers. A chat bridge calls `press`, `reply`, `say` and `command`
+    once it has checked that the person may decide. `by` names that person, and `address` is where
+    they wrote, so that the answer goes back there.
+    """
+
     def __init__(self, store: Store, notices: Notices, write_to_agent: WriteToAgent) -> None:
-        self._store, self._notices, self._write_to_agent = store, notices, write_to_agent
+        self._store = store
+        self._notices = notices
+        self._write_to_agent = write_to_agent
         self._actions: dict[tuple[str, str], ActionHandler] = {}
         self._commands: dict[str, Command] = {}
 
@@ -51,6 +60,7 @@ class Chat:
         return {name: command.help for name, command in self._commands.items()}
 
     def notice_of(self, token: str) -> int | None:
+        """The id of the notice that has this button."""
         found: int | None = self._store.value(
             "SELECT notice FROM buttons WHERE token = ?", (token,)
         )
@@ -81,7 +91,9 @@ class Chat:
         """Pass the owner's words to an agent. They get a receipt."""
         self._write_to_agent(conversation, text, by)
 
-    def command(self, name: str, command: ChatCommand, address: str = "") -> Awaitable[None] | None:
+    def command(
+        self, name: str, command: ChatCommand, address: str = ""
+    ) -> Coroutine[None, None, None] | None:
         """Run a chat command. A slow one hands back the rest of its work, to await afterwards."""
         known = self._commands.get(name)
         if known is None:
@@ -119,4 +131,4 @@ class Chat:
     def _answer(self, source: str, answer: Answer, address: str) -> None:
         if answer:
             notice = Notice(title="", text=answer) if isinstance(answer, str) else answer
-            self._notices.post(source, replace(notice, priority="reply", address=address))
+            self._notices.answer(source, notice, address)

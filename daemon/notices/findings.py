@@ -34,6 +34,16 @@ class Entry:
     buttons: Sequence[dict[str, str]]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Burst:
+    """The findings of one priority that came close together. It is stored, to outlast a restart."""
+
+    began: float
+    key: str  # of its summary
+    count: int = 0
+    entries: Sequence[Entry] = ()  # the first `MOST_LISTED`
+
+
 def announce(
     store: Store, notices: Notices, now: float, sentinel: str, found: Sequence[Notice]
 ) -> None:
@@ -41,32 +51,37 @@ def announce(
     # Each priority has bursts of its own: an edit of a silent summary would make no sound.
     for priority in dict.fromkeys(notice.priority for notice in found):
         alike = [replace(n, key=FINDING + new_id(16)) for n in found if n.priority == priority]
-        fact = f"findings:{priority}"
-        burst: dict[str, Any] = store.get(fact)
-        if not (burst and 0 <= now - burst["began"] < BURST):
-            burst = {"began": now, "key": FINDING + new_id(16), "count": 0, "entries": []}
-        earlier = [Entry(**entry) for entry in burst["entries"]]
-        entries = earlier + [_entry(sentinel, n) for n in alike[: MOST_LISTED - len(earlier)]]
-        count = burst["count"] + len(alike)
-        store.put(fact, burst | {"count": count, "entries": list(map(asdict, entries))})
-        if count <= MOST_ALONE:
+        store_key = f"findings:{priority}"
+        before = _current_burst(store.get(store_key), now)
+        listed = [_entry(sentinel, n) for n in alike[: MOST_LISTED - len(before.entries)]]
+        burst = replace(before, count=before.count + len(alike), entries=[*before.entries, *listed])
+        store.put(store_key, asdict(burst))
+        if burst.count <= MOST_ALONE:
             for notice in alike:
                 notices.post(sentinel, replace(notice, buttons=(_votes(sentinel), *notice.buttons)))
-            continue
-        for entry in earlier[:MOST_ALONE]:
-            notices.close(entry.key)
-        notices.post(sentinel, _summary(burst["key"], priority, entries, count))
+        else:
+            for entry in before.entries[:MOST_ALONE]:
+                notices.close(entry.key)
+            notices.post(sentinel, _summary(burst, priority))
+
+
+def _current_burst(stored: dict[str, Any] | None, now: float) -> Burst:
+    """The stored burst while it lasts, and otherwise a new one."""
+    if stored and 0 <= now - stored["began"] < BURST:
+        entries = [Entry(**entry) for entry in stored["entries"]]
+        return replace(Burst(**stored), entries=entries)
+    return Burst(began=now, key=FINDING + new_id(16))
 
 
 def _entry(sentinel: str, notice: Notice) -> Entry:
     buttons = (replace(b, plugin=b.plugin or sentinel) for row in notice.buttons for b in row)
     return Entry(
-        sentinel,
-        notice.key,
-        excerpt(" ".join(notice.title.split()), 300),
-        excerpt(" ".join(notice.text.split()), 300),
-        notice.conversation,
-        list(map(asdict, buttons)),
+        sentinel=sentinel,
+        key=notice.key,
+        title=excerpt(" ".join(notice.title.split()), 300),
+        text=excerpt(" ".join(notice.text.split()), 300),
+        conversation=notice.conversation,
+        buttons=[asdict(button) for button in buttons],
     )
 
 
@@ -77,7 +92,8 @@ def _votes(sentinel: str, suffix: str = "") -> tuple[Button, ...]:
     )
 
 
-def _summary(key: str, priority: Priority, entries: Sequence[Entry], count: int) -> Notice:
+def _summary(burst: Burst, priority: Priority) -> Notice:
+    entries = burst.entries
     sentinels = list(dict.fromkeys(entry.sentinel for entry in entries))
     conversations = {entry.conversation for entry in entries}
     votes = [_votes(name, f": {name}" if len(sentinels) > 1 else "") for name in sentinels]
@@ -86,10 +102,10 @@ def _summary(key: str, priority: Priority, entries: Sequence[Entry], count: int)
         for number, entry in enumerate(entries, 1)
         for button in entry.buttons
     ]
-    unlisted = count - len(entries)
+    unlisted = burst.count - len(entries)
     return Notice(
-        key=key,
-        title=f"{count} findings from {', '.join(sentinels)}",
+        key=burst.key,
+        title=f"{burst.count} findings from {', '.join(sentinels)}",
         text=_listing(entries),
         footer=f"And {unlisted} more: see `nightdesk tail --sentinels`." if unlisted else "",
         priority=priority,

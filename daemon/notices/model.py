@@ -36,7 +36,7 @@ class Notice:
     on_reply: Button | None = None  # where a typed reply goes; else to the conversation's inbox
     conversation: str | None = None
     key: str = ""  # posting again under the same key edits the message in place
-    address: str = ""  # for a reply: the channel's own name for where the question came from
+    address: str = ""  # for a reply: "CHANNEL:PLACE", where the question came from
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +46,7 @@ class Delivery:
     id: int  # the notice's
     notice: Notice
     revision: int
-    ring: int
+    ring: int  # how many new messages have been asked for: 1, and one more for each reminder
     fresh: bool  # send a new message. Otherwise edit every copy sent so far
     silent: bool
 
@@ -55,7 +55,7 @@ class Delivery:
 class Press:
     """A button was pressed, or a notice was replied to with `text`."""
 
-    id: str
+    id: str  # the button's
     by: str
     text: str = ""
     notice_key: str = ""
@@ -63,6 +63,8 @@ class Press:
 
 @dataclass(frozen=True, kw_only=True)
 class ChatCommand:
+    """Someone typed "/NAME ARGUMENTS" in a chat."""
+
     arguments: str
     by: str
-    sent: float
+    sent: float  # when it was typed, which may be long before it arrives

@@ -2,34 +2,50 @@
 
 from daemon.base.clock import Clock
 from daemon.config.model import Live
-from daemon.notices.board import EDIT, RANKS, Notices, decode
+from daemon.notices.board import EDIT_RANK, RANKS, Notices, decode
 from daemon.notices.model import Delivery, Priority
 from daemon.notices.timing import BURST, burst_kind, is_silent, quiet_until
 from daemon.store.database import Row, Store
 
 CATCH_UP = 600.0  # a channel that is new also gets the notices of this many seconds before
+_QUIET_RECHECK = 60.0  # how often to look whether the quiet hours are over
 
 
 class Outbox:
+    """What one channel has yet to show, most urgent first.
+
+    It decides the order, holds routine notices back in quiet hours, and says which messages make
+    a sound. A delivery stays queued, also across a restart, until the channel calls `done`.
+    """
+
     def __init__(
         self, channel: str, store: Store, notices: Notices, live: Live, clock: Clock
     ) -> None:
-        self._channel, self._store, self._notices = channel, store, notices
-        self._live, self._clock = live, clock
+        self._channel = channel
+        self._store = store
+        self._notices = notices
+        self._live = live
+        self._clock = clock
         self._burst_ends: dict[str, float] = {}
 
     def open(self) -> None:
+        """Have notices queued for this channel, also while it is down, until `close`."""
         with self._store.transaction():
             added = self._store.execute(
                 "INSERT OR IGNORE INTO channels VALUES (?)", (self._channel,)
             )
-            if not added.rowcount:
+            if added.rowcount:
+                self._catch_up()
+            else:
                 self._retry_postponed_cards()
-                return
-            for row in self._store.all(
-                "SELECT * FROM notices WHERE NOT closed AND (priority = 'approval' OR created > ?)",
-                (self._clock() - CATCH_UP,),
-            ):
+
+    def _catch_up(self) -> None:
+        rows = self._store.all(
+            "SELECT * FROM notices WHERE NOT closed AND (priority = 'approval' OR created > ?)",
+            (self._clock() - CATCH_UP,),
+        )
+        for row in rows:
+            if self._channel in self._notices.channels_for(decode(row["content"])):
                 self._store.execute(
                     "INSERT INTO deliveries (notice, channel, due, rank) VALUES (?, ?, ?, ?) "
                     "ON CONFLICT DO NOTHING",
@@ -53,12 +69,14 @@ class Outbox:
     async def next(self) -> Delivery:
         """Wait for the most urgent piece of work. It stays queued until `done` is called."""
         while True:
-            now, core = self._clock(), self._live.core
+            now = self._clock()
+            core = self._live.core
             quiet = quiet_until(now, core.notices.quiet_hours, core.zone) is not None
+            last_rank = EDIT_RANK if quiet else RANKS["routine"]
             row = self._store.one(
                 "SELECT * FROM deliveries JOIN notices ON notices.id = notice WHERE channel = ? "
                 "AND due IS NOT NULL AND due <= ? AND rank <= ? ORDER BY rank, due, notice LIMIT 1",
-                (self._channel, now, EDIT if quiet else RANKS["routine"]),
+                (self._channel, now, last_rank),
             )
             if row is not None:
                 return self._delivery(row, now, quiet)
@@ -66,12 +84,13 @@ class Outbox:
                 "SELECT min(due) FROM deliveries WHERE channel = ? AND due IS NOT NULL AND due > ?",
                 (self._channel, now),
             )
-            await self._notices.changed.wait(soonest or (now + 60 if quiet else None))
+            await self._notices.changed.wait(soonest or (now + _QUIET_RECHECK if quiet else None))
 
     def _delivery(self, row: Row, now: float, quiet: bool) -> Delivery:
         notice = decode(row["content"])
         in_burst = 0 < self._burst_ends.get(burst_kind(notice), 0) - now <= BURST
         settings = self._live.core.notices
+        # A card that the owner asked to see again has the rank of a reply, and is as silent.
         priority: Priority = "reply" if row["rank"] == RANKS["reply"] else row["priority"]
         return Delivery(
             id=row["id"],
@@ -84,10 +103,17 @@ class Outbox:
 
     def done(self, delivery: Delivery) -> None:
         """Call this in the transaction that stores where the message went."""
+        # If the notice changed while the message was on its way, the delivery is due again.
         self._store.execute(
-            "UPDATE deliveries SET rung = ?1, due = iif(revision = ?2 AND rings = ?1, NULL, 0) "
-            "FROM notices WHERE notices.id = notice AND notice = ?3 AND channel = ?4",
-            (delivery.ring, delivery.revision, delivery.id, self._channel),
+            "UPDATE deliveries SET rung = :ring, "
+            "due = iif(revision = :revision AND rings = :ring, NULL, 0) "
+            "FROM notices WHERE notices.id = notice AND notice = :id AND channel = :channel",
+            {
+                "ring": delivery.ring,
+                "revision": delivery.revision,
+                "id": delivery.id,
+                "channel": self._channel,
+            },
         )
         if delivery.fresh and not delivery.silent and (kind := burst_kind(delivery.notice)):
             self._burst_ends[kind] = self._clock() + BURST

@@ -19,12 +19,13 @@ def quiet_until(now: float, hours: tuple[time, time] | None, zone: tzinfo) -> fl
         return None
     start, end = hours
     local = datetime.fromtimestamp(now, zone).time()
-    inside = start <= local < end if start <= end else not end <= local < start
+    spans_midnight = start > end
+    inside = (local >= start or local < end) if spans_midnight else start <= local < end
     return next_time_of_day(now, end, zone) if inside else None
 
 
 def burst_kind(notice: Notice) -> str:
-    """NoticeSettings of one kind share a buzz. Empty for one that always has its own."""
+    """Notices of one kind share a buzz. Empty for one that always has its own."""
     if notice.priority == "approval":
         return "approval"
     return "finding" if notice.key.startswith(FINDING) else ""

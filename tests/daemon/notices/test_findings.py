@@ -27,7 +27,8 @@ async def sent(outbox):
 
 
 async def test_many_at_once_are_one_message_whose_buttons_work(bench):
-    outbox, limit = sentinel(bench, "phone").outbox(), sentinel(bench, "limit")
+    outbox = sentinel(bench, "phone").outbox()
+    limit = sentinel(bench, "limit")
     limit.action("go", lambda press: f"went on with {press.id}")
     nudge(sentinel(bench, "stall"), finding("first", text="make\ntest"))
     nudge(limit, *(finding(f"c{n}", buttons=(Button("Go", "go", f"c{n}"),)) for n in range(99)))
@@ -41,7 +42,8 @@ async def test_many_at_once_are_one_message_whose_buttons_work(bench):
 
 
 async def test_a_burst_has_one_sound_which_silences_nothing_else(bench):
-    outbox, stall = sentinel(bench, "phone").outbox(), sentinel(bench, "stall")
+    outbox = sentinel(bench, "phone").outbox()
+    stall = sentinel(bench, "stall")
     messages = []
     for name in "abcde":
         nudge(stall, finding(name))
@@ -65,7 +67,7 @@ def test_five_stalled_agents_buzz_the_phone_once(desk, phone):
     desk.use_telegram(phone).start()
     for number in range(5):
         Agent(desk, f"s{number}").send("UserPromptSubmit", prompt="Go")
-    time.sleep(1)
+    time.sleep(1)  # so that all five have stalled by the sentinel's first look
     desk.reconfigure(flags={"stall": "on"}, stall={"after": "1s"})
     summary = shown(phone, "5 findings from stall")
     drained(desk, phone)
