@@ -11,7 +11,7 @@ from daemon.plugin import ConfigError, Context
 __all__ = ["Settings", "setup"]
 
 
-async def setup(context: Context) -> None:
+async def setup(context: Context[Settings]) -> None:
     if not context.settings.token:
         raise ConfigError("telegram.token is not set; `nightdesk init` asks for one")
     # Telegram Passport's ciphers and httpx's own command line would hold 9 MiB for nothing.

@@ -1,18 +1,17 @@
-"""Joins the parts and starts them. Nothing here waits for the network."""
+"""Joins the parts into one channel and starts it. Nothing here waits for the network."""
 
 import asyncio
 import contextlib
 from functools import partial
 
-from telegram import Bot
-
 from bridges.telegram.api import Json, connect
 from bridges.telegram.chats import Chats
 from bridges.telegram.health import Health
 from bridges.telegram.incoming import Incoming
+from bridges.telegram.kinds import GroupMigrated
 from bridges.telegram.menu import Menu
 from bridges.telegram.message_sync import MessageSync
-from bridges.telegram.pairing import Relay
+from bridges.telegram.pairing import PairingRelay
 from bridges.telegram.polling import poll
 from bridges.telegram.records import Records
 from bridges.telegram.refusals import Refusals
@@ -20,71 +19,103 @@ from bridges.telegram.routing import Router
 from bridges.telegram.sending import Sender
 from bridges.telegram.settings import Settings
 from bridges.telegram.topics import Topics
-from daemon.notices.channel import ChannelProbe
-from daemon.plugin import Channel, Context, Event, Reason
+from daemon.notices.channel import ChatChannel, OwnerChat
+from daemon.plugin import ChannelHealth, Context, Event, Outbox, Reason, events
 
-_SWEEP = 6 * 3600.0
-_LAST_SEND = 2.0  # a send that is cut off would be made again after the restart
+_SWEEP_EVERY = 6 * 3600.0
+_LAST_SEND_PATIENCE = 2.0
+
+# Any plug-in may bring commands. This plug-in's own start is the first of these events.
+_MENU_CHANGES = (events.PluginStarted, events.PluginStopped, events.PluginFailed, GroupMigrated)
+_STATE_CHANGES = (
+    events.ConversationStarted,
+    events.ConversationWaiting,
+    events.ConversationResumed,
+    events.ConversationEnded,
+    events.TurnStarted,
+    events.TurnEnded,
+)
 
 
-def start(context: Context) -> None:
-    settings: Settings = context.settings
-    bot, records, health = connect(settings), Records(context), Health(context)
-    sender, relay = Sender(context, health), Relay(context)
-    chats = Chats(context, records)
-    topics = Topics(context, bot, records, chats)
-    router = Router(bot, chats, records, topics, health)
-    courier = MessageSync(context, bot, records, chats, router, Refusals(context, health))
+class TelegramChannel(ChatChannel):
+    """The owner's chat with a bot.
 
-    def refresh(notice: int) -> None:
-        sender.later(("notice", notice), partial(courier.refresh, notice))
+    Outwards, `Sender` takes a delivery from the outbox, `MessageSync` turns it into a message or
+    an edit, and `Router` finds a chat that takes it. Inwards, `poll` fetches updates and `Incoming`
+    acts on them. While nobody is paired it only polls, so that `nightdesk init` hears its code.
+    """
 
-    incoming = Incoming(context, bot, records, chats, refresh)
+    def __init__(self, context: Context[Settings]) -> None:
+        bot = connect(context.settings)
+        records = Records(context)
+        health = Health(context)
+        chats = Chats(context, records)
+        self._settings = context.settings
+        self._bot = bot
+        self._health = health
+        self._chats = chats
+        self._sender = Sender(context, health)
+        self._pairing = PairingRelay(context)
+        self._menu = Menu(context, bot)
+        self._topics = Topics(context, bot, records, chats)
+        self._router = Router(bot, chats, records, self._topics, health)
+        self._messages = MessageSync(
+            context, bot, records, chats, router=self._router, refusals=Refusals(context, health)
+        )
+        self._incoming = Incoming(context, bot, records, chats, refresh=self._refresh_copies)
 
-    async def handle(update: Json) -> None:
-        if not relay.takes(update):
-            await incoming.handle(update)
+        context.every(_SWEEP_EVERY, records.sweep)
+        context.status_section("telegram", health.section, health.lines)
+        if self._settings.users:
+            context.subscribe(self._update_menus, *_MENU_CHANGES)
+            if self._settings.topics:
+                context.subscribe(self._update_topic, *_STATE_CHANGES)
 
-    tasks = [context.spawn(poll(bot, int(settings.poll), health, handle))]
-    if settings.users:
-        tasks.append(context.spawn(sender.run(courier.deliver)))
-        _follow_commands(context, bot, chats, sender)
-        probe: ChannelProbe = router
-        context.provide(ChannelProbe, "telegram", probe)
-        if settings.topics:
-            _follow_conversations(context, topics, sender)
+    async def send_notices(self, outbox: Outbox) -> None:
+        if self._settings.users:
+            await self._sender.run(outbox, self._messages.deliver)
 
-    async def stop(_: Reason) -> None:
+    async def listen(self) -> None:
+        await poll(self._bot, int(self._settings.poll), self._health, self._handle)
+
+    def owner_chat(self) -> OwnerChat | None:
+        """By the id in the config, which stays good when the group has been given another."""
+        chat = self._settings.main_chat
+        return None if chat is None else OwnerChat(id=chat, is_group=chat < 0)
+
+    def health(self) -> ChannelHealth:
+        return self._health.summary()
+
+    async def probe(self) -> ChannelHealth:
+        return await self._router.probe() if self._settings.users else self.health()
+
+    async def stop(self, tasks: list[asyncio.Task[None]], _: Reason) -> None:
+        # Let a send finish: one that is cut off would be made again after the restart.
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(sender.busy.acquire(), _LAST_SEND)
+            await asyncio.wait_for(self._sender.busy.acquire(), _LAST_SEND_PATIENCE)
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)
-        await bot.request.shutdown()
+        await self._bot.request.shutdown()
 
-    context.on_unload(stop)
-    context.every(_SWEEP, records.sweep)
-    context.status_section("telegram", health.section, health.lines)
-    channel: Channel = health
-    context.provide(Channel, "telegram", channel)
+    async def _handle(self, update: Json) -> None:
+        if not self._pairing.takes(update):
+            await self._incoming.handle(update)
 
+    def _refresh_copies(self, notice_id: int) -> None:
+        self._sender.later(("notice", notice_id), partial(self._messages.refresh, notice_id))
 
-def _follow_commands(context: Context, bot: Bot, chats: Chats, sender: Sender) -> None:
-    menu = Menu(context, bot)
+    def _update_menus(self, _: Event) -> None:
+        for chat in self._chats.all:
+            self._sender.later(("menu", chat), partial(self._menu.update, chat))
 
-    def changed(_: Event) -> None:
-        for chat in chats.all:
-            sender.later(("menu", chat), partial(menu.update, chat))
-
-    # This plug-in's own start is the first of these.
-    context.subscribe(
-        changed, "plugin.started", "plugin.stopped", "plugin.failed", "telegram.migrated"
-    )
+    def _update_topic(self, event: Event) -> None:
+        if conversation := event.subject:
+            show_status = partial(self._topics.show_status, conversation)
+            self._sender.later(("status", conversation), show_status)
 
 
-def _follow_conversations(context: Context, topics: Topics, sender: Sender) -> None:
-    def moved(event: Event) -> None:
-        if event.source == "conversations" and event.after and event.subject:
-            sender.later(("status", event.subject), partial(topics.show_status, event.subject))
-
-    context.subscribe(moved)
+def start(context: Context[Settings]) -> None:
+    channel = TelegramChannel(context)
+    tasks = channel.start(context)
+    context.on_unload(partial(channel.stop, tasks))

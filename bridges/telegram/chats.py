@@ -2,22 +2,26 @@
 
 from telegram import Message
 
+from bridges.telegram.kinds import GroupMigrated
 from bridges.telegram.records import Records
 from bridges.telegram.settings import Settings
 from daemon.plugin import Context, Notice
 
 
 class Chats:
-    def __init__(self, context: Context, records: Records) -> None:
-        self._context, self._records = context, records
-        self._settings: Settings = context.settings
+    """Knows the main chat by its present id, and which chats may stand in for it."""
+
+    def __init__(self, context: Context[Settings], records: Records) -> None:
+        self._context = context
+        self._records = records
+        self._settings = context.settings
         self._configured = self._settings.main_chat or 0
-        self._moved = f"telegram:moved:{self._configured}"
+        self._new_id_key = f"telegram:moved:{self._configured}"
 
     @property
     def main(self) -> int:
         """Where notices go."""
-        return int(self._context.store.get(self._moved) or self._configured)
+        return int(self._context.store.get(self._new_id_key) or self._configured)
 
     @property
     def all(self) -> list[int]:
@@ -25,7 +29,7 @@ class Chats:
         return list(dict.fromkeys((self.main, *self._settings.users)))
 
     def hears(self, chat: int) -> bool:
-        """What was written just before a move still bears the old id."""
+        """The configured id still counts after a move: what was written just before bears it."""
         return chat in self._settings.chats or chat == self.main
 
     def note_move(self, message: Message) -> None:
@@ -37,11 +41,12 @@ class Chats:
 
     def follow(self, old: int, new: int) -> bool:
         """Call this in a transaction. True if the main chat has moved by it."""
-        if old != self.main or old > 0 or new in (old, self._configured):
+        is_our_group = old == self.main and old < 0
+        if not is_our_group or new in (old, self._configured):
             return False
         context = self._context
-        context.store.put(self._moved, new)
-        context.emit("telegram.migrated", "chat", str(old), str(new))
+        context.store.put(self._new_id_key, new)
+        context.emit(GroupMigrated(), "chat", str(old), str(new))
         text = f"nightdesk has followed it. You may set `chat = {new}` under [telegram]."
         context.notify(Notice(title="The group has become a supergroup", text=text))
         self.resend_cards(old)
@@ -49,5 +54,7 @@ class Chats:
 
     def resend_cards(self, lost_chat: int) -> None:
         """Send the open cards again that were only in a chat which is of no use any more."""
-        for key in self._records.cards_only_in(lost_chat):
-            self._context.notices.send_again(key, silent=True)
+        notices = self._context.notices
+        for notice_id, key in notices.open_cards().items():
+            if {copy.chat for copy in self._records.copies(notice_id)} == {lost_chat}:
+                notices.send_again(key, silent=True)

@@ -6,7 +6,8 @@ from typing import Any
 
 from telegram.error import ChatMigrated, TelegramError
 
-from bridges.telegram.api import CONFLICT, UNPAIRED, WEBHOOK, Trouble, connect, diagnose
+from bridges.telegram.api import connect
+from bridges.telegram.errors import CONFLICT, UNPAIRED, WEBHOOK, Trouble, diagnose
 from bridges.telegram.settings import Settings
 from daemon.plugin import Check, Client, Local, Refusal
 
@@ -15,8 +16,8 @@ NAME = "telegram"
 
 def checks(local: Local) -> Iterator[Check]:
     settings: Settings = local.settings(NAME)
-    seen = daemon_view(local)
-    if not (settings.token or seen):
+    status = bridge_status(local)
+    if not (settings.token or status):
         yield Check(NAME, "no bot is set up", "`nightdesk init` pairs your phone", optional=True)
         return
     if local.config().core.flags.get(NAME, "on") != "on":
@@ -27,11 +28,11 @@ def checks(local: Local) -> Iterator[Check]:
     if settings.users and settings.chat not in (None, settings.main_chat):
         detail = f"`chat` is {settings.chat}, who is not listed, so cards go to the first user"
         yield Check(NAME, detail, "add that id to `users`, or remove `chat`")
-    if seen and not any(check.fix for check in found):
-        yield _polling(seen)
+    if status and not any(check.fix for check in found):
+        yield _polling(status)
 
 
-def daemon_view(local: Local) -> dict[str, Any]:
+def bridge_status(local: Local) -> dict[str, Any]:
     """The bridge's section of the status; empty if it, or the daemon, is not running."""
     try:
         return dict(Client.owner(local.home).get("/status").get(NAME, {}))
@@ -39,17 +40,18 @@ def daemon_view(local: Local) -> dict[str, Any]:
         return {}
 
 
-def _polling(seen: dict[str, Any]) -> Check:
-    if seen["problem"]:
-        passing = seen["state"] in ("connecting", "limited")
-        return Check(NAME, seen["problem"], seen["fix"], optional=passing)
-    if seen["contested"]:
+def _polling(status: dict[str, Any]) -> Check:
+    if status["problem"]:
+        passing = status["state"] in ("connecting", "limited")
+        return Check(NAME, status["problem"], status["fix"], optional=passing)
+    if status["contested"]:
         return Check(NAME, f"a moment ago, {CONFLICT.detail}", CONFLICT.fix, optional=True)
-    return Check(NAME, f"the daemon last completed a poll at {seen['lastPoll']}")
+    return Check(NAME, f"the daemon last completed a poll at {status['lastPoll']}")
 
 
 async def _ask_telegram(settings: Settings) -> list[Check]:
-    bot, found = connect(settings), []
+    bot = connect(settings)
+    found = []
     try:
         me = await bot.get_me()
         found.append(Check(NAME, f"the token is that of @{me.username}"))

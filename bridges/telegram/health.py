@@ -5,21 +5,26 @@ import math
 import sqlite3
 from typing import Any, Literal, get_args
 
-from bridges.telegram.api import CONFLICT, UNPAIRED, Trouble
+from bridges.telegram.errors import CONFLICT, UNPAIRED, Trouble
+from bridges.telegram.kinds import HealthChanged
+from bridges.telegram.settings import Settings
 from daemon.base.clock import iso
 from daemon.base.text import span
 from daemon.plugin import ChannelHealth, Context
 
-# send: whether messages leave at all. chat: whether the main chat takes them, or a private one
-# stands in. message: whether one was refused everywhere.
-Way = Literal["poll", "send", "chat", "message"]
+# What can fail on its own:
+#   poll     updates do not arrive
+#   send     no message leaves
+#   chat     the main chat takes no message, though a private one may stand in
+#   message  one message was refused everywhere
+Part = Literal["poll", "send", "chat", "message"]
 
 # Two pollers win by turns, so one good poll does not show that the other has gone.
 CONFLICT_OVER = 120.0
 
-# The states that need the owner, and the way whose success ends each. An outage is not among
+# The states that need the owner, and the part whose success ends each. An outage is not among
 # them: word of it could only arrive once it is over.
-_INCIDENTS: dict[str, tuple[Way, str]] = {
+_INCIDENTS: dict[str, tuple[Part, str]] = {
     "conflict": ("poll", "Another program polls this Telegram bot"),
     "webhook": ("poll", "A webhook takes this Telegram bot's updates"),
     "unauthorized": ("poll", "Telegram rejected the bot token"),
@@ -28,43 +33,54 @@ _INCIDENTS: dict[str, tuple[Way, str]] = {
 _CONNECTING = Trouble("connecting", "no poll has completed yet", "wait a moment")
 
 
+def _state(trouble: Trouble | None) -> str:
+    return trouble.state if trouble else "ok"
+
+
 class Health:
-    def __init__(self, context: Context) -> None:
-        self._context, self._outbox = context, context.outbox()
-        self._troubles: dict[Way, Trouble | None] = dict.fromkeys(get_args(Way))
+    """Keeps the present trouble of each part, and tells the owner of those that need them.
+
+    It also works while the database is locked or full: only the event or the notice is lost.
+    """
+
+    def __init__(self, context: Context[Settings]) -> None:
+        self._context = context
+        self._outbox = context.outbox()
+        self._troubles: dict[Part, Trouble | None] = dict.fromkeys(get_args(Part))
         self._troubles["poll"] = _CONNECTING
         self._last_poll: float | None = None
         self._last_conflict = -math.inf
         self.username = ""
 
-    def worked(self, way: Way) -> None:
-        if way == "poll":
+    def worked(self, part: Part) -> None:
+        if part == "poll":
             self._last_poll = self._context.now()
         with contextlib.suppress(sqlite3.OperationalError):
-            self._set(way, None)
+            self._set(part, None)
             for state, (ended_by, _) in _INCIDENTS.items():
-                if ended_by == way and not (state == "conflict" and self._contested()):
+                if ended_by == part and not (state == "conflict" and self._contested()):
                     self._context.recovered(state, "Telegram works again")
 
-    def failed(self, way: Way, trouble: Trouble, pause: float | None = None) -> None:
+    def failed(self, part: Part, trouble: Trouble, pause: float | None = None) -> None:
         if trouble == CONFLICT:
             self._last_conflict = self._context.now()
-        known = self._troubles[way]
+        known = self._troubles[part]
         if known is None or known.state != trouble.state or trouble.state == "limited":
-            self._context.log.warning(trouble.detail, during=way, retry_in=pause)
+            self._context.log.warning(trouble.detail, during=part, retry_in=pause)
         with contextlib.suppress(sqlite3.OperationalError):
-            self._set(way, trouble)
+            self._set(part, trouble)
             if trouble.state in _INCIDENTS:
-                self._context.incident(trouble.state, _INCIDENTS[trouble.state][1], str(trouble))
+                _, title = _INCIDENTS[trouble.state]
+                self._context.incident(trouble.state, title, str(trouble))
 
-    def health(self) -> ChannelHealth:
+    def summary(self) -> ChannelHealth:
         trouble = self._trouble()
         return ChannelHealth(reachable=trouble is None, detail=str(trouble or ""))
 
     def section(self) -> dict[str, Any]:
         trouble = self._trouble()
         return {
-            "state": trouble.state if trouble else "ok",
+            "state": _state(trouble),
             "problem": trouble.detail if trouble else "",
             "fix": trouble.fix if trouble else "",
             "bot": self.username,
@@ -75,17 +91,19 @@ class Health:
         }
 
     def lines(self) -> list[str]:
-        now, trouble = self._context.now(), self._trouble()
-        parts = [str(trouble) if trouble else f"connected as @{self.username}."]
+        now = self._context.now()
+        trouble = self._trouble()
+        sentences = [str(trouble) if trouble else f"connected as @{self.username}."]
         if self._last_poll:
-            parts.append(f"Last poll {span(max(now - self._last_poll, 0))} ago.")
+            sentences.append(f"Last poll {span(max(now - self._last_poll, 0))} ago.")
         if self._contested() and trouble != CONFLICT:
-            parts.append(f"Another program polled it {span(now - self._last_conflict)} ago.")
+            sentences.append(f"Another program polled it {span(now - self._last_conflict)} ago.")
         if queued := self._outbox.depth():
-            parts.append(f"{queued} queued.")
-        return [f"Telegram: {' '.join(parts)}"]
+            sentences.append(f"{queued} queued.")
+        return [f"Telegram: {' '.join(sentences)}"]
 
     def _trouble(self) -> Trouble | None:
+        """The gravest. A failed send counts only while something still waits to be sent."""
         unpaired = None if self._context.settings.users else UNPAIRED
         sending = self._troubles["send"] if self._outbox.depth() else None
         troubles = self._troubles
@@ -94,9 +112,10 @@ class Health:
     def _contested(self) -> bool:
         return 0 <= self._context.now() - self._last_conflict < CONFLICT_OVER
 
-    def _set(self, way: Way, trouble: Trouble | None) -> None:
-        before, after = (t.state if t else "ok" for t in (self._troubles[way], trouble))
-        self._troubles[way] = trouble
+    def _set(self, part: Part, trouble: Trouble | None) -> None:
+        before = _state(self._troubles[part])
+        after = _state(trouble)
+        self._troubles[part] = trouble
         if before != after:
             cause = trouble.detail if trouble else ""
-            self._context.emit("telegram.health", way, before, after, cause=cause)
+            self._context.emit(HealthChanged(cause=cause), part, before, after)

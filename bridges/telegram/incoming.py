@@ -10,32 +10,43 @@ from telegram.error import TelegramError
 
 from bridges.telegram.api import Json
 from bridges.telegram.chats import Chats
+from bridges.telegram.kinds import StrangerIgnored, UpdateSkipped
 from bridges.telegram.markup import cut
-from bridges.telegram.place import Place
+from bridges.telegram.place import MAIN_CHAT_ADDRESS, Place
 from bridges.telegram.records import Copy, Records
 from bridges.telegram.settings import Settings
 from daemon.base.text import fingerprint
 from daemon.plugin import ChatCommand, Context, Notice, Refusal
 
-_COMMAND = re.compile(r"/(\w+)(?:@(\w+))?(?:\s+(.*))?", re.DOTALL)
+_COMMAND = re.compile(r"/(?P<name>\w+)(?:@(?P<bot>\w+))?(?:\s+(?P<arguments>.*))?", re.DOTALL)
 _LONGEST_ANSWER = 200
 _STRANGERS_LOGGED = 100
 _FAILED = "nightdesk failed at this, and nothing was changed. See the daemon's log."
 
 
 class Incoming:
+    """Checks who sent an update, and passes it to the core's `Chat`.
+
+    An update's mark and its effect are one transaction. Whatever needs the network, such as the
+    answer to a tap, waits for the commit.
+    """
+
     def __init__(
         self,
-        context: Context,
+        context: Context[Settings],
         bot: Bot,
         records: Records,
         chats: Chats,
         refresh: Callable[[int], object],
     ) -> None:
         self._chats = chats
-        self._context, self._bot, self._records, self._refresh = context, bot, records, refresh
-        self._settings: Settings = context.settings
-        self._chat, self._store = context.chat, context.store
+        self._context = context
+        self._bot = bot
+        self._records = records
+        self._refresh = refresh
+        self._settings = context.settings
+        self._chat = context.chat
+        self._store = context.store
         self._strangers: set[int] = set()
 
     async def handle(self, raw: Json) -> None:
@@ -56,26 +67,25 @@ class Incoming:
                 with self._store.savepoint():
                     self._act(update, f"telegram:{user.id}")
         except sqlite3.OperationalError:
-            raise
+            raise  # `commit` tries again
         except Exception as error:
             self._context.log.exception("an update could not be handled")
-            cause = type(error).__name__
-            self._context.emit("telegram.skipped", str(raw["update_id"]), cause=cause)
+            self._context.emit(UpdateSkipped(cause=type(error).__name__), str(raw["update_id"]))
             if update:
-                self._tell(_FAILED)
+                self._tell(_FAILED, MAIN_CHAT_ADDRESS)
 
     def _turn_away(self, user: int, tap: CallbackQuery | None) -> None:
         if tap:
             self._answer(tap, "You are not among those who may decide.")
         if user not in self._strangers and len(self._strangers) < _STRANGERS_LOGGED:
             self._strangers.add(user)
-            self._context.emit("telegram.ignored", str(user))
+            self._context.emit(StrangerIgnored(), str(user))
 
     def _act(self, update: Update, by: str) -> None:
         self._context.outbox().heard()
         if tap := update.callback_query:
             if tap.message:
-                self._learn(tap.message.chat.id, tap.message.message_id, tap.data)
+                self._note_copy(tap.message.chat.id, tap.message.message_id, tap.data)
             self._answer(tap, self._chat.press(tap.data or "", by))
         elif (message := update.message) and self._chats.hears(message.chat_id):
             try:
@@ -84,18 +94,21 @@ class Incoming:
                 self._tell(str(refusal), Place.of(message).address)
 
     def _read(self, message: Message, by: str) -> None:
-        place, text = Place.of(message), (message.text or "").strip()
+        place = Place.of(message)
+        text = (message.text or "").strip()
         notice = self._replied_to(message)
         conversation = self._records.conversation_in(place.chat, place.thread)
         is_for_agent = notice is not None or conversation is not None
         if typed := _COMMAND.fullmatch(text):
-            name, addressee = typed[1].lower(), typed[2]
+            name = typed["name"].lower()
+            addressee = typed["bot"]
             if addressee and addressee.lower() != self._bot.username.lower():
                 return
             name = "help" if name == "start" else name
-            if name in self._chat.commands() or not is_for_agent:  # not so "/tmp is full"
+            # Words for an agent may look like an unknown command, as "/tmp is full" does.
+            if name in self._chat.commands() or not is_for_agent:
                 sent = message.date.timestamp()
-                command = ChatCommand(arguments=typed[3] or "", by=by, sent=sent)
+                command = ChatCommand(arguments=typed["arguments"] or "", by=by, sent=sent)
                 if rest := self._chat.command(name, command, place.address):
                     self._afterwards(lambda: rest)
                 return
@@ -112,23 +125,27 @@ class Incoming:
             self._tell("To reach an agent, reply to a message about it. See /help.", place.address)
 
     def _replied_to(self, message: Message) -> int | None:
+        """The id of the notice that this message answers, if it answers one."""
         earlier = message.reply_to_message
         if not (earlier and earlier.from_user and earlier.from_user.id == self._settings.bot_id):
             return None
         if earlier.reply_markup:
             token = earlier.reply_markup.inline_keyboard[0][0].callback_data
-            self._learn(message.chat_id, earlier.message_id, str(token))
+            self._note_copy(message.chat_id, earlier.message_id, str(token))
         return self._records.notice_at(message.chat_id, earlier.message_id)
 
-    def _learn(self, chat: int, message: int, token: str | None) -> None:
-        """A send whose answer was lost leaves a copy that only its buttons give away."""
+    def _note_copy(self, chat: int, message: int, token: str | None) -> None:
+        """Record a message as a copy of the notice that has this button, and bring it up to date.
+
+        If the answer to a send was lost, this is the first that the bridge hears of that message.
+        """
         notice = self._chat.notice_of(token or "")
         if notice is not None:
             if self._records.notice_at(chat, message) is None:
                 self._records.save_copy(Copy(chat, message, notice))
             self._store.after_commit(lambda: self._refresh(notice))
 
-    def _tell(self, text: str, address: str = "") -> None:
+    def _tell(self, text: str, address: str) -> None:
         self._context.notify(Notice(title="", text=text, priority="reply", address=address))
 
     def _answer(self, tap: CallbackQuery, text: str) -> None:

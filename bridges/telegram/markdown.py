@@ -26,7 +26,9 @@ def _letters(text: str) -> str:
 
 
 def _blocks(tokens: list[Token]) -> Iterator[Run]:
-    gap, lead, depth = "", "", 0
+    gap = ""  # the line breaks that are owed before the next block
+    lead = ""  # the bullets and quote marks that it begins with
+    depth = 0  # of nested lists
     heading = False
     for token in tokens:
         match token.type:
@@ -42,29 +44,37 @@ def _blocks(tokens: list[Token]) -> Iterator[Run]:
             case "inline":
                 yield gap + lead, ""
                 yield from _inline(token.children or [], "b" if heading else "")
-                gap, lead = "\n", ""
+                gap = "\n"
+                lead = ""
             case "fence" | "code_block":
                 yield gap + lead, ""
                 if token.info:
                     yield f"{token.info}\n", "i"
                 yield token.content.rstrip("\n"), "pre"
-                gap, lead = "\n", ""
-        if token.level == 0 and token.nesting <= 0 and gap:
+                gap = "\n"
+                lead = ""
+        ends_outer_block = token.level == 0 and token.nesting <= 0
+        if ends_outer_block and gap:
             gap = "\n\n"
 
 
 def _inline(tokens: list[Token], base: Style) -> Iterator[Run]:
     opened: list[tuple[Style, bool]] = [(base, False)]  # with whether its marks stay in the text
-    text = ""
+    text = ""  # of the token before
     for token in tokens:
-        style = opened[-1][0]
+        style, marks_stay = opened[-1]
         if token.nesting > 0:
             # The marks in __init__.py and src/*.py are not emphasis.
-            literal = token.markup.startswith("_") or text[-1:].strip(" \n(") != ""
-            opened.append((style if literal else "b" if token.tag == "strong" else "i", literal))
-            text = token.markup if literal else ""
+            within_word = text[-1:].strip(" \n(") != ""
+            if token.markup.startswith("_") or within_word:
+                opened.append((style, True))
+                text = token.markup
+            else:
+                opened.append(("b" if token.tag == "strong" else "i", False))
+                text = ""
         elif token.nesting < 0:
-            text = token.markup if opened.pop()[1] else ""
+            opened.pop()
+            text = token.markup if marks_stay else ""
         else:
             text = "\n" if token.type.endswith("break") else token.content
         yield text, "code" if token.type == "code_inline" else style

@@ -8,7 +8,7 @@ from typing import Literal
 
 # "own" is text of nightdesk's own that stays tappable.
 Style = Literal["", "own", "b", "i", "code", "pre"]
-Run = tuple[str, Style]
+Run = tuple[str, Style]  # a stretch of text in one style
 
 MOST_ENTITIES = 100  # Telegram ignores any more, which would make links tappable again
 
@@ -25,7 +25,8 @@ def cut(text: str, limit: int) -> str:
     """At most `limit` units, ending in an ellipsis if anything is left out."""
     if units(text[: limit + 1]) <= limit:
         return text
-    return text[:limit].encode("utf-16-le")[: 2 * limit - 2].decode("utf-16-le", "ignore") + "…"
+    kept = text[:limit].encode("utf-16-le")[: 2 * (limit - 1)]
+    return kept.decode("utf-16-le", "ignore") + "…"  # "ignore" drops half of an emoji
 
 
 def plain(runs: Iterable[Run]) -> str:

@@ -15,8 +15,8 @@ from telegram import (
 )
 from telegram.error import BadRequest, TelegramError
 
-from bridges.telegram.api import chat_is_closed, is_final, says, topic_is_closed
 from bridges.telegram.chats import Chats
+from bridges.telegram.errors import chat_is_closed, is_final, says, topic_is_closed
 from bridges.telegram.place import Place
 from bridges.telegram.records import Copy, Records
 from bridges.telegram.refusals import Refusals
@@ -32,7 +32,11 @@ T = TypeVar("T")
 
 
 class MessageSync:
-    """A TelegramError that leaves it is worth waiting out. The retry skips what was done."""
+    """Makes the messages in Telegram show what a notice says now.
+
+    A TelegramError that it lets through is a passing one, so the caller waits and tries again.
+    Each file and edit is recorded as it succeeds, and the next try skips it.
+    """
 
     def __init__(
         self,
@@ -43,8 +47,12 @@ class MessageSync:
         router: Router,
         refusals: Refusals,
     ) -> None:
-        self._context, self._bot, self._records = context, bot, records
-        self._chats, self._router, self._refusals = chats, router, refusals
+        self._context = context
+        self._bot = bot
+        self._records = records
+        self._chats = chats
+        self._router = router
+        self._refusals = refusals
 
     async def deliver(self, delivery: Delivery) -> bool:
         """True if Telegram took something: a card that was closed unsent needs no call."""
@@ -63,7 +71,7 @@ class MessageSync:
             await self._edit_all(notice_id, await asyncio.to_thread(render, notice))
 
     async def _deliver(self, delivery: Delivery) -> bool:
-        notice, copy = delivery.notice, None
+        notice = delivery.notice
         message = await asyncio.to_thread(render, notice)
 
         async def send(place: Place) -> Copy:
@@ -71,8 +79,9 @@ class MessageSync:
 
         # Also before a new copy: the notice may have been revised since the earlier ones.
         edited = await self._in_either_form(notice, message, partial(self._edit_all, delivery.id))
-        if delivery.fresh or (message.keys and not self._copies(delivery.id)):
-            copy = await self._router.send(notice, send)
+        # If every copy is gone, its buttons would be out of reach without a new message.
+        needs_message = delivery.fresh or (message.keys and not self._copies(delivery.id))
+        copy = await self._router.send(notice, send) if needs_message else None
         got_through = edited or copy is not None
 
         def done() -> None:
@@ -87,6 +96,7 @@ class MessageSync:
     async def _in_either_form(
         self, notice: Notice, message: Rendered, attempt: Callable[[Rendered], Awaitable[T]]
     ) -> T:
+        """Try it as a message. If Telegram refuses that, try it as a file."""
         try:
             return await attempt(message)
         except TelegramError as error:
@@ -97,6 +107,7 @@ class MessageSync:
 
     async def _send(self, place: Place, delivery: Delivery, message: Rendered) -> Copy:
         file = await self._attach(place, delivery.id, message, delivery.ring)
+        reply_to_file = ReplyParameters(file, allow_sending_without_reply=True) if file else None
         sent = await self._bot.send_message(
             place.chat,
             message.html,
@@ -105,9 +116,7 @@ class MessageSync:
             reply_markup=_keyboard(message),
             disable_notification=delivery.silent,
             message_thread_id=place.thread,
-            reply_parameters=ReplyParameters(file, allow_sending_without_reply=True)
-            if file
-            else None,
+            reply_parameters=reply_to_file,
         )
         return Copy(place.chat, sent.message_id, delivery.id, shown=message.mark)
 
@@ -117,7 +126,8 @@ class MessageSync:
         """The file goes first, so that no button is ever there without it."""
         if not message.attachment:
             return None
-        mark = f"{message.file_mark}:{ring or ''}"  # an edit takes that of any ring
+        # Each new message has a file of its own. An edit gives no ring, so any of them will do.
+        mark = f"{message.file_mark}:{ring or ''}"
         for file in self._records.copies(notice, "file"):
             if file.chat == place.chat and file.shown.startswith(mark):
                 return file.message
@@ -132,7 +142,7 @@ class MessageSync:
             message_thread_id=place.thread,
             read_timeout=_UPLOAD_PATIENCE,
         )
-        file = Copy(place.chat, sent.message_id, notice, "file", mark)
+        file = Copy(place.chat, sent.message_id, notice, kind="file", shown=mark)
         await self._records.commit(lambda: self._records.save_copy(file))
         return file.message
 
@@ -158,7 +168,7 @@ class MessageSync:
                 reply_markup=_keyboard(message),
             )
         except TelegramError as error:
-            # Waiting for a chat to open holds nothing up only if there is no other.
+            # Give up on a closed chat if there is another: waiting would hold up its messages.
             lost = topic_is_closed(error) or (chat_is_closed(error) and len(self._chats.all) > 1)
             if lost or says(error, "message to edit not found", "can't be edited"):
                 record = self._records.forget_copy

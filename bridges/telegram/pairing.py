@@ -29,12 +29,24 @@ class Heard(Model):
     updates: list[dict[str, Any]]
 
 
-class Relay:
+class PairingRelay:
+    """Sets aside the updates that carry the code which `init` has named, until it fetches them."""
+
     def __init__(self, context: Context) -> None:
-        self._code, self._until = "", 0.0
+        self._code = ""
+        self._until = 0.0
         self._heard: list[dict[str, Any]] = []
-        summary = "For `nightdesk init`: the updates that have carried this one-time code"
-        context.route(Route("POST", PATH, self._listen, "owner", summary, Listen, Heard))
+        context.route(
+            Route(
+                "POST",
+                PATH,
+                self._listen,
+                "owner",
+                summary="For `nightdesk init`: the updates that have carried this one-time code",
+                body=Listen,
+                reply=Heard,
+            )
+        )
 
     def takes(self, update: dict[str, Any]) -> bool:
         taken = time.monotonic() < self._until and carries(update, self._code)
@@ -45,5 +57,7 @@ class Relay:
     async def _listen(self, request: Request) -> Heard:
         code = (await request.body(Listen)).code
         heard = self._heard if code == self._code else []
-        self._code, self._until, self._heard = code, time.monotonic() + _LEASE, []
+        self._code = code
+        self._until = time.monotonic() + _LEASE
+        self._heard = []
         return Heard(updates=heard)

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from telegram import Message
 
+# The core queues a reply for the channel whose name its address begins with.
+MAIN_CHAT_ADDRESS = "telegram:"
+
 
 @dataclass(frozen=True)
 class Place:
@@ -17,7 +20,7 @@ class Place:
 
     @classmethod
     def at(cls, address: str) -> "Place | None":
-        """None for a notice that has no address, or one of another channel."""
+        """None if the address is empty, another channel's, or `MAIN_CHAT_ADDRESS`."""
         match address.split(":"):
             case ["telegram", chat, thread]:
                 return cls(int(chat), int(thread) or None)

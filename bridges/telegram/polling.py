@@ -6,7 +6,8 @@ from collections.abc import Awaitable, Callable
 from telegram import Bot
 from telegram.error import Conflict, TelegramError
 
-from bridges.telegram.api import Json, diagnose, fetch_updates, pause_after
+from bridges.telegram.api import Json, fetch_updates
+from bridges.telegram.errors import diagnose, pause_after
 from bridges.telegram.health import Health
 
 _AFTER_CONFLICT = 5  # long enough for a rival that is still there to cut in
@@ -16,7 +17,9 @@ async def poll(
     bot: Bot, longest: int, health: Health, handle: Callable[[Json], Awaitable[None]]
 ) -> None:
     offset: int | None = None
-    failures = seconds = 0  # the first poll, and one after a failure, shows at once how things are
+    failures = 0
+    # The first poll, and one after a failure, does not wait: it is to show at once how things are.
+    seconds = 0
     while True:
         try:
             health.username = health.username or (await bot.get_me()).username or ""
@@ -29,7 +32,9 @@ async def poll(
             await asyncio.sleep(pause)
             continue
         # A confirmed offset is not sent again: after a quiet week, ids restart at random.
-        offset, failures, seconds = None, 0, longest
+        offset = None
+        failures = 0
+        seconds = longest
         health.worked("poll")
         for update in updates:
             await handle(update)

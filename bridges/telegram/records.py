@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
+from bridges.telegram.settings import Settings
 from daemon.plugin import Context
 
 T = TypeVar("T")
@@ -44,17 +45,23 @@ class Copy:
 
 @dataclass(frozen=True)
 class Topic:
+    """The thread in which one conversation's notices appear."""
+
     chat: int
     conversation: str
     thread: int
     message: int | None = None  # its status message
-    shown: str = ""
+    shown: str = ""  # a fingerprint of what that says
 
 
 class Records:
-    def __init__(self, context: Context) -> None:
+    """The bridge's own tables. Copies and topics are kept by bot: another bot cannot use them."""
+
+    def __init__(self, context: Context[Settings]) -> None:
         context.migrate(_TABLES)
-        self._context, self._store, self._bot = context, context.store, context.settings.bot_id
+        self._context = context
+        self._store = context.store
+        self._bot_id = context.settings.bot_id
 
     async def commit(self, work: Callable[[], T], *, durable: bool = False) -> T:
         """Wait out a full or locked database: giving up would lose a tap or double a message."""
@@ -80,24 +87,14 @@ class Records:
         rows = self._store.all(
             "SELECT chat, message, notice, kind, shown FROM telegram_copies "
             "INDEXED BY telegram_copies_by_notice WHERE notice = ? AND bot = ? AND kind = ?",
-            (notice, self._bot, kind),
+            (notice, self._bot_id, kind),
         )
         return [Copy(*row) for row in rows]
-
-    def cards_only_in(self, chat: int) -> list[str]:
-        """The keys of the open cards that have copies, and all of them there."""
-        rows = self._store.all(
-            "SELECT key FROM telegram_copies JOIN notices ON notices.id = notice "
-            "WHERE bot = ? AND kind = 'text' AND priority = 'approval' AND NOT closed "
-            "GROUP BY notice HAVING min(chat = ?)",
-            (self._bot, chat),
-        )
-        return [row["key"] for row in rows]
 
     def notice_at(self, chat: int, message: int) -> int | None:
         notice: int | None = self._store.value(
             "SELECT notice FROM telegram_copies WHERE bot = ? AND chat = ? AND message = ?",
-            (self._bot, chat, message),
+            (self._bot_id, chat, message),
         )
         return notice
 
@@ -118,14 +115,14 @@ class Records:
         row = self._store.one(
             "SELECT chat, conversation, thread, message, shown FROM telegram_topics "
             "WHERE bot = ? AND chat = ? AND conversation = ?",
-            (self._bot, chat, conversation),
+            (self._bot_id, chat, conversation),
         )
         return Topic(*row) if row else None
 
     def conversation_in(self, chat: int, thread: int | None) -> str | None:
         conversation: str | None = self._store.value(
             "SELECT conversation FROM telegram_topics WHERE bot = ? AND chat = ? AND thread = ?",
-            (self._bot, chat, thread),
+            (self._bot_id, chat, thread),
         )
         return conversation
 
@@ -139,7 +136,7 @@ class Records:
     def forget_topic(self, chat: int, thread: int) -> None:
         self._store.execute(
             "DELETE FROM telegram_topics WHERE bot = ? AND chat = ? AND thread = ?",
-            (self._bot, chat, thread),
+            (self._bot_id, chat, thread),
         )
 
     async def sweep(self) -> None:
@@ -152,4 +149,4 @@ class Records:
         await self.commit(delete)
 
     def _row(self, record: Copy | Topic) -> dict[str, object]:
-        return {**vars(record), "bot": self._bot, "touched": self._context.now()}
+        return {**vars(record), "bot": self._bot_id, "touched": self._context.now()}

@@ -4,14 +4,17 @@ A plan or a long file takes tens of milliseconds, so the daemon renders in a thr
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from bridges.telegram.markup import MOST_ENTITIES, Run, cut, entities, inert, plain, to_html, units
 from daemon.base.text import fingerprint
 from daemon.plugin import Notice
 
 LONGEST = 4096
-_TITLE, _FOOTER = 400, 1200
+_LONGEST_TITLE = 400
+_LONGEST_FOOTER = 1200
+_LINE_BREAKS = 8  # between the parts of a message
+_COMMAND = re.compile(r"(?<!\S)(/[a-z_]+)(?!\S)")
 _CUT = "✂️ Shortened. The whole text is in the attached file; read that first."
 _REFUSED = "Telegram would not show this as a message. It is in the attached file; read that first."
 _SUFFIXES = {"diff": "diff", "markdown": "md"}
@@ -19,6 +22,8 @@ _SUFFIXES = {"diff": "diff", "markdown": "md"}
 
 @dataclass
 class Rendered:
+    """A message that is ready to be sent: its text, its buttons, and its file if it has one."""
+
     html: str
     keys: tuple[tuple[tuple[str, str], ...], ...]  # rows of (label, token)
     attachment: str = ""
@@ -33,31 +38,43 @@ class Rendered:
 
 
 def render(notice: Notice) -> Rendered:
-    parts = [notice.title, notice.text, notice.block, notice.footer]
-    title, text, block, footer = parts
-    frame = 8  # the line breaks between the parts
-    mark = attachment = ""
-    if sum(units(part[: LONGEST + 1]) for part in parts) > LONGEST - frame:
-        mark, title, footer = _CUT, cut(title, _TITLE), cut(footer, _FOOTER)
-        room = LONGEST - frame - units(title + mark + footer)
-        text = cut(text, room - min(units(block[:room]), room // 2))
-        block = cut(block, max(room - units(text), 1))
-        only_block = (title, text, footer) == (notice.title, notice.text, notice.footer)
-        attachment = notice.block if only_block else _whole(notice, footer != notice.footer)
+    parts = (notice.title, notice.text, notice.block, notice.footer)
+    if sum(units(part[: LONGEST + 1]) for part in parts) <= LONGEST - _LINE_BREAKS:
+        runs = _layout(notice)
+        attachment = ""
+    else:
+        short = _shortened(notice)
+        runs = _layout(short, remark=_CUT)
+        only_block_is_cut = replace(short, block=notice.block) == notice
+        if only_block_is_cut:
+            attachment = notice.block
+        else:
+            attachment = _whole(notice, with_footer=short.footer != notice.footer)
     return Rendered(
-        to_html(_layout(title, text, block, mark, footer, notice.language), notice.language),
-        _keys(notice),
-        attachment,
-        f"whole.{_SUFFIXES.get(notice.language, 'txt')}",
+        html=to_html(runs, notice.language),
+        keys=_keys(notice),
+        attachment=attachment,
+        filename=f"whole.{_SUFFIXES.get(notice.language, 'txt')}",
     )
 
 
 def render_as_file(notice: Notice) -> Rendered:
     """The second try, for a message that Telegram has refused."""
-    return Rendered(_REFUSED, _keys(notice), _whole(notice, True))
+    return Rendered(_REFUSED, _keys(notice), _whole(notice, with_footer=True))
 
 
-def _whole(notice: Notice, with_footer: bool) -> str:
+def _shortened(notice: Notice) -> Notice:
+    """Cut to fit one message. The block gets half of the room, and what the text leaves over."""
+    title = cut(notice.title, _LONGEST_TITLE)
+    footer = cut(notice.footer, _LONGEST_FOOTER)
+    room = LONGEST - _LINE_BREAKS - units(title + _CUT + footer)
+    kept_for_block = min(units(notice.block[:room]), room // 2)
+    text = cut(notice.text, room - kept_for_block)
+    block = cut(notice.block, max(room - units(text), 1))
+    return replace(notice, title=title, text=text, block=block, footer=footer)
+
+
+def _whole(notice: Notice, *, with_footer: bool) -> str:
     footer = notice.footer if with_footer else ""
     return "\n\n".join(filter(None, (notice.title, notice.text, notice.block, footer)))
 
@@ -66,24 +83,32 @@ def _keys(notice: Notice) -> tuple[tuple[tuple[str, str], ...], ...]:
     return tuple(tuple((b.label.strip() or "…", b.token) for b in row) for row in notice.buttons)
 
 
-def _layout(title: str, text: str, block: str, mark: str, footer: str, language: str) -> list[Run]:
+def _layout(notice: Notice, remark: str = "") -> list[Run]:
     """The richest form that stays within Telegram's limits."""
-    bodies: list[list[Run]] = [[(block, "pre")]]
-    if language == "markdown":
+    bodies: list[list[Run]] = [[(notice.block, "pre")]]
+    if notice.language == "markdown":
         from bridges.telegram.markdown import styled  # most daemons never see a plan
 
-        rich = styled(block)
-        bodies[:0] = [rich, [(part, "" if style in ("b", "i") else style) for part, style in rich]]
-    ending: list[Run] = [
+        rich = styled(notice.block)
+        plainer: list[Run] = [(part, "" if style in ("b", "i") else style) for part, style in rich]
+        bodies = [rich, plainer, *bodies]
+    # Every second part of the split is a command. In the footer alone, those stay tappable.
+    footer: list[Run] = [
         (part, "own" if index % 2 else "")
-        for index, part in enumerate(re.split(r"(?<!\S)(/[a-z_]+)(?!\S)", footer))
+        for index, part in enumerate(_COMMAND.split(notice.footer))
     ]
     for body in bodies:
-        runs = inert(_joined([(title, "b")], [(text, "")], body, [(mark, "i")], ending))
+        runs = inert(
+            _joined([(notice.title, "b")], [(notice.text, "")], body, [(remark, "i")], footer)
+        )
         if entities(runs) <= MOST_ENTITIES and units(plain(runs)) <= LONGEST:
             return runs
     return _joined(
-        [(title, "code")], [(text, "code")], bodies[-1], [(mark, "i")], [(footer, "code")]
+        [(notice.title, "code")],
+        [(notice.text, "code")],
+        [(notice.block, "pre")],
+        [(remark, "i")],
+        [(notice.footer, "code")],
     )
 
 

@@ -1,4 +1,4 @@
-"""The one line of outgoing calls: the outbox in its order, and cosmetics when it is empty."""
+"""The order of outgoing calls: the outbox first, and chores when it is empty."""
 
 import asyncio
 import time
@@ -6,9 +6,10 @@ from collections.abc import Awaitable, Callable
 
 from telegram.error import TelegramError
 
-from bridges.telegram.api import chat_is_closed, diagnose, is_final, pause_after
+from bridges.telegram.errors import chat_is_closed, diagnose, is_final, pause_after
 from bridges.telegram.health import Health
-from daemon.plugin import Context, Delivery
+from bridges.telegram.settings import Settings
+from daemon.plugin import Context, Delivery, Outbox
 
 Chore = Callable[[], Awaitable[object]]
 
@@ -17,24 +18,33 @@ GROUP_CHORE_GAP = 6.0  # half of the 20 messages a minute that a group may get
 
 
 class Sender:
-    def __init__(self, context: Context, health: Health) -> None:
-        self._context, self._outbox, self._health = context, context.outbox(), health
-        self._gap = GROUP_CHORE_GAP if (context.settings.main_chat or 0) < 0 else CHORE_GAP
+    """Makes one call at a time, and waits when Telegram fails or asks for a pause.
+
+    A chore is a call that nobody waits for, such as a new menu. Chores are spaced out, so that they
+    never use up the rate limit that a card needs.
+    """
+
+    def __init__(self, context: Context[Settings], health: Health) -> None:
+        self._context = context
+        self._health = health
+        in_group = (context.settings.main_chat or 0) < 0
+        self._gap = GROUP_CHORE_GAP if in_group else CHORE_GAP
         self._chores: dict[object, Chore] = {}
         self._chores_at = time.monotonic() + CHORE_GAP
-        self._failures = self._chore_failures = 0
-        self._idle: asyncio.Timeout | None = None
-        self.busy = asyncio.Lock()
+        self._failures = 0
+        self._chore_failures = 0
+        self._idle: asyncio.Timeout | None = None  # ends the present wait for the outbox
+        self.busy = asyncio.Lock()  # held while a delivery is on its way
 
     def later(self, key: object, chore: Chore) -> None:
-        """Queue a call that nobody waits for. It replaces one with the same key."""
+        """Queue a chore. It replaces one with the same key."""
         self._chores[key] = chore
         if self._idle and not self._idle.expired():
             self._idle.reschedule(self._chores_at)
 
-    async def run(self, deliver: Callable[[Delivery], Awaitable[bool]]) -> None:
+    async def run(self, outbox: Outbox, deliver: Callable[[Delivery], Awaitable[bool]]) -> None:
         while True:
-            delivery = await self._next()
+            delivery = await self._next(outbox)
             if delivery is None:
                 await self._do_chore()
                 continue
@@ -52,11 +62,11 @@ class Sender:
                     self._health.worked("send")
                 await asyncio.sleep(0)  # a long run of closed cards must not hold up the daemon
 
-    async def _next(self) -> Delivery | None:
+    async def _next(self, outbox: Outbox) -> Delivery | None:
         """None when a chore is due and the outbox has nothing."""
         try:
             async with asyncio.timeout_at(self._chores_at if self._chores else None) as self._idle:
-                return await self._outbox.next()
+                return await outbox.next()
         except TimeoutError:
             return None
         finally:
@@ -64,7 +74,8 @@ class Sender:
 
     async def _do_chore(self) -> None:
         key = next(iter(self._chores))
-        chore, pause = self._chores.pop(key), self._gap
+        chore = self._chores.pop(key)
+        pause = self._gap
         try:
             await chore()
             self._chore_failures = 0

@@ -6,12 +6,13 @@ from dataclasses import replace
 from telegram import Bot
 from telegram.error import BadRequest, RetryAfter, TelegramError
 
-from bridges.telegram.api import diagnose, pause_after, says, topic_is_closed
 from bridges.telegram.chats import Chats
+from bridges.telegram.errors import diagnose, pause_after, says, topic_is_closed
 from bridges.telegram.markup import cut
 from bridges.telegram.place import Place
 from bridges.telegram.records import Records, Topic
 from bridges.telegram.render import render
+from bridges.telegram.settings import Settings
 from daemon.base.text import fingerprint, visible
 from daemon.plugin import Context, Conversation, NotFound, Notice, excerpt
 
@@ -31,8 +32,14 @@ def status_html(who: Conversation) -> str:
 
 
 class Topics:
-    def __init__(self, context: Context, bot: Bot, records: Records, chats: Chats) -> None:
-        self._context, self._bot, self._records = context, bot, records
+    """Opens topics as they are needed, and stops trying for a while when Telegram refuses."""
+
+    def __init__(
+        self, context: Context[Settings], bot: Bot, records: Records, chats: Chats
+    ) -> None:
+        self._context = context
+        self._bot = bot
+        self._records = records
         self._chats = chats
         self._create_after = 0.0
 
@@ -41,12 +48,12 @@ class Topics:
         if not (conversation and self._context.settings.topics):
             return None
         try:
-            topic = await self._topic(self._context.conversations.get(conversation))
+            topic = await self._find_or_create(self._context.conversations.get(conversation))
         except (TelegramError, NotFound):
             return None
         return topic.thread if topic else None
 
-    async def lost(self, place: Place) -> None:
+    async def forget(self, place: Place) -> None:
         await self._records.commit(
             lambda: self._records.forget_topic(place.chat, place.thread or 0)
         )
@@ -56,20 +63,21 @@ class Topics:
             who = self._context.conversations.get(conversation)
         except NotFound:
             return
-        topic, html = await self._topic(who), status_html(who)
+        topic = await self._find_or_create(who)
+        html = status_html(who)
         if topic is None or topic.shown == fingerprint(html):
             return
         try:
-            message = await self._write(topic, html)
+            message = await self._write_status(topic, html)
         except BadRequest as error:
             if not topic_is_closed(error):
                 raise
-            await self.lost(Place(topic.chat, topic.thread))
+            await self.forget(Place(topic.chat, topic.thread))
         else:
             shown = replace(topic, message=message, shown=fingerprint(html))
             await self._records.commit(lambda: self._records.save_topic(shown))
 
-    async def _write(self, topic: Topic, html: str) -> int:
+    async def _write_status(self, topic: Topic, html: str) -> int:
         if topic.message:
             try:
                 await self._bot.edit_message_text(
@@ -90,7 +98,7 @@ class Topics:
         )
         return sent.message_id
 
-    async def _topic(self, who: Conversation) -> Topic | None:
+    async def _find_or_create(self, who: Conversation) -> Topic | None:
         chat = self._chats.main
         known = self._records.topic(chat, who.id)
         if known or who.state == "ended" or time.monotonic() < self._create_after:

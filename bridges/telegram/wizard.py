@@ -10,16 +10,9 @@ from collections.abc import AsyncIterator
 from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup
 from telegram.error import NetworkError, RetryAfter, TelegramError
 
-from bridges.telegram.api import (
-    CONFLICT,
-    WEBHOOK,
-    Json,
-    connect,
-    diagnose,
-    fetch_updates,
-    pause_after,
-)
-from bridges.telegram.doctor import daemon_view
+from bridges.telegram.api import Json, connect, fetch_updates
+from bridges.telegram.doctor import bridge_status
+from bridges.telegram.errors import CONFLICT, WEBHOOK, diagnose, pause_after
 from bridges.telegram.pairing import PATH, carries
 from bridges.telegram.settings import Settings, check_token
 from daemon.base.text import span
@@ -30,6 +23,7 @@ from daemon.plugin import Client, Invalid, Local, Refusal
 CODE_LIFE = 600.0
 TAP_PATIENCE = 60.0
 _ASK_AGAIN = 0.5
+_MOST_FAILURES = 5
 
 
 def pair(local: Local) -> None:
@@ -61,14 +55,15 @@ def _ask_token(settings: Settings) -> str:
 
 
 async def _pair(local: Local, settings: Settings) -> None:
-    bot, code = connect(settings), f"{secrets.randbelow(9 * 10**7) + 10**7}"
+    bot = connect(settings)
+    code = str(secrets.choice(range(10**7, 10**8)))  # eight digits
     try:
         name = (await bot.get_me()).username
         if (await bot.get_webhook_info()).url:
             raise Refusal(str(WEBHOOK))
-        seen = daemon_view(local)
-        ours_polls = seen.get("botId") == settings.bot_id and seen["state"] != "unauthorized"
-        heard = _relayed(local, code) if ours_polls else _polled(bot, settings, code)
+        status = bridge_status(local)
+        daemon_polls = status.get("botId") == settings.bot_id and status["state"] != "unauthorized"
+        heard = _relayed(local, code) if daemon_polls else _polled(bot, settings, code)
         await anext(heard)  # it listens before the code is shown
         say("", f"Send this to @{name} within {span(CODE_LIFE)}:  /start {code}")
         say(f"Or open https://t.me/{name}?start={code} and press Start.")
@@ -115,21 +110,28 @@ async def _wait_for(
 
 async def _polled(bot: Bot, settings: Settings, code: str) -> AsyncIterator[list[Json]]:
     """The updates with the code, poll by poll. What a listed user sent is left for the daemon."""
-    offset, seconds, failures, holding = None, 0, 0, False
+    offset = None
+    seconds = 0
+    failures = 0
+    holding = False  # an update is the daemon's, so neither it nor a later one may be confirmed
     while True:
         try:
-            updates, failures = await fetch_updates(bot, offset, seconds), 0
+            updates = await fetch_updates(bot, offset, seconds)
         except (NetworkError, RetryAfter) as error:
-            if (failures := failures + 1) > 5:
+            failures += 1
+            if failures > _MOST_FAILURES:
                 raise
             await asyncio.sleep(pause_after(error, failures))
             continue
+        failures = 0
         for update in updates:
             content = update.get("message") or update.get("callback_query") or {}
             is_listed = content.get("from", {}).get("id") in settings.users
             holding |= is_listed and not carries(update, code)
-            offset = offset if holding else update["update_id"] + 1
+            if not holding:
+                offset = update["update_id"] + 1
         found = [update for update in updates if carries(update, code)]
+        # After the tap, one more poll is made only to confirm it, and need not wait.
         seconds = 0 if any("callback_query" in update for update in found) else 10
         yield found
         if holding:
@@ -137,8 +139,9 @@ async def _polled(bot: Bot, settings: Settings, code: str) -> AsyncIterator[list
 
 
 async def _relayed(local: Local, code: str) -> AsyncIterator[list[Json]]:
+    """The updates with the code, as the running daemon hears them."""
     while True:
-        if daemon_view(local).get("state") == CONFLICT.state:
+        if bridge_status(local).get("state") == CONFLICT.state:
             raise Refusal(str(CONFLICT))
         yield Client.owner(local.home).post(PATH, {"code": code})["updates"]
         await asyncio.sleep(_ASK_AGAIN)

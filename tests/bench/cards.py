@@ -35,12 +35,13 @@ PIECES = {
 
 
 async def longest_turn(work):
-    task, longest = asyncio.ensure_future(work), 0
-    while not task.done():
-        before = time.thread_time()
-        await asyncio.sleep(0.0005)
-        longest = max(longest, time.thread_time() - before)
-    task.result()
+    longest = 0
+    async with asyncio.TaskGroup() as tasks:
+        task = tasks.create_task(work)
+        while not task.done():
+            before = time.thread_time()
+            await asyncio.sleep(0.0005)
+            longest = max(longest, time.thread_time() - before)
     return longest * 1000
 
 

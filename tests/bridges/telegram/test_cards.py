@@ -32,7 +32,10 @@ def test_a_card_is_decided_once_by_tap_reply_command_or_terminal(paired, phone):
     card = card_of(phone, local)
     paired.decide(local, allow=False)
     phone.wait_for(lambda m: m.message_id == card.message_id and not m.labels, timeout=WAIT)
+    assert all("true" in c.params["link_preview_options"] for c in phone.calls("sendMessage"))
 
+
+def test_start_and_words_for_nobody_are_answered_with_help(paired, phone):
     phone.send_text("/start")
     assert shown(phone, "/pause").silent
     phone.send_text("hello?")
@@ -142,7 +145,7 @@ def test_a_question_is_answered_with_several_picks_and_in_words(paired, phone):
     phone.wait_for(lambda m: m.message_id == card.message_id and not m.labels, timeout=WAIT)
 
 
-def test_a_cards_block_is_masked_though_the_board_passes_over_it(paired, phone):
+def test_a_secret_is_masked_in_a_card_and_in_its_file(paired, phone):
     secret = "ghp_" + "a1B2" * 9
     approval = paired.ask(f"make deploy KEY={secret} " + "x" * 5000)
     card = card_of(phone, approval)

@@ -67,7 +67,11 @@ def test_a_refused_message_neither_blocks_the_queue_nor_vanishes(paired, phone):
     paired.ask("make hopeless")
     assert "nightdesk pending" in shown(phone, "Reply_markup_invalid").text
     paired.wait_event("telegram.refused")
+    card_of(phone, paired.ask("make next"))
+    drained(paired, phone)
 
+
+def test_a_card_that_the_owner_deleted_does_not_block_the_queue(paired, phone):
     deleted = paired.ask("make deleted")
     card = card_of(phone, deleted)
     drained(paired, phone)
