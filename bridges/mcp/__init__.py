@@ -1,18 +1,16 @@
-"""Tools for agents. This is the daemon's side; the MCP SDK runs only in `nightdesk mcp`."""
+"""Tools for agents, in two halves.
 
-from typing import Annotated
+`nightdesk mcp` runs beside the agent (command.py, session.py, mail.py), and only it loads the MCP
+SDK. It calls the routes that this plug-in serves in the daemon (routes.py), where the limits are.
+"""
 
-from pydantic import Field
+from bridges.mcp.settings import Settings
+from daemon.plugin import Context
 
-from daemon.plugin import Context, Duration, Table
-
-
-class Settings(Table):
-    wait: Annotated[Duration, Field(le=600)] = 45  # clients commonly give up on a call after 60 s
-    messages_per_hour: int = Field(default=20, ge=0)
+__all__ = ["Settings", "setup"]
 
 
-async def setup(context: Context) -> None:
+async def setup(context: Context[Settings]) -> None:
     from bridges.mcp.routes import serve
 
     serve(context)

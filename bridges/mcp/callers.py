@@ -7,7 +7,17 @@ from typing import Any
 from pydantic import Field
 
 from daemon.conversations.model import find_project
-from daemon.plugin import Call, Context, Conversation, Event, Model, NotFound, Principal, SessionRef
+from daemon.plugin import (
+    Call,
+    Context,
+    Conversation,
+    Event,
+    Model,
+    NotFound,
+    Principal,
+    SessionRef,
+    events,
+)
 
 AGENT = "mcp"
 MOST_OPEN = 200
@@ -25,18 +35,18 @@ class Clues(Model):
     previous: str = Field("", description="The conversation of the server's last call")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class OpenCall:
     """A call to one of our tools that a hook has announced."""
 
     conversation: str
-    number: object
-    native: str
+    id: int | None
+    tool: str  # as the agent spells it, with the server's name
     fingerprint: str
 
     def fits(self, clues: Clues) -> bool:
-        same_input = Call(kind="other", tool=self.native, arguments=clues.arguments).fingerprint
-        return self.native.endswith(f"_{clues.tool}") and self.fingerprint == same_input
+        same_input = Call(kind="other", tool=self.tool, arguments=clues.arguments).fingerprint
+        return self.tool.endswith(f"_{clues.tool}") and self.fingerprint == same_input
 
 
 def choose(
@@ -51,6 +61,7 @@ def choose(
         return next((who for who in live if who.session == clues.stated), None)
     inherited = [who for who in live if who.session == clues.inherited]
     here = [who for who in live if who.id in calling and who.project == project]
+    # From the surest sign to the weakest. The first that fits one conversation alone decides.
     for matches in (
         [who for who in inherited if who.id in calling],
         [who for who in here if who.id == clues.previous],
@@ -69,26 +80,30 @@ def _speaks_for(principal: Principal, who: Conversation) -> bool:
 
 
 class Callers:
-    events = ("call.started", "call.finished", "turn.ended", "conversation.ended")
+    """Follows the calls to our tools that hooks announce, to match each with the call itself."""
+
+    follows = (events.CallStarted, events.CallFinished, events.TurnEnded, events.ConversationEnded)
 
     def __init__(self, context: Context) -> None:
         self._context = context
         self._open: list[OpenCall] = []
 
     def see(self, event: Event) -> None:
-        detail = event.detail
-        if event.event == "call.started":
-            if _OUR_TOOL.fullmatch(detail["tool"]) and detail["way"] != "deny":
-                who = event.conversation or ""
-                call = OpenCall(who, detail["call"], detail["tool"], detail["fingerprint"])
+        conversation = event.conversation or ""
+        if started := event.of(events.CallStarted):
+            if _OUR_TOOL.fullmatch(started.tool) and started.way != "deny":
+                call = OpenCall(
+                    conversation=conversation,
+                    id=started.call,
+                    tool=started.tool,
+                    fingerprint=started.fingerprint,
+                )
                 self._open = [*self._open[-MOST_OPEN:], call]
-        elif self._open:
-            self._open = [
-                call
-                for call in self._open
-                if call.conversation != event.conversation
-                or (event.event == "call.finished" and call.number != detail["call"])
-            ]
+        elif finished := event.of(events.CallFinished):
+            over = (conversation, finished.call)
+            self._open = [call for call in self._open if (call.conversation, call.id) != over]
+        else:
+            self._open = [call for call in self._open if call.conversation != conversation]
 
     def identify(self, clues: Clues, principal: Principal) -> Conversation:
         live = [who for who in self._context.conversations.live() if _speaks_for(principal, who)]
@@ -96,7 +111,7 @@ class Callers:
         project = find_project(clues.cwd, remote=bool(principal.host))
         who = choose(clues, project, live, {call.conversation for call in fitting})
         if who is None:
-            return self._context.reports.started(self._own(principal, clues.own, clues.cwd))
+            return self._context.reports.started(self._servers_own(principal, clues.own, clues.cwd))
         if used := [call for call in fitting if call.conversation == who.id]:
             self._open.remove(used[0])
         return who
@@ -109,11 +124,12 @@ class Callers:
 
     def leave(self, principal: Principal, session: str) -> None:
         """A server has ended, and so has its own conversation, if it had one."""
-        speaker = self._own(principal, session, "")
-        if self._context.conversations.find(speaker):
-            self._context.reports.ended(speaker, "the MCP client has gone")
+        session_ref = self._servers_own(principal, session, "")
+        if self._context.conversations.find(session_ref):
+            self._context.reports.ended(session_ref, "the MCP client has gone")
 
     @staticmethod
-    def _own(principal: Principal, session: str, cwd: str) -> SessionRef:
+    def _servers_own(principal: Principal, session: str, cwd: str) -> SessionRef:
+        """The conversation that a server has for calls that fit no other."""
         agent = principal.name if principal.name != principal.host else ""
         return SessionRef(agent=agent or AGENT, session=session, cwd=cwd, host=principal.host)

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
-from bridges.mcp.session import Session
+from bridges.mcp.session import ToolSession
 from bridges.mcp.tools import TOOLS
 from daemon.plugin import Home, Refusal
 
@@ -58,7 +59,7 @@ def _failure(cause: str) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(type="text", text=cause)], is_error=True)
 
 
-async def _serve(session: Session) -> None:
+async def _serve(session: ToolSession) -> None:
     async def list_tools(*_: object) -> types.ListToolsResult:
         names = await to_thread.run_sync(session.tools)
         return types.ListToolsResult(tools=[_describe(name) for name in names])
@@ -68,11 +69,12 @@ async def _serve(session: Session) -> None:
     ) -> types.CallToolResult:
         if call.name not in TOOLS:
             return _failure(f"there is no tool {call.name!r}")
-        given = (call.name, call.arguments or {}, context.meta or {})
+        work = partial(session.call, call.name, call.arguments or {}, context.meta or {})
         try:
-            return _result(await to_thread.run_sync(session.call, *given, abandon_on_cancel=True))
+            return _result(await to_thread.run_sync(work, abandon_on_cancel=True))
         except Refusal as refusal:
-            if TOOLS[call.name].feature == "telegram":
+            # WrongStack's phone tools fail as MCP errors, and its other tools in their result.
+            if TOOLS[call.name].needs == "chat":
                 return _failure(str(refusal))
             return _result({"ok": False, "error": str(refusal)})
 
@@ -93,7 +95,7 @@ def mcp(*, home: Path | None = None) -> None:
     Args:
         home: nightdesk's home, for an agent that does not pass NIGHTDESK_HOME on.
     """
-    session = Session(Home(home.expanduser().absolute()) if home else Home.locate())
+    session = ToolSession(Home(home.expanduser().absolute()) if home else Home.locate())
 
     def stop(*_: object) -> None:
         session.close()

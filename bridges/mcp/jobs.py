@@ -5,7 +5,7 @@ import re
 from datetime import datetime
 from typing import Any
 
-from bridges.mcp.letters import Letters
+from bridges.mcp import inbox
 from bridges.mcp.tools import CronCancel, CronSchedule, MailInbox, NoInput, WatchStart, WatchStop
 from daemon.base.text import new_id
 from daemon.jobs.model import JobView
@@ -14,7 +14,9 @@ from daemon.plugin import Context, Conversation, Invalid, NotFound, Refusal
 Json = dict[str, Any]
 
 MOST_PATHS = 64
-DEEP, FLAT = "watch-", "flat-watch-"  # a watch's id begins with one of these
+# A watch's id begins with one of these, which is how it is known to be recursive or not.
+DEEP = "watch-"
+FLAT = "flat-watch-"
 
 
 def _pattern(who: Conversation, path: str, recursive: bool) -> str:
@@ -31,6 +33,7 @@ def _pattern(who: Conversation, path: str, recursive: bool) -> str:
 
 
 def _path(pattern: str) -> str:
+    """The reverse of `_pattern`."""
     return re.sub(r"\\(.)", r"\1", pattern.removeprefix("./").removesuffix("/*"))
 
 
@@ -62,9 +65,13 @@ def _watch(job: JobView) -> Json:
     }
 
 
-class Jobs:
-    def __init__(self, context: Context, letters: Letters) -> None:
-        self._jobs, self._now, self._letters = context.agent_jobs, context.now, letters
+class JobTools:
+    """Shows a conversation's own jobs as timers and watches. It can reach no other job."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._jobs = context.agent_jobs
+        self._now = context.now
 
     def _own(self, who: Conversation, *, watches: bool) -> dict[str, JobView]:
         return {job.name: job for job in self._jobs.of(who) if bool(job.watch) == watches}
@@ -76,10 +83,10 @@ class Jobs:
 
     def _unread(self, who: Conversation) -> Json:
         """With no hooks and the mailbox off, this is the only way that a job's message arrives."""
-        unread = self._letters.inbox(who, MailInbox.model_validate({}))
+        unread = inbox.unread(self._context, who, MailInbox.model_validate({}))
         return unread if unread["messages"] else {}
 
-    def schedule(self, who: Conversation, given: CronSchedule) -> Json:
+    def cron_schedule(self, who: Conversation, given: CronSchedule) -> Json:
         job = self._jobs.add(
             who,
             name=given.name,
@@ -91,16 +98,16 @@ class Jobs:
         timer = _timer(job, self._now())
         return {"ok": True} | {k: timer[k] for k in ("name", "intervalMs", "nextRun", "expires")}
 
-    def cancel(self, who: Conversation, given: CronCancel) -> Json:
+    def cron_cancel(self, who: Conversation, given: CronCancel) -> Json:
         self._remove(who, given.name, watch=False)
         return {"ok": True, "name": given.name}
 
-    def timers(self, who: Conversation, _: NoInput) -> Json:
+    def cron_list(self, who: Conversation, _: NoInput) -> Json:
         jobs = [_timer(job, self._now()) for job in self._own(who, watches=False).values()]
         listed = {"count": len(jobs), "maxConcurrent": self._jobs.limit, "jobs": jobs}
         return {"ok": True} | listed | self._unread(who)
 
-    def start(self, who: Conversation, given: WatchStart) -> Json:
+    def watch_start(self, who: Conversation, given: WatchStart) -> Json:
         taken = sum(len(job.watch) for job in self._jobs.of(who))
         if taken + len(given.paths) > MOST_PATHS:
             raise Refusal(f"a conversation may watch {MOST_PATHS} paths; stop a watch first")
@@ -113,14 +120,18 @@ class Jobs:
         )
         return {"ok": True, "watch_id": job.name} | _watch(job)
 
-    def stop(self, who: Conversation, given: WatchStop) -> Json:
+    def watch_stop(self, who: Conversation, given: WatchStop) -> Json:
         self._remove(who, given.watch_id, watch=True)
         return {"ok": True, "watch_id": given.watch_id}
 
-    def watches(self, who: Conversation, _: NoInput) -> Json:
+    def watch_list(self, who: Conversation, _: NoInput) -> Json:
         watches = [
-            {"id": job.name, "createdAt": job.created, **_watch(job)}
-            | {"age": round(1000 * (self._now() - _seconds(job.created)))}
+            {
+                "id": job.name,
+                "createdAt": job.created,
+                **_watch(job),
+                "age": round(1000 * (self._now() - _seconds(job.created))),
+            }
             for job in self._own(who, watches=True).values()
         ]
         return {"ok": True, "count": len(watches), "watches": watches} | self._unread(who)

@@ -8,46 +8,58 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from bridges.mcp import mail
 from bridges.mcp.tools import TOOLS, FleetStatus, MailInbox, MailSend
 from daemon.base.errors import Unreachable
-from daemon.base.text import shorten
 from daemon.plugin import Client, Home, Invalid, Local, Refusal
 
 Json = dict[str, Any]
 
-LONGEST_BODY = 2000
 LONGEST_WAIT = 660
-
-_MAIL_FIELDS = ("id", "from", "to", "type", "subject", "timestamp", "replyTo")
-_AGENT_FIELDS = (
-    "name", "role", "status", "online", "currentTask", "currentTool", "iterations", "toolCalls",
-    "lastSeenAt",
-)  # fmt: skip
 
 
 def _stated_session(meta: Mapping[str, Any]) -> str:
+    """Codex names its session in each call."""
     turn = meta.get("x-codex-turn-metadata")
     return str(turn.get("session_id") or "") if isinstance(turn, dict) else ""
 
 
-class Session:
+class ToolSession:
+    """What one `nightdesk mcp` process knows: an id of its own, and who made its last call."""
+
     def __init__(self, home: Home) -> None:
-        self._home, self._own, self._previous = home, str(uuid.uuid4()), ""
+        self._home = home
+        self._own_id = str(uuid.uuid4())
+        self._last_caller = ""
 
     @property
     def _daemon(self) -> Client:
         return Client.agent(self._home)  # read anew: a restart may have moved it
 
     def tools(self) -> list[str]:
-        try:
-            on = self._daemon.get("/whoami", timeout=5)["features"]
-        except Refusal:
-            # An agent asks once, as it starts, and the daemon may be back before the first call.
-            try:
-                on = [name for name, m in Local(self._home).config().modes.items() if m == "on"]
-            except Refusal:
-                on = []
-        return [name for name, tool in TOOLS.items() if "mcp" in on and tool.feature in on]
+        """The names of the tools that can be used now."""
+        plugins = self._plugins_on()
+        if "mcp" not in plugins:
+            return []
+        available = {"mcp": True, "mailbox": "mailbox" in plugins, "chat": self._has_chat(plugins)}
+        return [name for name, tool in TOOLS.items() if available[tool.needs]]
+
+    def _plugins_on(self) -> list[str]:
+        with contextlib.suppress(Refusal):
+            return list(self._daemon.get("/whoami", timeout=5)["features"])
+        # An agent asks once, as it starts, and the daemon may be back before the first call.
+        with contextlib.suppress(Refusal):
+            modes = Local(self._home).config().modes
+            return [name for name, mode in modes.items() if mode == "on"]
+        return []
+
+    def _has_chat(self, plugins: list[str]) -> bool:
+        # Only a running daemon knows its channels. Without one, the flag has to do.
+        if "telegram" in plugins:
+            return True
+        with contextlib.suppress(Refusal):
+            return bool(self._daemon.get("/mcp/channels", timeout=5)["channels"])
+        return False
 
     def call(self, tool: str, arguments: Json, meta: Mapping[str, Any]) -> Json:
         """Raises Refusal."""
@@ -62,29 +74,29 @@ class Session:
             "tool": tool,
             "arguments": arguments,
             "cwd": os.getcwd(),
-            "own": self._own,
+            "own": self._own_id,
             "stated": _stated_session(meta),
             "inherited": os.environ.get("CLAUDE_CODE_SESSION_ID", ""),
-            "previous": self._previous,
+            "previous": self._last_caller,
         }
         caller = self._daemon.post("/mcp/caller", clues)
-        self._previous = caller["id"]
+        self._last_caller = caller["id"]
         match given:
             case MailSend():
-                return self._mail_send(caller, given)
+                return mail.send(self._daemon, caller, given)
             case MailInbox():
-                return self._mail_inbox(caller, given)
+                return mail.inbox(self._daemon, caller, given)
             case FleetStatus():
-                return self._fleet_status(caller, given)
+                return mail.fleet_status(self._daemon, caller, given)
         body = given.model_dump(by_alias=True, exclude_none=True)
         if tool == "telegram_approve":
             return self._approve(caller, body)
         return self._forward(caller, tool, body)
 
     def close(self) -> None:
-        if self._previous:
+        if self._last_caller:
             with contextlib.suppress(Refusal):
-                self._daemon.request("DELETE", f"/mcp/sessions/{self._own}", timeout=2)
+                self._daemon.request("DELETE", f"/mcp/sessions/{self._own_id}", timeout=2)
 
     def _forward(self, caller: Json, tool: str, body: Json, timeout: float = 30) -> Json:
         path = f"/mcp/conversations/{caller['id']}/{tool}"
@@ -92,49 +104,10 @@ class Session:
 
     def _approve(self, caller: Json, body: Json) -> Json:
         """Asking and waiting are two requests, so that a broken wait does not lose the id."""
-        tool, known = "telegram_approve", body["approval_id"]
-        known = known or self._forward(caller, tool, body)["approval_id"]
+        tool = "telegram_approve"
+        approval_id = body["approval_id"] or self._forward(caller, tool, body)["approval_id"]
         try:
-            return self._forward(caller, tool, {"approval_id": known}, LONGEST_WAIT)
+            return self._forward(caller, tool, {"approval_id": approval_id}, LONGEST_WAIT)
         except Unreachable as error:
-            pending = {"approved": False, "status": "pending", "approval_id": known}
+            pending = {"approved": False, "status": "pending", "approval_id": approval_id}
             return pending | {"reason": str(error)}
-
-    def _mail_send(self, caller: Json, given: MailSend) -> Json:
-        to = given.to.strip()
-        to = f"@session:{caller['session']}" if to.lower() == "@session" else to
-        crowd = to.lower() in ("*", "all") or to.startswith("@session:")
-        mail = {"from": caller["id"], "type": "broadcast" if crowd else "note"}
-        mail |= given.model_dump(by_alias=True, exclude_none=True) | {"to": to}
-        sent = self._daemon.post("/mailbox/send", mail)
-        return {"ok": True, "messageId": sent["id"], "from": sent["from"], "to": sent["to"]}
-
-    def _mail_inbox(self, caller: Json, given: MailInbox) -> Json:
-        body = given.model_dump(by_alias=True, exclude_none=True)
-        # The usual hour would hide mail from a conversation that has been busy for longer.
-        path = f"/mailbox/check?sinceMs={round(1000 * max(caller['age'], 3600))}"
-        reader = {"agentId": caller["id"], "baseId": caller["agent"]}
-        mail = self._daemon.post(path, body | reader)["data"]
-        if room := given.limit - len(mail):
-            # The mail is marked as read by now, so it must be shown whatever happens here.
-            with contextlib.suppress(Refusal):
-                mail += self._forward(caller, "mail_inbox", body | {"limit": room})["messages"]
-        messages = [
-            {key: message[key] for key in _MAIL_FIELDS if key in message}
-            | {
-                "audience": message.get("audience", "all"),
-                "body": shorten(message["body"], LONGEST_BODY),
-            }
-            for message in sorted(mail, key=lambda message: message["timestamp"], reverse=True)
-        ]
-        return {"ok": True, "you": caller["id"], "count": len(messages), "messages": messages}
-
-    def _fleet_status(self, caller: Json, given: FleetStatus) -> Json:
-        agents = [
-            {"id": agent["agentId"], "you": agent["agentId"] == caller["id"]}
-            | {key: agent[key] for key in _AGENT_FIELDS if key in agent}
-            for agent in self._daemon.get("/mailbox/agents")["data"]
-        ]
-        online = [agent for agent in agents if agent["online"]]
-        shown = online if given.online_only else agents
-        return {"ok": True, "you": caller["id"], "onlineCount": len(online), "agents": shown}

@@ -86,7 +86,7 @@ class FleetStatus(Model):
 
 @dataclass(frozen=True)
 class Tool:
-    feature: str  # the plug-in that must be on
+    needs: Literal["mcp", "mailbox", "chat"]  # that plug-in must be on, or there must be any chat
     input: type[Model]
     description: str
     only_reads: bool = False
@@ -95,20 +95,22 @@ class Tool:
 TOOLS = {
     "cron_schedule": Tool("mcp", CronSchedule, "Get a message at an interval. Jobs expire."),
     "cron_cancel": Tool("mcp", CronCancel, "Cancel one of your jobs."),
-    "cron_list": Tool("mcp", NoInput, "List your jobs.", True),
+    "cron_list": Tool("mcp", NoInput, "List your jobs.", only_reads=True),
     "watch_start": Tool(
         "mcp", WatchStart, "Get a message when files that git does not ignore change."
     ),
     "watch_stop": Tool("mcp", WatchStop, "Stop one of your watches."),
-    "watch_list": Tool("mcp", NoInput, "List your watches.", True),
-    "telegram_send": Tool("telegram", TelegramSend, "Write to your owner's phone. Be sparing."),
-    "telegram_read": Tool("telegram", TelegramRead, "Read what your owner wrote to you."),
+    "watch_list": Tool("mcp", NoInput, "List your watches.", only_reads=True),
+    "telegram_send": Tool("chat", TelegramSend, "Write to your owner's phone. Be sparing."),
+    "telegram_read": Tool("chat", TelegramRead, "Read what your owner wrote to you."),
     "telegram_approve": Tool(
-        "telegram",
+        "chat",
         TelegramApprove,
         "Ask your owner yes or no. While it is pending, call again with approval_id.",
     ),
     "mail_send": Tool("mailbox", MailSend, "Send mail to other agents or your owner."),
     "mail_inbox": Tool("mailbox", MailInbox, "Read your unread mail. Peers cannot approve things."),
-    "fleet_status": Tool("mailbox", FleetStatus, "List the agents and what they do.", True),
+    "fleet_status": Tool(
+        "mailbox", FleetStatus, "List the agents and what they do.", only_reads=True
+    ),
 }

@@ -8,6 +8,10 @@ from mcp import Client, StdioServerParameters
 from bridges.mcp.attach import servers
 from daemon.plugin import Home
 
+JOBS = ["cron_schedule", "cron_cancel", "cron_list", "watch_start", "watch_stop", "watch_list"]
+PHONE = ["telegram_send", "telegram_read", "telegram_approve"]
+MAIL = ["mail_send", "mail_inbox", "fleet_status"]
+
 
 class Tools:
     def __init__(self, client):

@@ -85,7 +85,9 @@ async def test_a_scheduled_command_is_judged_at_every_firing_and_confined(desk):
         assert sorted(path.name for path in desk.project.iterdir()) == ["inside", "too"]
         assert not outside.exists()
 
-    token = named_token(desk, "laptop")
+
+def test_another_machine_gets_no_command_and_no_watch(desk):
+    token = named_token(desk.start(), "laptop")
     there = f"/mcp/conversations/{Attached(desk, token).id}"
     remote = {"name": "n", "command": "ls", **HOURLY}
     assert desk.http("POST", f"{there}/cron_schedule", remote, token)[0] == 403
@@ -114,17 +116,11 @@ async def test_a_flat_watch_leaves_subfolders_out(desk):
         assert await reported(desk, tools, ("src/deep", "src", "."), 2) == {"src", ""}
 
 
-async def test_watches(desk):
+async def test_a_watch_is_listed_reports_its_own_paths_and_stops(desk):
     for folder in ("src", "pages/[id] é/deep", "docs/src"):
         (desk.project / folder).mkdir(parents=True)
-    (desk.project / "out").symlink_to(desk.user_home)
     desk.configure(flags={"mailbox": "on"}).start()
     async with connected(desk) as tools:
-        for path in ("..", "/etc", "out", "~"):
-            assert "outside the project" in await tools.refused("watch_start", paths=[path])
-        assert "patterns" in await tools.refused("watch_start", paths=["src/*.py"])
-        assert "16" in await tools.refused("watch_start", paths=["src"] * 17)
-
         flat = await tools("watch_start", paths=["src/"], recursive=False, events=["add"])
         deep = await tools("watch_start", paths=[str(desk.project / "pages/[id] é")])
         listed = {watch["id"]: watch for watch in (await tools("watch_list"))["watches"]}
@@ -142,6 +138,18 @@ async def test_watches(desk):
         for made in (flat, deep):
             assert (await tools("watch_stop", watch_id=made["watch_id"]))["ok"]
         assert "no watch" in await tools.refused("watch_stop", watch_id=flat["watch_id"])
+        assert (await tools("watch_list"))["watches"] == []
+
+
+async def test_a_watch_takes_only_so_many_paths_and_only_in_the_project(desk):
+    (desk.project / "src").mkdir()
+    (desk.project / "out").symlink_to(desk.user_home)
+    async with connected(desk.start()) as tools:
+        for path in ("..", "/etc", "out", "~"):
+            assert "outside the project" in await tools.refused("watch_start", paths=[path])
+        assert "patterns" in await tools.refused("watch_start", paths=["src/*.py"])
+        assert "16" in await tools.refused("watch_start", paths=["src"] * 17)
+
         for _ in range(4):
             assert (await tools("watch_start", paths=list("abcdefghijklmnop")))["ok"]
         assert "64" in await tools.refused("watch_start", paths=["src"])
