@@ -2,27 +2,23 @@
 
 from importlib.resources import files
 
-from pydantic import Field
-
-from bridges.mailbox.office import Office
 from bridges.mailbox.rate import RateLimit
 from bridges.mailbox.routes import Routes
-from daemon.plugin import Context, Table
+from bridges.mailbox.service import Mailbox
+from bridges.mailbox.settings import Settings
+from daemon.plugin import Context, events
+
+__all__ = ["Settings", "setup"]
 
 SWEEP_EVERY = 300
 
 
-class Settings(Table):
-    requests_per_minute: int = Field(default=120, ge=1)
-    to_owner_per_hour: int = Field(default=60, ge=0)
-
-
-async def setup(context: Context) -> None:
+async def setup(context: Context[Settings]) -> None:
     context.migrate(files(__name__).joinpath("0001_mailbox.sql").read_text("utf-8"))
-    office = Office(context)
+    mailbox = Mailbox(context)
     context.guard("/mailbox", RateLimit(context.settings.requests_per_minute).admit)
-    for route in Routes(office).all():
+    for route in Routes(context, mailbox).all():
         context.route(route)
-    context.action("reply", office.reply)
-    context.subscribe(office.delivered, "inbox.delivered")
-    context.every(SWEEP_EVERY, office.sweep)
+    context.action("reply", mailbox.reply)
+    context.subscribe(mailbox.delivered, events.InboxDelivered)
+    context.every(SWEEP_EVERY, mailbox.sweep)

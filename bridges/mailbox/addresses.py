@@ -6,15 +6,24 @@ from dataclasses import dataclass
 
 from daemon.plugin import Invalid
 
-EVERYONE, OWNER, SESSION = "*", "owner", "@session:"
+EVERYONE = "*"
+OWNER = "owner"
+SESSION = "@session:"
 
 _RESERVED = {
-    "leader", "fleet", "hq", "mailbox-bridge", "mailbox-bridge-watchdog", "tech-stack-consumer",
-}  # fmt: skip
+    "leader",
+    "fleet",
+    "hq",
+    "mailbox-bridge",
+    "mailbox-bridge-watchdog",
+    "tech-stack-consumer",
+}
 
 
 @dataclass(frozen=True)
 class Reader:
+    """Someone who reads mail, with every address that stands for them."""
+
     names: tuple[str, ...]  # the one in use first. A conversation has two, which share receipts
     groups: tuple[str, ...] = ()  # roles and sessions whose mail it gets
 
@@ -27,7 +36,7 @@ class Reader:
         return tuple(dict.fromkeys((*self.names, *self.groups, EVERYONE)))
 
     @property
-    def leads(self) -> bool:
+    def is_leader(self) -> bool:
         return base(self.name).lower() == "leader"
 
 
@@ -36,7 +45,7 @@ def base(name: str) -> str:
     return re.split("[@#]", name)[0]
 
 
-def normal(to: str) -> str:
+def normalized(to: str) -> str:
     """An address as it is stored."""
     if to.lower() in ("@session", SESSION):
         raise Invalid("to: a session is addressed as @session:ID")
@@ -53,6 +62,7 @@ def is_one_agent(to: str) -> bool:
 
 
 def poses_as_owner(name: str) -> bool:
+    """Would it read as "owner", whatever its case, accents or invisible characters?"""
     letters = base(unicodedata.normalize("NFKD", name)).casefold()
     return "".join(filter(str.isalnum, letters)) == OWNER
 

@@ -29,6 +29,8 @@ def _holds(principal: Principal, who: Conversation) -> bool:
 
 
 class Directory:
+    """Joins the mailbox's names to the daemon's conversations and tokens."""
+
     def __init__(self, context: Context) -> None:
         self._conversations = context.conversations
 
@@ -41,17 +43,17 @@ class Directory:
             (c for c in claims if address.startswith(SESSION) or address in _names(c)), None
         )
 
-    def playing(self, role: str) -> list[Conversation]:
+    def with_role(self, role: str) -> list[Conversation]:
         return [who for who in self._conversations.live() if who.agent == role]
 
     def reader(self, name: str, role: str = "") -> Reader:
-        names, groups = [name], [role] if role else []
-        if who := self.conversation(name):
+        names = [name]
+        groups = [role] if role else []
+        who = self.conversation(name)
+        # Mail to a session belongs to the first conversation that claimed that session.
+        if who and self.conversation(SESSION + who.session) == who:
             names += [other for other in _names(who) if other != name]
-            if self.conversation(SESSION + who.session) == who:
-                groups.append(SESSION + who.session)
-            else:
-                names = [name]
+            groups.append(SESSION + who.session)
         return Reader(tuple(names), tuple(groups))
 
     def role(self, name: str) -> str:

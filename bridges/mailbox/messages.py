@@ -1,18 +1,21 @@
 """The tables of messages and of their receipts."""
 
 import json
-import sqlite3
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any, get_args
 
 from bridges.mailbox.addresses import Reader
-from bridges.mailbox.wire import Mail, Priority, Send
+from bridges.mailbox.model import Message, Receipt
+from bridges.mailbox.wire import Priority, Send
 from daemon.base.clock import iso
 from daemon.plugin import Context
 
-KEPT, STATUS_KEPT, KEPT_ONCE_READ = 86400, 1800, 600
+# In seconds.
+KEPT = 86400
+STATUS_KEPT = 1800
+KEPT_ONCE_READ = 600
 
 _COLUMNS = """m.*, (
     SELECT json_group_array(json_array(reader, read, completed, outcome))
@@ -44,6 +47,7 @@ def _branches(wanted: Selection, now: str) -> tuple[list[str], dict[str, Any]]:
     values: dict[str, Any] = {"now": now, "limit": wanted.limit}
 
     def bound(*items: str) -> str:
+        """Add these to the values, and give their placeholders."""
         names = {f"v{len(values) + index}": item for index, item in enumerate(items)}
         values.update(names)
         return ", ".join(f":{name}" for name in names)
@@ -59,46 +63,34 @@ def _branches(wanted: Selection, now: str) -> tuple[list[str], dict[str, Any]]:
         tests.append(f"priority IN ({bound(*get_args(Priority)[rank:])})")
     if reader := wanted.unread_by:
         tests.append(_NO_RECEIPT.format(f"reader IN ({bound(*reader.names)}) AND read NOTNULL"))
-        tests += [] if reader.leads else ["audience IS NULL"]
+        if not reader.is_leader:
+            tests.append("audience IS NULL")
     if wanted.incomplete:
         own = bound(*wanted.viewer.names) if wanted.viewer else "recipient"
         tests.append(_NO_RECEIPT.format(f"completed NOTNULL AND (direct OR reader IN ({own}))"))
     ranges = [("recipient", f"recipient = {bound(address)}") for address in wanted.addresses]
     if wanted.also_from:
         ranges.append(("sender", f"sender = {bound(wanted.also_from)}"))
-    return [
+    if not ranges:
+        ranges.append(("sender" if wanted.sender else "time", "TRUE"))
+    branches = [
         f"FROM mailbox_messages m INDEXED BY mailbox_by_{index} WHERE {' AND '.join([key, *tests])}"
-        for index, key in ranges or [("sender" if wanted.sender else "time", "1")]
-    ], values
-
-
-def view(row: sqlite3.Row, viewer: Reader | None = None) -> Mail:
-    """A message as one reader sees it."""
-    receipts = json.loads(row["receipts"])
-    own = viewer.names if viewer else (row["recipient"],)
-    counted = [receipt for receipt in receipts if row["direct"] or receipt[0] in own]
-    at, by = min(((done, who) for who, _, done, _ in counted if done), default=(None, None))
-    return Mail.model_validate(
-        {
-            **row,
-            "from": row["sender"],
-            "to": row["recipient"],
-            "read_by": {who: read for who, read, _, _ in receipts if read},
-            "completed": at is not None,
-            "completed_by": by,
-            "completed_at": at,
-            "outcome": next((outcome for *_, outcome in counted if outcome), None),
-        }
-    )
+        for index, key in ranges
+    ]
+    return branches, values
 
 
 class Messages:
-    def __init__(self, context: Context) -> None:
-        self._store, self._now = context.store, context.now
+    """Stores and finds mail. A message past its time is hidden at once, and deleted later."""
 
-    def add(self, sent: Send, *, direct: bool) -> sqlite3.Row:
+    def __init__(self, context: Context) -> None:
+        self._store = context.store
+        self._now = context.now
+
+    def add(self, sent: Send, *, direct: bool) -> Message:
         now = self._now()
-        end = iso(now + (sent.ttl_ms / 1000 or (STATUS_KEPT if sent.type == "status" else KEPT)))
+        usual_life = STATUS_KEPT if sent.type == "status" else KEPT
+        end = iso(now + (sent.ttl_ms / 1000 or usual_life))
         seq = self._store.insert(
             "mailbox_messages",
             id=str(uuid.uuid4()),
@@ -117,25 +109,27 @@ class Messages:
         )
         return self.at(seq)
 
-    def at(self, seq: int) -> sqlite3.Row:
+    def at(self, seq: int) -> Message:
         sql = f"SELECT {_COLUMNS} FROM mailbox_messages m WHERE seq = ?"
-        return self._store.all(sql, (seq,))[0]
+        return Message.from_row(self._store.all(sql, (seq,))[0])
 
-    def get(self, message_id: str) -> sqlite3.Row | None:
+    def get(self, message_id: str) -> Message | None:
         sql = f"SELECT {_COLUMNS} FROM mailbox_messages m WHERE id = ? AND kept_until > ?"
-        return self._store.one(sql, (message_id, iso(self._now())))
+        row = self._store.one(sql, (message_id, iso(self._now())))
+        return Message.from_row(row) if row else None
 
-    async def select(self, wanted: Selection) -> list[sqlite3.Row]:
+    async def select(self, wanted: Selection) -> list[Message]:
         """Newest first."""
         branches, values = _branches(wanted, iso(self._now()))
         found = " UNION ".join(
             f"SELECT * FROM (SELECT seq, timestamp {branch} {_NEWEST})" for branch in branches
         )
-        return await self._store.read(
+        rows = await self._store.read(
             f"SELECT {_COLUMNS} FROM mailbox_messages m "
             f"WHERE seq IN (SELECT seq FROM ({found} {_NEWEST})) {_NEWEST}",
             values,
         )
+        return [Message.from_row(row) for row in rows]
 
     async def count(self, wanted: Selection) -> int:
         branches, values = _branches(wanted, iso(self._now()))
@@ -148,38 +142,51 @@ class Messages:
 
     def mark(self, seq: int, reader: str, *, read: bool, completed: bool, outcome: str) -> bool:
         """Add to a reader's receipt, where the first times stand. True if anything changed."""
-        sql = (
-            "SELECT read, completed, outcome FROM mailbox_receipts WHERE message = ? AND reader = ?"
+        row = self._store.one(
+            "SELECT read, completed, outcome FROM mailbox_receipts "
+            "WHERE message = ? AND reader = ?",
+            (seq, reader),
         )
-        old = tuple(self._store.one(sql, (seq, reader)) or (None, None, None))
+        old = Receipt(reader, **row) if row else Receipt(reader)
         now = iso(self._now())
-        new = (
-            old[0] or (now if read else None),
-            old[1] or (now if completed else None),
-            outcome or old[2],
+        new = Receipt(
+            reader,
+            read=old.read or (now if read else None),
+            completed=old.completed or (now if completed else None),
+            outcome=outcome or old.outcome,
         )
         if new != old:
             sql = "REPLACE INTO mailbox_receipts VALUES (?, ?, ?, ?, ?)"
-            self._store.execute(sql, (seq, reader, *new))
+            self._store.execute(sql, (seq, *astuple(new)))
         return new != old
 
     async def spent(self, online: Sequence[str], limit: int) -> list[str]:
         """Ids of messages that are past their time, or that all of `online` read a while ago."""
         now = self._now()
         rows = await self._store.read(
-            "SELECT id FROM mailbox_messages WHERE kept_until <= ?1 UNION ALL "
-            "SELECT id FROM mailbox_messages WHERE ?3 AND seq IN ("
+            "SELECT id FROM mailbox_messages WHERE kept_until <= :now UNION ALL "
+            "SELECT id FROM mailbox_messages WHERE :count > 0 AND seq IN ("
             "  SELECT message FROM mailbox_receipts"
-            "  WHERE read < ?4 AND reader IN (SELECT value FROM json_each(?2))"
-            "  GROUP BY message HAVING count(*) = ?3"
-            ") LIMIT ?5",
-            (iso(now), json.dumps(online), len(online), iso(now - KEPT_ONCE_READ), limit),
+            "  WHERE read < :read_before AND reader IN (SELECT value FROM json_each(:online))"
+            "  GROUP BY message HAVING count(*) = :count"
+            ") LIMIT :limit",
+            {
+                "now": iso(now),
+                "online": json.dumps(online),
+                "count": len(online),
+                "read_before": iso(now - KEPT_ONCE_READ),
+                "limit": limit,
+            },
         )
         return [row["id"] for row in rows]
 
-    def remove(self, message_id: str) -> sqlite3.Row | None:
-        sql = "DELETE FROM mailbox_messages WHERE id = ? RETURNING seq, expires_at"
-        for row in self._store.execute(sql, (message_id,)).fetchall():
-            self._store.execute("DELETE FROM mailbox_receipts WHERE message = ?", (row["seq"],))
-            return row  # type: ignore[no-any-return]
-        return None
+    def remove(self, message_id: str) -> Message | None:
+        """Delete a message and its receipts. Returns it, unless it was gone already."""
+        sql = f"SELECT {_COLUMNS} FROM mailbox_messages m WHERE id = ?"
+        row = self._store.one(sql, (message_id,))
+        if row is None:
+            return None
+        message = Message.from_row(row)
+        self._store.execute("DELETE FROM mailbox_messages WHERE seq = ?", (message.seq,))
+        self._store.execute("DELETE FROM mailbox_receipts WHERE message = ?", (message.seq,))
+        return message

@@ -11,12 +11,14 @@ WINDOW = 60
 
 class RateLimit:
     def __init__(self, most: int, clock: Callable[[], float] = time.monotonic) -> None:
-        self._most, self._clock = most, clock
+        self._most = most
+        self._clock = clock
         self._admitted: defaultdict[tuple[str, str], deque[float]] = defaultdict(deque)
 
     def admit(self, principal: Principal) -> None:
         """A refused request does not count, so a client that keeps trying gets in again."""
-        now, times = self._clock(), self._admitted[principal.role, principal.name]
+        now = self._clock()
+        times = self._admitted[principal.role, principal.name]
         while times and times[0] <= now - WINDOW:
             times.popleft()
         if len(times) >= self._most:

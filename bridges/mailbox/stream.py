@@ -2,13 +2,13 @@
 
 import asyncio
 import json
-import sqlite3
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from aiohttp import web
 
 from bridges.mailbox.addresses import Reader
+from bridges.mailbox.model import Message
 from daemon.base.clock import iso
 from daemon.plugin import Context
 
@@ -18,20 +18,30 @@ JOURNAL_KEPT = 7 * 86400
 PAGE = 500
 
 
-def _frame(entry: sqlite3.Row) -> bytes:
-    return f"id: {entry['id']}\ndata: {entry['data']}\n\n".encode()
+@dataclass(frozen=True, kw_only=True)
+class _JournalEntry:
+    id: int
+    timestamp: str
+    sender: str
+    recipient: str
+    data: str  # JSON
+
+    def frame(self) -> bytes:
+        return f"id: {self.id}\ndata: {self.data}\n\n".encode()
 
 
 @dataclass(eq=False)
 class _Listener:
-    only: Reader | None
+    """One open stream. It has a backlog of its own, so that a slow reader holds nobody up."""
+
+    only: Reader | None  # None for a token that may see all mail
     hang_up: Callable[[], object]
     backlog: bytearray = field(default_factory=bytearray)
     filled: asyncio.Event = field(default_factory=asyncio.Event)
 
-    def may_see(self, entry: sqlite3.Row) -> bool:
+    def may_see(self, entry: _JournalEntry) -> bool:
         only = self.only
-        return not only or entry["sender"] in only.names or entry["recipient"] in only.addresses
+        return not only or entry.sender in only.names or entry.recipient in only.addresses
 
     def offer(self, frame: bytes) -> None:
         if len(self.backlog) > LONGEST_BACKLOG:
@@ -53,24 +63,34 @@ class _Listener:
 
 
 class Stream:
+    """Tells every open `GET /mailbox/events` of each message and receipt, once it is stored."""
+
     def __init__(self, context: Context) -> None:
-        self._store, self._now = context.store, context.now
+        self._store = context.store
+        self._now = context.now
         self._listeners: set[_Listener] = set()
 
-    def publish(self, kind: str, message: sqlite3.Row) -> None:
+    def publish(self, kind: str, message: Message) -> None:
         """Call this in the transaction that makes the change."""
-        now, sender, to = iso(self._now()), message["sender"], message["recipient"]
-        stamp = message["timestamp"] if kind == "message.sent" else now
-        payload = {"type": kind, "messageId": message["id"], "from": sender, "to": to}
-        payload |= {"audience": message["audience"]} if message["audience"] else {}
-        [entry] = self._store.execute(
+        timestamp = message.timestamp if kind == "message.sent" else iso(self._now())
+        payload = {
+            "type": kind,
+            "messageId": message.id,
+            "from": message.sender,
+            "to": message.recipient,
+        }
+        if message.audience:
+            payload["audience"] = message.audience
+        payload["timestamp"] = timestamp
+        [row] = self._store.execute(
             "INSERT INTO mailbox_journal VALUES (NULL, ?, ?, ?, ?) RETURNING *",
-            (stamp, sender, to, json.dumps(payload | {"timestamp": stamp})),
+            (timestamp, message.sender, message.recipient, json.dumps(payload)),
         ).fetchall()
+        entry = _JournalEntry(**row)
         self._store.after_commit(lambda: self._fan_out(entry))
 
-    def _fan_out(self, entry: sqlite3.Row) -> None:
-        frame = _frame(entry)
+    def _fan_out(self, entry: _JournalEntry) -> None:
+        frame = entry.frame()
         for listener in self._listeners:
             if listener.may_see(entry):
                 listener.offer(frame)
@@ -93,19 +113,23 @@ class Stream:
             await response.write(b": connected\n\n")
             cursor = newest if last_id is None else min(last_id, newest)
             while page := await self._page(cursor, newest, after):
-                await response.write(b"".join(map(_frame, filter(listener.may_see, page))))
-                cursor = page[-1]["id"]
+                frames = [entry.frame() for entry in page if listener.may_see(entry)]
+                await response.write(b"".join(frames))
+                cursor = page[-1].id
             while True:
                 await response.write(await listener.next())
         finally:
             self._listeners.remove(listener)
             transport.abort()  # closing would first wait for a stuck reader
 
-    async def _page(self, cursor: int, newest: int, after: str) -> list[sqlite3.Row]:
-        sql = (
-            "SELECT * FROM mailbox_journal WHERE id > ? AND id <= ? AND +timestamp > ? ORDER BY id"
+    async def _page(self, cursor: int, newest: int, after: str) -> list[_JournalEntry]:
+        # The plus keeps SQLite from the index on time, which would make it sort.
+        rows = await self._store.read(
+            "SELECT * FROM mailbox_journal WHERE id > ? AND id <= ? AND +timestamp > ? "
+            "ORDER BY id LIMIT ?",
+            (cursor, newest, after, PAGE),
         )
-        return await self._store.read(f"{sql} LIMIT ?", (cursor, newest, after, PAGE))
+        return [_JournalEntry(**row) for row in rows]
 
     async def sweep(self) -> None:
         old = "SELECT id FROM mailbox_journal WHERE timestamp < ? LIMIT ?"

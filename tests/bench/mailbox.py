@@ -18,7 +18,10 @@ import aiohttp
 from daemon.base.clock import iso
 from tests.harness import Desk
 
-STREAMS, MESSAGES, PER_AGENT, ROUNDS = 100, 1_000_000, 1000, 300
+STREAMS = 100
+MESSAGES = 1_000_000
+PER_AGENT = 1000
+ROUNDS = 300
 MAIL = {"from": "ann", "to": "*", "type": "note", "subject": "news", "body": "x" * 200}
 
 
@@ -58,8 +61,10 @@ async def fan_out(http, count):
 
 def fill(desk, count):
     """Mail of the last half hour. One in 1,000 is for everyone; the older nine tenths are read."""
-    now, agents = time.time(), max(count // PER_AGENT, 1)
-    pick, end = random.Random(1), iso(now + 86400)
+    now = time.time()
+    agents = max(count // PER_AGENT, 1)
+    pick = random.Random(1)
+    end = iso(now + 86400)
     rows = (
         (
             f"{number:036}",

@@ -1,6 +1,7 @@
 """A mailbox client, and an attached conversation made of Claude Code's hook payloads."""
 
 import json
+import sqlite3
 import uuid
 
 from tests.harness import until
@@ -8,7 +9,8 @@ from tests.harness import until
 
 class Mailbox:
     def __init__(self, desk, token="agent"):
-        self.desk, self.token = desk, token
+        self.desk = desk
+        self.token = token
 
     def http(self, route, /, **body):
         body = {key.removesuffix("_"): value for key, value in body.items()}
@@ -47,7 +49,8 @@ class Mailbox:
 
 class Stream:
     def __init__(self, link):
-        self.link, self.response = link, link.getresponse()
+        self.link = link
+        self.response = link.getresponse()
         assert self.response.headers.get_content_type() == "text/event-stream"
         assert self.block() == [": connected"]
 
@@ -64,7 +67,9 @@ class Stream:
 
 class Attached:
     def __init__(self, desk, token="agent", session=None):
-        self.desk, self.token, self.session = desk, token, session or str(uuid.uuid4())
+        self.desk = desk
+        self.token = token
+        self.session = session or str(uuid.uuid4())
         before = len(desk.events("conversation.started"))
         self.hook("SessionStart", source="startup")
         self.id = until(lambda: desk.events("conversation.started")[before:])[0]["subject"]
@@ -82,3 +87,10 @@ class Attached:
 
 def named_token(desk, name, local=False):
     return desk.post("/tokens", {"name": name, "local": local})["token"]
+
+
+def edit(desk, sql, *values):
+    """Let time pass for stored rows."""
+    with sqlite3.connect(desk.home / "state.db") as database:
+        database.execute(sql, values)
+    database.close()

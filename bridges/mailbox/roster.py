@@ -2,11 +2,14 @@
 
 import sqlite3
 
+from bridges.mailbox.kinds import AgentRegistered
 from bridges.mailbox.wire import Heartbeat, MailAgent, Registration
 from daemon.base.clock import iso
 from daemon.plugin import Context, Conversation
 
-ONLINE, BEAT_GAP = 60, 5
+ONLINE = 60  # seconds since it was last seen
+BEAT_GAP = 5  # a heartbeat that follows another sooner is not stored
+CLIENTS_KEPT = 86400
 ONLINE_IN_TURN = 3600  # a conversation has no heartbeat, and one call may take long
 
 _STATUS = {"idle": "idle", "working": "running", "waiting": "waiting_user"}
@@ -44,13 +47,18 @@ def _attached(who: Conversation, now: float) -> MailAgent:
     )
 
 
-class Presence:
+class Roster:
+    """Keeps registrations and heartbeats, and lists live conversations among the agents."""
+
     def __init__(self, context: Context) -> None:
-        self._context, self._store, self._now = context, context.store, context.now
+        self._context = context
+        self._store = context.store
+        self._now = context.now
 
     def agents(self) -> list[MailAgent]:
         """Most recently seen first."""
-        now, rows = self._now(), self._store.all("SELECT * FROM mailbox_agents ORDER BY seen DESC")
+        now = self._now()
+        rows = self._store.all("SELECT * FROM mailbox_agents ORDER BY seen DESC")
         found = {row["id"]: _registered(row, now) for row in rows}
         for who in self._context.conversations.live():
             found.setdefault(who.id, _attached(who, now))
@@ -68,22 +76,25 @@ class Presence:
                 pid=agent.pid,
                 seen=self._now(),
             )
-            self._context.emit("mailbox.registered", agent.agent_id, role=agent.role or None)
+            self._context.emit(AgentRegistered(role=agent.role or None), agent.agent_id)
 
     def beat(self, beat: Heartbeat) -> None:
-        now, known = self._now(), beat.agent_id
-        last = self._store.value("SELECT beat FROM mailbox_agents WHERE id = ?", (known,))
-        if (last is None and not (beat.name and beat.session_id)) or abs(
-            now - (last or 0)
-        ) < BEAT_GAP:
+        """An agent that is not known is registered by it, if it gives its name and session."""
+        now = self._now()
+        last = self._store.value("SELECT beat FROM mailbox_agents WHERE id = ?", (beat.agent_id,))
+        is_new = last is None
+        if is_new and not (beat.name and beat.session_id):
+            return
+        if not is_new and abs(now - last) < BEAT_GAP:
             return
         given = beat.model_dump(exclude_unset=True, exclude_none=True, exclude={"agent_id"})
         # Empty text clears the current tool or task, and leaves any other field as it is.
         changes = {k: v for k, v in given.items() if v != "" or k.startswith("current_")}
         with self._store.transaction():
-            if last is None:
-                self.register(Registration.model_construct(agent_id=known, name=beat.name, pid=0))
-            self._store.update("mailbox_agents", known, **changes, seen=now, beat=now)
+            if is_new:
+                agent = Registration.model_construct(agent_id=beat.agent_id, name=beat.name, pid=0)
+                self.register(agent)
+            self._store.update("mailbox_agents", beat.agent_id, **changes, seen=now, beat=now)
 
     def register_client(self, client: str) -> None:
         self._store.execute("REPLACE INTO mailbox_clients VALUES (?, ?, 0)", (client, self._now()))
@@ -100,4 +111,4 @@ class Presence:
 
     def sweep(self) -> None:
         self._store.execute("DELETE FROM mailbox_agents WHERE seen <= ?", (self._now() - ONLINE,))
-        self.purge_clients(86400)
+        self.purge_clients(CLIENTS_KEPT)
