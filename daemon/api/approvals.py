@@ -1,11 +1,15 @@
 """Asking for approvals, waiting on them, and deciding them."""
 
-from typing import Literal
+from dataclasses import dataclass
+from typing import Literal, get_args
 
 from pydantic import Field
 
 from daemon.api.routing import Request, Route
+from daemon.api.topic import Topic
+from daemon.approvals.actions import CardActions
 from daemon.approvals.card import card
+from daemon.approvals.ledger import Approvals
 from daemon.approvals.model import Approval, Delivery, Status
 from daemon.base.calls import Call
 from daemon.base.clock import iso
@@ -13,11 +17,21 @@ from daemon.base.errors import Invalid, NotFound
 from daemon.base.masking import mask_card
 from daemon.base.wire import Model
 from daemon.config.fields import parse_duration
+from daemon.conversations.env_files import EnvFiles
+from daemon.execution.workers import Workers
 from daemon.gate.model import ScriptRequest
+from daemon.gate.scripts import ScriptGate
 from daemon.policy.granted import RuleScope
-from daemon.runtime.wiring import Core
 
 LONGEST_WAIT = 3600
+
+_FIELD_OF_TOOL = {
+    "shell": "command",
+    "read": "path",
+    "write": "path",
+    "fetch": "url",
+    "ask": "text",
+}
 
 
 class ApprovalRequest(Model):
@@ -74,7 +88,146 @@ class Decision(Model):
     answers: list[str] | None = Field(None, description="For a question: one text for each")
 
 
-def view(approval: Approval) -> ApprovalView:
+@dataclass(frozen=True, kw_only=True)
+class ApprovalsTopic(Topic):
+    approvals: Approvals
+    cards: CardActions
+    scripts: ScriptGate
+    env_files: EnvFiles
+    workers: Workers
+
+    def routes(self) -> list[Route]:
+        return [
+            Route(
+                "POST",
+                "/approvals",
+                self._ask,
+                access="agent",
+                summary="Ask for an approval",
+                body=ApprovalRequest,
+                reply=ApprovalView,
+            ),
+            Route(
+                "GET",
+                "/approvals/{id}",
+                self._poll,
+                access="agent",
+                summary="Wait for one",
+                query=("wait",),
+                reply=ApprovalView,
+            ),
+            Route(
+                "DELETE",
+                "/approvals/{id}",
+                self._withdraw,
+                access="agent",
+                summary="Withdraw one",
+                reply=ApprovalView,
+            ),
+            Route(
+                "GET",
+                "/approvals",
+                self._list,
+                access="owner",
+                summary="List them",
+                query=("status", "limit"),
+                reply=ApprovalList,
+            ),
+            Route(
+                "POST",
+                "/approvals/{id}/decision",
+                self._decide,
+                access="owner",
+                summary="Decide one",
+                body=Decision,
+                reply=ApprovalView,
+            ),
+        ]
+
+    async def _ask(self, request: Request) -> ApprovalView:
+        body = await request.body(ApprovalRequest)
+        terms = ScriptRequest(
+            asker=request.principal.name,
+            host=request.principal.host,
+            session=body.conversation,
+            key=body.key,
+            timeout=_timeout(body),
+        )
+        content = _content(body)
+        if not terms.host:
+            await self.env_files.learn(body.cwd)
+        if body.tool == "ask":
+            masked = await self.workers.masked(mask_card, content)
+            return _view(self.scripts.ask(content, terms, body.cwd, masked=masked))
+        if not body.cwd.startswith("/"):
+            raise Invalid("cwd: an absolute path is required")
+        call = Call(
+            kind=body.tool,
+            tool=body.tool,
+            cwd=body.cwd,
+            command=content if body.tool == "shell" else "",
+            url=content if body.tool == "fetch" else "",
+            paths=(content,) if body.tool in ("read", "write") else (),
+        )
+        examined = await self.scripts.examine(call, terms)
+        return _view(self.scripts.submit(call, terms, examined))
+
+    async def _poll(self, request: Request) -> ApprovalView:
+        patience = request.number("wait", 0, LONGEST_WAIT)
+        return _view(await self.approvals.settled(self._callers_own(request).id, patience))
+
+    async def _withdraw(self, request: Request) -> ApprovalView:
+        approval = self._callers_own(request)
+        self.scripts.withdraw(approval)
+        return _view(self.approvals.get(approval.id))
+
+    def _callers_own(self, request: Request) -> Approval:
+        """The approval in the path. To an agent, that of another token does not exist."""
+        approval = self.approvals.get(request.params["id"])
+        caller = request.principal
+        if caller.role != "owner" and approval.asker != caller.name:
+            raise NotFound(f"there is no approval {approval.id!r}")
+        return approval
+
+    async def _list(self, request: Request) -> ApprovalList:
+        status = request.raw.query.get("status")
+        if status is not None and status not in get_args(Status):
+            raise Invalid("status must be pending, allowed, denied, expired or cancelled")
+        if status == "pending":
+            found = self.approvals.pending()
+        else:
+            found = await self.approvals.latest(status, int(request.number("limit", 100, 1000)))
+        return ApprovalList(approvals=[_view(approval) for approval in found])
+
+    async def _decide(self, request: Request) -> ApprovalView:
+        body = await request.body(Decision)
+        approval_id = request.params["id"]
+        by = request.principal.by
+        if body.allow and body.answers:
+            return _view(self.cards.answer_in_words(approval_id, body.answers, by))
+        if body.allow and body.remember:
+            return _view(self.cards.allow_with_rule(approval_id, body.remember, by))
+        reason = body.reason or ""
+        return _view(self.approvals.decide(approval_id, allow=body.allow, by=by, reason=reason))
+
+
+def _timeout(body: ApprovalRequest) -> float | None:
+    try:
+        return None if body.timeout is None else parse_duration(body.timeout)
+    except ValueError as error:
+        raise Invalid(f"timeout: {error}") from None
+
+
+def _content(body: ApprovalRequest) -> str:
+    """What is asked about: the one field that the body's tool needs."""
+    needed = _FIELD_OF_TOOL[body.tool]
+    content: str = getattr(body, needed) or ""
+    if not content.strip():
+        raise Invalid(f"{needed}: required for the tool {body.tool!r}")
+    return content
+
+
+def _view(approval: Approval) -> ApprovalView:
     subject = approval.subject
     return ApprovalView.model_validate(
         vars(subject)
@@ -87,100 +240,3 @@ def view(approval: Approval) -> ApprovalView:
             "expires": iso(approval.expires),
         }
     )
-
-
-def register(core: Core) -> None:
-    async def ask(request: Request) -> ApprovalView:
-        body = await request.body(ApprovalRequest)
-        try:
-            timeout = None if body.timeout is None else parse_duration(body.timeout)
-        except ValueError as error:
-            raise Invalid(f"timeout: {error}") from None
-        petition = ScriptRequest(
-            asker=request.principal.name,
-            host=request.principal.host,
-            session=body.conversation,
-            key=body.key,
-            timeout=timeout,
-        )
-        needed = {"shell": "command", "fetch": "url", "ask": "text"}.get(body.tool, "path")
-        if not (content := getattr(body, needed) or "").strip():
-            raise Invalid(f"{needed}: required for the tool {body.tool!r}")
-        if not petition.host:
-            await core.env_files.learn(body.cwd)
-        if body.tool == "ask":
-            masked = await core.workers.masked(mask_card, content)
-            return view(core.scripts.ask(content, petition, body.cwd, masked=masked))
-        if not body.cwd.startswith("/"):
-            raise Invalid("cwd: an absolute path is required")
-        call = Call(
-            kind=body.tool,
-            tool=body.tool,
-            cwd=body.cwd,
-            command=content if needed == "command" else "",
-            url=content if needed == "url" else "",
-            paths=(content,) if needed == "path" else (),
-        )
-        examined = await core.scripts.examine(call, petition)
-        return view(core.scripts.submit(call, petition, examined))
-
-    def own(request: Request) -> Approval:
-        approval, principal = core.approvals.get(request.params["id"]), request.principal
-        if principal.role != "owner" and approval.asker != principal.name:
-            raise NotFound(f"there is no approval {approval.id!r}")
-        return approval
-
-    async def poll(request: Request) -> ApprovalView:
-        patience = request.number("wait", 0, LONGEST_WAIT)
-        return view(await core.approvals.settled(own(request).id, patience))
-
-    async def withdraw(request: Request) -> ApprovalView:
-        if (approval := own(request)).delivery == "none":
-            core.approvals.cancel(approval.id, "asker", "the asker has withdrawn it")
-        return view(core.approvals.get(approval.id))
-
-    async def listing(request: Request) -> ApprovalList:
-        status = request.raw.query.get("status")
-        if status not in (None, "pending", "allowed", "denied", "expired", "cancelled"):
-            raise Invalid("status must be pending, allowed, denied, expired or cancelled")
-        if status == "pending":
-            return ApprovalList(approvals=[view(a) for a in core.approvals.pending()])
-        rows = await core.store.read(
-            "SELECT * FROM approvals WHERE status = coalesce(?, status) "
-            "ORDER BY rowid DESC LIMIT ?",
-            (status, int(request.number("limit", 100, 1000))),
-        )
-        return ApprovalList(approvals=[view(Approval.from_row(row)) for row in rows])
-
-    async def decide(request: Request) -> ApprovalView:
-        body, approval_id, by = (
-            await request.body(Decision),
-            request.params["id"],
-            request.principal.by,
-        )
-        if body.allow and body.answers:
-            return view(core.cards.answer_in_words(approval_id, body.answers, by))
-        if body.allow and body.remember:
-            return view(core.cards.allow_with_rule(approval_id, body.remember, by))
-        return view(
-            core.approvals.decide(approval_id, allow=body.allow, by=by, reason=body.reason or "")
-        )
-
-    one = ApprovalView
-    for route in (
-        Route("POST", "/approvals", ask, "agent", "Ask for an approval", ApprovalRequest, one),
-        Route("GET", "/approvals/{id}", poll, "agent", "Wait for one", reply=one, query=("wait",)),
-        Route("DELETE", "/approvals/{id}", withdraw, "agent", "Withdraw one", reply=one),
-        Route(
-            "GET",
-            "/approvals",
-            listing,
-            "owner",
-            "List them",
-            None,
-            ApprovalList,
-            ("status", "limit"),
-        ),
-        Route("POST", "/approvals/{id}/decision", decide, "owner", "Decide one", Decision, one),
-    ):
-        core.server.add(route)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 
@@ -9,20 +10,26 @@ from pydantic import ConfigDict
 from pydantic.alias_generators import to_snake
 
 from daemon.api.routing import Request, Route
-from daemon.api.switches import Ok
+from daemon.api.sections import Status
+from daemon.api.topic import Ok, Topic
+from daemon.base.clock import Clock
 from daemon.base.errors import NotFound
 from daemon.base.masking import mask, mask_data
 from daemon.base.text import new_id
 from daemon.base.wire import Model
 from daemon.budget.ceilings import when
+from daemon.config.model import Live
+from daemon.execution.workers import Workers
 from daemon.jobs.model import JobView
-from daemon.jobs.records import KEPT_RUNS, RunView, view
+from daemon.jobs.records import KEPT_RUNS, RunView
+from daemon.jobs.service import Jobs
 from daemon.jobs.spec import read_job
-from daemon.notices.model import Button, Notice, Press
-from daemon.runtime.wiring import Core
-from daemon.store.database import Row
+from daemon.notices.board import Notices
+from daemon.notices.chat import Chat
+from daemon.notices.model import Button, ChatCommand, Notice, Press
 
 MOST_IN_CHAT = 25
+VIEWS_AT_ONCE = 50  # before other requests get their turn
 
 
 class NewJob(Model):
@@ -57,151 +64,208 @@ class Preview(Model):
     denied: list[str]
 
 
-class JobsApi:
-    def __init__(self, core: Core) -> None:
-        self._core, self._jobs = core, core.jobs
-        one, job = "/jobs/{name}", JobView
-        for route in (
-            Route("GET", "/jobs", self._list, "owner", "Every job", None, JobList),
-            Route("POST", "/jobs", self._add, "owner", "Add a job", NewJob, job),
-            Route("DELETE", one, self._remove, "owner", "Remove an added job", None, Ok),
-            Route("POST", f"{one}/run", self._run, "owner", "Run it now", None, RunView),
+@dataclass(frozen=True, kw_only=True)
+class JobsTopic(Topic):
+    jobs: Jobs
+    notices: Notices
+    workers: Workers
+    live: Live
+    clock: Clock
+
+    def routes(self) -> list[Route]:
+        return [
+            Route("GET", "/jobs", self._list, access="owner", summary="Every job", reply=JobList),
             Route(
-                "POST", f"{one}/pause", partial(self._pause, True), "owner", "Pause it", None, job
+                "POST",
+                "/jobs",
+                self._add,
+                access="owner",
+                summary="Add a job",
+                body=NewJob,
+                reply=JobView,
+            ),
+            Route(
+                "DELETE",
+                "/jobs/{name}",
+                self._remove,
+                access="owner",
+                summary="Remove an added job",
+                reply=Ok,
             ),
             Route(
                 "POST",
-                f"{one}/resume",
-                partial(self._pause, False),
-                "owner",
-                "Resume it",
-                None,
-                job,
+                "/jobs/{name}/run",
+                self._run,
+                access="owner",
+                summary="Run it now",
+                reply=RunView,
             ),
-            Route("GET", f"{one}/preview", self._preview, "owner", "A dry run", None, Preview),
             Route(
-                "GET", f"{one}/runs", self._history, "owner", "Its runs", None, RunList, ("limit",)
+                "POST",
+                "/jobs/{name}/pause",
+                partial(self._pause, paused=True),
+                access="owner",
+                summary="Pause it",
+                reply=JobView,
             ),
-            Route("GET", "/job-runs/{id}", self._one_run, "owner", "One run", None, RunView),
-            Route("GET", "/job-runs/{id}/log", self._log, "owner", "A run's output", None, RunLog),
-        ):
-            core.server.add(route)
-        core.chat.add_command(
-            "jobs", "jobs", "Jobs, with Run and Pause", lambda _: self._panel(f"jobs:{new_id(16)}")
-        )
-        core.chat.add_action("jobs", "run", self._tap_run)
-        core.chat.add_action("jobs", "pause", partial(self._tap_pause, True))
-        core.chat.add_action("jobs", "resume", partial(self._tap_pause, False))
-        core.status.add("jobs", self._counts, self._lines)
+            Route(
+                "POST",
+                "/jobs/{name}/resume",
+                partial(self._pause, paused=False),
+                access="owner",
+                summary="Resume it",
+                reply=JobView,
+            ),
+            Route(
+                "GET",
+                "/jobs/{name}/preview",
+                self._preview,
+                access="owner",
+                summary="A dry run",
+                reply=Preview,
+            ),
+            Route(
+                "GET",
+                "/jobs/{name}/runs",
+                self._history,
+                access="owner",
+                summary="Its runs",
+                query=("limit",),
+                reply=RunList,
+            ),
+            Route(
+                "GET",
+                "/job-runs/{id}",
+                self._one_run,
+                access="owner",
+                summary="One run",
+                reply=RunView,
+            ),
+            Route(
+                "GET",
+                "/job-runs/{id}/log",
+                self._log,
+                access="owner",
+                summary="A run's output",
+                reply=RunLog,
+            ),
+        ]
 
-    def _counts(self) -> dict[str, int]:
-        sql = "SELECT count(*) AS count, total(paused) AS paused, total(failures > 0) AS failing"
-        sql += " FROM jobs WHERE removed IS NULL"
-        counts = {key: int(value) for key, value in dict(self._core.store.all(sql)[0]).items()}
-        return counts | {"disabled": len(self._jobs.errors)}
+    def add_to_chat(self, chat: Chat) -> None:
+        chat.add_command("jobs", "jobs", "Jobs, with Run and Pause", self._command)
+        chat.add_action("jobs", "run", self._tap_run)
+        chat.add_action("jobs", "pause", partial(self._tap_pause, paused=True))
+        chat.add_action("jobs", "resume", partial(self._tap_pause, paused=False))
 
-    def _lines(self) -> list[str]:
-        counts = self._counts()
-        total = counts.pop("count")
-        return (
-            [", ".join([f"Jobs: {total}", *(f"{n} {word}" for word, n in counts.items() if n)])]
-            if total
-            else []
-        )
+    def add_to_status(self, status: Status) -> None:
+        status.add("jobs", self._section, self._lines)
 
     async def _list(self, _: Request) -> JobList:
         views = []
-        for index, name in enumerate(self._jobs.names()):
-            if index % 50 == 49:
+        for number, name in enumerate(self.jobs.names(), 1):
+            if number % VIEWS_AT_ONCE == 0:
                 await asyncio.sleep(0)
-            with contextlib.suppress(NotFound):
-                views.append(self._jobs.view(name))
+            with contextlib.suppress(NotFound):  # it was removed meanwhile
+                views.append(self.jobs.view(name))
         return JobList(jobs=views)
 
     async def _add(self, request: Request) -> JobView:
         body = await request.body(NewJob)
         table = {to_snake(key): value for key, value in (body.model_extra or {}).items()}
-        return self._jobs.add(body.name, "owner", read_job(body.name, table))
+        return self.jobs.add(body.name, "owner", read_job(body.name, table))
 
     async def _remove(self, request: Request) -> Ok:
-        self._jobs.remove(request.params["name"], request.principal.by)
+        self.jobs.remove(request.params["name"], request.principal.by)
         return Ok()
 
     async def _run(self, request: Request) -> RunView:
-        return self._run_now(request.params["name"])
+        return self.jobs.run_now(request.params["name"])
 
-    def _run_now(self, name: str) -> RunView:
-        return view(self._row(self._jobs.runner.submit(self._jobs.get(name), "manual") or ""))
-
-    async def _pause(self, paused: bool, request: Request) -> JobView:
-        self._jobs.set_paused(request.params["name"], paused, request.principal.by)
-        return self._jobs.view(request.params["name"])
+    async def _pause(self, request: Request, *, paused: bool) -> JobView:
+        self.jobs.set_paused(request.params["name"], paused, request.principal.by)
+        return self.jobs.view(request.params["name"])
 
     async def _preview(self, request: Request) -> Preview:
-        plan = await asyncio.to_thread(
-            self._jobs.actions.preview, self._jobs.get(request.params["name"])
-        )
+        job = self.jobs.get(request.params["name"])
+        plan = await asyncio.to_thread(self.jobs.actions.preview, job)
         return Preview.model_validate(mask_data(plan))
 
     async def _history(self, request: Request) -> RunList:
-        name = request.params["name"]
-        runs = self._jobs.records.history(name, int(request.number("limit", 50, KEPT_RUNS)))
-        if not runs:
-            self._jobs.view(name)
-        return RunList(runs=runs)
-
-    def _row(self, run: str) -> Row:
-        if (row := self._jobs.records.get(run)) is None:
-            raise NotFound(f"there is no run {run!r}")
-        return row
+        limit = int(request.number("limit", 50, KEPT_RUNS))
+        return RunList(runs=self.jobs.runs_of(request.params["name"], limit))
 
     async def _one_run(self, request: Request) -> RunView:
-        return view(self._row(request.params["id"]))
+        return self.jobs.view_run(request.params["id"])
 
     async def _log(self, request: Request) -> RunLog:
-        row = self._row(request.params["id"])
-        text = self._jobs.runner.live_log(row["job"], row["id"]) or row["log"]
-        return RunLog(text=await self._core.workers.masked(mask, text))
+        output = self.jobs.output_of(request.params["id"])
+        return RunLog(text=await self.workers.masked(mask, output))
+
+    def _command(self, _: ChatCommand) -> Notice:
+        return self._panel(f"jobs:{new_id(16)}")
+
+    def _tap_run(self, press: Press) -> str:
+        run = self.jobs.run_now(press.id)
+        return f"{press.id}: {run.reason or run.state}"
+
+    def _tap_pause(self, press: Press, *, paused: bool) -> str:
+        self.jobs.set_paused(press.id, paused, press.by)
+        if press.notice_key.startswith("jobs:"):  # the button is the panel's, which is now stale
+            self.notices.post("jobs", self._panel(press.notice_key))
+        return f"{press.id} is {'paused' if paused else 'active'}."
+
+    def _panel(self, key: str) -> Notice:
+        names = self.jobs.names()
+        shown = [self.jobs.view(name) for name in names[:MOST_IN_CHAT]]
+        left_out = len(names) - len(shown)
+        return Notice(
+            key=key,
+            title="Jobs",
+            text="\n".join(map(self._panel_line, shown)) or "There are none.",
+            footer=f"And {left_out} more: see `nightdesk jobs`." if left_out else "",
+            buttons=tuple(_buttons(job) for job in shown if not job.error),
+            priority="reply",
+        )
+
+    def _panel_line(self, job: JobView) -> str:
+        if job.error:
+            state = job.error
+        elif job.paused:
+            state = "paused"
+        elif job.next:
+            state = f"next {self._when(datetime.fromisoformat(job.next))}"
+        else:
+            state = job.trigger
+        last = f"; last {job.last.state}" if job.last else ""
+        return f"{job.name}: {state}{last}"
 
     def _when(self, moment: datetime) -> str:
         """A weekday alone would make a run that is months away look like this week's."""
-        zone = self._core.live.core.zone
-        if moment.timestamp() - self._core.clock() < 6 * 86400:
+        zone = self.live.core.zone
+        if moment.timestamp() - self.clock() < 6 * 86400:
             return when(moment.timestamp(), zone)
         return moment.astimezone(zone).strftime("%a %d %b %Y %H:%M %Z")
 
-    def _panel(self, key: str) -> Notice:
-        names, lines, rows = self._jobs.names(), [], []
-        for job in map(self._jobs.view, names[:MOST_IN_CHAT]):
-            upcoming = job.next and self._when(datetime.fromisoformat(job.next))
-            state = job.error or (
-                "paused" if job.paused else f"next {upcoming}" if upcoming else job.trigger
-            )
-            lines.append(f"{job.name}: {state}" + (f"; last {job.last.state}" if job.last else ""))
-            switch = "Resume" if job.paused else "Pause"
-            if not job.error:
-                rows.append(
-                    tuple(
-                        Button(f"{verb} {job.name}", verb.lower(), job.name)
-                        for verb in ("Run", switch)
-                    )
-                )
-        more = (
-            f"And {len(names) - MOST_IN_CHAT} more: see `nightdesk jobs`."
-            if len(names) > MOST_IN_CHAT
-            else ""
-        )
-        return Notice(
-            key=key, title="Jobs", text="\n".join(lines) or "There are none.", footer=more,
-            buttons=tuple(rows), priority="reply",
-        )  # fmt: skip
+    def _section(self) -> dict[str, int]:
+        counts = self.jobs.counts()
+        return {
+            "count": counts.total,
+            "paused": counts.paused,
+            "failing": counts.failing,
+            "disabled": len(self.jobs.errors),
+        }
 
-    def _tap_run(self, press: Press) -> str:
-        run = self._run_now(press.id)
-        return f"{press.id}: {run.reason or run.state}"
+    def _lines(self) -> list[str]:
+        counts = self._section()
+        total = counts.pop("count")
+        if not total:
+            return []
+        remarks = [f"{count} {state}" for state, count in counts.items() if count]
+        return [", ".join([f"Jobs: {total}", *remarks])]
 
-    def _tap_pause(self, paused: bool, press: Press) -> str:
-        self._jobs.set_paused(press.id, paused, press.by)
-        if press.notice_key.startswith("jobs:"):
-            self._core.notices.post("jobs", self._panel(press.notice_key))
-        return f"{press.id} is {'paused' if paused else 'active'}."
+
+def _buttons(job: JobView) -> tuple[Button, Button]:
+    run = Button(f"Run {job.name}", "run", job.name)
+    if job.paused:
+        return run, Button(f"Resume {job.name}", "resume", job.name)
+    return run, Button(f"Pause {job.name}", "pause", job.name)

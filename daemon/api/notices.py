@@ -1,13 +1,19 @@
 """Sending a notice, and reading and pressing notices without a chat."""
 
+from dataclasses import dataclass
+
 from pydantic import Field
 
 from daemon.api.routing import Request, Route
-from daemon.base.clock import iso
+from daemon.api.topic import Topic
+from daemon.base.clock import Clock, iso
 from daemon.base.masking import mask
 from daemon.base.wire import Model
+from daemon.execution.workers import Workers
+from daemon.notices.board import Notices
+from daemon.notices.chat import Chat
 from daemon.notices.model import Notice, Priority
-from daemon.runtime.wiring import Core
+from daemon.store.database import Store
 
 
 class NoticeRequest(Model):
@@ -44,37 +50,80 @@ class Pressed(Model):
     message: str
 
 
-def register(core: Core) -> None:
-    async def post(request: Request) -> Posted:
-        body, name = await request.body(NoticeRequest), request.principal.name
-        title = f"From {name}" if name else ""
+@dataclass(frozen=True, kw_only=True)
+class NoticesTopic(Topic):
+    store: Store
+    notices: Notices
+    chat: Chat
+    workers: Workers
+    clock: Clock
+
+    def routes(self) -> list[Route]:
+        return [
+            Route(
+                "POST",
+                "/notices",
+                self._post,
+                access="agent",
+                summary="Tell the owner something",
+                body=NoticeRequest,
+                reply=Posted,
+            ),
+            Route(
+                "GET",
+                "/notices",
+                self._list,
+                access="owner",
+                summary="Recent notices",
+                query=("hours",),
+                reply=NoticeList,
+            ),
+            Route(
+                "POST",
+                "/buttons/{token}",
+                self._press,
+                access="owner",
+                summary="Press a notice's button",
+                reply=Pressed,
+            ),
+        ]
+
+    async def _post(self, request: Request) -> Posted:
+        body = await request.body(NoticeRequest)
+        sender = request.principal.name
         notice = Notice(
-            title=title,
-            text=await core.workers.masked(mask, body.text),
+            title=f"From {sender}" if sender else "",
+            text=await self.workers.masked(mask, body.text),
             text_is_masked=True,
             priority="important" if body.ring else "routine",
         )
-        with core.store.transaction(durable=True):
-            return Posted(id=core.notices.post("script", notice))
+        with self.store.transaction(durable=True):
+            return Posted(id=self.notices.post("script", notice))
 
-    async def listing(request: Request) -> NoticeList:
-        since = core.clock() - request.number("hours", 24, 24 * 365) * 3600
-        views = []
-        for notice_id, created, notice in core.notices.recent(since):
-            buttons = [
-                ButtonView(label=b.label, token=b.token) for row in notice.buttons for b in row
-            ]
-            extra = {"id": notice_id, "created": iso(created), "buttons": buttons}
-            views.append(NoticeView.model_validate(vars(notice) | extra))
+    async def _list(self, request: Request) -> NoticeList:
+        hours = request.number("hours", 24, 24 * 365)
+        recent = self.notices.recent(self.clock() - hours * 3600)
+        views = [_view(notice_id, created, notice) for notice_id, created, notice in recent]
         return NoticeList(notices=views)
 
-    async def press(request: Request) -> Pressed:
-        with core.store.transaction(durable=True):
-            return Pressed(message=core.chat.press(request.params["token"], request.principal.by))
+    async def _press(self, request: Request) -> Pressed:
+        with self.store.transaction(durable=True):
+            return Pressed(message=self.chat.press(request.params["token"], request.principal.by))
 
-    for route in (
-        Route("POST", "/notices", post, "agent", "Tell the owner something", NoticeRequest, Posted),
-        Route("GET", "/notices", listing, "owner", "Recent notices", None, NoticeList, ("hours",)),
-        Route("POST", "/buttons/{token}", press, "owner", "Press a notice's button", None, Pressed),
-    ):
-        core.server.add(route)
+
+def _view(notice_id: int, created: float, notice: Notice) -> NoticeView:
+    return NoticeView(
+        id=notice_id,
+        created=iso(created),
+        title=notice.title,
+        text=notice.text,
+        block=notice.block,
+        footer=notice.footer,
+        priority=notice.priority,
+        conversation=notice.conversation,
+        buttons=[
+            ButtonView(label=button.label, token=button.token)
+            for row in notice.buttons
+            for button in row
+        ],
+    )

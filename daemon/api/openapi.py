@@ -1,6 +1,7 @@
 """The OpenAPI document, made from the routes that are being served and their models."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
@@ -8,8 +9,9 @@ from pydantic.json_schema import models_json_schema
 
 from daemon import __version__
 from daemon.api.routing import Request, Route
+from daemon.api.server import Server
+from daemon.api.topic import Topic
 from daemon.base.wire import Model
-from daemon.runtime.wiring import Core
 
 
 class Problem(Model):
@@ -23,7 +25,8 @@ class Error(Model):
 
 def document(routes: Iterable[Route]) -> dict[str, Any]:
     routes = sorted(routes, key=lambda route: (route.path, route.method))
-    models = dict.fromkeys(m for r in routes for m in (Error, r.body, r.reply) if m is not None)
+    used = (model for route in routes for model in (Error, route.body, route.reply))
+    models = dict.fromkeys(model for model in used if model is not None)
     references, schemas = models_json_schema(
         [(model, "validation") for model in models], ref_template="#/components/schemas/{model}"
     )
@@ -34,20 +37,10 @@ def document(routes: Iterable[Route]) -> dict[str, Any]:
 
     paths: dict[str, dict[str, Any]] = {}
     for route in routes:
-        places = [(name, "path") for name in route.pattern.groupindex]
-        places += [(name, "query") for name in route.query]
-        operation = {
+        operation: dict[str, Any] = {
             "summary": route.summary,
             "security": [] if route.access == "nobody" else [{route.access: []}],
-            "parameters": [
-                {
-                    "name": name,
-                    "in": place,
-                    "required": place == "path",
-                    "schema": {"type": "string"},
-                }
-                for name, place in places
-            ],
+            "parameters": _parameters(route),
             "responses": {
                 str(route.status): {"description": "Done", **content(route.reply)},
                 "default": {"description": "Refused", **content(Error)},
@@ -71,8 +64,21 @@ def document(routes: Iterable[Route]) -> dict[str, Any]:
     }
 
 
-def register(core: Core) -> None:
-    async def serve(_: Request) -> dict[str, Any]:
-        return document(core.server.routes())
+def _parameters(route: Route) -> list[dict[str, Any]]:
+    places = [(name, "path") for name in route.pattern.groupindex]
+    places += [(name, "query") for name in route.query]
+    return [
+        {"name": name, "in": place, "required": place == "path", "schema": {"type": "string"}}
+        for name, place in places
+    ]
 
-    core.server.add(Route("GET", "/openapi.json", serve, "agent", "This document"))
+
+@dataclass(frozen=True, kw_only=True)
+class OpenApiTopic(Topic):
+    server: Server
+
+    def routes(self) -> list[Route]:
+        return [Route("GET", "/openapi.json", self._get, access="agent", summary="This document")]
+
+    async def _get(self, _: Request) -> dict[str, Any]:
+        return document(self.server.routes())

@@ -30,6 +30,8 @@ Handler = Callable[["Request"], Awaitable[Reply]]
 
 @dataclass(frozen=True)
 class Route:
+    """A method and path, who may call it, and its handler. Give the rest by keyword."""
+
     method: str
     path: str  # "{name}" matches one segment
     handler: Handler
@@ -43,7 +45,9 @@ class Route:
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
-        return re.compile(re.sub(r"\\\{(\w+)\\\}", r"(?P<\1>[^/]+)", re.escape(self.path)))
+        """Matches the path, with a named group for each "{name}"."""
+        escaped_placeholder = r"\\\{(\w+)\\\}"
+        return re.compile(re.sub(escaped_placeholder, r"(?P<\1>[^/]+)", re.escape(self.path)))
 
 
 def parse_object(content: bytes) -> dict[str, Any]:
@@ -62,6 +66,8 @@ def parse_object(content: bytes) -> dict[str, Any]:
 
 @dataclass
 class Request:
+    """One request from a known caller. `params` are the segments that its route has named."""
+
     raw: web.BaseRequest
     principal: Principal
     params: Mapping[str, str] = field(default_factory=dict)
@@ -117,10 +123,14 @@ class Request:
     @property
     def run(self) -> str:
         """The run whose own gate hook this is; empty for any other hook."""
-        return self.hook_env("NIGHTDESK_RUN") or "unknown" if "gate" in self.hook_options else ""
+        if "gate" not in self.hook_options:
+            return ""
+        # The gate governs no run named "unknown", so it refuses the calls of one that lost its id.
+        return self.hook_env("NIGHTDESK_RUN") or "unknown"
 
     @property
     def line(self) -> HookConnection:
+        """What the hook client says of how it waits."""
         headers = self.raw.headers
         left = headers.get("X-Nightdesk-Left", "")
         return HookConnection(

@@ -11,6 +11,8 @@ log = logger("status")
 
 
 class Status:
+    """Each section gives JSON for GET /status, and lines for a person. It is made on demand."""
+
     def __init__(self) -> None:
         self._sections: dict[str, tuple[Callable[[], Any], Callable[[], list[str]]]] = {}
 
@@ -24,7 +26,10 @@ class Status:
 
     def section(self, key: str) -> Any:
         """One section as GET /status has it; None if nothing that is on provides it."""
-        return mask_data(self._sections[key][0]()) if key in self._sections else None
+        if key not in self._sections:
+            return None
+        section, _ = self._sections[key]
+        return mask_data(section())
 
     def snapshot(self) -> dict[str, Any]:
         """Every section by its key, and under "summary" the lines for a person."""

@@ -22,6 +22,7 @@ from daemon.base.errors import Forbidden, NotFound, Refusal, Unreachable
 from daemon.base.log import logger
 from daemon.base.masking import excerpt
 from daemon.config.model import ServerSettings
+from daemon.events.kinds import TokenRevoked
 from daemon.events.model import Event
 from daemon.gate.model import StillWaiting
 
@@ -41,6 +42,11 @@ def is_loopback(host: str) -> bool:
 
 
 class Server:
+    """The one HTTP server, for hooks, the CLI, the page and every plug-in's routes.
+
+    It knows which requests are open, so that it can cut those whose route or token goes away.
+    """
+
     def __init__(self, tokens: Tokens, away: Callable[[], bool]) -> None:
         self._tokens = tokens
         self._away = away
@@ -53,15 +59,14 @@ class Server:
         self.url = ""
         self.ready = asyncio.Event()
         self.authenticators: list[Authenticator] = []
-        self.guards: dict[str, Callable[[Principal], object]] = {}
+        self.guards: dict[str, Callable[[Principal], object]] = {}  # by path prefix
+        # Explains a path that has no route, where that is better than a 404.
         self.why_absent: Callable[[str], Refusal | None] = lambda _: None
 
     def add(self, route: Route) -> Callable[[], None]:
         """Returns the function that removes the route and drops its open requests."""
-        table, key = (
-            self._patterns if "{" in route.path else self._exact,
-            (route.method, route.path),
-        )
+        table = self._patterns if "{" in route.path else self._exact
+        key = (route.method, route.path)
         if key in table:
             raise Refusal(f"{route.method} {route.path} is taken")
         table[key] = route
@@ -76,7 +81,7 @@ class Server:
         return [*self._exact.values(), *self._patterns.values()]
 
     def on_event(self, event: Event) -> None:
-        if event.event == "token.revoked":
+        if event.of(TokenRevoked):
             self._drop(lambda _, principal: principal.name == event.subject)
 
     def _drop(self, chosen: Callable[[Route, Principal], bool]) -> None:
@@ -91,7 +96,8 @@ class Server:
             return
         if self._listener:
             self._listener.close()
-            self._listener = self._address = None
+            self._listener = None
+            self._address = None
         try:
             self._listener = await asyncio.get_running_loop().create_server(
                 self._handler, address.host, address.port, backlog=1024
@@ -99,13 +105,7 @@ class Server:
         except OSError as error:
             if old:
                 await self.listen(old)
-            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-            if error.errno == errno.EADDRINUSE:
-                cause = f"port {address.port} is already in use by another program"
-            raise Refusal(
-                f"cannot listen on {address.host}:{address.port}: {cause}. "
-                "Choose another under [server] in config.toml."
-            ) from None
+            raise _cannot_listen(address, error) from None
         self._address = address
         host, port = self._listener.sockets[0].getsockname()[:2]
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
@@ -144,8 +144,8 @@ class Server:
             return _refuse(Refusal("see the daemon's log", code="INTERNAL_ERROR", status=500))
 
     async def _dispatch(self, raw: web.BaseRequest) -> web.StreamResponse:
-        probe = (raw.method, raw.path) == ("HEAD", "/healthz")  # as monitors ask
-        route, params = self._find("GET" if probe else raw.method, raw.path)
+        is_monitor = raw.method == "HEAD" and raw.path == "/healthz"
+        route, params = self._find("GET" if is_monitor else raw.method, raw.path)
         principal = self._identify(raw)
         if principal is NOBODY and (route is None or route.access != "nobody"):
             raise Refusal("a valid bearer token is needed", code="UNAUTHORIZED", status=401)
@@ -182,10 +182,34 @@ class Server:
             return NOBODY
         if principal.role == "owner" and raw.headers.get("User-Agent") == "nightdesk-cli":
             return replace(principal, by="cli")
-        peer, own = raw.remote or "", (raw.get_extra_info("sockname") or ("",))[0]
-        host = "" if principal.name else raw.headers.get("X-Nightdesk-Host", "")[:64]
-        host = principal.host or host or ("" if is_loopback(peer) or peer == own else peer)
+        host = principal.host or _host_of(raw, has_named_token=bool(principal.name))
         return replace(principal, host=host) if host != principal.host else principal
+
+
+def _host_of(raw: web.BaseRequest, *, has_named_token: bool) -> str:
+    """The machine that a request comes from; empty for the daemon's own."""
+    # Through a tunnel only the hook can tell. For a named token, the owner has said where it is.
+    if not has_named_token and (claimed := raw.headers.get("X-Nightdesk-Host")):
+        return claimed[:64]
+    peer = raw.remote or ""
+    if is_loopback(peer):
+        return ""
+    own_address = raw.get_extra_info("sockname")
+    return "" if own_address and peer == own_address[0] else peer
+
+
+def _cannot_listen(address: ServerSettings, error: OSError) -> Refusal:
+    cause: str | None
+    if error.errno == errno.EADDRINUSE:
+        cause = f"port {address.port} is already in use by another program"
+    elif error.errno and error.errno > 0:
+        cause = os.strerror(error.errno)
+    else:  # the name could not be resolved
+        cause = error.strerror
+    return Refusal(
+        f"cannot listen on {address.host}:{address.port}: {cause}. "
+        "Choose another under [server] in config.toml."
+    )
 
 
 def _respond(reply: Reply, status: int) -> web.StreamResponse:

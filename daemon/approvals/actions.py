@@ -8,37 +8,45 @@ from daemon.approvals.ledger import Approvals
 from daemon.approvals.model import Answer, Approval
 from daemon.base.errors import Invalid
 from daemon.notices.board import Notices
-from daemon.notices.chat import ActionHandler, Chat
+from daemon.notices.chat import Chat
 from daemon.notices.model import ChatCommand, Press
 from daemon.policy.granted import GrantedRules, RuleScope
 from daemon.store.database import Store
 
 _MOST_RESENT = 10
+_MOST_LISTED = 50
 
 
 class CardActions:
+    """Turns a person's taps and words into decisions, whichever channel they come from."""
+
     def __init__(
-        self, store: Store, approvals: Approvals, rules: GrantedRules, notices: Notices, chat: Chat
+        self,
+        *,
+        store: Store,
+        approvals: Approvals,
+        rules: GrantedRules,
+        notices: Notices,
+        chat: Chat,
     ) -> None:
-        self._store, self._approvals, self._rules = store, approvals, rules
-        self._notices, self._chat = notices, chat
-        actions: dict[str, ActionHandler] = {
-            "allow": partial(self._tap, True),
-            "deny": partial(self._tap, False),
-            "conversation": partial(self._tap_rule, "conversation"),
-            "project": partial(self._tap_rule, "project"),
-            "pick": self._pick,
-            "reply": self._reply,
-        }
-        for name, handler in actions.items():
-            chat.add_action("approvals", name, handler)
-        chat.add_command("approvals", "pending", "What waits for you", self._pending)
-        chat.add_command(
-            "approvals", "allow", "Allow a call: /allow ID", partial(self._typed, True)
-        )
-        chat.add_command(
-            "approvals", "deny", "Deny a call: /deny ID REASON", partial(self._typed, False)
-        )
+        self._store = store
+        self._approvals = approvals
+        self._rules = rules
+        self._notices = notices
+        self._chat = chat
+
+    def add_to_chat(self) -> None:
+        action = partial(self._chat.add_action, "approvals")
+        action("allow", partial(self._tap, allow=True))
+        action("deny", partial(self._tap, allow=False))
+        action("conversation", partial(self._tap_rule, scope="conversation"))
+        action("project", partial(self._tap_rule, scope="project"))
+        action("pick", self._pick)
+        action("reply", self._reply)
+        command = partial(self._chat.add_command, "approvals")
+        command("pending", "What waits for you", self._pending)
+        command("allow", "Allow a call: /allow ID", partial(self._typed, allow=True))
+        command("deny", "Deny a call: /deny ID REASON", partial(self._typed, allow=False))
 
     def allow_with_rule(self, approval_id: str, scope: RuleScope, by: str) -> Approval:
         """Allow the call, and add the rules that its card showed."""
@@ -65,24 +73,27 @@ class CardActions:
                 approval = self._approvals.answer(approval.id, index, answer, by)
         return approval
 
-    def _tap(self, allow: bool, press: Press) -> str:
+    def _tap(self, press: Press, *, allow: bool) -> str:
         self._approvals.decide(press.id, allow=allow, by=press.by)
         return "Saved: allow." if allow else "Saved: deny."
 
-    def _tap_rule(self, scope: RuleScope, press: Press) -> str:
+    def _tap_rule(self, press: Press, *, scope: RuleScope) -> str:
         self.allow_with_rule(press.id, scope, press.by)
         return f"Saved: allow, and a rule for this {scope}."
 
     def _pick(self, press: Press) -> str:
         approval_id, position, option = press.id.split(":")
-        approval, index = self._approvals.get(approval_id), int(position)
-        question, picked = approval.subject.questions[index], approval.answers[index].picked
+        approval = self._approvals.get(approval_id)
+        index = int(position)
+        question = approval.subject.questions[index]
+        picked = approval.answers[index].picked
         if option == "done":
             if not picked:
                 raise Invalid("Pick at least one, or reply in your own words.")
             answer = Answer(picked, complete=True)
         elif question.multiple:
-            answer = Answer(tuple(sorted({*picked} ^ {int(option)})))
+            toggled = set(picked).symmetric_difference([int(option)])
+            answer = Answer(tuple(sorted(toggled)))
         else:
             answer = Answer((int(option),), complete=True)
         self._approvals.answer(approval_id, index, answer, press.by)
@@ -98,17 +109,23 @@ class CardActions:
             self._approvals.decide(approval.id, allow=False, by=press.by, reason=press.text)
         return ""
 
-    def _typed(self, allow: bool, command: ChatCommand) -> str:
-        approval_id, *reason = command.arguments.split(maxsplit=1) or [""]
-        if not approval_id:
+    def _typed(self, command: ChatCommand, *, allow: bool) -> str:
+        words = command.arguments.split(maxsplit=1)
+        if not words:
             raise Invalid("Give the id from the card, as in /allow k3f9x2. /pending shows them.")
-        self._approvals.decide(approval_id, allow=allow, by=command.by, reason="".join(reason))
+        approval_id = words[0]
+        reason = words[1] if len(words) > 1 else ""
+        self._approvals.decide(approval_id, allow=allow, by=command.by, reason=reason)
         return f"Saved: {'allow' if allow else 'deny'} {approval_id}."
 
     def _pending(self, _: ChatCommand) -> str:
         pending = self._approvals.pending()
+        if not pending:
+            return "Nothing is waiting."
         # Whole cards, not a list of excerpts: nobody should allow text that they could not see.
         for approval in pending[:_MOST_RESENT]:
             self._notices.send_again(card_key(approval.id), silent=True)
-        lines = [f"{a.id}  {a.subject.label or 'a script'}" for a in pending[:50]]
-        return "\n".join([f"{len(pending)} waiting:", *lines]) if pending else "Nothing is waiting."
+        lines = [
+            f"{each.id}  {each.subject.label or 'a script'}" for each in pending[:_MOST_LISTED]
+        ]
+        return "\n".join([f"{len(pending)} waiting:", *lines])

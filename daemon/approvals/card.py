@@ -6,7 +6,7 @@ from daemon.notices.model import Button, Notice
 
 Rows = tuple[tuple[Button, ...], ...]
 
-_WISHES = {
+_WANTS = {
     "shell": "wants to run a command",
     "read": "wants to read",
     "write": "wants to change files",
@@ -22,8 +22,9 @@ def card_key(approval_id: str) -> str:
 
 
 def card(approval: Approval) -> Notice:
-    subject, pending = approval.subject, approval.status == "pending"
-    wish = _WISHES.get(subject.kind, f"wants to use {subject.tool}")
+    subject = approval.subject
+    pending = approval.status == "pending"
+    wants = _WANTS.get(subject.kind, f"wants to use {subject.tool}")
     lines = [f"In {subject.cwd}" if subject.cwd else ""]
     if subject.questions:
         lines = _questions(approval)
@@ -34,7 +35,7 @@ def card(approval: Approval) -> Notice:
         lines.append("The lower buttons would add: " + _rules(subject.rules))
     return Notice(
         key=card_key(approval.id),
-        title=f"{subject.label or 'A script'} {wish}",
+        title=f"{subject.label or 'A script'} {wants}",
         text="\n".join(filter(None, lines)),
         block=subject.body,
         block_is_masked=True,
@@ -49,7 +50,8 @@ def card(approval: Approval) -> Notice:
 
 def outcome(approval: Approval) -> str:
     """Never says more than is known: an answer counts only once the agent has it."""
-    by, reason = approval.by, approval.reason
+    by = approval.by
+    reason = approval.reason
     if approval.delivery == "gave-way":
         return "⌨️ Now waiting at the terminal; answer it there."
     if approval.delivery == "overtaken":
@@ -78,18 +80,21 @@ def _instructions(approval: Approval) -> str:
 
 
 def _buttons(approval: Approval) -> Rows:
-    subject, ref = approval.subject, approval.id
+    subject = approval.subject
     if subject.questions:
         return _options(approval)
     if subject.kind == "plan":
-        return ((Button("Allow: approve", "allow", ref), Button("Deny: revise", "deny", ref)),)
-    rows = [(Button("Allow", "allow", ref), Button("Deny", "deny", ref)), (), ()]
-    if rule := shorten(_rules(subject.rules), 80):
-        if approval.conversation:
-            rows[1] = (Button(f"For this conversation: {rule}", "conversation", ref),)
-        if subject.project:
-            rows[2] = (Button(f"Always in this project: {rule}", "project", ref),)
-    return tuple(rows)
+        approve = Button("Allow: approve", "allow", approval.id)
+        return ((approve, Button("Deny: revise", "deny", approval.id)),)
+    once = (Button("Allow", "allow", approval.id), Button("Deny", "deny", approval.id))
+    for_conversation: tuple[Button, ...] = ()
+    for_project: tuple[Button, ...] = ()
+    rule = shorten(_rules(subject.rules), 80)
+    if rule and approval.conversation:
+        for_conversation = (Button(f"For this conversation: {rule}", "conversation", approval.id),)
+    if rule and subject.project:
+        for_project = (Button(f"Always in this project: {rule}", "project", approval.id),)
+    return once, for_conversation, for_project
 
 
 def _rules(rules: tuple[str, ...]) -> str:
@@ -115,10 +120,13 @@ def _questions(approval: Approval) -> list[str]:
 
 def _options(approval: Approval) -> Rows:
     index = approval.open_question or 0
-    question, picked = approval.subject.questions[index], approval.answers[index].picked
+    question = approval.subject.questions[index]
+    picked = approval.answers[index].picked
     rows = []
     for position, option in enumerate(question.options[:50]):
-        box = ("☑ " if position in picked else "☐ ") if question.multiple else ""
+        box = ""
+        if question.multiple:
+            box = "☑ " if position in picked else "☐ "
         ref = f"{approval.id}:{index}:{position}"
         rows.append((Button(box + shorten(option, 60), "pick", ref),))
     if question.multiple:

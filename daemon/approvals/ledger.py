@@ -5,21 +5,62 @@ from dataclasses import replace
 from typing import Any
 
 from daemon.approvals.card import card, card_key, outcome
-from daemon.approvals.model import Answer, Approval, Delivery, Hold, Status, Subject, dump_answers
+from daemon.approvals.model import (
+    Answer,
+    Approval,
+    Delivery,
+    Hold,
+    Settlement,
+    Status,
+    Subject,
+    dump_answers,
+)
 from daemon.base.clock import Bell, Clock
 from daemon.base.errors import Invalid, NotFound, Refusal
 from daemon.base.masking import excerpt
 from daemon.base.text import new_id
 from daemon.config.model import Live
+from daemon.events.kinds import (
+    ApprovalCancelled,
+    ApprovalClosed,
+    ApprovalDecided,
+    ApprovalEvent,
+    ApprovalExpired,
+    ApprovalLost,
+    ApprovalOvertaken,
+    ApprovalRequested,
+    ApprovalSettled,
+    ApprovalTaken,
+)
 from daemon.events.log import Events
 from daemon.notices.board import Notices
 from daemon.notices.timing import quiet_until
 from daemon.store.database import Store
 
+_EVENT_OF_STATUS: dict[Status, type[ApprovalSettled]] = {
+    "allowed": ApprovalDecided,
+    "denied": ApprovalDecided,
+    "expired": ApprovalExpired,
+    "cancelled": ApprovalCancelled,
+}
+_EVENT_OF_DELIVERY: dict[Delivery, type[ApprovalEvent]] = {
+    "taken": ApprovalTaken,
+    "lost": ApprovalLost,
+    "overtaken": ApprovalOvertaken,
+    "none": ApprovalClosed,
+}
+
 
 class Approvals:
+    """All that waits for the owner, or once did.
+
+    Each move of an approval's status or delivery is one transaction with its event and the new
+    text of its card. Whoever waits on the approval is woken after the commit.
+    """
+
     def __init__(
         self,
+        *,
         store: Store,
         events: Events,
         notices: Notices,
@@ -27,10 +68,16 @@ class Approvals:
         live: Live,
         clock: Clock,
     ) -> None:
-        self._store, self._events, self._notices = store, events, notices
-        self._owner_is_away, self._live, self._clock = owner_is_away, live, clock
-        self._bells: dict[str, Bell] = {}
-        self._opened = Bell(clock)
+        self._store = store
+        self._events = events
+        self._notices = notices
+        self._owner_is_away = owner_is_away
+        self._live = live
+        self._clock = clock
+        self._bells: dict[str, Bell] = {}  # of the pending approvals that somebody waits on
+        self._deadlines_changed = Bell(clock)
+
+    # Finding them
 
     def get(self, approval_id: str) -> Approval:
         found = self._where("id = ?", approval_id.strip().lower())
@@ -48,16 +95,36 @@ class Approvals:
     def count_pending(self) -> int:
         return int(self._store.value("SELECT count(*) FROM approvals WHERE status = 'pending'"))
 
+    async def latest(self, status: str | None, limit: int) -> list[Approval]:
+        """Newest first, with this status or with any."""
+        rows = await self._store.read(
+            "SELECT * FROM approvals WHERE status = coalesce(?, status) "
+            "ORDER BY rowid DESC LIMIT ?",
+            (status, limit),
+        )
+        return [Approval.from_row(row) for row in rows]
+
+    def held_by(self, hold: Hold) -> list[Approval]:
+        """Pending only because of this state of the desk."""
+        return self._where("status = 'pending' AND json_extract(subject, '$.hold') = ?", hold)
+
     def awaited(self) -> list[Approval]:
         return self._where("delivery = 'awaited'")
 
     def denied_in_turn(self, conversation: str, turn: int) -> list[Approval]:
-        where = "status = 'denied' AND conversation = ? AND turn = ? AND delivery != 'overtaken'"
-        return self._where(f"{where} AND \"by\" != 'policy'", conversation, turn)
+        """What a person has denied in this turn, and did not run all the same."""
+        return self._where(
+            "status = 'denied' AND conversation = ? AND turn = ? AND delivery != 'overtaken' "
+            "AND \"by\" != 'policy'",
+            conversation,
+            turn,
+        )
 
     def _where(self, test: str, *values: object) -> list[Approval]:
         rows = self._store.all(f"SELECT * FROM approvals WHERE {test}", values)
         return [Approval.from_row(row) for row in rows]
+
+    # Asking, and the moves of the status
 
     def open(
         self,
@@ -71,20 +138,21 @@ class Approvals:
         key: str | None = None,
         hooked: bool = False,
         at_once: bool = False,
-        settled: tuple[Status, str, str] | None = None,
+        settled: Settlement | None = None,
     ) -> Approval:
-        """Ask a person. With `settled` (status, by, reason), only record what needed none."""
-        now, settings = self._clock(), self._live.core.approvals
-        status, by, reason = settled or ("pending", None, None)
-        approval_id = new_id()
-        while self._store.one("SELECT 1 FROM approvals WHERE id = ?", (approval_id,)):
-            approval_id = new_id()
+        """Ask a person. With `settled`, only record what needed none.
+
+        `hooked` says that a hook waits for the answer. `at_once` skips the grace period, in which
+        the terminal may answer before the card is sent.
+        """
+        now = self._clock()
+        settings = self._live.core.approvals
         approval = Approval(
-            id=approval_id,
-            status=status,
+            id=self._unused_id(),
+            status=settled.status if settled else "pending",
             delivery="awaited" if hooked else "none",
-            by=by,
-            reason=reason,
+            by=settled.by if settled else None,
+            reason=settled.reason if settled else None,
             conversation=conversation,
             turn=turn,
             fingerprint=fingerprint,
@@ -93,25 +161,28 @@ class Approvals:
             created=now,
             expires=now + (settings.timeout if timeout is None else timeout),
             decided=now if settled else None,
-            answers=(Answer(),) * len(subject.questions),
+            answers=tuple(Answer() for _ in subject.questions),
             subject=subject,
         )
-        columns = vars(approval) | {"answers": dump_answers(approval.answers)}
         with self._store.transaction():
-            self._store.insert("approvals", **columns | {"subject": subject.dump()})
-            self._emit(
-                approval,
-                "approval.decided" if settled else "approval.requested",
-                None,
-                status,
-                **({"by": by, "reason": reason} if settled else {"why": subject.why}),
-            )
-            if not settled:
-                if subject.hold != "pause":  # the owner paused; that is no news to them
-                    grace = 0 if at_once or self._owner_is_away() else settings.grace
-                    self._notices.post("approvals", card(approval), delay=grace)
-                self._store.after_commit(self._opened.ring)
+            self._store.insert("approvals", **approval.to_row())
+            if settled:
+                decided = ApprovalDecided(**_about(subject), by=settled.by, reason=settled.reason)
+                self._emit(approval, decided, after=settled.status)
+                return approval
+            requested = ApprovalRequested(**_about(subject), why=subject.why)
+            self._emit(approval, requested, after="pending")
+            if _has_card(approval):
+                grace = 0 if at_once or self._owner_is_away() else settings.grace
+                self._notices.post("approvals", card(approval), delay=grace)
+            self._store.after_commit(self._deadlines_changed.ring)
         return approval
+
+    def _unused_id(self) -> str:
+        while True:
+            approval_id = new_id()
+            if not self._store.one("SELECT 1 FROM approvals WHERE id = ?", (approval_id,)):
+                return approval_id
 
     def decide(self, approval_id: str, *, allow: bool, by: str, reason: str = "") -> Approval:
         """A person's answer. It is on disk before anyone hears of it."""
@@ -147,16 +218,29 @@ class Approvals:
         if (approval := self.get(approval_id)).status == "pending":
             self._settle(replace(approval, delivery=delivery), "cancelled", by, reason)
 
-    def held_by(self, hold: Hold) -> list[Approval]:
-        """Pending only because of this state of the desk."""
-        return self._where("status = 'pending' AND json_extract(subject, '$.hold') = ?", hold)
-
     def end_pause(self) -> None:
         """Allow the scripts' calls that the policy had allowed and only the pause kept waiting."""
         for approval in self.held_by("pause"):
             self._settle(approval, "allowed", "policy", "the pause has ended")
 
+    def _expire(self, approval: Approval) -> Approval:
+        return self._settle(approval, "expired", "timeout", "nobody answered in time")
+
+    def _settle(self, approval: Approval, status: Status, by: str, reason: str | None) -> Approval:
+        now = self._clock()
+        approval = replace(approval, status=status, by=by, reason=reason, decided=now)
+        waited = round(now - approval.created, 3)
+        kind = _EVENT_OF_STATUS[status]
+        event = kind(**_about(approval.subject), by=by, reason=reason, waited=waited)
+        with self._store.transaction():
+            self._save(approval)
+            self._emit(approval, event, before="pending", after=status)
+        return approval
+
+    # The moves of the delivery
+
     def taken(self, approval: Approval) -> None:
+        """Its hook is handing the answer to the agent."""
         self._delivered(approval, "taken")
 
     def abandon(self, approval_id: str, by: str, reason: str) -> None:
@@ -172,13 +256,14 @@ class Approvals:
     def withdraw(self, conversation: str, actor: str | None, by: str, reason: str) -> None:
         """Abandon what one actor of a conversation waits for, or with None what any does."""
         for delivery in ("awaited", "gave-way"):
-            for approval in self._where(
-                f"delivery = '{delivery}' AND conversation = ?", conversation
-            ):
-                if actor in (None, approval.subject.actor):
+            # The delivery is spelled out, since SQLite then uses its index of the open ones.
+            test = f"delivery = '{delivery}' AND conversation = ?"
+            for approval in self._where(test, conversation):
+                if actor is None or actor == approval.subject.actor:
                     self.abandon(approval.id, by, reason)
 
     def call_ran(self, approval_id: str) -> None:
+        """The call's result has come. Unless its hook took an Allow, the terminal said yes."""
         approval = self.get(approval_id)
         if approval.status in ("denied", "expired") or approval.delivery == "lost":
             self._delivered(approval, "overtaken")
@@ -192,47 +277,51 @@ class Approvals:
         else:
             self.abandon(approval_id, "agent", "the agent has refused the call itself")
 
-    def _expire(self, approval: Approval) -> Approval:
-        return self._settle(approval, "expired", "timeout", "nobody answered in time")
-
-    def _settle(self, approval: Approval, status: Status, by: str, reason: str | None) -> Approval:
-        now = self._clock()
-        approval = replace(approval, status=status, by=by, reason=reason, decided=now)
-        event = "approval.decided" if status in ("allowed", "denied") else f"approval.{status}"
-        with self._store.transaction():
-            self._save(approval)
-            waited = round(now - approval.created, 3)
-            self._emit(approval, event, "pending", status, by=by, reason=reason, waited=waited)
-        return approval
-
     def _delivered(self, approval: Approval, delivery: Delivery) -> None:
-        if approval.delivery != delivery:
-            with self._store.transaction():
-                self._save(replace(approval, delivery=delivery))
-                event = "approval.closed" if delivery == "none" else f"approval.{delivery}"
-                self._emit(approval, event, None, None)
+        if approval.delivery == delivery:
+            return
+        with self._store.transaction():
+            self._save(replace(approval, delivery=delivery))
+            self._emit(approval, _EVENT_OF_DELIVERY[delivery](**_about(approval.subject)))
 
     def _save(self, approval: Approval) -> None:
-        changing = ("status", "delivery", "by", "reason", "decided")
-        self._store.update("approvals", approval.id, **{k: getattr(approval, k) for k in changing})
-        if approval.subject.hold != "pause":
+        """Store an approval that is no longer pending, and close its card."""
+        self._store.update(
+            "approvals",
+            approval.id,
+            status=approval.status,
+            delivery=approval.delivery,
+            by=approval.by,
+            reason=approval.reason,
+            decided=approval.decided,
+        )
+        if _has_card(approval):
             self._notices.post("approvals", card(approval), closed=True)
-        self._store.after_commit(lambda: self._bells.pop(approval.id, self._opened).ring())
+        self._store.after_commit(lambda: self._wake(approval.id))
 
     def _emit(
-        self, approval: Approval, event: str, before: str | None, after: str | None, **detail: Any
+        self,
+        approval: Approval,
+        event: ApprovalEvent,
+        *,
+        before: Status | None = None,
+        after: Status | None = None,
     ) -> None:
-        subject = approval.subject
         self._events.emit(
-            "approvals", event, approval.id, before, after, conversation=approval.conversation,
-            kind=subject.kind, summary=excerpt(subject.body, 300), label=subject.label,
-            project=subject.project, run=subject.run, rules=subject.rules, call=subject.call,
-            **detail,
-        )  # fmt: skip
+            "approvals", event, approval.id, before, after, conversation=approval.conversation
+        )
+
+    # Waiting
 
     def bell(self, approval_id: str) -> Bell:
         """Rings when this pending approval is settled."""
         return self._bells.setdefault(approval_id, Bell(self._clock))
+
+    def _wake(self, approval_id: str) -> None:
+        if bell := self._bells.pop(approval_id, None):
+            bell.ring()
+        else:
+            self._deadlines_changed.ring()
 
     def wake_all(self) -> None:
         """Have every waiter look again: whether a hook may go on holding depends on `away`."""
@@ -254,18 +343,41 @@ class Approvals:
             now = self._clock()
             for approval in self._where("status = 'pending' AND expires <= ?", now):
                 self._expire(approval)
-            soonest = self._store.value(
+            next_expiry = self._store.value(
                 "SELECT min(expires) FROM approvals WHERE status = 'pending'"
             )
-            morning = self._ring_after_quiet_hours(now, waiting=soonest is not None)
-            await self._opened.wait(soonest and min(soonest, morning or soonest))
+            quiet_ends = self._ring_after_quiet_hours(now, any_pending=next_expiry is not None)
+            deadlines = filter(None, (next_expiry, quiet_ends))
+            await self._deadlines_changed.wait(min(deadlines, default=None))
 
-    def _ring_after_quiet_hours(self, now: float, *, waiting: bool) -> float | None:
+    def _ring_after_quiet_hours(self, now: float, *, any_pending: bool) -> float | None:
+        """Returns when the quiet hours end, if cards are sitting through them."""
         core = self._live.core
-        ends = quiet_until(now, core.notices.quiet_hours, core.zone) if waiting else None
-        if bool(ends) != bool(self._store.get("hushed")):
+        ends = quiet_until(now, core.notices.quiet_hours, core.zone) if any_pending else None
+        was_hushed = self._store.get("hushed")
+        if ends and not was_hushed:
+            self._store.put("hushed", True)
+        elif was_hushed and not ends:
             with self._store.transaction():
-                self._store.put("hushed", bool(ends) or None)
-                for approval in () if ends else self.pending():
+                self._store.put("hushed", None)
+                for approval in self.pending():
                     self._notices.send_again(card_key(approval.id))
         return ends
+
+
+def _has_card(approval: Approval) -> bool:
+    """That a call waits for the end of their own pause is no news to the owner."""
+    return approval.subject.hold != "pause"
+
+
+def _about(subject: Subject) -> dict[str, Any]:
+    """The fields that every `ApprovalEvent` has."""
+    return {
+        "kind": subject.kind,
+        "summary": excerpt(subject.body, 300),
+        "label": subject.label,
+        "project": subject.project,
+        "run": subject.run,
+        "rules": subject.rules,
+        "call": subject.call,
+    }

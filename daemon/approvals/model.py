@@ -38,11 +38,11 @@ class Subject:
     actor: str = ""
     run: str = ""
     call: int | None = None  # as in the events call.started and call.finished; a script has none
-    paths: tuple[str, ...] = ()
-    rules: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()  # if it is denied, other calls on these are asked about too
+    rules: tuple[str, ...] = ()  # the allow rules that its card offers
     questions: tuple[Question, ...] = ()
     hold: Hold = ""  # set when only this state of the desk keeps the call from running
-    races_terminal: bool = False
+    races_terminal: bool = False  # the agent's own dialog can be answered meanwhile
 
     @property
     def label(self) -> str:
@@ -54,7 +54,8 @@ class Subject:
     @classmethod
     def parse(cls, text: str) -> "Subject":
         values: dict[str, Any] = json.loads(text)
-        values["paths"], values["rules"] = tuple(values["paths"]), tuple(values["rules"])
+        values["paths"] = tuple(values["paths"])
+        values["rules"] = tuple(values["rules"])
         values["questions"] = tuple(
             Question(q["text"], tuple(q["options"]), tuple(q["notes"]), q["multiple"])
             for q in values["questions"]
@@ -71,8 +72,9 @@ def shown_text(call: Call) -> tuple[str, str]:
     if call.kind == "question":
         return "", ""
     if call.kind == "write" and call.text:
-        named = len(call.paths) < 20 and all(path in call.text for path in call.paths)
-        return call.text if named else "\n".join((*call.paths, call.text)), "diff"
+        names_its_files = len(call.paths) < 20 and all(path in call.text for path in call.paths)
+        body = call.text if names_its_files else "\n".join((*call.paths, call.text))
+        return body, "diff"
     if not call.arguments:
         return call.summary, ""
     flat = json.dumps(dict(call.arguments), ensure_ascii=False)
@@ -118,7 +120,22 @@ class Answer:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Settlement:
+    """How an approval leaves `pending`."""
+
+    status: Status
+    by: str
+    reason: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Approval:
+    """A call or question that was put to the owner.
+
+    `status` is what was decided, and `delivery` whether the agent got that. They are apart because
+    an answer can be saved while its hook is gone, or after the terminal has answered.
+    """
+
     id: str
     status: Status
     delivery: Delivery
@@ -127,8 +144,8 @@ class Approval:
     conversation: str | None
     turn: int
     fingerprint: str
-    asker: str
-    key: str | None
+    asker: str  # the name of the token that asked, if that has one
+    key: str | None  # a script's own, under which it may ask again
     created: float
     expires: float
     decided: float | None
@@ -147,6 +164,9 @@ class Approval:
             "subject": Subject.parse(row["subject"]),
         }
         return cls(**values)
+
+    def to_row(self) -> dict[str, Any]:
+        return vars(self) | {"answers": dump_answers(self.answers), "subject": self.subject.dump()}
 
     @property
     def open_question(self) -> int | None:

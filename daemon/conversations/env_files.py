@@ -54,10 +54,13 @@ class _Place:
 
 
 class EnvFiles:
+    """Remembers for each working directory which files it has read. It owns the readings."""
+
     def __init__(self, workers: Workers, clock: Clock) -> None:
         self._workers = workers
         self._clock = clock
         self._places: dict[str, _Place] = {}
+        self._readings: set[asyncio.Task[None]] = set()
 
     async def learn(self, cwd: str) -> None:
         """Return once the values are known, or after `PATIENCE`, while the reading goes on."""
@@ -69,9 +72,19 @@ class EnvFiles:
             del self._places[next(iter(self._places))]
         await self._wait_for(place)  # a reading under way may have begun before the latest change
         if place.reading is None and not self._is_current(place):
-            place.reading = asyncio.create_task(self._read(cwd, place))
-            place.deadline = self._clock() + PATIENCE
+            self._start_reading(cwd, place)
         await self._wait_for(place)
+
+    async def close(self) -> None:
+        for reading in self._readings:
+            reading.cancel()
+        await asyncio.gather(*self._readings, return_exceptions=True)
+
+    def _start_reading(self, cwd: str, place: _Place) -> None:
+        place.reading = asyncio.create_task(self._read(cwd, place))
+        place.deadline = self._clock() + PATIENCE
+        self._readings.add(place.reading)
+        place.reading.add_done_callback(self._readings.discard)
 
     async def _wait_for(self, place: _Place) -> None:
         if place.reading:
@@ -87,16 +100,21 @@ class EnvFiles:
         try:
             folders, files = await asyncio.to_thread(_find, cwd)
             changed = {path: now for path, now in files.items() if now != place.files.get(path)}
-            if sum(now[1] for now in changed.values() if now) > SMALL:
+            total_size = sum(size for _, size, _ in filter(None, changed.values()))
+            if total_size > SMALL:
                 values = await self._workers.run(_values, list(changed), cwd, patience=30)
+            elif changed:
+                values = await asyncio.to_thread(_values, list(changed), cwd)
             else:
-                values = await asyncio.to_thread(_values, list(changed), cwd) if changed else []
+                values = []
             remember_project_values(values)
-            place.folders, place.files = folders, files
+            place.folders = folders
+            place.files = files
         except WorkFailed as failure:
             log.warning("a project's .env could not be read", cwd=cwd, cause=str(failure))
         finally:
-            place.listed, place.reading = self._clock(), None
+            place.listed = self._clock()
+            place.reading = None
 
 
 def _stamp(path: str) -> Stamp:
@@ -109,12 +127,16 @@ def _stamp(path: str) -> Stamp:
 
 def _find(cwd: str) -> tuple[dict[str, Stamp], dict[str, Stamp]]:
     """The folders from `cwd` up to its project, and the files in those and two levels below it."""
-    start, project = Path(os.path.realpath(cwd)), find_project(cwd)
+    start = Path(os.path.realpath(cwd))
+    project = find_project(cwd)
     above = [folder for folder in start.parents if project and folder.is_relative_to(project)]
     # Stamped before they are listed, so that a file which comes meanwhile is found the next time.
     folders = {str(folder): _stamp(str(folder)) for folder in (start, *above)}
     usual = (os.path.join(folder, name) for folder in folders for name in _USUAL)
-    listed = _env_files({**dict.fromkeys(folders, 0), **({project: 2} if project else {})})
+    depths = dict.fromkeys(folders, 0)
+    if project:
+        depths[project] = 2
+    listed = _env_files(depths)
     # Opening a named pipe would wait for its writer, or take what was meant for another reader.
     paths = dict.fromkeys(filter(os.path.isfile, itertools.chain(usual, listed)))
     return folders, {path: _stamp(path) for path in list(paths)[:MOST_FILES]}

@@ -15,7 +15,7 @@ _SOME_HOME = re.compile(r"/|/root|/(?:home|Users)(?:/[^/]+)?")
 
 @dataclass(frozen=True, kw_only=True)
 class SessionRef:
-    """Who a report comes from."""
+    """The session that a hook comes from, in its agent's own terms."""
 
     agent: str
     session: str  # the agent's own id for the conversation
@@ -28,6 +28,8 @@ class SessionRef:
 
 @dataclass(frozen=True, kw_only=True)
 class Conversation:
+    """One session of one agent on one machine, as it was last heard of."""
+
     id: str
     host: str
     agent: str
@@ -36,12 +38,12 @@ class Conversation:
     cwd: str
     state: State
     turn: int
-    turn_started: float | None
+    turn_started: float | None  # None between turns
     started: float
     seen: float
     focus: str  # the latest prompt, masked and shortened
-    run: str
-    halted: bool
+    run: str  # set when the daemon started it
+    halted: bool  # the owner has stopped it, and no prompt has come since
 
     @classmethod
     def from_row(cls, row: sqlite3.Row) -> "Conversation":
@@ -70,6 +72,7 @@ def find_project(cwd: str, *, remote: bool = False) -> str:
     folder = start = os.path.realpath(cwd)
 
     def too_wide(path: str) -> bool:
+        """The home, and any folder above it, is no project."""
         return f"{home}/".startswith(path.rstrip("/") + "/")
 
     while not too_wide(folder):

@@ -7,15 +7,25 @@ from daemon.base.clock import Clock
 from daemon.base.errors import Invalid, NotFound
 from daemon.base.text import new_id
 from daemon.conversations.model import Conversation, SessionRef, State, find_project
+from daemon.events.data import EventData
+from daemon.events.kinds import ConversationHalted, ConversationStarted
 from daemon.events.log import Events
 from daemon.store.database import Store
 
 SEEN_STEP = 5.0  # `seen` is only this exact, which saves a write on most calls
+LIVE_FOR = 86400  # agents that are killed report no end, so silence counts as one
 
 
 class Conversations:
+    """Every session that an agent has reported, under an id of nightdesk's own.
+
+    A `Conversation` is a snapshot: each method that changes one returns the new one.
+    """
+
     def __init__(self, store: Store, events: Events, clock: Clock) -> None:
-        self._store, self._events, self._clock = store, events, clock
+        self._store = store
+        self._events = events
+        self._clock = clock
 
     def get(self, conversation: str) -> Conversation:
         row = self._store.one("SELECT * FROM conversations WHERE id = ?", (conversation,))
@@ -23,10 +33,10 @@ class Conversations:
             raise NotFound(f"there is no conversation {conversation}")
         return Conversation.from_row(row)
 
-    def find(self, speaker: SessionRef) -> Conversation | None:
+    def find(self, ref: SessionRef) -> Conversation | None:
         row = self._store.one(
             "SELECT * FROM conversations WHERE host = ? AND agent = ? AND session = ?",
-            (speaker.host, speaker.agent, speaker.session),
+            (ref.host, ref.agent, ref.session),
         )
         return Conversation.from_row(row) if row else None
 
@@ -43,64 +53,69 @@ class Conversations:
     def live(self) -> list[Conversation]:
         """Those that have not ended and have been heard from within a day."""
         sql = "SELECT * FROM conversations WHERE seen >= ? AND state != 'ended' ORDER BY seen DESC"
-        return list(map(Conversation.from_row, self._store.all(sql, (self._clock() - 86400,))))
+        rows = self._store.all(sql, (self._clock() - LIVE_FOR,))
+        return [Conversation.from_row(row) for row in rows]
 
-    def meet(self, speaker: SessionRef) -> Conversation:
-        """The speaker's conversation, created if this is the first that is heard of it."""
-        if not speaker.session:
+    def meet(self, ref: SessionRef) -> Conversation:
+        """The session's conversation, created if this is the first that is heard of it."""
+        if not ref.session:
             raise Invalid("the payload names no session")
         now = self._clock()
-        if known := self.find(speaker):
-            if known.run != speaker.run or abs(now - known.seen) > SEEN_STEP:
-                return self.change(known, seen=now, run=speaker.run, cwd=speaker.cwd or known.cwd)
+        if known := self.find(ref):
+            if known.run != ref.run or abs(now - known.seen) > SEEN_STEP:
+                return self.change(known, seen=now, run=ref.run, cwd=ref.cwd or known.cwd)
             return known
         new = Conversation(
             id=new_id(8),
-            host=speaker.host,
-            agent=speaker.agent,
-            session=speaker.session,
-            project=find_project(speaker.cwd, remote=bool(speaker.host)),
-            cwd=speaker.cwd,
+            host=ref.host,
+            agent=ref.agent,
+            session=ref.session,
+            project=find_project(ref.cwd, remote=bool(ref.host)),
+            cwd=ref.cwd,
             state="idle",
             turn=0,
             turn_started=None,
             started=now,
             seen=now,
             focus="",
-            run=speaker.run,
+            run=ref.run,
             halted=False,
         )
         with self._store.transaction():
             self._store.insert("conversations", **asdict(new))
-            self.introduce(new, speaker, before=None)
+            self.introduce(new, ref, before=None)
         return new
 
-    def introduce(self, who: Conversation, speaker: SessionRef, before: State | None) -> None:
-        self._events.emit(
-            "conversations", "conversation.started", who.id, before, who.state,
-            conversation=who.id, agent=who.agent, host=who.host, session=who.session,
-            project=who.project, cwd=who.cwd, run=who.run, pid=speaker.pid, label=who.label,
-        )  # fmt: skip
+    def introduce(self, who: Conversation, ref: SessionRef, before: State | None) -> None:
+        """Record that a conversation is new or, if it had a state `before`, resumed."""
+        started = ConversationStarted(
+            agent=who.agent,
+            host=who.host,
+            session=who.session,
+            project=who.project,
+            cwd=who.cwd,
+            run=who.run,
+            pid=ref.pid,
+            label=who.label,
+        )
+        self._events.emit("conversations", started, who.id, before, who.state, conversation=who.id)
 
     def change(self, who: Conversation, **values: Any) -> Conversation:
         self._store.update("conversations", who.id, **values)
         return replace(who, **values)
 
-    def note(self, who: Conversation, event: str, /, **detail: Any) -> None:
+    def note(self, who: Conversation, event: EventData) -> None:
         """Record something that moves no state."""
-        self._events.emit("conversations", event, who.id, conversation=who.id, **detail)
+        self._events.emit("conversations", event, who.id, conversation=who.id)
 
-    def move(self, who: Conversation, state: State, event: str, /, **detail: Any) -> Conversation:
+    def move(self, who: Conversation, state: State, event: EventData) -> Conversation:
         with self._store.transaction():
-            self._events.emit(
-                "conversations", event, who.id, who.state, state,
-                conversation=who.id, label=who.label, **detail,
-            )  # fmt: skip
+            self._events.emit("conversations", event, who.id, who.state, state, conversation=who.id)
             return self.change(who, state=state)
 
     def halt(self, conversation: str, by: str) -> Conversation:
         """Refuse its next call and end its turn there. A new prompt lifts this."""
         with self._store.transaction(durable=True):
             who = self.change(self.get(conversation), halted=True)
-            self.note(who, "conversation.halted", by=by, run=who.run)
+            self.note(who, ConversationHalted(by=by, run=who.run))
         return who

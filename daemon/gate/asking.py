@@ -4,22 +4,23 @@ from dataclasses import dataclass, replace
 
 from daemon.approvals.ledger import Approvals
 from daemon.approvals.model import Approval, Hold, Subject
+from daemon.base.calls import Call
 from daemon.budget.service import Budget
 from daemon.config.model import Live
 from daemon.conversations.inbox import Inbox
 from daemon.conversations.model import Conversation
-from daemon.conversations.open_calls import OpenCalls
-from daemon.gate import disposition
 from daemon.gate.holding import Holding
-from daemon.gate.model import Ruling, RunRules
-from daemon.gate.pairing import GateRequest
+from daemon.gate.model import GateRequest, Ruling, RunRules
+from daemon.gate.open_calls import OpenCall, OpenCalls
 from daemon.gate.reports import Reports
 from daemon.policy.model import Verdict
-from daemon.store.database import Row, Store
+from daemon.store.database import Store
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Asking:
+    """The part of a call's path that only a held call takes."""
+
     store: Store
     approvals: Approvals
     calls: OpenCalls
@@ -31,95 +32,130 @@ class Asking:
 
     def open_card(
         self,
-        case: GateRequest,
+        request: GateRequest,
         who: Conversation,
-        row: Row,
+        open_call: OpenCall,
         *,
         verdict: Verdict,
         shown: Subject,
         hold: Hold,
         rules: RunRules | None,
     ) -> Approval:
+        hook = request.hook
         subject = replace(
             shown,
-            why=self._why(case, verdict, hold),
-            caution=case.hook.caution,
+            why=self._why(request, verdict, hold),
+            caution=hook.caution,
             agent=who.agent,
             host=who.host,
-            project=(rules and rules.origin) or who.project,
-            actor=case.speaker.actor,
+            project=rules.origin if rules and rules.origin else who.project,
+            actor=request.ref.actor,
             run=who.run,
-            call=row["id"],
+            call=open_call.id,
             paths=verdict.paths,
-            rules=() if hold else verdict.rules,
+            rules=() if hold else verdict.rules,  # no allow rule would lift a ceiling
             hold=hold,
-            races_terminal=case.prompting and case.hook.terminal == "open",
+            races_terminal=request.prompting and hook.terminal == "open",
         )
-        wanted = rules.ask_timeout if rules else self.live.core.approvals.timeout
+        timeout = rules.ask_timeout if rules else self.live.core.approvals.timeout
         approval = self.approvals.open(
             subject,
-            timeout=self.holding.patience(case.hook.line, wanted),
+            timeout=self.holding.patience(hook.line, timeout),
             conversation=who.id,
             turn=who.turn,
-            fingerprint=case.call.fingerprint,
-            asker=case.hook.line.asker,
+            fingerprint=request.call.fingerprint,
+            asker=hook.line.asker,
             hooked=True,
-            at_once=rules is not None,
+            at_once=rules is not None,  # a run has no terminal that could answer first
         )
-        self.calls.update(row["id"], approval=approval.id)
+        self.calls.set_approval(open_call, approval.id)
         return approval
 
-    def _why(self, case: GateRequest, verdict: Verdict, hold: Hold) -> str:
-        if hold and (limit := self.budget.reached(case.speaker.agent)):
-            return limit.message
-        if case.hook.terminal == "over":
+    def _why(self, request: GateRequest, verdict: Verdict, hold: Hold) -> str:
+        if hold and (ceiling := self.budget.reached(request.ref.agent)):
+            return ceiling.message
+        if request.hook.terminal == "over":
             return "the agent's own safety check has blocked it"
         if verdict.verdict == "allow":
             return "the agent's own settings want a person for this"
         return verdict.reason
 
-    async def await_answer(self, case: GateRequest, row: Row, approval: Approval) -> Ruling | None:
+    async def await_answer(
+        self, request: GateRequest, who: Conversation, open_call: OpenCall, approval: Approval
+    ) -> Ruling | None:
         """None when a hold was lifted and the call must be judged anew."""
-        hook = case.hook
-        gives_way = hook.terminal in ("hidden", "over") if case.prompting else hook.can_prompt
-        gives_way = gives_way and not case.speaker.run and not approval.subject.hold
-        approval = await self.holding.for_person(approval, hook.line, gives_way=gives_way)
+        gives_way = _may_give_way(request, approval)
+        approval = await self.holding.for_person(approval, request.hook.line, gives_way=gives_way)
         if approval.status == "pending":
-            return self._give_way(case, approval)
+            return self._give_way(request, approval)
         if approval.status == "cancelled":
-            return None if approval.by == "budget" else _cancelled(case, approval)
+            return None if approval.by == "budget" else _ruling_on_cancelled(request, approval)
+        self._take_answer(request, who, open_call, approval)
+        return _ruling_on_answer(request.call, approval)
+
+    def _take_answer(
+        self, request: GateRequest, who: Conversation, open_call: OpenCall, approval: Approval
+    ) -> None:
+        was_blocked = request.hook.terminal == "over"
         with self.store.transaction():
             self.approvals.taken(approval)
-            if approval.status == "allowed" and hook.terminal == "over":
-                self.calls.expect_retry(row["id"])
-            elif approval.status == "denied" and hook.terminal == "over" and approval.reason:
+            if approval.status == "allowed":
+                if was_blocked:
+                    self.calls.expect_retry(open_call)
+            elif was_blocked and approval.status == "denied" and approval.reason:
                 # This hook's reply cannot carry the owner's words.
-                sender = approval.by or ""
-                self.inbox.put(row["conversation"], approval.reason, origin="owner", sender=sender)
-            # A call with a dialog stays open: the terminal may have said yes first.
-            elif approval.status != "allowed" and not case.prompting:
-                self.calls.remove(row["id"])
-        return disposition.ruling_of(approval, case.call)
+                self.inbox.put(who.id, approval.reason, origin="owner", sender=approval.by or "")
+            elif not request.prompting:
+                # A call with a dialog is kept open instead: the owner may have said yes at the
+                # terminal first, and then its result is still to come.
+                self.calls.close(open_call)
 
-    def _give_way(self, case: GateRequest, approval: Approval) -> Ruling:
+    def _give_way(self, request: GateRequest, approval: Approval) -> Ruling:
         """The owner is at the desk, where the waiting hook keeps the agent's own dialog hidden."""
-        if not case.prompting:
+        if not request.prompting:
             return Ruling(outcome="prompt", reason=approval.subject.why)
-        if case.hook.terminal == "over":
+        if request.hook.terminal == "over":
             self.approvals.cancel(approval.id, "terminal", "you are back, and the block stands")
             return Ruling(outcome="pass")
         with self.store.transaction():
             self.approvals.cancel(approval.id, "terminal", "waiting at the terminal", "gave-way")
-            self.reports.waiting(case.speaker)
+            self.reports.waiting(request.ref)
         return Ruling(outcome="pass")
 
 
-def _cancelled(case: GateRequest, approval: Approval) -> Ruling:
-    # Before a call, no opinion would let it run.
-    safe = case.prompting and not case.speaker.run and approval.by != "owner"
+def _may_give_way(request: GateRequest, approval: Approval) -> bool:
+    """Whether the hook should return, once the owner is at the desk, to free their terminal."""
+    if request.ref.run or approval.subject.hold:
+        return False
+    if request.prompting:
+        return request.hook.terminal in ("hidden", "over")
+    return request.hook.can_prompt
+
+
+def _ruling_on_cancelled(request: GateRequest, approval: Approval) -> Ruling:
+    was_stopped = approval.by == "owner"
+    # To have no opinion is safe only where the agent then asks a person. Elsewhere the call runs.
+    agent_will_ask = request.prompting and not request.ref.run
     return Ruling(
-        outcome="pass" if safe else "deny",
+        outcome="pass" if agent_will_ask and not was_stopped else "deny",
         reason=f"Not approved: {approval.reason}.",
         by=approval.by or "",
-        halt=approval.by == "owner",
+        halt=was_stopped,
     )
+
+
+def _ruling_on_answer(call: Call, approval: Approval) -> Ruling:
+    """What the agent is told of a person's answer, or of the lack of one."""
+    by = approval.by or ""
+    if approval.status == "allowed":
+        pairs = zip(approval.answers, call.questions, strict=False)
+        answers = tuple(answer.words(question) for answer, question in pairs)
+        return Ruling(outcome="allow", reason=f"Allowed by {by}.", by=by, answers=answers)
+    if approval.status == "expired":
+        return Ruling(outcome="deny", reason="The owner did not answer in time.", by=by)
+    if call.kind == "plan":
+        change = approval.reason or "ask them what to change"
+        return Ruling(outcome="deny", reason=f"The owner wants the plan revised: {change}", by=by)
+    because = f": {approval.reason}" if approval.reason else "."
+    reason = f"The owner denied this{because}\nDo not try it again or by another route."
+    return Ruling(outcome="deny", reason=reason, by=by)

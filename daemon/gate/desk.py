@@ -6,9 +6,11 @@ terminals have been idle for a while, until the morning or until the owner says 
 """
 
 from daemon.base.clock import Bell, Clock
+from daemon.base.errors import Refusal
 from daemon.base.home import Home
 from daemon.base.text import span
 from daemon.config.model import Live
+from daemon.events.kinds import DeskAway, DeskBack, DeskPaused, DeskResumed
 from daemon.events.log import Events
 from daemon.notices.board import Notices
 from daemon.notices.model import Notice
@@ -16,13 +18,26 @@ from daemon.notices.timing import quiet_until
 from daemon.store.database import Store
 
 LOOK_AGAIN = 2.0  # for a `back` that could not reach the daemon
+STALE_COMMAND = 3600  # a chat may deliver a command a day after it was typed
 
 _NOT_AWAY = "Risky calls and ceilings no longer hold agents that ask nothing."
 
 
 class Desk:
+    """Whether the owner is away, and whether all work is paused. Both outlast a restart.
+
+    Every call reads them, so they are also kept in memory, where they change after the commit.
+    """
+
     def __init__(
-        self, home: Home, store: Store, events: Events, notices: Notices, live: Live, clock: Clock
+        self,
+        *,
+        home: Home,
+        store: Store,
+        events: Events,
+        notices: Notices,
+        live: Live,
+        clock: Clock,
     ) -> None:
         self._home = home
         self._store = store
@@ -45,25 +60,28 @@ class Desk:
     @property
     def returns_at(self) -> float | None:
         """When away will return by itself, if nothing more is typed."""
-        typed, morning = self._store.get("typed"), self._store.get("morning")
+        typed = self._store.get("typed")
+        morning = self._store.get("morning")
         if self.away or typed is None or morning is None:
             return None
         due: float = typed + self._live.core.approvals.away_again
         return due if due < morning else None
 
     def set_away(self, away: bool, *, by: str, tell: bool = True) -> None:
-        """Leave out `tell` where the answer to the command reaches the phone anyway."""
+        """Pass `tell=False` where the answer to the command reaches the phone anyway."""
         with self._store.transaction(durable=True):
-            if not away:
-                self._store.put("morning", None)
-                if self.away and tell:
-                    self._tell(f"Away was ended by {by}")
-            self._move(away, by)
+            if away:
+                self._begin_away(by)
+                return
+            self._store.put("morning", None)
+            if self.away and tell:
+                self._tell(f"Away was ended by {by}")
+            self._end_away(by)
 
     def go_to_bed(self, morning: float, *, by: str) -> None:
         with self._store.transaction(durable=True):
             self._store.put("morning", morning)
-            self._move(True, by)
+            self._begin_away(by)
 
     def words_for_typist(self) -> str:
         """What to show at a terminal whose prompt is about to end away; empty if not away."""
@@ -74,7 +92,7 @@ class Desk:
             self._store.put("typed", self._clock())
             if self.away:
                 self._tell(f"Away has ended: a prompt was typed in {where}", self._outlook())
-                self._move(False, "terminal")
+                self._end_away("terminal")
 
     def _outlook(self) -> str:
         idle = self._live.core.approvals.away_again
@@ -93,41 +111,69 @@ class Desk:
 
     def restore_marker(self) -> None:
         """The database may have come from a backup, or the daemon have died between the two."""
-        self._mark(self.away)
+        self._set_marker(self.away)
 
     async def keep_time(self) -> None:
+        """Bring away back after a break, and notice a `back` that was left as a file."""
         while True:
             self.catch_up()
             if (due := self.returns_at) is not None and self._clock() >= due:
                 idle = span(self._live.core.approvals.away_again)
                 with self._store.transaction(durable=True):
-                    self._move(True, "bedtime")
+                    self._begin_away("bedtime")
                     self._tell("Away again", f"Nothing has been typed for {idle} since bedtime.")
-            settled = due is None and not self.away
-            await self.changed.wait(None if settled else self._clock() + LOOK_AGAIN)
+            nothing_can_come = due is None and not self.away
+            await self.changed.wait(None if nothing_can_come else self._clock() + LOOK_AGAIN)
 
     def set_paused(self, paused: bool, *, by: str) -> None:
-        if paused != self.paused:
-            with self._store.transaction(durable=True):
-                states = ("running", "paused") if paused else ("paused", "running")
-                self._switch(
-                    "paused", paused, f"desk.{'paused' if paused else 'resumed'}", states, by
-                )
+        if paused == self.paused:
+            return
+        with self._store.transaction(durable=True):
+            self._store_paused_since(self._clock() if paused else None)
+            if paused:
+                self._events.emit("desk", DeskPaused(by=by), "desk", "running", "paused")
+            else:
+                self._events.emit("desk", DeskResumed(by=by), "desk", "paused", "running")
 
-    def _move(self, away: bool, by: str) -> None:
-        # The marker comes before the commit and goes after it, so a crash errs towards away.
-        if away:
-            self._mark(True)
-            self._home.back.unlink(missing_ok=True)
-        else:
-            self._store.after_commit(lambda: self._mark(False))
-        if away and not self.away:
-            self._switch("away", True, "desk.away", ("present", "away"), by)
+    def refuse_if_stale(self, sent: float) -> None:
+        """For a `back` or `resume` from a chat: the owner may no longer mean an old one."""
+        age = self._clock() - sent
+        if age > STALE_COMMAND:
+            raise Refusal(f"That was sent {span(age)} ago, so it was ignored. Send it again.")
+
+    # The marker is made before the commit and removed after it, so a crash errs towards away.
+
+    def _begin_away(self, by: str) -> None:
+        self._set_marker(True)
+        self._home.back.unlink(missing_ok=True)
+        if not self.away:
+            self._store_away_since(self._clock())
+            self._events.emit("desk", DeskAway(by=by), "desk", "present", "away")
             self._notices.hurry_approvals()
-        elif self.away and not away:
-            self._switch("away", False, "desk.back", ("away", "present"), by)
 
-    def _mark(self, away: bool) -> None:
+    def _end_away(self, by: str) -> None:
+        self._store.after_commit(lambda: self._set_marker(False))
+        if self.away:
+            self._store_away_since(None)
+            self._events.emit("desk", DeskBack(by=by), "desk", "away", "present")
+
+    def _store_away_since(self, since: float | None) -> None:
+        def apply() -> None:
+            self.away_since = since
+            self.changed.ring()
+
+        self._store.put("away", since)
+        self._store.after_commit(apply)
+
+    def _store_paused_since(self, since: float | None) -> None:
+        def apply() -> None:
+            self.paused_since = since
+            self.changed.ring()
+
+        self._store.put("paused", since)
+        self._store.after_commit(apply)
+
+    def _set_marker(self, away: bool) -> None:
         if away:
             self._home.away.touch(mode=0o600)
         else:
@@ -139,10 +185,3 @@ class Desk:
         quiet = quiet_until(self._clock(), core.notices.quiet_hours, core.zone)
         notice = Notice(title=title, text=text, priority="important" if quiet else "routine")
         self._notices.post("desk", notice)
-
-    def _switch(self, name: str, on: bool, event: str, states: tuple[str, str], by: str) -> None:
-        since = self._clock() if on else None
-        self._store.put(name, since)
-        self._store.after_commit(lambda: setattr(self, f"{name}_since", since))
-        self._store.after_commit(self.changed.ring)
-        self._events.emit("desk", event, "desk", states[0], states[1], by=by)

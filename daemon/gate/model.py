@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from daemon.base.calls import Call
 from daemon.config.model import Profile
+from daemon.conversations.model import SessionRef
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,16 +15,21 @@ class HookConnection:
     request: str = ""  # the hook client's id, the same across its retries
     polling: bool = False  # the client knows that it waits, and will come back
     left: float | None = None  # seconds until the hook gives up
-    asker: str = ""
+    asker: str = ""  # the name of its token, if that has one
     home: str = ""  # the user's, where the hook runs on another machine
 
 
 @dataclass(frozen=True, kw_only=True)
 class Hook:
+    """What the agent can and will do at the hook that asks. Only its bridge knows that."""
+
     line: HookConnection = field(default_factory=HookConnection)
     call_id: str = ""  # the agent's own, where the payload has one
-    # While this hook waits, the agent's own dialog is answerable, held back, or does not exist.
-    # over: the agent has refused the call already, and would only be told to try it again.
+    # The agent's own dialog while this hook waits.
+    #   open: it is shown, and can be answered at the terminal.
+    #   hidden: it appears only once the hook has returned.
+    #   none: there is no dialog.
+    #   over: the agent has refused the call already, and would only be told to try it again.
     terminal: Literal["open", "hidden", "none", "over"] = "hidden"
     # Before a call: if nightdesk has no opinion, the agent or a reviewer of its own is known to
     # look at what a script or an unknown tool may do.
@@ -34,15 +41,32 @@ class Hook:
     caution: str = ""  # for the card: what an Allow does or does not do with this agent
 
 
+@dataclass(frozen=True)
+class GateRequest:
+    """One hook's question about one call."""
+
+    ref: SessionRef
+    call: Call
+    hook: Hook
+    prompting: bool  # the agent would ask a person now; otherwise it only announces the call
+
+    @property
+    def id(self) -> str:
+        """The same each time that the hook client asks again. Empty for a plain HTTP hook."""
+        return self.hook.line.request
+
+
 @dataclass(frozen=True, kw_only=True)
 class Ruling:
+    """The gate's answer, which the bridge puts into its agent's words."""
+
     # pass: no opinion. prompt: show the agent's own dialog; given only under `can_prompt`.
     outcome: Literal["allow", "deny", "pass", "prompt"]
     reason: str = ""
     by: str = "policy"
     halt: bool = False  # with deny: also end the turn
     answers: tuple[str, ...] = ()  # one for each of the call's questions
-    conversation: str = ""
+    conversation: str = ""  # empty if the call could not be recorded
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,11 +86,11 @@ class StillWaiting(Exception):
 
 @dataclass(frozen=True, kw_only=True)
 class ScriptRequest:
-    """Who asks, and on what terms."""
+    """Which script asks, and on what terms."""
 
     asker: str = ""  # a named token; only it and the owner will see the approval
     host: str = ""
-    session: str | None = None
-    key: str | None = None
+    session: str | None = None  # calls with the same one form a conversation
+    key: str | None = None  # asking again with the same one gives the same approval
     timeout: float | None = None
     label: str = ""  # names the asker on the card

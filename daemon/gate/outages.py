@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from daemon.base.clock import iso
 from daemon.base.home import Home
 from daemon.base.text import span
+from daemon.events.kinds import GateOutage
 from daemon.events.log import Events
 from daemon.gate.desk import Desk
 from daemon.notices.board import Notices
@@ -43,8 +44,10 @@ def parse_summary(summary: str) -> Outage | None:
 
 
 class Outages:
+    """Gives the daemon's sign of life, and tells the owner of the gaps in it that matter."""
+
     def __init__(
-        self, home: Home, store: Store, events: Events, notices: Notices, desk: Desk
+        self, *, home: Home, store: Store, events: Events, notices: Notices, desk: Desk
     ) -> None:
         self._home = home
         self._store = store
@@ -56,7 +59,8 @@ class Outages:
         """Record the time since the daemon's last sign of life, if it has ever given one."""
         from daemon.hook_client import summary_of_missed
 
-        alive, missed = self._home.alive, self._home.missed
+        alive = self._home.alive
+        missed = self._home.missed
         since = alive.stat().st_mtime if alive.exists() else None
         notes = missed.read_bytes() if missed.exists() else b""
         self.show_life()
@@ -66,12 +70,14 @@ class Outages:
         missed.unlink(missing_ok=True)
 
     def show_life(self) -> None:
-        with contextlib.suppress(OSError):  # hooks then only give up on a restart sooner
+        # If this fails, the only harm is that hooks give up sooner on a daemon that restarts.
+        with contextlib.suppress(OSError):
             self._home.alive.touch(mode=0o600)
 
     async def keep_beating(self) -> None:
         while True:
-            began = time.monotonic()  # it stands still while the machine, and every agent, sleeps
+            # This clock stops while the machine sleeps. That is no outage: the agents sleep too.
+            began = time.monotonic()
             await asyncio.sleep(BEAT)
             if time.monotonic() - began > BEAT + STOOD_STILL:
                 self.gate_is_back()
@@ -87,24 +93,23 @@ class Outages:
     def _record(self, outage: Outage, host: str) -> None:
         seconds = min(max(outage.until - outage.since, 0), time.time())
         where = f" on {host}" if host else ""
+        away = self._desk.away
+        event = GateOutage(
+            host=host,
+            since=iso(time.time() - seconds),
+            seconds=round(seconds, 3),
+            passed=outage.passed,
+            refused=outage.refused,
+            away=away,
+        )
         with self._store.transaction():
             self._store.put(f"outage:{host}", outage.until)
-            self._events.emit(
-                "gate",
-                "gate.outage",
-                host or "daemon",
-                host=host,
-                since=iso(time.time() - seconds),
-                seconds=round(seconds, 3),
-                passed=outage.passed,
-                refused=outage.refused,
-                away=self._desk.away,
-            )
-            if outage.passed or outage.refused or (self._desk.away and seconds > WORTH_A_MESSAGE):
+            self._events.emit("gate", event, host or "daemon")
+            if outage.passed or outage.refused or (away and seconds > WORTH_A_MESSAGE):
                 notice = Notice(
                     title=f"Agents{where} had no gate for {span(seconds)}",
                     text=f"It is back. Calls left to the agents unjudged: {outage.passed}. "
                     f"Calls refused: {outage.refused}.",
-                    priority="important" if outage.passed and self._desk.away else "routine",
+                    priority="important" if outage.passed and away else "routine",
                 )
                 self._notices.post("gate", notice)

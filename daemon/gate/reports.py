@@ -9,10 +9,22 @@ from daemon.base.clock import Clock
 from daemon.base.masking import excerpt
 from daemon.base.text import fingerprint, span
 from daemon.config.model import Live
-from daemon.conversations.model import Conversation, SessionRef
-from daemon.conversations.open_calls import OpenCalls
+from daemon.conversations.model import Conversation, SessionRef, State
 from daemon.conversations.registry import Conversations
+from daemon.events.kinds import (
+    CallBlocked,
+    CallFinished,
+    ConversationEnded,
+    ConversationIntent,
+    ConversationResumed,
+    ConversationWaiting,
+    SubagentStarted,
+    SubagentStopped,
+    TurnEnded,
+    TurnStarted,
+)
 from daemon.gate.desk import Desk
+from daemon.gate.open_calls import OpenCalls
 from daemon.notices.board import Notices
 from daemon.notices.model import Notice
 from daemon.store.database import Store
@@ -24,12 +36,19 @@ _NUMBERS = re.compile(r"\d{2,}")
 
 def error_fingerprint(error: str) -> str:
     """Equal for errors that differ only in times, ports, ids and the like."""
-    return fingerprint(_NUMBERS.sub("#", "\n".join(error[:4000].splitlines()[:12])))
+    first_lines = "\n".join(error[:4000].splitlines()[:12])
+    return fingerprint(_NUMBERS.sub("#", first_lines))
 
 
 class Reports:
+    """Keeps each conversation's state, open calls and cards in step with what its agent does.
+
+    Hooks get lost and come out of order, so no report relies on an earlier one having come.
+    """
+
     def __init__(
         self,
+        *,
         store: Store,
         conversations: Conversations,
         calls: OpenCalls,
@@ -39,47 +58,65 @@ class Reports:
         live: Live,
         clock: Clock,
     ) -> None:
-        self._store, self._conversations, self._calls = store, conversations, calls
-        self._approvals, self._notices, self._desk = approvals, notices, desk
-        self._live, self._clock = live, clock
+        self._store = store
+        self._conversations = conversations
+        self._calls = calls
+        self._approvals = approvals
+        self._notices = notices
+        self._desk = desk
+        self._live = live
+        self._clock = clock
 
-    def started(self, speaker: SessionRef) -> Conversation:
+    def started(self, ref: SessionRef) -> Conversation:
         """A session began, or an ended one was resumed."""
         with self._store.transaction():
-            who = self._conversations.meet(speaker)
+            who = self._conversations.meet(ref)
             if who.state == "ended":
                 who = self._conversations.change(who, state="idle")
-                self._conversations.introduce(who, speaker, before="ended")
+                self._conversations.introduce(who, ref, before="ended")
             return who
 
-    def prompt(self, speaker: SessionRef, text: str, *, typed: bool) -> Conversation:
+    def prompt(self, ref: SessionRef, text: str, *, typed: bool) -> Conversation:
         """A turn begins. `typed` is only for a prompt known to come from a person's keyboard."""
         with self._store.transaction():
-            who = self.started(speaker)
-            self._leave_turn(who, "", "terminal", "answered elsewhere: a new prompt came")
+            who = self.started(ref)
+            self._leave_turn(who, "answered elsewhere: a new prompt came")
             if typed:
                 self._desk.someone_typed(who.label)
             who = self._conversations.change(who, focus=excerpt(text, 200), halted=False)
-            return self._begin_turn(who, speaker, prompt=excerpt(text, 2000), typed=typed)
+            return self._begin_turn(who, ref, prompt=excerpt(text, 2000), typed=typed)
 
-    def working(self, speaker: SessionRef) -> Conversation:
+    def working(self, ref: SessionRef) -> Conversation:
         """The agent is seen at work, perhaps in a turn whose start was never reported."""
         with self._store.transaction():
-            who = self.started(speaker)
-            if who.state == "idle" and not speaker.actor:
-                return self._begin_turn(who, speaker, prompt="", typed=False)
-            return self._dialog_closed(who) if not speaker.actor else who
+            who = self.started(ref)
+            if ref.actor:
+                return who  # a subagent may work on while its agent is idle or shows a dialog
+            if who.state == "idle":
+                return self._begin_turn(who, ref, prompt="", typed=False)
+            return self._dialog_closed(who)
 
-    def _begin_turn(self, who: Conversation, speaker: SessionRef, **detail: object) -> Conversation:
+    def _begin_turn(
+        self, who: Conversation, ref: SessionRef, *, prompt: str, typed: bool
+    ) -> Conversation:
         who = self._conversations.change(who, turn=who.turn + 1, turn_started=self._clock())
-        return self._conversations.move(
-            who, "working", "turn.started", turn=who.turn, agent=who.agent, host=who.host,
-            project=who.project, cwd=speaker.cwd, run=who.run, pid=speaker.pid, **detail,
-        )  # fmt: skip
+        started = TurnStarted(
+            label=who.label,
+            turn=who.turn,
+            agent=who.agent,
+            host=who.host,
+            project=who.project,
+            cwd=ref.cwd,
+            run=who.run,
+            pid=ref.pid,
+            prompt=prompt,
+            typed=typed,
+        )
+        return self._conversations.move(who, "working", started)
 
     def call_finished(
         self,
-        speaker: SessionRef,
+        ref: SessionRef,
         call: Call,
         *,
         call_id: str = "",
@@ -88,103 +125,106 @@ class Reports:
     ) -> Conversation:
         """A call has run. Of its output, only a fingerprint is kept."""
         with self._store.transaction():
-            who = self._dialog_closed(self._conversations.meet(speaker))
-            opened = self._calls.close(who.id, speaker.actor, call_id, call.fingerprint)
-            if opened and opened["approval"]:
-                self._approvals.call_ran(opened["approval"])
+            who = self._dialog_closed(self._conversations.meet(ref))
+            open_call = self._calls.find(who, ref, call, call_id)
+            if open_call:
+                self._calls.close(open_call)
+                if open_call.approval:
+                    self._approvals.call_ran(open_call.approval)
             written = call.paths if call.kind == "write" and not error else ()
-            self._conversations.note(
-                who,
-                "call.finished",
-                call=opened["id"] if opened else None,
+            finished = CallFinished(
+                call=open_call.id if open_call else None,
                 kind=call.kind,
                 tool=call.tool,
-                actor=speaker.actor,
+                actor=ref.actor,
                 fingerprint=call.fingerprint,
-                files=[plain_path(call.cwd or who.cwd, path) for path in written[:100]],
+                files=tuple(plain_path(call.cwd or who.cwd, path) for path in written[:100]),
                 error=excerpt(error, 300) or None,
-                errorFingerprint=error_fingerprint(error) if error else None,
-                outputFingerprint=fingerprint(output[:65536]) if output else None,
+                error_fingerprint=error_fingerprint(error) if error else None,
+                output_fingerprint=fingerprint(output[:65536]) if output else None,
             )
+            self._conversations.note(who, finished)
             return who
 
     def call_blocked(
-        self, speaker: SessionRef, call: Call, call_id: str, reason: str, *, stays_open: bool
+        self, ref: SessionRef, call: Call, call_id: str, reason: str, *, stays_open: bool
     ) -> bool:
         """The agent has refused a call itself. True if it is still open for the owner to allow.
 
         One that had a card is not: that card stood for a dialog which has now refused itself.
         """
         with self._store.transaction():
-            who = self._dialog_closed(self._conversations.meet(speaker))
-            opened = self._calls.find(who.id, speaker.actor, call_id, call.fingerprint)
-            if opened and opened["approval"]:
-                self._approvals.call_refused(opened["approval"])
+            who = self._dialog_closed(self._conversations.meet(ref))
+            open_call = self._calls.find(who, ref, call, call_id)
+            if open_call and open_call.approval:
+                self._approvals.call_refused(open_call.approval)
                 stays_open = False
-            if opened and not stays_open:
-                self._calls.remove(opened["id"])
-            self._conversations.note(
-                who,
-                "call.blocked",
-                call=opened["id"] if opened else None,
+            if open_call and not stays_open:
+                self._calls.close(open_call)
+            blocked = CallBlocked(
+                call=open_call.id if open_call else None,
                 kind=call.kind,
                 tool=call.tool,
-                actor=speaker.actor,
+                actor=ref.actor,
                 summary=excerpt(call.summary, 500),
                 fingerprint=call.fingerprint,
                 reason=excerpt(reason, 300),
                 project=who.project,
                 run=who.run,
             )
+            self._conversations.note(who, blocked)
             return stays_open
 
-    def intent(self, speaker: SessionRef, kind: Literal["plan", "todo"], text: str) -> None:
+    def intent(self, ref: SessionRef, kind: Literal["plan", "todo"], text: str) -> None:
         """The agent has said what it means to do."""
-        who = self._conversations.meet(speaker)
-        self._conversations.note(who, "conversation.intent", kind=kind, text=excerpt(text, 2000))
+        who = self._conversations.meet(ref)
+        self._conversations.note(who, ConversationIntent(kind=kind, text=excerpt(text, 2000)))
 
-    def subagent(self, speaker: SessionRef, *, running: bool) -> None:
+    def subagent(self, ref: SessionRef, *, running: bool) -> None:
         with self._store.transaction():
-            who = self._conversations.meet(speaker)
-            if speaker.actor and not running:
-                self._calls.close_all(who.id, speaker.actor)
-                self._approvals.withdraw(who.id, speaker.actor, "agent", "the subagent has stopped")
-            event = "subagent.started" if running else "subagent.stopped"
-            self._conversations.note(who, event, actor=speaker.actor)
+            who = self._conversations.meet(ref)
+            if ref.actor and not running:
+                self._calls.close_all(who, ref.actor)
+                self._approvals.withdraw(who.id, ref.actor, "agent", "the subagent has stopped")
+            kind = SubagentStarted if running else SubagentStopped
+            self._conversations.note(who, kind(actor=ref.actor))
 
-    def waiting(self, speaker: SessionRef, what: str = "", *, tell: bool = False) -> Conversation:
+    def waiting(self, ref: SessionRef, what: str = "", *, tell: bool = False) -> Conversation:
         """A dialog is open at the terminal. `tell` is for one that no card stands for."""
         with self._store.transaction():
-            who = self._conversations.meet(speaker)
+            who = self._conversations.meet(ref)
             if who.state == "working":
-                who = self._conversations.move(who, "waiting", "conversation.waiting")
+                who = self._conversations.move(who, "waiting", ConversationWaiting(label=who.label))
             if tell:
-                self._close_dialog_notice(who)
-                key = f"dialog:{who.id}:{self._clock()}"
-                self._store.put(f"dialog:{who.id}", key)
-                notice = Notice(
-                    key=key,
-                    title=f"{who.label} is waiting at the terminal",
-                    block=excerpt(what, 3000),
-                    footer="Its dialog can only be answered there.",
-                    priority="important",
-                    conversation=who.id,
-                )
-                grace = 0 if self._desk.away else self._live.core.approvals.grace
-                self._notices.post("conversations", notice, delay=grace)
+                self._post_dialog_notice(who, what)
             return who
 
     def has_card_for_dialog(self, who: Conversation) -> bool:
         """Whether a card tells the owner of a dialog that is open at this terminal."""
-        cards = map(self._approvals.get, self._calls.cards_of_dialogs(who.id))
+        cards = map(self._approvals.get, self._calls.cards_of_dialogs(who))
         return any(card.delivery in ("awaited", "gave-way") for card in cards)
 
     def _dialog_closed(self, who: Conversation) -> Conversation:
         if who.state != "waiting":
             return who
         self._close_dialog_notice(who)
-        state: Literal["working", "idle"] = "working" if who.turn_started else "idle"
-        return self._conversations.move(who, state, "conversation.resumed")
+        state: State = "working" if who.turn_started else "idle"
+        return self._conversations.move(who, state, ConversationResumed(label=who.label))
+
+    def _post_dialog_notice(self, who: Conversation, what: str) -> None:
+        self._close_dialog_notice(who)
+        key = f"dialog:{who.id}:{self._clock()}"
+        self._store.put(f"dialog:{who.id}", key)
+        notice = Notice(
+            key=key,
+            title=f"{who.label} is waiting at the terminal",
+            block=excerpt(what, 3000),
+            footer="Its dialog can only be answered there.",
+            priority="important",
+            conversation=who.id,
+        )
+        grace = 0 if self._desk.away else self._live.core.approvals.grace
+        self._notices.post("conversations", notice, delay=grace)
 
     def _close_dialog_notice(self, who: Conversation) -> None:
         if key := self._store.get(f"dialog:{who.id}"):
@@ -195,7 +235,7 @@ class Reports:
 
     def turn_ended(
         self,
-        speaker: SessionRef,
+        ref: SessionRef,
         reply: str = "",
         *,
         failure: Failure | None = None,
@@ -208,44 +248,65 @@ class Reports:
         The owner hears of a long turn, and with `tell` of this one however short it was.
         """
         with self._store.transaction():
-            who = self._conversations.meet(speaker)
-            self._leave_turn(who, "", "terminal", "answered elsewhere: the turn has ended")
+            who = self._conversations.meet(ref)
+            self._leave_turn(who, "answered elsewhere: the turn has ended")
             if who.turn_started is None and not failure:
                 return who
-            took = self._clock() - (who.turn_started or self._clock())
+            took = self._clock() - who.turn_started if who.turn_started else 0.0
             gone = who.state == "ended"  # word of a failure can come after the session's end
-            who = self._conversations.move(
-                who, "ended" if gone else "idle", "turn.ended", turn=who.turn,
-                seconds=round(took, 3), failure=failure, resetsAt=resets_at,
-                continuesItself=continues_itself and not gone, run=who.run,
+            ended = TurnEnded(
+                label=who.label,
+                turn=who.turn,
+                seconds=round(took, 3),
+                failure=failure,
+                resets_at=resets_at,
+                continues_itself=continues_itself and not gone,
+                run=who.run,
                 reply=excerpt(reply, 500),
-            )  # fmt: skip
+            )
+            who = self._conversations.move(who, "ended" if gone else "idle", ended)
+            worth_telling = tell or took > self._live.core.notices.long_turn
             # Whoever drives a run reports on it, and whoever interrupts a turn is at the desk.
-            long = took > self._live.core.notices.long_turn
-            if (long or tell) and not who.run and failure != "interrupted":
-                notice = Notice(
-                    title=f"{who.label} {f'failed ({failure})' if failure else 'finished'} "
-                    f"after {span(took)}",
-                    block=excerpt(reply, 1500),
-                    priority="important" if failure else "routine",
-                    conversation=who.id,
-                )
-                self._notices.post("conversations", notice)
+            if worth_telling and not who.run and failure != "interrupted":
+                self._notices.post("conversations", _turn_notice(who, took, reply, failure))
             return self._conversations.change(who, turn_started=None)
 
-    def ended(self, speaker: SessionRef, reason: str = "") -> Conversation:
+    def ended(self, ref: SessionRef, reason: str = "") -> Conversation:
         with self._store.transaction():
-            who = self._conversations.meet(speaker)
-            self._leave_turn(who, None, "agent", "the agent has gone")
+            who = self._conversations.meet(ref)
+            self._close_what_is_open(who, actor=None, by="agent", reason="the agent has gone")
             if who.state == "ended":
                 return who
-            who = self._conversations.move(
-                who, "ended", "conversation.ended", reason=reason, project=who.project,
-                cwd=who.cwd, host=who.host, run=who.run, pid=speaker.pid,
-            )  # fmt: skip
+            ended = ConversationEnded(
+                label=who.label,
+                reason=reason,
+                project=who.project,
+                cwd=who.cwd,
+                host=who.host,
+                run=who.run,
+                pid=ref.pid,
+            )
+            who = self._conversations.move(who, "ended", ended)
             return self._conversations.change(who, turn_started=None)
 
-    def _leave_turn(self, who: Conversation, actor: str | None, by: str, reason: str) -> None:
+    def _leave_turn(self, who: Conversation, reason: str) -> None:
+        """Subagents may outlast the turn, so only what the agent itself has open is closed."""
+        self._close_what_is_open(who, actor="", by="terminal", reason=reason)
+
+    def _close_what_is_open(
+        self, who: Conversation, *, actor: str | None, by: str, reason: str
+    ) -> None:
+        """The dialog, and the calls and cards of one actor or, with None, of all."""
         self._close_dialog_notice(who)
-        self._calls.close_all(who.id, actor)
+        self._calls.close_all(who, actor)
         self._approvals.withdraw(who.id, actor, by, reason)
+
+
+def _turn_notice(who: Conversation, took: float, reply: str, failure: Failure | None) -> Notice:
+    outcome = f"failed ({failure})" if failure else "finished"
+    return Notice(
+        title=f"{who.label} {outcome} after {span(took)}",
+        block=excerpt(reply, 1500),
+        priority="important" if failure else "routine",
+        conversation=who.id,
+    )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from daemon.approvals.ledger import Approvals
-from daemon.approvals.model import Approval, Status, Subject
+from daemon.approvals.model import Approval, Settlement, Subject
 from daemon.base.calls import Call
 from daemon.base.clock import Clock
 from daemon.base.errors import Refusal
@@ -21,8 +21,13 @@ AGENT = "script"
 TURN_GAP = 1800.0  # a script reports no turns, so this much silence ends one
 
 
-@dataclass
+@dataclass(kw_only=True)
 class ScriptGate:
+    """The gate for askers that have no hooks: the HTTP API, the CLI, MCP tools and jobs.
+
+    Even a call that needs no person gets an approval, which is then settled from the start.
+    """
+
     store: Store
     conversations: Conversations
     approvals: Approvals
@@ -31,31 +36,34 @@ class ScriptGate:
     clock: Clock
 
     def ask(
-        self, text: str, petition: ScriptRequest, cwd: str = "", *, masked: str = ""
+        self, text: str, request: ScriptRequest, cwd: str = "", *, masked: str = ""
     ) -> Approval:
         """A yes-or-no question that only a person can answer.
 
         A caller that has had a long text masked off the event loop gives that as `masked`.
         """
+        content = fingerprint(text)
+        if earlier := self._asked_before(request, content, cwd):
+            return earlier
         subject = Subject(kind="ask", body=masked or mask_card(text), cwd=cwd)
-        return self._repeat(petition, fingerprint(text), cwd) or self._open(
-            subject, fingerprint(text), petition, None, None
-        )
+        return self._open(subject, content, request)
 
-    async def examine(self, call: Call, petition: ScriptRequest) -> Prepared:
+    async def examine(self, call: Call, request: ScriptRequest) -> Prepared:
         """The part of a submission that may take long, and so comes before any transaction."""
-        who = self._meet(petition, call.cwd)
-        project = who.project if who else find_project(call.cwd, remote=bool(petition.host))
-        asker = Asker(project=project, host=petition.host, conversation=who.id if who else None)
+        who = self._meet(request, call.cwd)
+        project = who.project if who else find_project(call.cwd, remote=bool(request.host))
+        asker = Asker(project=project, host=request.host, conversation=who.id if who else None)
         prepared = await self.judge.in_full(call, who, asker)
         return replace(prepared, subject=replace(prepared.subject, project=project))
 
-    def submit(self, call: Call, petition: ScriptRequest, examined: Prepared) -> Approval:
-        if repeat := self._repeat(petition, call.fingerprint, call.cwd):
-            return repeat
+    def submit(self, call: Call, request: ScriptRequest, examined: Prepared) -> Approval:
+        if earlier := self._asked_before(request, call.fingerprint, call.cwd):
+            return earlier
         with self.store.transaction():
-            who, verdict = self._meet(petition, call.cwd), examined.verdict
+            who = self._meet(request, call.cwd)
+            verdict = examined.verdict
             if who and who.halted:
+                # A script sends no prompt that would lift a stop, so it refuses just this call.
                 self.conversations.change(who, halted=False)
                 verdict = Verdict(verdict="deny", reason="The owner has stopped this conversation.")
             subject = replace(
@@ -64,29 +72,37 @@ class ScriptGate:
                 paths=verdict.paths if verdict.verdict == "ask" else (),
                 rules=verdict.rules,
             )
-            settled: tuple[Status, str, str] | None = None
+            settled = None
             if verdict.verdict == "deny":
-                settled = ("denied", "policy", verdict.reason)
+                settled = Settlement(status="denied", by="policy", reason=verdict.reason)
             elif verdict.verdict == "allow" and self.desk.paused:
                 subject = replace(subject, hold="pause", why="all work is paused")
             elif verdict.verdict == "allow":
-                settled = ("allowed", "policy", verdict.reason)
-            return self._open(subject, call.fingerprint, petition, who, settled)
+                settled = Settlement(status="allowed", by="policy", reason=verdict.reason)
+            return self._open(subject, call.fingerprint, request, who=who, settled=settled)
 
-    def _repeat(self, petition: ScriptRequest, mark: str, cwd: str) -> Approval | None:
-        earlier = self.approvals.by_key(petition.asker, petition.key) if petition.key else None
-        if earlier and (earlier.fingerprint, earlier.subject.cwd) != (mark, cwd):
+    def withdraw(self, approval: Approval) -> None:
+        """The asker needs no answer any more. What a hook waits for cannot be withdrawn."""
+        if approval.delivery == "none":
+            self.approvals.cancel(approval.id, "asker", "the asker has withdrawn it")
+
+    def _asked_before(self, request: ScriptRequest, content: str, cwd: str) -> Approval | None:
+        """The approval that has this request's key. `content` is the call's fingerprint."""
+        earlier = self.approvals.by_key(request.asker, request.key) if request.key else None
+        if earlier and (earlier.fingerprint, earlier.subject.cwd) != (content, cwd):
             raise Refusal("this key was already used for another call")
         return earlier
 
-    def _meet(self, petition: ScriptRequest, cwd: str) -> Conversation | None:
-        if not petition.session:
+    def _meet(self, request: ScriptRequest, cwd: str) -> Conversation | None:
+        if not request.session:
             return None
-        speaker = SessionRef(
-            agent=petition.asker or AGENT, session=petition.session, cwd=cwd, host=petition.host
+        ref = SessionRef(
+            agent=request.asker or AGENT, session=request.session, cwd=cwd, host=request.host
         )
-        before, who = self.conversations.find(speaker), self.conversations.meet(speaker)
+        before = self.conversations.find(ref)
+        who = self.conversations.meet(ref)
         if before and self.clock() - before.seen > TURN_GAP:
+            # A denial holds for its turn. The wait for one is no silence that could end that turn.
             denials = self.approvals.denied_in_turn(who.id, who.turn)
             if all(self.clock() - (denial.decided or 0) > TURN_GAP for denial in denials):
                 return self.conversations.change(who, turn=who.turn + 1)
@@ -95,19 +111,21 @@ class ScriptGate:
     def _open(
         self,
         subject: Subject,
-        mark: str,
-        petition: ScriptRequest,
-        who: Conversation | None,
-        settled: tuple[Status, str, str] | None,
+        content: str,
+        request: ScriptRequest,
+        *,
+        who: Conversation | None = None,
+        settled: Settlement | None = None,
     ) -> Approval:
-        agent = petition.label or (petition.asker if petition.asker != petition.host else "")
+        # A token that is named after its machine would make the card say "laptop on laptop".
+        token_name = request.asker if request.asker != request.host else ""
         return self.approvals.open(
-            replace(subject, agent=agent or AGENT, host=petition.host),
-            timeout=petition.timeout,
+            replace(subject, agent=request.label or token_name or AGENT, host=request.host),
+            timeout=request.timeout,
             conversation=who.id if who else None,
             turn=who.turn if who else 0,
-            fingerprint=mark,
-            asker=petition.asker,
-            key=petition.key,
+            fingerprint=content,
+            asker=request.asker,
+            key=request.key,
             settled=settled,
         )

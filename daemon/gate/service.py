@@ -1,8 +1,13 @@
-"""Rules on the calls that agent bridges bring."""
+"""Rules on the calls that agent bridges bring.
+
+The policy gives a verdict on a call: allow, ask or deny. The gate turns that into a disposition,
+which also depends on the hook that asks and on where the owner is. The bridge gets a ruling.
+"""
 
 import sqlite3
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from daemon.approvals.ledger import Approvals
 from daemon.approvals.model import Approval, Hold
@@ -11,24 +16,29 @@ from daemon.base.masking import excerpt
 from daemon.budget.service import Budget
 from daemon.config.model import Live
 from daemon.conversations.model import Conversation, SessionRef, find_project
-from daemon.conversations.open_calls import OpenCalls
 from daemon.conversations.registry import Conversations
-from daemon.gate import disposition
+from daemon.events.kinds import CallHeld, CallStarted
 from daemon.gate.asking import Asking
 from daemon.gate.desk import Desk
 from daemon.gate.holding import Holding
-from daemon.gate.model import Hook, HookConnection, Ruling, RunRules
-from daemon.gate.pairing import GateRequest, Pairing
+from daemon.gate.model import GateRequest, Hook, HookConnection, Ruling, RunRules
+from daemon.gate.open_calls import OpenCall, OpenCalls
 from daemon.gate.reports import Reports
 from daemon.gate.verdicts import Judge, Prepared
-from daemon.gate.waiting_hooks import WaitingHooks
 from daemon.policy.model import Asker, NeedsTime, Verdict
-from daemon.store.database import Row, Store
+from daemon.store.database import Store
+
+# pass: no opinion, so the agent does as it would without nightdesk. hold: ask a person.
+Disposition = Literal["allow", "deny", "pass", "hold"]
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Gate:
-    """Both `before_call` and `permission` may be asked again for the same request, at any time."""
+    """Answers each hook that asks about a call: at once, or when a person has decided.
+
+    It may be asked again for the same request at any time. All that it knows of a call is in the
+    database, so a poll, a lost connection and a restart each just find the call as it was left.
+    """
 
     store: Store
     conversations: Conversations
@@ -37,20 +47,59 @@ class Gate:
     approvals: Approvals
     judge: Judge
     holding: Holding
-    presence: WaitingHooks
     asking: Asking
     budget: Budget
     desk: Desk
     live: Live
+    _runs: dict[str, RunRules] = field(default_factory=dict, init=False)
 
-    def __post_init__(self) -> None:
-        self._runs: dict[str, RunRules] = {}
-        self._pairing = Pairing(self.conversations, self.calls, self.approvals, self.presence)
+    # What bridges ask
+
+    async def before_call(self, ref: SessionRef, call: Call, hook: Hook) -> Ruling:
+        """For the hook that fires before every call, in every permission mode."""
+        return await self._rule(GateRequest(ref, call, hook, prompting=False))
+
+    async def permission(self, ref: SessionRef, call: Call, hook: Hook) -> Ruling:
+        """For the hook that fires where the agent would ask a person."""
+        return await self._rule(GateRequest(ref, call, hook, prompting=True))
+
+    async def blocked(
+        self, ref: SessionRef, call: Call, hook: Hook, reason: str, *, may_retry: bool
+    ) -> Ruling:
+        """For the hook that fires when the agent's own safety check has refused a call.
+
+        While the owner is away they are asked, if `may_retry`. An allow means that the agent should
+        make the call again, and that `before_call` will then allow it.
+        """
+        hook = replace(hook, terminal="over", unasked="none")
+        request = GateRequest(ref, call, hook, prompting=True)
+        who = self.conversations.find(ref)
+        is_asked_again = who is not None and self.calls.has_prompted(who, request)
+        if not is_asked_again:
+            worth_asking = may_retry and self.desk.away
+            is_still_open = self.reports.call_blocked(
+                ref, call, hook.call_id, reason, stays_open=worth_asking
+            )
+            if not is_still_open:
+                return Ruling(outcome="pass")
+        return await self._rule(request)
+
+    async def owners_word(self, who: Conversation, connection: HookConnection) -> str:
+        """For a hook that can wake a stopped agent: the owner's next message, or "" if none."""
+        return await self.holding.for_owners_word(who, connection)
+
+    # Runs that the daemon has started
 
     def govern(self, run: str, rules: RunRules) -> Callable[[], object]:
         """Judge a run's calls by these rules, until the returned function is called."""
-        self._runs[run], self.budget.origins[run] = rules, rules.origin
-        return lambda: (self._runs.pop(run, None), self.budget.origins.pop(run, None))
+        self._runs[run] = rules
+        self.budget.origins[run] = rules.origin
+
+        def release() -> None:
+            self._runs.pop(run, None)
+            self.budget.origins.pop(run, None)
+
+        return release
 
     def adopt(self, run: str, allow: Sequence[str]) -> None:
         """Add the owner's allow rules from the agent's own settings, until the next `govern`."""
@@ -60,195 +109,251 @@ class Gate:
     def governs(self, run: str) -> bool:
         return run in self._runs
 
-    async def before_call(self, speaker: SessionRef, call: Call, hook: Hook) -> Ruling:
-        """For the hook that fires before every call, in every permission mode."""
-        return await self._rule(GateRequest(speaker, call, hook, prompting=False))
+    # The path of a call
 
-    async def permission(self, speaker: SessionRef, call: Call, hook: Hook) -> Ruling:
-        """For the hook that fires where the agent would ask a person."""
-        return await self._rule(GateRequest(speaker, call, hook, prompting=True))
-
-    async def blocked(
-        self, speaker: SessionRef, call: Call, hook: Hook, reason: str, *, may_retry: bool
-    ) -> Ruling:
-        """For the hook that fires when the agent's own safety check has refused a call.
-
-        While the owner is away they are asked, if `may_retry`. An allow means that the agent should
-        make the call again, and that `before_call` will then allow it.
-        """
-        case = GateRequest(
-            speaker, call, replace(hook, terminal="over", unasked="none"), prompting=True
-        )
-        if not self._pairing.is_asked_again(case):
-            ask = may_retry and self.desk.away
-            if not self.reports.call_blocked(speaker, call, hook.call_id, reason, stays_open=ask):
-                return Ruling(outcome="pass")
-        return await self._rule(case)
-
-    async def owners_word(self, who: Conversation, line: HookConnection) -> str:
-        """For a hook that can wake a stopped agent: the owner's next message, or "" if none."""
-        return await self.holding.for_owners_word(who, line)
-
-    async def _rule(self, case: GateRequest) -> Ruling:
-        if not case.speaker.session:
-            return await self._unrecorded(case, "the hook's payload names no session")
+    async def _rule(self, request: GateRequest) -> Ruling:
+        if not request.ref.session:
+            return await self._rule_off_record(request, "the hook's payload names no session")
         try:
-            return await self._rule_on_record(case)
+            return await self._rule_on_record(request)
         except sqlite3.Error as error:
-            if case.hook.line.polling:
+            if request.hook.line.polling:
                 raise  # the client retries, so a call that waits outlasts a full disk
-            return await self._unrecorded(case, f"its database cannot be written: {error}")
+            return await self._rule_off_record(request, f"its database cannot be written: {error}")
 
-    async def _rule_on_record(self, case: GateRequest) -> Ruling:
+    async def _rule_on_record(self, request: GateRequest) -> Ruling:
+        """Nearly every call is done in one pass. Two things make it start over, as noted below."""
         prepared: Prepared | None = None
         while True:
-            if self._paused(case) and not await self._sit_out_pause(case):
-                return self._refuse_paused(case)
+            if self._is_held_by_pause(request):
+                has_resumed = await self._wait_for_resume(request)
+                if not has_resumed:
+                    return self._refuse_paused(request)
             try:
                 with self.store.transaction():
-                    who = self.reports.working(case.speaker)
-                    row, result = self._consider(case, who, prepared)
+                    who = self.reports.working(request.ref)
+                    open_call, result = self._consider(request, who, prepared)
             except NeedsTime:
-                who = self.conversations.meet(case.speaker)
-                prepared = await self.judge.prepare(case.call, who, self._asker(case, who))
+                # Too much work for the event loop. The transaction is undone, a worker does the
+                # slow part, and the call starts over with that in hand.
+                who = self.conversations.meet(request.ref)
+                prepared = await self.judge.prepare(request.call, who, self._asker(request, who))
                 continue
-            if isinstance(result, Approval):
-                ruling = await self.asking.await_answer(case, row, result)
-                if ruling is None:
-                    prepared = None
-                    continue
-                result = ruling
-            return replace(result, conversation=who.id)
-
-    def _paused(self, case: GateRequest) -> bool:
-        """A call that is already before the owner is theirs to decide, pause or not."""
-        if not self.desk.paused:
-            return False
-        who, request = self.conversations.find(case.speaker), case.hook.line.request
-        alike = self.calls.alike(who.id, case.speaker.actor, case.call.fingerprint) if who else []
-        if case.prompting:
-            return not alike  # otherwise it came by before the pause
-        return not any(request and row["request"] == request and row["approval"] for row in alike)
-
-    async def _sit_out_pause(self, case: GateRequest) -> bool:
-        if not case.hook.line.polling:
-            who = self.reports.working(case.speaker)
-            self.conversations.note(who, "call.held", why="pause")
-        return await self.holding.while_paused(case.hook.line)
-
-    def _refuse_paused(self, case: GateRequest) -> Ruling:
-        ruling = Ruling(outcome="deny", reason="The owner has paused all work.", by="pause")
-        with self.store.transaction():
-            who = self.reports.working(case.speaker)
-            self._record(case, who, None, Verdict(verdict="deny", reason=ruling.reason), "deny")
-        return replace(ruling, conversation=who.id)
+            if isinstance(result, Ruling):
+                return result
+            if ruling := await self.asking.await_answer(request, who, open_call, result):
+                return replace(ruling, conversation=who.id)
+            # The ceiling that held the call no longer does, so it starts over and is judged anew.
+            prepared = None
 
     def _consider(
-        self, case: GateRequest, who: Conversation, prepared: Prepared | None
-    ) -> tuple[Row, Ruling | Approval]:
-        row, first = self._pairing.pair(case, who)
-        if row["approval"]:
-            earlier = self.approvals.get(row["approval"])
-            given_up = earlier.status == "cancelled" and earlier.by in ("agent", "budget")
-            if not given_up:
-                return row, earlier
-        verdict = self.judge.verdict(case.call, who, self._asker(case, who), prepared)
-        if self._is_allowed_retry(case, who, verdict):
-            verdict = Verdict(verdict="allow", reason="the owner allowed it", harmless=True)
-        refusal = self._refusal(who)
-        way, hold = self._way(case, verdict, granted_before=row["granted"])
-        if refusal:
-            way = "deny"
-        if first:
-            self._record(case, who, row["id"], verdict, way)
-        if way == "hold":
-            shown, rules = self.judge.subject(case.call, prepared), self._runs.get(who.run)
-            return row, self.asking.open_card(
-                case, who, row, verdict=verdict, shown=shown, hold=hold, rules=rules
+        self, request: GateRequest, who: Conversation, prepared: Prepared | None
+    ) -> tuple[OpenCall, Ruling | Approval]:
+        """Judge and record the call. Gives its ruling, or the approval to wait for."""
+        open_call, is_new = self.calls.pair(who, request)
+        if open_call.approval:
+            earlier = self.approvals.get(open_call.approval)
+            # A card that was closed because its hook stayed away, or because its ceiling was
+            # lifted, has decided nothing.
+            is_void = earlier.status == "cancelled" and earlier.by in ("agent", "budget")
+            if not is_void:
+                return open_call, earlier
+
+        verdict = self._verdict(request, who, prepared)
+        halt = self._reason_to_halt(who)
+        disposition, hold = self._disposition(request, verdict, granted_before=open_call.granted)
+        if halt:
+            disposition = "deny"
+        if is_new:
+            self._record(request, who, open_call, verdict, disposition)
+
+        if disposition == "hold":
+            approval = self.asking.open_card(
+                request,
+                who,
+                open_call,
+                verdict=verdict,
+                shown=self.judge.subject(request.call, prepared),
+                hold=hold,
+                rules=self._runs.get(who.run),
             )
-        if way == "deny":
-            self.calls.remove(row["id"])
-        elif way == "allow":
-            self.calls.update(row["id"], granted=True)
-        return row, refusal or Ruling(outcome=way, reason=verdict.reason)
+            return open_call, approval
+        if disposition == "deny":
+            self.calls.close(open_call)
+        elif disposition == "allow":
+            self.calls.mark_granted(open_call)
+        if halt:
+            return open_call, replace(halt, conversation=who.id)
+        return open_call, Ruling(outcome=disposition, reason=verdict.reason, conversation=who.id)
 
-    def _is_allowed_retry(self, case: GateRequest, who: Conversation, verdict: Verdict) -> bool:
-        if case.prompting or verdict.harmless or verdict.verdict == "deny":
-            return False
-        return self.calls.take_retry(who.id, case.speaker.actor, case.call.fingerprint)
+    def _verdict(
+        self, request: GateRequest, who: Conversation, prepared: Prepared | None
+    ) -> Verdict:
+        """The policy's, unless this is the retry of a blocked call that the owner has allowed."""
+        verdict = self.judge.verdict(request.call, who, self._asker(request, who), prepared)
+        may_be_retry = not (request.prompting or verdict.harmless or verdict.verdict == "deny")
+        if may_be_retry and self.calls.take_retry(who, request):
+            return Verdict(verdict="allow", reason="the owner allowed it", harmless=True)
+        return verdict
 
-    def _asker(self, case: GateRequest, who: Conversation) -> Asker:
+    def _asker(self, request: GateRequest, who: Conversation) -> Asker:
         rules = self._runs.get(who.run)
         return Asker(
             project=who.project,
             host=who.host,
-            home=case.hook.line.home,
+            home=request.hook.line.home,
             conversation=who.id,
             profile=rules.profile if rules else None,
             origin=rules.origin if rules else "",
             adopted=rules.adopted if rules else (),
         )
 
-    def _refusal(self, who: Conversation) -> Ruling | None:
-        """A reason to end the turn, whatever the call."""
-        rules = self._runs.get(who.run)
+    def _reason_to_halt(self, who: Conversation) -> Ruling | None:
+        """The ruling that ends the turn whatever the call, if there is cause for one."""
         if who.halted:
-            reason, by = "The owner has stopped this conversation.", "owner"
-        elif who.run and rules is None:
-            reason, by = "This run has ended.", "run"
-        elif rules and (limit := self.budget.check(who.agent, run=who.run, max_usd=rules.max_usd)):
-            reason, by = limit.message, "budget"
-        else:
-            return None
-        return Ruling(outcome="deny", reason=reason, by=by, halt=True)
+            return _halt("The owner has stopped this conversation.", by="owner")
+        rules = self._runs.get(who.run)
+        if rules is None:
+            return _halt("This run has ended.", by="run") if who.run else None
+        if ceiling := self.budget.check(who.agent, run=who.run, max_usd=rules.max_usd):
+            return _halt(ceiling.message, by="budget")
+        return None
 
-    def _way(
-        self, case: GateRequest, verdict: Verdict, *, granted_before: bool
-    ) -> tuple[disposition.Disposition, Hold]:
-        if case.prompting:
-            return disposition.at_permission(verdict, case.hook, granted_before=granted_before), ""
+    def _disposition(
+        self, request: GateRequest, verdict: Verdict, *, granted_before: bool
+    ) -> tuple[Disposition, Hold]:
+        """What to do with the call, and "budget" if only a ceiling keeps it from running."""
+        if request.prompting:
+            return _at_permission(verdict, request.hook, granted_before=granted_before), ""
         # The agent puts its own questions to a person in every mode, so they come back as prompts.
-        judge_all = bool(case.speaker.run) or (
-            self.live.core.policy.judge_all and case.call.kind not in ("question", "plan")
-        )
-        way = disposition.before_call(verdict, case.hook, away=self.desk.away, judge_all=judge_all)
-        if way in ("allow", "pass") and self.desk.away and self.budget.reached(case.speaker.agent):
+        comes_back = request.call.kind in ("question", "plan")
+        judge_all = bool(request.ref.run) or (self.live.core.policy.judge_all and not comes_back)
+        away = self.desk.away
+        disposition = _before_call(verdict, request.hook, away=away, judge_all=judge_all)
+        if away and disposition in ("allow", "pass") and self.budget.reached(request.ref.agent):
             return "hold", "budget"
-        return way, ""
+        return disposition, ""
 
     def _record(
-        self, case: GateRequest, who: Conversation, call_id: int | None, verdict: Verdict, way: str
+        self,
+        request: GateRequest,
+        who: Conversation,
+        open_call: OpenCall | None,
+        verdict: Verdict,
+        disposition: Disposition,
     ) -> None:
-        call = case.call
-        self.conversations.note(
-            who, "call.started", call=call_id, kind=call.kind, tool=call.tool,
-            actor=case.speaker.actor, summary=excerpt(call.summary, 500),
-            fingerprint=call.fingerprint, verdict=verdict.verdict, reason=verdict.reason, way=way,
-            rules=verdict.rules, project=who.project, run=who.run,
-        )  # fmt: skip
+        call = request.call
+        started = CallStarted(
+            call=open_call.id if open_call else None,
+            kind=call.kind,
+            tool=call.tool,
+            actor=request.ref.actor,
+            summary=excerpt(call.summary, 500),
+            fingerprint=call.fingerprint,
+            verdict=verdict.verdict,
+            reason=verdict.reason,
+            way=disposition,
+            rules=verdict.rules,
+            project=who.project,
+            run=who.run,
+        )
+        self.conversations.note(who, started)
 
-    async def _unrecorded(self, case: GateRequest, cause: str) -> Ruling:
-        """Nothing can be stored and nobody asked, so whatever would be held is refused."""
+    # While all work is paused
+
+    def _is_held_by_pause(self, request: GateRequest) -> bool:
+        if not self.desk.paused:
+            return False
+        who = self.conversations.find(request.ref)
+        if who is None:
+            return True
+        if request.prompting:
+            # A call that was announced has come by before the pause began.
+            return not self.calls.is_open(who, request)
+        # A call that is already before the owner is theirs to decide, pause or not.
+        return not self.calls.was_held(who, request)
+
+    async def _wait_for_resume(self, request: GateRequest) -> bool:
+        """False if the pause outlasts the hook."""
+        connection = request.hook.line
+        if not connection.polling:  # or each poll would record it again
+            self.conversations.note(self.reports.working(request.ref), CallHeld(why="pause"))
+        return await self.holding.while_paused(connection)
+
+    def _refuse_paused(self, request: GateRequest) -> Ruling:
+        reason = "The owner has paused all work."
+        with self.store.transaction():
+            who = self.reports.working(request.ref)
+            self._record(request, who, None, Verdict(verdict="deny", reason=reason), "deny")
+        return Ruling(outcome="deny", reason=reason, by="pause", conversation=who.id)
+
+    # When the call cannot be recorded
+
+    async def _rule_off_record(self, request: GateRequest, cause: str) -> Ruling:
+        """Nothing can be stored and nobody asked, so whatever would be held is refused.
+
+        The call is still judged, since a lock or a full disk only keeps writers out.
+        """
         try:
-            who = self.conversations.find(case.speaker)
-            if who and (refusal := self._refusal(who)):
-                return refusal
-            reason = await self._objection(case, who)
+            who = self.conversations.find(request.ref)
+            if who and (halt := self._reason_to_halt(who)):
+                return halt
+            objection = await self._objection(request, who)
         except sqlite3.Error:
-            reason = "This call cannot be judged"
-        if reason:
-            return Ruling(outcome="deny", reason=f"{reason}; nightdesk cannot ask now, as {cause}")
-        return Ruling(outcome="pass")
+            objection = "This call cannot be judged"
+        if not objection:
+            return Ruling(outcome="pass")
+        return Ruling(outcome="deny", reason=f"{objection}; nightdesk cannot ask now, as {cause}")
 
-    async def _objection(self, case: GateRequest, who: Conversation | None) -> str:
-        """From what can still be read: a lock or a full disk only keeps writers out."""
-        speaker, call = case.speaker, case.call
-        if speaker.run or self.desk.paused:
-            return "Work is paused" if self.desk.paused else "A run needs its record"
-        if self.desk.away and not case.prompting and self.budget.ceilings():
+    async def _objection(self, request: GateRequest, who: Conversation | None) -> str:
+        """Why the call must not be left to the agent; empty if it may."""
+        ref = request.ref
+        if self.desk.paused:
+            return "Work is paused"
+        if ref.run:
+            return "A run needs its record"
+        if self.desk.away and not request.prompting and self.budget.ceilings():
             return "The owner is away, and spending cannot be counted against their ceilings"
-        project = find_project(speaker.cwd, remote=bool(speaker.host))
-        asker = self._asker(case, who) if who else Asker(project=project, host=speaker.host)
-        verdict = (await self.judge.in_full(call, who, asker)).verdict
-        way, _ = self._way(replace(case, prompting=False), verdict, granted_before=False)
-        return verdict.reason if way in ("deny", "hold") else ""
+        if who:
+            asker = self._asker(request, who)
+        else:
+            asker = Asker(project=find_project(ref.cwd, remote=bool(ref.host)), host=ref.host)
+        verdict = (await self.judge.in_full(request.call, who, asker)).verdict
+        # Judged as an announcement: where the agent would ask a person, its own dialog still can.
+        announcement = replace(request, prompting=False)
+        disposition, _ = self._disposition(announcement, verdict, granted_before=False)
+        return verdict.reason if disposition in ("deny", "hold") else ""
+
+
+def _before_call(verdict: Verdict, hook: Hook, *, away: bool, judge_all: bool) -> Disposition:
+    """Every call comes by here, also in modes in which the agent itself would ask nothing."""
+    if verdict.verdict == "deny":
+        return "deny"
+    if verdict.verdict == "allow":
+        return "allow" if _may_grant(verdict, hook) else "pass"
+    # The policy would ask. That is mostly left to the agent, whose permission mode the owner chose.
+    if verdict.firm or judge_all:
+        return "hold"
+    nobody_looks_inside = verdict.opaque and not hook.reviewed
+    return "hold" if away and (verdict.risky or nobody_looks_inside) else "pass"
+
+
+def _at_permission(verdict: Verdict, hook: Hook, *, granted_before: bool) -> Disposition:
+    """The agent would ask a person.
+
+    If it does so although nightdesk has allowed this very call, one of its own rules demands a
+    person, and that is never overridden.
+    """
+    if verdict.verdict == "deny":
+        return "deny"
+    if verdict.verdict == "allow" and _may_grant(verdict, hook) and not granted_before:
+        return "allow"
+    return "hold"
+
+
+def _may_grant(verdict: Verdict, hook: Hook) -> bool:
+    return hook.unasked == "any" or (hook.unasked == "harmless" and verdict.harmless)
+
+
+def _halt(reason: str, *, by: str) -> Ruling:
+    return Ruling(outcome="deny", reason=reason, by=by, halt=True)

@@ -7,7 +7,7 @@ the transaction around it. The caller then has it `prepare`d in a worker, and tr
 from dataclasses import dataclass, replace
 
 from daemon.approvals.ledger import Approvals
-from daemon.approvals.model import Subject, describe, shown_text
+from daemon.approvals.model import Approval, Subject, describe, shown_text
 from daemon.base.calls import Call
 from daemon.base.log import logger
 from daemon.conversations.model import Conversation
@@ -17,18 +17,23 @@ from daemon.policy.scope import Scope
 from daemon.policy.service import Policy
 
 SHORT_CARD = 16 * 1024  # characters that are masked on the spot
-PATIENCE = 8.0  # with the time to read a payload, still below that after which a hook gives up
+# For a worker. Together with the time to read a large payload, it is less than a hook waits.
+PATIENCE = 8.0
 
 log = logger("gate")
 
 
 @dataclass(frozen=True)
 class Prepared:
+    """The two parts of judging a call that may take long."""
+
     verdict: Verdict
     subject: Subject
 
 
 class Judge:
+    """Asks the policy about a call. A failure in doing so ends in ask or deny, never allow."""
+
     def __init__(self, policy: Policy, approvals: Approvals, workers: Workers) -> None:
         self._policy = policy
         self._approvals = approvals
@@ -44,12 +49,13 @@ class Judge:
             if approval.fingerprint == call.fingerprint and call.kind != "plan":
                 because = f": {approval.reason}" if approval.reason else ""
                 return Verdict(verdict="deny", reason=f"The owner has already denied this{because}")
+        # A file's path or a tool's name is enough to judge by. A command or a plan must be whole.
         if call.abridged and not (call.paths or call.kind in ("other", "internal")):
             reason = "It is longer than 256 KB, too long to be shown to the owner. Split it up."
             return Verdict(verdict="deny", reason=reason)
         if prepared:
             return prepared.verdict
-        if paths := tuple(path for approval in denied for path in approval.subject.paths):
+        if denied and (paths := _paths_of(denied)):
             asker = replace(asker, denied_paths=paths)
         try:
             return self._policy.judge(call, asker, quick=True)
@@ -76,9 +82,9 @@ class Judge:
             return replace(prepared, verdict=self.verdict(call, who, asker, prepared))
 
     async def prepare(self, call: Call, who: Conversation | None, asker: Asker) -> Prepared:
+        """Both parts, made in a worker."""
         denied = self._approvals.denied_in_turn(who.id, who.turn) if who else []
-        paths = tuple(path for approval in denied for path in approval.subject.paths)
-        scope = self._policy.scope(replace(asker, denied_paths=paths))
+        scope = self._policy.scope(replace(asker, denied_paths=_paths_of(denied)))
         try:
             return await self._workers.run(_prepare, call, scope, patience=PATIENCE)
         except WorkFailed as failure:
@@ -90,8 +96,13 @@ class Judge:
             return Prepared(Verdict(verdict="deny", reason=reason), subject)
 
 
+def _paths_of(approvals: list[Approval]) -> tuple[str, ...]:
+    return tuple(path for approval in approvals for path in approval.subject.paths)
+
+
 def _is_short(call: Call) -> bool:
-    return len(shown_text(call)[0]) + len(repr(call.questions)) <= SHORT_CARD
+    body, _ = shown_text(call)
+    return len(body) + len(repr(call.questions)) <= SHORT_CARD
 
 
 def _failed(reason: str) -> Verdict:

@@ -1,7 +1,6 @@
-"""Knows which approvals have a hook on the line, and gives up on hooks that stay away."""
+"""Knows which approvals have a hook connected, and gives up on hooks that stay away."""
 
 import contextlib
-import math
 from collections import Counter
 from collections.abc import Iterator
 
@@ -11,50 +10,60 @@ from daemon.approvals.model import Approval
 from daemon.base.clock import Bell, Clock
 from daemon.notices.board import Notices
 
-# How long a hook may be off the line before its agent counts as gone.
+# How long a hook may be disconnected before its agent counts as gone.
 AFTER_DROP = 6.0
 AFTER_RESTART = 15.0
 OTHER_HOST = 900.0  # the link may be down while the agent waits on
 
 
 class WaitingHooks:
+    """Tells a hook that is between two polls from one whose agent has gone.
+
+    Agents do not say when their own dialog was answered or they were killed: the hook just stops
+    coming back. Its approval is then abandoned, so that no card offers what nobody waits for.
+    """
+
     def __init__(self, approvals: Approvals, notices: Notices, clock: Clock) -> None:
-        self._approvals, self._notices, self._clock = approvals, notices, clock
-        self._lines: Counter[str] = Counter()
+        self._approvals = approvals
+        self._notices = notices
+        self._clock = clock
+        # All three are by the approval's id.
+        self._connections: Counter[str] = Counter()
         self._due_back: dict[str, float] = {}
-        self._held_back: set[str] = set()
+        self._delayed_cards: set[str] = set()
         self._changed = Bell(clock)
         for approval in approvals.awaited():
-            self._expect(approval, AFTER_RESTART)
+            self._expect_back(approval, AFTER_RESTART)
 
-    def on_the_line(self, approval_id: str) -> bool:
-        return approval_id in self._lines
+    def is_connected(self, approval_id: str) -> bool:
+        return approval_id in self._connections
 
     @contextlib.contextmanager
-    def attend(self, approval: Approval) -> Iterator[None]:
-        self._lines[approval.id] += 1
+    def connected(self, approval: Approval) -> Iterator[None]:
+        """A hook waits for this approval for as long as the block lasts."""
+        self._connections[approval.id] += 1
         self._due_back.pop(approval.id, None)
         try:
-            if approval.id in self._held_back:
-                self._held_back.remove(approval.id)
+            if approval.id in self._delayed_cards:
+                self._delayed_cards.remove(approval.id)
                 self._notices.send_at(card_key(approval.id), None)
             yield
         finally:
-            self._lines[approval.id] -= 1
-            if not self._lines[approval.id]:
-                del self._lines[approval.id]
-                self._expect(approval, AFTER_DROP)
+            self._connections[approval.id] -= 1
+            if not self._connections[approval.id]:
+                del self._connections[approval.id]
+                self._expect_back(approval, AFTER_DROP)
 
     def dropped(self, approval: Approval) -> None:
         """Most likely it was refused at the terminal, so its card should not ring meanwhile."""
-        if not approval.subject.host and not self.on_the_line(approval.id):
-            self._held_back.add(approval.id)
+        if not approval.subject.host and not self.is_connected(approval.id):
+            self._delayed_cards.add(approval.id)
             self._notices.send_at(card_key(approval.id), self._clock() + AFTER_DROP + 1)
 
-    def _expect(self, approval: Approval, window: float) -> None:
-        self._due_back[approval.id] = self._clock() + (
-            OTHER_HOST if approval.subject.host else window
-        )
+    def _expect_back(self, approval: Approval, window: float) -> None:
+        if approval.subject.host:
+            window = OTHER_HOST
+        self._due_back[approval.id] = self._clock() + window
         self._changed.ring()
 
     async def watch(self) -> None:
@@ -65,6 +74,5 @@ class WaitingHooks:
                     reason = "answered at the terminal, or the agent has gone"
                     self._approvals.abandon(approval_id, "agent", reason)
                 del self._due_back[approval_id]
-                self._held_back.discard(approval_id)
-            soonest = min(self._due_back.values(), default=math.inf)
-            await self._changed.wait(None if soonest == math.inf else soonest)
+                self._delayed_cards.discard(approval_id)
+            await self._changed.wait(min(self._due_back.values(), default=None))

@@ -19,14 +19,15 @@ from daemon.events.kinds import JobLoaded, JobPaused, JobRemoved, JobResumed
 from daemon.events.log import Events
 from daemon.jobs.actions import Actions
 from daemon.jobs.model import Job, JobView, Origin
-from daemon.jobs.records import Ending, Records
+from daemon.jobs.records import Ending, Records, RunView
+from daemon.jobs.records import view as view_of_run
 from daemon.jobs.runner import Runner
 from daemon.jobs.spec import JobSpec, read_job
 from daemon.jobs.table import JobCounts, JobTable, StoredJob
 from daemon.jobs.triggers.schedule import owed
 from daemon.notices.board import Notices
 from daemon.notices.model import Button, Notice
-from daemon.store.database import Store
+from daemon.store.database import Row, Store
 
 if TYPE_CHECKING:
     from daemon.jobs.triggers.timers import Timers
@@ -175,6 +176,35 @@ class Jobs:
             if count and not (view := self.view(job.name)).paused:
                 found.append((view, count))
         return found
+
+    # Runs
+
+    def run_now(self, name: str) -> RunView:
+        run = self.runner.submit(self.get(name), "manual")
+        assert run is not None  # only a timed occurrence can have been claimed before
+        return self.view_run(run)
+
+    def runs_of(self, name: str, limit: int) -> list[RunView]:
+        """Newest first. The runs of a job that was removed can still be read."""
+        runs = self.records.history(name, limit)
+        if not runs and self._table.find(name) is None:
+            raise NotFound(f"there is no job {name!r}")
+        return runs
+
+    def view_run(self, run: str) -> RunView:
+        return view_of_run(self._record_of(run))
+
+    def output_of(self, run: str) -> str:
+        """What a run has printed so far. While it goes on, that is not yet masked."""
+        record = self._record_of(run)
+        saved: str = record["log"]
+        return self.runner.live_log(record["job"], run) or saved
+
+    def _record_of(self, run: str) -> Row:
+        record = self.records.get(run)
+        if record is None:
+            raise NotFound(f"there is no run {run!r}")
+        return record
 
     # Changing jobs
 

@@ -8,23 +8,24 @@ import sqlite3
 import sys
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 import filelock
 
 from daemon import __version__
-from daemon.api import access, approvals, notices, openapi
-from daemon.api.cost import CostApi
-from daemon.api.jobs import JobsApi
-from daemon.api.switches import DeskApi
+from daemon.api.topic import register
 from daemon.base import log
 from daemon.base.errors import ConfigError, Refusal
 from daemon.base.home import Home, write_file
 from daemon.config.load import load
 from daemon.config.manifest import discover, refusals
 from daemon.events.files import LogFiles
-from daemon.runtime.flags import Flags
-from daemon.runtime.host import Host
+from daemon.events.kinds import DaemonStarted, DaemonStopped
+from daemon.runtime.context import Context
+from daemon.runtime.host import Host, Hosting
+from daemon.runtime.reload import Reloader
 from daemon.runtime.service import sd_notify
+from daemon.runtime.topics import build_topics
 from daemon.runtime.wiring import Core
 from daemon.store.database import Store
 from daemon.store.guard import forbid_opening
@@ -60,62 +61,76 @@ async def _run(home: Home) -> None:
         store.prepare()
         forbid_opening(home.database)
         core = Core(home, manifests, config, store, time.time)
-        _accept_files(core)
+        _accept_files(home, core.reloader, away=core.desk.away)
         await Daemon(core).serve()
     finally:
         await store.close()
 
 
-def _accept_files(core: Core) -> None:
+def _accept_files(home: Home, reloader: Reloader, *, away: bool) -> None:
     """At the desk, a start with no config is a fresh start. While away it would drop every rule."""
-    if core.desk.away and not core.home.back.exists():
+    if away and not home.back.exists():
         try:
-            core.reloader.check_files()
+            reloader.check_files()
         except ConfigError as error:
             # Not a ConfigError, so that a service manager tries again: the file may be on its way.
             raise Refusal(f"{error} Or run `nightdesk back`, to start without it.") from None
-    if not core.home.config.exists():
-        write_file(core.home.config, FIRST_CONFIG)
-    core.reloader.note_files()
+    if not home.config.exists():
+        write_file(home.config, FIRST_CONFIG)
+    reloader.note_files()
 
 
 class Daemon:
+    """Wires the API and the plug-ins to a core, and starts and stops all of it in order."""
+
     def __init__(self, core: Core) -> None:
         self._core = core
-        DeskApi(core)
-        JobsApi(core)
-        self._host, self._upkeep = Host(core), core.upkeep
-        Flags(core, self._host)
-        for topic in (approvals, notices, access, openapi):
-            topic.register(core)
-        self._files = LogFiles(core.home.logs, core.store, core.events, core.live)
-        self._chores: dict[str, Callable[[], Awaitable[object]]] = {
-            WRITE_LOGS: lambda: self._files.follow(lambda: self._upkeep.works(WRITE_LOGS)),
-            "watch its config": core.reloader.watch,
-            "expire approvals": core.approvals.keep_time,
-            "show that it lives": core.outages.keep_beating,
-            "keep track of away": core.desk.keep_time,
-            "track waiting hooks": core.presence.watch,
-            "release held calls": CostApi(core).release_holds,
-            "refresh its prices": core.daily_prices.keep_fresh,
-            "keep jobs on time": core.jobs.keep_time,
-            "expire jobs": core.jobs.expire,
-            "report on its database": self._upkeep.report_store,
-            "delete old records": self._upkeep.sweep,
-            "answer the watchdog": sd_notify.feed_watchdog,
-        }
+        self._log_files = LogFiles(core.home.logs, core.store, core.events, core.live)
+        hosting = Hosting(
+            make_context=partial(Context, core),
+            events=core.events,
+            notices=core.notices,
+            live=core.live,
+            config_file=core.home.config,
+        )
+        self._host = Host(core.manifests, hosting)
+        core.server.why_absent = self._host.why_absent
+        register(build_topics(core, self._host), core.server, core.chat, core.status)
         core.reloader.listeners += [self._apply_settings, self._host.reconcile, core.jobs.reload]
 
     async def serve(self) -> None:
-        core, loop, stop = self._core, asyncio.get_running_loop(), asyncio.Event()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            loop.add_signal_handler(number, stop.set)
+        """Until SIGTERM or SIGINT."""
+        core = self._core
+        told_to_stop = asyncio.Event()
+        loop = asyncio.get_running_loop()
+        loop.add_signal_handler(signal.SIGTERM, told_to_stop.set)
+        loop.add_signal_handler(signal.SIGINT, told_to_stop.set)
         loop.add_signal_handler(signal.SIGHUP, core.reloader.request)
+        await self._start()
+        async with asyncio.TaskGroup() as group:
+            chores = [
+                group.create_task(core.upkeep.keep_going(name, chore))
+                for name, chore in self._chores().items()
+            ]
+            gc.freeze()  # what start-up built stays for good, so later collections skip it
+            core.server.ready.set()
+            sd_notify.notify(f"READY=1\nSTATUS=Listening on {core.server.url}")
+            self._greet()
+            await told_to_stop.wait()
+            sd_notify.notify("STOPPING=1")
+            core.outages.show_life()
+            await core.server.close()
+            for task in chores:
+                task.cancel()
+        await self._stop()
+
+    async def _start(self) -> None:
+        """The port is taken first. Requests that come meanwhile wait until the server is ready."""
+        core = self._core
         await self._listen()
         core.home.install_hook(refusals(core.manifests))
-        core.events.emit(
-            "daemon", "daemon.started", "daemon", "stopped", "running", version=__version__
-        )
+        started = DaemonStarted(version=__version__)
+        core.events.emit("daemon", started, "daemon", "stopped", "running")
         core.outages.gate_is_back()
         core.desk.catch_up()
         core.desk.restore_marker()
@@ -124,36 +139,46 @@ class Daemon:
         core.rules.retire_overreaching()
         await self._host.start()
         core.jobs.start()
-        async with asyncio.TaskGroup() as group:
-            tasks = [
-                group.create_task(self._upkeep.keep_going(*chore)) for chore in self._chores.items()
-            ]
-            gc.freeze()  # what start-up built stays for good, so later collections skip it
-            core.server.ready.set()
-            sd_notify.notify(f"READY=1\nSTATUS=Listening on {core.server.url}")
-            self._greet()
-            await stop.wait()
-            sd_notify.notify("STOPPING=1")
-            core.outages.show_life()
-            await core.server.close()
-            for task in tasks:
-                task.cancel()
+
+    def _chores(self) -> dict[str, Callable[[], Awaitable[object]]]:
+        """What runs in the background. A name completes "nightdesk cannot …" if its chore fails."""
+        core = self._core
+        return {
+            WRITE_LOGS: lambda: self._log_files.follow(lambda: core.upkeep.works(WRITE_LOGS)),
+            "watch its config": core.reloader.watch,
+            "expire approvals": core.approvals.keep_time,
+            "show that it lives": core.outages.keep_beating,
+            "keep track of away": core.desk.keep_time,
+            "track waiting hooks": core.waiting_hooks.watch,
+            "release held calls": core.controls.release_holds,
+            "refresh its prices": core.daily_prices.keep_fresh,
+            "keep jobs on time": core.jobs.keep_time,
+            "expire jobs": core.jobs.expire,
+            "report on its database": core.upkeep.report_store,
+            "delete old records": core.upkeep.sweep,
+            "answer the watchdog": sd_notify.feed_watchdog,
+        }
+
+    async def _stop(self) -> None:
+        core = self._core
         await core.jobs.close()
         await self._host.stop()
+        await core.env_files.close()
         await core.workers.close()
         with contextlib.suppress(sqlite3.Error, OSError):
-            core.events.emit("daemon", "daemon.stopped", "daemon", "running", "stopped")
-            await self._files.flush()
+            core.events.emit("daemon", DaemonStopped(), "daemon", "running", "stopped")
+            await self._log_files.flush()
 
     async def _listen(self) -> None:
-        server, home = self._core.server, self._core.home
-        before = server.url
+        core = self._core
+        before = core.server.url
         try:
-            await server.listen(self._core.live.core.server)
+            await core.server.listen(core.live.core.server)
         finally:
-            if server.url != before:
-                self._core.policy.port = int(server.url.rpartition(":")[2])
-                write_file(home.endpoint, f"{server.url}\n{self._core.tokens.shared}\n")
+            # A failed move falls back to the old address, which with port 0 gets a new port.
+            if core.server.url != before:
+                core.policy.port = int(core.server.url.rpartition(":")[2])
+                write_file(core.home.endpoint, f"{core.server.url}\n{core.tokens.shared}\n")
 
     async def _apply_settings(self) -> None:
         log.configure(self._core.live.core.logs.level)

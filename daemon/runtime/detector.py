@@ -11,6 +11,8 @@ from daemon.notices.model import Button, Priority
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
+    """Something that a sentinel holds to be the case, and what to say of it to whom."""
+
     key: str  # it is announced when this key appears, and cleared when it goes
     subject: str
     title: str = ""  # for the owner; empty tells only the agent
@@ -23,6 +25,8 @@ class Finding:
 
 
 class Detector(Protocol):
+    """The decisions of a sentinel. The daemon feeds it events, and announces its findings."""
+
     @property
     def events(self) -> Sequence[EventName]:
         """The events that it wants to see, by kind or by name."""

@@ -10,7 +10,8 @@ from daemon.base.home import Home
 from daemon.config.load import load
 from daemon.config.loosening import loosenings, snapshot
 from daemon.config.manifest import Manifest
-from daemon.config.model import Live
+from daemon.config.model import Config, Live
+from daemon.events.kinds import ConfigLoosened, ConfigReloaded
 from daemon.events.log import Events
 from daemon.notices.board import Notices
 from daemon.notices.model import Notice
@@ -23,8 +24,11 @@ SETTLE = 0.15  # an editor's save passes through an empty or missing file
 
 
 class Reloader:
+    """Loads config.toml and .env when they change. Bad ones leave the last good ones in force."""
+
     def __init__(
         self,
+        *,
         home: Home,
         live: Live,
         manifests: Mapping[str, Manifest],
@@ -32,12 +36,16 @@ class Reloader:
         events: Events,
         notices: Notices,
     ) -> None:
-        self._home, self._live, self._manifests = home, live, manifests
-        self._store, self._events, self._notices = store, events, notices
-        self._seen: object = None
+        self._home = home
+        self._live = live
+        self._manifests = manifests
+        self._store = store
+        self._events = events
+        self._notices = notices
+        self._seen: object = None  # the stamp of the files when they were last read
         self._lock = asyncio.Lock()
         self.error = ""
-        self.listeners: list[Callable[[], Awaitable[None]]] = []
+        self.listeners: list[Callable[[], Awaitable[None]]] = []  # awaited after each good load
 
     def request(self) -> None:
         """Read the files at the next poll, changed or not."""
@@ -64,29 +72,34 @@ class Reloader:
             else:
                 if stamp != self._stamp():
                     return  # it was being written; the next poll reads it again
-                self.error = ""
-                self._notices.recovered("config", "rejected")
-                if config != self._live.current:
-                    self._events.emit("config", "config.reloaded", "config.toml")
-                    self._live.current = config
-                self.announce()
-                self.note_files()
-                for listener in self.listeners:
-                    await listener()
+                await self._put_in_force(config)
             self._seen = stamp
+
+    async def _put_in_force(self, config: Config) -> None:
+        self.error = ""
+        self._notices.recovered("config", "rejected")
+        if config != self._live.current:
+            self._events.emit("config", ConfigReloaded(), "config.toml")
+            self._live.current = config
+        self.announce()
+        self.note_files()
+        for listener in self.listeners:
+            await listener()
 
     def check_files(self) -> None:
         """A file that had settings and is now missing or empty is an accident, not a wish.
 
         Saving, syncing and switching branches all pass through that state. Raises ConfigError.
         """
-        for name in set(self._store.get("filled") or ()) - set(self._filled()):
+        emptied = set(self._store.get("filled") or ()) - set(self._filled())
+        if emptied:
             raise ConfigError(
-                f"{self._home.root / name} is missing or empty. If you mean to do without its "
-                "settings, save it with only a comment in it."
+                f"{self._home.root / emptied.pop()} is missing or empty. If you mean to do "
+                "without its settings, save it with only a comment in it."
             )
 
     def note_files(self) -> None:
+        """Remember which files have settings, for `check_files`."""
         if (filled := self._filled()) != self._store.get("filled"):
             self._store.put("filled", filled)
 
@@ -96,13 +109,14 @@ class Reloader:
 
     def announce(self) -> None:
         """Tell the owner of whatever is looser than at the last look, even across a restart."""
-        old, new = self._store.get("guarded"), snapshot(self._live.current, self._manifests)
+        old = self._store.get("guarded")
+        new = snapshot(self._live.current, self._manifests)
         if old == new:
             return
         with self._store.transaction():
             self._store.put("guarded", new)
-            if old is not None and (changes := list(loosenings(old, new))):
-                self._events.emit("config", "config.loosened", "config.toml", changes=changes)
+            if old is not None and (changes := tuple(loosenings(old, new))):
+                self._events.emit("config", ConfigLoosened(changes=changes), "config.toml")
                 title = "The settings were loosened"
                 notice = Notice(title=title, block="\n".join(changes), priority="important")
                 self._notices.post("config", notice)

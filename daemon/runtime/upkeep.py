@@ -4,12 +4,14 @@ import asyncio
 import contextlib
 import sqlite3
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 
 from daemon.api.sections import Status
 from daemon.base.clock import Clock
 from daemon.base.log import logger
 from daemon.base.text import span
 from daemon.config.model import Live
+from daemon.events.kinds import StoreRecovered
 from daemon.events.log import Events
 from daemon.notices.board import Notices
 from daemon.notices.model import Notice
@@ -17,6 +19,8 @@ from daemon.store.database import Store
 
 RETRY = 2.0
 STEADY = 5.0  # a chore that has run this long without a fault works again
+FIRST_SWEEP = 30.0  # not while the daemon starts
+SWEEP_EVERY = 6 * 3600.0
 
 # Each deletes a batch of what is older than the retention and that nothing waits on.
 _SWEEPS = (
@@ -48,52 +52,62 @@ _SWEEPS = (
 log = logger("upkeep")
 
 
+@dataclass(frozen=True)
+class _StoreTrouble:
+    since: float
+    cause: str
+
+
 class Upkeep:
+    """Keeps chores running, follows the health of the database, and deletes what is too old."""
+
     def __init__(
-        self,
-        store: Store,
-        events: Events,
-        notices: Notices,
-        status: Status,
-        live: Live,
-        clock: Clock,
+        self, *, store: Store, events: Events, notices: Notices, live: Live, clock: Clock
     ) -> None:
-        self._store, self._events, self._notices = store, events, notices
-        self._live, self._clock = live, clock
-        self._trouble: tuple[float, str] | None = None
+        self._store = store
+        self._events = events
+        self._notices = notices
+        self._live = live
+        self._clock = clock
+        self._trouble: _StoreTrouble | None = None
         self._troubled = asyncio.Event()
         self._faults: dict[str, str] = {}  # by chore, the last one of its present outage
-        self._sweep_after = 30  # not while the daemon starts
-        store.on_failure = self._store_failed
+        self._sweep_after = FIRST_SWEEP
+
+    def add_to_status(self, status: Status) -> None:
         status.add(
-            "storeError", self._error, lambda: [f"state.db: {e}" for e in [self._error()] if e]
+            "storeError",
+            lambda: self._trouble.cause if self._trouble else None,
+            lambda: [f"state.db: {self._trouble.cause}"] if self._trouble else [],
         )
 
-    def _error(self) -> str | None:
-        return self._trouble[1] if self._trouble else None
-
-    def _store_failed(self, error: sqlite3.Error) -> None:
+    def store_failed(self, error: sqlite3.Error) -> None:
         if self._trouble is None:
             log.error(
                 "the database cannot be written; calls that need a person are refused",
                 cause=str(error),
             )
-            self._trouble = (self._clock(), str(error))
+            self._trouble = _StoreTrouble(since=self._clock(), cause=str(error))
             self._troubled.set()
 
     async def report_store(self) -> None:
-        """The outbox lives in the database, so the owner hears of its failure once that is over."""
-        while await self._troubled.wait():
+        """The outbox lives in the database, so the owner hears of its failure once that is over.
+
+        Trying to store that very notice is the test of whether it is.
+        """
+        while True:
+            await self._troubled.wait()
             await asyncio.sleep(RETRY)
-            since, cause = self._trouble or (0, "")
+            assert self._trouble is not None  # only `_store_works` clears it
+            cause = self._trouble.cause
             notice = Notice(
                 title="The database could not be written for a while",
-                text=f"{cause}, for {span(self._clock() - since)}. It works again. "
+                text=f"{cause}, for {span(self._clock() - self._trouble.since)}. It works again. "
                 "Meanwhile calls that needed you were refused, and no job started.",
                 priority="important",
             )
             with contextlib.suppress(sqlite3.Error), self._store.transaction():
-                self._events.emit("store", "store.recovered", "state.db", cause=cause)
+                self._events.emit("store", StoreRecovered(cause=cause), "state.db")
                 self._notices.post("store", notice)
                 self._store.after_commit(self._store_works)
 
@@ -112,7 +126,7 @@ class Upkeep:
                 self.works(name)
                 return
             except sqlite3.OperationalError as error:
-                self._store_failed(error)
+                self.store_failed(error)
             except Exception as error:
                 if self._faults.get(name) != repr(error):
                     self._faults[name] = repr(error)
@@ -134,12 +148,14 @@ class Upkeep:
     async def sweep(self) -> None:
         while True:
             await asyncio.sleep(self._sweep_after)
-            self._sweep_after = 0  # a retry that began with a wait would pass for a recovery
+            # If this sweep fails, the next must not begin with a wait: `keep_going` would take
+            # that quiet time for a recovery.
+            self._sweep_after = 0
             await self.sweep_once()
-            self._sweep_after = 6 * 3600
+            self._sweep_after = SWEEP_EVERY
 
     async def sweep_once(self) -> None:
         old = {"old": self._clock() - self._live.core.logs.retention}
         for statement in _SWEEPS:
             while self._store.execute(statement, old).rowcount:
-                await asyncio.sleep(0.01)
+                await asyncio.sleep(0.01)  # calls get their turn between two batches

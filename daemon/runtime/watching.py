@@ -3,8 +3,9 @@
 import asyncio
 import contextlib
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from daemon.events.kinds import Cleared, Nudged
 from daemon.events.model import Event
 from daemon.notices.findings import announce
 from daemon.notices.model import Notice
@@ -14,26 +15,27 @@ if TYPE_CHECKING:
     from daemon.runtime.context import Context
 
 
-async def watch(context: "Context", detector: Detector) -> None:
-    early: list[Event] | None = []
+async def watch(context: "Context[Any]", detector: Detector) -> None:
     urgent = asyncio.Event()
+    # Live events wait here until the detector has seen the stored ones, which keeps their order.
+    backlog: list[Event] = []
+    has_caught_up = False
 
     def see(event: Event) -> None:
-        if early is not None:
-            early.append(event)
+        if not has_caught_up:
+            backlog.append(event)
         elif detector.see(event):
             urgent.set()
 
-    newest = context.last_seq()
+    newest_stored = context.last_seq()
     context.subscribe(see, *detector.events)
-    async for past in context.history(
-        since=context.now() - detector.lookback, names=detector.events
-    ):
-        if past.seq <= newest:
+    since = context.now() - detector.lookback
+    async for past in context.history(since=since, names=detector.events):
+        if past.seq <= newest_stored:
             detector.see(past)
-    missed, early = early or [], None
-    for event in missed:
-        see(event)
+    has_caught_up = True
+    while backlog:
+        see(backlog.pop(0))
     while True:
         urgent.clear()
         _announce(context, detector.findings(context.now()))
@@ -42,8 +44,10 @@ async def watch(context: "Context", detector: Detector) -> None:
             await asyncio.wait_for(urgent.wait(), detector.interval)
 
 
-def _announce(context: "Context", findings: Iterable[Finding]) -> None:
-    store, mine = context.store, (context.name, context.shadow)
+def _announce(context: "Context[Any]", findings: Iterable[Finding]) -> None:
+    """Compare with the stored findings: announce the new ones, and clear those that are gone."""
+    store = context.store
+    mine = (context.name, context.shadow)
     found = {finding.key: finding for finding in findings}
     rows = store.all("SELECT key, subject FROM findings WHERE plugin = ? AND shadow = ?", mine)
     known = {row["key"]: row["subject"] for row in rows}
@@ -54,7 +58,7 @@ def _announce(context: "Context", findings: Iterable[Finding]) -> None:
             store.execute(
                 "DELETE FROM findings WHERE plugin = ? AND shadow = ? AND key = ?", (*mine, key)
             )
-            context.emit(f"{context.name}.cleared", known[key], "open", "cleared", key=key)
+            context.emit(Cleared(key=key), known[key], "open", "cleared")
         new = [finding for key, finding in found.items() if key not in known]
         for finding in new:
             store.execute(
@@ -63,18 +67,15 @@ def _announce(context: "Context", findings: Iterable[Finding]) -> None:
         nudge(context, *new)
 
 
-def nudge(context: "Context", *findings: Finding) -> None:
+def nudge(context: "Context[Any]", *findings: Finding) -> None:
     """Log NAME.nudged for each and, unless in shadow, tell the owner and the agent."""
     with context.store.transaction():
         for finding in findings:
-            words = {"key": finding.key, "title": finding.title, "text": finding.text}
+            nudged = Nudged(key=finding.key, title=finding.title, text=finding.text)
+            # A finding's own detail is added, but cannot replace these three.
+            detail = {**finding.detail, **nudged.to_detail()}
             context.emit(
-                f"{context.name}.nudged",
-                finding.subject,
-                None,
-                "open",
-                conversation=finding.conversation,
-                **{**finding.detail, **words},
+                nudged, finding.subject, None, "open", conversation=finding.conversation, **detail
             )
             if finding.tell_agent and finding.conversation:
                 context.tell_agent(finding.conversation, finding.tell_agent)

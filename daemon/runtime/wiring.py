@@ -18,14 +18,15 @@ from daemon.config.manifest import Manifest, protected_paths
 from daemon.config.model import Config, Live
 from daemon.conversations.env_files import EnvFiles
 from daemon.conversations.inbox import Inbox
-from daemon.conversations.open_calls import OpenCalls
 from daemon.conversations.registry import Conversations
 from daemon.events.log import Events
 from daemon.execution.sandbox import Sandbox
 from daemon.execution.workers import Workers
 from daemon.gate.asking import Asking
+from daemon.gate.controls import Controls
 from daemon.gate.desk import Desk
 from daemon.gate.holding import Holding
+from daemon.gate.open_calls import OpenCalls
 from daemon.gate.outages import Outages
 from daemon.gate.reports import Reports
 from daemon.gate.scripts import ScriptGate
@@ -47,6 +48,12 @@ from daemon.store.database import Store
 
 
 class Core:
+    """Every part of the core, built once, from the bottom up. Building starts no task.
+
+    A part is handed the others that it uses, and never this object. Only the wiring sees it
+    whole: this file, topics.py, app.py, and context.py, which picks what plug-ins may reach.
+    """
+
     def __init__(
         self,
         home: Home,
@@ -55,84 +62,210 @@ class Core:
         store: Store,
         clock: Clock,
     ) -> None:
-        self.home, self.manifests, self.store, self.clock = home, manifests, store, clock
-        self.live = live = Live(config)
-        self.events = events = Events(store, clock)
-        events.sentinels = {name for name, m in manifests.items() if m.kind == "sentinel"}
-        self.notices = notices = Notices(store, events, clock)
-        self.reloader = Reloader(home, live, manifests, store, events, notices)
-        self.status, self.registry = Status(), Registry()
-        self.greetings: list[Callable[[], str]] = []
-        self.desk = desk = Desk(home, store, events, notices, live, clock)
-        self.outages = Outages(home, store, events, notices, desk)
-        self.inbox = Inbox(store, events, notices, clock)
-        self.chat = Chat(store, notices, self.inbox.put_from_owner)
-        self.workers = Workers()
-        self.budget = Budget(store, events, notices, PriceLists(home.prices), live, clock)
-        self.transcripts = Transcripts(store, self.budget, self.workers, clock)
-        self.daily_prices = DailyPrices(home, self.budget, self.workers, notices, live, clock)
-        self.env_files = EnvFiles(self.workers, clock)
-        self.sandbox = Sandbox(home, protected_paths(manifests))
-        self.tokens = Tokens(home, store, events, clock)
-        self.server = Server(self.tokens, away=lambda: desk.away)
-        events.subscribe(self.server.on_event)
+        self.home = home
+        self.manifests = manifests
+        self.live = Live(config)
+        self.store = store
+        self.clock = clock
+        self._build_foundations()
+        self._build_conversations()
+        self._build_budget()
+        self._build_approvals()
+        self._build_gate()
+        self._build_jobs()
+        self._build_server()
 
-        self.conversations = conversations = Conversations(store, events, clock)
-        self.approvals = approvals = Approvals(
-            store, events, notices, lambda: desk.away, live, clock
+    def _build_foundations(self) -> None:
+        self.events = Events(self.store, self.clock)
+        self.events.sentinels = {
+            name for name, manifest in self.manifests.items() if manifest.kind == "sentinel"
+        }
+        self.notices = Notices(self.store, self.events, self.clock)
+        self.status = Status()
+        self.registry = Registry()
+        self.greetings: list[Callable[[], str]] = []
+        self.workers = Workers()
+        self.sandbox = Sandbox(self.home, protected_paths(self.manifests))
+        self.reloader = Reloader(
+            home=self.home,
+            live=self.live,
+            manifests=self.manifests,
+            store=self.store,
+            events=self.events,
+            notices=self.notices,
         )
-        self.rules = GrantedRules(store, events, notices, clock)
-        self.cards = CardActions(store, approvals, self.rules, notices, self.chat)
-        calls = OpenCalls(store)
-        self.reports = Reports(store, conversations, calls, approvals, notices, desk, live, clock)
-        self.presence = WaitingHooks(approvals, notices, clock)
-        self.policy = Policy(live, self.rules.applicable, home, protected_paths(manifests))
-        self.judge = Judge(self.policy, approvals, self.workers)
-        self.scripts = ScriptGate(store, conversations, approvals, self.judge, desk, clock)
-        holding = Holding(approvals, self.presence, conversations, self.inbox, desk, live, clock)
+        self.upkeep = Upkeep(
+            store=self.store,
+            events=self.events,
+            notices=self.notices,
+            live=self.live,
+            clock=self.clock,
+        )
+        self.upkeep.add_to_status(self.status)
+        self.store.on_failure = self.upkeep.store_failed
+        self.desk = Desk(
+            home=self.home,
+            store=self.store,
+            events=self.events,
+            notices=self.notices,
+            live=self.live,
+            clock=self.clock,
+        )
+
+    def _build_conversations(self) -> None:
+        self.conversations = Conversations(self.store, self.events, self.clock)
+        self.inbox = Inbox(self.store, self.events, self.notices, self.clock)
+        self.chat = Chat(self.store, self.notices, self.inbox.put_from_owner)
+        self.env_files = EnvFiles(self.workers, self.clock)
+
+    def _build_budget(self) -> None:
+        self.budget = Budget(
+            store=self.store,
+            events=self.events,
+            notices=self.notices,
+            lists=PriceLists(self.home.prices),
+            live=self.live,
+            clock=self.clock,
+        )
+        self.transcripts = Transcripts(self.store, self.budget, self.workers, self.clock)
+        self.daily_prices = DailyPrices(
+            home=self.home,
+            budget=self.budget,
+            workers=self.workers,
+            notices=self.notices,
+            live=self.live,
+            clock=self.clock,
+        )
+
+    def _build_approvals(self) -> None:
+        self.approvals = Approvals(
+            store=self.store,
+            events=self.events,
+            notices=self.notices,
+            owner_is_away=lambda: self.desk.away,
+            live=self.live,
+            clock=self.clock,
+        )
+        self.rules = GrantedRules(self.store, self.events, self.notices, self.clock)
+        self.cards = CardActions(
+            store=self.store,
+            approvals=self.approvals,
+            rules=self.rules,
+            notices=self.notices,
+            chat=self.chat,
+        )
+        self.cards.add_to_chat()
+
+    def _build_gate(self) -> None:
+        protected = protected_paths(self.manifests)
+        self.policy = Policy(self.live, self.rules.applicable, self.home, protected)
+        self.judge = Judge(self.policy, self.approvals, self.workers)
+        self.waiting_hooks = WaitingHooks(self.approvals, self.notices, self.clock)
+        calls = OpenCalls(self.store, self.approvals, self.waiting_hooks)
+        self.reports = Reports(
+            store=self.store,
+            conversations=self.conversations,
+            calls=calls,
+            approvals=self.approvals,
+            notices=self.notices,
+            desk=self.desk,
+            live=self.live,
+            clock=self.clock,
+        )
+        holding = Holding(
+            approvals=self.approvals,
+            waiting_hooks=self.waiting_hooks,
+            conversations=self.conversations,
+            inbox=self.inbox,
+            desk=self.desk,
+            live=self.live,
+            clock=self.clock,
+        )
         asking = Asking(
-            store, approvals, calls, self.reports, holding, self.inbox, self.budget, live
+            store=self.store,
+            approvals=self.approvals,
+            calls=calls,
+            reports=self.reports,
+            holding=holding,
+            inbox=self.inbox,
+            budget=self.budget,
+            live=self.live,
         )
         self.gate = Gate(
-            store=store,
-            conversations=conversations,
+            store=self.store,
+            conversations=self.conversations,
             reports=self.reports,
             calls=calls,
-            approvals=approvals,
+            approvals=self.approvals,
             judge=self.judge,
             holding=holding,
-            presence=self.presence,
             asking=asking,
             budget=self.budget,
-            desk=desk,
-            live=live,
+            desk=self.desk,
+            live=self.live,
         )
-        self.upkeep = Upkeep(store, events, notices, self.status, live, clock)
-        records = Records(store, events, notices, clock)
-        actions = Actions(self.sandbox, self.registry, notices, self.inbox, live)
+        self.scripts = ScriptGate(
+            store=self.store,
+            conversations=self.conversations,
+            approvals=self.approvals,
+            judge=self.judge,
+            desk=self.desk,
+            clock=self.clock,
+        )
+        self.controls = Controls(
+            store=self.store,
+            events=self.events,
+            conversations=self.conversations,
+            approvals=self.approvals,
+            budget=self.budget,
+            desk=self.desk,
+        )
+        self.events.subscribe(self.controls.on_event)
+        self.outages = Outages(
+            home=self.home,
+            store=self.store,
+            events=self.events,
+            notices=self.notices,
+            desk=self.desk,
+        )
+
+    def _build_jobs(self) -> None:
+        records = Records(self.store, self.events, self.notices, self.clock)
+        actions = Actions(
+            sandbox=self.sandbox,
+            registry=self.registry,
+            notices=self.notices,
+            inbox=self.inbox,
+            live=self.live,
+        )
         runner = Runner(
-            store=store,
+            store=self.store,
             records=records,
             actions=actions,
             scripts=self.scripts,
-            approvals=approvals,
-            desk=desk,
+            approvals=self.approvals,
+            desk=self.desk,
             env_files=self.env_files,
             workers=self.workers,
-            live=live,
-            clock=clock,
+            live=self.live,
+            clock=self.clock,
             on_refused=lambda job: self.jobs.pause_refused(job),
         )
         self.jobs: Jobs = Jobs(
-            home=home,
-            store=store,
-            events=events,
-            notices=notices,
+            home=self.home,
+            store=self.store,
+            events=self.events,
+            notices=self.notices,
             records=records,
             actions=actions,
             runner=runner,
             keep_going=self.upkeep.keep_going,
-            live=live,
-            clock=clock,
+            live=self.live,
+            clock=self.clock,
         )
-        self.agent_jobs = AgentJobs(self.jobs, clock)
+        self.agent_jobs = AgentJobs(self.jobs, self.clock)
+
+    def _build_server(self) -> None:
+        self.tokens = Tokens(self.home, self.store, self.events, self.clock)
+        self.server = Server(self.tokens, away=lambda: self.desk.away)
+        self.events.subscribe(self.server.on_event)

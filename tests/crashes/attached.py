@@ -22,7 +22,7 @@ SABOTAGE = {
     "markers": """
 from daemon.gate.desk import Desk
 from daemon.gate.outages import Outages
-Desk._mark = Outages.show_life = lambda *given: None""",
+Desk._set_marker = Outages.show_life = lambda *given: None""",
 }
 
 

@@ -7,13 +7,20 @@ import socket
 
 
 def notify(message: str) -> None:
-    if address := os.environ.get("NOTIFY_SOCKET"):
-        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as link, contextlib.suppress(OSError):
-            link.sendto(message.encode(), "\0" + address[1:] if address[0] == "@" else address)
+    address = os.environ.get("NOTIFY_SOCKET")
+    if not address:
+        return
+    if address.startswith("@"):  # a socket in Linux's abstract namespace
+        address = "\0" + address[1:]
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as link, contextlib.suppress(OSError):
+        link.sendto(message.encode(), address)
 
 
 async def feed_watchdog() -> None:
     """From the event loop, so that a loop that hangs gets the daemon restarted."""
-    while limit := int(os.environ.get("WATCHDOG_USEC", "0")):
+    limit = int(os.environ.get("WATCHDOG_USEC", "0")) / 1e6
+    if not limit:
+        return
+    while True:
         notify("WATCHDOG=1")
-        await asyncio.sleep(limit / 3e6)
+        await asyncio.sleep(limit / 3)

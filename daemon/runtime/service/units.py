@@ -63,7 +63,9 @@ def systemd_unit(
 
     `private_file` holds further variables. Anyone may ask systemd for those in the unit itself.
     """
-    usual = "PATH=" + ("" if user else "%h/.local/bin:") + "/usr/local/bin:/usr/bin:/bin"
+    system_path = "/usr/local/bin:/usr/bin:/bin"
+    # In a user unit, %h is the home and %E the folder for configuration.
+    usual = f"PATH={system_path}" if user else f"PATH=%h/.local/bin:{system_path}"
     folder = "/etc" if user else "%E"
     identity = [f"User={user}"] if user else []
     identity += [f"Environment={line}" for line in environment or [usual]]
@@ -95,4 +97,6 @@ def launchd_plist(
         "KeepAlive": {"SuccessfulExit": False},
         "ExitTimeOut": 45,
     }
-    return plistlib.dumps(job | ({"StandardErrorPath": log} if log else {})).decode()
+    if log:
+        job["StandardErrorPath"] = log
+    return plistlib.dumps(job).decode()

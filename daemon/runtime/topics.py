@@ -1,0 +1,79 @@
+"""The wiring of the API: builds each topic, and hands it the parts of the core that it needs."""
+
+from daemon.api.approvals import ApprovalsTopic
+from daemon.api.conversations import ConversationsTopic
+from daemon.api.cost import CostTopic
+from daemon.api.help import HelpTopic
+from daemon.api.jobs import JobsTopic
+from daemon.api.notices import NoticesTopic
+from daemon.api.openapi import OpenApiTopic
+from daemon.api.rules import RulesTopic
+from daemon.api.status import StatusTopic
+from daemon.api.switches import SwitchesTopic
+from daemon.api.tokens import TokensTopic
+from daemon.api.topic import Topic
+from daemon.budget.summary import Summaries
+from daemon.runtime.flags import FlagsTopic
+from daemon.runtime.host import Host
+from daemon.runtime.wiring import Core
+
+
+def build_topics(core: Core, host: Host) -> list[Topic]:
+    return [
+        StatusTopic(
+            status=core.status,
+            server=core.server,
+            desk=core.desk,
+            approvals=core.approvals,
+            config_error=lambda: core.reloader.error,
+            started=core.clock(),
+            clock=core.clock,
+        ),
+        SwitchesTopic(desk=core.desk),
+        ConversationsTopic(
+            conversations=core.conversations, controls=core.controls, chat=core.chat
+        ),
+        HelpTopic(chat=core.chat),
+        JobsTopic(
+            jobs=core.jobs,
+            notices=core.notices,
+            workers=core.workers,
+            live=core.live,
+            clock=core.clock,
+        ),
+        FlagsTopic(
+            host=host,
+            home=core.home,
+            manifests=core.manifests,
+            reloader=core.reloader,
+            events=core.events,
+            notices=core.notices,
+            live=core.live,
+            clock=core.clock,
+        ),
+        ApprovalsTopic(
+            approvals=core.approvals,
+            cards=core.cards,
+            scripts=core.scripts,
+            env_files=core.env_files,
+            workers=core.workers,
+        ),
+        NoticesTopic(
+            store=core.store,
+            notices=core.notices,
+            chat=core.chat,
+            workers=core.workers,
+            clock=core.clock,
+        ),
+        TokensTopic(tokens=core.tokens, notices=core.notices, live=core.live),
+        RulesTopic(rules=core.rules),
+        CostTopic(
+            budget=core.budget,
+            summaries=Summaries(core.store, core.budget, core.live),
+            controls=core.controls,
+            conversations=core.conversations,
+            transcripts=core.transcripts,
+            live=core.live,
+        ),
+        OpenApiTopic(server=core.server),
+    ]
