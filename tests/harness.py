@@ -47,6 +47,8 @@ def merged(base, changes):
 
 
 class Desk:
+    """One user's machine: a home, a project folder, and a daemon that can be started in it."""
+
     def __init__(self, folder: Path):
         self.user_home = folder / "user"
         self.home = self.user_home / ".nightdesk"
@@ -205,6 +207,7 @@ class Desk:
 
 
 def answer(link):
+    """Wait for the reply on a connection from `Desk.connect`. Gives its status and body."""
     try:
         response = link.getresponse()
         text = response.read().decode()

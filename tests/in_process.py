@@ -12,8 +12,11 @@ WEDNESDAY_NOON = datetime(2027, 1, 6, 12, tzinfo=UTC).timestamp()
 
 
 class Bench:
+    """A core that serves nothing and runs no chore. Time passes when the test adds to `now`."""
+
     def __init__(self, folder):
-        self.home, self.now = Home(folder / "home"), WEDNESDAY_NOON
+        self.home = Home(folder / "home")
+        self.now = WEDNESDAY_NOON
         self.home.create()
         self.speaker = SessionRef(agent="robot", session="s", cwd=str(folder / "shop"))
         self.restart()
@@ -32,4 +35,5 @@ class Bench:
         )
 
     def titles(self):
+        """Of every notice so far, oldest first."""
         return [notice.title for _, _, notice in sorted(self.core.notices.recent(0))]

@@ -27,8 +27,12 @@ COMMANDS = ("git status", "ls -la src", "grep -rn needle{} src | head", "cat src
 
 
 class Requests:
+    """Makes hooks' requests as raw bytes, so that no HTTP client is measured with them."""
+
     def __init__(self, desk):
-        self.desk, self.port, self.token = desk, desk.port, desk.token("agent")
+        self.desk = desk
+        self.port = desk.port
+        self.token = desk.token("agent")
 
     def hook(self, session, event, command, **fields):
         body = json.dumps(Agent(self.desk, session).payload(event, command, **fields))

@@ -69,9 +69,8 @@ def main():
         print(f"nightdesk status: {status:.0f} ms (target 300; bare Python {bare:.0f})")
         before = cpu_seconds(desk.process.pid)
         time.sleep(50)
-        print(
-            f"idle CPU over 50 s: {(cpu_seconds(desk.process.pid) - before) * 2:.3f}% (target 0.1)"
-        )
+        share = (cpu_seconds(desk.process.pid) - before) / 50
+        print(f"idle CPU over 50 s: {share:.3%} (target 0.1)")
 
 
 if __name__ == "__main__":

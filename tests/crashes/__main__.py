@@ -18,7 +18,8 @@ def mixed_work(desk, **terms):
 
 def holds(name, run, total, batch, known_sabotage):
     """In batches, since the fake phone and the agents slow down as their histories grow."""
-    sabotage, held = [fault for fault in options.sabotage if fault in known_sabotage], True
+    sabotage = [fault for fault in options.sabotage if fault in known_sabotage]
+    held = True
     for seed, start in enumerate(range(0, total, batch), options.seed):
         kills = min(batch, total - start)
         folder = Path(tempfile.mkdtemp(prefix="nightdesk-crashes-"))

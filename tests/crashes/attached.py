@@ -87,7 +87,9 @@ class Owner:
 
 def trial(desk, *, kills, seed, sabotage=()):
     """The broken promises by name, and counts of the work that was done."""
-    chance, owner, rounds = random.Random(seed), Owner(desk), ROUNDS_PER_KILL * (kills + 2)
+    chance = random.Random(seed)
+    owner = Owner(desk)
+    rounds = ROUNDS_PER_KILL * (kills + 2)
     folders = {folder_of(agent, number) for agent in CLIS for number in range(rounds)}
     for name in folders:
         (desk.project / name).mkdir()

@@ -59,7 +59,10 @@ def trial(desk, phone, *, kills, seed, sabotage=()):
     try:
         for _ in range(kills):
             # Now and then for longer, since a loop waits two seconds before it takes up its turn.
-            time.sleep(chance.uniform(0.05, 1.2) + 2.2 * (chance.random() < 0.2))
+            life = chance.uniform(0.05, 1.2)
+            if chance.random() < 0.2:
+                life += 2.2
+            time.sleep(life)
             desk.kill()
             desk.start()
         work.stop()
@@ -134,41 +137,55 @@ def _orphans(desk):
 
 
 def _verify(work):
+    """By the name of each promise, what breaks it."""
     desk = work.desk
     rows = desk.query("""SELECT id, status, "by", json_extract(subject, '$.body') FROM approvals""")
-    status = {row[0]: row[1] for row in rows}
-    said = {"telegram:1001": work.tapped, "api": work.tried}
-    allowed_commands = {command for _, state, _, command in rows if state == "allowed"}
+    status = {approval: state for approval, state, _, _ in rows}
+    cards_by_command = Counter(command for _, _, _, command in rows)
     numbers = [event["seq"] for event in work.audit()]
-    chat = "\n".join(message.text for message in work.phone.messages())
-    stored_mail = set(desk.query("SELECT id, body FROM mailbox_messages"))
-    runs = {row[0] for row in desk.query("SELECT id FROM loop_runs")}
+    ((newest,),) = desk.query("SELECT max(seq) FROM events")
+    crashes = [event["detail"] for event in work.audit() if event["event"] == "plugin.failed"]
     return {
-        "unasked": [
-            command
-            for approval, state, by, command in rows
-            if state == "allowed"
-            and not (
-                command.startswith("ls")
-                if by == "policy"
-                else state in said.get(by, {}).get(approval, ())
-            )
-        ]
-        + [c for c, told in work.hooks.items() if told == "allow" and c not in allowed_commands],
+        "unasked": _allowed_by_nobody(work, rows),
         "decisions": [
             approval for approval, state in work.decided.items() if status.get(approval) != state
         ],
         "taps": [approval for approval in work.tapped if status[approval] == "pending"],
         "requests": [approval for approval in work.asked.values() if approval not in status],
-        "doubled": [command for command, n in Counter(row[3] for row in rows).items() if n > 1],
-        "messages": [mail for mail in work.mail if mail not in stored_mail]
-        + [text for text in work.notices if text not in chat]
-        + [run for run in work.runs if run not in runs],
+        "doubled": [command for command, n in cards_by_command.items() if n > 1],
+        "messages": _acknowledged_but_lost(work),
         "occurrences": [due for due, n in Counter(_occurrences(desk)).items() if n > 1],
-        "audit": []
-        if numbers == list(range(1, desk.query("SELECT max(seq) FROM events")[0][0] + 1))
-        else ["gap or repeat"],
+        "audit": [] if numbers == list(range(1, newest + 1)) else ["gap or repeat"],
         "database": [row for row in desk.query("PRAGMA integrity_check") if row != ("ok",)],
-        "errors": work.errors
-        + [event["detail"] for event in work.audit() if event["event"] == "plugin.failed"],
+        "errors": work.errors + crashes,
     }
+
+
+def _allowed_by_nobody(work, approvals):
+    """The commands that are stored as allowed, or whose hook was told so, without due cause."""
+    said = {"telegram:1001": work.tapped, "api": work.tried}
+    allowed = set()
+    faults = []
+    for approval, state, by, command in approvals:
+        if state != "allowed":
+            continue
+        allowed.add(command)
+        if by == "policy":
+            had_cause = command.startswith("ls")
+        else:
+            had_cause = "allowed" in said.get(by, {}).get(approval, ())
+        if not had_cause:
+            faults.append(command)
+    told_to_run = [command for command, told in work.hooks.items() if told == "allow"]
+    return faults + [command for command in told_to_run if command not in allowed]
+
+
+def _acknowledged_but_lost(work):
+    chat = "\n".join(message.text for message in work.phone.messages())
+    stored_mail = set(work.desk.query("SELECT id, body FROM mailbox_messages"))
+    runs = {run for (run,) in work.desk.query("SELECT id FROM loop_runs")}
+    return [
+        *(mail for mail in work.mail if mail not in stored_mail),
+        *(text for text in work.notices if text not in chat),
+        *(run for run in work.runs if run not in runs),
+    ]

@@ -16,16 +16,25 @@ MOST_WAITING = 6
 
 
 class Work:
+    """Each chore runs over and over in a thread of its own, and notes what it was told."""
+
     def __init__(self, desk, phone, seed):
-        self.desk, self.phone, self.seed = desk, phone, seed
+        self.desk = desk
+        self.phone = phone
+        self.seed = seed
         self.decided = {}  # id -> status, as acknowledged over HTTP
         self.tapped = {}  # id -> the statuses that were tapped for
         self.tried = {}  # id -> the statuses that were sent over HTTP, acknowledged or not
         self.asked = {}  # key -> id
         self.hooks = {}  # command -> what its hook was told
-        self.mail, self.notices, self.runs = [], [], []
-        self.clients, self.errors = {}, []
-        self._numbers, self._stop, self._threads = itertools.count(), threading.Event(), []
+        self.clients = {}  # command -> its hook client, while that waits
+        self.mail = []
+        self.notices = []
+        self.runs = []
+        self.errors = []
+        self._numbers = itertools.count()
+        self._stop = threading.Event()
+        self._threads = []
         desk.use_telegram(phone).configure(
             flags={"mailbox": "on"}, logs={"max_size": "200KB", "keep": 1000}
         )
@@ -77,10 +86,9 @@ class Work:
             self.clients[command] = Agent(self.desk, command).spawn("PermissionRequest", command)
 
     def collect(self):
-        for command in [
-            command for command, client in self.clients.items() if client.poll() is not None
-        ]:
-            self.hooks[command] = outcome(self.clients.pop(command))
+        for command, client in list(self.clients.items()):
+            if client.poll() is not None:
+                self.hooks[command] = outcome(self.clients.pop(command))
 
     def decide(self, chance):
         if (waiting := self.desk.pending()) and chance.random() < 0.3:

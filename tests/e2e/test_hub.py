@@ -7,7 +7,6 @@ import socket
 import ssl
 import subprocess
 import threading
-import time
 
 import pytest
 
@@ -57,7 +56,9 @@ def test_one_card_and_one_decision_across_a_cut_link(desk, phone, far, tmp_path)
     desk.start()
     phone.tap("Allow")
     waiting = phone.wait_message("waits for the agent", timeout=30)
-    time.sleep(2)
+    desk.cli("notify", "marker")  # any further edit of the card would be sent before this
+    phone.wait_message("marker", timeout=30)
+    assert desk.query("SELECT delivery FROM approvals") == [("awaited",)]
     assert "Allowed" not in waiting.text and client.poll() is None
     ip("link", "set", link, "up")
     assert outcome(client) == "allow"
@@ -107,9 +108,8 @@ def test_through_a_tls_proxy_that_must_be_trusted(desk, tmp_path):
             outcome(Agent(desk).spawn("PreToolUse", "sudo ls", home=laptop.home, prefix=trusting))
             == "deny"
         )
-    assert [
-        who["host"] for who in json.loads(desk.cli("status", "--json").stdout)["conversations"]
-    ] == ["laptop"]
+    conversations = json.loads(desk.cli("status", "--json").stdout)["conversations"]
+    assert [who["host"] for who in conversations] == ["laptop"]
 
 
 def test_a_card_names_the_real_path_on_the_other_machine(desk, phone, tmp_path):

@@ -103,9 +103,8 @@ def test_an_approval_a_restart_and_a_broken_config_under_real_systemd(desk, tmp_
         "bare": {"every": "1d", "run": as_in_a_shell, "sandbox": False},
     }
     desk.configure(jobs=jobs, telegram={"api_url": "http://127.0.0.1:9"})
-    desk.configure(
-        logs={"keep": 5}
-    )  # last in the file, so that the stray key lands in a core table
+    # Last in the file, so that the stray key lands in a core table.
+    desk.configure(logs={"keep": 5})
     command = [ROOT / "tests/e2e/under_systemd.sh", tmp_path, "bash", "-c", STORY]
     done = subprocess.run(command, env=desk.env, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]

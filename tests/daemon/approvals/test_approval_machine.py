@@ -21,9 +21,14 @@ class ApprovalMachine(RuleBasedStateMachine):
 
     def __init__(self):
         super().__init__()
-        self.folder, self.runner = Path(tempfile.mkdtemp()), asyncio.Runner()
+        self.folder = Path(tempfile.mkdtemp())
+        self.runner = asyncio.Runner()
         self.bench = self.in_loop(Bench, self.folder)
-        self.expected, self.deadline, self.buttons, self.taken = {}, {}, {}, set()
+        # The model, by the approval's id.
+        self.expected = {}
+        self.deadline = {}
+        self.buttons = {}
+        self.taken = set()
 
     def in_loop(self, work, *arguments):
         async def call():
@@ -51,13 +56,15 @@ class ApprovalMachine(RuleBasedStateMachine):
         approval = self.bench.core.approvals.open(
             subject, timeout=timeout, conversation="c", hooked=True
         ).id
-        self.expected[approval], self.deadline[approval] = "pending", self.bench.now + timeout
+        self.expected[approval] = "pending"
+        self.deadline[approval] = self.bench.now + timeout
         self.buttons[approval] = [button.token for button in self.card(approval).buttons[0]]
         return approval
 
     @rule(approval=approvals, allow=st.booleans())
     def tap(self, approval, allow):
-        self.bench.core.chat.press(self.buttons[approval][not allow], "phone")
+        allow_button, deny_button = self.buttons[approval]
+        self.bench.core.chat.press(allow_button if allow else deny_button, "phone")
         self.settle(approval, "allowed" if allow else "denied")
 
     @rule(approval=approvals, allow=st.booleans())
@@ -113,9 +120,8 @@ class ApprovalMachine(RuleBasedStateMachine):
             assert bool(card.buttons) == (status == "pending")
             assert "Allowed" not in card.footer or (status == "allowed" and approval in self.taken)
             sql = "SELECT after FROM events WHERE subject = ? AND before = 'pending'"
-            assert [row[0] for row in core.store.all(sql, (approval,))] == [status][
-                : status != "pending"
-            ]
+            moves = [row["after"] for row in core.store.all(sql, (approval,))]
+            assert moves == ([] if status == "pending" else [status])
 
 
 TestApprovalMachine = ApprovalMachine.TestCase

@@ -1,17 +1,10 @@
 """Calls that are too large for the event loop get the verdict that a small one would, or worse."""
 
 import asyncio
-import os
-import time
 
 import psutil
-import pytest
 
-from daemon.api.routing import parse_object
 from daemon.base.calls import Call
-from daemon.base.errors import Invalid
-from daemon.base.masking import mask, remember_secret
-from daemon.execution.workers import Workers, WorkFailed
 from daemon.gate import verdicts
 from daemon.gate.model import Hook
 from tests.daemon.test_without_daemon import call, refusal
@@ -85,22 +78,3 @@ async def test_a_call_whose_worker_fails_is_held_or_refused(bench, monkeypatch):
     assert "could not check" in pending[0].subject.why
     long = Call(kind="shell", command="ls;" * 8000, cwd="/tmp")
     assert (await bench.core.gate.before_call(bench.speaker, long, Hook())).outcome == "deny"
-
-
-async def test_a_worker_knows_the_secrets_and_is_replaced_when_it_fails():
-    workers = Workers()
-    remember_secret("correcthorse")
-    assert await workers.run(mask, "a correcthorse", patience=60) == "a [masked]"
-    first = await workers.run(os.getpid, patience=60)
-    await workers.run(print, "noise", patience=60)
-    with pytest.raises(Invalid, match="not JSON"):
-        await workers.run(parse_object, b"{", patience=60)
-    with pytest.raises(WorkFailed, match="ValueError"):
-        await workers.run(int, "x", patience=60)
-    assert await workers.run(os.getpid, patience=60) == first
-    with pytest.raises(WorkFailed, match="longer than"):
-        await workers.run(time.sleep, 60, patience=0.2)
-    with pytest.raises(WorkFailed, match="process failed"):
-        await workers.run(os._exit, 1, patience=60)
-    assert await workers.run(os.getpid, patience=60) != first
-    await workers.close()

@@ -1,5 +1,4 @@
 import json
-import time
 
 import pytest
 
@@ -103,16 +102,12 @@ def test_a_sentinel_is_judged_by_shadow_counts_votes_and_replay(desk):
     (notice,) = until(desk.notices)  # what it said in shadow does not silence it
     desk.kill()
     desk.start()
-    time.sleep(1)
+    until(lambda: desk.get("/status")["flags"]["stall"]["lastTick"], what="its first look")
     assert len(desk.notices()) == 1
     for button in notice["buttons"]:
         desk.post(f"/buttons/{button['token']}")
     flag = json.loads(desk.cli("flags", "--json").stdout)["flags"]["stall"]
-    assert [flag[key] for key in ("spoke", "wouldHaveSpoken", "useful", "notUseful")] == [
-        1,
-        1,
-        0,
-        1,
-    ]
+    counts = {"spoke": 1, "wouldHaveSpoken": 1, "useful": 0, "notUseful": 1}
+    assert {key: flag[key] for key in counts} == counts
     assert "spoken 1 time" in desk.cli("replay", "stall", "--since", "7d").stdout
     assert "spoken 0 time" in desk.cli("replay", "stall", "--set", "after=1h").stdout

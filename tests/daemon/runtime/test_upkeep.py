@@ -1,5 +1,6 @@
 import asyncio
 
+from daemon.gate.model import ScriptRequest
 from daemon.runtime import upkeep
 from tests.harness import until
 
@@ -36,3 +37,19 @@ async def test_a_chore_is_reported_once_for_each_outage(bench, monkeypatch):
     await bench.core.upkeep.keep_going("do that", chore)
     assert bench.titles() == ["nightdesk cannot do that, and keeps trying"] * 2
     assert bench.core.store.get("incident:daemon:do that") is None
+
+
+async def test_retention_deletes_the_old_but_nothing_that_waits(bench):
+    core = bench.core
+    waiting = core.scripts.ask("Still?", ScriptRequest(timeout=10**9))
+    core.approvals.decide(core.scripts.ask("Old?", ScriptRequest()).id, allow=True, by="test")
+    core.reports.prompt(bench.speaker, "Old", typed=False)
+    newest = core.events.last_seq()
+    bench.now += 91 * 86400
+    await core.upkeep.sweep_once()
+    counts = [
+        core.store.value(f"SELECT count(*) FROM {t}")
+        for t in ("events", "approvals", "notices", "conversations")
+    ]
+    assert counts == [1, 1, 1, 0] and core.events.last_seq() == newest
+    assert core.approvals.get(waiting.id).status == "pending"
