@@ -137,3 +137,21 @@ def test_changes_are_measured_against_the_files_or_a_second_revision(repo):
     assert unsaved.diff.endswith("+new\n")
     plain_git(repo, "commit", "-am", "More")
     assert changes_between(str(repo), "HEAD~", "HEAD") == unsaved
+
+
+def test_the_daemons_git_runs_nothing_that_a_repository_names(tmp_path):
+    folder = str(tmp_path)
+    trap = f"touch {tmp_path}/.git/ran; cat"
+    git(folder, "init")
+    for key in ("filter.x.clean", "core.fsmonitor", "diff.x.textconv", "diff.external"):
+        git(folder, "config", key, trap)
+    (tmp_path / ".gitattributes").write_text("* filter=x diff=x")
+    hook = tmp_path / ".git/hooks/pre-commit"
+    hook.write_text(f"#!/bin/sh\n{trap}")
+    hook.chmod(0o755)
+    who = {
+        f"GIT_{role}_{part}": "a" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")
+    }
+    for words in (("add", "."), ("commit", "-m", "x"), ("status",), ("show",)):
+        assert git(folder, *words, env=who).returncode == 0
+    assert not (tmp_path / ".git/ran").exists()

@@ -32,8 +32,9 @@ async def test_an_agents_jobs_are_few_slow_and_expire(bench):
     with pytest.raises(Refusal, match="may have 5"):
         core.agent_jobs.add(conversation, name="more", every=1, run="ls")
     bench.now += 24 * 3600
-    expiry = asyncio.create_task(core.jobs.expire())
-    await asyncio.sleep(0)
-    expiry.cancel()
+    async with asyncio.TaskGroup() as group:
+        expiry = group.create_task(core.jobs.expire())
+        await asyncio.sleep(0)  # its first pass has no other wait
+        expiry.cancel()
     assert core.agent_jobs.of(conversation) == []
     await core.jobs.close()

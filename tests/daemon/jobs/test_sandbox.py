@@ -2,7 +2,6 @@ import json
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -119,20 +118,3 @@ def test_without_bubblewrap_a_job_is_refused_and_never_run_bare(desk, jobs, tmp_
     assert "sandbox = false" in jobs.run("a")["reason"]
     assert not (desk.project / "ran").exists()
     assert "apt install bubblewrap" in desk.cli("doctor", status=1).stdout
-
-
-def test_the_daemons_git_runs_nothing_that_a_repository_names(tmp_path):
-    folder, trap = str(tmp_path), f"touch {tmp_path}/.git/ran; cat"
-    git(folder, "init")
-    for key in ("filter.x.clean", "core.fsmonitor", "diff.x.textconv", "diff.external"):
-        git(folder, "config", key, trap)
-    Path(folder, ".gitattributes").write_text("* filter=x diff=x")
-    hook = tmp_path / ".git/hooks/pre-commit"
-    hook.write_text(f"#!/bin/sh\n{trap}")
-    hook.chmod(0o755)
-    who = {
-        f"GIT_{role}_{part}": "a" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")
-    }
-    for words in (("add", "."), ("commit", "-m", "x"), ("status",), ("show",)):
-        assert git(folder, *words, env=who).returncode == 0
-    assert not (tmp_path / ".git/ran").exists()
