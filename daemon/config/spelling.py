@@ -23,7 +23,7 @@ def plain(text: str) -> str:
     if not text.isascii():
         visible = (letter for letter in text if unicodedata.category(letter) != "Cf")
         text = re.sub(r"[^\S\n]", " ", "".join(visible))
-        if text.count("’") <= text.count("‘"):
+        if text.count("’") <= text.count("‘"):  # otherwise one is an apostrophe in a name
             text = text.translate(_STRAIGHT)
         text = _DASH.sub(lambda dash: "-" if _is_short(dash[1]) else "--", text)
     text = text.strip()
@@ -35,7 +35,7 @@ def _is_short(option: str) -> bool:
     return len(option) <= 2
 
 
-def unquoted(text: str) -> str:
+def blot_quotes(text: str) -> str:
     """Of the same length, with what is quoted blotted out."""
     return _QUOTED.sub(lambda quoted: '"' * len(quoted[0]), text)
 
@@ -49,7 +49,8 @@ def named(text: str) -> tuple[str, str] | None:
 def separate(text: str) -> list[str]:
     """The rules in a text that may list several, also within NAME(…)."""
     text = plain(text)
-    outline = _GROUPS.sub(lambda group: "x" * (len(group[0]) - 1) + group[0][-1], unquoted(text))
+    # What is quoted or in brackets is blotted out, so that no cut is made inside it.
+    outline = _GROUPS.sub(lambda group: "x" * (len(group[0]) - 1) + group[0][-1], blot_quotes(text))
     # A path may hold `) ` too, so only a list of NAME(…) is cut at blanks.
     cuts = [
         cut
@@ -61,6 +62,7 @@ def separate(text: str) -> list[str]:
     parts = [plain(text[start:end]) for start, end in zip(starts, ends, strict=True)]
     rules = []
     for part in filter(None, parts):
+        # `Read(a, b)` is two rules. `Tool(NAME: TEXT)` is one, whatever its text holds.
         if (call := named(part)) and call[1] and not re.match(r"[\w.-]+: ", call[1]):
             rules += [f"{call[0]}({inner})" for inner in separate(call[1])]
         else:

@@ -14,6 +14,6 @@ def adoptable(texts: Iterable[str]) -> Iterator[Rule]:
 
 
 def _is_blanket(rule: Rule) -> bool:
-    """Every command, every write or every tool: that would leave a run's profile no meaning."""
+    """Whether it allows every command, write or tool, which would make a run's profile void."""
     names_nothing = not rule.words[0].strip("*:./~")
     return rule.words[0] == "<write>" or (names_nothing and rule.kind not in ("Read", "Fetch"))

@@ -20,6 +20,8 @@ def is_folder(entry: Entry, *, follow: bool) -> bool:
 
 
 class Disk:
+    """Lists folders and reads files for one judgement. Each folder is listed only once."""
+
     def __init__(self, budget: Work) -> None:
         self._work = budget
         self._listings: dict[str, list[Entry]] = {}
@@ -42,6 +44,7 @@ class Disk:
         return found
 
     def matcher(self, pattern: str) -> Callable[[str], object]:
+        """A test of one name against a glob. The common shapes need no regular expression."""
         if pattern not in self._matchers:
             if not glob.has_magic(pattern):
                 return pattern.__eq__
@@ -60,14 +63,18 @@ class Disk:
 
     def matches(self, folder: str, parts: Sequence[str]) -> Iterator[tuple[Entry, bool]]:
         """What bash or zsh would expand the pattern to, and whether a link leads there."""
+        # Each place is a folder, the index of the part to match in it, and whether the way there
+        # may have left the first folder.
         pending = [(folder, 0, False)]
         seen = set()
         while pending:
-            folder, index, linked = place = pending.pop()
+            place = pending.pop()
             if place in seen:
                 continue
             seen.add(place)
-            part, last = parts[index], index == len(parts) - 1
+            folder, index, linked = place
+            part = parts[index]
+            last = index == len(parts) - 1
             if not last and part in ("", ".", ".."):
                 pending.append((os.path.join(folder, part), index + 1, True))
                 continue

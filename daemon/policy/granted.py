@@ -5,6 +5,7 @@ from typing import Literal
 from daemon.base.clock import Clock
 from daemon.base.errors import NotFound
 from daemon.base.text import new_id
+from daemon.events.kinds import RuleAdded, RuleRemoved
 from daemon.events.log import Events
 from daemon.notices.board import Notices
 from daemon.notices.model import Notice
@@ -20,8 +21,13 @@ APPLICABLE = (
 
 
 class GrantedRules:
+    """The `rules` table. The owner is told of each rule that is added, and how to take it back."""
+
     def __init__(self, store: Store, events: Events, notices: Notices, clock: Clock) -> None:
-        self._store, self._events, self._notices, self._clock = store, events, notices, clock
+        self._store = store
+        self._events = events
+        self._notices = notices
+        self._clock = clock
 
     def applicable(self, host: str, project: str, conversation: str | None) -> tuple[str, ...]:
         where = {"host": host, "project": project, "conversation": conversation}
@@ -39,9 +45,8 @@ class GrantedRules:
             )
             if not added.rowcount:
                 return
-            self._events.emit(
-                "policy", "rule.added", rule_id, scope=scope, target=target, rule=rule, by=by
-            )
+            event = RuleAdded(scope=scope, target=target, rule=rule, by=by)
+            self._events.emit("policy", event, rule_id)
             notice = Notice(
                 title=f"New rule for {scope} {target}",
                 block=rule,
@@ -64,12 +69,14 @@ class GrantedRules:
         with self._store.transaction(durable=True):
             for row in causes:
                 self._store.execute("DELETE FROM rules WHERE id = ?", (row["id"],))
-                where = {key: row[key] for key in ("scope", "target", "rule")}
-                self._events.emit("policy", "rule.removed", row["id"], by="policy", **where)
+                event = RuleRemoved(
+                    by="policy", scope=row["scope"], target=row["target"], rule=row["rule"]
+                )
+                self._events.emit("policy", event, row["id"])
             self._notices.post("policy", notice)
 
     def remove(self, rule_id: str, by: str) -> None:
         with self._store.transaction(durable=True):
             if not self._store.execute("DELETE FROM rules WHERE id = ?", (rule_id,)).rowcount:
                 raise NotFound(f"there is no rule {rule_id}; see `nightdesk policy rules`")
-            self._events.emit("policy", "rule.removed", rule_id, by=by)
+            self._events.emit("policy", RuleRemoved(by=by), rule_id)

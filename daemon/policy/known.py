@@ -11,7 +11,10 @@ DATA = Path(__file__).with_name("data")
 
 
 class Patterns:
-    """Sorted by shape, since a search tries them on every file name in a project."""
+    """A list of globs, to be matched quickly: a search tries it on every file name in a project.
+
+    Most are a plain text with a `*` at either end or at none, and need no regular expression.
+    """
 
     def __init__(self, patterns: tuple[str, ...]) -> None:
         plain = [pattern for pattern in patterns if self.is_simple(pattern)]
@@ -52,8 +55,13 @@ def _patterns(name: str) -> Patterns:
     return Patterns(words(name))
 
 
+def word_set(text: str) -> frozenset[str]:
+    """For a list that is kept in the source, beside the code that it belongs to."""
+    return frozenset(text.split())
+
+
 def endings(types: tuple[str, ...]) -> tuple[str, ...]:
-    """Those of a search tool's file types; none if a type is not known."""
+    """The file endings of a search tool's types; none at all if one type is not known."""
     table = dict(entry.split(":") for entry in words("file_types"))
     if not table.keys() >= set(types):
         return ()

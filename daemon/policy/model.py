@@ -8,6 +8,8 @@ from daemon.config.model import Profile
 
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
+    """The policy's answer. The gate decides what to do with it."""
+
     verdict: Literal["allow", "ask", "deny"]
     reason: str
     firm: bool = False  # ask: a person decides in every permission mode
@@ -29,7 +31,7 @@ class Asker:
     profile: Profile | None = None  # a run's own
     origin: str = ""  # for a worktree, the project whose rules apply
     adopted: tuple[str, ...] = ()  # for a run, the allow rules of its agent's user settings
-    denied_paths: tuple[str, ...] = ()
+    denied_paths: tuple[str, ...] = ()  # of the calls that the owner denied earlier in this turn
 
 
 class NeedsTime(Exception):

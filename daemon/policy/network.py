@@ -4,46 +4,48 @@ import re
 from urllib.parse import unquote, urlsplit
 
 from daemon.policy import known
-from daemon.policy.findings import Findings
+from daemon.policy.concerns import Concerns
 from daemon.policy.scope import Scope
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 def _is_sensitive(route: str) -> bool:
+    """Whether a local server's path hints at secrets or changes, or is a pattern for several."""
+    if re.search(r"[{\[]", route):
+        return True
     words = re.split(r"[/._-]", unquote(route).lower())
-    return bool(re.search(r"[{\[]", route)) or any(
-        known.listed("sensitive_routes", w) for w in words
-    )
+    return any(known.listed("sensitive_routes", word) for word in words)
 
 
-def check_url(url: str, scope: Scope, findings: Findings) -> None:
+def check_url(url: str, scope: Scope, concerns: Concerns) -> None:
     rules = len(scope.allow.hosts) + len(scope.ask.hosts) + len(scope.deny.hosts)
-    findings.work.spend(40 + 2 * len(url) + 3 * rules)
+    concerns.work.spend(40 + 2 * len(url) + 3 * rules)
     try:
         parts = urlsplit(url if "://" in url else f"http://{url}")
-        host, port = (parts.hostname or "").rstrip("."), parts.port
+        host = (parts.hostname or "").rstrip(".")
+        port = parts.port
     except ValueError:
-        findings.add("risky", f"{url} is not a clear address")
+        concerns.add("risky", f"{url} is not a clear address")
         return
     address = (host, port or (443 if parts.scheme == "https" else 80), parts.path)
     if port == scope.port:
-        findings.add("firm", f"{url} may be nightdesk's own port")
+        concerns.add("firm", f"{url} may be nightdesk's own port")
     elif rule := scope.deny.on_address(*address):
-        findings.add("deny", f"your rule denies it: {rule.text}")
+        concerns.add("deny", f"your rule denies it: {rule.text}")
     elif rule := scope.ask.on_address(*address):
-        findings.add("firm", f"your rule asks for it: {rule.text}")
+        concerns.add("firm", f"your rule asks for it: {rule.text}")
     elif parts.scheme not in ("http", "https") or re.search(r"[@\\{\s]", parts.netloc) or not host:
-        findings.add("risky", f"{url} is not a plain web address")
+        concerns.add("risky", f"{url} is not a plain web address")
     elif rule := scope.allow.on_address(*address):
-        findings.ruled = rule.text
+        concerns.allowed_by = rule.text
     elif host in _LOOPBACK and not parts.query and not _is_sensitive(parts.path):
-        findings.add(
+        concerns.add(
             "test",
             f"it calls a local server at {parts.netloc}",
             f"Fetch({host})",
-            within_reach=True,
+            wildcard_answers=True,
         )
     elif not known.listed("documentation_hosts", host) or parts.query or port:
         suggestion = f"Fetch({host})" if re.fullmatch(r"[\w.-]+", host) else ""
-        findings.add("ask", f"it sends a request to {host}", suggestion, within_reach=True)
+        concerns.add("ask", f"it sends a request to {host}", suggestion, wildcard_answers=True)

@@ -10,24 +10,24 @@ from daemon.policy import known
 
 LONGEST_OFFER = 120
 
+# In a rule these would be a wildcard, the home or a separator, and not the word itself.
+_NOT_LITERAL = re.compile(r"[*?\[\n]|^~|^\$HOME|^[;&|]+$")
+
 
 def rule_for(argv: Sequence[str], *, open_ended: bool) -> str:
     """The text of the rule for this command; empty where a word would act as a wildcard."""
-    if sum(map(len, argv)) > LONGEST_OFFER or any(
-        re.search(r"[*?\[\n]|^~|^\$HOME|^[;&|]+$", word) for word in argv
-    ):
+    if sum(map(len, argv)) > LONGEST_OFFER or any(map(_NOT_LITERAL.search, argv)):
         return ""
-    words = [
-        f"'{word}'" if re.fullmatch(r"[\w.-]*,", word) else _quoted(word, first=not index)
-        for index, word in enumerate(argv)
-    ]
+    words = [_quoted(word, first=index == 0) for index, word in enumerate(argv)]
     wanted = (*argv, "*") if open_ended else tuple(argv)
     text = " ".join([*words, "*"] if open_ended else words)
     return _if_read_back(text, wanted) if len(text) <= LONGEST_OFFER else ""
 
 
 def _quoted(word: str, *, first: bool) -> str:
-    """Double quotes where they save a run of escapes, as in `python -c "print('a')"`."""
+    if re.fullmatch(r"[\w.-]*,", word):  # a bare comma at its end would begin another rule
+        return f"'{word}'"
+    # Double quotes where they save a run of escapes, as in `python -c "print('a')"`.
     if not first and "'" in word and not re.search(r'["\\$`]', word):
         return f'"{word}"'
     return shlex.quote(word)
@@ -38,7 +38,7 @@ def path_rule_for(kind: Kind, path: str) -> str:
         return ""
     if path.startswith("/~"):  # the home on another machine
         path = path[1:]
-    # With one slash, only a well-known first folder keeps it from being read as the project's.
+    # In a rule, one leading slash stands for the project, unless a well-known folder follows.
     if path.startswith("/") and not known.listed("root_folders", path.split("/")[1]):
         path = f"/{path}"
     return _if_read_back(f"{kind}({path})", (path,))

@@ -9,75 +9,85 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
-from typing import Any, cast
+from typing import Any
 
 from daemon.config.model import Guard
-from daemon.policy.findings import Level
+from daemon.policy.concerns import Level
 from daemon.policy.known import DATA
 from daemon.policy.shell.values import Arg
 
-FLAG, OPTIONAL = "flag", "optional"
+# The roles of an option that takes no value, and of one whose value can only be attached to it.
+FLAG = "flag"
+OPTIONAL = "optional"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Program:
+    """One entry of the catalogue: a program, or a subcommand such as `git log`."""
+
     name: str = ""
     level: Level = "read"
-    does: str = ""
-    options: str = ""
-    alone: str = ""
-    never: str = ""
-    operands: str = "none"
-    leading: str = ""
-    trailing: str = ""
-    form: str = ""
-    only: str = ""
-    unless: str = ""
-    when: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    words: bool = False
-    dashless: bool = False
-    sends: bool = False
-    opaque: bool = False
-    installs: bool = False
-    searches: str = ""
-    tool: str = ""
-    prints: str = ""
-    wraps: int | None = None
-    special: str = ""
+    does: str = ""  # the card's words for it
+    options: str = ""  # the safe ones, each with the role of its value
+    alone: str = ""  # words that only print something when given as the one argument
+    never: str = ""  # options that are known to be dangerous
+    operands: str = "none"  # a role for each, the last repeating
+    leading: str = ""  # if given, the only options that are safe before the first operand
+    trailing: str = ""  # likewise, after it
+    form: str = ""  # an expression that the operands together must match
+    only: str = ""  # an expression that each operand must match
+    unless: str = ""  # an expression that no operand may match
+    when: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by options, new keys
+    words: bool = False  # an option such as `-race` is one word, and not four letters
+    dashless: bool = False  # the first word is options, as for `tar`
+    sends: bool = False  # it uses the network
+    opaque: bool = False  # it runs or writes what its words do not show
+    installs: bool = False  # it is opaque if it is given a package
+    searches: str = ""  # how it walks a folder: a name in shell/searches.py
+    tool: str = ""  # `node` if npx may run it, `python` if `python -m` may
+    prints: str = ""  # what its output may stand for
+    wraps: int | None = None  # the number of operands before a wrapped command
+    special: str = ""  # its handler in shell/special/
     guard: Guard | None = None
 
     @property
-    def known_by_name(self) -> bool:
+    def known_by_name_only(self) -> bool:
         """It takes a person, and nothing is known of what it does with its operands."""
         described = self.special or self.wraps is not None or self.operands != "none"
         return self.level in ("ask", "risky", "firm") and not described
 
     @cached_property
-    def table(self) -> dict[str, str]:
+    def option_roles(self) -> dict[str, str]:
         """By option, the role of its value."""
         roles = {}
         for entry in self.options.split():
             name, equals, role = entry.partition("=")
-            roles[name.rstrip("?")] = (
-                (role or "text") if equals else OPTIONAL if "?" in name else FLAG
-            )
+            if not equals:
+                role = OPTIONAL if "?" in name else FLAG
+            roles[name.rstrip("?")] = role or "text"
         return roles
 
     @cached_property
     def _wildcards(self) -> list[str]:
-        return [name for name in self.table if "*" in name]
+        return [name for name in self.option_roles if "*" in name]
 
     def role_of(self, option: str) -> str | None:
-        if option in self.table:
-            return self.table[option]
+        """None for an option that is not known to be safe."""
+        if option in self.option_roles:
+            return self.option_roles[option]
         # Most programs take any unambiguous start of a long option for the whole.
         for banned in self.never.split():
             if fnmatchcase(option, banned) or (option[:2] == "--" and banned.startswith(option)):
                 return None
         wild = next((name for name in self._wildcards if fnmatchcase(option, name)), None)
-        if wild == "*" and option[:2] == "--" and any(n.startswith(option) for n in self.table):
+        # This may be short for a listed option, whose value a catch-all must not leave unjudged.
+        if (
+            wild == "*"
+            and option[:2] == "--"
+            and any(n.startswith(option) for n in self.option_roles)
+        ):
             return None
-        return self.table[wild] if wild else None
+        return self.option_roles[wild] if wild else None
 
 
 @cache
@@ -97,15 +107,18 @@ def _catalogue() -> dict[str, Program]:
                 programs[name] = Program(name=name, **entry)
     # A group that is only known by its members, such as `gh pr`, is as risky as its program.
     for group in {name[: gap.start()] for name in programs for gap in re.finditer(" ", name)}:
-        top = programs.get(group.split()[0])
-        level, does = ("risky", top.does) if top and top.level == "risky" else ("ask", "")
-        level = "firm" if top and top.level == "firm" else level
-        programs.setdefault(group, Program(name=group, level=cast(Level, level), does=does))
+        programs.setdefault(group, _group(group, programs.get(group.split()[0])))
     return programs
 
 
+def _group(name: str, top: Program | None) -> Program:
+    if top and top.level == "risky":
+        return Program(name=name, level="risky", does=top.does)
+    return Program(name=name, level="firm" if top and top.level == "firm" else "ask")
+
+
 def _spell_out(names: str) -> Iterator[str]:
-    """ "gh pr|issue list, ls" stands for "gh pr list", "gh issue list" and "ls"."""
+    """`gh pr|issue list, ls` stands for `gh pr list`, `gh issue list` and `ls`."""
     for name in names.split(","):
         spellings = [""]
         for word in name.split():
@@ -129,18 +142,19 @@ def _groups() -> frozenset[str]:
 
 @dataclass
 class Invocation:
-    """One command's arguments, sorted."""
+    """One command's arguments, sorted into its subcommand, its options and its operands."""
 
     program: Program
     given: list[tuple[str, str, Arg | None]] = field(default_factory=list)  # option, role, value
     operands: list[Arg] = field(default_factory=list)
-    strangers: list[str] = field(default_factory=list)  # options that are not known to be safe
+    unknown_options: list[str] = field(default_factory=list)  # those not known to be safe
     rest: list[Arg] = field(default_factory=list)  # all that follows the subcommand
 
     @property
     def title(self) -> str:
         """As a card names it: with its subcommand, even one that is not in the catalogue."""
-        name, word = self.program.name, self.operands[0].text if self.operands else ""
+        name = self.program.name
+        word = self.operands[0].text if self.operands else ""
         is_verb = self.program.operands == "none" and re.fullmatch(r"[a-z][a-z-]{1,24}", word)
         return f"{name} {word}" if is_verb and name in _groups() else name
 
@@ -154,58 +168,74 @@ class Invocation:
 def sort_arguments(program: Program, args: Sequence[Arg]) -> Invocation:
     if program.dashless and args and args[0].text.isalpha():
         args = [Arg(f"-{args[0].text}"), *args[1:]]
-    call = Invocation(program, rest=list(args))
-    pending, options_ended = list(reversed(args)), False
+    invocation = Invocation(program, rest=list(args))
+    pending = list(reversed(args))  # the next argument is the last
+    options_ended = False
     while pending:
-        arg, program = pending.pop(), call.program
+        arg = pending.pop()
+        program = invocation.program
         if options_ended or not arg.text.startswith("-") or arg.text == "-":
-            deeper = (
-                None
-                if call.operands or arg.unknown or " " in arg.text
-                else find_program(f"{program.name} {arg.text}")
-            )
-            if deeper:
-                call.program, call.rest = deeper, pending[::-1]
+            may_be_subcommand = not (invocation.operands or arg.unknown or " " in arg.text)
+            if may_be_subcommand and (subcommand := find_program(f"{program.name} {arg.text}")):
+                invocation.program = subcommand
+                invocation.rest = pending[::-1]
                 continue
-            call.operands.append(arg)
-            options_ended |= program.wraps is not None and len(call.operands) > program.wraps
+            invocation.operands.append(arg)
+            # From the name of a wrapped command on, the options are that command's.
+            options_ended |= program.wraps is not None and len(invocation.operands) > program.wraps
         elif arg.text == "--":
-            options_ended = "--" not in program.table  # listed, it passes options on
-            call.given.append(("--", FLAG, None))
+            # A program that lists `--` passes what follows on to a tool, as options again.
+            options_ended = "--" not in program.option_roles
+            invocation.given.append(("--", FLAG, None))
         else:
-            _option(call, arg, pending)
-    for options, changes in call.program.when.items():
-        if call.has(*options.split()):
-            call.program = replace(call.program, **changes)
-    return call
+            _sort_option(invocation, arg, pending)
+    for options, changes in invocation.program.when.items():
+        if invocation.has(*options.split()):
+            invocation.program = replace(invocation.program, **changes)
+    return invocation
 
 
-def _option(call: Invocation, arg: Arg, pending: list[Arg]) -> None:
-    program, text = call.program, arg.text
+def _sort_option(invocation: Invocation, arg: Arg, pending: list[Arg]) -> None:
+    """Sort one argument that begins with a dash: a long option, or a run of letters."""
+    program = invocation.program
+    text = arg.text
     name, equals, attached = text.partition("=")
-    if arg.unknown and not (equals and "…" not in name and program.table.get(name) == "text"):
-        call.strangers += [] if program.options == "*" and program.operands == "text" else [text]
-        return
+    if arg.unknown:
+        # As in `--message=$text`, where only a value that is mere text is unknown.
+        name_is_known = equals and "…" not in name and program.option_roles.get(name) == "text"
+        if not name_is_known:
+            takes_anything = program.options == "*" and program.operands == "text"
+            if not takes_anything:
+                invocation.unknown_options.append(text)
+            return
     if re.fullmatch(r"-\d+", text) and program.role_of("-#"):
         return
-    if text.startswith("--") or program.words or (name in program.table and len(name) > 2):
-        _take(call, name, replace(arg, text=attached) if equals else None, pending)
+    if text.startswith("--") or program.words or (name in program.option_roles and len(name) > 2):
+        _record_option(invocation, name, replace(arg, text=attached) if equals else None, pending)
         return
     for index, letter in enumerate(text[1:], 2):
         role = program.role_of(f"-{letter}")
         takes_rest = role not in (None, FLAG) and text[index:]
-        _take(call, f"-{letter}", replace(arg, text=text[index:]) if takes_rest else None, pending)
+        _record_option(
+            invocation,
+            f"-{letter}",
+            replace(arg, text=text[index:]) if takes_rest else None,
+            pending,
+        )
         if role != FLAG:
             return
 
 
-def _take(call: Invocation, name: str, value: Arg | None, pending: list[Arg]) -> None:
-    role = call.program.role_of(name)
-    in_place = call.program.trailing if call.operands else call.program.leading
-    if role is None or (in_place and name not in in_place.split()):
-        call.strangers.append(name)
+def _record_option(
+    invocation: Invocation, name: str, value: Arg | None, pending: list[Arg]
+) -> None:
+    """If the option needs a value and has none attached, it takes the next argument."""
+    role = invocation.program.role_of(name)
+    safe_here = invocation.program.trailing if invocation.operands else invocation.program.leading
+    if role is None or (safe_here and name not in safe_here.split()):
+        invocation.unknown_options.append(name)
     elif role not in (FLAG, OPTIONAL) and value is None and pending:
         value = pending.pop()
         if value.pattern and role == "text":  # a second match would be an operand
-            call.given.append((name, "read", value))
-    call.given.append((name, role or FLAG, value))
+            invocation.given.append((name, "read", value))
+    invocation.given.append((name, role or FLAG, value))

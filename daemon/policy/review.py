@@ -1,15 +1,18 @@
-"""Finds rules that do not do what they look like, and says why."""
+"""Finds rules that do not do what they look like, and says why.
+
+`overreach` is for a stored rule from a card, and `flaw` for an entry of the config.
+"""
 
 import re
 import shlex
 
 from daemon.config import spelling
-from daemon.config.rules import Rule, parse_rule, parse_rules
-from daemon.policy import known
-from daemon.policy.findings import Findings
+from daemon.config.rules import Rule, kind_of, parse_rule, parse_rules
+from daemon.policy.concerns import Concerns
 from daemon.policy.programs import find_program, program_name
 from daemon.policy.rule_set import RuleSet
 from daemon.policy.scope import UNKNOWN_HOME, Scope
+from daemon.policy.shell.values import Site
 from daemon.policy.tools import runs_anything
 from daemon.policy.work import FULL, Work
 
@@ -38,8 +41,8 @@ def overreach(text: str) -> str:
 
 
 def _hides_what_runs(rule: Rule) -> bool:
-    from daemon.policy.shell.commands import Site  # the parser is not needed to start serving
-    from daemon.policy.shell.walk import Walk
+    """Judge the rule's own words as a command, in a made-up project with no rules."""
+    from daemon.policy.shell.walk import ScriptWalk  # the parser is not needed to start serving
 
     if rule.kind != "Shell" or any("*" in word for word in rule.words):
         return False
@@ -57,9 +60,9 @@ def _hides_what_runs(rule: Rule) -> bool:
         ask=none,
         deny=none,
     )
-    findings = Findings(Work(FULL))
-    Walk(nowhere, findings).script(shlex.join(rule.words), Site(nowhere.project))
-    return any(finding.hidden for finding in findings.items)
+    concerns = Concerns(Work(FULL))
+    ScriptWalk(nowhere, concerns).script(shlex.join(rule.words), Site(nowhere.project))
+    return any(concern.unspellable for concern in concerns.items)
 
 
 def flaw(text: str, verdict: str) -> str:
@@ -75,12 +78,15 @@ def _flaw(rule: Rule, *, allowing: bool) -> str:
     if rule.kind in ("Read", "Write"):
         return _path_flaw(first)
     if rule.kind == "Fetch":
-        is_host = re.fullmatch(r"[\w.*?:-]+", first) and re.fullmatch(
-            r"(?::[\d*]+)?(?:/[^?#]*)?", rule.detail
+        is_host = re.fullmatch(r"[\w.*?:-]+", first)
+        is_port_and_path = re.fullmatch(r"(?::[\d*]+)?(?:/[^?#]*)?", rule.detail)
+        return (
+            ""
+            if is_host and is_port_and_path
+            else "it names no host, such as example.com or *.example.com"
         )
-        return "" if is_host else "it names no host, such as example.com or *.example.com"
     if rule.kind == "Tool":
-        if allowing and first.lower() in known.words("shell_rules"):
+        if allowing and kind_of(first) == "Shell":
             return 'commands are allowed one by one, as in "npm run *", or all by "*"'
         return "a tool's name holds no blanks" if " " in first else ""
     if cause := _command_flaw(rule):
@@ -130,17 +136,14 @@ def _command_flaw(rule: Rule) -> str:
         return "it holds full-width punctuation; write ( ) and * in ASCII"
     if rule.text.startswith(('["', "['")):
         return 'a command is written as it is typed, such as "git push *", and not as a list'
-    if "," in first or re.search(r"\{[^{}]*,[^{}]*\}", spelling.unquoted(rule.text)):
+    if "," in first or re.search(r"\{[^{}]*,[^{}]*\}", spelling.blot_quotes(rule.text)):
         return "it lists several commands; give each its own rule"
     if rest and first.istitle() and not find_program(first) and find_program(first.lower()):
         return f"capitals count, and the program is called {first.lower()}"
     if " " in first and "/" not in first:
         return "its quotes make one program's name of several words"
-    if (
-        first.startswith("^")
-        or re.fullmatch(r"\w+\.\*", first)
-        or {".*", "...", "…"} & {*rest[-1:]}
-    ):
+    ends_in_dots = bool(rest) and rest[-1] in (".*", "...", "…")
+    if first.startswith("^") or re.fullmatch(r"\w+\.\*", first) or ends_in_dots:
         return "the wildcard for further arguments is a lone *; a rule is no regular expression"
     if any(re.match(r"\$(?!\{?HOME\b)[{A-Za-z_]", word) for word in rule.words):
         return "a rule is matched after variables are filled in; write the value, or *"

@@ -23,13 +23,19 @@ _WILDCARD = re.compile(r"\[.*?\]|[*?\[]")
 
 @dataclass(frozen=True)
 class _Place:
+    """One of the absolute patterns that a rule's path stands for."""
+
     rule: Rule
     pattern: str  # for an absolute path. `*` also matches `/`
-    outside_only: bool = False
+    outside_only: bool = False  # it counts only for paths outside the project
 
 
 class RuleSet:
-    """Where a spelling can be read in two ways, a `strict` set (ask or deny) takes both."""
+    """The allow, the ask or the deny rules, with the home and the project filled in.
+
+    Where a spelling can be read in two ways, a `strict` set (ask or deny) takes both, and an allow
+    set only the narrower one.
+    """
 
     def __init__(
         self, rules: Iterable[Rule], home: str, projects: tuple[str, ...], *, strict: bool
@@ -44,16 +50,18 @@ class RuleSet:
             kind: [p for rule in self.rules if rule.kind == kind for p in self._lay_out(rule)]
             for kind in ("Read", "Write")
         }
-        # Text that a path must hold to match. Looking for that first keeps long walks cheap.
+        # Looking for these first keeps long walks through folders cheap.
         self._hints = {
             kind: tuple({self._hint(place.pattern) for place in places})
             for kind, places in self._places.items()
         }
 
     def hints(self, kind: Kind) -> tuple[str, ...]:
+        """Texts of which a path must hold one for `on_path` to find anything."""
         return self._hints[kind]
 
     def cost(self, kind: Kind) -> int:
+        """The units of work that one pass over the patterns takes."""
         return 2 * len(self._places[kind])
 
     def on_path(self, kind: Kind, path: str) -> Iterator[Rule]:
@@ -101,7 +109,11 @@ class RuleSet:
                 yield rule
 
     def _fits(self, detail: str, wanted: str) -> bool:
-        """The text is in a language that is not read here, so it may hold several commands."""
+        """Whether a tool's command or query is what a rule names.
+
+        It is in a language that is not read here, and may hold several commands. So a strict rule
+        matches anywhere in it, and an allow rule's wildcard matches nothing with a separator.
+        """
         if self._strict:
             return fnmatchcase(f" {' '.join(detail.lower().split())} ", f"*{wanted.lower()}*")
         several = re.search(r"[;&|`$(){}<>\n\r]", detail)
@@ -117,11 +129,13 @@ class RuleSet:
         return replace(rule, words=tuple(_HOME.sub(lambda _: self._home, w) for w in rule.words))
 
     def _hint(self, pattern: str) -> str:
+        """The longest fixed piece of the pattern, leaving out the project's own path."""
         for project in self._projects:
             pattern = pattern.removeprefix(glob.escape(project))
         return max((piece.strip("/") for piece in _WILDCARD.split(pattern)), key=len)
 
     def _lay_out(self, rule: Rule) -> Iterator[_Place]:
+        """Every pattern that the rule's path may mean."""
         written = rule.words[0]
         # A name may really hold brackets or braces, as `app/[id]` does.
         spellings = {written, written.replace("[", "[[]"), written.replace("\\ ", " ")}
@@ -133,10 +147,12 @@ class RuleSet:
                 for pattern in _depths(anchored):
                     outside_only = not pattern.startswith("/")
                     yield _Place(rule, pattern, outside_only)
+                    # A folder stands for all that is in it, but a card showed only one path.
                     if not (rule.granted or pattern.endswith("*")):
                         yield _Place(rule, pattern.rstrip("/") + "/*", outside_only)
 
     def _anchored(self, written: str) -> Iterator[str]:
+        """The written path, put below the home, the root or the project."""
         if home := _HOME.match(written):
             yield posixpath.normpath(glob.escape(self._home) + written[home.end() :])
             return
@@ -147,6 +163,7 @@ class RuleSet:
             well_known = known.listed("root_folders", name.partition("/")[0])
             if written.startswith("//") or (well_known and not self._strict):
                 return
+        # As in .gitignore, a name with no slash counts at any depth.
         any_depth = self._strict and "/" not in written.rstrip("/") and name not in (".", "..")
         for project in map(glob.escape, self._projects):
             yield posixpath.normpath(f"{project}/{name}")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from daemon.base.calls import within
 from daemon.config.model import Guard, Profile
 from daemon.policy.rule_set import RuleSet
 
@@ -11,11 +12,13 @@ UNKNOWN_HOME = "/~"
 
 @dataclass(frozen=True, kw_only=True)
 class Scope:
+    """The settings as they apply to one asker. It can be pickled, and judged in a worker."""
+
     project: str
     remote: bool  # its paths are another machine's, and are never looked up here
     home: str  # the user's
-    desk_home: str
-    port: int
+    desk_home: str  # nightdesk's own
+    port: int  # likewise
     protected: tuple[str, ...]  # the agents' hook settings
     profile: Profile
     relaxed: frozenset[Guard]
@@ -23,4 +26,8 @@ class Scope:
     ask: RuleSet
     deny: RuleSet
     allow_unless_risky: RuleSet | None = None  # `allow`, and the rules that a run has adopted
-    denied_paths: tuple[str, ...] = ()
+    denied_paths: tuple[str, ...] = ()  # of the calls that the owner denied earlier in this turn
+
+    def relative(self, path: str) -> str:
+        """Relative to the project if it lies in it, and otherwise as it is."""
+        return path[len(self.project) + 1 :] if within(path, self.project) else path

@@ -22,13 +22,13 @@ Granted = Callable[[str, str, str | None], tuple[str, ...]]
 
 
 @lru_cache(maxsize=256)
-def _rules(
+def _rule_set(
     texts: tuple[str, ...],
-    granted: tuple[str, ...],
     home: str,
     projects: tuple[str, ...],
     *,
     strict: bool,
+    granted: tuple[str, ...] = (),
     adopted: tuple[str, ...] = (),
 ) -> RuleSet:
     rules = [rule for text in texts for rule in parse_rules(text)]
@@ -51,8 +51,12 @@ def _remote_home(asker: Asker) -> str:
 
 
 class Policy:
+    """The policy as the rest of the daemon sees it. It follows the settings as they change."""
+
     def __init__(self, live: Live, granted: Granted, home: Home, protected: Sequence[str]) -> None:
-        self._live, self._granted, self._protected = live, granted, tuple(protected)
+        self._live = live
+        self._granted = granted
+        self._protected = tuple(protected)
         self._desk_home = os.path.realpath(home.root)
         self._user_home = os.path.realpath(os.path.expanduser("~"))
         self.port = live.core.server.port
@@ -63,18 +67,19 @@ class Policy:
         return judge(call, self.scope(asker), quick=quick)
 
     def scope(self, asker: Asker) -> Scope:
-        general, project = self._live.core.policy, asker.origin or asker.project
-        tables = [general, *self._project_tables(asker.host, project)]
+        project = asker.origin or asker.project
+        tables = [self._live.core.policy, *self._project_tables(asker.host, project)]
         granted = self._granted(asker.host, project, asker.conversation)
         home = _remote_home(asker) if asker.host else self._user_home
+        # In a worktree, ask and deny rules cover its origin too. Allow rules cover only itself.
         projects = tuple(filter(None, dict.fromkeys((asker.project, project))))
         allow = tuple(rule for table in tables for rule in table.allow)
         ask = tuple(rule for table in tables for rule in table.ask)
         deny = tuple(rule for table in tables for rule in table.deny)
         widened = None
         if asker.adopted:
-            widened = _rules(
-                allow, granted, home, projects[:1], strict=False, adopted=asker.adopted
+            widened = _rule_set(
+                allow, home, projects[:1], strict=False, granted=granted, adopted=asker.adopted
             )
         return Scope(
             project=asker.project,
@@ -85,9 +90,9 @@ class Policy:
             protected=self._protected,
             profile=asker.profile or next(t.profile for t in reversed(tables) if t.profile),
             relaxed=frozenset(guard for table in tables for guard in table.relax),
-            allow=_rules(allow, granted, home, projects[:1], strict=False),
-            ask=_rules(ask, (), home, projects, strict=True),
-            deny=_rules(deny, (), home, projects, strict=True),
+            allow=_rule_set(allow, home, projects[:1], strict=False, granted=granted),
+            ask=_rule_set(ask, home, projects, strict=True),
+            deny=_rule_set(deny, home, projects, strict=True),
             allow_unless_risky=widened,
             denied_paths=tuple(
                 home + path[1:] if path.startswith("~") else path for path in asker.denied_paths

@@ -5,7 +5,7 @@ import re
 
 from daemon.base.calls import Call
 from daemon.policy import known
-from daemon.policy.findings import Findings
+from daemon.policy.concerns import Concerns
 from daemon.policy.offers import tool_rule_for
 from daemon.policy.scope import Scope
 
@@ -21,6 +21,7 @@ def runs_anything(tool: str) -> bool:
 
 
 def _code_of(call: Call) -> str:
+    """The commands, code or SQL among a tool's arguments."""
     texts = (
         str(value)
         for key, value in call.arguments.items()
@@ -35,35 +36,40 @@ def _names(call: Call) -> tuple[str, str]:
     return call.tool, f"<{call.kind}>"
 
 
-def check_refusals(call: Call, scope: Scope, findings: Findings) -> None:
-    findings.work.spend(len(call.tool) + len(call.arguments))
+def check_refusals(call: Call, scope: Scope, concerns: Concerns) -> None:
+    """Apply the deny and ask rules that name the call's tool. This is done for every call."""
+    concerns.work.spend(len(call.tool) + len(call.arguments))
     detail = call.detail or _code_of(call)
-    findings.work.spend((len(scope.deny.rules) + len(scope.ask.rules)) * (2 + len(detail) // 200))
+    concerns.work.spend((len(scope.deny.rules) + len(scope.ask.rules)) * (2 + len(detail) // 200))
     for rule in scope.deny.on_tool(_names(call), detail):
-        findings.add("deny", f"your rule denies it: {rule.text}")
+        concerns.add("deny", f"your rule denies it: {rule.text}")
     for rule in scope.ask.on_tool(_names(call), detail):
-        findings.add("firm", f"your rule asks for it: {rule.text}")
+        concerns.add("firm", f"your rule asks for it: {rule.text}")
 
 
-def check_untranslated(call: Call, scope: Scope, findings: Findings) -> None:
+def check_untranslated(call: Call, scope: Scope, concerns: Concerns) -> None:
+    """For a tool of which nothing is known, such as an MCP server's: ask, unless a rule allows."""
     code = _code_of(call)
     detail = call.detail or code
-    open_to_all = bool(code) or runs_anything(call.tool)
+    takes_code = bool(code) or runs_anything(call.tool)
     for rule in scope.allow.on_tool((call.tool,), detail):
-        if rule.detail or not (rule.granted and open_to_all):
-            findings.ruled = rule.text
+        # A card showed one piece of code, so its rule must not allow the tool with any other.
+        if rule.detail or not (rule.granted and takes_code):
+            concerns.allowed_by = rule.text
             break
     else:
-        offer = tool_rule_for(call.tool, detail) if detail or not open_to_all else ""
-        findings.add("ask", f"the policy does not know what {call.tool} does", offer, opaque=True)
-    findings.mentions += [code, str(call.arguments)]
+        offer = tool_rule_for(call.tool, detail) if detail or not takes_code else ""
+        concerns.add("ask", f"the policy does not know what {call.tool} does", offer, opaque=True)
+    concerns.mentions += [code, str(call.arguments)]
 
 
-def apply_allowance(call: Call, scope: Scope, findings: Findings) -> None:
-    """A rule that names a file or fetch tool reaches as far as a wildcard does."""
+def apply_allowance(call: Call, scope: Scope, concerns: Concerns) -> None:
+    """An allow rule that names a file or fetch tool answers what a wildcard would, if not risky."""
     for rule in scope.allow.on_tool(_names(call), ""):
         if not glob.has_magic(rule.words[0]):
-            findings.ruled = rule.text
-            findings.items = [
-                item for item in findings.items if item.level == "risky" or not item.within_reach
+            concerns.allowed_by = rule.text
+            concerns.items = [
+                item
+                for item in concerns.items
+                if item.level == "risky" or not item.wildcard_answers
             ]

@@ -7,7 +7,7 @@ one. A unit is about a microsecond on the benchmark's machine; tests/bench/polic
 from daemon.policy.model import NeedsTime
 
 QUICK = 5_000  # on the event loop
-FULL = 1_200_000
+FULL = 1_200_000  # in a worker
 LAST_LOOK = 250_000  # for what plainly stands in a command that could not be followed
 
 # What each step costs. Where text is scanned, its length is charged besides.
@@ -25,6 +25,11 @@ class OutOfWork(Exception):
 
 
 class Work:
+    """What is left of one judgement's budget.
+
+    A quick judgement that runs out is done again in full, off the event loop. A full one is held.
+    """
+
     def __init__(self, units: int, *, quick: bool = False) -> None:
         self._left = units
         self._quick = quick

@@ -5,6 +5,9 @@ protocol or a program gives it (`places`), or because its value is known (`known
 commands by reading the masked text, so `reading` keeps whatever may be code in sight. A mask never
 covers white space, a quote or a character that means something to the shell.
 
+Each finder yields spans of the text, and they are all covered at the end. `words` has the tests of
+a single value that the finders share, and `env_values` picks from a .env what `known` is to learn.
+
 All of it takes time in proportion to the text.
 """
 
@@ -32,6 +35,7 @@ _SHORTEST = 6  # no shorter text holds a secret and what gives it away
 
 
 def mask(text: str) -> str:
+    """For code, output and whatever else is stored or logged."""
     return _masked(Reading(text, "lines"))
 
 
@@ -47,7 +51,7 @@ def secrets_repeated(command: str, about: str) -> set[str]:
 
     Quoted without the flag or the name that gave it away, a secret is one that `mask` would miss.
     """
-    spans = _find(Reading(command, "shell", on_card=True))
+    spans = _secret_spans(Reading(command, "shell", on_card=True))
     beginnings = {command[start:end][:12] for start, end in spans if end - start > 3}
     shown = _cover(command, spans)
     return {secret for secret in beginnings if secret in about and secret not in shown}
@@ -71,6 +75,7 @@ def mask_data(value: Any) -> Any:
 
 
 def _mask_field(key: object, value: Any) -> Any:
+    """A key such as API_KEY gives its value away, whatever that looks like."""
     is_variable = isinstance(key, str) and key.isupper() and isinstance(value, str)
     if is_variable and names.strength(str(key)) == "strong":
         return PIECE.sub(MASK, value)
@@ -78,10 +83,10 @@ def _mask_field(key: object, value: Any) -> Any:
 
 
 def _masked(reading: Reading) -> str:
-    return _cover(reading.text, _find(reading))
+    return _cover(reading.text, _secret_spans(reading))
 
 
-def _find(reading: Reading) -> list[Span]:
+def _secret_spans(reading: Reading) -> list[Span]:
     text = reading.text
     if len(text) < _SHORTEST:
         return []

@@ -16,6 +16,8 @@ SHORTEST = 6
 MOST_PROJECT_VALUES = 4000
 
 _BLOCK = 4  # bytes in the unsigned int that `_blocks` reads
+_ENDING = 2 * _BLOCK - 1  # the shortest text that covers a whole block wherever it stands
+# After a name's character, unless that ends an escaped line break or is a diff's sign.
 _PART_OF_A_NAME = re.compile(r"(?<=[\w./-])(?<!\\[nt])(?<!\n-)")
 _NAME_GOES_ON = re.compile(r"[\w/-]|\.\w")
 _ASSIGNED = re.compile(r"""\b(\w++)=["']?\Z""")
@@ -24,15 +26,18 @@ _SED_SCRIPT = re.compile(r"""\b(?:sed|perl) [^\n;|&]*?(?:['"]s?| s)/[^\n'"]*+\Z"
 
 
 @dataclass(frozen=True)
-class Known:
+class KnownSecrets:
+    """All values that are masked. It is replaced whole, so threads can read it without a lock."""
+
     own: frozenset[str] = frozenset()
     from_projects: tuple[str, ...] = ()  # oldest first
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Known, (self.own, self.from_projects)  # a worker builds its own index
+        return KnownSecrets, (self.own, self.from_projects)  # a worker builds its own index
 
     @cached_property
     def project_words(self) -> frozenset[str]:
+        """The projects' values that do not look random, and so may also be ordinary words."""
         return frozenset(value for value in self.from_projects if not is_random(value))
 
     def candidates(self, folded: str) -> set[str]:
@@ -46,19 +51,20 @@ class Known:
 
     @cached_property
     def _short(self) -> set[str]:
-        return {value for value in self.from_projects if len(value) < 2 * _BLOCK - 1}
+        """The values that are too short to be sure to cover a block. They are always candidates."""
+        return {value for value in self.from_projects if len(value) < _ENDING}
 
     @cached_property
     def _index(self) -> dict[int, list[str]]:
         index: dict[int, list[str]] = {}
         for value in self.from_projects:
-            ending = value[1 - 2 * _BLOCK :].encode("ascii", "replace").lower()
+            ending = value[-_ENDING:].encode("ascii", "replace").lower()
             for offset in range(len(ending) - _BLOCK + 1):
                 index.setdefault(_blocks(ending[offset:])[0], []).append(value)
         return index
 
 
-_known = Known()
+_known = KnownSecrets()
 
 
 def remember_secret(secret: str) -> None:
@@ -75,12 +81,12 @@ def remember_project_values(values: Iterable[str]) -> None:
         adopt_secrets(replace(_known, from_projects=(*kept, *fresh)[-MOST_PROJECT_VALUES:]))
 
 
-def known_secrets() -> Known:
+def known_secrets() -> KnownSecrets:
     """What another process must be given, through `adopt_secrets`, to mask as this one does."""
     return _known
 
 
-def adopt_secrets(secrets: Known) -> None:
+def adopt_secrets(secrets: KnownSecrets) -> None:
     global _known
     if secrets != _known:
         _known = secrets
@@ -91,7 +97,8 @@ def is_project_word(text: str) -> bool:
 
 
 def find(reading: Reading) -> Iterator[Span]:
-    known, text = _known, reading.text
+    known = _known
+    text = reading.text
     for secret in known.own:
         if secret in text:
             for start, end in _occurrences(text, secret):
@@ -108,7 +115,9 @@ def find(reading: Reading) -> Iterator[Span]:
             elif not reading.says_what_runs(start, end):
                 quote = text[start - 1] if start and text[start - 1] in "'\"" else ""
                 assigned = _ASSIGNED.search(text, max(start - 40, 0), start) if is_word else None
-                yield from reading.hide(start, end, quote, assigned[1] if assigned else "")
+                yield from reading.maskable(
+                    start, end, quote=quote, name=assigned[1] if assigned else ""
+                )
 
 
 def _blocks(content: bytes) -> memoryview:
@@ -127,7 +136,10 @@ def _pieces(text: str, start: int, end: int) -> list[Span]:
 
 
 def _stands_alone(text: str, start: int, end: int) -> bool:
-    """A word may also be part of a path, a host or a longer name, and is no secret there."""
+    """A word may also be part of a path, a host or a longer name, and is no secret there.
+
+    Between the slashes of a URL's path or of a sed script, it still counts as standing alone.
+    """
     if _PART_OF_A_NAME.match(text, start) or _NAME_GOES_ON.match(text, end):
         near = max(start - 200, 0)
         return any(place.search(text, near, start) for place in (_URL_PATH, _SED_SCRIPT))

@@ -11,48 +11,60 @@ from functools import lru_cache
 from typing import Literal
 
 from daemon.base.masking.reading import Reading
-from daemon.base.masking.words import MASK, PIECE, QUOTES, VALUE, Span, is_random
+from daemon.base.masking.words import MASK, PIECE, QUOTES, VALUE, Span, is_random, word_set
 
 # strong: whatever it is given is a secret. weak: only a value that looks random is.
 Strength = Literal["strong", "weak", "none"]
 
-
-def _set(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
-_STRONG_ENDINGS = (
-    *("password", "passwd", "passphrase", "passcode", "secret", "token", "credential"),
-    *("credentials", "apikey", "accesskey", "secretkey", "privatekey", "masterkey", "authkey"),
-    *("requirepass", "masterauth", "sshpass", "storepass", "keypass", "dbpass", "rootpw", "bindpw"),
+_STRONG_ENDINGS = tuple(
+    word_set("""
+        password passwd passphrase passcode secret token credential credentials apikey accesskey
+        secretkey privatekey masterkey authkey requirepass masterauth sshpass storepass keypass
+        dbpass rootpw bindpw
+    """)
 )
 # Secret as the end of a longer name, such as DB_PASS. Alone, most mean something else.
-_SHORT = _set("pass pwd pw psk pat auth salt pepper jwt pin")
-_WEAK = _set("key keys secrets sig signature session sessionid sid phpsessid jsessionid hmac")
-_KINDS_OF_KEY = _set("""
+_SHORT = word_set("pass pwd pw psk pat auth salt pepper jwt pin")
+_WEAK = word_set("key keys secrets sig signature session sessionid sid phpsessid jsessionid hmac")
+# Before `key`, these make it a secret.
+_KINDS_OF_KEY = word_set("""
     api access secret private master signing encryption license licence app auth account client
     service deploy admin subscription shared session role write consumer webhook crypto hmac jwt
 """)
-_OTHER_KEYS = _set("primary foreign sort partition cache public storage object row hot idempotency")
+# In capitals, any other word before KEY does so too, except these.
+_OTHER_KEYS = word_set(
+    "primary foreign sort partition cache public storage object row hot idempotency"
+)
 # After a secret word, these make the name one of a setting, a file or a command.
-_ABOUT = _set("""
+_ABOUT = word_set("""
     file path dir url uri endpoint name names id type kind command cmd helper program script length
     len size count limit max min ttl expiry expires expiration timeout lifetime header field label
     prompt stdin fd env var policy method mode provider required enabled prefix pattern regex ref
     arn store manager format algorithm user username host index error usage budget authentication
 """)
-_SWITCHES = _set("no ask with use show prompt skip require reset has is first next last max num")
-_NOT_VALUES = _set("""
+# Before a secret word, these make the name one of a switch or a count, as in --no-password.
+_SWITCHES = word_set(
+    "no ask with use show prompt skip require reset has is first next last max num"
+)
+# Keywords and types, which follow a secret's name in source code.
+_NOT_VALUES = word_set("""
     true false yes none null nil undefined required optional include omit same-origin inherit read
     write str string int bool boolean bytes text any number object dict list float unknown never
     lambda await new not self this return raise pass continue break function async typeof string?
     bytes32 int32 int64 uint32 uint64 varchar missing invalid expired bearer basic redacted
 """)
-_TYPE_ENDINGS = _set("str string bytes type field token key credential credentials value data")
+_TYPE_ENDINGS = word_set("str string bytes type field token key credential credentials value data")
 _VARIABLE_ENDINGS = {*_STRONG_ENDINGS, *_SHORT, *_TYPE_ENDINGS}
 
 _NAME_LETTERS = string.ascii_letters + string.digits + "_.-"
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+# In text in lower case: a secret word, the rest of its name, and the sign that leads to a value.
+# The group that matched last is called the sign, and says which syntax this is:
+#   pair      {"name": "TOKEN", "value": …    typed     token: str = "…"
+#   fallback  token || "…"                    compared  token == "…"
+#   tight     TOKEN=…                         spaced    token = …
+#   colon     token: …                        argument  ("TOKEN", "…") and setToken("…")
+#   element   <token>…</token>                blank     --token …
 _NAMED = re.compile(
     r"""(?:p(?:ass|w|sk|epper|(?:at|in)(?![a-z]))|s(?:ecret|ig|alt|ess|id(?![a-z]))|token|key
             |credential|auth(?!or)|jwt|hmac)[\w.-]{0,40}+
@@ -74,6 +86,7 @@ _NAMED = re.compile(
     re.VERBOSE,
 )
 _VALUE = re.compile(VALUE, re.VERBOSE)
+# What stands before a name that is given its value after a mere blank, as in `ENV TOKEN …`.
 _SETS = re.compile(
     r"(?:\b(?:set|setx|setenv|config|ENV|define|SET|login[ ]\S+)(?:[ ]-[\w-]+)*[ ]\S*|\n[ +-]?)\Z"
 )
@@ -90,8 +103,9 @@ _LONGEST_NAME = 64
 def strength(name: str) -> Strength:
     """How surely a variable, key or flag of this name holds a secret."""
     words = _words(name)
-    for index in reversed(range(len(words))):
-        word, before = words[index], words[index - 1] if index else ""
+    for index in reversed(range(len(words))):  # the last telling word decides
+        word = words[index]
+        before = words[index - 1] if index else ""
         if word in _ABOUT:
             return "none"
         if word.endswith(_STRONG_ENDINGS):
@@ -110,9 +124,11 @@ def strength(name: str) -> Strength:
 
 
 def find(reading: Reading) -> Iterator[Span]:
-    text, position = reading.text, 0
+    text = reading.text
+    position = 0
     while named := _NAMED.search(reading.folded, position):
-        sign, position = named.lastgroup or "", named.end()
+        sign = named.lastgroup or ""
+        position = named.end()
         # The pattern begins at the secret word, which may be the end of a longer name.
         before = text[max(named.start() - _LONGEST_NAME, 0) : named.start(sign)].rstrip("\\\"'[])")
         lead = before.rstrip(_NAME_LETTERS)
@@ -120,40 +136,47 @@ def find(reading: Reading) -> Iterator[Span]:
         if strength(name) == "none" or not (written := _VALUE.match(text, position)):
             continue
         form = written.lastgroup or ""
+        quote = QUOTES[form]
         start, end = written.span(form)
         if form == "bare" and not text.startswith(MASK, start):
             end = start + len(written[form].rstrip(",}]"))
         if len(lead) + len(name) >= named.start(sign) - 2:
-            lead = "\n" + lead  # the text's start is a line's
-        if _is_secret(lead, name, sign, text[start:end], QUOTES[form], text[end : end + 20]):
-            yield from reading.hide(start, end, QUOTES[form], name.lstrip("-"))
+            lead = "\n" + lead  # the start of the text counts as the start of a line
+        value = text[start:end]
+        after = text[end : end + 20]
+        if _is_secret(value, lead=lead, name=name, sign=sign, quote=quote, after=after):
+            yield from reading.maskable(start, end, quote=quote, name=name.lstrip("-"))
             if form != "bare" and PIECE.fullmatch(text, start, end):
                 position = end  # or the end of `'topsecret' WHERE` would be read as a name
-        # A quoted value may hold further names, and so may a short one, as in `--key=token=X`.
+        # The search goes on inside the value, which may hold further names, as in
+        # `--key=token=X`. Of a long bare value only the end is searched, to keep the time linear.
         if form == "bare" and end - start > _LONGEST_NAME:
             position = end - _LONGEST_NAME
 
 
-def _is_secret(lead: str, name: str, sign: str, value: str, quote: str, after: str) -> bool:
+def _is_secret(value: str, *, lead: str, name: str, sign: str, quote: str, after: str) -> bool:
+    """The text reads: lead, name, sign (a group of `_NAMED`), the value in its quotes, after."""
     if len(value) < 3 or value.startswith(MASK) or value.lower() in _NOT_VALUES:
         return False
     is_variable = value.startswith("$") and quote != "'" and not is_random(value)
     is_expression = not quote and (after.startswith("(") or value.startswith("{"))
     if is_variable or is_expression or _PLACEHOLDER.match(value):
         return False
-    is_flag = name.startswith("--" if lead.endswith("\n") else "-")  # or else a diff's sign
+    # At the start of a line, a single dash is a diff's sign.
+    is_flag = name.startswith("--" if lead.endswith("\n") else "-")
     in_query = lead.endswith(("?", "&")) and sign == "tight"
-    if not in_query and not _is_sure(lead, name, sign, quote, is_flag=is_flag):
+    if not in_query and not _is_sure(name, lead=lead, sign=sign, quote=quote, is_flag=is_flag):
+        # The name leaves doubt, so the value itself must look like a secret.
         is_code = not quote and "." in value and _IDENTIFIER.fullmatch(value)
         return len(value) >= 8 and " " not in value and not is_code and is_random(value)
     if quote:
-        return value.lower() != name.lower()
+        return value.lower() != name.lower()  # PASSWORD = "password" is a constant
     if is_flag or in_query or sign in ("blank", "element", "pair"):
         return True
-    return not _is_source_code(lead, name, sign, value, after)
+    return not _is_source_code(value, lead=lead, name=name, sign=sign, after=after)
 
 
-def _is_sure(lead: str, name: str, sign: str, quote: str, *, is_flag: bool) -> bool:
+def _is_sure(name: str, *, lead: str, sign: str, quote: str, is_flag: bool) -> bool:
     """Whether a strong name is given its value here, and is not just followed by something."""
     if strength(name) != "strong" or sign == "compared":
         return False
@@ -169,10 +192,11 @@ def _is_sure(lead: str, name: str, sign: str, quote: str, *, is_flag: bool) -> b
     return True
 
 
-def _is_source_code(lead: str, name: str, sign: str, value: str, after: str) -> bool:
+def _is_source_code(value: str, *, lead: str, name: str, sign: str, after: str) -> bool:
     """For a value without quotes: whether it is rather a variable, a type or an expression."""
-    if sign == "tight" and name.isupper() and not after.startswith((",", ")")):
-        return False
+    is_argument = after.startswith((",", ")"))
+    if sign == "tight" and name.isupper() and not is_argument:
+        return False  # an environment variable
     if is_random(value):
         return False
     if value[0] in "[-" or (sign == "spaced" and _NUMBER.fullmatch(value)):
@@ -184,7 +208,7 @@ def _is_source_code(lead: str, name: str, sign: str, value: str, after: str) -> 
     if any(map(str.isdigit, value)):
         return False
     if sign == "tight":
-        return after.startswith((",", ")"))
+        return is_argument
     if sign == "spaced" and not lead.endswith(("\n", "\n+", "\n ")):
         return True  # the keys of an INI file are not indented
     return not _END_OF_ENTRY.match(after)

@@ -39,9 +39,12 @@ _ARGUMENTS = {
 }
 _LEADS = {program: lead for programs, lead in _ARGUMENTS.items() for program in programs.split()}
 _PROGRAM = re.compile(any_word(" ".join(_LEADS)) + "(?= )")
+# The rest of a command, up to a separator that is not quoted.
 _COMMAND = re.compile(r"""(?:[^\n;|&'"\\]++|'[^'\n]*+'|"[^"\n]*+"|\\[\s\S]|['"])*+""")
 _UP_TO_QUOTE = re.compile(r"""[^\s'"]{0,100}+(['"])""")
 
+# A command that takes a secret on standard input, and the ways to feed it one: `echo … |`, a
+# here-string or here-document, and `cat <<EOF |`. What is piped into a shell is code, and is shown.
 _READS_A_SECRET = r"""(?:-(?:(?:(?<=password-)|(?<=token-)|(?<=secret-)|(?<=key-))stdin|
         with-(?:api-key|token)|passphrase-fd)|sudo[ ](?:-\w[ ])?-k?S
     |passwd\b|kinit\b|cryptsetup\b
@@ -57,8 +60,11 @@ _IN_HEADER = r"""\\?["']?\]?[ ]?(?:[:=]|,(?<=["'],))[ ]?\\?["']?"""
 
 # Each pattern ends where the secret begins. It is tried only on a text that holds its cue.
 _BEFORE_VALUE = (
-    ("authorization", rf"(?i)authorization{_IN_HEADER}(?:basic|bearer|token|bot|api-?key|key|ssws)"
-        rf"[ ]++(?={PLAIN}{{6}})(?!\{{)"),
+    (
+        "authorization",
+        rf"(?i)authorization{_IN_HEADER}(?:basic|bearer|token|bot|api-?key|key|ssws)"
+        rf"[ ]++(?={PLAIN}{{6}})(?!\{{)",
+    ),
     ("authorization", rf"(?i)authorization{_IN_HEADER}(?=[\w+/=-]{{12,200}}+(?![\w.(\[ ,)]))"),
     ("bearer ", rf"[Bb]earer[ ]++(?={PLAIN}{{12}})(?!\{{|authentic|authoriz)"),
     ("identified ", r"""(?i)identified[ ](?:with[ ]\w++[ ])?by[ ](?=\\?["']|\w{1,99}+;)"""),
@@ -71,7 +77,7 @@ _BEFORE_VALUE = (
     ("|", _PIPED),
     ("<<", _FED),
     ("<<", _FED_THROUGH_CAT),
-)  # fmt: skip
+)
 # The group that matched is the secret.
 _IN_URL = re.compile(
     r"""://(?:[^\s:/@'"]{0,200}+:(?!\d*+/)([^\s/'"]{1,200}|[^\s@'"]{1,100}+)@|([\w-]{16,}+)@
@@ -79,8 +85,10 @@ _IN_URL = re.compile(
     re.VERBOSE,
 )
 _IN_GO_DSN = re.compile(r""":([^\s:@'"]{1,100}+)@(?:tcp|unix)\(""")
+# The columns of an INSERT; and one of its values, with what leads to the next value or row.
 _INSERT = re.compile(r"insert into \S{1,100}? ?\(([^()]{1,500}+)\)\s{0,40}+values\s{0,40}+\(")
 _CELL = re.compile(r"""\s*+(?:'([^'\n]{0,500}+)'|[^,()']{0,100}+(?:\(\))?)\s*+(,|\)\s*+,\s*+\()?""")
+# What leads up to a list of cookies; and one cookie's name, value and separator.
 _COOKIES = re.compile(
     rf"""(?:cookies?(?:{_IN_HEADER}|[ ]["']?)|-b(?<=[ ]-b)[ ]["']?)(?=[\w.-]{{1,100}}+=)"""
 )
@@ -92,7 +100,7 @@ def find(reading: Reading) -> Iterator[Span]:
     yield from _in_arguments(reading)
     for cue, lead in _BEFORE_VALUE:
         if cue in reading.folded:
-            yield from _after(reading, _with_value(lead, re.VERBOSE), 0, len(reading.text))
+            yield from _values_after(reading, _with_value(lead, re.VERBOSE), 0, len(reading.text))
     if "://" in reading.text:
         yield from _in_urls(reading, _IN_URL)
     if "@tcp(" in reading.text or "@unix(" in reading.text:
@@ -108,7 +116,10 @@ def _with_value(lead: str, flags: int = 0) -> re.Pattern[str]:
     return re.compile(f"{lead}(?x:{VALUE})", flags)
 
 
-def _after(reading: Reading, pattern: re.Pattern[str], start: int, end: int) -> Iterator[Span]:
+def _values_after(
+    reading: Reading, pattern: re.Pattern[str], start: int, end: int
+) -> Iterator[Span]:
+    """The values that follow a pattern, which `_with_value` has made."""
     for found in pattern.finditer(reading.text, start, end):
         form = found.lastgroup or ""
         first, last = found.span(form)
@@ -119,13 +130,15 @@ def _after(reading: Reading, pattern: re.Pattern[str], start: int, end: int) -> 
             # In `-u 'kim:a;b'` the quote opens before the user's name.
             rest = _UP_TO_QUOTE.match(reading.text, last)
             if rest and found[0].count(rest[1]) == 1:
-                last, quote = rest.start(1), rest[1]
+                last = rest.start(1)
+                quote = rest[1]
         elif quote == '"' and found[form].startswith("$"):
             continue
-        yield from reading.hide(first, last, quote)
+        yield from reading.maskable(first, last, quote=quote)
 
 
 def _in_arguments(reading: Reading) -> Iterator[Span]:
+    """Each command is searched once for each pattern, however often it names the program."""
     text = reading.text
     command_end = 0
     searched: set[str] = set()
@@ -133,18 +146,19 @@ def _in_arguments(reading: Reading) -> Iterator[Span]:
         if program.start() >= command_end:
             command = _COMMAND.match(text, program.end())
             assert command
-            command_end, searched = command.end(), set()
+            command_end = command.end()
+            searched = set()
         lead = _LEADS[program[0]]
         if lead not in searched:
             searched.add(lead)
-            yield from _after(reading, _with_value(lead), program.end(), command_end)
+            yield from _values_after(reading, _with_value(lead), program.end(), command_end)
 
 
 def _in_urls(reading: Reading, pattern: re.Pattern[str]) -> Iterator[Span]:
     for found in pattern.finditer(reading.text):
         part = found.lastindex or 0
         if not found[part].startswith(("$", "{", "<", "%s")) or is_random(found[part]):
-            yield from reading.hide(*found.span(part))
+            yield from reading.maskable(*found.span(part))
 
 
 def _in_inserted_rows(reading: Reading) -> Iterator[Span]:
@@ -153,12 +167,14 @@ def _in_inserted_rows(reading: Reading) -> Iterator[Span]:
     while insert := _INSERT.search(reading.folded, position):
         position = insert.end()
         secret = [strength(name.strip(' \n\\"`')) == "strong" for name in insert[1].split(",")]
-        for is_secret in itertools.cycle(secret) if any(secret) else ():
+        if not any(secret):
+            continue
+        for is_secret in itertools.cycle(secret):  # row after row
             cell = _CELL.match(reading.text, position)
             assert cell
             position = cell.end()
             if is_secret and cell[1]:
-                yield from reading.hide(*cell.span(1), "'")
+                yield from reading.maskable(*cell.span(1), quote="'")
             if not cell[2]:
                 break
 
@@ -170,6 +186,6 @@ def _in_cookies(reading: Reading) -> Iterator[Span]:
         while cookie := _COOKIE.match(reading.text, position):
             position = cookie.end()
             if len(cookie[2]) > 3 and cookie[1].lower() not in _COOKIE_ATTRIBUTES:
-                yield from reading.hide(*cookie.span(2), name=cookie[1])
+                yield from reading.maskable(*cookie.span(2), name=cookie[1])
             if not cookie[3]:
                 break

@@ -30,22 +30,28 @@ Kind = Literal["shell", "lines", "prose"]
 _SHELLS = "sh bash zsh dash ksh fish"
 _WRAPPERS = "sudo doas env exec eval source xargs time timeout nice nohup command watch"
 
-# Few texts need these, and every command would pay for compiling them as it starts.
+# The patterns below are compiled when first used: few texts need them, and compiling them on
+# import would slow down the start of every command.
+
 _QUOTING = r"""(?sx) '[^']*+' | "(?:[^"\\]++|\\.)*+" | \\.
     | \#(?:(?<![^\n].)|(?<=\n[ ].))(?<!\\\n.)[^\n]*+   # a line that is a comment
     | \$' | ' | "   # a quote whose end is not known
 """
 _QUOTING_IN_LINE = r"""'[^'\n]*+'|"(?:[^"\\\n]++|\\.)*+"|\\.|\$?'.*|".*"""
+# From a word that may hand a string to a shell, to the end of its line.
 _EVALUATES = (
     any_word(f"{_SHELLS} eval ssh su watch trap alias tmux xargs parallel system( exec( popen(")
     + r"(?:(?<=\()|(?![\w.-])).*"
 )
+# A command that destroys what it is given, with its arguments.
 _DESTROYS = (
     any_word("rm rmdir mv shred unlink chmod chown kill pkill killall dropdb truncate delete")
     + r" (?:[^\n;|&\\]++|\\[\s\S])*+"
 )
+# A wrapper with options, up to the first letter of what it may run.
 _WRAPS = any_word(_WRAPPERS) + r"(?: ++-[^\s;|&]*+)++(?: ++\w++:)? ++[^\s;|&]"
 _AS_COMMAND = r"""[ \t]{0,40}+["']?\$\{?(\w++)(?! *+[=,.]|->)"""
+# Each captures the name of a variable that is run: as a command, by a wrapper, or from code.
 _RUNS_VARIABLE = (
     r"[\n;|&(`{]" + _AS_COMMAND,
     any_word(f"{_SHELLS} {_WRAPPERS} then do else -c") + " " + _AS_COMMAND,
@@ -55,6 +61,7 @@ _RUNS_VARIABLE = (
 _VARIABLE = r"\$\{?(\w+)"
 _COPIED_VARIABLE = r"""\b(\w++)=["']?\$\{?(\w+)"""
 _RUNS_THE_NEXT_WORD = "|".join(f"{_SHELLS} {_WRAPPERS} python3? node if then do else !".split())
+# Where a command starts, then its assignments and wrappers, and then the captured program.
 _PROGRAM = rf"""(?x)
     (?:\n(?<!\\\n)[+-]?|;|\||&|`|\{{[ ]|\((?<!\w\()|-c[ ]|"command":[ ]|system\()[ \t]*+
     (?: \w++=(?:[^\s;|&(`'"]++|'[^'\n]*+'|"[^"\n]*+")*+[ ]++
@@ -62,6 +69,7 @@ _PROGRAM = rf"""(?x)
       | ssh[ ]++[\w@.-]++[ ]++
     ){{0,8}}+
     ["']?([\w./~-]++)"""
+# A tool whose next words say what it does, with up to two of those words.
 _SUBCOMMANDS = (
     any_word(
         "git make just npm npx pnpm yarn bun cargo go php rake rails manage.py docker kubectl helm "
@@ -69,7 +77,7 @@ _SUBCOMMANDS = (
     )
     + r"(?: ++-[\w-]++){0,8}+(?: ++\w[\w.:-]*+){1,2}"
 )
-_LONGEST_NESTING = 2000
+_LONGEST_NESTING = 2000  # how far into a string inner quotes are still counted
 
 
 class _Stretches:
@@ -85,19 +93,25 @@ class _Stretches:
 
 
 class Reading:
+    """One text that is being masked, and how a shell would read it.
+
+    The finders propose a value's place, and `maskable` says which parts of it may be covered.
+    """
+
     def __init__(self, text: str, kind: Kind, *, on_card: bool = False) -> None:
         self.text = text
         self.kind = kind
-        self.on_card = on_card
-        self._firsts: dict[str, int] = {}
+        self.on_card = on_card  # a person decides on a call by reading it
+        self._first_positions: dict[str, int] = {}
         # In lower case, with every position where it was: `str.lower` can change a text's length.
         self.folded = text.encode("ascii", "replace").lower().decode()
 
-    def hide(self, start: int, end: int, quote: str = "", name: str = "") -> list[Span]:
+    def maskable(self, start: int, end: int, *, quote: str = "", name: str = "") -> list[Span]:
         """What to mask of a value. `quote` stands before it, and `name` is its variable's."""
         value = self.text[start:end]
         if not value or is_path(value):
             return []
+        # One plain word cannot hold a command, but it may itself be what is run or deleted.
         if PIECE.fullmatch(value) and "{" not in value:  # braces may expand to several words
             shown = not is_random(value) and (
                 value in PROGRAMS or self._is_run(name) or self._is_target(start - len(quote))
@@ -107,7 +121,7 @@ class Reading:
         if reads_as_command(value) or self._is_run(name) or self._is_target(start - len(quote)):
             return [span for span in pieces if self._is_noise(*span)]
         # Within backticks, the next one ends the command whatever quotes are open.
-        if "`" in value and self._first("`") < start:
+        if "`" in value and self._first_position("`") < start:
             return [span for span in pieces if self._is_noise(*span)]
         if self._is_data(start, end, quote):
             return [span for span in pieces if quote == "'" or not self._is_variable(*span)]
@@ -124,20 +138,21 @@ class Reading:
             # Quotes within quotes: the inner one must open a string of the inner language.
             near = start - string[0] < _LONGEST_NESTING
             return near and self.text.count(quote, string[0], start) % 2 == 1
-        return not self._evaluated.around(start)
+        return not self._evaluated_lines.around(start)
 
     def says_what_runs(self, start: int, end: int) -> bool:
         """Whether this stretch names the program, or else, as a word, what a program is to do."""
         program = self._programs.around(start)
-        if not is_random(self.text[start:end]):
+        if not is_random(self.text[start:end]):  # a word may be a program, a verb or a target
             if self.text[start - 1 : start] in ("'", '"'):
                 return bool(program and self.kind == "shell") or self._is_target(start - 1)
             return bool(program or self._subcommands.around(start)) or self._is_target(start)
+        # A random value stays in sight only as the name of a program.
         if program is None or self.text.startswith(("./", "../", "~/"), program[0]):
             return program is not None
         # A line of a file or of a here-document often begins with data, and so does `s|a|b|`.
-        is_data = self._strings.around(start) and not self._evaluated.around(start)
-        return self.kind == "shell" and not is_data and start < self._first("<<")
+        is_data = self._strings.around(start) and not self._evaluated_lines.around(start)
+        return self.kind == "shell" and not is_data and start < self._first_position("<<")
 
     def _is_noise(self, start: int, end: int) -> bool:
         """A piece that tells a reader nothing, even if it is part of a command."""
@@ -146,6 +161,7 @@ class Reading:
         return not is_name and not piece.startswith("-") and is_random(piece)
 
     def _is_variable(self, start: int, end: int) -> bool:
+        """Whether the piece is the name in `$NAME` or `${name}`."""
         piece = self.text[start:end]
         named = piece.startswith("{") or (piece.isupper() and not is_random(piece))
         return named and self.text[start - 1] == "$"
@@ -154,7 +170,9 @@ class Reading:
         """For a piece of a value whose quotes may not hold."""
         if first:
             return not self.text.startswith("(", end)
-        piece, before = self.text[start:end], self.text[start - 1]
+        piece = self.text[start:end]
+        before = self.text[start - 1]
+        # After a `$` or an escaped sign, the same word goes on, and no command begins.
         if before == "$" or self.text[start - 2] == "\\":
             return not before.isspace() and not self._is_variable(start, end)
         if before == "&" and piece.isalnum() and not piece.islower():
@@ -165,12 +183,13 @@ class Reading:
         """Whether a word begins here that is deleted or run, as in `rm -- --token data`."""
         if self.text[start - 1 : start] != " ":
             return False
-        return bool(self._destroyed.around(start) or self._wrapped.around(start))
+        return bool(self._destroying_commands.around(start) or self._wrapper_options.around(start))
 
-    def _first(self, sign: str) -> int:
-        if sign not in self._firsts:
-            self._firsts[sign] = len(self.text.partition(sign)[0])
-        return self._firsts[sign]
+    def _first_position(self, sign: str) -> int:
+        """Where the sign first stands; the text's length if it does not."""
+        if sign not in self._first_positions:
+            self._first_positions[sign] = len(self.text.partition(sign)[0])
+        return self._first_positions[sign]
 
     def _is_run(self, name: str) -> bool:
         return bool(name) and name in self._run_variables
@@ -197,7 +216,7 @@ class Reading:
         return _Stretches(spans)
 
     @cached_property
-    def _evaluated(self) -> _Stretches:
+    def _evaluated_lines(self) -> _Stretches:
         """The lines that may hand a string to a shell, which then reads it without its quotes."""
         return _Stretches(
             (self.text.rfind("\n", 0, found.start()) + 1, found.end())
@@ -205,11 +224,11 @@ class Reading:
         )
 
     @cached_property
-    def _destroyed(self) -> _Stretches:
+    def _destroying_commands(self) -> _Stretches:
         return _Stretches(found.span() for found in re.finditer(_DESTROYS, self.text))
 
     @cached_property
-    def _wrapped(self) -> _Stretches:
+    def _wrapper_options(self) -> _Stretches:
         return _Stretches(found.span() for found in re.finditer(_WRAPS, self.text))
 
     @cached_property
@@ -230,6 +249,7 @@ class Reading:
         run = {name for pattern in _RUNS_VARIABLE for name in re.findall(pattern, "\n" + text)}
         if "$" in text:
             run.update(re.findall(_VARIABLE, " ".join(re.findall(_DESTROYS, text))))
+        # After `B=$A`, running $B runs $A. Going backwards follows a whole chain of copies.
         for copy, source in reversed(re.findall(_COPIED_VARIABLE, text) if run else []):
             if copy in run:
                 run.add(source)

@@ -11,6 +11,7 @@ _PREFIXES = """
     glpat- glrt- xoxa- xoxb- xoxc- xoxe- xoxp- xoxr- xoxs- xapp- ndk_ npm_ pypi- hf_ AIza GOCSPX-
     dop_v1_ shpat_ tskey- AGE-SECRET-KEY- gsk_ xai- sbp_ dckr_pat_ lin_api_ sntrys_ ATATT hvs.
 """
+_SHORTEST = 19  # the shortest prefix, and sixteen characters
 _ALNUM = "A-Za-z0-9"
 _TOKENS = [
     re.compile(pattern, re.ASCII)
@@ -18,11 +19,12 @@ _TOKENS = [
         rf"{any_word(_PREFIXES, not_after=_ALNUM)}([\w-]{{16,}})",
         rf"{any_word('SG. ya29.', not_after=_ALNUM)}([\w.-]{{20,}})",
         rf"({any_word('AKIA ASIA', not_after=_ALNUM)}[A-Z0-9]{{16}})",
-        r"(eyJ(?<![\w-]eyJ)[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*)",
+        r"(eyJ(?<![\w-]eyJ)[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*)",  # a JSON web token
         r"[:%](?<=\d{5}.)(?:(?<=:)|3A)([\w-]{30,})",  # a Telegram bot's
     )
 ]
 _KEY_BLOCK = re.compile(r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----(?:[^-]++|-(?!--))*+")
+# A full line of base64, or the short and padded last one.
 _KEY_LINE = re.compile(
     r"(?:^\+|\\[nr])?+([A-Za-z0-9+/]{40,}+={0,2}|(?<![A-Za-mo-z0-9/])[A-Za-z0-9+/]{4,39}+={1,2})",
     re.MULTILINE,
@@ -30,7 +32,7 @@ _KEY_LINE = re.compile(
 
 
 def find(text: str) -> Iterator[Span]:
-    if len(text) < 19:
+    if len(text) < _SHORTEST:
         return
     for pattern in _TOKENS:
         for found in pattern.finditer(text):

@@ -19,21 +19,32 @@ VALUE = rf"""(?:
         {PLAIN}++(?:(?:\\[$&;|<>()!\#]|\$++|&(?![\w.\[\]-]{{1,40}}=)){PLAIN}++)*+
       )
 )"""
+# By the group of VALUE that matched, the quote around the value.
 QUOTES = {"single": "'", "double": '"', "escaped": '"', "bare": ""}
 
-PROGRAMS = frozenset("""
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# A value that is one of these is never masked, since it may be what a command runs.
+PROGRAMS = word_set("""
     rm rmdir mv cp dd ln shred unlink truncate mkfs chmod chown kill killall pkill reboot shutdown
     halt poweroff systemctl crontab sudo su doas eval exec source sh bash zsh dash fish python
     python3 node perl ruby php curl wget nc ssh scp rsync git make npm npx yarn pnpm pip cargo
     docker kubectl helm terraform aws gcloud dropdb psql cat echo touch tee sed xargs
-""".split())  # fmt: skip  # noqa: SIM905
+""")
 
+# Digits and letters in turn; or the case changing faster than in camelCase; or a sign such as `!`
+# right after a letter or digit.
 _RANDOM = re.compile(
     r"""[0-9](?:[A-Za-z]++[0-9]++[A-Za-z]|(?<=[A-Za-z].)[A-Za-z]++[0-9]|[a-z]{1,2}[A-Z])
       | [A-Z](?<=[a-z].)[A-Z]*+[a-z]{1,2}[A-Z]++[a-z]{0,2}[A-Z0-9]
       | [!\#%^](?<=[A-Za-z0-9].)""",
     re.VERBOSE,
 )
+# A substitution or expansion, an option or a path after a blank, a separator, a call that runs
+# code, or SQL that destroys.
 _COMMAND = re.compile(
     r"""\$\( | `[^`]*+` | [<>]\( | \{[\w.]++\( | \#\{ | \{[^{},]*+,[^{}]*+\}
       | \s(?:--?[A-Za-z]|[.~]{0,2}/|[;|&<>]) | [;|&]\s | [;|&][.~]{0,2}/ | \$\{?IFS
@@ -50,6 +61,7 @@ def is_random(value: str) -> bool:
 
 
 def is_path(value: str) -> bool:
+    """A key in base64 may begin with a slash too, but it looks random."""
     return value.startswith(("./", "../", "~/")) or (
         value.startswith("/") and (value.islower() or not is_random(value))
     )

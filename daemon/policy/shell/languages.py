@@ -3,43 +3,48 @@
 import re
 from collections.abc import Callable
 
-from daemon.policy.findings import Level
+from daemon.policy.concerns import Level
+from daemon.policy.known import word_set
 
-# Inside brackets a delimiter or backslash is read differently by different seds.
+# A regular expression of sed's, up to the delimiter {0}. It accepts no delimiter between brackets,
+# since different seds read that differently.
 _BODY = r"(?:[^{0}\\\[\n]|\\.|\[\^?(?:\[:\w+:\]|[^\]\[{0}\n])+\])*+"
 _ADDRESS = rf"(?:\d+(?:~\d+)?|\$|[+~]\d+|/{_BODY.format('/')}/I?)"
 _SUBSTITUTE = "|".join(
     rf"s{mark}{_BODY.format(mark)}{mark}(?:[^{mark}\\\n]|\\.)*+{mark}[gpiImM\d]*"
     for mark in map(re.escape, "/|#,:@!_")
 )
+# Commands that only print or edit the text. Those that read, write or run (r, w, e) are missing.
 _SED = re.compile(
     rf"(?:[\s;}}]*+(?:{_ADDRESS}(?:\s*,\s*{_ADDRESS})?)?\s*!?\s*"
     rf"(?:\{{|(?:{_SUBSTITUTE}|y/[^/\\]*/[^/\\]*/|[pPdDnNgGhHxl=]|[qQ]\d*)(?=\s*(?:[;}}\n]|$))))*+[\s;}}]*"
 )
+# A string, or a regular expression in a place where its slash cannot be a division.
 _AWK_LITERAL = re.compile(
     r'"(?:[^"\\\n]|\\.)*"'
     r'|(?:^|(?<=[~(,{};!&|\n]))\s*/(?:[^/\\"\[\n]|\\.|\[[^\]/"]+\])+/'
 )
-_AWK_REACH = re.compile(r"system|getline|ENVIRON|ARGV|ARGC|SYMTAB|PROCINFO|@|\\\n")
-_JQ_REACH = re.compile(
+_AWK_UNSAFE = re.compile(r"system|getline|ENVIRON|ARGV|ARGC|SYMTAB|PROCINFO|@|\\\n")
+_JQ_UNSAFE = re.compile(
     r"(?<![.\w])(?:env|strenv|envsubst|import|include|load\w*|eval|system)\b|(?<![.\w\"])ENV\b"
 )
 _SQL_CALL = re.compile(r"([\w\"'\]]+)\s*\(")
-_SQL_FUNCTIONS = {
-    "count", "sum", "avg", "min", "max", "lower", "upper", "length", "coalesce", "round", "now",
-    "version", "date", "cast", "in", "and", "or", "not", "where", "from", "join", "on", "as",
-    "over", "exists", "select", "table_info", "date_trunc", "extract", "abs", "nullif", "ifnull",
-    "substr", "substring", "trim", "concat", "strftime", "datetime", "to_char", "string_agg",
-    "array_agg", "group_concat", "json_extract", "row_number", "distinct", "filter", "using",
-    "pg_size_pretty", "pg_database_size", "pg_total_relation_size", "current_database",
-}  # fmt: skip
+# The words that may stand before a bracket: harmless functions, and keywords.
+_SQL_FUNCTIONS = word_set("""
+    count sum avg min max lower upper length coalesce round now version date cast in and or not
+    where from join on as over exists select table_info date_trunc extract abs nullif ifnull substr
+    substring trim concat strftime datetime to_char string_agg array_agg group_concat json_extract
+    row_number distinct filter using pg_size_pretty pg_database_size pg_total_relation_size
+    current_database
+""")
 _SQL_READ = re.compile(
     r"\s*(?:select|show|describe|pragma\s+(?:table_info|integrity_check|quick_check)"
     r"|explain\s+(?:query\s+plan\s+)?select)\b[^;\\`]*;?\s*",
     re.I,
 )
 _SQL_LISTING = re.compile(r"(?:\.(?:tables|schema|indexes)|\\(?:l|d[tinvf]?\+?))(?: [\w.]+)?")
-_SQL_REACH = re.compile(
+# What writes or locks, names a secret, opens a comment, or calls a function without brackets.
+_SQL_UNSAFE = re.compile(
     r"\b(?:into|update|share)\b|passw|secret|token|shadow|authid|_key\b|apikey|\bmysql\s*\.|/\*|--"
     r"|credential|authentication|user_mapping|pg_subscription|global_priv"
     r"|#|create\s+user|conninfo|pg_hba"
@@ -61,21 +66,25 @@ _BEYOND_TESTING = re.compile(
 )
 
 
-def _awk(text: str) -> bool:
-    if _AWK_REACH.search(text):
+def _is_harmless_awk(text: str) -> bool:
+    if _AWK_UNSAFE.search(text):
         return False
-    # A comment or a slash that is no division could hide a quote, and with it code.
     code = _AWK_LITERAL.sub(" 0 ", text)
-    if re.search(r'["#\\]', code) or (
-        '"' in text and code.count("/") > 1 and re.search("[>|]", text)
-    ):
+    # A comment, or a quote that is left over, means that the literals were not read as awk would.
+    if re.search(r'["#\\]', code):
         return False
-    if code.count("/") > 1 and re.search(r"\bprintf?\b.*>", code, re.DOTALL):
-        return False
-    return "|" not in code.replace("||", "") and not re.search(r"\bprintf?\b[^;{}]*>", code)
+    # Two slashes may be a regular expression that was missed. It could hide a quote, and with it
+    # a pipe or a redirect.
+    if code.count("/") > 1:
+        if '"' in text and re.search("[>|]", text):
+            return False
+        if re.search(r"\bprintf?\b.*>", code, re.DOTALL):
+            return False
+    pipes = "|" in code.replace("||", "")
+    return not pipes and not re.search(r"\bprintf?\b[^;{}]*>", code)
 
 
-def _sql(text: str) -> bool:
+def _is_harmless_sql(text: str) -> bool:
     if _SQL_LISTING.fullmatch(text):
         return True
     statements = text.strip().removesuffix(";").split(";")
@@ -83,7 +92,7 @@ def _sql(text: str) -> bool:
     return (
         all(map(_SQL_READ.fullmatch, statements))
         and calls <= _SQL_FUNCTIONS
-        and not _SQL_REACH.search(text)
+        and not _SQL_UNSAFE.search(text)
     )
 
 
@@ -91,11 +100,12 @@ def _like(pattern: str) -> Callable[[str], bool]:
     return lambda text: re.fullmatch(pattern, text, re.DOTALL) is not None
 
 
+# By the role that the catalogue gives an argument, the test of its text.
 HARMLESS: dict[str, Callable[[str], bool]] = {
     "sed": lambda text: len(text) < 2000 and _SED.fullmatch(text) is not None,
-    "awk": lambda text: len(text) < 4000 and _awk(text),
-    "jq": lambda text: not _JQ_REACH.search(text),
-    "sql": lambda text: len(text) < 4000 and _sql(text),
+    "awk": lambda text: len(text) < 4000 and _is_harmless_awk(text),
+    "jq": lambda text: not _JQ_UNSAFE.search(text),
+    "sql": lambda text: len(text) < 4000 and _is_harmless_sql(text),
     "get": _like("GET|HEAD|get"),
     "mode": _like(r"[ugoa]*[-+]x|u\+[rwx]+|0?[67][045][045]"),
     "plugin": _like(r"\w[\w,-]*"),

@@ -10,10 +10,12 @@ from collections.abc import Iterator
 
 import tree_sitter
 import tree_sitter_bash
-from tree_sitter import Node as Twig
+from tree_sitter import Node as TreeNode
 
+from daemon.policy.known import word_set
 from daemon.policy.shell.syntax import (
     Block,
+    BlockKind,
     Chain,
     Node,
     NotUnderstood,
@@ -35,7 +37,10 @@ _PARSER = tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
 _ASCII = bytes(range(128)) + b"%" * 128
 # It also loses the lone dash in `python - <<EOF`, and gets another word in its place.
 _LOST_DASH = re.compile(rb"(?<= )-(?= +(?:<<|\d+>))")
-_OVERLONG = re.compile(rb"""(?<!<)<<(?!<)-?\s*(?:[^\s'"\\]{41}|['"](?![\w.-]{1,40}['"]\s)|\S+\\)""")
+# A here-document's delimiter that is long, or quoted in an unusual way.
+_UNSAFE_DELIMITER = re.compile(
+    rb"""(?<!<)<<(?!<)-?\s*(?:[^\s'"\\]{41}|['"](?![\w.-]{1,40}['"]\s)|\S+\\)"""
+)
 _BLANK = re.compile(rb"(?:[ \t]|\\\n)*")
 _BLANK_LINES = re.compile(rb"(?:[ \t\n]|\\\n)*")
 _DELIMITER = re.compile(rb"""(['"]?)([\w.-]+)\1""")
@@ -45,20 +50,24 @@ _PLAIN_TEST = {"==", "=", "!=", "!", "&&", "||", "<", ">", "(", ")", "[[", "]]"}
 _FILE_TEST = re.compile(rb"-(?:[bcdefghkLnprsSuwxz]|nt|ot|ef)")
 _COMPARISON = re.compile(rb"-(?:eq|ne|lt|le|gt|ge)")
 _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
-_KEYWORDS = {
-    "if", "then", "elif", "else", "fi", "while", "until", "do", "done", "(", ")", "{", "}", ";",
-    "$(", "<(", ">(", ";;",
-}  # fmt: skip
-_BLOCKS = {
-    "program": "group", "compound_statement": "group", "do_group": "group", "subshell": "subshell",
-    "command_substitution": "subshell", "process_substitution": "subshell",
-    "if_statement": "maybe", "elif_clause": "maybe", "else_clause": "maybe",
+# The tokens that only give a block its shape.
+_KEYWORDS = word_set("if then elif else fi while until do done ( ) { } ; $( <( >( ;;")
+_BLOCKS: dict[str, BlockKind] = {
+    "program": "group",
+    "compound_statement": "group",
+    "do_group": "group",
+    "subshell": "subshell",
+    "command_substitution": "subshell",
+    "process_substitution": "subshell",
+    "if_statement": "maybe",
+    "elif_clause": "maybe",
+    "else_clause": "maybe",
     "while_statement": "loop",
-}  # fmt: skip
-_RESERVED = {
-    "if", "then", "elif", "else", "fi", "while", "until", "do", "done", "for", "select", "case",
-    "esac", "in", "function", "coproc", "!", "{", "}", "[[", "]]",
-}  # fmt: skip
+}
+# Where the parser takes one of these for a program's name, bash does not.
+_RESERVED = word_set("""
+    if then elif else fi while until do done for select case esac in function coproc ! { } [[ ]]
+""")
 
 
 def read(source: bytes, work: Work, depth: int = 0) -> Node:
@@ -66,7 +75,7 @@ def read(source: bytes, work: Work, depth: int = 0) -> Node:
     if len(source) > MAX_BYTES:
         return Block("group", [], doubt=PastLimit(f"longer than {MAX_BYTES // 1024} KB"))
     work.spend(_parsing_cost(source))
-    if source.count(b"<<") > 16 or b"\0" in source or _OVERLONG.search(source):
+    if source.count(b"<<") > 16 or b"\0" in source or _UNSAFE_DELIMITER.search(source):
         return Block("group", [], doubt=PastLimit("unusual here-documents or bytes"))
     root = _PARSER.parse(_LOST_DASH.sub(b"_", source.translate(_ASCII))).root_node
     script = _Reader(source, root, work, depth).statement(root)
@@ -83,7 +92,13 @@ def _parsing_cost(source: bytes) -> int:
 
 
 class _Reader:
-    def __init__(self, source: bytes, root: Twig, work: Work, depth: int) -> None:
+    """Converts one parsed text. `TreeNode` is the parser's node, and `Node` is ours.
+
+    A method that meets what it cannot vouch for raises `NotUnderstood`. `statement` catches that,
+    so the doubt stays with the smallest statement around it.
+    """
+
+    def __init__(self, source: bytes, root: TreeNode, work: Work, depth: int) -> None:
         self._source = source
         self._root = root
         self._work = work
@@ -92,27 +107,29 @@ class _Reader:
             source, self._substitution, lambda text: read(text, work, self._depth + 1)
         )
 
-    def statement(self, twig: Twig) -> Node:
-        self._work.spend(15 + 6 * twig.child_count)
+    def statement(self, node: TreeNode) -> Node:
+        self._work.spend(15 + 6 * node.child_count)
         if self._depth >= MAX_DEPTH:
             return Block("group", [], doubt=PastLimit("nested too deeply"))
         self._depth += 1
         try:
-            if twig.type in ("list", "pipeline", "redirected_statement", "negated_command"):
-                return self._chain(twig)
-            return self._unit(twig)
+            if node.type in ("list", "pipeline", "redirected_statement", "negated_command"):
+                return self._chain(node)
+            return self._unit(node)
         except NotUnderstood as doubt:
-            return Block("maybe", self._salvage(twig), doubt=doubt)
+            return Block("maybe", self._salvage(node), doubt=doubt)
         finally:
             self._depth -= 1
 
-    def _salvage(self, twig: Twig) -> list[Node]:
+    def _salvage(self, node: TreeNode) -> list[Node]:
         """The commands that can be made out all the same, so that a deny rule still finds them."""
         found: list[Node] = []
-        if twig.type == "command":
-            plain = (Text(self._text(c).decode(errors="replace"), True) for c in twig.children)
+        if node.type == "command":
+            plain = (
+                Text(self._text(c).decode(errors="replace"), quoted=True) for c in node.children
+            )
             found.append(Simple(words=[(text,) for text in plain]))
-        pending = twig.children[::-1]
+        pending = node.children[::-1]
         while pending:
             self._work.spend(2)
             if (child := pending.pop()).type == "command":
@@ -121,30 +138,34 @@ class _Reader:
                 pending += child.children[::-1]
         return found
 
-    def _text(self, twig: Twig) -> bytes:
-        return self._source[twig.start_byte : twig.end_byte]
+    def _text(self, node: TreeNode) -> bytes:
+        return self._source[node.start_byte : node.end_byte]
 
-    def _word(self, twig: Twig) -> Word:
-        if self._source[twig.start_byte : twig.start_byte + 1] == b"#":
+    def _word(self, node: TreeNode) -> Word:
+        if self._source[node.start_byte : node.start_byte + 1] == b"#":
             raise NotUnderstood("a word that bash takes for a comment")
-        return self._words.word(twig.start_byte, twig.end_byte)
+        return self._words.word(node.start_byte, node.end_byte)
 
     def _substitution(self, at: int) -> tuple[Node, int]:
+        """The script of the `$(`, `<(` or `>(` at this position, and where it ends."""
         opening = self._root.descendant_for_byte_range(at, at + 2)
-        twig = opening and opening.parent
+        node = opening and opening.parent
         if not (
-            opening and twig and opening.type in ("$(", "<(", ">(") and opening.end_byte == at + 2
+            opening and node and opening.type in ("$(", "<(", ">(") and opening.end_byte == at + 2
         ):
             raise NotUnderstood("a substitution that the parser does not see")
-        return self.statement(twig), twig.end_byte
+        return self.statement(node), node.end_byte
 
-    def _children(self, twig: Twig, *, one_line: bool = False) -> list[Twig]:
+    def _children(self, node: TreeNode, *, one_line: bool = False) -> list[TreeNode]:
         """Without comments, and only if nothing but blanks lies between them."""
-        children, source = twig.children, self._source
+        children = node.children
+        source = self._source
         for left, right in itertools.pairwise(children):
             gap = source[left.end_byte : right.start_byte]
             if not (_BLANK if one_line else _BLANK_LINES).fullmatch(gap):
                 raise NotUnderstood("text that the parser skips")
+            # Bash removes a line continuation without leaving a blank, and takes a `#` that touches
+            # a word for a part of it.
             joined = not gap.replace(b"\\\n", b"")
             if joined and (gap or (right.type == "comment" and left.type != ";")):
                 raise NotUnderstood("words that bash joins")
@@ -152,44 +173,43 @@ class _Reader:
                 raise NotUnderstood("a comment inside a command")
         return [child for child in children if child.type != "comment"]
 
-    def _unit(self, twig: Twig) -> Node:
-        if twig.type in ("command", "declaration_command", "unset_command", "variable_assignments"):
-            return self._simple(self._children(twig, one_line=True))
-        if twig.type in ("variable_assignment", *_REDIRECTS):
-            return self._simple([twig])
-        if twig.type in _BLOCKS:
-            return Block(_BLOCKS[twig.type], self._statements(self._children(twig)))
-        if twig.type == "for_statement":
-            keyword, name, *listed, body = self._children(twig)
+    def _unit(self, node: TreeNode) -> Node:
+        if node.type in ("command", "declaration_command", "unset_command", "variable_assignments"):
+            return self._simple(self._children(node, one_line=True))
+        if node.type in ("variable_assignment", *_REDIRECTS):
+            return self._simple([node])
+        if node.type in _BLOCKS:
+            return Block(_BLOCKS[node.type], self._statements(self._children(node)))
+        if node.type == "for_statement":
+            keyword, name, *listed, body = self._children(node)
             if keyword.type != "for" or not listed or listed[0].type != "in":
                 raise NotUnderstood("a loop over arguments or a menu")
             words = [self._word(item) for item in listed[1:] if item.type != ";"]
-            return Block("loop", [self.statement(body)], self._text(name).decode(), words)
-        if twig.type == "case_statement":
-            return self._case(twig)
-        if twig.type == "test_command":
-            return self._test(twig)
-        raise NotUnderstood(f"a {twig.type.replace('_', ' ')}")
+            return Block(
+                "loop", [self.statement(body)], variable=self._text(name).decode(), words=words
+            )
+        if node.type == "case_statement":
+            return self._case(node)
+        if node.type == "test_command":
+            return self._test(node)
+        raise NotUnderstood(f"a {node.type.replace('_', ' ')}")
 
-    def _statements(self, twigs: list[Twig]) -> list[Node]:
+    def _statements(self, nodes: list[TreeNode]) -> list[Node]:
         parts: list[Node] = []
-        for left, twig in zip([None, *twigs], twigs, strict=False):
-            if twig.type == "&" and parts:
+        for left, node in zip([None, *nodes], nodes, strict=False):
+            if node.type == "&" and parts:  # what runs in the background changes no state here
                 parts[-1] = Block("subshell", [parts[-1]])
-            elif twig.type not in _KEYWORDS:
-                if (
-                    left
-                    and left.is_named
-                    and twig.type not in ("do_group", "elif_clause", "else_clause")
-                ):
-                    gap = self._source[left.end_byte : twig.start_byte]
+            elif node.type not in _KEYWORDS:
+                is_clause = node.type in ("do_group", "elif_clause", "else_clause")
+                if left and left.is_named and not is_clause:
+                    gap = self._source[left.end_byte : node.start_byte]
                     if b"\n" not in gap.replace(b"\\\n", b""):
                         raise NotUnderstood("two commands with nothing between them")
-                parts.append(self.statement(twig))
+                parts.append(self.statement(node))
         return parts
 
-    def _case(self, twig: Twig) -> Node:
-        _, subject, _, *items, _ = self._children(twig)
+    def _case(self, node: TreeNode) -> Node:
+        _case, subject, _in, *items, _esac = self._children(node)
         block = Block("maybe", [], words=[self._word(subject)])
         for item in items:
             children = self._children(item)
@@ -201,18 +221,19 @@ class _Reader:
             block.parts += self._statements(children[kinds.index(")") :])
         return block
 
-    def _leaves(self, twig: Twig) -> Iterator[Twig]:
-        pending = [twig]
+    def _leaves(self, node: TreeNode) -> Iterator[TreeNode]:
+        """The words and operators of a test, without the expressions that group them."""
+        pending = [node]
         while pending:
-            if (next_one := pending.pop()) is twig or next_one.type.endswith(
-                ("y_expression", "d_expression")
-            ):
-                pending += self._children(next_one, one_line=True)[::-1]
+            current = pending.pop()
+            # The endings of unary_, binary_, ternary_ and parenthesized_expression.
+            if current is node or current.type.endswith(("y_expression", "d_expression")):
+                pending += self._children(current, one_line=True)[::-1]
             else:
-                yield next_one
+                yield current
 
-    def _test(self, twig: Twig) -> Node:
-        leaves = list(self._leaves(twig))
+    def _test(self, node: TreeNode) -> Node:
+        leaves = list(self._leaves(node))
         if leaves[0].type == "[":
             return self._simple(leaves)  # to bash, an ordinary command
         words = []
@@ -228,61 +249,62 @@ class _Reader:
                 words.append(self._word(leaf))
         return Block("maybe", [], words=words)
 
-    def _simple(self, twigs: list[Twig]) -> Simple:
+    def _simple(self, nodes: list[TreeNode]) -> Simple:
         command = Simple()
-        for left, twig in zip([None, *twigs], twigs, strict=False):
-            assigned = _ASSIGNMENT.match(self._source, twig.start_byte, twig.end_byte)
-            if twig.type in _REDIRECTS:
-                if self._redirect(twig, command):
+        for left, node in zip([None, *nodes], nodes, strict=False):
+            assigned = _ASSIGNMENT.match(self._source, node.start_byte, node.end_byte)
+            if node.type in _REDIRECTS:
+                if self._redirect(node, command):
                     raise NotUnderstood("commands after a here-document's start")
-            elif left and left.end_byte == twig.start_byte:
+            elif left and left.end_byte == node.start_byte:
                 raise NotUnderstood("words that bash joins")
             elif assigned and not command.words:
-                value = self._words.word(assigned.end(), twig.end_byte)
+                value = self._words.word(assigned.end(), node.end_byte)
                 command.assignments.append((assigned[1].decode(), value))
             elif not command.words and (
-                twig.type == "variable_assignment" or self._text(twig).decode() in _RESERVED
+                node.type == "variable_assignment" or self._text(node).decode() in _RESERVED
             ):
                 raise NotUnderstood("an array, or a keyword out of place")
             else:
-                command.words.append(self._word(twig))
+                command.words.append(self._word(node))
         return command
 
-    def _chain(self, twig: Twig) -> Node:
+    def _chain(self, node: TreeNode) -> Node:
         """The parser hangs redirects on whole lists and binds pipes wrongly, so regroup."""
         chain = Chain([("", [])])
-        pending: list[Twig] = [twig]
+        pending: list[TreeNode] = [node]
         while pending:
-            twig, stages = pending.pop(), chain.links[-1][1]
-            if twig.type in ("list", "pipeline", "negated_command"):
-                pending += self._children(twig)[::-1]
-            elif twig.type == "redirected_statement":
-                children = self._children(twig, one_line=True)
+            node = pending.pop()
+            _, stages = chain.links[-1]
+            if node.type in ("list", "pipeline", "negated_command"):
+                pending += self._children(node)[::-1]
+            elif node.type == "redirected_statement":
+                children = self._children(node, one_line=True)
                 if children[0].type in _REDIRECTS:
                     stages.append(Simple())
                 pending += children[::-1]
-            elif twig.type in ("&&", "||"):
-                chain.links.append((twig.type, []))
-            elif twig.type == "!":
+            elif node.type in ("&&", "||"):
+                chain.links.append((node.type, []))
+            elif node.type == "!":
                 chain.negated = True
-            elif twig.type in _REDIRECTS:
+            elif node.type in _REDIRECTS:
                 if not stages or isinstance(last := stages[-1], Chain):
                     raise NotUnderstood("a redirect out of place")
-                pending += self._redirect(twig, last)[::-1]
-            elif twig.type not in ("|", "|&"):
-                stages.append(self.statement(twig))
+                pending += self._redirect(node, last)[::-1]
+            elif node.type not in ("|", "|&"):
+                stages.append(self.statement(node))
         return chain
 
-    def _redirect(self, twig: Twig, onto: Simple | Block) -> list[Twig]:
+    def _redirect(self, node: TreeNode, onto: Simple | Block) -> list[TreeNode]:
         """Add one redirect. Returns what the parser has wrongly put inside it."""
-        before = self._source[max(twig.start_byte - 1, 0) : twig.start_byte]
+        before = self._source[max(node.start_byte - 1, 0) : node.start_byte]
         if before == b"}" or (
-            twig.children[0].type == "file_descriptor" and before not in b" \t\n;&|("
+            node.children[0].type == "file_descriptor" and before not in b" \t\n;&|("
         ):
             raise NotUnderstood("a redirect that is joined to a word")
-        if twig.type == "heredoc_redirect":
-            return self._document(twig, onto)
-        children = self._children(twig, one_line=True)
+        if node.type == "heredoc_redirect":
+            return self._document(node, onto)
+        children = self._children(node, one_line=True)
         if children[0].type == "file_descriptor" and not self._text(children.pop(0)).isdigit():
             raise NotUnderstood("an unusual file descriptor")
         operator, *words = children
@@ -299,7 +321,9 @@ class _Reader:
             onto.words += map(self._word, words)
         return []
 
-    def _as_zsh_reads(self, operator: Twig, words: list[Twig], onto: Simple | Block) -> None:
+    def _as_zsh_reads(
+        self, operator: TreeNode, words: list[TreeNode], onto: Simple | Block
+    ) -> None:
         """To zsh `>!` is one operator, and `<1-9>` is a pattern for numbers."""
         at = operator.end_byte
         if _NUMBER_PATTERN.match(self._source, operator.start_byte):
@@ -312,30 +336,26 @@ class _Reader:
         elif words[1:]:
             onto.redirects.append(Redirect(">", self._word(words[1])))
 
-    def _document(self, twig: Twig, onto: Simple | Block) -> list[Twig]:
+    def _document(self, node: TreeNode, onto: Simple | Block) -> list[TreeNode]:
+        """Add a here-document. Returns what follows its start on the same line."""
         source = self._source
-        operator, start, *middle = (c for c in twig.children if c.type != "file_descriptor")
+        operator, start, *middle = (c for c in node.children if c.type != "file_descriptor")
         rest = [child for child in middle if child.type not in ("heredoc_body", "heredoc_end")]
         delimiter = _DELIMITER.fullmatch(self._text(start))
         if not delimiter or not middle or middle[-1].type != "heredoc_end":
             raise NotUnderstood("an unusual here-document delimiter")
-        first = source.find(b"\n", start.end_byte) + 1
-        edges = [
-            start.end_byte,
-            *(at for c in rest for at in (c.start_byte, c.end_byte)),
-            first - 1,
-        ]
-        gaps = list(zip(edges[::2], edges[1::2], strict=True))
-        if (
-            any(a > b or source[a:b].strip(b" \t") for a, b in gaps)
-            or b"<<" in source[start.end_byte : first]
-        ):
+        body_start = source.find(b"\n", start.end_byte) + 1
+        # On the rest of the first line, only blanks may lie between the nodes.
+        gap_starts = [start.end_byte, *(child.end_byte for child in rest)]
+        gap_ends = [*(child.start_byte for child in rest), body_start - 1]
+        gaps = zip(gap_starts, gap_ends, strict=True)
+        skips_text = any(begin > end or source[begin:end].strip(b" \t") for begin, end in gaps)
+        if skips_text or b"<<" in source[start.end_byte : body_start]:
             raise NotUnderstood("more on a here-document's first line than can be followed")
         # The first line that even begins with the delimiter must be the end, and be nothing else.
         indent = rb"\t*" if operator.type == "<<-" else b""
-        last = re.compile(rb"^([ \t]*)%s(.*)$" % re.escape(delimiter[2]), re.M).search(
-            source, first
-        )
+        closing_line = re.compile(rb"^([ \t]*)%s(.*)$" % re.escape(delimiter[2]), re.M)
+        last = closing_line.search(source, body_start)
         if (
             not last
             or last[2]
@@ -343,10 +363,10 @@ class _Reader:
             or not re.fullmatch(indent, last[1])
         ):
             raise NotUnderstood("a here-document whose end is unclear")
-        if delimiter[1]:
-            body: Word = (Text(source[first : last.start()].decode(), True),)
+        if delimiter[1]:  # it is quoted, so nothing in the body is expanded
+            body: Word = (Text(source[body_start : last.start()].decode(), quoted=True),)
         else:
-            body = self._words.document(first, last.start())
+            body = self._words.document(body_start, last.start())
         onto.redirects.append(Redirect("<<", body))
         if rest and rest[0].type not in (*_REDIRECTS, "pipeline", "&&", "||"):
             raise NotUnderstood("words after a here-document's start")

@@ -1,6 +1,7 @@
 """A command line, reduced to the constructs that the policy understands."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 
 class NotUnderstood(Exception):
@@ -13,6 +14,8 @@ class PastLimit(NotUnderstood):
 
 @dataclass(frozen=True, slots=True)
 class Text:
+    """A literal part of a word."""
+
     text: str
     quoted: bool
 
@@ -27,6 +30,8 @@ class Variable:
 
 @dataclass(frozen=True, slots=True)
 class Substitution:
+    """A command inside a word, as in `$(…)`."""
+
     script: "Node"
     quoted: bool
     as_file: bool = False  # <(…) and >(…)
@@ -43,21 +48,31 @@ class Redirect:
 
 @dataclass(slots=True)
 class Simple:
+    """One command. With no words, it only assigns or redirects."""
+
     assignments: list[tuple[str, Word]] = field(default_factory=list)
     words: list[Word] = field(default_factory=list)
     redirects: list[Redirect] = field(default_factory=list)
     doubt: NotUnderstood | None = None  # it is judged all the same
 
 
+BlockKind = Literal[
+    "group",  # its parts run in order
+    "subshell",  # likewise, but what they change ends with it
+    "maybe",  # any of its parts may be skipped
+    "loop",  # its parts run any number of times
+]
+
+
 @dataclass(slots=True)
 class Block:
-    # group: runs in order. subshell: likewise, apart. maybe: parts may be skipped. loop: repeats.
-    kind: str
+    """Every compound command, reduced to how its parts may run."""
+
+    kind: BlockKind
     parts: list["Node"]
     variable: str = ""  # a for loop's
-    words: list[Word] = field(
-        default_factory=list
-    )  # what it loops over, or a case's or test's words
+    # What it loops over, or the words of a case or a test.
+    words: list[Word] = field(default_factory=list)
     redirects: list[Redirect] = field(default_factory=list)
     doubt: NotUnderstood | None = None  # its parts are judged all the same
 

@@ -18,28 +18,39 @@ MOST_WORDS = 1000
 LONGEST_VALUE = 64 * 1024
 
 _BRACES = re.compile(r"\{([^{},]*+,[^{}]*+|(\d{1,6})\.\.(\d{1,6}))\}")
-_BRACES_LEFT = re.compile(r"[^{]*+\{(?>.*?(?:,|\.\.)).*\}", re.DOTALL)
+_UNEXPANDED_BRACES = re.compile(r"[^{]*+\{(?>.*?(?:,|\.\.)).*\}", re.DOTALL)
 _PATTERN = re.compile(r"[^*?]*+[*?]|[^\[]*+\[.*\]", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
 class Arg:
+    """One argument after expansion, with what is and is not known of it."""
+
     text: str
     pattern: bool = False  # `text` is a glob, and stands for any number of paths
     unknown: bool = False  # only the run will tell; `text` is then a sketch for people
     splits: bool = False  # unknown, and it may become several arguments
     found: bool = False  # a pattern for the output of a file search, hidden files included
     extended: bool = False  # a pattern with text added to each match, which then need not exist
-    downloaded: bool = False
+    downloaded: bool = False  # it came from the network, and must not be run
 
 
-Value = tuple[Arg, ...]  # the alternatives
+Value = tuple[Arg, ...]  # all that a variable or an output may be
+Piece = tuple[Arg, bool]  # a part of a word, and whether it was quoted
 
 UNKNOWN = Arg("…", unknown=True)
 # A hash, a count or the like: it cannot name a secret or pass for an option. It may be empty.
 INERT: Value = (Arg("0"), Arg(""))
 
 Lookup = Callable[[Variable | Substitution], Value]
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a command runs, and what it is fed."""
+
+    cwd: str | None  # None: it could be anywhere
+    stdin: Value | None = None
 
 
 def readings(words: Iterable[Word], lookup: Lookup, home: str, work: Work) -> list[list[Arg]]:
@@ -68,6 +79,7 @@ def modified(value: Value, modifiers: str) -> Value:
     alternatives = []
     for arg in value:
         as_text = replace(arg, text=arg.text + modifiers, extended=arg.pattern)
+        # Of zsh's modifiers, only the head and the tail of a known path are worked out.
         followed = set(modifiers) <= set(":ht") and not (arg.unknown or arg.pattern)
         text = arg.text
         for letter in modifiers.replace(":", ""):
@@ -89,6 +101,7 @@ def _product(choices: Sequence[Sequence[T]]) -> list[tuple[T, ...]]:
 
 
 def _range(first: str, last: str) -> list[str]:
+    """The items of `{1..9}`. A leading zero pads them all."""
     step = 1 if int(first) <= int(last) else -1
     width = max(len(first), len(last)) if re.search(r"\b0\d", f"{first} {last}") else 0
     return [f"{n:0{width}}" for n in range(int(first), int(last) + step, step)[: MOST_WORDS + 1]]
@@ -109,22 +122,21 @@ def _expand_braces(word: Word, work: Work) -> list[Word]:
                 if index and not head and isinstance(word[index - 1], Variable):
                     raise NotUnderstood("braces that change a variable's name")
                 pending += [
-                    (*word[:index], Text(head + item + tail, False), *word[index + 1 :])
+                    (*word[:index], Text(head + item + tail, quoted=False), *word[index + 1 :])
                     for item in reversed(items)
                 ]
                 break
         else:
-            if _BRACES_LEFT.match(
-                "".join(p.text for p in word if isinstance(p, Text) and not p.quoted)
-            ):
+            unquoted = "".join(p.text for p in word if isinstance(p, Text) and not p.quoted)
+            if _UNEXPANDED_BRACES.match(unquoted):
                 raise NotUnderstood("a brace expansion")
             done.append(word)
     return done
 
 
-def _pieces(word: Word, lookup: Lookup, home: str, work: Work) -> list[list[tuple[Arg, bool]]]:
-    """Each alternative, as its pieces with whether each was quoted."""
-    choices: list[list[tuple[Arg, bool]]] = []
+def _pieces(word: Word, lookup: Lookup, home: str, work: Work) -> list[list[Piece]]:
+    """Each way in which the word's variables and substitutions may turn out."""
+    choices: list[list[Piece]] = []
     for index, part in enumerate(word):
         if not isinstance(part, Text):
             value = lookup(part)
@@ -155,19 +167,23 @@ def _bash_would_split(arg: Arg) -> bool:
     return not (arg.unknown or arg.pattern) and re.search(r"[ \t\n*?\[]", arg.text) is not None
 
 
-def _fields(pieces: list[tuple[Arg, bool]]) -> list[Arg]:
-    fields: list[list[tuple[Arg, bool]]] = [[]]
+def _fields(pieces: list[Piece]) -> list[Arg]:
+    """Split a word at the blanks of its unquoted pieces."""
+    fields: list[list[Piece]] = [[]]
     for arg, quoted in pieces:
         if quoted or arg.unknown or arg.pattern:
             fields[-1].append((arg, quoted))
             continue
         for index, text in enumerate(re.split(r"[ \t\n]+", arg.text)):
-            fields += [[]] if index else []
-            fields[-1] += [(Arg(text), False)] if text else []
+            if index:
+                fields.append([])
+            if text:
+                fields[-1].append((Arg(text), False))
     return [_join(field) for field in fields if field]
 
 
-def _join(pieces: list[tuple[Arg, bool]]) -> Arg:
+def _join(pieces: list[Piece]) -> Arg:
+    """Make one argument of these pieces. It is unknown if one is, or if patterns are mixed in."""
     args = [arg for arg, _ in pieces]
     first, *added = [arg for arg in args if arg.text] or [Arg("")]
     tail = "".join(arg.text for arg in added)
@@ -184,5 +200,6 @@ def _join(pieces: list[tuple[Arg, bool]]) -> Arg:
     if matched := next((arg for arg in args if arg.pattern), None):
         return matched
     if _PATTERN.match("".join(arg.text for arg, quoted in pieces if not quoted)):
-        return Arg("".join(glob.escape(a.text) if quoted else a.text for a, quoted in pieces), True)
+        escaped = (glob.escape(arg.text) if quoted else arg.text for arg, quoted in pieces)
+        return Arg("".join(escaped), pattern=True)
     return Arg("".join(arg.text for arg in args), downloaded=any(arg.downloaded for arg in args))

@@ -1,5 +1,6 @@
 """Follows a script through every way it could run, keeping track of directory and variables."""
 
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,11 +8,11 @@ from functools import partial
 
 from daemon.base.calls import plain_path
 from daemon.policy import known, work
-from daemon.policy.findings import Findings, Level
+from daemon.policy.concerns import Concerns, Level
 from daemon.policy.programs import find_program
 from daemon.policy.scope import Scope
 from daemon.policy.shell import values
-from daemon.policy.shell.commands import Commands, Settings, Site
+from daemon.policy.shell.commands import Assignments, Commands
 from daemon.policy.shell.reader import read
 from daemon.policy.shell.syntax import (
     Block,
@@ -25,21 +26,32 @@ from daemon.policy.shell.syntax import (
     Variable,
     Word,
 )
-from daemon.policy.shell.values import INERT, UNKNOWN, Arg, Value
+from daemon.policy.shell.values import INERT, UNKNOWN, Arg, Site, Value
 
 MOST_DIRECTORIES = 64
 
-_NUMBERS = ("?", "$", "!", "#", "RANDOM", "UID", "EUID", "PPID", "SECONDS")
+_NUMERIC_VARIABLES = ("?", "$", "!", "#", "RANDOM", "UID", "EUID", "PPID", "SECONDS")
 _SECRET_NAME = re.compile("key|token|secret|pass|cred|auth|url|dsn", re.IGNORECASE)
 _SET_OPTIONS = re.compile(r"[-+][euxvo]+|pipefail|errexit|nounset|xtrace")
+# Commands that print nothing, or next to nothing. With `> file`, they empty the file.
 _SILENT: tuple[list[str], ...] = (
-    [], [":"], ["time"], ["true"], ["cat", "/dev/null"], ["printf", ""],
-    ["echo"], ["echo", ""], ["echo", "-n"], ["echo", "-n", ""],
-)  # fmt: skip
+    [],
+    [":"],
+    ["time"],
+    ["true"],
+    ["cat", "/dev/null"],
+    ["printf", ""],
+    ["echo"],
+    ["echo", ""],
+    ["echo", "-n"],
+    ["echo", "-n", ""],
+)
 
 
 @dataclass(frozen=True)
 class State:
+    """What the shell may be like at one point of a script, over all ways to get there."""
+
     cwds: frozenset[str | None]  # None: it could be anywhere
     variables: Mapping[str, Value] = field(default_factory=dict)
 
@@ -63,6 +75,8 @@ class State:
 
 @dataclass(frozen=True)
 class Outcome:
+    """The state after a command if it succeeds and if it fails, and what it may print."""
+
     succeeded: State
     failed: State
     output: Value = (UNKNOWN,)
@@ -72,11 +86,18 @@ class Outcome:
         return self.succeeded | self.failed
 
 
-class Walk:
-    def __init__(self, scope: Scope, findings: Findings) -> None:
-        self._scope, self._findings = scope, findings
-        self._commands = Commands(scope, findings, self.script)
-        self._work = findings.work
+class ScriptWalk:
+    """Runs a script in the abstract: nothing is executed, and every branch is taken.
+
+    It does the shell's own part (redirects, assignments, `cd`), and hands each command to
+    `Commands` once for every directory and every list of arguments that is possible there.
+    """
+
+    def __init__(self, scope: Scope, concerns: Concerns) -> None:
+        self._scope = scope
+        self._concerns = concerns
+        self._commands = Commands(scope, concerns, self.script)
+        self._work = concerns.work
 
     def script(self, text: str, site: Site) -> Value:
         script = read(text.encode(errors="replace"), self._work)
@@ -84,8 +105,8 @@ class Walk:
 
     def _doubt(self, doubt: NotUnderstood) -> None:
         if isinstance(doubt, PastLimit):
-            self._findings.past_limit(f"the command was not read to its end: {doubt}")
-        self._commands.opaque([], f"the command is not understood: {doubt}")
+            self._concerns.past_limit(f"the command was not read to its end: {doubt}")
+        self._commands.unseen_code([], f"the command is not understood: {doubt}")
 
     def _run(self, node: Node, state: State, stdin: Value | None) -> Outcome:
         # Each step merges states, which takes a look at every value of every variable.
@@ -104,7 +125,8 @@ class Walk:
         outcome = Outcome(state, state)
         for operator, stages in chain.links:
             start = outcome.failed if operator == "||" else outcome.succeeded
-            step, fed = Outcome(start, start), stdin
+            step = Outcome(start, start)
+            fed = stdin
             for stage in stages:
                 step = self._run(stage, start, fed)
                 fed = step.output
@@ -114,11 +136,15 @@ class Walk:
                 step = Outcome(step.either, step.either)
             if operator == "&&":
                 step = Outcome(
-                    step.succeeded, step.failed | outcome.failed, _blurred(outcome, step)
+                    step.succeeded,
+                    step.failed | outcome.failed,
+                    _unknown_output(outcome.output + step.output),
                 )
             elif operator == "||":
                 step = Outcome(
-                    step.succeeded | outcome.succeeded, step.failed, _blurred(outcome, step)
+                    step.succeeded | outcome.succeeded,
+                    step.failed,
+                    _unknown_output(outcome.output + step.output),
                 )
             outcome = step
         return outcome
@@ -130,20 +156,29 @@ class Walk:
         items = [arg for reading in self._expand(block.words, state, stdin) for arg in reading]
         if block.kind == "loop":
             return self._loop(block, items, state, stdin)
-        outcome, now = Outcome(state, state, (Arg(""),)), state
+        outcome = Outcome(state, state, (Arg(""),))
+        now = state
         for index, part in enumerate(block.parts):
             step = self._run(part, now, stdin)
-            outcome = replace(step, output=_blurred(outcome, step)) if index else step
-            now = now | step.either if block.kind == "maybe" else step.either
+            outcome = (
+                replace(step, output=_unknown_output(outcome.output + step.output))
+                if index
+                else step
+            )
+            now = (now | step.either) if block.kind == "maybe" else step.either
         if block.kind == "maybe":
-            return Outcome(now, now, _blurred(outcome, outcome))
-        if block.redirects:
-            outcome = Outcome(state | now, state | now, _blurred(outcome, outcome))
+            return Outcome(now, now, _unknown_output(outcome.output))
+        if block.redirects:  # one may fail, so that nothing runs
+            outcome = Outcome(state | now, state | now, _unknown_output(outcome.output))
         return Outcome(state, state, outcome.output) if block.kind == "subshell" else outcome
 
     def _loop(self, block: Block, items: list[Arg], state: State, stdin: Value | None) -> Outcome:
-        """Widen the state until one more round can change nothing."""
-        body, start = Block("group", block.parts), state
+        """Run the body until one more round can change nothing.
+
+        A variable or a directory that a round changes is unknown in the next, so this soon ends.
+        """
+        body = Block("group", block.parts)
+        start = state
         if block.variable:
             self._commands.assign(block.variable, tuple(items), exported=False)
         while True:
@@ -152,16 +187,15 @@ class Walk:
                 entry = start.set(block.variable, (item,)) if block.variable else start
                 after |= self._run(body, entry, stdin).either
             changed = {
-                n: (UNKNOWN,)
-                for n, v in start.variables.items()
-                if after.variables.get(n) != v and v != (UNKNOWN,)
+                name: (UNKNOWN,)
+                for name, value in start.variables.items()
+                if after.variables.get(name) != value and value != (UNKNOWN,)
             }
-            lost = after.cwds != start.cwds and None not in start.cwds
-            if not (changed or lost):
+            moved = after.cwds != start.cwds and None not in start.cwds
+            if not (changed or moved):
                 return Outcome(start, start)
-            start = State(
-                start.cwds | {None} if lost else start.cwds, {**start.variables, **changed}
-            )
+            cwds = (start.cwds | {None}) if moved else start.cwds
+            start = State(cwds, {**start.variables, **changed})
 
     def _lookup(self, part: Variable | Substitution, state: State, stdin: Value | None) -> Value:
         if isinstance(part, Substitution):
@@ -169,6 +203,7 @@ class Walk:
             output = self._run(part.script, state, fed).output
             if part.as_file:
                 return (Arg("/dev/stdin", downloaded=any(arg.downloaded for arg in output)),)
+            # In quotes, all the names that were found are one argument.
             if part.quoted and any(arg.found for arg in output):
                 return (UNKNOWN,)
             return tuple(replace(arg, text=arg.text.rstrip("\n")) for arg in output)
@@ -178,15 +213,16 @@ class Walk:
         return values.modified(value, part.modifiers) if part.modifiers else value
 
     def _inherited(self, name: str, state: State) -> Value:
+        """The value of a variable that the script has not set."""
         if name == "HOME":
             return (Arg(self._scope.home),)
         if name == "PWD":
             return tuple(Arg(cwd) if cwd else UNKNOWN for cwd in state.cwds)
-        if name in _NUMBERS:
+        if name in _NUMERIC_VARIABLES:
             return INERT[:1]
         if not (known.listed("public_variables", name) or name.isdigit() or name in "@*"):
             level: Level = "risky" if _SECRET_NAME.search(name) else "ask"
-            self._findings.add(level, f"${name} comes from the environment, and may be a secret")
+            self._concerns.add(level, f"${name} comes from the environment, and may be a secret")
         return (UNKNOWN,)
 
     def _expand(self, words: Sequence[Word], state: State, stdin: Value | None) -> list[list[Arg]]:
@@ -200,22 +236,22 @@ class Walk:
     def _redirects(
         self, redirects: list[Redirect], state: State, stdin: Value | None
     ) -> Value | None:
+        """Judge the files that they open. Returns what the command is then fed."""
         inputs = [stdin] if stdin else []
         for redirect in redirects:
             if redirect.operator == "<<":
                 inputs.append(self._single(redirect.target, state, stdin))
                 continue
             reads = redirect.operator in ("<", "<&")
-            for target in (
-                arg for reading in self._expand([redirect.target], state, stdin) for arg in reading
-            ):
+            for target in itertools.chain(*self._expand([redirect.target], state, stdin)):
+                # As in `2>&1` and `<&-`, which open no file.
                 if redirect.operator.endswith("&") and re.fullmatch(r"\d+|-", target.text):
                     continue
                 if (reads or redirect.operator == "<>") and target.text != "/dev/null":
                     inputs.append((replace(UNKNOWN, downloaded=target.downloaded),))
                 if target.text.startswith(("/dev/tcp/", "/dev/udp/")):
-                    self._findings.add("risky", f"{target.text} is a network connection")
-                    self._findings.mentions.append(target.text)
+                    self._concerns.add("risky", f"{target.text} is a network connection")
+                    self._concerns.mentions.append(target.text)
                 elif target.text != "/dev/stdin":
                     for cwd in state.cwds:
                         self._commands.paths.check("read" if reads else "write", target, cwd)
@@ -228,60 +264,59 @@ class Walk:
             self._doubt(command.doubt)
         readings = self._expand(command.words, state, stdin)
         assigned = state
-        settings = []
+        assignments = []
         for name, word in command.assignments:
             value = self._single(word, assigned, stdin)
             if not (name == "IFS" and _only_splits_input(value, readings)):
-                settings.append((name, value))
+                assignments.append((name, value))
             assigned = assigned.set(name, value)
-        for name, value in settings if not all(readings) else ():
-            self._commands.assign(name, value, exported=False)
-        mark = len(self._findings.items)
+        if not all(readings):  # with no command to go with, the variables stay set in the shell
+            for name, value in assignments:
+                self._commands.assign(name, value, exported=False)
+        first_own = len(self._concerns.items)
         stdin = self._redirects(command.redirects, state, stdin)
         truncates = any(">" in r.operator and ">>" not in r.operator for r in command.redirects)
-        overwrites = truncates and any(f.level == "edit" for f in self._findings.items[mark:])
+        overwrites = truncates and any(
+            each.level == "edit" for each in self._concerns.items[first_own:]
+        )
         if overwrites and all(map(_is_silent, readings)):
-            self._findings.add("risky", "it empties a file")
+            self._concerns.add("risky", "it empties a file")
         outcomes = [
-            self._execute(args, settings, state, stdin) if args else Outcome(assigned, assigned)
+            self._execute(args, assignments, state, stdin) if args else Outcome(assigned, assigned)
             for args in readings
         ]
-        succeeded, failed = outcomes[0].succeeded, outcomes[0].failed
+        succeeded = outcomes[0].succeeded
+        failed = outcomes[0].failed
         for outcome in outcomes[1:]:
-            succeeded, failed = succeeded | outcome.succeeded, failed | outcome.failed
+            succeeded |= outcome.succeeded
+            failed |= outcome.failed
         output = tuple(dict.fromkeys(arg for outcome in outcomes for arg in outcome.output))
         if any(redirect.operator not in ("<", "<<") for redirect in command.redirects):
             # The redirect may fail, so that nothing runs, or take the output elsewhere.
-            return Outcome(
-                succeeded,
-                failed | state,
-                (*output, Arg(""))
-                if all(not a.unknown and not a.found for a in output)
-                else output,
-            )
+            failed |= state
+            if not any(arg.unknown or arg.found for arg in output):
+                output = (*output, Arg(""))
         return Outcome(succeeded, failed, output)
 
     def _execute(
-        self, args: list[Arg], settings: Settings, state: State, stdin: Value | None
+        self, args: list[Arg], assignments: Assignments, state: State, stdin: Value | None
     ) -> Outcome:
         self._work.spend(work.WORD * (len(state.cwds) + len(args)))
         sites = [Site(cwd, stdin) for cwd in sorted(state.cwds, key=str)]
-        mark = len(self._findings.items)
+        first_own = len(self._concerns.items)
         if outcome := self._builtin(args, state, stdin):
-            self._commands.builtin(args, sites[0], settings, mark)
+            self._commands.apply_rules(args, sites[0], assignments, first_own)
             return outcome
-        outputs = [self._commands.run(args, site, settings) for site in sites]
+        outputs = [self._commands.run(args, site, assignments) for site in sites]
         return Outcome(state, state, tuple(arg for output in outputs for arg in output))
 
     def _builtin(self, args: list[Arg], state: State, stdin: Value | None) -> Outcome | None:
+        """For the commands that change the shell's own state; None for any other."""
         name = args[0].text
         if name in ("cd", "pushd", "popd"):
             return self._change_directory(args, state)
-        if (
-            name in ("export", "read", "unset")
-            and args[1:]
-            and (after := self._set(args, state, stdin))
-        ):
+        sets_variables = name in ("export", "read", "unset") and len(args) > 1
+        if sets_variables and (after := self._set_variables(args, state, stdin)):
             return Outcome(after, after)
         if name == "set" and args[1:] and all(_SET_OPTIONS.fullmatch(a.text) for a in args[1:]):
             return Outcome(state, state)
@@ -290,14 +325,11 @@ class Walk:
     def _change_directory(self, args: list[Arg], state: State) -> Outcome:
         targets = [arg for arg in args[1:] if arg.text not in ("--", "-P", "-L")]
         target = targets[0] if targets else Arg(self._scope.home)
-        lost = target.unknown or target.pattern or len(targets) > 1 or target.text[:1] in ("-", "+")
+        unclear = target.unknown or target.pattern or len(targets) > 1
+        goes_back = target.text[:1] in ("-", "+") or (args[0].text != "cd" and not targets)
         cwds: set[str | None] = set()
         for cwd in state.cwds:
-            if (
-                lost
-                or (args[0].text != "cd" and not targets)
-                or (cwd is None and target.text[:1] != "/")
-            ):
+            if unclear or goes_back or (cwd is None and not target.text.startswith("/")):
                 cwds.add(None)
             else:  # `cd link/..` goes by the name, and `cd -P` by the disk
                 cwds.add(plain_path(cwd or "/", target.text))
@@ -305,7 +337,7 @@ class Walk:
                 self._commands.paths.check("list", target, cwd)
         return Outcome(State(frozenset(cwds), state.variables), state)
 
-    def _set(self, args: list[Arg], state: State, stdin: Value | None) -> State | None:
+    def _set_variables(self, args: list[Arg], state: State, stdin: Value | None) -> State | None:
         """export, read and unset in their plain forms; None for any other."""
         builtin = args[0].text
         for arg in (arg for arg in args[1:] if (builtin, arg.text) != ("read", "-r")):
@@ -313,6 +345,7 @@ class Walk:
             if not re.fullmatch(r"[A-Za-z_]\w*", name) or (equals and builtin != "export"):
                 return None
             value: Value = (replace(arg, text=text),) if equals else (UNKNOWN,)
+            # As in `find … | while read -r file`, where the variable holds what was found.
             if builtin == "read" and len(args) <= 3 and stdin and all(item.found for item in stdin):
                 value = stdin
             self._commands.assign(name, value, exported=builtin == "export")
@@ -336,8 +369,6 @@ def _only_splits_input(separators: Value, readings: Sequence[Sequence[Arg]]) -> 
     )
 
 
-def _blurred(first: Outcome, second: Outcome) -> Value:
-    """The output of two commands together is not followed, except for where it came from."""
-    return (
-        replace(UNKNOWN, downloaded=any(arg.downloaded for arg in first.output + second.output)),
-    )
+def _unknown_output(parts: Value) -> Value:
+    """Output that is put together from these is not followed, except for where it came from."""
+    return (replace(UNKNOWN, downloaded=any(arg.downloaded for arg in parts)),)

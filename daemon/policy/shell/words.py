@@ -13,37 +13,47 @@ from daemon.policy.shell.syntax import Node, NotUnderstood, Substitution, Text, 
 # Gives the script of the substitution that starts at a position, and where that ends.
 FindSubstitution = Callable[[int], tuple[Node, int]]
 
+_Parts = list[Text | Variable | Substitution]
+
 _PLAIN = re.compile(rb"""[^\x00-\x20\x7f'"\\$`;&|<>()]+""")
 _QUOTED = re.compile(rb'[^"\\$`]+')
 _DOCUMENT = re.compile(rb"[^\\$`]+")
 _VARIABLE = re.compile(rb"\$(?:([A-Za-z_]\w*|[\d?$!#@*-])|\{([A-Za-z_]\w*|\d|\?)\})")
+# Only forms of ${name…} that can hold no command: a length, a plain default, pattern or slice.
 _ALTERED = re.compile(
     rb"""\$\{(?:\#([A-Za-z_]\w*)|([A-Za-z_]\w*)
         (?:(?::?[-+]|\#\#?|%%?|//?|\^\^?|,,?)[\w ./*?:,@%+=-]*|:\d+(?::\d+)?))\}""",
     re.VERBOSE,
 )
+# zsh's, as in $name:h.
 _MODIFIERS = re.compile(rb"(?::(?:[gfw]*[aAcehlPqQrstu]|[FW]))+")
+# Digits only: a variable in arithmetic is evaluated, and can run a command.
 _ARITHMETIC = re.compile(rb"\$\(\((?:[\d\s+*/%-]|\([\d\s+*/%-]*\))*\)\)")
 _ANSI_C = re.compile(rb"\$'((?:[^'\\]|\\[nt])*)'")
 _BACKTICKS = re.compile(rb"""`([^`\\]*)`""")
 
 
 class WordReader:
+    """Cuts a stretch of the source into its literal texts, variables and substitutions."""
+
     def __init__(
         self, source: bytes, find: FindSubstitution, parse: Callable[[bytes], Node]
     ) -> None:
-        self._source, self._find, self._parse = source, find, parse
+        self._source = source
+        self._find_substitution = find
+        self._parse = parse  # for what stands between backticks
 
     def word(self, start: int, end: int) -> Word:
-        source, at = self._source, start
-        parts: list[Text | Variable | Substitution] = []
+        source = self._source
+        at = start
+        parts: _Parts = []
         while at < end:
             letter = source[at : at + 1]
             if plain := _PLAIN.match(source, at, end):
-                parts.append(Text(plain[0].decode(), False))
+                parts.append(Text(plain[0].decode(), quoted=False))
                 at = plain.end()
             elif letter == b"'" and (close := source.find(b"'", at + 1, end)) > 0:
-                parts.append(Text(source[at + 1 : close].decode(), True))
+                parts.append(Text(source[at + 1 : close].decode(), quoted=True))
                 at = close + 1
             elif letter == b'"':
                 at = self._quoted(at + 1, end, parts, _QUOTED)
@@ -51,11 +61,11 @@ class WordReader:
                     raise NotUnderstood("a quotation that does not end where it seems to")
                 at += 1
             elif letter == b"\\" and at + 1 < end and b" " <= source[at + 1 : at + 2] < b"\x7f":
-                parts.append(Text(chr(source[at + 1]), True))
+                parts.append(Text(chr(source[at + 1]), quoted=True))
                 at += 2
             elif source[at : at + 2] in (b"<(", b">("):
-                script, at = self._find(at)
-                parts.append(Substitution(script, True, as_file=True))
+                script, at = self._find_substitution(at)
+                parts.append(Substitution(script, quoted=True, as_file=True))
             elif letter in b"$`":
                 at = self._expansion(at, end, parts, quoted=False)
             else:
@@ -66,7 +76,7 @@ class WordReader:
 
     def document(self, start: int, end: int) -> Word:
         """The body of a here-document whose delimiter is not quoted."""
-        parts: list[Text | Variable | Substitution] = []
+        parts: _Parts = []
         if self._quoted(start, end, parts, _DOCUMENT) != end:
             raise NotUnderstood("a substitution that runs past its here-document")
         return tuple(parts)
@@ -75,15 +85,17 @@ class WordReader:
         self,
         at: int,
         end: int,
-        parts: list[Text | Variable | Substitution],
+        parts: _Parts,
         text: re.Pattern[bytes],
     ) -> int:
+        """Add the parts up to a closing double quote or the end. Returns where it stopped."""
         source = self._source
-        parts.append(Text("", True))
+        parts.append(Text("", quoted=True))  # even `""` is an argument
         while at < end:
-            letter, following = source[at : at + 1], source[at + 1 : at + 2]
+            letter = source[at : at + 1]
+            following = source[at + 1 : at + 2]
             if found := text.match(source, at, end):
-                parts.append(Text(found[0].decode(), True))
+                parts.append(Text(found[0].decode(), quoted=True))
                 at = found.end()
             elif letter == b'"':
                 break
@@ -92,16 +104,15 @@ class WordReader:
             elif following == b"\n":
                 raise NotUnderstood("a line continuation inside quotes")
             elif following in (b"$", b"`", b"\\") or (following == b'"' and text is _QUOTED):
-                parts.append(Text(following.decode(), True))
+                parts.append(Text(following.decode(), quoted=True))
                 at += 2
             else:
-                parts.append(Text("\\", True))
+                parts.append(Text("\\", quoted=True))
                 at += 1
         return at
 
-    def _expansion(
-        self, at: int, end: int, parts: list[Text | Variable | Substitution], *, quoted: bool
-    ) -> int:
+    def _expansion(self, at: int, end: int, parts: _Parts, *, quoted: bool) -> int:
+        """Add the part that begins with this `$` or backtick. Returns where it ends."""
         source = self._source
         following = source[at + 1 : at + 2]
         if found := _VARIABLE.match(source, at, end):
@@ -122,13 +133,15 @@ class WordReader:
         elif found := _BACKTICKS.match(source, at, end):
             parts.append(Substitution(self._parse(found[1]), quoted))
         elif not quoted and (found := _ANSI_C.match(source, at, end)):
-            parts.append(Text(found[1].decode().replace("\\n", "\n").replace("\\t", "\t"), True))
+            parts.append(
+                Text(found[1].decode().replace("\\n", "\n").replace("\\t", "\t"), quoted=True)
+            )
         elif source[at : at + 2] == b"$(" and source[at + 2 : at + 3] != b"(":
-            script, after = self._find(at)
+            script, after = self._find_substitution(at)
             parts.append(Substitution(script, quoted))
             return after
         elif source[at] == ord("$") and following in (b"\"'|/.,): \n" if quoted else b" \n/"):
-            parts.append(Text("$", True))
+            parts.append(Text("$", quoted=True))
             return at + 1
         else:
             raise NotUnderstood("an expansion that can run or hide commands")

@@ -66,13 +66,14 @@ echo a | xargs sh -c QUOTED
 find . -maxdepth 0 -exec sh -c QUOTED \;
 trap QUOTED EXIT
 """)
+# What a jumble is made of. One that is listed several times is drawn more often.
 FRAGMENTS = [
-    "echo", "echo", "echo a", "cat", "mark", "mark", "mark", " ", " ", " ", " ",
-    "\n", "\n", "\t", "\r", ";", "&&", "|", "&",
-    "\\", "\\\n", "'", '"', "`", "$(", ")", "(", "#", "$", "${x:-", "}", "{", ",",
-    "<<E", "<<'E'", "<<-E", "\nE\n", "E", "<<<", "2>/dev/null", " - ",
-    "x=", "$x", "$'", "<(", "[", "]", "!", "é",
-]  # fmt: skip
+    *("echo", "echo", "echo a", "cat", "mark", "mark", "mark", " ", " ", " ", " "),
+    *("\n", "\n", "\t", "\r", ";", "&&", "|", "&"),
+    *("\\", "\\\n", "'", '"', "`", "$(", ")", "(", "#", "$", "${x:-", "}", "{", ","),
+    *("<<E", "<<'E'", "<<-E", "\nE\n", "E", "<<<", "2>/dev/null", " - "),
+    *("x=", "$x", "$'", "<(", "[", "]", "!", "é"),
+]
 
 
 def fill(construct, command, harmless="true"):

@@ -71,9 +71,10 @@ cat a/b\ c/d/server<1-9>.pem
 cat a.txt(:s/a.txt/.env/)
 """)
 ZSH_FRAGMENTS = [
-    *FRAGMENTS, "=", "=mark", "*", "(e:mark:)", "$~x", "$=x", "$x:t", "x=mark;", "x='$(mark)';",
-    "${(e)x}", ">!", "&!", "&|", "<->", "[x]", "$#", "{", "}", " mark ", "\nmark",
-]  # fmt: skip
+    *FRAGMENTS,
+    *("=", "=mark", "*", "(e:mark:)", "$~x", "$=x", "$x:t", "x=mark;", "x='$(mark)';"),
+    *("${(e)x}", ">!", "&!", "&|", "<->", "[x]", "$#", "{", "}", " mark ", "\nmark"),
+]
 
 
 @pytest.fixture

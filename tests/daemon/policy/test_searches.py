@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from daemon.policy.sought import required_words
+from daemon.policy.search_words import required_words
 from tests.daemon.policy.helpers import claude, gemini, level, plant
 
 FILES = {

@@ -168,10 +168,17 @@ def test_a_wide_allow_rule_stays_in_the_project_and_off_its_secrets(verdict, cal
         ("Read（private/*）", "full-width"),
         ("Read(private/ *)", "blank"),
         ("Read(file:///etc/hosts)", "scheme"),
+        ("Tool(Bash)", "one by one"),
+        ("Tool(web search)", "no blanks"),
     ],
 )
 def test_a_rule_without_effect_is_accepted_and_its_cause_named(rule, cause):
     assert cause in flaw(rule, "allow")
+
+
+@pytest.mark.parametrize("rule", ["WebSearch", "Tool(mcp__tracker__*)", "pytest"])
+def test_a_rule_that_may_name_a_tool_has_no_flaw(rule):
+    assert flaw(rule, "allow") == ""
 
 
 def test_a_path_or_a_host_without_its_form_is_named():

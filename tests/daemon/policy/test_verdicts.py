@@ -166,10 +166,17 @@ def test_no_rule_opens_nightdesk_or_the_hooks(verdict, command, monkeypatch):
 
 @pytest.mark.parametrize(
     ("command", "risky"),
-    [("git push", True), ("rm x", True), ("npm publish", True), ("cat .env", True),
-     ("gh pr merge 1", True), ("./deploy.sh", True),
-     ("npm install", False), ("python a.py", False)],
-)  # fmt: skip
+    [
+        ("git push", True),
+        ("rm x", True),
+        ("npm publish", True),
+        ("cat .env", True),
+        ("gh pr merge 1", True),
+        ("./deploy.sh", True),
+        ("npm install", False),
+        ("python a.py", False),
+    ],
+)
 def test_risky_calls_are_told_from_merely_unknown_ones(verdict, command, risky):
     assert verdict(command).risky is risky
 

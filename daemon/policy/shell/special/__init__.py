@@ -1,25 +1,26 @@
 """Programs whose arguments are too irregular for a table.
 
-A handler returns what the command may print, or None to have its operands judged by the table.
+`special` in the catalogue names a handler here. It is called once the program's level and options
+are judged. It returns what the command may print, or None to have its operands judged by the table.
 """
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from daemon.policy.programs import Invocation
-from daemon.policy.shell.special import data, finding, git, system, wrappers
-from daemon.policy.shell.values import Value
+from daemon.policy.shell.special import data, find, git, system, wrappers
+from daemon.policy.shell.values import Site, Value
 
 if TYPE_CHECKING:
-    from daemon.policy.shell.commands import Commands, Site
+    from daemon.policy.shell.commands import Commands
 
-HANDLERS: dict[str, Callable[["Commands", Invocation, "Site"], Value | None]] = {
+HANDLERS: dict[str, Callable[["Commands", Invocation, Site], Value | None]] = {
     "cat": data.cat,
     "copy": data.copy,
     "echo": system.echo,
     "env": wrappers.env,
     "evaluate": wrappers.evaluate,
-    "find": finding.find,
+    "find": find.find,
     "git-checkout": git.git_checkout,
     "git-push": git.git_push,
     "git-rev-parse": git.git_rev_parse,
@@ -37,7 +38,7 @@ HANDLERS: dict[str, Callable[["Commands", Invocation, "Site"], Value | None]] = 
     "sql-client": data.sql_client,
     "tar": data.tar,
     "test": system.test,
-    "xargs": finding.xargs,
+    "xargs": find.xargs,
     "yq": data.yq,
-    "paths": lambda *_: None,  # undoes `wraps`
+    "paths": lambda *_: None,  # for a `when` that takes a program's handler away
 }

@@ -4,47 +4,55 @@ import re
 from typing import TYPE_CHECKING
 
 from daemon.policy.programs import Invocation
-from daemon.policy.shell.values import INERT, UNKNOWN, Arg, Value
+from daemon.policy.shell.values import INERT, UNKNOWN, Arg, Site, Value
 
 if TYPE_CHECKING:
-    from daemon.policy.shell.commands import Commands, Site
+    from daemon.policy.shell.commands import Commands
 
+# Such as `.`, `*.py`, `a.txt`, `Makefile` and `README`, which are unlikely names for a branch.
+_LIKE_A_PATH = re.compile(r"^[.:/]|/$|[*?\[]|\.[A-Za-z]\w*$|file$|^[A-Z]{5,}$")
+# git takes any unambiguous start of a long option, such as --mi for --mirror.
+_FORCING = re.compile(r"\+.*|-[a-zA-Z]*f[a-zA-Z]*|--(?:for|force|forc|force-w\S*|mi\w*)")
+_DELETING = re.compile(r":.+|-[a-zA-Z]*d[a-zA-Z]*|--(?:de|pru)\w*")
 _SOURCE_FOLDER = re.compile(
     r"(?:src|lib|app|apps|tests?|docs|data|web|pkg|cmd|packages|config|scripts)(?:/|$)"
 )
 
 
-def git_checkout(judge: "Commands", call: Invocation, site: "Site") -> Value:
+def git_checkout(commands: "Commands", invocation: Invocation, site: Site) -> Value:
     """Given a path and not a branch, it throws away the changes there."""
-    creates = call.has("-b")
-    if call.has("--") or len(call.operands) > 1:
-        judge.findings.add(
-            "risky", "`git checkout` may discard changes to files", within_reach=True
+    if invocation.has("--") or len(invocation.operands) > 1:
+        commands.concerns.add(
+            "risky", "`git checkout` may discard changes to files", wildcard_answers=True
         )
-    for arg in () if creates else call.operands:
-        like_a_path = re.search(
-            r"^[.:/]|/$|[*?\[]|\.[A-Za-z]\w*$|file$|^[A-Z]{5,}$", arg.text
-        ) or _SOURCE_FOLDER.match(arg.text)
-        if arg.unknown or like_a_path or judge.paths.exists(arg.text, site.cwd or "/") is not False:
-            judge.findings.add(
-                "risky", f"`git checkout` may discard changes to {arg.text}", within_reach=True
+    if invocation.has("-b"):  # the operands name a new branch and its start
+        return (UNKNOWN,)
+    for arg in invocation.operands:
+        like_a_path = _LIKE_A_PATH.search(arg.text) or _SOURCE_FOLDER.match(arg.text)
+        if (
+            arg.unknown
+            or like_a_path
+            or commands.paths.exists(arg.text, site.cwd or "/") is not False
+        ):
+            commands.concerns.add(
+                "risky", f"`git checkout` may discard changes to {arg.text}", wildcard_answers=True
             )
     return (UNKNOWN,)
 
 
-def git_push(judge: "Commands", call: Invocation, site: "Site") -> Value:
-    forcing = re.compile(r"\+.*|-[a-zA-Z]*f[a-zA-Z]*|--(?:for|force|forc|force-w\S*|mi\w*)")
-    if any(forcing.fullmatch(arg.text) for arg in call.rest):
-        judge.findings.add("risky", "it force-pushes", guard="force-push")
-    if any(re.fullmatch(r":.+|-[a-zA-Z]*d[a-zA-Z]*|--(?:de|pru)\w*", a.text) for a in call.rest):
-        judge.findings.add("risky", "it deletes a branch or tag on the remote")
-    if any(arg.unknown for arg in call.rest):
-        judge.findings.add("risky", "it is only known at run time what is pushed")
+def git_push(commands: "Commands", invocation: Invocation, site: Site) -> Value:
+    if any(_FORCING.fullmatch(arg.text) for arg in invocation.rest):
+        commands.concerns.add("risky", "it force-pushes", guard="force-push")
+    if any(_DELETING.fullmatch(arg.text) for arg in invocation.rest):
+        commands.concerns.add("risky", "it deletes a branch or tag on the remote")
+    if any(arg.unknown for arg in invocation.rest):
+        commands.concerns.add("risky", "it is only known at run time what is pushed")
     return (UNKNOWN,)
 
 
-def git_rev_parse(judge: "Commands", call: Invocation, site: "Site") -> Value:
-    words = {arg.text for arg in call.rest}
-    if words == {"--show-toplevel"} and site.cwd == judge.scope.project and site.cwd:
+def git_rev_parse(commands: "Commands", invocation: Invocation, site: Site) -> Value:
+    """Its usual outputs are known well enough for `cd $(git rev-parse --show-toplevel)`."""
+    words = {arg.text for arg in invocation.rest}
+    if words == {"--show-toplevel"} and site.cwd == commands.scope.project and site.cwd:
         return (Arg(site.cwd),)
     return INERT if words <= {"HEAD", "--short", "--verify", "--abbrev-ref"} else (UNKNOWN,)

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 LONGEST_WORD = 500
 MOST_WORDS = 100
 
+# The start of a here-document, the end of a pipeline, a comment, or a word with its quotes.
 _TOKEN = re.compile(
     r"""(?P<document>(?<!<)<<-?[ \t]*+['"\\]?(?P<delimiter>[\w.-]++)['"]?)
     | (?P<end>&&|\|\||[;\n`)]|\$?\(|&(?!>))
@@ -24,7 +25,7 @@ _KEYWORDS = ("if", "then", "elif", "else", "while", "until", "do", "{", "!")
 def pipelines(text: str) -> Iterator[str]:
     """Each is cut down to a size that can be read: padding goes, and the two ends stay."""
     words: list[str] = []
-    delimiters: list[str] = []
+    delimiters: list[str] = []  # of the here-documents that begin after this line
     at = 0
     text += "\n"
     while token := _TOKEN.search(text, at):
@@ -43,7 +44,8 @@ def pipelines(text: str) -> Iterator[str]:
 
 def _after_document(text: str, at: int, delimiter: str) -> int:
     while (end := text.find("\n", at)) >= 0:
-        line, at = text[at:end], end + 1
+        line = text[at:end]
+        at = end + 1
         if line.lstrip("\t") == delimiter:
             break
     return at

@@ -22,7 +22,9 @@ class TooWide(Exception):
     """The budget of work does not last to the end of the walk."""
 
 
-class Reach:
+class SearchWalk:
+    """The files below a root that one search reads, given its filters and the ignore files."""
+
     def __init__(self, search: Search, root: str, cwd: str, disk: Disk, budget: Work) -> None:
         self._search = search
         self._root = root
@@ -39,7 +41,7 @@ class Reach:
         self._work.spend(work.WORD + len(glob) * (1 + min(glob.count(","), 64)))
         try:
             return spelling.alternatives(glob)
-        except ValueError:
+        except ValueError:  # too many: assume that the search reads more, never less
             return [] if glob.startswith("!") else ["*"]
 
     def takes(self, path: str) -> bool:
@@ -50,7 +52,7 @@ class Reach:
         self, enter: Callable[[Entry], bool], matters: Callable[[Entry], bool]
     ) -> Iterator[Entry]:
         """The files that matter and are read, in the folders that are worth entering."""
-        pending = [(self._root, self._inherited())]
+        pending = [(self._root, self._inherited_ignores())]
         seen = {self._root}
         while pending:
             if self._work.running_low:
@@ -59,7 +61,7 @@ class Reach:
             entries = self._disk.entries(folder)
             self._work.spend(work.SCREENING * len(entries))
             if self._repository:
-                ignores = self._with_own(folder, ignores, {entry.name for entry in entries})
+                ignores = self._with_ignores_of(folder, ignores, {entry.name for entry in entries})
             for entry in entries:
                 linked = entry.is_symlink()
                 if linked and not self._search.follows_links:
@@ -80,7 +82,7 @@ class Reach:
         if named is False or (named is None and self._only_named):
             return False
         if self._search.skips == "untracked" and self._index is not None:
-            return self._is_tracked(path, b"\0")
+            return self._is_tracked(path, folder=False)
         if named and self._search.globs_win:
             return True
         if self._endings and not path.endswith(self._endings):
@@ -95,10 +97,13 @@ class Reach:
             return True
         if not self._is_passed_over(path, ignores, folder=True):
             return True
-        return self._search.skips == "untracked" and self._is_tracked(path, b"/")
+        return self._search.skips == "untracked" and self._is_tracked(path, folder=True)
 
     def _named(self, path: str, *, folder: bool) -> bool | None:
-        """Tools differ in where a pattern with a slash starts, so either start will do."""
+        """What the search's own globs say of the path, if anything.
+
+        Tools differ in where a pattern with a slash starts, so either start will do.
+        """
         if not self._search.globs:
             return None
         named = self._filters.verdict(_below(path, self._cwd), folder=folder)
@@ -107,21 +112,24 @@ class Reach:
         return named
 
     def _is_passed_over(self, path: str, ignores: _Ignores, *, folder: bool) -> bool:
+        """Whether it is ignored, or hidden from a search that leaves hidden names out."""
         for base, globs in reversed(ignores):
             if (ignored := globs.verdict(_below(path, base), folder=folder)) is not None:
                 return ignored
         hidden_too = self._search.hidden or (self._search.types and not folder)
         return not hidden_too and os.path.basename(path).startswith(".")
 
-    def _is_tracked(self, path: str, ending: bytes) -> bool:
+    def _is_tracked(self, path: str, *, folder: bool) -> bool:
         if self._index is None:
             return True
         self._work.spend(len(self._index) // 1000)
+        # In the index, a zero byte follows each file's path.
+        ending = b"/" if folder else b"\0"
         return os.fsencode(_below(path, self._repository)) + ending in self._index
 
     @cached_property
     def _repository(self) -> str:
-        """Ignore files count only inside one, and only for tools that heed them."""
+        """The one around the root, whose ignore files count. Empty if the tool heeds none."""
         folder = self._root
         while self._search.skips != "nothing" and folder != "/":
             self._work.spend(work.WORD)
@@ -136,34 +144,41 @@ class Reach:
         if not self._repository:
             return None
         store = f"{self._repository}/.git"
-        if pointer := self._disk.content(store, 4096):  # a worktree's
+        if pointer := self._disk.content(store, 4096):  # in a worktree, .git is a file
             named = os.fsdecode(pointer).removeprefix("gitdir:").strip()
             store = os.path.join(self._repository, named)
         if any(entry.name.startswith("sharedindex.") for entry in self._disk.entries(store)):
             return None
         index = self._disk.content(f"{store}/index", LARGEST_INDEX)
+        # Version 4 shortens each path by what it shares with the one before.
         return index if index and index[:8] in (b"DIRC\0\0\0\2", b"DIRC\0\0\0\3") else None
 
-    def _inherited(self) -> _Ignores:
+    def _inherited_ignores(self) -> _Ignores:
+        """The ignore patterns that come from the folders above the root."""
         if not (folder := self._repository):
             return ()
-        excluded = self._lines(f"{folder}/.git/info/exclude")
+        excluded = self._patterns_in(f"{folder}/.git/info/exclude")
         ignores: _Ignores = ((folder, Globs(excluded, self._disk, self._work)),) if excluded else ()
         for name in _below(self._root, folder).split("/") if self._root != folder else ():
-            ignores = self._with_own(folder, ignores, {e.name for e in self._disk.entries(folder)})
+            ignores = self._with_ignores_of(
+                folder, ignores, {e.name for e in self._disk.entries(folder)}
+            )
             folder = f"{folder}/{name}"
         return ignores
 
-    def _with_own(self, folder: str, ignores: _Ignores, names: set[str]) -> _Ignores:
+    def _with_ignores_of(self, folder: str, ignores: _Ignores, names: set[str]) -> _Ignores:
+        """Add the patterns of a folder, which holds these names, to those from above."""
         if ".git" in names and folder != self._repository:
             ignores = ()  # a repository within the repository
-        lines = self._lines(f"{folder}/.gitignore") if ".gitignore" in names else []
+        lines = self._patterns_in(f"{folder}/.gitignore") if ".gitignore" in names else []
         # Only some tools read these, so they count where they bring a file back in.
         for name in sorted(names & {".ignore", ".rgignore"}):
-            lines += [line for line in self._lines(f"{folder}/{name}") if line.startswith("!")]
+            lines += [
+                line for line in self._patterns_in(f"{folder}/{name}") if line.startswith("!")
+            ]
         return (*ignores, (folder, Globs(lines, self._disk, self._work))) if lines else ignores
 
-    def _lines(self, path: str) -> list[str]:
+    def _patterns_in(self, path: str) -> list[str]:
         content = os.fsdecode(self._disk.content(path, LARGEST_IGNORE_FILE) or b"")
         self._work.spend(len(content) // 20)
         return [line.rstrip() for line in content.split("\n") if line.strip() and line[0] != "#"]

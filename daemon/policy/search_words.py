@@ -1,4 +1,8 @@
-"""Words of which a line must hold one to match a search, whatever the dialect of its pattern."""
+"""Words of which a line must hold one to match a search, whatever the dialect of its pattern.
+
+A secret that holds none of them is not shown by that search. So `grep -r TODO .` can be allowed
+beside a .env, and `grep -r API_KEY .` cannot.
+"""
 
 import re
 from collections.abc import Sequence
@@ -7,6 +11,8 @@ SHORTEST = 3  # a shorter word picks out nothing: it is a way to show a whole fi
 
 # Optional groups, lookarounds, and escapes that go on past their first letter.
 _UNCLEAR = re.compile(r"\)\\?[?*{]|\(\?(?!:|i\))|\\[xpPuUoNcQkg\d]")
+# `bar` parts alternatives. A `letter` must be in the line: it is literal, and not made optional by
+# what follows. Any other token is a gap between words.
 _TOKEN = re.compile(
     r"(?P<bar>\\?\||\n)|\(\?(?::|i\))|\\?\{[\d,]*+\\?\}|\\.|\[\^?+[^\]\[\\]++\]|(?P<unclear>\[)"
     r"|(?P<letter>[A-Za-z0-9_ =:/-](?!\+?\\?[?*{]))|.",
