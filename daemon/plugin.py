@@ -22,7 +22,7 @@ from daemon.events.model import Event
 from daemon.execution.sandbox import Grants
 from daemon.gate.model import Hook, Ruling
 from daemon.jobs.provided import JobAction, JobOrder, JobResult
-from daemon.notices.channel import Channel, ChannelHealth
+from daemon.notices.channel import Channel, ChannelHealth, ChatChannel, OwnerChat
 from daemon.notices.model import Button, ChatCommand, Delivery, Notice, Press
 from daemon.notices.outbox import Outbox
 from daemon.runtime.context import Context, Reason
@@ -37,6 +37,7 @@ __all__ = [
     "Call",
     "Channel",
     "ChannelHealth",
+    "ChatChannel",
     "ChatCommand",
     "Check",
     "Client",
@@ -63,6 +64,7 @@ __all__ = [
     "NotFound",
     "Notice",
     "Outbox",
+    "OwnerChat",
     "PositiveDuration",
     "Press",
     "Principal",

@@ -7,7 +7,7 @@ from bridges.mcp.tools import TelegramApprove, TelegramRead, TelegramSend
 from daemon.base.clock import iso
 from daemon.base.text import new_id
 from daemon.gate.model import ScriptRequest
-from daemon.notices.channel import OwnerChat, owner_chats
+from daemon.notices.channel import owner_chats
 from daemon.plugin import (
     Approval,
     Channel,
@@ -18,6 +18,7 @@ from daemon.plugin import (
     Invalid,
     NotFound,
     Notice,
+    OwnerChat,
     Refusal,
     excerpt,
 )

@@ -54,8 +54,9 @@ class ToolSession:
         return []
 
     def _has_chat(self, plugins: list[str]) -> bool:
-        # Only a running daemon knows its channels. Without one, the flag has to do.
-        if "telegram" in plugins:
+        # A manifest also tells while the chat or the daemon is down, but not every channel's does.
+        manifests = Local(self._home).manifests
+        if any(manifests[name].channel for name in plugins if name in manifests):
             return True
         with contextlib.suppress(Refusal):
             return bool(self._daemon.get("/mcp/channels", timeout=5)["channels"])

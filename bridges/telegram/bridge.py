@@ -19,8 +19,16 @@ from bridges.telegram.routing import Router
 from bridges.telegram.sending import Sender
 from bridges.telegram.settings import Settings
 from bridges.telegram.topics import Topics
-from daemon.notices.channel import ChatChannel, OwnerChat
-from daemon.plugin import ChannelHealth, Context, Event, Outbox, Reason, events
+from daemon.plugin import (
+    ChannelHealth,
+    ChatChannel,
+    Context,
+    Event,
+    Outbox,
+    OwnerChat,
+    Reason,
+    events,
+)
 
 _SWEEP_EVERY = 6 * 3600.0
 _LAST_SEND_PATIENCE = 2.0

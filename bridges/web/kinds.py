@@ -1,6 +1,6 @@
-"""The page's own events, and those of the stall sentinel that its timeline draws."""
+"""The page's own events."""
 
-from daemon.plugin import EventData, events
+from daemon.plugin import EventData
 
 
 class LoggedIn(EventData, event="web.login"):
@@ -18,13 +18,3 @@ class NoticesDismissed(EventData, event="web.dismissed"):
     """The owner put these notices away."""
 
     notices: tuple[int, ...] = ()
-
-
-class StallNudged(events.Nudged, event="stall.nudged"):
-    """A conversation, which is the subject, has been quiet in mid-turn for `seconds`."""
-
-    seconds: float = 0
-
-
-class StallCleared(events.Cleared, event="stall.cleared"):
-    """That conversation has been heard again, or its turn is over."""

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from bridges.web.kinds import StallCleared, StallNudged
 from bridges.web.spans import State, Step
 from daemon.plugin import Approval, Conversation, Event, EventData, events
 
@@ -27,7 +26,7 @@ _LOOP_EVENTS = (events.LoopStarted, events.LoopPaused, events.LoopResumed, event
 _JOB_EVENTS = (events.RunWaiting, events.RunStarted, events.RunEnded)
 
 # Only the events themselves tell whether what one of these began still goes on.
-LASTING = (*_LOOP_EVENTS, *_JOB_EVENTS, StallNudged, StallCleared)
+LASTING = (*_LOOP_EVENTS, *_JOB_EVENTS, events.StallNudged, events.StallCleared)
 DRAWN = (*LASTING, *_TURN_EVENTS, *_TURN_ENDS, *_APPROVAL_EVENTS, *_DESK_EVENTS, events.Nudged)
 # All that is read of their details.
 LASTING_FIELDS = ("goal", "job", "approval", "stop_reason", "title", "seconds")
@@ -186,7 +185,7 @@ class Lanes:
         lane = self._lane_of(event.conversation, event.subject)
         text = f"{event.source}: {event.read(events.Nudged).title or 'told the agent'}"
         lane.marks.append(Mark("shadow" if event.shadow else "nudge", event.ts, text))
-        stall = event.of(StallNudged)
+        stall = event.of(events.StallNudged)
         if stall and not event.shadow:
             began = event.ts - stall.seconds
             lane.steps.append(Step(began, f"stall:{event.subject}", None, "stalled"))
@@ -203,7 +202,7 @@ _PLACERS: dict[str, Callable[[Lanes, Event], object]] = {
         (_LOOP_EVENTS, Lanes._place_loop),
         (_JOB_EVENTS, Lanes._place_job),
         (_DESK_EVENTS, Lanes._place_pause),
-        ((StallCleared,), Lanes._place_end_of_stall),
+        ((events.StallCleared,), Lanes._place_end_of_stall),
     )
     for kind in kinds
 }

@@ -26,6 +26,7 @@ class Manifest:
     summary: str = ""
     default: Literal["off", "on"] = "off"
     needs: str = ""
+    channel: bool = False
     routes: Sequence[str] = ()
     protected: Sequence[str] = ()
     announce: Sequence[str] = ()

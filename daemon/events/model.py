@@ -39,7 +39,7 @@ class Event:
         return self.event in names or self.event.removeprefix(self.source) in names
 
     def is_a(self, *kinds: type[EventData]) -> bool:
-        return any(self.event == kind.name_at(self.source) for kind in kinds)
+        return self.event in [kind.name_at(self.source) for kind in kinds]
 
     def of(self, kind: type[D]) -> D | None:
         """Its detail if the event is of this kind, and otherwise None."""

@@ -5,6 +5,7 @@ plug-in reads is defined there.
 """
 
 from daemon.events.data import EventData
+from daemon.events.kinds.daemon import Cleared, Nudged
 
 
 class LoopStarted(EventData, event="loop.started"):
@@ -89,3 +90,14 @@ class ActivityChanged(EventData, event="activity.changed"):
 
 class ActivityRemoved(EventData, event="activity.removed"):
     """An activity is no longer followed."""
+
+
+class StallNudged(Nudged, event="stall.nudged"):
+    """A conversation, which is the subject, has been quiet in mid-turn for `seconds`."""
+
+    seconds: float = 0
+    busy: bool = False  # a call or a subagent was in flight
+
+
+class StallCleared(Cleared, event="stall.cleared"):
+    """That conversation has been heard again, or its turn is over."""

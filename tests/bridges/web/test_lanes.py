@@ -1,6 +1,5 @@
 from functools import partial
 
-from bridges.web.kinds import StallCleared, StallNudged
 from bridges.web.lanes import Lanes
 from bridges.web.spans import spans
 from daemon.plugin import Conversation, Event, events
@@ -60,9 +59,9 @@ def test_a_conversation_works_waits_is_paused_and_stalls():
         in_c(30, events.ApprovalExpired(), "b", "pending", "expired"),
         event(40, events.DeskPaused(), "desk", "running", "paused"),
         event(50, events.DeskResumed(), "desk", "paused", "running"),
-        in_c(55, StallNudged(seconds=5), "c", None, "open", shadow=True),
-        event(56, StallCleared(), "c", "open", "cleared", shadow=True),
-        in_c(70, StallNudged(seconds=10), "c", None, "open"),
+        in_c(55, events.StallNudged(seconds=5), "c", None, "open", shadow=True),
+        event(56, events.StallCleared(), "c", "open", "cleared", shadow=True),
+        in_c(70, events.StallNudged(seconds=10), "c", None, "open"),
         in_c(80, events.TurnEnded(failure="rate-limit"), "c", "working", "idle"),
         event(90, events.DeskPaused(), "desk", "running", "paused"),
     ]

@@ -5,8 +5,7 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from daemon.notices.channel import ChatChannel, OwnerChat
-from daemon.plugin import ChannelHealth, ChatCommand, Table
+from daemon.plugin import ChannelHealth, ChatChannel, ChatCommand, OwnerChat, Table
 
 
 class Settings(Table):
