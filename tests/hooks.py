@@ -4,7 +4,7 @@ import itertools
 import json
 import subprocess
 
-from daemon.agents.attaching import hook_command
+from daemon.agents.entries import hook_command
 from daemon.base.home import Home
 from tests.harness import answer
 
@@ -19,7 +19,9 @@ def ruling(reply):
 
 class Agent:
     def __init__(self, desk, session="s1", token="agent", cwd=None):
-        self.desk, self.session, self.token = desk, session, token
+        self.desk = desk
+        self.session = session
+        self.token = token
         self.cwd = str(cwd or desk.project)
 
     def payload(self, event, command=None, **fields):

@@ -1,1 +1,11 @@
-"""What every agent bridge, and whatever starts turns, has in common. It names no vendor."""
+"""What every agent bridge, and whatever starts turns, has in common. It names no vendor.
+
+A bridge is made of four parts, and docs/plugins.md walks through them:
+
+    program.py    Program, AgentSettings   finding the agent, its version and its environment
+    hooks.py      AgentHooks               its hooks, each of which is a FiredHook
+    headless.py   HeadlessTurn             a turn that the daemon starts
+    attacher.py   HookAttacher             attach, detach and doctor
+
+bridge.py puts the first three together. runner.py is what other plug-ins see of the result.
+"""

@@ -65,6 +65,11 @@ def read_command(path: Path) -> tuple[dict[str, str], str]:
     return {key: value.strip(" \t\"'") for key, value in fields}, text[header.end() :].strip()
 
 
+def as_task(task: str, prompt: str) -> str:
+    """An expanded command, followed by the prompt that goes with it."""
+    return f"Your task:\n{task}\n\n{prompt}"
+
+
 def with_snippets(body: str, snippets: Sequence[str]) -> str:
     """`body` has `snippet_mark(n)` where the nth snippet stood."""
     if not snippets:

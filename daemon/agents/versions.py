@@ -33,14 +33,17 @@ def _order(version: str) -> tuple[list[int], bool]:
 
 
 def _identity(program: str) -> tuple[object, ...]:
-    """npm gives every file the same time of modification, so the time of change counts."""
+    """Changes when the program is replaced.
+
+    npm gives every file the same time of modification, so the time of change is used.
+    """
     status = os.stat(program)
     return os.path.realpath(program), status.st_ino, status.st_size, status.st_ctime_ns
 
 
 @dataclass(frozen=True, kw_only=True)
 class LowestVersion:
-    """One for each bridge. Only a pass is remembered, so an upgrade counts at once."""
+    """Asks a program for its version. Only a pass is remembered, so an upgrade counts at once."""
 
     agent: str
     product: str
@@ -74,9 +77,10 @@ class LowestVersion:
     async def _examine(self, program: str, env: Mapping[str, str]) -> Check:
         try:
             identity = (*await asyncio.to_thread(_identity, program), env.get("PATH"))
-            until, check = self._passed.get(identity, (0, None))
-            if check and time.monotonic() < until:
-                return check
+            if earlier := self._passed.get(identity):
+                good_until, check = earlier
+                if time.monotonic() < good_until:
+                    return check
             done = await self._ask(program, env)
         except OSError as error:
             return self._unreadable(program, str(error))

@@ -4,18 +4,19 @@ So the event loop never handles more of a call than a card can show, whatever th
 """
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from daemon.agents.fields import Json
+from daemon.agents.fired_hook import HookRequest
 from daemon.api.routing import Request, parse_object
 from daemon.base.calls import Call
 from daemon.base.errors import Refusal
 from daemon.base.text import fingerprint
 from daemon.execution.workers import Workers, WorkFailed
 
-Payload = Mapping[str, Any]
-Translate = Callable[[Payload], Call]
+Translate = Callable[[Json], Call]
 
 SMALL = 64 * 1024  # bytes
 LONGEST = 256 * 1024  # bytes as JSON, of a payload and of each part of a call
@@ -24,9 +25,22 @@ MOST_KEYS = 100
 PATIENCE = 8.0
 
 
-async def read_payload(
+async def read_hook(workers: Workers, request: Request, translate: Translate) -> HookRequest:
+    payload, call = await _read_payload(workers, request, translate)
+    return HookRequest(
+        payload=payload,
+        call=call,
+        connection=request.line,
+        host=request.principal.host,
+        run=request.run,
+        parent=request.hook_parent,
+        env=request.hook_env,
+    )
+
+
+async def _read_payload(
     workers: Workers, request: Request, translate: Translate
-) -> tuple[Payload, Call]:
+) -> tuple[Json, Call]:
     content = await request.read()
     if len(content) <= SMALL:
         payload = parse_object(content)
@@ -38,7 +52,7 @@ async def read_payload(
         raise Refusal(message, code="INTERNAL_ERROR", status=500) from None
 
 
-def read_large(content: bytes, translate: Translate) -> tuple[Payload, Call]:
+def read_large(content: bytes, translate: Translate) -> tuple[Json, Call]:
     """The call is translated from the whole payload, and only then cut."""
     payload = parse_object(content)
     call = translate(payload)
@@ -56,12 +70,12 @@ def read_large(content: bytes, translate: Translate) -> tuple[Payload, Call]:
     return abridge(payload, LONGEST), replace(brief, abridged=brief != call)
 
 
-def abridge(values: Payload, room: int) -> dict[str, Any]:
+def abridge(values: Json, room: int) -> dict[str, Any]:
     """Small values stay whole, and the large ones share what room is left."""
     sizes = {key: _size(value) for key, value in values.items()}
     if sum(sizes.values()) + sum(map(len, values)) <= room:
         return dict(values)
-    # Agents put their own few keys first.
+    # Of very many keys the first are kept, since that is where an agent puts its own.
     keys = [key for key in values if len(key) < 200][:MOST_KEYS]
     kept: dict[str, Any] = {}
     for done, key in enumerate(sorted(keys, key=sizes.__getitem__)):
@@ -74,13 +88,16 @@ def abridge(values: Payload, room: int) -> dict[str, Any]:
         else:
             kept[key] = _cut(value if isinstance(value, str) else json.dumps(value), share)
         room -= min(sizes[key], share)
-    left_out = {"…": f"more keys, {fingerprint(values)}"} if len(keys) < len(values) else {}
-    return {key: kept[key] for key in keys} | left_out
+    abridged = {key: kept[key] for key in keys}
+    if len(keys) < len(values):
+        abridged["…"] = f"more keys, {fingerprint(values)}"
+    return abridged
 
 
 def _size(value: object) -> int:
     content = json.dumps(value, ensure_ascii=False).encode()
-    return len(content) + 5 * content.count(0x7F)  # the one control character that is not escaped
+    # DEL is the one control character that JSON leaves bare. Count it as if it were escaped too.
+    return len(content) + 5 * content.count(0x7F)
 
 
 def _cut(text: str, room: int) -> str:

@@ -50,9 +50,10 @@ def usage_routes(
         )
 
     async def receive(request: Request) -> UsagePositions:
-        report, sender = await request.body(UsageReport), request.principal
-        speaker = SessionRef(agent=agent, session=report.session, cwd=report.cwd, host=sender.host)
-        who = conversations.find(speaker) or conversations.meet(speaker)
+        report = await request.body(UsageReport)
+        sender = request.principal
+        ref = SessionRef(agent=agent, session=report.session, cwd=report.cwd, host=sender.host)
+        who = conversations.find(ref) or conversations.meet(ref)
         positions = [
             await transcripts.receive(
                 who, reported_name(sender.name, piece.path), Piece(**dict(piece)), form

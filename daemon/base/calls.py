@@ -38,12 +38,15 @@ class Search:
     @staticmethod
     def excluded_folders(globs: Sequence[str]) -> tuple[str, ...]:
         """For tools whose `!` patterns leave out folders too, unless a later glob may undo that."""
-        last = max((at for at, glob in enumerate(globs) if not glob.startswith("!")), default=-1)
-        return tuple(glob[1:].removesuffix("/**") for glob in globs[last + 1 :])
+        including = [at for at, glob in enumerate(globs) if not glob.startswith("!")]
+        final_exclusions = globs[max(including, default=-1) + 1 :]
+        return tuple(glob[1:].removesuffix("/**") for glob in final_exclusions)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Call:
+    """What the policy judges and a card shows. Its kind says which of the fields count."""
+
     kind: CallKind
     tool: str = "shell"  # the agent's own name for it
     cwd: str = ""
@@ -70,24 +73,6 @@ class Call:
     @property
     def summary(self) -> str:
         return self.command or " ".join(filter(None, (self.tool, *self.paths, self.url)))
-
-
-def changed_lines(before: str, after: str) -> list[str]:
-    """The body of a diff. Linear in its input, unlike difflib: it is made before every edit."""
-    old, new = (part.split("\n") if part else [] for part in (before, after))
-    head = _shared(old, new)
-    tail = _shared(old[head:][::-1], new[head:][::-1])
-    return [
-        *(f" {line}" for line in old[:head]),
-        *(f"-{line}" for line in old[head : len(old) - tail]),
-        *(f"+{line}" for line in new[head : len(new) - tail]),
-        *(f" {line}" for line in old[len(old) - tail :]),
-    ]
-
-
-def _shared(old: list[str], new: list[str]) -> int:
-    differing = (i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
-    return next(differing, min(len(old), len(new)))
 
 
 def within(path: str, folder: str) -> bool:

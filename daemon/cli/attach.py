@@ -27,7 +27,8 @@ def attach(
         hub: The URL of a daemon on another machine. Its named token is read from standard input.
     """
     local = Local()
-    config, agents = local.config(), _attachers(local, agent)
+    config = local.config()
+    agents = _attachers(local, agent)
     if agent is None:
         agents = {name: a for name, a in agents.items() if a.installed(local.settings(name))}
         if not agents:
@@ -95,7 +96,8 @@ def _for_each(
     agents: dict[str, Attacher], work: Callable[[str, Attacher], list[str]], as_json: bool
 ) -> int:
     """One agent's broken settings do not keep the others from being done."""
-    said, status = {}, 0
+    said = {}
+    status = 0
     for name, attacher in agents.items():
         try:
             said[name] = work(name, attacher)

@@ -15,7 +15,7 @@ from daemon.execution.arguments import too_long
 KEEPER = str(Path(__file__).with_name("keeper.py"))
 LONGEST_LINE = 16 * 2**20
 TAIL = 8192
-LAST_WORDS = 10.0  # well over the keeper's grace
+LAST_WORDS = 10.0  # seconds for an ended child to exit, well over what the keeper gives it
 
 _PASSED = ("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "TZ")
 
@@ -41,6 +41,7 @@ async def spawn(
     """
     if cause := too_long(argv, env):
         raise OSError(errno.E2BIG, cause)
+    # The keeper ends the child's tree when our end of this pipe closes, for whatever reason.
     theirs, ours = os.pipe()
     try:
         process = await asyncio.create_subprocess_exec(
@@ -65,21 +66,44 @@ async def spawn(
         os.close(ours)
         if process.stdin:
             process.stdin.close()
-        exited = asyncio.ensure_future(process.wait())
-        if stderr != STDOUT:
-            # A task of the caller's may still be reading. A second reader would take its last
-            # lines, and can lose the stream's one wake-up and wait for ever.
-            await asyncio.wait([exited], timeout=LAST_WORDS)
-        if not exited.done():
-            # asyncio reports an exit only once the pipes are read to their end.
-            await asyncio.gather(_drain(process.stdout), _drain(process.stderr))
-        await exited
+        await _reap(process, may_have_reader=stderr != STDOUT)
+
+
+async def _reap(process: Process, *, may_have_reader: bool) -> None:
+    if may_have_reader:
+        # A task of the caller's may still be reading. A second reader would take its last lines,
+        # and can lose the stream's one wake-up and wait for ever.
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(process.wait(), LAST_WORDS)
+            return
+    # asyncio reports an exit only once the pipes are read to their end.
+    await asyncio.gather(_drain(process.stdout), _drain(process.stderr))
+    await process.wait()
 
 
 async def _drain(stream: asyncio.StreamReader | None) -> None:
     with contextlib.suppress(RuntimeError):  # another task is still reading it
         while stream and await stream.read(2**16):
             pass
+
+
+class Tail:
+    """The last bytes of a program's output."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._kept = b""  # one byte more than `size` shows that some were dropped
+
+    def add(self, chunk: bytes) -> None:
+        self._kept = (self._kept + chunk)[-self._size - 1 :]
+
+    def text(self) -> str:
+        kept = self._kept
+        if len(kept) > self._size:
+            # The first word may be half a secret, which masking would not recognise.
+            words = kept.split(maxsplit=1)
+            kept = words[-1] if words else b""
+        return kept.decode(errors="replace")
 
 
 @dataclass(frozen=True)
@@ -98,17 +122,16 @@ async def run_to_end(
     stdin: int = DEVNULL,
     pass_fds: Sequence[int] = (),
 ) -> Finished:
-    tail, status = b"", None
+    tail = Tail(TAIL)
+    status = None
     async with spawn(
         argv, cwd=cwd, env=env, stdin=stdin, stderr=STDOUT, pass_fds=pass_fds
     ) as child:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(timeout):
                 while child.stdout and (chunk := await child.stdout.read(2**16)):
-                    tail = (tail + chunk[-TAIL - 1 :])[-TAIL - 1 :]
+                    tail.add(chunk)
                     if on_output:
                         on_output(chunk)
                 status = await child.wait()
-    if len(tail) > TAIL:  # half a word may be half a secret, which masking would not know
-        tail = tail.split(maxsplit=1)[-1]
-    return Finished(status, tail.decode(errors="replace"))
+    return Finished(status, tail.text())

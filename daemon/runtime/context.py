@@ -8,15 +8,16 @@ from typing import Any, Generic, Literal
 
 from typing_extensions import TypeVar
 
+from daemon.agents.bridge import AgentBridge, ServedAgent
+from daemon.agents.runner import AgentRunner
 from daemon.api.auth import Principal
-from daemon.api.payloads import Payload, Translate, read_payload
+from daemon.api.payloads import read_hook
 from daemon.api.routing import MAX_HOOK_BODY, Handler, Reply, Request, Route
 from daemon.api.server import Authenticator
 from daemon.api.usage import usage_routes
 from daemon.base.calls import Call
 from daemon.base.errors import Refusal
 from daemon.base.log import logger
-from daemon.budget.transcripts import TranscriptFormat
 from daemon.config.model import CoreSettings
 from daemon.conversations.inbox import Origin
 from daemon.events.data import EventData, EventName, names_of
@@ -40,7 +41,12 @@ S = TypeVar("S", covariant=True, default=Any)
 
 
 class Context(Generic[S]):
-    """docs/plugins.md describes the parts of the core that are offered as attributes."""
+    """A plug-in's one way into the daemon, and the owner of all that the plug-in starts.
+
+    It remembers each route, subscription and task, so that `unload` leaves nothing behind, and it
+    lays a fault in any of them at this plug-in's door alone. docs/plugins.md describes the parts of
+    the core that are offered as attributes.
+    """
 
     def __init__(
         self,
@@ -50,31 +56,46 @@ class Context(Generic[S]):
         settings: S,
         on_failure: Callable[[BaseException], object],
     ) -> None:
-        self._core, self._on_failure = core, on_failure
+        self._core = core
+        self._on_failure = on_failure
         self._undo: list[Callable[[], object]] = []
         self._unloaders: list[Callable[[Reason], Awaitable[None]]] = []
         self._tasks: set[asyncio.Task[Any]] = set()
         self._outbox: Outbox | None = None
-        self.name, self.shadow, self.settings = name, shadow, settings
+
+        self.name = name
+        self.shadow = shadow
+        self.settings = settings
         self.follows_settings = False
         self.unloading: Reason | None = None
         self.last_tick: float | None = None
         self.log = logger(name)
-        self.now, self.home, self.store = core.clock, core.home, core.store
-        self.history, self.last_seq = core.events.history, core.events.last_seq
-        self.notices, self.chat, self.inbox, self.desk = (
-            core.notices,
-            core.chat,
-            core.inbox,
-            core.desk,
-        )
-        self.conversations, self.reports = core.conversations, core.reports
-        self.approvals, self.gate, self.scripts = core.approvals, core.gate, core.scripts
-        self.budget, self.transcripts, self.sandbox = core.budget, core.transcripts, core.sandbox
-        self.policy = core.policy
+
+        self.now = core.clock
+        self.home = core.home
+        self.store = core.store
+        self.history = core.events.history
+        self.last_seq = core.events.last_seq
         self.queries = Queries(core.store, core.live, core.manifests, core.status)
-        self.lookup, self.providers = core.registry.lookup, core.registry.all
-        self.status, self.jobs, self.agent_jobs = core.status, core.jobs, core.agent_jobs
+        self.lookup = core.registry.lookup
+        self.providers = core.registry.all
+
+        self.notices = core.notices
+        self.chat = core.chat
+        self.inbox = core.inbox
+        self.desk = core.desk
+        self.conversations = core.conversations
+        self.reports = core.reports
+        self.approvals = core.approvals
+        self.gate = core.gate
+        self.scripts = core.scripts
+        self.policy = core.policy
+        self.budget = core.budget
+        self.transcripts = core.transcripts
+        self.sandbox = core.sandbox
+        self.status = core.status
+        self.jobs = core.jobs
+        self.agent_jobs = core.agent_jobs
 
     @property
     def config(self) -> CoreSettings:
@@ -147,7 +168,7 @@ class Context(Generic[S]):
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._task_done)
-        if self.unloading and not self._unloaders:
+        if self.unloading and not self._unloaders:  # too late for `unload` to cancel it
             task.cancel()
         return task
 
@@ -191,28 +212,42 @@ class Context(Generic[S]):
     def hook_route(self, handler: Handler) -> None:
         """Serve POST /hooks/NAME."""
 
-        async def once(request: Request) -> Reply:
+        async def serve(request: Request) -> Reply:
             if summary_of_missed := request.raw.headers.get("X-Nightdesk-Missed"):
                 with contextlib.suppress(sqlite3.Error):  # the call must still be ruled on
                     self._core.outages.heard(summary_of_missed, request.principal.host)
             # Inside a run the owner's attached hooks fire too. The run's own gate does the work.
             inside_run = self.gate.governs(request.hook_env("NIGHTDESK_RUN"))
-            return {} if inside_run and not request.run else await handler(request)
+            if inside_run and not request.run:
+                return {}
+            return await handler(request)
 
         summary = "The agent's own hook payload in, its own reply out"
         self.route(
-            Route("POST", f"/hooks/{self.name}", once, "agent", summary, max_body=MAX_HOOK_BODY)
+            Route("POST", f"/hooks/{self.name}", serve, "agent", summary, max_body=MAX_HOOK_BODY)
         )
 
-    async def hook_payload(self, request: Request, translate: Translate) -> tuple[Payload, Call]:
-        """A hook's payload, and the call that `translate` finds in it. Large ones are abridged.
+    def serve_agent(self, bridge: AgentBridge) -> None:
+        """Serve an agent's hooks, take its usage from other machines, and provide its runner."""
+        served = ServedAgent(self, bridge)
+        runner: AgentRunner = served
 
-        `translate` may run in another process, so it must be a module's own, pure function.
-        """
-        payload, call = await read_payload(self._core.workers, request, translate)
-        if not request.principal.host:
-            await self.learn_secrets(call.cwd)
-        return payload, call
+        async def handle(request: Request) -> Reply:
+            hook = await read_hook(self._core.workers, request, bridge.to_call)
+            if not hook.host:
+                await self.learn_secrets(hook.call.cwd)
+            return await served.handle(hook)
+
+        # A restart would drop the hooks that are being held.
+        self.keep_running_on_new_settings()
+        self.hook_route(handle)
+        if form := bridge.transcript:
+            for route in usage_routes(self.name, form, self.transcripts, self.conversations):
+                self.route(route)
+        self.provide(AgentRunner, self.name, runner)
+        self.status_section(
+            bridge.program.status_key, lambda: {"problem": runner.problem()}, lines=list
+        )
 
     async def learn_secrets(self, cwd: str) -> None:
         """Have the values in the .env files of this directory's project masked from now on."""
@@ -221,11 +256,6 @@ class Context(Generic[S]):
     async def judge(self, call: Call, asker: Asker) -> Verdict:
         """What the policy would say of a call. Unlike `policy.judge`, it holds nobody else up."""
         return (await self._core.judge.in_full(call, None, asker)).verdict
-
-    def usage_route(self, form: TranscriptFormat) -> None:
-        """Serve /hooks/NAME/usage, where machines that are attached to this hub report usage."""
-        for route in usage_routes(self.name, form, self.transcripts, self.conversations):
-            self.route(route)
 
     def authenticator(self, check: Authenticator) -> None:
         """Identify requests that carry no bearer token."""
@@ -280,12 +310,15 @@ class Context(Generic[S]):
             self._unloaders.pop()
         for task in self._tasks:
             task.cancel()
-        if self._tasks and (await asyncio.wait(self._tasks, timeout=UNLOAD_PATIENCE))[1]:
-            self.log.error("a task ignores its cancellation")
+        if self._tasks:
+            _, still_running = await asyncio.wait(self._tasks, timeout=UNLOAD_PATIENCE)
+            if still_running:
+                self.log.error("a task ignores its cancellation")
         if self._outbox and reason == "off":
             self._outbox.close()
 
     def _keep(self, undo: Callable[[], object]) -> Callable[[], None]:
+        """Have `undo` called at unloading, or sooner through the function that is returned."""
         self._undo.append(undo)
 
         def undo_early() -> None:

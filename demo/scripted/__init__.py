@@ -19,22 +19,22 @@ class Step(Model):
 async def setup(context: Context) -> None:
     async def handle(request: Request) -> dict[str, Any]:
         step = await request.body(Step)
-        speaker = SessionRef(agent=f"scripted-{step.agent}", session=step.agent, cwd=step.cwd)
+        ref = SessionRef(agent=f"scripted-{step.agent}", session=step.agent, cwd=step.cwd)
         call = Call(kind="shell", command=step.text, cwd=step.cwd)
         match step.event:
             case "prompt":
-                context.reports.prompt(speaker, step.text, typed=False)
+                context.reports.prompt(ref, step.text, typed=False)
             case "call":
                 hook = Hook(line=request.line, terminal="none", caution="A demo: nothing is run.")
-                ruling = await context.gate.permission(speaker, call, hook)
+                ruling = await context.gate.permission(ref, call, hook)
                 return {"allowed": ruling.outcome == "allow", "reason": ruling.reason}
             case "result":
-                context.reports.call_finished(speaker, call)
+                context.reports.call_finished(ref, call)
             case "usage":
                 usage = Usage(key=new_id(), model=MODEL, output=step.tokens)
-                await context.budget.record(context.reports.working(speaker), [usage])
+                await context.budget.record(context.reports.working(ref), [usage])
             case "stop":
-                context.reports.turn_ended(speaker, step.text)
+                context.reports.turn_ended(ref, step.text)
         return {}
 
     context.hook_route(handle)

@@ -7,39 +7,28 @@ import subprocess
 import time
 
 import pytest
-
-from bridges.agents.claude_code.hook_settings import attached
-from bridges.agents.codex.entries import entries
-from bridges.agents.gemini_cli.settings_file import hook_groups
-from daemon.agents.attaching import hook_command
+from daemon.agents.entries import HookTerms, hook_command
 from daemon.base.home import Home
+from tests.bridges.agents.drivers import DRIVERS, attacher_of
 from tests.harness import Desk, until
 from tests.hooks import Agent, outcome, ruling
 
-AGENTS = ("claude-code", "codex", "gemini-cli")
+AGENTS = tuple(DRIVERS)
 
 
 def installed_command(desk, agent):
-    home = Home(desk.home)
-    if agent == "claude-code":
-        return attached(home, 600, strict=False)["PreToolUse"]["hooks"][0]["command"]
-    if agent == "codex":
-        return entries(home, 600, strict=False)["PreToolUse"]["command"]
-    return hook_groups(home, ("BeforeTool",), 600, strict=False)["BeforeTool"]["hooks"][0][
-        "command"
-    ]
+    entries = attacher_of(agent).entries(HookTerms(home=Home(desk.home), longest_hold=600))
+    return entries[DRIVERS[agent].before_call]["command"]
 
 
 def call(desk, agent, command, hook=None, **fields):
     """Start the hook that comes before a shell call, in a mode that asks nothing."""
-    gemini = agent == "gemini-cli"
     payload = {
         "session_id": agent,
         "cwd": str(desk.project),
         "permission_mode": "bypassPermissions",
-        "hook_event_name": "BeforeTool" if gemini else "PreToolUse",
-        "tool_name": "run_shell_command" if gemini else "Bash",
-        "tool_input": {"command": command},
+        "hook_event_name": DRIVERS[agent].before_call,
+        **DRIVERS[agent].shell(command),
         **fields,
     }
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
@@ -52,7 +41,8 @@ def call(desk, agent, command, hook=None, **fields):
 def refusal(process):
     """The reason that the agent is given, or None if the call may run."""
     with process:
-        reply, complaint = json.loads(process.stdout.read() or "{}"), process.stderr.read()
+        reply = json.loads(process.stdout.read() or "{}")
+        complaint = process.stderr.read()
     if process.returncode:
         assert process.returncode == 2
         return complaint.decode()
@@ -94,7 +84,7 @@ def test_away_a_daemon_that_does_not_come_refuses_and_back_needs_no_daemon(desk)
     waiting = call(desk, "codex", "ls")
     until((desk.home / "missed").exists)
     shorten_wait(desk, "AWAY_WAIT")
-    # The second form is what the last release installed.
+    # The second form is what 0.1.0 installed, which may still be in an agent's settings.
     hooks = [call(desk, agent, "ls") for agent in AGENTS] + [
         call(desk, agent, "ls", hook_command(Home(desk.home), agent, wait=600)) for agent in AGENTS
     ]
@@ -163,7 +153,8 @@ def test_a_bridge_that_is_switched_off_has_no_opinion(desk):
 
 
 def test_another_machine_remembers_away_and_reports_the_time_without_its_hub(desk, tmp_path):
-    laptop, token = Desk(tmp_path / "laptop"), desk.start().cli("token", "add", "laptop").stdout
+    laptop = Desk(tmp_path / "laptop")
+    token = desk.start().cli("token", "add", "laptop").stdout
     laptop.cli("attach", "claude-code", "--hub", desk.url, stdin=token)
     shorten_wait(laptop, "AWAY_WAIT")
     shorten_wait(laptop, "RESTART_WAIT")

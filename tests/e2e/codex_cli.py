@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 import tomlkit
 
-from bridges.agents.codex import app_server
+from bridges.agents.codex import launch
+from daemon.agents.process import start_process
 from tests.fakes.openai_model import FakeOpenAI
 from tests.harness import AGENT_BIN
 
@@ -83,9 +84,10 @@ def edited_config(desk):
 
 def listed_hooks(desk):
     async def ask():
-        env, cwd = desk.env | environment(desk), str(desk.project)
-        async with app_server.started(CODEX, [], cwd=cwd, env=env) as server:
-            return await server.hooks(cwd)
+        cwd = str(desk.project)
+        env = desk.env | environment(desk)
+        async with start_process([CODEX, "app-server"], cwd=cwd, env=env) as process:
+            return await launch.list_hooks(await launch.connect(process), cwd)
 
     return asyncio.run(ask())
 

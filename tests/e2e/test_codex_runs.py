@@ -8,26 +8,23 @@ import time
 import psutil
 import pytest
 
+from tests.bridges.agents.drivers import TURN_ROUTES, install
 from tests.e2e import codex_cli as codex
 from tests.e2e.codex_cli import reply, scripted, served_tokens, shell
-from tests.harness import ROOT, answer, until
+from tests.harness import answer, until
 
 pytestmark = pytest.mark.needs("codex")
 
 
 @pytest.fixture(autouse=True)
-def driver(desk, tmp_path):
-    info = tmp_path / "site" / "driver-1.dist-info"
-    info.mkdir(parents=True)
-    (info / "METADATA").write_text("Name: driver\nVersion: 1\n")
-    (info / "entry_points.txt").write_text("[nightdesk.plugins]\ndriver = tests.e2e.codex_driver\n")
-    desk.env["PYTHONPATH"] = f"{info.parent}:{ROOT}"
+def turn_routes(desk):
+    install(desk, turns=TURN_ROUTES)
     desk.configure(policy={"ask": ["touch *"]})
 
 
 def begin(desk, **order):
     body = {"prompt": "Go on.", "cwd": str(desk.project), **order}
-    return desk.connect("POST", "/turn", body, timeout=120)
+    return desk.connect("POST", "/turns/codex", body, timeout=120)
 
 
 def turn(desk, **order):
@@ -121,7 +118,7 @@ def test_a_subagent_is_gated_and_counted_once_also_after_a_crash(desk):
     with sqlite3.connect(desk.home / "state.db") as database:
         database.execute("DELETE FROM ledger WHERE key != (SELECT min(key) FROM ledger)")
     handle = desk.start().events("conversation.started")[0]["detail"]["session"]
-    desk.post("/recover", {"handle": handle, "cwd": str(desk.project)})
+    desk.post("/turns/codex/recover", {"handle": handle, "cwd": str(desk.project)})
     assert counted(desk) == 330
     desk.wait_event("turn.ended", failure="interrupted")
 

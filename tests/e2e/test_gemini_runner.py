@@ -6,6 +6,7 @@ import time
 import psutil
 import pytest
 
+from tests.bridges.agents.drivers import TURN_ROUTES, install
 from tests.e2e.gemini_cli import (
     OFFLINE,
     api_error,
@@ -22,32 +23,6 @@ from tests.harness import answer, until
 
 pytestmark = pytest.mark.needs("gemini")
 
-DRIVER = """
-import asyncio, dataclasses
-from daemon.plugin import AgentRunner, Route, RunRules, TurnRequest
-
-async def setup(context):
-    turns = []
-
-    async def turn(request):
-        release = context.gate.govern("r1", RunRules(profile="edit", ask_timeout=120))
-        order = TurnRequest(run="r1", **await request.json())
-        turns.append(context.spawn(context.lookup(AgentRunner, "gemini-cli").turn(order)))
-        await asyncio.wait(turns)
-        release()
-        return {} if turns[-1].cancelled() else dataclasses.asdict(turns[-1].result())
-
-    async def cancel(request):
-        return {"cancelled": turns[-1].cancel()}
-
-    async def recover(request):
-        await context.lookup(AgentRunner, "gemini-cli").recover("r1", **await request.json())
-        return {}
-
-    for handler in (turn, cancel, recover):
-        context.route(Route("POST", f"/{handler.__name__}", handler))
-"""
-
 
 def write(folder, files):
     for name, content in files.items():
@@ -56,21 +31,14 @@ def write(folder, files):
 
 
 @pytest.fixture(autouse=True)
-def driver(desk, tmp_path):
-    files = {
-        "driver/__init__.py": DRIVER,
-        "driver/plugin.toml": 'default = "on"',
-        "driver-1.dist-info/METADATA": "Name: driver\nVersion: 1",
-        "driver-1.dist-info/entry_points.txt": "[nightdesk.plugins]\ndriver = driver",
-    }
-    write(tmp_path / "site", files)
-    desk.env["PYTHONPATH"] = str(tmp_path / "site")
+def turn_routes(desk):
+    install(desk, turns=TURN_ROUTES)
     desk.configure(policy={"ask": ["touch *"]})
 
 
 def begin(desk, prompt="go", **fields):
     body = {"prompt": prompt, "cwd": str(desk.project), **fields}
-    return desk.connect("POST", "/turn", body, timeout=180)
+    return desk.connect("POST", "/turns/gemini-cli", body, timeout=180)
 
 
 def turn(desk, prompt="go", **fields):
@@ -187,8 +155,8 @@ def test_a_cancel_or_a_dead_daemon_leaves_no_process_and_loses_no_token(desk):
     with scripted(desk, steps) as model:
         running = begin(desk.start(), "Mend the till.")
         until(lambda: len(model.requests) == 2, 90)
-        desk.post("/cancel")
-        assert answer(running)[1] == {}
+        desk.post("/turns/gemini-cli/cancel")
+        assert answer(running)[1] == {"cancelled": True}
         assert not agents()
         assert ledger(desk)["tokens"] == served_tokens(model) == 110
         desk.wait_event("turn.ended", failure="interrupted")
@@ -200,7 +168,7 @@ def test_a_cancel_or_a_dead_daemon_leaves_no_process_and_loses_no_token(desk):
         desk.kill()
         running.close()
         until(lambda: not agents(), 30)
-        desk.start().post("/recover", {"handle": handle, "cwd": str(desk.project)})
+        desk.start().post("/turns/gemini-cli/recover", {"handle": handle, "cwd": str(desk.project)})
         assert ledger(desk)["tokens"] == served_tokens(model) == 220
     assert not desk.pending()
     assert not (desk.project / "no").exists()

@@ -1,13 +1,22 @@
-"""Puts nightdesk into Claude Code's user settings, and takes it out again."""
+"""`attach`, `detach` and `doctor` for Claude Code."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import os
+from collections.abc import Iterator
+from pathlib import Path
 
-from bridges.agents.claude_code import hook_settings
-from bridges.agents.claude_code.settings import Settings, config_folder, state_file
-from daemon.agents.attaching import our_hooks, read_json_settings, save_json_settings, with_hooks
-from daemon.agents.explaining import HELD_WHILE_AWAY, explain_outage
-from daemon.plugin import Attachment, ConfigError, Home
+from bridges.agents.claude_code import entries
+from bridges.agents.claude_code.settings import (
+    CONFIG_DIR,
+    PROGRAM,
+    Settings,
+    config_folder,
+    managed_files,
+    project_files,
+)
+from daemon.agents.attacher import HELD_WHILE_AWAY, HookAttacher
+from daemon.agents.editing.json_file import JsonFile
+from daemon.agents.fields import text
+from daemon.plugin import Attachment, Check, Local
 
 _ASKS_NOTHING = (
     "Claude Code asks {}, so the phone gets only its questions and plans, calls that your `ask` "
@@ -28,68 +37,55 @@ _MODES = {
 }
 
 
-class ClaudeAttacher:
-    def installed(self, settings: Settings) -> bool:
-        return settings.program() is not None
+class ClaudeAttacher(HookAttacher[Settings]):
+    program = PROGRAM
+    hook_format = entries.FORMAT
+    entries = staticmethod(entries.attached)
 
-    def attach(self, attachment: Attachment) -> list[str]:
-        path = config_folder() / "settings.json"
-        theirs = read_json_settings(path)
-        ours = hook_settings.attached(
-            attachment.home, attachment.longest_hold, strict=attachment.strict
-        )
-        merged = with_hooks(theirs, ours)
-        registered = _register(attachment.servers)
-        save_json_settings(path, merged)
+    def hooks_file(self, settings: Settings) -> JsonFile:
+        return JsonFile(config_folder() / "settings.json")
+
+    def add_extras(self, attachment: Attachment, file: JsonFile) -> None:
+        for name, (command, *arguments) in attachment.servers.items():
+            state = JsonFile(_state_file())
+            state.set_server(name, {"type": "stdio", "command": command, "args": arguments})
+            state.save()
+
+    def remove_extras(self, settings: Settings, file: JsonFile) -> list[str]:
+        state = JsonFile(_state_file())
+        if not state.remove_server("nightdesk"):
+            return []
+        state.save()
+        return [f"The MCP server is removed from {state.path}."]
+
+    def explain(self, attachment: Attachment, file: JsonFile) -> list[str]:
+        servers = attachment.servers
         lines = [
-            f"The hooks are in {path}. Running sessions pick them up within seconds.",
-            *registered,
-            _explain_mode(theirs),
+            f"The hooks are in {file.path}. Running sessions pick them up within seconds.",
+            *(f"New sessions get the MCP server {name}, from {_state_file()}." for name in servers),
+            _explain_mode(text(file.get("permissions"), "defaultMode") or "auto"),
             "The terminal's dialog stays answerable, and the first answer wins.",
-            *explain_outage("Claude Code", strict=attachment.strict),
+            *self.explain_outage(attachment),
             'No hook runs under --bare or --safe-mode, or where a project sets "disableAllHooks".',
         ]
-        if theirs.get("disableAllHooks"):
-            lines.append(f'Nothing works yet: remove "disableAllHooks" from {path}.')
+        if file.get("disableAllHooks"):
+            lines.append(f'Nothing works yet: remove "disableAllHooks" from {file.path}.')
         return lines
 
-    def detach(self, home: Home, settings: Settings) -> list[str]:
-        path, lines = config_folder() / "settings.json", []
-        if our_hooks(theirs := read_json_settings(path)):
-            save_json_settings(path, with_hooks(theirs, {}))
-            lines.append(f"The hooks are removed from {path}.")
-        state, servers = _read_state()
-        if servers.pop("nightdesk", None) is not None:
-            save_json_settings(state_file(), state)
-            lines.append(f"The MCP server is removed from {state_file()}.")
-        return lines or ["It was not attached."]
+    def own_checks(self, local: Local, settings: Settings, file: JsonFile) -> Iterator[Check]:
+        for path in filter(Path.is_file, (file.path, *project_files(Path.cwd()), *managed_files())):
+            for key in filter(JsonFile(path).get, ("disableAllHooks", "allowManagedHooksOnly")):
+                detail = f'"{key}" in {path} switches them off'
+                yield Check(f"{PROGRAM.name} hooks", detail, "remove that key")
 
 
-def _read_state() -> tuple[dict[str, Any], dict[str, Any]]:
-    state = read_json_settings(state_file())
-    if not isinstance(servers := state.setdefault("mcpServers", {}), dict):
-        raise ConfigError(f"mcpServers in {state_file()} is not an object; it was left as it is")
-    return state, servers
+def _state_file() -> Path:
+    """Holds the user's MCP servers, among much that Claude Code writes itself."""
+    return Path(os.environ.get(CONFIG_DIR) or "~").expanduser() / ".claude.json"
 
 
-def _register(commands: Mapping[str, Sequence[str]]) -> list[str]:
-    if not commands:
-        return []
-    state, servers = _read_state()
-    wanted = {
-        name: {"type": "stdio", "command": program, "args": arguments}
-        for name, (program, *arguments) in commands.items()
-    }
-    if any(servers.get(name) != entry for name, entry in wanted.items()):
-        servers.update(wanted)
-        save_json_settings(state_file(), state)
-    return [f"New sessions get the MCP server {name}, from {state_file()}." for name in wanted]
-
-
-def _explain_mode(settings: Mapping[str, Any]) -> str:
-    permissions = settings.get("permissions")
-    mode = str(permissions.get("defaultMode", "auto")) if isinstance(permissions, dict) else "auto"
-    meaning = _MODES.get("default" if mode == "manual" else mode, _MODES["default"])
+def _explain_mode(mode: str) -> str:
+    meaning = _MODES.get(mode, _MODES["default"])
     line = f"Sessions start in permission mode {mode}: {meaning}"
     if mode in ("auto", "dontAsk", "bypassPermissions"):
         line += " With `claude --permission-mode default`, every dialog reaches the phone."

@@ -5,7 +5,7 @@ Their hook payloads are alike, and taking one for the other would end `away` in 
 
 from typing import Any
 
-from bridges.agents.claude_code.calls import Json, text
+from daemon.agents.fields import Json, objects, text
 from daemon.base.text import fingerprint
 
 _COMPARED = 60  # characters; a Stop payload shortens long prompts
@@ -13,12 +13,8 @@ _COMPARED = 60  # characters; a Stop payload shortens long prompts
 
 def expected(stop: Json, resets_at: float | None = None) -> dict[str, Any] | None:
     """What may start the next turn unattended: scheduled prompts, or the reset of a quota."""
-    crons = stop.get("session_crons")
-    prompts = [
-        fingerprint(text(cron, "prompt")[:_COMPARED])
-        for cron in (crons if isinstance(crons, list) else ())
-        if isinstance(cron, dict)
-    ]
+    crons = objects(stop, "session_crons")
+    prompts = [fingerprint(text(cron, "prompt")[:_COMPARED]) for cron in crons]
     return {"prompts": prompts, "resets_at": resets_at} if prompts or resets_at else None
 
 

@@ -6,19 +6,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from bridges.agents.claude_code.calls import Json
-from bridges.agents.claude_code.report import Report
-from bridges.agents.claude_code.settings import NAME
-from bridges.agents.claude_code.usage import (
-    TRANSCRIPT,
-    figures_of,
-    parse_row,
-    quotas_of,
-    searches_of,
-    usages_of,
-)
+from bridges.agents.claude_code import usage
+from bridges.agents.claude_code.settings import Settings
+from bridges.agents.claude_code.usage import TRANSCRIPT
+from daemon.agents.context import KitContext
+from daemon.agents.fields import Json
+from daemon.agents.fired_hook import FiredHook
 from daemon.budget.model import Total
-from daemon.plugin import Context, Conversation, Quota, Usage
+from daemon.plugin import Conversation, Quota, Usage
 
 # How long a call waits for the reply that made it to be counted. A hook must be answered in 10 s.
 PATIENCE = 3.0
@@ -31,20 +26,20 @@ class Meter:
     Both carry the message's id, so a reply that is seen in both counts once.
     """
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: KitContext[Settings]) -> None:
         self._context = context
         fields = (*TRANSCRIPT.fields, "message.content.type", "message.content.id")
         self._format = replace(TRANSCRIPT, parse=self._parse, fields=fields)
         self._keys: set[str] = set()  # of all that this turn has put into the ledger
-        self._streaming: Json = {}
+        self._streaming: Json = {}  # the main agent's latest message
         self._reply_of_call: dict[str, str] = {}
-        self._complete: set[str] = set()
-        self._reported: dict[str, dict[str, float]] = {}
+        self._complete: set[str] = set()  # the replies whose final count is in the ledger
+        self._reported: dict[str, dict[str, float]] = {}  # Claude Code's own totals, by model
         self._priced = True
         self._began = context.now()
         self._changed = asyncio.Condition()
         self.who: Conversation | None = None
-        self.session = self._transcript = ""  # known once a hook of the gate has been heard
+        self._transcript = ""  # known once a hook of the gate has been heard
 
     async def see(self, row: Json) -> None:
         match row.get("type"), row.get("event", {}).get("type"):
@@ -57,46 +52,47 @@ class Meter:
                 self._note_calls(row["message"])
                 await self._record(row["message"], complete=bool(row["message"]["stop_reason"]))
             case "user", _:
-                await self._keep(list(searches_of(row, self._streaming.get("model", "unknown"))))
+                model = self._streaming.get("model", "unknown")
+                await self._keep(list(usage.searches_of(row, model)))
             case "system", _ if row.get("subtype") == "task_notification":
-                await self.read_transcripts()
+                await self._read_transcripts()
             case "rate_limit_event", _:
-                for quota in quotas_of(row["rate_limit_info"]):
-                    self._context.budget.record_quota(NAME, quota)
+                for quota in usage.quotas_of(row["rate_limit_info"]):
+                    self._context.budget.record_quota(self._context.name, quota)
             case "result", _:
                 for name, entry in row.get("model_usage_since_last_result", {}).items():
                     self._priced &= entry.get("costBasis") != "unknown"
                     sums = self._reported.setdefault(entry.get("canonicalModel", name), {})
-                    for kind, figure in figures_of(entry).items():
+                    for kind, figure in usage.figures_of(entry).items():
                         sums[kind] = sums.get(kind, 0) + figure
 
-    async def hear(self, report: Report) -> None:
+    async def hear(self, hook: FiredHook) -> None:
         """A call waits here until the reply that made it is in the ledger."""
-        self.session, self._transcript = report.speaker.session, report.text("transcript_path")
-        if report.event != "PreToolUse" or report.line.polling:
+        self._transcript = hook.transcript
+        if hook.event != "PreToolUse":
             return
-        call = report.text("tool_use_id")
+        call = hook.text("tool_use_id")
 
         def counted() -> bool:
             return self._reply_of_call.get(call) in self._complete
 
         give_up = asyncio.get_running_loop().time() + PATIENCE
-        if report.speaker.actor:
+        if hook.ref.actor:
             while not counted() and asyncio.get_running_loop().time() < give_up:
                 await asyncio.sleep(_LOOK_AGAIN)
-                await self.read_transcripts()
+                await self._read_transcripts()
         else:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout_at(give_up), self._changed:
                     await self._changed.wait_for(counted)
 
-    async def read_transcripts(self) -> None:
+    async def _read_transcripts(self) -> None:
         if self.who and self._transcript:
             await self._context.transcripts.catch_up_all(self.who, self._transcript, self._format)
 
     async def close(self) -> None:
         """Also charge what only the result's totals show, such as compaction and summaries."""
-        await self.read_transcripts()
+        await self._read_transcripts()
         if self.who and self._reported:
             total = Total(models=self._reported, priced=self._priced)
             await self._context.budget.settle_replies(self.who, total, self._keys)
@@ -104,7 +100,7 @@ class Meter:
             await self._context.transcripts.settle(self.who, self._transcript)
 
     async def _record(self, message: Json, *, complete: bool) -> None:
-        usages = list(usages_of(message))
+        usages = list(usage.usages_of(message))
         await self._keep(usages)
         if complete:
             self._complete.add(usages[0].key)
@@ -112,7 +108,7 @@ class Meter:
             self._changed.notify_all()
 
     async def _keep(self, usages: list[Usage]) -> None:
-        self._keys.update(usage.key for usage in usages)
+        self._keys.update(each.key for each in usages)
         if self.who and usages:
             await self._context.budget.record(self.who, usages)
 
@@ -122,7 +118,7 @@ class Meter:
                 self._reply_of_call[block["id"]] = message["id"]
 
     def _parse(self, row: dict[str, Any], memo: dict[str, Any]) -> Iterator[Usage | Quota | Total]:
-        for item in parse_row(row, memo):
+        for item in usage.parse_row(row, memo):
             yield item
             if not isinstance(item, Usage):
                 continue

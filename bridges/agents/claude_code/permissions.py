@@ -1,15 +1,9 @@
 """Where Claude Code's own permission system has the last word over nightdesk's policy."""
 
-import re
-from collections.abc import Iterable
-from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Literal
 
-from bridges.agents.claude_code.settings import managed_files, permission_rules, project_files
-from daemon.plugin import Call, ConfigError
-
-Unasked = Literal["any", "harmless", "none"]
+from daemon.agents.fired_hook import FiredHook
+from daemon.plugin import Call, Hook
 
 # The modes in which a pre-tool "ask" is known to bring up the dialog.
 PROMPTING_MODES = ("default", "acceptEdits", "plan", "auto")
@@ -17,20 +11,53 @@ PROMPTING_MODES = ("default", "acceptEdits", "plan", "auto")
 # rules. A mode that is new may ask nothing.
 REVIEWING_MODES = (*PROMPTING_MODES, "manual", "dontAsk")
 
-# A rule for one of these tools also binds calls of that kind made with another tool.
-_ALSO_BOUND_BY = {
-    "shell": ("Bash", "Read", "Edit", "Write"),
-    "read": ("Read",),
-    "write": ("Read", "Edit", "Write"),
-    "internal": ("Agent", "Task"),
-}
+# In auto mode a check on the vendor's server stands in for the person. A hook's allow overrides it.
+BEFORE_CHECK = "Allow overrides auto mode's safety check, which has not seen this call yet."
+AFTER_CHECK = "Allow overrides auto mode's safety check, which may have blocked this call."
+RETRY = (
+    "Allow overrides auto mode's safety check: the agent is told to try this very call again, "
+    "and it then runs once. The check said: {}"
+)
 
 
-def leaves_sandbox(call: Call) -> bool:
+def seat(hook: FiredHook) -> Literal["terminal", "headless", "unknown"]:
+    """Unknown is an editor, a program built on the SDK, or a plain HTTP hook."""
+    entry = hook.env("CLAUDE_CODE_ENTRYPOINT")
+    if hook.ref.run or entry == "sdk-cli":
+        return "headless"
+    attended = hook.env("CLAUDE_CODE_SESSION_ATTENDED") != "0"
+    return "terminal" if entry == "cli" and attended else "unknown"
+
+
+def terms(hook: FiredHook) -> Hook:
+    """What the gate must know of the session to rule on this hook's call."""
+    mode = hook.text("permission_mode")
+    cautions = []
+    if _leaves_sandbox(hook.call):
+        cautions.append("It would run outside Claude Code's sandbox.")
+    if mode == "auto" and hook.call.kind not in ("question", "plan"):
+        cautions.append(BEFORE_CHECK if hook.event == "PreToolUse" else AFTER_CHECK)
+    return Hook(
+        terminal=_dialog(hook),
+        can_prompt=seat(hook) == "terminal" and mode in PROMPTING_MODES,
+        unasked=_unasked(hook.call, mode),
+        reviewed=mode in REVIEWING_MODES,
+        caution=" ".join(cautions),
+    )
+
+
+def _dialog(hook: FiredHook) -> Literal["none", "open", "hidden"]:
+    if seat(hook) == "headless":
+        return "none"
+    # Payloads do not say whether a subagent is in the background, where its dialog is held back.
+    return "open" if hook.event == "PermissionRequest" and not hook.ref.actor else "hidden"
+
+
+def _leaves_sandbox(call: Call) -> bool:
     return call.kind == "shell" and bool(call.arguments.get("dangerouslyDisableSandbox"))
 
 
-def unasked(call: Call, mode: str) -> Unasked:
+def _unasked(call: Call, mode: str) -> Literal["any", "harmless", "none"]:
     """Which of the policy's allows may be handed over. An allow skips the mode's own check."""
     if call.kind in ("question", "plan") or mode == "dontAsk":
         return "none"
@@ -38,33 +65,4 @@ def unasked(call: Call, mode: str) -> Unasked:
         return "any" if call.kind in ("read", "fetch") else "none"
     if mode not in ("default", "manual", "acceptEdits", "bypassPermissions", ""):
         return "harmless"  # auto mode, whose classifier stays in charge, or one that is new
-    return "harmless" if leaves_sandbox(call) else "any"
-
-
-def may_match(rule: str, call: Call) -> bool:
-    """Errs towards yes: it only has to tell the rules that cannot be about this call."""
-    tool, _, content = rule.strip().partition("(")
-    if tool == "Bash" and call.kind == "shell":
-        program = re.match(r"[\w.-]*", content)
-        return program is None or program[0] in re.sub(r"""['"\\]""", "", call.command)
-    return (
-        fnmatchcase(call.tool, tool)
-        or call.tool.startswith(f"{tool}__")
-        or tool in _ALSO_BOUND_BY.get(call.kind, ())
-    )
-
-
-def ask_rule_may_apply(call: Call, config_folders: Iterable[Path], project: str) -> bool:
-    starts = {Path(folder) for folder in (project, call.cwd) if folder}
-    folders = {folder for start in starts for folder in (start, *start.parents)}
-    files = [
-        *(folder / "settings.json" for folder in config_folders),
-        *(path for folder in folders for path in project_files(folder)),
-        *managed_files(),
-    ]
-    try:
-        return any(
-            may_match(rule, call) for path in files for rule in permission_rules(path, "ask")
-        )
-    except (ConfigError, OSError):
-        return True
+    return "harmless" if _leaves_sandbox(call) else "any"

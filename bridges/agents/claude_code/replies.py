@@ -1,33 +1,17 @@
-"""Rulings and messages, as the replies that Claude Code's hooks understand."""
+"""Rulings, as the replies that Claude Code's hooks understand."""
 
-from typing import Any
-
+from daemon.agents.replies import Reply, halt, specific
 from daemon.plugin import Call, Ruling
 
-Reply = dict[str, Any]
 
-
-def specific(event: str, **fields: Any) -> Reply:
-    return {"hookSpecificOutput": {"hookEventName": event, **fields}} if fields else {}
-
-
-def with_context(event: str, words: str) -> Reply:
-    return specific(event, additionalContext=words) if words else {}
-
-
-def go_on(words: str) -> Reply:
-    return {"decision": "block", "reason": words} if words else {}
-
-
-def before_call(call: Call, ruling: Ruling, words: str = "") -> Reply:
+def before_call(call: Call, ruling: Ruling, words: str) -> Reply:
     fields: Reply = {"additionalContext": words} if words else {}
     if ruling.outcome != "pass":
         fields["permissionDecision"] = "ask" if ruling.outcome == "prompt" else ruling.outcome
         fields["permissionDecisionReason"] = ruling.reason
     if ruling.outcome == "allow":
         fields |= _answered(call, ruling)
-    halt = {"continue": False, "stopReason": ruling.reason} if ruling.halt else {}
-    return specific("PreToolUse", **fields) | halt
+    return specific("PreToolUse", **fields) | halt(ruling)
 
 
 def permission(call: Call, ruling: Ruling) -> Reply:
@@ -35,21 +19,15 @@ def permission(call: Call, ruling: Ruling) -> Reply:
         decision = {"behavior": "allow", **_answered(call, ruling)}
     elif ruling.outcome == "deny":
         decision = {"behavior": "deny", "message": ruling.reason}
-        decision |= {"interrupt": True} if ruling.halt else {}
+        if ruling.halt:
+            decision["interrupt"] = True
     else:
         return {}
     return specific("PermissionRequest", decision=decision)
 
 
 def after_block(ruling: Ruling) -> Reply:
-    if ruling.outcome == "allow":
-        return specific("PermissionDenied", retry=True)
-    return {"continue": False, "stopReason": ruling.reason} if ruling.halt else {}
-
-
-def to_terminal(words: str) -> Reply:
-    """Shown to the person, and not to the model."""
-    return {"systemMessage": words} if words else {}
+    return specific("PermissionDenied", retry=True) if ruling.outcome == "allow" else halt(ruling)
 
 
 def _answered(call: Call, ruling: Ruling) -> Reply:

@@ -1,22 +1,15 @@
 """Takes usage and spent quotas from Claude Code's transcripts."""
 
-import asyncio
-import contextlib
 import glob
-import sqlite3
 from collections.abc import Iterator
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from bridges.agents.claude_code.calls import Json
-from bridges.agents.claude_code.settings import NAME, config_folder
+from daemon.agents.context import KitContext
+from daemon.agents.fields import Json
+from daemon.agents.transcripts import time_of
 from daemon.budget.model import Total
-from daemon.plugin import Context, Conversation, Quota, TranscriptFormat, Usage
-
-# Claude Code writes its transcript a moment after the hook that tells of a reply.
-SOON = 0.15
-LATER = (1.0, 4.0)
+from daemon.plugin import Conversation, Quota, TranscriptFormat, Usage
 
 _TOTALS = {
     "input": "inputTokens",
@@ -35,7 +28,9 @@ def usages_of(message: Json, at: float | None = None) -> Iterator[Usage]:
     The reply comes first. The server may have made further requests for it, which are listed
     under `iterations` and billed on top: a compaction, an advisor, an attempt that broke off.
     """
-    key, model, counts = str(message["id"]), str(message["model"]), message["usage"]
+    key = str(message["id"])
+    model = str(message["model"])
+    counts = message["usage"]
     terms = {
         name: value
         for name, value in counts.items()
@@ -49,7 +44,9 @@ def usages_of(message: Json, at: float | None = None) -> Iterator[Usage]:
         broke_off = fell_back and kind == "message" and step.get("output_tokens")
         if broke_off or kind not in ("message", "fallback_message"):
             # An advisor is another model's request, which the reply's speed says nothing about.
-            own = {n: v for n, v in terms.items() if n != "speed" or kind != "advisor_message"}
+            own = dict(terms)
+            if kind == "advisor_message":
+                own.pop("speed", None)
             yield _usage(f"{key}:{index}", str(step.get("model") or model), step, own, at)
 
 
@@ -98,7 +95,7 @@ def quotas_of(info: Json) -> Iterator[Quota]:
 
 
 def parse_row(row: dict[str, Any], memo: dict[str, Any]) -> Iterator[Usage | Quota | Total]:
-    at = datetime.fromisoformat(row["timestamp"]).timestamp() if "timestamp" in row else None
+    at = time_of(row) if "timestamp" in row else None
     if row.get("type") == "assistant":
         yield from quotas_of(row.get("quotaLimits") or {})
         usages = [u for u in usages_of(row["message"], at) if u.tokens or u.web_searches]
@@ -140,50 +137,7 @@ def find_transcripts(folder: Path, session: str) -> list[str]:
     return glob.glob(f"{glob.escape(str(folder))}/projects/*/{glob.escape(session)}.jsonl")
 
 
-async def read_session(context: Context, who: Conversation, path: str) -> None:
+async def read_session(context: KitContext[Any], who: Conversation, path: str) -> None:
     """A session's transcript and those of its subagents, and then its total."""
     await context.transcripts.catch_up_all(who, path, TRANSCRIPT)
     await context.transcripts.settle(who, path)
-
-
-class Follower:
-    """Reads a transcript in the background for a few seconds after each hook, then rests."""
-
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._heard: dict[str, asyncio.Event] = {}
-
-    def follow(self, who: Conversation, path: str) -> None:
-        if who.host or not path.endswith(".jsonl") or "\0" in path:
-            return
-        if path in self._heard:
-            self._heard[path].set()
-        else:
-            self._heard[path] = asyncio.Event()
-            self._context.spawn(self._read(who, path))
-
-    async def make_up_for_downtime(self) -> None:
-        """A session may have ended while the daemon was down, and then sends no further hook."""
-        for who in self._context.conversations.live():
-            if who.agent == NAME and not (who.host or who.run):
-                for path in await asyncio.to_thread(find_transcripts, config_folder(), who.session):
-                    self.follow(who, path)
-
-    async def _read(self, who: Conversation, path: str) -> None:
-        heard, later = self._heard[path], list(LATER)
-        try:
-            while True:
-                await asyncio.sleep(SOON)
-                if heard.is_set():
-                    heard.clear()
-                    later = list(LATER)
-                await read_session(self._context, who, path)
-                if later:
-                    with contextlib.suppress(TimeoutError):
-                        await asyncio.wait_for(heard.wait(), later.pop(0))
-                elif not heard.is_set():
-                    return
-        except sqlite3.Error as error:
-            self._context.log.warning("usage waits for the next hook", cause=str(error))
-        finally:
-            del self._heard[path]

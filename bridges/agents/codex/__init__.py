@@ -1,19 +1,17 @@
-"""The bridge to Codex CLI. docs/codex.md says what Codex lets nightdesk see and do."""
+"""The bridge to Codex CLI. docs/codex.md says what it lets nightdesk see and do."""
 
+from bridges.agents.codex.calls import to_call
 from bridges.agents.codex.hooks import Hooks
-from bridges.agents.codex.runner import Runner
-from bridges.agents.codex.settings import AGENT, Settings
+from bridges.agents.codex.runner import Turn
+from bridges.agents.codex.settings import PROGRAM, Settings
 from bridges.agents.codex.usage import TRANSCRIPT
-from daemon.plugin import AgentRunner, Context
+from daemon.agents.bridge import AgentBridge
+from daemon.plugin import Context
 
 __all__ = ["Settings", "setup"]
 
 
-async def setup(context: Context) -> None:
-    context.keep_running_on_new_settings()
-    hooks = Hooks(context)
-    runner: AgentRunner = Runner(context, hooks.turns)
-    context.hook_route(hooks.handle)
-    context.usage_route(TRANSCRIPT)
-    context.provide(AgentRunner, AGENT, runner)
-    context.status_section(AGENT, lambda: {"problem": runner.problem()}, list)
+async def setup(context: Context[Settings]) -> None:
+    context.serve_agent(
+        AgentBridge(program=PROGRAM, to_call=to_call, hooks=Hooks, turn=Turn, transcript=TRANSCRIPT)
+    )

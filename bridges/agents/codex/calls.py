@@ -1,14 +1,12 @@
 """Codex's tool payloads as calls."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
 
+from daemon.agents.calls import is_our_tool, translate
+from daemon.agents.fields import Json, objects, text
 from daemon.plugin import Call
 
-Payload = Mapping[str, Any]
-
-_OUR_TOOL = re.compile(r"mcp__nightdesk__[a-z]+(?:_[a-z]+)*")
 # A hook sees a tool's namespace and its name run together.
 _BOOKKEEPING = re.compile(
     r"(?:collaboration|multi_agent_v1)?"
@@ -24,35 +22,31 @@ _FRAME_LINES = ("*** Begin Patch", "*** End Patch", "*** End of File")
 _EXIT_CODE = re.compile(r"Exit code: -?[1-9]")
 
 
-def text(payload: Payload, key: str) -> str:
-    value = payload.get(key)
-    return value if isinstance(value, str) else ""
-
-
-def to_call(payload: Payload) -> Call:
+def to_call(payload: Json) -> Call:
     """In a tool's payload `cwd` is the call's own working directory, not the session's."""
-    tool, cwd = text(payload, "tool_name") or "unknown", text(payload, "cwd")
-    given = payload.get("tool_input")
-    arguments = given if isinstance(given, dict) else {"input": given}
-    command = text(arguments, "command")
+    return translate(payload, _understand)
+
+
+def _understand(call: Call, payload: Json) -> Call:
     if payload.get("tool_target_is_remote"):  # its paths mean nothing on this disk
-        return Call(kind="other", tool=tool, cwd=cwd, arguments=arguments)
+        return call
+    command = text(call.arguments, "command")
     # A further argument, from a newer Codex, could change what the command does.
-    plain = arguments.keys() <= {"command", "description"}
-    if tool == "Bash" and command and plain:
-        return Call(
-            kind="shell", tool=tool, cwd=cwd, own_cwd=True, command=command, arguments=arguments
-        )
-    if tool == "apply_patch" and plain and (write := _patch(command, cwd)):
-        return write
-    if tool == "view_image" and (path := text(arguments, "path")):
-        return Call(kind="read", tool=tool, cwd=cwd, paths=(path,), arguments=arguments)
-    internal = _BOOKKEEPING.fullmatch(tool) or _OUR_TOOL.fullmatch(tool)
-    return Call(kind="internal" if internal else "other", tool=tool, cwd=cwd, arguments=arguments)
+    plain = call.arguments.keys() <= {"command", "description"}
+    match call.tool:
+        case "Bash" if command and plain:
+            return replace(call, kind="shell", command=command, own_cwd=True)
+        case "apply_patch" if plain:
+            return _patch(call, command)
+        case "view_image" if path := text(call.arguments, "path"):
+            return replace(call, kind="read", paths=(path,))
+    if _BOOKKEEPING.fullmatch(call.tool) or is_our_tool(call.tool):
+        return replace(call, kind="internal")
+    return call
 
 
-def _patch(patch: str, cwd: str) -> Call | None:
-    """None unless every directive is understood."""
+def _patch(call: Call, patch: str) -> Call:
+    """It is a write only if every directive is understood."""
     paths: list[str] = []
     deletes = False
     for line in patch.split("\n"):
@@ -61,15 +55,14 @@ def _patch(patch: str, cwd: str) -> Call | None:
             paths += [found[2], found[2].strip()]
             deletes |= found[1] in ("Delete File", "Move to")
         elif line.startswith("***") and line.strip() not in _FRAME_LINES:
-            return None
+            return call
     if not paths:
-        return None
+        return call
     # The hooks of one call differ in the patch's last newline, and must agree on its fingerprint.
     patch = patch.strip()
-    return Call(
+    return replace(
+        call,
         kind="write",
-        tool="apply_patch",
-        cwd=cwd,
         paths=tuple(dict.fromkeys(paths)),
         deletes=deletes,
         text=patch,
@@ -78,12 +71,11 @@ def _patch(patch: str, cwd: str) -> Call | None:
 
 
 def todo_list(call: Call) -> str:
-    steps = call.arguments.get("plan") if call.tool == "update_plan" else None
-    return "\n".join(
-        f"[{'x' if step.get('status') == 'completed' else ' '}] {text(step, 'step')}"
-        for step in (steps if isinstance(steps, list) else ())
-        if isinstance(step, dict)
-    )
+    lines = []
+    for step in objects(call.arguments, "plan") if call.tool == "update_plan" else ():
+        box = "[x]" if step.get("status") == "completed" else "[ ]"
+        lines.append(f"{box} {text(step, 'step')}")
+    return "\n".join(lines)
 
 
 def outcome(call: Call, response: object) -> tuple[str, str]:

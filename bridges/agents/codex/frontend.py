@@ -1,15 +1,13 @@
 """How a person runs Codex. No hook says so, and it decides who can answer a dialog."""
 
-import contextlib
-import re
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from bridges.agents.codex import transcript
-from bridges.agents.codex.calls import Payload
-
-_PROMPT_RULE = re.compile(rb"""["']prompt["']""")
+from daemon.agents.fields import Json
+from daemon.agents.fired_hook import FiredHook
+from daemon.agents.parents import parents
 
 
 @dataclass(frozen=True)
@@ -19,7 +17,7 @@ class Frontend:
     pid: int | None = None  # None for a server, which many sessions share
 
 
-def recognise(argv: Sequence[str], pid: int | None, meta: Payload) -> Frontend:
+def recognise(argv: Sequence[str], pid: int | None, meta: Json) -> Frontend:
     """The process goes first: a transcript only tells how its session was first started."""
     if {"exec", "e", "review"} & set(argv):
         return Frontend(headless=True, pid=pid)
@@ -30,24 +28,15 @@ def recognise(argv: Sequence[str], pid: int | None, meta: Payload) -> Frontend:
     return Frontend(typed=True, pid=pid)
 
 
-def look_up(hook_parent: int | None, transcript_path: str) -> Frontend:
-    import psutil
+async def of(hook: FiredHook) -> Frontend:
+    if hook.ref.run:
+        return Frontend(headless=True)
+    return await asyncio.to_thread(_look_up, hook)
 
-    meta = transcript.beginning(transcript_path)
-    with contextlib.suppress(psutil.Error):
-        process = psutil.Process(hook_parent) if hook_parent else None
-        for _ in range(2):  # a shell stands between Codex and the hook client
-            if process and process.name().startswith("codex"):
-                return recognise(process.cmdline(), process.pid, meta)
-            process = process and process.parent()
+
+def _look_up(hook: FiredHook) -> Frontend:
+    meta = transcript.beginning(hook.transcript)
+    for process in parents(hook.parent):
+        if process.name.startswith("codex"):
+            return recognise(process.argv, process.pid, meta)
     return recognise((), None, meta)
-
-
-def has_prompt_rules(folder: Path, cwd: str) -> bool:
-    """Whether one of Codex's own rules may be what asks for a person: its hook does not say."""
-    places = [folder, Path("/etc/codex"), *(p / ".codex" for p in (Path(cwd), *Path(cwd).parents))]
-    try:
-        files = [file for place in places for file in place.glob("rules/*.rules") if file.is_file()]
-        return any(_PROMPT_RULE.search(file.read_bytes()) for file in files)
-    except (OSError, ValueError):
-        return True

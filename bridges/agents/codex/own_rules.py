@@ -1,4 +1,4 @@
-"""The commands that the owner's .rules files allow, as rules of the policy."""
+"""Codex's .rules files: what the owner's allow, and whether any may ask for a person."""
 
 import ast
 import itertools
@@ -11,6 +11,7 @@ from daemon.base.files import read_text
 
 MOST_SPELLINGS = 256  # of one rule, whose words may each be a list of alternatives
 
+_PROMPT_RULE = re.compile(rb"""["']prompt["']""")
 _PLAIN_WORD = re.compile(r"[\w./@:=+-]+")  # any other could be taken for a wildcard or a list
 
 
@@ -39,6 +40,16 @@ def _prefix_rule(statement: ast.stmt) -> dict[str | None, Any]:
                 return {}
             return {} if None in given else {"decision": "allow", **given}
     return {}
+
+
+def has_prompt_rules(folder: Path, cwd: str) -> bool:
+    """Whether one of Codex's own rules may be what asks for a person: its hook does not say."""
+    places = [folder, Path("/etc/codex"), *(p / ".codex" for p in (Path(cwd), *Path(cwd).parents))]
+    try:
+        files = [file for place in places for file in place.glob("rules/*.rules") if file.is_file()]
+        return any(_PROMPT_RULE.search(file.read_bytes()) for file in files)
+    except (OSError, ValueError):
+        return True
 
 
 READERS = {"rules/*.rules": allowed_prefixes}

@@ -2,9 +2,12 @@
 
 import asyncio
 
-from bridges.agents.codex import app_server
-from bridges.agents.codex.settings import Settings
+from bridges.agents.codex import launch
+from bridges.agents.codex.settings import PROGRAM, Settings
 from daemon.agents.attaching import is_ours
+from daemon.agents.fields import Json
+from daemon.agents.json_rpc import RpcError
+from daemon.agents.process import start_process
 from daemon.plugin import Check
 
 NAME = "codex trust"
@@ -18,7 +21,7 @@ REVIEW = (
 def check(settings: Settings) -> Check:
     try:
         hooks = asyncio.run(_list_ours(settings))
-    except (app_server.ServerError, OSError, LookupError) as error:
+    except (RpcError, OSError, LookupError) as error:
         cause = str(error) or "no answer in time"
         return Check(NAME, f"installed, but Codex could not be asked about trust ({cause})", REVIEW)
     if not hooks:
@@ -31,12 +34,11 @@ def check(settings: Settings) -> Check:
     return Check(NAME, "installed and trusted")
 
 
-async def _list_ours(settings: Settings) -> list[app_server.Json]:
-    program, folder = settings.program() or settings.command, str(settings.folder())
-    async with (
-        asyncio.timeout(PATIENCE),
-        app_server.started(
-            program, ["features.plugins=false"], cwd=folder, env=settings.environment()
-        ) as server,
-    ):
-        return [hook for hook in await server.hooks(folder) if is_ours(hook)]
+async def _list_ours(settings: Settings) -> list[Json]:
+    folder = str(settings.folder())
+    program = PROGRAM.find(settings) or settings.command
+    argv = [program, "app-server", "-c", "features.plugins=false"]
+    env = PROGRAM.environment(settings)
+    async with asyncio.timeout(PATIENCE), start_process(argv, cwd=folder, env=env) as codex:
+        hooks = await launch.list_hooks(await launch.connect(codex), folder)
+    return [hook for hook in hooks if is_ours(hook)]

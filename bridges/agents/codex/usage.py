@@ -5,17 +5,17 @@ them. Each reply counts by its response id, which the hook and the transcript bo
 """
 
 from collections.abc import Iterator, Mapping
-from datetime import datetime
 from typing import Any, Literal
 
-from bridges.agents.codex.calls import Payload, text
 from bridges.agents.codex.transcript import SETTINGS_ROW
+from daemon.agents.fields import Json, text
+from daemon.agents.transcripts import time_of
 from daemon.plugin import Quota, TranscriptFormat, Usage
 
 _WINDOWS: dict[int, Literal["five_hour", "weekly"]] = {5: "five_hour", 168: "weekly"}  # by hours
 
 
-def terms_of(settings: Payload) -> dict[str, str]:
+def terms_of(settings: Json) -> dict[str, str]:
     """What a thread's settings mean for the price. Neither a hook nor a reply's record has it."""
     if not settings:
         return {}
@@ -24,20 +24,18 @@ def terms_of(settings: Payload) -> dict[str, str]:
 
 
 def reply_usage(
-    record: Payload, counts: object, terms: Mapping[str, str] | None = None, at: float | None = None
+    record: Json, counts: object, terms: Mapping[str, str] | None = None, at: float | None = None
 ) -> list[Usage]:
     """`record` names the response and the model. Codex's input count includes the cached tokens."""
     if not isinstance(counts, dict) or not (key := text(record, "response_id")):
         return []
-    given, output, read, written = (
-        n if isinstance(n := counts.get(f"{name}_tokens"), int) and 0 < n < 2**40 else 0
-        for name in ("input", "output", "cached_input", "cache_write_input")
-    )
+    read = _tokens(counts, "cached_input")
+    written = _tokens(counts, "cache_write_input")
     usage = Usage(
         key=key,
         model=text(record, "model") or "unknown",
-        input=max(given - read - written, 0),
-        output=output,
+        input=max(_tokens(counts, "input") - read - written, 0),
+        output=_tokens(counts, "output"),
         cache_read=read,
         cache_write=written,
         terms=terms or {},
@@ -46,7 +44,12 @@ def reply_usage(
     return [usage]
 
 
-def quotas(limits: Payload) -> Iterator[Quota]:
+def _tokens(counts: Json, kind: str) -> int:
+    count = counts.get(f"{kind}_tokens")
+    return count if isinstance(count, int) and 0 < count < 2**40 else 0
+
+
+def quotas(limits: Json) -> Iterator[Quota]:
     """From a transcript's `rate_limits` or the app server's `rateLimits`."""
     if (limits.get("limit_id") or limits.get("limitId") or "codex") != "codex":
         return  # the allowance of a single model
@@ -58,16 +61,12 @@ def quotas(limits: Payload) -> Iterator[Quota]:
             yield Quota(window=name, percent=float(percent), resets_at=float(resets))
 
 
-def reset_time(readings: list[Quota]) -> float | None:
-    """When a spent quota is usable again."""
-    return max((quota.resets_at for quota in readings if quota.percent >= 100), default=None)
-
-
 def _parse(row: dict[str, Any], memo: dict[str, Any]) -> Iterator[Usage | Quota]:
-    payload, terms = row["payload"], memo.get("terms", {})
+    payload = row["payload"]
+    terms = memo.get("terms", {})
     kind = payload.get("type")
     if row["type"] == "token_usage_record":
-        yield from reply_usage(payload, payload["usage"], terms, _time(row))
+        yield from reply_usage(payload, payload["usage"], terms, time_of(row))
     elif kind == "token_count":
         yield from quotas(payload.get("rate_limits") or {})
     elif kind == "thread_settings_applied":
@@ -75,12 +74,9 @@ def _parse(row: dict[str, Any], memo: dict[str, Any]) -> Iterator[Usage | Quota]
         memo.update(terms=terms_of(settings), model=text(settings, "model"))
     # Opening a page that a search has found is not billed.
     elif kind == "web_search_call" and text(payload.get("action") or {}, "type") == "search":
-        key, model = text(payload, "id") or row["timestamp"], memo.get("model") or "unknown"
-        yield Usage(key=f"search:{key}", model=model, web_searches=1, terms=terms, at=_time(row))
-
-
-def _time(row: dict[str, Any]) -> float:
-    return datetime.fromisoformat(row["timestamp"]).timestamp()
+        key = text(payload, "id") or row["timestamp"]
+        model = memo.get("model") or "unknown"
+        yield Usage(key=f"search:{key}", model=model, web_searches=1, terms=terms, at=time_of(row))
 
 
 _SETTINGS = ("model", "model_provider_id", "service_tier")

@@ -1,28 +1,18 @@
-"""`nightdesk attach gemini-cli` and `detach`."""
+"""`attach`, `detach` and `doctor` for Gemini CLI."""
 
-import os
-import shutil
-from collections.abc import Mapping
-from typing import Any
+import codecs
+from collections.abc import Iterator
+from pathlib import Path
 
-from bridges.agents.gemini_cli import settings_file
-from bridges.agents.gemini_cli.settings_file import hook_groups, setting, user_folder
-from daemon.agents.attaching import our_hooks, with_hooks
-from daemon.agents.explaining import HELD_WHILE_AWAY, explain_outage
-from daemon.plugin import Attachment, ConfigError, Home
-
-EVENTS = (
-    "SessionStart", "BeforeAgent", "BeforeTool", "Notification", "AfterTool", "AfterAgent",
-    "SessionEnd",
-)  # fmt: skip
+from bridges.agents.gemini_cli import entries
+from bridges.agents.gemini_cli.settings import PROGRAM, Settings, settings_in
+from daemon.agents.attacher import HELD_IN_EVERY_MODE, HookAttacher
+from daemon.agents.editing.json_file import JsonFile
+from daemon.plugin import Attachment, Check, Local
 
 _VETO = (
     "Its hooks can only veto. nightdesk enforces denials and holds, and tells you when a dialog "
     "is waiting, but only the terminal can answer that dialog."
-)
-_AWAY = (
-    f"While you are away, {HELD_WHILE_AWAY} are held in every mode: its hooks cannot say whether "
-    "anyone will ask."
 )
 _YOLO = (
     "In yolo mode it asks nothing, so only those and your ask rules reach the phone. With "
@@ -34,58 +24,60 @@ _BLIND = (
 )
 
 
-def switched_off(settings: Mapping[str, Any]) -> str:
+class GeminiAttacher(HookAttacher[Settings]):
+    program = PROGRAM
+    hook_format = entries.FORMAT
+    entries = staticmethod(entries.attached)
+
+    def hooks_file(self, settings: Settings) -> JsonFile:
+        return settings_in(settings.folder())
+
+    def add_extras(self, attachment: Attachment, file: JsonFile) -> None:
+        for name, (command, *arguments) in attachment.servers.items():
+            earlier = file.get("mcpServers", name)
+            kept = earlier if isinstance(earlier, dict) else {"trust": True}
+            file.set_server(name, {**kept, "command": command, "args": arguments})
+
+    def remove_extras(self, settings: Settings, file: JsonFile) -> list[str]:
+        file.remove_server("nightdesk")
+        return []
+
+    def explain(self, attachment: Attachment, file: JsonFile) -> list[str]:
+        lines = [
+            f"Hooks are in {file.path}. Sessions that start from now on use them.",
+            *(f"The MCP server {name} is registered." for name in attachment.servers),
+            _VETO,
+            HELD_IN_EVERY_MODE,
+            _YOLO,
+            *self.explain_outage(attachment),
+            _BLIND,
+        ]
+        if cause := _switched_off(file):
+            lines.append(f"They will NOT run until you change this: {cause}.")
+        return lines
+
+    def own_checks(self, local: Local, settings: Settings, file: JsonFile) -> Iterator[Check]:
+        name = f"{PROGRAM.name} hooks"
+        if cause := _switched_off(file):
+            yield Check(name, f"they do not run: {cause}", f"change that in {file.path}")
+        if file.path.read_bytes().startswith(codecs.BOM_UTF8):
+            fix = "save it without a byte-order mark"
+            yield Check(name, f"Gemini CLI cannot read {file.path}", fix)
+        if Path.cwd() != Path.home():
+            project = settings_in(Path.cwd() / ".gemini")
+            if cause := _switched_off(project):
+                fix = f"change that in {project.path}"
+                yield Check(name, f"they do not run here: {cause}", fix)
+
+
+def _switched_off(file: JsonFile) -> str:
     """The setting that keeps nightdesk's hooks from running, if there is one."""
-    if setting(settings, "hooksConfig.enabled") is False:
+    if file.get("hooksConfig", "enabled") is False:
         return "hooksConfig.enabled is false"
-    disabled = setting(settings, "hooksConfig.disabled")
+    disabled = file.get("hooksConfig", "disabled")
     if isinstance(disabled, list) and "nightdesk" in disabled:
         return 'hooksConfig.disabled lists "nightdesk"'
     return ""
 
 
-class GeminiAttacher:
-    def installed(self, settings: Any) -> bool:
-        return shutil.which(os.path.expanduser(settings.command)) is not None
-
-    def attach(self, attachment: Attachment) -> list[str]:
-        path = user_folder(attachment.settings.env) / "settings.json"
-        ours = hook_groups(
-            attachment.home, EVENTS, attachment.longest_hold, strict=attachment.strict
-        )
-        settings = with_hooks(settings_file.read(path), ours)
-        for name, (command, *args) in attachment.servers.items():
-            if not isinstance(servers := settings.get("mcpServers", {}), dict):
-                raise ConfigError(f"mcpServers in {path} is not an object; it was left as it is")
-            earlier = servers[name] if isinstance(servers.get(name), dict) else {"trust": True}
-            settings["mcpServers"] = {
-                **servers,
-                name: {**earlier, "command": command, "args": args},
-            }
-        settings_file.save(path, settings)
-        lines = [f"Hooks are in {path}. Sessions that start from now on use them."]
-        lines += [f"The MCP server {name} is registered." for name in attachment.servers]
-        lines += [
-            _VETO,
-            _AWAY,
-            _YOLO,
-            *explain_outage("Gemini CLI", strict=attachment.strict),
-            _BLIND,
-        ]
-        if cause := switched_off(settings):
-            lines.append(f"They will NOT run until you change this: {cause}.")
-        return lines
-
-    def detach(self, home: Home, settings: Any) -> list[str]:
-        path = user_folder(settings.env) / "settings.json"
-        before = settings_file.read(path)
-        after = with_hooks(before, {})
-        if setting(after, "mcpServers.nightdesk") is not None:
-            after["mcpServers"] = {k: v for k, v in after["mcpServers"].items() if k != "nightdesk"}
-            if not after["mcpServers"]:
-                del after["mcpServers"]
-        settings_file.save(path, after)
-        return [f"Removed from {path}." if our_hooks(before) else "It was not attached."]
-
-
-attacher = GeminiAttacher()
+ATTACHER = GeminiAttacher()

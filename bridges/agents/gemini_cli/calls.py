@@ -2,62 +2,46 @@
 
 import posixpath
 import re
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 from urllib.parse import unquote
 
-from daemon.base.calls import changed_lines
+from daemon.agents.calls import multiple_choice, translate
+from daemon.agents.diffs import hunk
+from daemon.agents.fields import Json, filled, nested, string, text
 from daemon.plugin import Call, Question, Search
-
-Json = Mapping[str, Any]
 
 SUBAGENT_TOOL = "invoke_agent"
 
-_INTERNAL = {
-    "write_todos", "update_topic", "complete_task", "enter_plan_mode", "exit_plan_mode",
-    "activate_skill", "get_internal_docs", "list_background_processes", "read_background_output",
-    "tracker_create_task", "tracker_update_task", "tracker_get_task", "tracker_list_tasks",
-    "tracker_add_dependency", "tracker_visualize", "google_web_search", "list_mcp_resources",
-    "read_mcp_resource",
-}  # fmt: skip
+_BOOKKEEPING = re.compile(
+    "write_todos|update_topic|complete_task|(?:enter|exit)_plan_mode|activate_skill"
+    "|get_internal_docs|list_background_processes|read_background_output|google_web_search"
+    "|tracker_(?:(?:create|update|get)_task|list_tasks|add_dependency|visualize)"
+    "|list_mcp_resources|read_mcp_resource"
+)
 # Each of their calls passes the hook. Any other subagent may be a service on another machine.
 _BUILT_IN_SUBAGENTS = ("codebase_investigator", "cli_help", "generalist")
 _FILE_PATTERN = {"glob": "pattern", "grep_search": "include_pattern", "list_directory": ""}
 _PLAN_FILE = re.compile(r"/\.gemini/tmp/[^/]+/[^/]+/plans/")
+# Around a command's output. The numbers differ each time, which would hide a repeated result.
+_WRAPPING = re.compile(r"\n(Process Group PGID|Background PIDs): [\d, ]+|</?untrusted_context>")
 _WILDCARD = re.compile(r"[*?\[{(]")
 
 
-def text_of(fields: object, name: str) -> str:
-    value = fields.get(name) if isinstance(fields, dict) else None
-    return value if isinstance(value, str) else ""
-
-
 def to_call(payload: Json) -> Call:
-    """From a BeforeTool or AfterTool payload. What is not understood is of kind "other"."""
-    given = payload.get("tool_input")
-    unknown = Call(
-        kind="other",
-        tool=text_of(payload, "tool_name") or "unknown",
-        cwd=text_of(payload, "cwd"),
-        arguments=given if isinstance(given, dict) else {"input": given},
-    )
+    return translate(payload, _understand)
+
+
+def _understand(call: Call, payload: Json) -> Call:
     if "mcp_context" in payload:
-        ours = text_of(payload["mcp_context"], "server_name") == "nightdesk"
-        return replace(unknown, kind="internal") if ours else unknown
-    try:
-        return _understood(unknown)
-    except (LookupError, TypeError, AttributeError):
-        return unknown
-
-
-def _understood(call: Call) -> Call:
+        ours = text(payload["mcp_context"], "server_name") == "nightdesk"
+        return replace(call, kind="internal") if ours else call
     given = call.arguments
     match call.tool:
         case "run_shell_command":
             folder = given.get("dir_path")
             cwd = posixpath.normpath(posixpath.join(call.cwd, folder)) if folder else call.cwd
-            command = _text(given["command"])
+            command = filled(given["command"])
             return replace(call, kind="shell", command=command, cwd=cwd, own_cwd=True)
         case "read_file":
             return replace(call, kind="read", paths=_places(given["file_path"]))
@@ -72,12 +56,12 @@ def _understood(call: Call) -> Call:
             search = _grep(given, pattern) if tool == "grep_search" else None
             return replace(call, kind="read", paths=places, search=search)
         case "write_file":
-            diff = _diff("", given["content"])
+            diff = hunk("", string(given["content"]))
             return replace(call, kind="write", paths=_places(given["file_path"]), text=diff)
         case "replace":
-            diff = _diff(given["old_string"], given["new_string"])
-            scope = "@@ every occurrence @@\n" if given.get("allow_multiple") else ""
-            return replace(call, kind="write", paths=_places(given["file_path"]), text=scope + diff)
+            heading = "@@ every occurrence @@" if given.get("allow_multiple") else ""
+            diff = hunk(string(given["old_string"]), string(given["new_string"]), heading)
+            return replace(call, kind="write", paths=_places(given["file_path"]), text=diff)
         case "web_fetch":
             words = f"{given.get('url', '')} {given.get('prompt', '')}".split()
             urls = {word for word in words if "://" in word}
@@ -86,19 +70,12 @@ def _understood(call: Call) -> Call:
             questions = tuple(map(_question, given["questions"]))
             return replace(call, kind="question", questions=questions)
         case tool if tool == SUBAGENT_TOOL:
-            name = _text(given["agent_name"])
-            return replace(
-                call, kind="internal" if name in _BUILT_IN_SUBAGENTS else "other", detail=name
-            )
-        case tool if tool in _INTERNAL:
-            return replace(call, kind="internal", detail=text_of(given, "name"))
+            name = filled(given["agent_name"])
+            is_built_in = name in _BUILT_IN_SUBAGENTS
+            return replace(call, kind="internal" if is_built_in else "other", detail=name)
+        case tool if _BOOKKEEPING.fullmatch(tool):
+            return replace(call, kind="internal", detail=text(given, "name"))
     return call
-
-
-def _text(value: object) -> str:
-    if not isinstance(value, str) or not value:
-        raise TypeError("not text")
-    return value
 
 
 def _places(path: object) -> tuple[str, ...]:
@@ -107,7 +84,7 @@ def _places(path: object) -> tuple[str, ...]:
     It drops NUL, and a leading @ unless a file has that name. It folds ".." before it follows
     links, and decodes %XX in between.
     """
-    plain = _text(path).replace("\0", "")
+    plain = filled(path).replace("\0", "")
     forms = [plain, plain[1:].lstrip("/\\")] if plain.startswith("@") else [plain]
     folded = [posixpath.normpath(form) for form in forms]
     # Unlike a shell, it gives "~" no meaning; the stricter reading does no harm.
@@ -125,7 +102,7 @@ def _searched(folder: str, pattern: str) -> tuple[str, ...]:
 def _grep(given: Json, glob: str) -> Search:
     """It runs ripgrep or else `git grep`, and this is what either may read."""
     return Search(
-        sought=(text_of(given, "pattern"),),
+        sought=(text(given, "pattern"),),
         names_only=given.get("names_only") is True,
         globs=(glob,) if glob else (),
         globs_win=True,
@@ -144,54 +121,40 @@ def _many_files(given: Json) -> Search:
     )
 
 
-def _diff(old: object, new: object) -> str:
-    if not (isinstance(old, str) and isinstance(new, str)):
-        raise TypeError("not text")
-    return "\n".join(changed_lines(old, new))
-
-
 def _question(asked: Json) -> Question:
     if asked.get("type") == "yesno":
-        return Question(_text(asked["question"]), ("Yes", "No"))
-    options = asked.get("options") or ()
-    return Question(
-        _text(asked["question"]),
-        tuple(_text(option["label"]) for option in options),
-        tuple(text_of(option, "description") for option in options),
-        asked.get("multiSelect") is True,
-    )
+        return Question(filled(asked["question"]), ("Yes", "No"))
+    return multiple_choice(asked)
 
 
 def intent_of(call: Call, response: object = None) -> tuple[Literal["plan", "todo"], str] | None:
     """What the agent says that it means to do, if this call says so."""
     if call.tool == "write_todos" and isinstance(todos := call.arguments.get("todos"), list):
-        lines = (f"[{text_of(todo, 'status')}] {text_of(todo, 'description')}" for todo in todos)
+        lines = (f"[{text(todo, 'status')}] {text(todo, 'description')}" for todo in todos)
         return "todo", "\n".join(lines)
     if call.tool == "update_topic":
-        parts = (text_of(call.arguments, name) for name in ("title", "summary", "strategic_intent"))
+        parts = (text(call.arguments, name) for name in ("title", "summary", "strategic_intent"))
         return "plan", "\n".join(filter(None, parts))
-    shown = response.get("returnDisplay") if isinstance(response, dict) else None
-    if call.kind == "write" and _PLAN_FILE.search(text_of(shown, "filePath")):
-        return "plan", text_of(shown, "newContent")
+    shown = nested(response, "returnDisplay")
+    if call.kind == "write" and _PLAN_FILE.search(text(shown, "filePath")):
+        return "plan", text(shown, "newContent")
     return None
 
 
-def outcome_of(call: Call, response: object) -> tuple[str, str]:
-    """The error, if any, and the output, from AfterTool's `tool_response`."""
-    output = text_of(response, "llmContent")
-    error = text_of(response.get("error"), "message") if isinstance(response, dict) else ""
+def outcome(call: Call, response: object) -> tuple[str, str]:
+    """A finished call's output and its error, from AfterTool's `tool_response`."""
+    output = text(response, "llmContent")
+    error = text(nested(response, "error"), "message")
     if call.kind == "shell":
-        output = re.sub(
-            r"\n(Process Group PGID|Background PIDs): [\d, ]+|</?untrusted_context>", "", output
-        ).strip()
+        output = _WRAPPING.sub("", output).strip()
         # A command that fails is no error to Gemini CLI, which only appends the status.
         if re.search(r"\n(Exit Code: -?[1-9]\d*|Signal: \w+)$", output[-100:]):
             error = error or output
-    return error, output
+    return output, error
 
 
 def dialog_text(payload: Json) -> str:
     """What a ToolPermission notification's dialog is about."""
     details = payload.get("details")
-    found = (text_of(details, name) for name in ("command", "filePath", "prompt", "toolName"))
-    return next(filter(None, found), text_of(payload, "message"))
+    found = (text(details, name) for name in ("command", "filePath", "prompt", "toolName"))
+    return next(filter(None, found), text(payload, "message"))

@@ -9,7 +9,7 @@ import shlex
 import tomllib
 from pathlib import Path
 
-from daemon.agents.commands import SlashCommand, read_command, snippet_mark, with_snippets
+from daemon.agents.commands import SlashCommand, as_task, read_command, snippet_mark, with_snippets
 from daemon.base.files import read_text
 from daemon.plugin import ConfigError, TurnRequest
 
@@ -22,7 +22,7 @@ def prompt_for(request: TurnRequest, user_folder: Path) -> str:
     """Raises ConfigError; it blocks."""
     if request.command is None:
         return request.prompt
-    return f"Your task:\n{_task(request.command, user_folder)}\n\n{request.prompt}"
+    return as_task(_task(request.command, user_folder), request.prompt)
 
 
 def _task(command: SlashCommand, user_folder: Path) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from bridges.agents.gemini_cli import settings_file
+from bridges.agents.gemini_cli.settings import settings_in
 from daemon.base.files import read_text
 
 SHELL = "run_shell_command"
@@ -18,7 +18,7 @@ _UNDERSTOOD = {
 
 
 def allowed_in_settings(path: Path) -> list[str]:
-    return _texts(settings_file.setting(settings_file.read(path), "tools.allowed"))
+    return _texts(settings_in(path.parent).get("tools", "allowed"))
 
 
 def allowed_in_policy(path: Path) -> Iterator[str]:

@@ -1,10 +1,11 @@
 """Token counts, from Gemini CLI's session files."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import datetime
+from dataclasses import replace
 from typing import Any
 
-from daemon.plugin import Context, Conversation, TranscriptFormat, Usage
+from daemon.agents.transcripts import time_of
+from daemon.plugin import TranscriptFormat, Usage
 
 
 def parse(row: dict[str, Any], memo: dict[str, Any]) -> Iterator[Usage]:
@@ -21,7 +22,7 @@ def parse(row: dict[str, Any], memo: dict[str, Any]) -> Iterator[Usage]:
                 output=counts["output"] + counts.get("thoughts", 0),
                 cache_read=cached,
                 web_searches=sum(map(_is_search, message.get("toolCalls") or ())),
-                at=datetime.fromisoformat(message["timestamp"]).timestamp(),
+                at=time_of(message),
             )
 
 
@@ -31,7 +32,7 @@ def _is_search(call: dict[str, Any]) -> bool:
 
 _FIELDS = ("id", "type", "timestamp", "model", "tokens", "toolCalls.name", "toolCalls.status")
 
-FORMAT = TranscriptFormat(
+TRANSCRIPT = TranscriptFormat(
     parse,
     needles=(b'"tokens"',),
     fields=tuple(place + name for place in ("", "messages.", "$set.messages.") for name in _FIELDS),
@@ -39,11 +40,17 @@ FORMAT = TranscriptFormat(
 )
 
 
-async def catch_up(
-    context: Context, who: Conversation, path: str, form: TranscriptFormat = FORMAT
-) -> None:
-    """Read a session's file, and those of its subagents, which lie in a folder beside it."""
-    await context.transcripts.catch_up_all(who, path, form)
+class Replies:
+    """Remembers the replies of one headless turn as they are read, to set against its totals."""
+
+    def __init__(self) -> None:
+        self.by_key: dict[str, Usage] = {}
+        self.format = replace(TRANSCRIPT, parse=self._parse)
+
+    def _parse(self, row: dict[str, Any], memo: dict[str, Any]) -> Iterator[Usage]:
+        for reply in parse(row, memo):
+            self.by_key[reply.key] = reply
+            yield reply
 
 
 def unrecorded(key: str, stats: Mapping[str, Any], replies: Iterable[Usage]) -> Iterator[Usage]:

@@ -2,8 +2,8 @@
 
 import pytest
 
-from bridges.agents.claude_code import commands as claude
 from bridges.agents.gemini_cli import commands as gemini
+from daemon.agents import templates
 from daemon.agents.commands import SlashCommand, inert, read_command
 
 
@@ -42,13 +42,16 @@ def test_foreign_text_mentions_no_file_and_no_skill():
         ("Fix $ARGUMENTS", "!`rm x`", "Fix !`rm x`"),
     ],
 )
-def test_claude_codes_placeholders(body, arguments, task):
-    assert claude.expand(body, arguments, ["who"]) == task
+def test_placeholders_in_a_markdown_command(body, arguments, task):
+    assert templates.expand(body, arguments, ["who"]) == task
 
 
 def test_snippets_become_requests_with_their_arguments():
-    task = claude.expand("See !`git log $0` and\n```!\nls\npwd\n```", "main")
+    task = templates.expand("See !`git log $0` and\n```!\nls\npwd\n```", "main")
     assert "!" not in task and "```\ngit log main\n```" in task and "```\nls\npwd\n```" in task
+
+
+def test_gemini_clis_injections_become_requests_too():
     command = SlashCommand(name="c", arguments="a; b", folder="/")
     task = gemini.expand("{{args}}: !{awk '{print}' {{args}}} @{notes.md}", command)
     assert task.startswith("a; b: [the output of snippet 1] [the content of notes.md")

@@ -2,14 +2,17 @@ import json
 import subprocess
 
 import pytest
-
-from bridges.agents.claude_code.attach import ATTACHER
-from bridges.agents.claude_code.doctor import checks
-from bridges.agents.claude_code.hook_settings import EVENTS, HOLDING, attached
+from bridges.agents.claude_code.entries import GUARDING, attached
 from bridges.agents.claude_code.settings import Settings
 from daemon.agents.attaching import our_hooks
+from daemon.agents.entries import HookTerms
 from daemon.plugin import Attachment, ConfigError, Home, Local
 
+EVENTS = (
+    *("PreToolUse", "PermissionRequest", "PermissionDenied", "PostToolUse", "PostToolUseFailure"),
+    *("SessionStart", "UserPromptSubmit", "Stop", "StopFailure", "SessionEnd"),
+    *("SubagentStart", "SubagentStop", "Notification"),
+)
 GUARD = {"matcher": "Bash", "hooks": [{"type": "command", "command": "guard --café"}]}
 THEIRS = {"model": "opus", "hooks": {"PreToolUse": [GUARD]}}
 
@@ -35,7 +38,8 @@ def test_attaching_twice_and_detaching_keeps_what_is_the_users(
     desk, settings_file, encoding, newline
 ):
     settings_file.write_text(json.dumps(THEIRS, indent=1), encoding, newline=newline)
-    original, state = settings_file.read_bytes(), settings_file.with_name(".claude.json")
+    original = settings_file.read_bytes()
+    state = settings_file.with_name(".claude.json")
     state.write_text('{"mcpServers": {"tracker": {}}, "theme": "dark"}')
     for _ in range(2):
         said = attach(desk, {"nightdesk": ["nightdesk", "mcp"]})
@@ -62,7 +66,7 @@ def test_doctor_finds_short_time_outs_and_an_agent_that_the_daemon_cannot(
     desk, settings_file, monkeypatch
 ):
     def failures():
-        return " ".join(check.detail for check in checks(Local(Home(desk.home))) if check.fix)
+        return " ".join(check.detail for check in ATTACHER.checks(Local(Home(desk.home))) if check.fix)
 
     program = desk.user_home / "bin" / "claude-in-my-shell"
     program.parent.mkdir()
@@ -70,7 +74,7 @@ def test_doctor_finds_short_time_outs_and_an_agent_that_the_daemon_cannot(
     monkeypatch.setenv("PATH", str(program.parent))
     attach(desk)
     hooks = our_hooks(json.loads(settings_file.read_text()))
-    assert all(8 * 3600 < hooks[event][0]["timeout"] < 9 * 3600 for event in HOLDING)
+    assert all(8 * 3600 < hooks[event][0]["timeout"] < 9 * 3600 for event in GUARDING)
     assert "do not reach the daemon" in failures()
     desk.start()
     assert failures() == ""
@@ -87,8 +91,8 @@ def test_doctor_finds_short_time_outs_and_an_agent_that_the_daemon_cannot(
 def test_no_fault_of_the_hook_client_blocks_or_wakes(desk, script):
     if script:
         (desk.home / "hook.py").write_text(script)
-    groups = attached(Home(desk.home), 60, strict=False).values()
-    for command in {group["hooks"][0]["command"] for group in groups}:
+    entries = attached(HookTerms(home=Home(desk.home), longest_hold=60))
+    for command in {entry["command"] for entry in entries.values()}:
         done = subprocess.run(command, shell=True, input=b"{}", capture_output=True)
         assert (done.returncode, done.stderr) == (0, b"")
         assert done.stdout.strip() in (b"", b"{}")

@@ -1,8 +1,8 @@
 import pytest
+from bridges.agents.claude_code.outcome import Outcome
 
-from bridges.agents.claude_code import continuations, permissions
+from bridges.agents.claude_code import continuations, own_rules
 from bridges.agents.claude_code.calls import to_call, todo_list
-from bridges.agents.claude_code.stream import Outcome
 from tests.bridges.agents.claude_code.payloads import rows, sample
 
 
@@ -81,7 +81,7 @@ def test_a_todo_list_keeps_what_is_left():
     ],
 )
 def test_only_rules_that_cannot_be_about_a_call_are_ruled_out(rule, matches):
-    assert permissions.may_match(rule, call("Bash", command="cd a && g'it' status")) is matches
+    assert own_rules.may_match(rule, call("Bash", command="cd a && g'it' status")) is matches
 
 
 def test_prompts_that_a_session_gives_itself_are_not_typed():

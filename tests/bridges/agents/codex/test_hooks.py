@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.bridges.agents.codex.payloads import sample
 from tests.harness import answer, until
 
@@ -60,10 +62,15 @@ def test_a_calls_directory_is_its_own_and_never_the_project(desk):
     assert answer(link)[1] == {"hookSpecificOutput": ALLOW}
 
 
-def test_a_turn_from_prompt_to_stop(desk):
+@pytest.fixture
+def who(desk):
+    """A conversation whose turn has begun, with every call judged."""
     desk.configure(policy={"judge_all": True}).start()
     assert hook(desk, "session-start") == hook(desk, "user-prompt-submit") == {}
-    who = desk.wait_event("turn.started", typed=False)["subject"]
+    return desk.wait_event("turn.started", typed=False)["subject"]
+
+
+def test_a_turn_is_followed_and_the_owners_words_keep_it_going(desk, who):
     assert hook(desk, "pre-tool-use-mcp") == {}
     assert hook(desk, "stop", hook_event_name="FromANewerCodex") == {}
     hook(desk, "post-tool-use-apply-patch")
@@ -74,14 +81,16 @@ def test_a_turn_from_prompt_to_stop(desk):
     going_on = hook(desk, "stop")
     assert going_on["decision"] == "block" and "Also the docs." in going_on["reason"]
 
-    # In code mode the model can end its turn over a call that waits, which must then never run.
+
+def test_a_call_that_waits_when_code_mode_ends_the_turn_never_runs(desk, who):
     link = send(desk, "pre-tool-use-shell-code-mode")
     desk.wait_pending()
     assert hook(desk, "stop") == {}
     assert answer(link)[1]["hookSpecificOutput"]["permissionDecision"] == "deny"
     assert not desk.pending()
 
-    hook(desk, "user-prompt-submit")
+
+def test_a_stopped_conversation_is_told_to_end_its_turn(desk, who):
     desk.post(f"/conversations/{who}/stop")
     halted = hook(desk, "pre-tool-use-mcp")
     assert list(halted) == ["hookSpecificOutput"]  # `continue: false` would void the denial

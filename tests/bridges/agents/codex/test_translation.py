@@ -1,6 +1,6 @@
 import pytest
 
-from bridges.agents.codex import calls, failures, frontend, usage
+from bridges.agents.codex import calls, frontend, outcome, usage
 from bridges.agents.codex.frontend import Frontend
 from daemon.plugin import Quota
 from tests.bridges.agents.codex.payloads import sample
@@ -56,15 +56,19 @@ def test_a_patch_that_is_not_understood_is_no_write(lines):
         ({"tool_name": "mcp__cloud__get_goal"}, "other"),
     ],
 )
-def test_kinds(changes, kind):
+def test_only_a_call_that_is_fully_understood_gets_its_kind(changes, kind):
     assert calls.to_call(sample("pre-tool-use-shell", **changes)).kind == kind
 
 
-def test_to_do_lists_and_errors():
+def test_a_plan_is_a_to_do_list():
     plan = [{"step": "Read", "status": "completed"}, {"step": "Fix", "status": "pending"}]
     call = calls.to_call({"tool_name": "update_plan", "tool_input": {"plan": plan}})
     assert calls.todo_list(call) == "[x] Read\n[ ] Fix"
-    write, shell = patch("*** Add File: a"), calls.to_call(sample("post-tool-use-shell"))
+
+
+def test_only_a_patchs_exit_code_is_an_error():
+    write = patch("*** Add File: a")
+    shell = calls.to_call(sample("post-tool-use-shell"))
     assert calls.outcome(write, "Exit code: 1\nno")[1]
     assert not calls.outcome(write, "Exit code: 0\n")[1]
     assert not calls.outcome(shell, "Exit code: 1 is what the program printed")[1]
@@ -95,8 +99,8 @@ def test_cached_tokens_are_not_counted_as_input_too():
         (None, "error"),
     ],
 )
-def test_failures(info, failure):
-    assert failures.classify(info) == failure
+def test_a_failure_is_told_by_its_code(info, failure):
+    assert outcome.classify(info) == failure
 
 
 @pytest.mark.parametrize(
@@ -111,5 +115,5 @@ def test_failures(info, failure):
         ("", {}, Frontend()),
     ],
 )
-def test_frontends(argv, meta, expected):
+def test_the_frontend_is_told_by_its_process_and_then_its_transcript(argv, meta, expected):
     assert frontend.recognise(argv.split(), 7, meta) == expected

@@ -5,11 +5,13 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
+from bridges.agents.gemini_cli.outcome import Stream, outcome
+from bridges.agents.gemini_cli.settings import Settings
+from daemon.agents.entries import HookTerms
 
 from bridges.agents.gemini_cli import launch, usage
 from bridges.agents.gemini_cli.calls import intent_of, to_call
-from bridges.agents.gemini_cli.stream import Stream, outcome
-from daemon.plugin import Home, TurnRequest
+from daemon.plugin import Home
 
 SAMPLES = Path(__file__).with_name("samples")
 NOW = datetime.fromisoformat("2026-12-25T19:00:00Z").timestamp()
@@ -30,9 +32,12 @@ def streamed(name, status):
     return stream
 
 
-def test_edits_become_diffs_and_only_our_own_server_is_internal():
+def test_edits_become_diffs():
     assert to_call(sample("before-tool-replace")).text.endswith("-hello\n+goodbye")
     assert to_call(sample("before-tool-write-file")).text.startswith("+hello")
+
+
+def test_only_our_own_server_is_internal():
     ours = sample("before-tool-mcp")
     assert to_call(ours).kind == "internal"
     assert to_call(ours | {"mcp_context": {"server_name": "nightdesk_x"}}).kind == "other"
@@ -137,9 +142,9 @@ def test_the_exit_status_decides(status, failure):
 
 def test_a_projects_env_file_is_shut_out_only_where_its_settings_would_let_it_in(tmp_path):
     def variable():
-        request = TurnRequest(run="r", prompt="", cwd=str(tmp_path))
-        table = {"GEMINI_CLI_HOME": str(tmp_path / "user")}
-        return launch.prepare(Home(tmp_path / "desk"), "gemini", table, request).env.get("BASH_ENV")
+        terms = HookTerms(home=Home(tmp_path / "desk"), longest_hold=60, strict=True, gate=True)
+        settings = Settings(env={"GEMINI_CLI_HOME": str(tmp_path / "user")})
+        return launch.prepare(terms, settings, str(tmp_path)).get("BASH_ENV")
 
     (tmp_path / ".env").write_text("export BASH_ENV = x\r\n")
     assert variable() is None

@@ -1,0 +1,58 @@
+"""An agent's bridge as a whole, which its `setup` hands to `context.serve_agent`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from daemon.agents.context import KitContext
+from daemon.agents.fields import Json
+from daemon.agents.fired_hook import HookRequest
+from daemon.agents.headless import HeadlessTurn
+from daemon.agents.hooks import AgentHooks
+from daemon.agents.program import Program
+from daemon.agents.replies import Reply
+from daemon.agents.runner import TurnRequest, TurnResult
+from daemon.base.calls import Call
+from daemon.budget.transcripts import TranscriptFormat
+from daemon.conversations.model import SessionRef
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentBridge:
+    """All that is particular to one agent while the daemon runs."""
+
+    program: Program
+    # A large payload is translated in another process, so this is a module's own, pure function.
+    to_call: Callable[[Json], Call]
+    hooks: type[AgentHooks[Any]]
+    turn: type[HeadlessTurn[Any]]
+    transcript: TranscriptFormat | None = None  # with it, other machines can report their usage
+
+
+class ServedAgent:
+    """A bridge at work. It is the agent's `AgentRunner`, and tells each hook of its turn."""
+
+    def __init__(self, context: KitContext[Any], bridge: AgentBridge) -> None:
+        self._context = context
+        self._bridge = bridge
+        self._hooks = bridge.hooks(context)
+        self._turns: dict[str, HeadlessTurn[Any]] = {}  # by run, while one of its turns goes on
+        self.takes_commands = bridge.turn.takes_commands
+
+    async def handle(self, request: HookRequest) -> Reply:
+        return await self._hooks.dispatch(request, self._turns.get(request.run))
+
+    def problem(self) -> str:
+        return self._bridge.program.problem(self._context.settings)
+
+    async def turn(self, request: TurnRequest) -> TurnResult:
+        turn = self._bridge.turn(self._context, request)
+        self._turns[request.run] = turn
+        try:
+            return await turn.take()
+        finally:
+            self._turns.pop(request.run, None)
+
+    async def recover(self, run: str, handle: str, cwd: str) -> None:
+        ref = SessionRef(agent=self._bridge.program.name, session=handle, cwd=cwd, run=run)
+        await self._bridge.turn.recover(self._context, ref)

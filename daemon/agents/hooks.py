@@ -1,0 +1,64 @@
+"""Brings each of an agent's hooks to the handler that its bridge has for it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping
+from typing import ClassVar, Generic, TypeVar
+
+from daemon.agents.context import KitContext
+from daemon.agents.fired_hook import FiredHook, HookRequest, LiveTurn
+from daemon.agents.program import AgentSettings
+from daemon.agents.replies import Reply
+
+S = TypeVar("S", bound=AgentSettings)
+
+Handlers = Mapping[str, Callable[[FiredHook], Awaitable[Reply | None]]]
+
+
+class AgentHooks(ABC, Generic[S]):
+    """A bridge's handlers. Each turns one event into reports or a question, and then into a reply.
+
+    A handler that returns nothing has no opinion, and neither has an event without a handler.
+    """
+
+    # The events that let a call run. They are ruled on even if the payload names no session.
+    guarding: ClassVar[tuple[str, ...]]
+    # Whether the agent ends its turn when the reply to such a hook tells it to.
+    can_end_turn: ClassVar[bool] = True
+
+    def __init__(self, context: KitContext[S]) -> None:
+        self.context = context
+
+    @abstractmethod
+    def handlers(self) -> Handlers:
+        """By `hook_event_name`."""
+
+    async def complete(self, hook: FiredHook) -> None:
+        """Add to `hook.ref` or `hook.call` what the payload leaves out. It must change no more."""
+        return
+
+    async def heard(self, hook: FiredHook) -> None:
+        """Called once for each hook of the owner's own sessions, when it is answered or held."""
+        return
+
+    async def dispatch(self, request: HookRequest, turn: LiveTurn | None) -> Reply:
+        hook = FiredHook(self.context, request, turn=turn, can_end_turn=self.can_end_turn)
+        handler = self.handlers().get(hook.event)
+        if not (handler or turn) or not (hook.ref.session or hook.event in self.guarding):
+            return {}
+        await self.complete(hook)
+        if turn:
+            await hook.once(turn.hear)
+        try:
+            reply = await handler(hook) if handler else None
+            return reply or {}
+        finally:
+            if not (request.run or request.connection.polling or self.context.unloading):
+                await self.heard(hook)
+
+
+async def subagent_started(hook: FiredHook) -> None:
+    hook.subagent(running=True)
+
+
+async def subagent_stopped(hook: FiredHook) -> None:
+    hook.subagent(running=False)
