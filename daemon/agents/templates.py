@@ -54,5 +54,3 @@ def _split(arguments: str) -> list[str]:
         return shlex.split(arguments)
     except ValueError:  # an apostrophe in a sentence
         return arguments.split()
-
-

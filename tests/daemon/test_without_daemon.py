@@ -7,6 +7,7 @@ import subprocess
 import time
 
 import pytest
+
 from daemon.agents.entries import HookTerms, hook_command
 from daemon.base.home import Home
 from tests.bridges.agents.drivers import DRIVERS, attacher_of

@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from bridges.agents.claude_code.outcome import Outcome
 
+from bridges.agents.claude_code.outcome import Outcome
 from bridges.agents.codex.outcome import billing_of
 from tests.e2e import claude_cli, codex_cli, gemini_cli
 from tests.sentinels.loop.stage import Stage

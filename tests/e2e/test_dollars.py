@@ -6,12 +6,15 @@ Run with -s to see the ratios.
 import base64
 import contextlib
 import json
-import time
 from datetime import UTC, datetime
+from pathlib import Path
 
 import genai_prices
 import pytest
 
+from bridges.agents.claude_code import usage as claude_usage
+from bridges.agents.codex import usage as codex_usage
+from bridges.agents.gemini_cli import usage as gemini_usage
 from tests.e2e import claude_cli, codex_cli, gemini_cli
 from tests.harness import Desk, until
 from tests.sentinels.loop.stage import Stage
@@ -45,13 +48,25 @@ def work(desk, agent):
     assert run["stopReason"] == "max-turns", run["stopDetail"]
 
 
+def nothing_is_left_to_count(desk):
+    """Only then can it be said that nothing counts twice."""
+    formats = (claude_usage.TRANSCRIPT, codex_usage.TRANSCRIPT, gemini_usage.TRANSCRIPT)
+    needles = [needle for form in formats for needle in form.needles]
+    files = desk.query("SELECT path, position, memo FROM transcripts")
+    for name, position, memo in files:
+        unread = Path(name.removeprefix("laptop:")).read_bytes()[position:]
+        if "unsettled totals" in memo or any(needle in unread for needle in needles):
+            return False
+    return bool(files)
+
+
 def agrees(desk, reference):
     def ratio():
         return desk.get("/cost")["today"]["usd"] / reference
 
     with contextlib.suppress(AssertionError):
         until(lambda: ratio() > 0.9999, 15)
-    time.sleep(1.5)  # what would count twice has had its time
+    until(lambda: nothing_is_left_to_count(desk), what="the transcripts to be read")
     print(f"nightdesk ÷ reference = {ratio():.4f}")
     assert ratio() == pytest.approx(1, abs=0.02)
     assert not desk.get("/cost")["today"]["fallback"]

@@ -6,7 +6,6 @@ Those two kinds are expanded here, and of their header only `model` and `argumen
 """
 
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path

@@ -29,7 +29,7 @@ class Driver:
     last_reply: str = "last_assistant_message"
 
     shell_tool: str = "Bash"
-    edit: Callable[[str, str, str], dict]  # a payload's fields, from a path, a line and its new text
+    edit: Callable[[str, str, str], dict]  # a payload's fields, from a path and two lines
     refusal: Callable[[dict], str | None]  # the reason in a reply before a call, if it refuses
     allows_with: object  # what the reply says once the owner has allowed a call; see `decision`
     goes_on_with: str = "block"  # the decision that keeps it from stopping

@@ -108,7 +108,9 @@ def test_a_cancelled_turn_leaves_no_process(desk, agent, program, tmp_path):
 
 def test_a_turn_that_a_crash_cut_short_is_closed(desk, agent):
     session = {"session_id": HANDLE, "cwd": str(desk.project)}
-    desk.post(f"/hooks/{agent}", {**session, "hook_event_name": DRIVERS[agent].prompt}, token="agent")
+    desk.post(
+        f"/hooks/{agent}", {**session, "hook_event_name": DRIVERS[agent].prompt}, token="agent"
+    )
     who = desk.wait_event("turn.started", agent=agent)["subject"]
     desk.post(f"/turns/{agent}/recover", {"handle": HANDLE, "cwd": str(desk.project)})
     desk.wait_event("turn.ended", subject=who, failure="interrupted")

@@ -2,6 +2,8 @@ import json
 import subprocess
 
 import pytest
+
+from bridges.agents.claude_code.attach import ATTACHER
 from bridges.agents.claude_code.entries import GUARDING, attached
 from bridges.agents.claude_code.settings import Settings
 from daemon.agents.attaching import our_hooks
@@ -66,7 +68,9 @@ def test_doctor_finds_short_time_outs_and_an_agent_that_the_daemon_cannot(
     desk, settings_file, monkeypatch
 ):
     def failures():
-        return " ".join(check.detail for check in ATTACHER.checks(Local(Home(desk.home))) if check.fix)
+        return " ".join(
+            check.detail for check in ATTACHER.checks(Local(Home(desk.home))) if check.fix
+        )
 
     program = desk.user_home / "bin" / "claude-in-my-shell"
     program.parent.mkdir()

@@ -1,8 +1,8 @@
 import pytest
-from bridges.agents.claude_code.outcome import Outcome
 
 from bridges.agents.claude_code import continuations, own_rules
 from bridges.agents.claude_code.calls import to_call, todo_list
+from bridges.agents.claude_code.outcome import Outcome
 from tests.bridges.agents.claude_code.payloads import rows, sample
 
 

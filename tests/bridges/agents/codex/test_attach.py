@@ -2,8 +2,8 @@ import json
 import tomllib
 
 import pytest
-from bridges.agents.codex.attach import ATTACHER
 
+from bridges.agents.codex.attach import ATTACHER
 from bridges.agents.codex.settings import Settings
 from daemon.agents.attaching import our_hooks
 from daemon.plugin import Attachment, ConfigError, Home

@@ -3,9 +3,8 @@ import subprocess
 
 import psutil
 import pytest
+
 from daemon.agents.editing.jsonc import without_comments
-from hypothesis import given
-from hypothesis import strategies as st
 
 MINE = """// Für mich
 {

@@ -5,12 +5,12 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
-from bridges.agents.gemini_cli.outcome import Stream, outcome
-from bridges.agents.gemini_cli.settings import Settings
-from daemon.agents.entries import HookTerms
 
 from bridges.agents.gemini_cli import launch, usage
 from bridges.agents.gemini_cli.calls import intent_of, to_call
+from bridges.agents.gemini_cli.outcome import Stream, outcome
+from bridges.agents.gemini_cli.settings import Settings
+from daemon.agents.entries import HookTerms
 from daemon.plugin import Home
 
 SAMPLES = Path(__file__).with_name("samples")
