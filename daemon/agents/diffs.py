@@ -9,7 +9,8 @@ from collections.abc import Iterable
 
 def hunk(before: str, after: str, heading: str = "") -> str:
     """The lines of one replacement. For a new file, `before` is empty."""
-    old, new = _lines(before), _lines(after)
+    old = _lines(before)
+    new = _lines(after)
     head = _equal_at_start(old, new)
     tail = _equal_at_start(old[head:][::-1], new[head:][::-1])
     lines = [heading] if heading else []

@@ -24,7 +24,8 @@ def skill(folder, name, body, header=""):
 
 def heard_of(desk, model, prompt, state="succeeded", **keys):
     """What a job with this prompt sent to the model, or else why it failed."""
-    name, before = f"job{len(desk.settings.get('jobs', ()))}", len(model.requests)
+    name = f"job{len(desk.settings.get('jobs', ()))}"
+    before = len(model.requests)
     desk.reconfigure(jobs={name: job(desk, prompt=prompt, **keys)})
     run = fire(desk, name)
     assert run["state"] == state, run["reason"]
@@ -43,7 +44,8 @@ def start(desk, agent):
 
 @pytest.mark.needs("claude")
 def test_claude_code_runs_the_users_and_the_projects_commands_and_skills(desk):
-    own, theirs = desk.user_home / ".claude", desk.project / ".claude"
+    own = desk.user_home / ".claude"
+    theirs = desk.project / ".claude"
     with claude_cli.scripted(desk, []) as model:
         start(desk, "claude-code")
         write(own / "commands/my-command.md", "Polish <$ARGUMENTS>")

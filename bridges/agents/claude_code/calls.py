@@ -105,6 +105,7 @@ def _grep(call: Call) -> Call:
 
 
 def _listed(call: Call) -> str:
+    """The deepest folder that holds all the names which it can list."""
     if call.tool == "LS" or not call.arguments.get("pattern"):
         return _folder(call)
     pattern = string(call.arguments["pattern"])

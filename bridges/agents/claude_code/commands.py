@@ -16,6 +16,7 @@ from daemon.agents.templates import expand, has_snippets
 from daemon.base.files import read_text
 from daemon.plugin import Call, ConfigError, TurnRequest
 
+# What makes a skill more than words.
 _ACTS = re.compile(r"""!`|```!|^\W*(?:allowed.?tools|hooks)["']?\s*:""", re.M | re.I)
 
 

@@ -35,7 +35,7 @@ class Meter:
         self._reply_of_call: dict[str, str] = {}
         self._complete: set[str] = set()  # the replies whose final count is in the ledger
         self._reported: dict[str, dict[str, float]] = {}  # Claude Code's own totals, by model
-        self._priced = True
+        self._priced = True  # Claude Code knew the price of every model in them
         self._began = context.now()
         self._changed = asyncio.Condition()
         self.who: Conversation | None = None
@@ -60,11 +60,7 @@ class Meter:
                 for quota in usage.quotas_of(row["rate_limit_info"]):
                     self._context.budget.record_quota(self._context.name, quota)
             case "result", _:
-                for name, entry in row.get("model_usage_since_last_result", {}).items():
-                    self._priced &= entry.get("costBasis") != "unknown"
-                    sums = self._reported.setdefault(entry.get("canonicalModel", name), {})
-                    for kind, figure in usage.figures_of(entry).items():
-                        sums[kind] = sums.get(kind, 0) + figure
+                self._add_to_totals(row.get("model_usage_since_last_result", {}))
 
     async def hear(self, hook: FiredHook) -> None:
         """A call waits here until the reply that made it is in the ledger."""
@@ -77,7 +73,7 @@ class Meter:
             return self._reply_of_call.get(call) in self._complete
 
         give_up = asyncio.get_running_loop().time() + PATIENCE
-        if hook.ref.actor:
+        if hook.ref.actor:  # a subagent's replies reach only its transcript
             while not counted() and asyncio.get_running_loop().time() < give_up:
                 await asyncio.sleep(_LOOK_AGAIN)
                 await self._read_transcripts()
@@ -111,6 +107,13 @@ class Meter:
         self._keys.update(each.key for each in usages)
         if self.who and usages:
             await self._context.budget.record(self.who, usages)
+
+    def _add_to_totals(self, by_model: Json) -> None:
+        for name, entry in by_model.items():
+            self._priced &= entry.get("costBasis") != "unknown"
+            sums = self._reported.setdefault(entry.get("canonicalModel", name), {})
+            for kind, figure in usage.figures_of(entry).items():
+                sums[kind] = sums.get(kind, 0) + figure
 
     def _note_calls(self, message: Json) -> None:
         for block in message["content"]:

@@ -123,6 +123,9 @@ class Outcome:
             return replace(turn, failure="spawn", error=error.strip())
         if not row.get("is_error"):
             return replace(turn, reply=text(row, "result"))
+        return self._failed(turn, row)
+
+    def _failed(self, turn: TurnResult, row: Json) -> TurnResult:
         said = text(row, "result") or "; ".join(map(str, row.get("errors") or ()))
         turn = replace(turn, error=excerpt(said or text(row, "subtype"), 600))
         http = row.get("api_error_status")

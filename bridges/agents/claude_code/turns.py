@@ -42,9 +42,10 @@ class Turns:
         who = hook.conversation()
         if who.turn_started and not (who.host or who.run):
             # A CLI that exits after a failure kills its StopFailure hook, perhaps still unheard.
-            found = await asyncio.to_thread(outcome.last_error, hook.transcript, who.turn_started)
-            if found:
-                self._fail_once(hook, *found)
+            error = await asyncio.to_thread(outcome.last_error, hook.transcript, who.turn_started)
+            if error:
+                code, message = error
+                self._fail_once(hook, code, message)
         if ending := self._sessions[who.id].ending:
             await asyncio.wait([ending])
         hook.session_ended(hook.text("reason"))

@@ -32,10 +32,11 @@ _CONNECTION_CODES = (
 
 def classify(info: object) -> Failure:
     """`info` is a code, or {code: {status}}: camelCase from the app server, else snake_case."""
-    code, detail = next(iter(info.items())) if isinstance(info, dict) and info else (info, None)
+    code = next(iter(info), None) if isinstance(info, dict) else info
     name = str(code).replace("_", "").lower()
     if name not in _CONNECTION_CODES:
         return _BY_CODE.get(name, "error")
+    detail = nested(info, str(code))
     status = nested(detail, "httpStatusCode") or nested(detail, "http_status_code")
     if status == 401:
         return "login"

@@ -112,11 +112,12 @@ def _run_settings(owners: Json, terms: HookTerms, auth: str) -> Json:
 
 
 def _link(link: Path, target: Path) -> None:
+    """Other runs may be doing the same at this moment."""
     if link.is_symlink() and link.readlink() != target:
         link.unlink(missing_ok=True)
     if target.exists():
         if link.is_file() and not link.is_symlink():
-            link.unlink(missing_ok=True)  # Gemini CLI saved by rename
+            link.unlink(missing_ok=True)  # Gemini CLI saves by rename, which replaces a link
         with suppress(FileExistsError):
             link.symlink_to(target)
 

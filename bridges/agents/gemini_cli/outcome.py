@@ -74,7 +74,8 @@ def outcome(stream: Stream, stderr: str, now: float) -> TurnResult:
     if status in _NO_LOGIN or re.search(r"API_KEY_INVALID|invalid_grant", message):
         return TurnResult(failure="login", error=f"Gemini CLI is not logged in. {_LOG_IN}\n{error}")
     if status == _TOO_MANY_REQUESTS:
-        if _QUOTA_SPENT.findall(stderr)[-1:] == ["TerminalQuotaError"]:
+        quota_errors = _QUOTA_SPENT.findall(stderr)
+        if quota_errors and quota_errors[-1] == "TerminalQuotaError":
             return TurnResult(failure="rate-limit", error=error, resets_at=_reset(message, now))
         return TurnResult(failure="transient", error=error)
     if status in _PASSING or _NO_NETWORK.search(message):

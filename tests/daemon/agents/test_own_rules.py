@@ -51,7 +51,8 @@ def edit(path):
     ],
 )
 def test_an_adopted_rule_allows_what_it_names_unless_that_is_risky(desk, rule, call, verdict):
-    home, project = Home(desk.home), str(desk.project)
+    home = Home(desk.home)
+    project = str(desk.project)
     policy = Policy(SimpleNamespace(core=Local(home).config().core), lambda *_: (), home, ())
     asker = Asker(project=project, profile="read", adopted=(rule,))
     found = policy.judge(Call(cwd=project, **call), asker)

@@ -46,7 +46,8 @@ def test_only_a_version_that_is_read_and_high_enough_passes(tmp_path, script, fa
 
 
 def test_a_program_is_asked_again_only_when_it_has_changed(tmp_path):
-    version, asked = lowest(), tmp_path / "asked"
+    version = lowest()
+    asked = tmp_path / "asked"
     path = program(tmp_path / "a", f"echo >> {asked}; echo 1.11.0")
     assert not version.check(path, ENV).fix and not version.check(path, ENV).fix
     assert asked.read_text() == "\n"
@@ -71,7 +72,8 @@ def test_attach_doctor_bedtime_and_a_run_all_name_an_old_version(desk, agent, pr
     started = desk.user_home / "started"
     script = f"[ $1 = --version ] && echo '{printed}' || touch {started}"
     desk.configure(agents={agent: {"command": program(desk.user_home / "old", script)}})
-    stage, too_old = Stage(desk, agent), f"{found} is too old"
+    stage = Stage(desk, agent)
+    too_old = f"{found} is too old"
     desk.start()
 
     run = stage.work()

@@ -41,6 +41,9 @@ def test_the_policy_allows_only_what_claude_itself_leaves_open(desk):
     assert before("ls", session_id="") is None
     assert before("ls", tool_name=["Bash"], transcript_path=7) is None
 
+
+def test_a_call_that_claudes_own_ask_rule_may_name_is_left_to_the_owner(desk):
+    desk.configure(policy={"profile": "edit"}).start()
     path = write_settings(desk.project, permissions={"ask": ["Bash(git log:*)"]})
     assert decision(send(desk, "PermissionRequest.Bash", "pwd")) == "allow"
     for command in ("git log", "wc -l a"):
