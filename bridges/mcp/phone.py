@@ -4,6 +4,7 @@ from typing import Any
 
 from bridges.mcp.settings import Settings
 from bridges.mcp.tools import TelegramApprove, TelegramRead, TelegramSend
+from daemon.approvals.model import card_key
 from daemon.base.clock import iso
 from daemon.base.text import new_id
 from daemon.gate.model import ScriptRequest
@@ -135,6 +136,6 @@ class PhoneTools:
             "display_name": by,
             "from": by,
             "reason": approval.reason,
-            "prompt_message_id": self._context.notices.find(f"approval:{approval.id}"),
+            "prompt_message_id": self._context.notices.find(card_key(approval.id)),
         }
         return {key: value for key, value in result.items() if value is not None}

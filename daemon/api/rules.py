@@ -1,6 +1,6 @@
 """The allow rules that were added from cards."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from daemon.api.routing import Request, Route
 from daemon.api.topic import Ok, Topic
@@ -56,7 +56,7 @@ class RulesTopic(Topic):
 
     def _views(self) -> list[RuleView]:
         return [
-            RuleView.model_validate({**rule, "created": iso(rule["created"])})
+            RuleView.model_validate(asdict(rule) | {"created": iso(rule.created)})
             for rule in self.rules.all()
         ]
 

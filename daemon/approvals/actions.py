@@ -3,9 +3,8 @@
 from dataclasses import replace
 from functools import partial
 
-from daemon.approvals.card import card_key
 from daemon.approvals.ledger import Approvals
-from daemon.approvals.model import Answer, Approval
+from daemon.approvals.model import Answer, Approval, card_key
 from daemon.base.errors import Invalid
 from daemon.notices.board import Notices
 from daemon.notices.chat import Chat

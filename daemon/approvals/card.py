@@ -1,6 +1,6 @@
 """What an approval looks like to the person, at each point of its life."""
 
-from daemon.approvals.model import Approval
+from daemon.approvals.model import Approval, card_key
 from daemon.base.text import shorten
 from daemon.notices.model import Button, Notice
 
@@ -15,10 +15,6 @@ _WANTS = {
     "plan": "has a plan",
     "ask": "asks",
 }
-
-
-def card_key(approval_id: str) -> str:
-    return f"approval:{approval_id}"
 
 
 def card(approval: Approval) -> Notice:

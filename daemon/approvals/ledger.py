@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from daemon.approvals.card import card, card_key, outcome
+from daemon.approvals.card import card, outcome
 from daemon.approvals.model import (
     Answer,
     Approval,
@@ -13,6 +13,7 @@ from daemon.approvals.model import (
     Settlement,
     Status,
     Subject,
+    card_key,
     dump_answers,
 )
 from daemon.base.clock import Bell, Clock

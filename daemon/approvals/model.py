@@ -176,3 +176,7 @@ class Approval:
 
 def dump_answers(answers: tuple[Answer, ...]) -> str:
     return json.dumps([(answer.picked, answer.text, answer.complete) for answer in answers])
+
+
+def card_key(approval_id: str) -> str:
+    return f"approval:{approval_id}"

@@ -5,6 +5,7 @@ from typing import Literal
 
 from daemon.base.clock import Bell, Clock
 from daemon.base.errors import NotFound
+from daemon.base.prompts import quoted
 from daemon.conversations.model import Conversation
 from daemon.events.kinds import InboxDelivered, InboxQueued, InboxWithdrawn
 from daemon.events.log import Events
@@ -41,9 +42,7 @@ class InboxEntry:
 
 
 def labelled(origin: str, sender: str, text: str) -> str:
-    # Every line is quoted, so that a peer cannot write a heading of its own.
-    quoted = "".join(f"\n> {line}" for line in text.splitlines())
-    return f"[{_HEADINGS[origin].format(ascii(sender))}]{quoted}"
+    return quoted(_HEADINGS[origin].format(ascii(sender)), text)
 
 
 class Inbox:

@@ -4,9 +4,8 @@ import contextlib
 from collections import Counter
 from collections.abc import Iterator
 
-from daemon.approvals.card import card_key
 from daemon.approvals.ledger import Approvals
-from daemon.approvals.model import Approval
+from daemon.approvals.model import Approval, card_key
 from daemon.base.clock import Bell, Clock
 from daemon.notices.board import Notices
 

@@ -121,15 +121,17 @@ class Records:
             self._events.emit("jobs", queued, run, None, "queued")
         return run
 
-    def get(self, run: str) -> Row | None:
-        return self._store.one("SELECT * FROM runs WHERE id = ?", (run,))
-
     def find(self, run: str) -> StoredRun | None:
-        row = self.get(run)
+        row = self._store.one("SELECT * FROM runs WHERE id = ?", (run,))
         return StoredRun.from_row(row) if row else None
 
-    def unfinished(self) -> list[Row]:
-        return self._store.all("SELECT * FROM runs WHERE ended IS NULL ORDER BY created")
+    def view(self, run: str) -> RunView | None:
+        row = self._store.one(f"SELECT {_VIEWED} FROM runs WHERE id = ?", (run,))
+        return _view(row) if row else None
+
+    def unfinished(self) -> list[StoredRun]:
+        rows = self._store.all("SELECT * FROM runs WHERE ended IS NULL ORDER BY created")
+        return [StoredRun.from_row(row) for row in rows]
 
     def wait_for_approval(self, run: str, approval: str) -> None:
         self._move(run, "waiting", RunWaiting(approval=approval), approval=approval)
@@ -209,15 +211,15 @@ class Records:
     def history(self, job: str, limit: int) -> list[RunView]:
         """Newest first."""
         sql = f"SELECT {_VIEWED} FROM runs WHERE job = ? {_NEWEST_FIRST} LIMIT ?"
-        return [view(row) for row in self._store.all(sql, (job, limit))]
+        return [_view(row) for row in self._store.all(sql, (job, limit))]
 
     def last(self, job: str) -> RunView | None:
         sql = f"SELECT {_VIEWED} FROM runs WHERE job = ? AND ended IS NOT NULL"
         row = self._store.one(f"{sql} {_NEWEST_FIRST} LIMIT 1", (job,))
-        return view(row) if row else None
+        return _view(row) if row else None
 
 
-def view(row: Row) -> RunView:
+def _view(row: Row) -> RunView:
     times = {name: row[name] and iso(row[name]) for name in ("due", "started", "ended")}
     seconds = round(row["ended"] - row["started"], 3) if row["started"] and row["ended"] else None
     return RunView.model_validate(

@@ -20,14 +20,13 @@ from daemon.events.log import Events
 from daemon.jobs.actions import Actions
 from daemon.jobs.model import Job, JobView, Origin
 from daemon.jobs.records import Ending, Records, RunView
-from daemon.jobs.records import view as view_of_run
 from daemon.jobs.runner import Runner
 from daemon.jobs.spec import JobSpec, read_job
 from daemon.jobs.table import JobCounts, JobTable, StoredJob
 from daemon.jobs.triggers.schedule import owed
 from daemon.notices.board import Notices
 from daemon.notices.model import Button, Notice
-from daemon.store.database import Row, Store
+from daemon.store.database import Store
 
 if TYPE_CHECKING:
     from daemon.jobs.triggers.timers import Timers
@@ -192,19 +191,15 @@ class Jobs:
         return runs
 
     def view_run(self, run: str) -> RunView:
-        return view_of_run(self._record_of(run))
+        if view := self.records.view(run):
+            return view
+        raise NotFound(f"there is no run {run!r}")
 
     def output_of(self, run: str) -> str:
         """What a run has printed so far. While it goes on, that is not yet masked."""
-        record = self._record_of(run)
-        saved: str = record["log"]
-        return self.runner.live_log(record["job"], run) or saved
-
-    def _record_of(self, run: str) -> Row:
-        record = self.records.get(run)
-        if record is None:
-            raise NotFound(f"there is no run {run!r}")
-        return record
+        if stored := self.records.find(run):
+            return self.runner.live_log(stored.job, run) or stored.log
+        raise NotFound(f"there is no run {run!r}")
 
     # Changing jobs
 
@@ -353,18 +348,17 @@ class Jobs:
 
     def _take_up_unfinished_runs(self) -> None:
         for run in self.records.unfinished():
-            job = self._jobs.get(run["job"])
-            # One that waits for its approval was on time when it asked.
-            late_by = self._clock() - run["due"] if run["due"] and not run["approval"] else None
-            if run["started"]:
-                ending = Ending("interrupted", "the daemon died during the run", output=run["log"])
-                self.records.end(run["id"], ending)
+            job = self._jobs.get(run.job)
+            if run.started:
+                ending = Ending("interrupted", "the daemon died during the run", output=run.log)
+                self.records.end(run.id, ending)
             elif job is None:
-                self.records.end(run["id"], Ending("cancelled", "its job is gone"))
-            elif late_by is not None and late_by > job.spec.lateness:
-                self._missed(job, run["id"], run["due"])
+                self.records.end(run.id, Ending("cancelled", "its job is gone"))
+            # One that waits for its approval was on time when it asked.
+            elif run.due and not run.approval and self._clock() - run.due > job.spec.lateness:
+                self._missed(job, run.id, run.due)
             else:
-                self.runner.begin(job, run["id"])
+                self.runner.begin(job, run.id)
 
     # Triggers
 

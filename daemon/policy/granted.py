@@ -1,5 +1,6 @@
 """Allow rules that the owner added from a card, for one conversation or one project."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from daemon.base.clock import Clock
@@ -10,7 +11,7 @@ from daemon.events.log import Events
 from daemon.notices.board import Notices
 from daemon.notices.model import Notice
 from daemon.policy.review import overreach
-from daemon.store.database import Row, Store
+from daemon.store.database import Store
 
 RuleScope = Literal["conversation", "project"]
 
@@ -18,6 +19,16 @@ APPLICABLE = (
     "SELECT rule FROM rules WHERE target IN (:project, :conversation) AND host = :host "
     "AND (scope = 'project') = (target = :project)"
 )
+
+
+@dataclass(frozen=True, kw_only=True)
+class GrantedRule:
+    id: str
+    scope: RuleScope
+    host: str
+    target: str  # the conversation's id, or the project's path
+    rule: str
+    created: float
 
 
 class GrantedRules:
@@ -33,8 +44,9 @@ class GrantedRules:
         where = {"host": host, "project": project, "conversation": conversation}
         return tuple(row[0] for row in self._store.all(APPLICABLE, where))
 
-    def all(self) -> list[Row]:
-        return self._store.all("SELECT * FROM rules ORDER BY created")
+    def all(self) -> list[GrantedRule]:
+        rows = self._store.all("SELECT * FROM rules ORDER BY created")
+        return [GrantedRule(**row) for row in rows]
 
     def add(self, scope: RuleScope, host: str, target: str, rule: str, by: str) -> None:
         rule_id = new_id()
@@ -57,22 +69,24 @@ class GrantedRules:
 
     def retire_overreaching(self) -> None:
         """Removes the rules that allow more than they appear to, and tells the owner which."""
-        causes = {row: cause for row in self.all() if (cause := overreach(row["rule"]))}
+        causes = {granted: cause for granted in self.all() if (cause := overreach(granted.rule))}
         if not causes:
             return
-        lines = (f"{row['rule']}  ({row['target']}): {cause}" for row, cause in causes.items())
+        lines = (
+            f"{granted.rule}  ({granted.target}): {cause}" for granted, cause in causes.items()
+        )
         notice = Notice(
             title="Some of your rules allowed more than they appeared to",
             text="They are removed, so calls like these will be asked about again.",
             block="\n".join(lines),
         )
         with self._store.transaction(durable=True):
-            for row in causes:
-                self._store.execute("DELETE FROM rules WHERE id = ?", (row["id"],))
+            for granted in causes:
+                self._store.execute("DELETE FROM rules WHERE id = ?", (granted.id,))
                 event = RuleRemoved(
-                    by="policy", scope=row["scope"], target=row["target"], rule=row["rule"]
+                    by="policy", scope=granted.scope, target=granted.target, rule=granted.rule
                 )
-                self._events.emit("policy", event, row["id"])
+                self._events.emit("policy", event, granted.id)
             self._notices.post("policy", notice)
 
     def remove(self, rule_id: str, by: str) -> None:

@@ -10,8 +10,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, rule
 
-from daemon.approvals.card import card_key
-from daemon.approvals.model import Subject
+from daemon.approvals.model import Subject, card_key
 from daemon.base.errors import Refusal
 from tests.in_process import Bench
 
