@@ -1,6 +1,16 @@
 """The names that a plug-in from outside may rely on. docs/plugins.md describes each."""
 
-from daemon.agents.attaching import Attacher, Attachment
+from daemon.agents.attach.attacher import HookAttacher
+from daemon.agents.attach.entries import HookFormat, HookTerms
+from daemon.agents.attach.merging import with_hooks
+from daemon.agents.attach.model import Attacher, Attachment
+from daemon.agents.bridge import AgentBridge
+from daemon.agents.calls import translate
+from daemon.agents.editing.json_file import JsonFile
+from daemon.agents.headless.turn import HeadlessTurn
+from daemon.agents.hooks.dispatch import AgentHooks
+from daemon.agents.hooks.fired_hook import FiredHook
+from daemon.agents.program import AgentSettings, Program
 from daemon.agents.runner import AgentRunner, TurnRequest, TurnResult
 from daemon.api.auth import Principal
 from daemon.api.routing import Request, Route
@@ -29,7 +39,10 @@ from daemon.runtime.context import Context, Reason
 from daemon.runtime.detector import Detector, Finding
 
 __all__ = [
+    "AgentBridge",
+    "AgentHooks",
     "AgentRunner",
+    "AgentSettings",
     "Approval",
     "Attacher",
     "Attachment",
@@ -51,14 +64,20 @@ __all__ = [
     "Event",
     "EventData",
     "Finding",
+    "FiredHook",
     "Forbidden",
     "Grants",
+    "HeadlessTurn",
     "Home",
     "Hook",
+    "HookAttacher",
+    "HookFormat",
+    "HookTerms",
     "Invalid",
     "JobAction",
     "JobOrder",
     "JobResult",
+    "JsonFile",
     "Local",
     "Model",
     "NotFound",
@@ -68,6 +87,7 @@ __all__ = [
     "PositiveDuration",
     "Press",
     "Principal",
+    "Program",
     "Question",
     "Quota",
     "Reason",
@@ -85,4 +105,6 @@ __all__ = [
     "events",
     "excerpt",
     "remember_secret",
+    "translate",
+    "with_hooks",
 ]

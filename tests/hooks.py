@@ -4,7 +4,7 @@ import itertools
 import json
 import subprocess
 
-from daemon.agents.entries import hook_command
+from daemon.agents.attach.entries import hook_command
 from daemon.base.home import Home
 from tests.harness import answer
 

@@ -18,7 +18,7 @@ class Bench:
         self.home = Home(folder / "home")
         self.now = WEDNESDAY_NOON
         self.home.create()
-        self.speaker = SessionRef(agent="robot", session="s", cwd=str(folder / "shop"))
+        self.ref = SessionRef(agent="robot", session="s", cwd=str(folder / "shop"))
         self.restart()
 
     def restart(self):

@@ -9,7 +9,7 @@ from daemon.plugin import Context, Conversation
 
 def unread(context: Context, who: Conversation, given: MailInbox) -> dict[str, Any]:
     """In the form of mail, newest first."""
-    entries = context.inbox.letters(who.id, "job", "sentinel")
+    entries = context.inbox.entries(who.id, "job", "sentinel")
     waiting = [entry for entry in entries if entry.delivered is None][: given.limit]
     if waiting and given.mark_read:
         with context.store.transaction():

@@ -78,7 +78,7 @@ class PhoneTools:
     def read(self, who: Conversation, given: TelegramRead) -> dict[str, Any]:
         chat = self._owner_chat(given.chat_id)
         inbox = self._context.inbox
-        entries = inbox.letters(who.id, "owner")
+        entries = inbox.entries(who.id, "owner")
         last_acked = given.ack_last or 0
         kept = [entry for entry in entries if entry.id > last_acked]
         cleared = [entry for entry in entries if entry.id <= last_acked]

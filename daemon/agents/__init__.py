@@ -2,10 +2,11 @@
 
 A bridge is made of four parts, and docs/plugins.md walks through them:
 
-    program.py    Program, AgentSettings   finding the agent, its version and its environment
-    hooks.py      AgentHooks               its hooks, each of which is a FiredHook
-    headless.py   HeadlessTurn             a turn that the daemon starts
-    attacher.py   HookAttacher             attach, detach and doctor
+    program.py   Program, AgentSettings   finding the agent, its version and its environment
+    hooks/       AgentHooks, FiredHook    its hooks
+    headless/    HeadlessTurn             a turn that the daemon starts
+    attach/      HookAttacher             attach, detach and doctor
 
-bridge.py puts the first three together. runner.py is what other plug-ins see of the result.
+bridge.py puts the first three together. runner.py is what other plug-ins see of the result, and
+supervision/ is how they use it.
 """

@@ -6,11 +6,11 @@ from typing import Any
 
 from daemon.agents.context import KitContext
 from daemon.agents.fields import Json
-from daemon.agents.fired_hook import HookRequest
-from daemon.agents.headless import HeadlessTurn
-from daemon.agents.hooks import AgentHooks
+from daemon.agents.headless.turn import HeadlessTurn
+from daemon.agents.hooks.dispatch import AgentHooks
+from daemon.agents.hooks.fired_hook import HookRequest
+from daemon.agents.hooks.replies import Reply
 from daemon.agents.program import Program
-from daemon.agents.replies import Reply
 from daemon.agents.runner import TurnRequest, TurnResult
 from daemon.base.calls import Call
 from daemon.budget.transcripts import TranscriptFormat

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from daemon.agents.fields import Json
-from daemon.agents.fired_hook import HookRequest
+from daemon.agents.hooks.fired_hook import HookRequest
 from daemon.api.routing import Request, parse_object
 from daemon.base.calls import Call
 from daemon.base.errors import Refusal
@@ -30,7 +30,7 @@ async def read_hook(workers: Workers, request: Request, translate: Translate) ->
     return HookRequest(
         payload=payload,
         call=call,
-        connection=request.line,
+        connection=request.connection,
         host=request.principal.host,
         run=request.run,
         parent=request.hook_parent,

@@ -129,7 +129,7 @@ class Request:
         return self.hook_env("NIGHTDESK_RUN") or "unknown"
 
     @property
-    def line(self) -> HookConnection:
+    def connection(self) -> HookConnection:
         """What the hook client says of how it waits."""
         headers = self.raw.headers
         left = headers.get("X-Nightdesk-Left", "")

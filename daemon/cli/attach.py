@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
-from daemon.agents.attaching import Attacher, Attachment
+from daemon.agents.attach.model import Attacher, Attachment
 from daemon.base.client import Client
 from daemon.base.errors import Invalid, Refusal
 from daemon.base.home import Home, write_file

@@ -37,3 +37,12 @@ class Check:
     detail: str
     fix: str = ""
     optional: bool = False
+
+    @classmethod
+    def absent(cls, name: str) -> "Check":
+        """For a program that is not on this machine, which is no fault."""
+        return cls(name, "not installed")
+
+    @property
+    def is_absent(self) -> bool:
+        return self == Check.absent(self.name)

@@ -19,6 +19,7 @@ from daemon.base.clock import Clock
 from daemon.base.log import logger
 from daemon.base.masking.env_values import secret_values
 from daemon.base.masking.known import remember_project_values
+from daemon.base.tasks import TaskSet
 from daemon.conversations.model import find_project
 from daemon.execution.workers import Workers, WorkFailed
 
@@ -60,7 +61,7 @@ class EnvFiles:
         self._workers = workers
         self._clock = clock
         self._places: dict[str, _Place] = {}
-        self._readings: set[asyncio.Task[None]] = set()
+        self._readings = TaskSet()
 
     async def learn(self, cwd: str) -> None:
         """Return once the values are known, or after `PATIENCE`, while the reading goes on."""
@@ -76,15 +77,11 @@ class EnvFiles:
         await self._wait_for(place)
 
     async def close(self) -> None:
-        for reading in self._readings:
-            reading.cancel()
-        await asyncio.gather(*self._readings, return_exceptions=True)
+        await self._readings.close()
 
     def _start_reading(self, cwd: str, place: _Place) -> None:
-        place.reading = asyncio.create_task(self._read(cwd, place))
+        place.reading = self._readings.start(self._read(cwd, place))
         place.deadline = self._clock() + PATIENCE
-        self._readings.add(place.reading)
-        place.reading.add_done_callback(self._readings.discard)
 
     async def _wait_for(self, place: _Place) -> None:
         if place.reading:

@@ -100,7 +100,7 @@ class Inbox:
                 self._mark_delivered(entry)
         return "\n\n".join(parts)
 
-    def letters(self, conversation: str, *origins: Origin) -> list[InboxEntry]:
+    def entries(self, conversation: str, *origins: Origin) -> list[InboxEntry]:
         """What has come from these origins, delivered or not, newest first."""
         marks = ", ".join("?" * len(origins))
         test = f"conversation = ? AND origin IN ({marks}) ORDER BY id DESC"

@@ -15,8 +15,15 @@ _PAGE = 1000
 
 
 class Events:
+    """The log of every transition.
+
+    An event is written in the transaction that makes its change, so neither can exist without the
+    other. Subscribers hear of it only after the commit, in the order of the log.
+    """
+
     def __init__(self, store: Store, clock: Clock) -> None:
-        self._store, self._clock = store, clock
+        self._store = store
+        self._clock = clock
         self._subscribers: list[Callable[[Event], object]] = []
         self._undelivered: deque[Event] = deque()
         self._delivering = False
@@ -42,12 +49,13 @@ class Events:
         if isinstance(event, EventData):
             detail = event.to_detail() | detail
             event = event.name_at(source)
-        now, detail = self._clock(), mask_data(detail)
-        where = (source, event, subject, before, after, shadow, source in self.sentinels)
+        now = self._clock()
+        detail = mask_data(detail)
+        origin = (now, source, event, subject, before, after, shadow, source in self.sentinels)
         with self._store.transaction():
             cursor = self._store.execute(
                 "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (now, *where, conversation, json.dumps(detail)),
+                (*origin, conversation, json.dumps(detail)),
             )
             stored = Event(
                 seq=cursor.lastrowid or 0,

@@ -60,11 +60,11 @@ class Asking:
         timeout = rules.ask_timeout if rules else self.live.core.approvals.timeout
         approval = self.approvals.open(
             subject,
-            timeout=self.holding.patience(hook.line, timeout),
+            timeout=self.holding.patience(hook.connection, timeout),
             conversation=who.id,
             turn=who.turn,
             fingerprint=request.call.fingerprint,
-            asker=hook.line.asker,
+            asker=hook.connection.asker,
             hooked=True,
             at_once=rules is not None,  # a run has no terminal that could answer first
         )
@@ -85,7 +85,9 @@ class Asking:
     ) -> Ruling | None:
         """None when a hold was lifted and the call must be judged anew."""
         gives_way = _may_give_way(request, approval)
-        approval = await self.holding.for_person(approval, request.hook.line, gives_way=gives_way)
+        approval = await self.holding.for_person(
+            approval, request.hook.connection, gives_way=gives_way
+        )
         if approval.status == "pending":
             return self._give_way(request, approval)
         if approval.status == "cancelled":

@@ -10,7 +10,7 @@ from daemon.conversations.model import SessionRef
 
 @dataclass(frozen=True, kw_only=True)
 class HookConnection:
-    """The connection that an answer would travel on. `Request.line` gives a hook's."""
+    """The connection that an answer would travel on. `Request.connection` gives a hook's."""
 
     request: str = ""  # the hook client's id, the same across its retries
     polling: bool = False  # the client knows that it waits, and will come back
@@ -23,7 +23,7 @@ class HookConnection:
 class Hook:
     """What the agent can and will do at the hook that asks. Only its bridge knows that."""
 
-    line: HookConnection = field(default_factory=HookConnection)
+    connection: HookConnection = field(default_factory=HookConnection)
     call_id: str = ""  # the agent's own, where the payload has one
     # The agent's own dialog while this hook waits.
     #   open: it is shown, and can be answered at the terminal.
@@ -53,7 +53,7 @@ class GateRequest:
     @property
     def id(self) -> str:
         """The same each time that the hook client asks again. Empty for a plain HTTP hook."""
-        return self.hook.line.request
+        return self.hook.connection.request
 
 
 @dataclass(frozen=True, kw_only=True)

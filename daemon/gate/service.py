@@ -117,7 +117,7 @@ class Gate:
         try:
             return await self._rule_on_record(request)
         except sqlite3.Error as error:
-            if request.hook.line.polling:
+            if request.hook.connection.polling:
                 raise  # the client retries, so a call that waits outlasts a full disk
             return await self._rule_off_record(request, f"its database cannot be written: {error}")
 
@@ -201,7 +201,7 @@ class Gate:
         return Asker(
             project=who.project,
             host=who.host,
-            home=request.hook.line.home,
+            home=request.hook.connection.home,
             conversation=who.id,
             profile=rules.profile if rules else None,
             origin=rules.origin if rules else "",
@@ -275,7 +275,7 @@ class Gate:
 
     async def _wait_for_resume(self, request: GateRequest) -> bool:
         """False if the pause outlasts the hook."""
-        connection = request.hook.line
+        connection = request.hook.connection
         if not connection.polling:  # or each poll would record it again
             self.conversations.note(self.reports.working(request.ref), CallHeld(why="pause"))
         return await self.holding.while_paused(connection)

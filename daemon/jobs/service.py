@@ -13,6 +13,7 @@ from daemon.base.clock import Bell, Clock, iso
 from daemon.base.errors import ConfigError, Invalid, NotFound, Refusal
 from daemon.base.home import Home
 from daemon.base.masking import mask
+from daemon.base.tasks import TaskSet
 from daemon.base.text import did_you_mean, fingerprint, span
 from daemon.config.model import Live
 from daemon.events.kinds import JobLoaded, JobPaused, JobRemoved, JobResumed
@@ -458,13 +459,10 @@ class _Watches:
 
     def __init__(self) -> None:
         self._by_job: dict[str, asyncio.Task[None]] = {}
-        self._unfinished: set[asyncio.Task[None]] = set()
+        self._tasks = TaskSet()
 
     def start(self, job: str, watch: Coroutine[None, None, None]) -> None:
-        task = asyncio.create_task(watch)
-        self._by_job[job] = task
-        self._unfinished.add(task)
-        task.add_done_callback(self._unfinished.discard)
+        self._by_job[job] = self._tasks.start(watch)
 
     def stop(self, job: str) -> None:
         if task := self._by_job.pop(job, None):
@@ -473,7 +471,7 @@ class _Watches:
     async def close(self) -> None:
         for job in list(self._by_job):
             self.stop(job)
-        await asyncio.gather(*self._unfinished, return_exceptions=True)
+        await self._tasks.wait()
 
 
 def _trigger_fingerprint(spec: JobSpec) -> str:

@@ -18,6 +18,8 @@ from daemon.api.usage import usage_routes
 from daemon.base.calls import Call
 from daemon.base.errors import Refusal
 from daemon.base.log import logger
+from daemon.base.tasks import TaskSet
+from daemon.config.fields import Table
 from daemon.config.model import CoreSettings
 from daemon.conversations.inbox import Origin
 from daemon.events.data import EventData, EventName, names_of
@@ -37,7 +39,7 @@ Reason = Literal["off", "reload", "failure", "shutdown"]
 UNLOAD_PATIENCE = 10.0
 
 T = TypeVar("T")
-S = TypeVar("S", covariant=True, default=Any)
+S = TypeVar("S", covariant=True, default=Table)
 
 
 class Context(Generic[S]):
@@ -56,11 +58,10 @@ class Context(Generic[S]):
         settings: S,
         on_failure: Callable[[BaseException], object],
     ) -> None:
-        self._core = core
         self._on_failure = on_failure
         self._undo: list[Callable[[], object]] = []
         self._unloaders: list[Callable[[Reason], Awaitable[None]]] = []
-        self._tasks: set[asyncio.Task[Any]] = set()
+        self._tasks = TaskSet()
         self._outbox: Outbox | None = None
 
         self.name = name
@@ -97,19 +98,30 @@ class Context(Generic[S]):
         self.jobs = core.jobs
         self.agent_jobs = core.agent_jobs
 
+        # A plug-in reaches these only through the methods below.
+        self._env_files = core.env_files
+        self._events = core.events
+        self._greetings = core.greetings
+        self._verdicts = core.judge
+        self._live = core.live
+        self._outages = core.outages
+        self._registry = core.registry
+        self._server = core.server
+        self._workers = core.workers
+
     @property
     def config(self) -> CoreSettings:
         """The core's settings as they are now."""
-        return self._core.live.core
+        return self._live.core
 
     def table(self, plugin: str) -> dict[str, Any]:
         """Another plug-in's config table as the owner wrote it, unchecked; it may be off."""
-        table = self._core.live.current.tables.get(plugin)
+        table = self._live.current.tables.get(plugin)
         return table if isinstance(table, dict) else {}
 
     @property
     def url(self) -> str:
-        return self._core.server.url
+        return self._server.url
 
     @property
     def is_channel(self) -> bool:
@@ -125,9 +137,7 @@ class Context(Generic[S]):
         **detail: Any,
     ) -> None:
         """Record a transition. `conversation=` ties it to one; other keywords are its detail."""
-        self._core.events.emit(
-            self.name, event, subject, before, after, shadow=self.shadow, **detail
-        )
+        self._events.emit(self.name, event, subject, before, after, shadow=self.shadow, **detail)
 
     def notify(self, notice: Notice) -> int | None:
         """Tell the owner, and return the notice's id. In shadow nothing is said."""
@@ -165,8 +175,7 @@ class Context(Generic[S]):
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """A task that ends with the plug-in. If it raises, the plug-in is restarted."""
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
+        task = self._tasks.start(work)
         task.add_done_callback(self._task_done)
         if self.unloading and not self._unloaders:  # too late for `unload` to cancel it
             task.cancel()
@@ -193,21 +202,21 @@ class Context(Generic[S]):
         wanted = frozenset(names_of(names))
 
         def guarded(event: Event) -> None:
-            if not wanted or event.event in wanted:
+            if not wanted or event.is_named(wanted):
                 try:
                     handler(event)
                 except Exception as error:
                     self._on_failure(error)
 
-        return self._keep(self._core.events.subscribe(guarded))
+        return self._keep(self._events.subscribe(guarded))
 
     def route(self, route: Route) -> None:
-        self._keep(self._core.server.add(route))
+        self._keep(self._server.add(route))
 
     def guard(self, prefix: str, check: Callable[[Principal], object]) -> None:
         """Have `check` pass or refuse every known caller under a path, before a route is sought."""
-        self._core.server.guards[f"{prefix}/"] = check
-        self._keep(lambda: self._core.server.guards.pop(f"{prefix}/"))
+        self._server.guards[f"{prefix}/"] = check
+        self._keep(lambda: self._server.guards.pop(f"{prefix}/"))
 
     def hook_route(self, handler: Handler) -> None:
         """Serve POST /hooks/NAME."""
@@ -215,7 +224,7 @@ class Context(Generic[S]):
         async def serve(request: Request) -> Reply:
             if summary_of_missed := request.raw.headers.get("X-Nightdesk-Missed"):
                 with contextlib.suppress(sqlite3.Error):  # the call must still be ruled on
-                    self._core.outages.heard(summary_of_missed, request.principal.host)
+                    self._outages.heard(summary_of_missed, request.principal.host)
             # Inside a run the owner's attached hooks fire too. The run's own gate does the work.
             inside_run = self.gate.governs(request.hook_env("NIGHTDESK_RUN"))
             if inside_run and not request.run:
@@ -233,7 +242,7 @@ class Context(Generic[S]):
         runner: AgentRunner = served
 
         async def handle(request: Request) -> Reply:
-            hook = await read_hook(self._core.workers, request, bridge.to_call)
+            hook = await read_hook(self._workers, request, bridge.to_call)
             if not hook.host:
                 await self.learn_secrets(hook.call.cwd)
             return await served.handle(hook)
@@ -251,21 +260,21 @@ class Context(Generic[S]):
 
     async def learn_secrets(self, cwd: str) -> None:
         """Have the values in the .env files of this directory's project masked from now on."""
-        await self._core.env_files.learn(cwd)
+        await self._env_files.learn(cwd)
 
     async def judge(self, call: Call, asker: Asker) -> Verdict:
         """What the policy would say of a call. Unlike `policy.judge`, it holds nobody else up."""
-        return (await self._core.judge.in_full(call, None, asker)).verdict
+        return (await self._verdicts.in_full(call, None, asker)).verdict
 
     def authenticator(self, check: Authenticator) -> None:
         """Identify requests that carry no bearer token."""
-        self._core.server.authenticators.append(check)
-        self._keep(lambda: self._core.server.authenticators.remove(check))
+        self._server.authenticators.append(check)
+        self._keep(lambda: self._server.authenticators.remove(check))
 
     def greeting(self, line: Callable[[], str]) -> None:
         """Add to what `nightdesk run` prints once it is ready."""
-        self._core.greetings.append(line)
-        self._keep(lambda: self._core.greetings.remove(line))
+        self._greetings.append(line)
+        self._keep(lambda: self._greetings.remove(line))
 
     def action(self, name: str, handler: ActionHandler) -> None:
         """Handle this plug-in's buttons with that action, also ones sent before a restart."""
@@ -281,12 +290,12 @@ class Context(Generic[S]):
         self._keep(self.status.add(key, section, lines))
 
     def provide(self, protocol: Callable[..., T], name: str, value: T) -> None:
-        self._keep(self._core.registry.provide(protocol, name, value))
+        self._keep(self._registry.provide(protocol, name, value))
 
     def outbox(self) -> Outbox:
         """Become a channel: from now on every notice is queued for this plug-in."""
         if self._outbox is None:
-            self._outbox = Outbox(self.name, self.store, self.notices, self._core.live, self.now)
+            self._outbox = Outbox(self.name, self.store, self.notices, self._live, self.now)
             self._outbox.open()
         return self._outbox
 
@@ -308,12 +317,8 @@ class Context(Generic[S]):
             except Exception:
                 self.log.exception("unloading failed")
             self._unloaders.pop()
-        for task in self._tasks:
-            task.cancel()
-        if self._tasks:
-            _, still_running = await asyncio.wait(self._tasks, timeout=UNLOAD_PATIENCE)
-            if still_running:
-                self.log.error("a task ignores its cancellation")
+        if not await self._tasks.close(UNLOAD_PATIENCE):
+            self.log.error("a task ignores its cancellation")
         if self._outbox and reason == "off":
             self._outbox.close()
 
@@ -344,6 +349,5 @@ class Context(Generic[S]):
         return call
 
     def _task_done(self, task: asyncio.Task[Any]) -> None:
-        self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
             self._on_failure(error)

@@ -25,7 +25,11 @@ async def setup(context: Context) -> None:
             case "prompt":
                 context.reports.prompt(ref, step.text, typed=False)
             case "call":
-                hook = Hook(line=request.line, terminal="none", caution="A demo: nothing is run.")
+                hook = Hook(
+                    connection=request.connection,
+                    terminal="none",
+                    caution="A demo: nothing is run.",
+                )
                 ruling = await context.gate.permission(ref, call, hook)
                 return {"allowed": ruling.outcome == "allow", "reason": ruling.reason}
             case "result":

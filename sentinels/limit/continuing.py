@@ -5,8 +5,8 @@ import contextlib
 import os
 from dataclasses import replace
 
-from daemon.agents.supervised_model import RunTerms
-from daemon.agents.supervision import Supervisor
+from daemon.agents.supervision.model import RunTerms
+from daemon.agents.supervision.supervisor import Supervisor
 from daemon.base.text import new_id, span
 from daemon.plugin import (
     AgentRunner,

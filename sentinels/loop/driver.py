@@ -4,8 +4,8 @@ import asyncio
 import os
 from pathlib import Path
 
-from daemon.agents.supervised_tasks import cancel_and_wait
 from daemon.base.clock import Bell
+from daemon.base.tasks import cancel_and_wait
 from daemon.base.text import new_id
 from daemon.conversations.model import find_project
 from daemon.plugin import Context, Disabled, Event, Invalid, Reason, Refusal, events, excerpt

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from daemon.agents.commands import SlashCommand
-from daemon.agents.supervised_model import Denials, Outcome, RunTerms
+from daemon.agents.supervision.model import Denials, Outcome, RunTerms
 from daemon.plugin import Grants, excerpt
 
 Status = Literal["running", "paused", "ended"]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from daemon.agents.supervision import require_agent
+from daemon.agents.supervision.supervisor import require_agent
 from daemon.config.model import Profile
 from daemon.plugin import Context, Grants, Invalid, JobOrder, Model, excerpt
 from sentinels.loop.model import Order

@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 from dataclasses import dataclass, replace
 
-from daemon.agents.supervised_tasks import finish_in_thread
 from daemon.base.masking import mask
+from daemon.base.tasks import despite_cancellation
 from daemon.execution.process import base_environment, run_to_end
 from daemon.plugin import Context, Grants, Invalid, Refusal
 from sentinels.loop import checkout
@@ -30,7 +30,9 @@ async def prepare(context: Context[Settings], run: Run) -> Prepared:
             if script:
                 await _check_syntax(name, script)
         if run.worktree and run.branch:
-            await finish_in_thread(checkout.add_worktree, run.project, run.worktree, run.branch)
+            await despite_cancellation(
+                asyncio.to_thread(checkout.add_worktree, run.project, run.worktree, run.branch)
+            )
         if order.setup:
             network = order.grants.network or context.settings.setup_network
             grants = replace(order.grants, network=network)
@@ -51,7 +53,9 @@ async def discard(run: Run) -> None:
     """Undo `prepare`, for a run that never comes to a turn."""
     if run.worktree and run.branch:
         with contextlib.suppress(Refusal):
-            await finish_in_thread(checkout.remove_worktree, run.project, run.worktree, run.branch)
+            await despite_cancellation(
+                asyncio.to_thread(checkout.remove_worktree, run.project, run.worktree, run.branch)
+            )
 
 
 async def run_check(context: Context[Settings], run: Run, script: str) -> Checked:

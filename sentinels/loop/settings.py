@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from daemon.agents.billing import METERED_USD
+from daemon.agents.supervision.billing import METERED_USD
 from daemon.config.fields import Texts
 from daemon.config.model import Profile
 from daemon.plugin import Duration, PositiveDuration, Table

@@ -3,8 +3,8 @@
 import asyncio
 from dataclasses import replace
 
-from daemon.agents.supervised_model import TurnReport
-from daemon.agents.supervision import Supervisor
+from daemon.agents.supervision.model import TurnReport
+from daemon.agents.supervision.supervisor import Supervisor
 from daemon.plugin import AgentRunner, Context, Conversation, excerpt
 from sentinels.loop import checkout, decisions, prompts
 from sentinels.loop.journal import Journal

@@ -1,6 +1,6 @@
 """A run on the wire."""
 
-from daemon.agents.supervised_model import Outcome
+from daemon.agents.supervision.model import Outcome
 from daemon.base.clock import iso
 from daemon.base.masking import mask
 from daemon.budget.model import Spend

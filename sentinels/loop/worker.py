@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from dataclasses import replace
 
-from daemon.agents.supervised_tasks import cancel_and_wait, finish_in_thread, owned_task
+from daemon.base.tasks import cancel_and_wait, despite_cancellation, owned_task
 from daemon.execution.git import Changes
 from daemon.plugin import Context, Refusal
 from sentinels.loop import checkout, decisions
@@ -133,7 +133,9 @@ class Worker:
             order = run.order
             message = f"{what}: {order.title}\n\nMade by {order.agent} in nightdesk run {run.id}."
             try:
-                await finish_in_thread(checkout.commit, run.baseline, message)
+                await despite_cancellation(
+                    asyncio.to_thread(checkout.commit, run.baseline, message)
+                )
             except Refusal as refusal:
                 self._records.change(run.id, uncommitted=True)
                 return f"The work is in {run.worktree}, but not committed: {refusal}"

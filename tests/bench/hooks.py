@@ -11,7 +11,7 @@ import time
 from itertools import count
 from pathlib import Path
 
-from daemon.agents.attaching import our_hooks
+from daemon.agents.attach.merging import our_hooks
 from tests.harness import Desk
 
 CALLS = 100

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from daemon.agents.entries import HookTerms, hook_command
+from daemon.agents.attach.entries import HookTerms, hook_command
 from daemon.base.home import Home
 from tests.bridges.agents.drivers import DRIVERS, attacher_of
 from tests.harness import Desk, until

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import tomlkit
 
 from bridges.agents.codex import launch
-from daemon.agents.process import start_process
+from daemon.agents.headless.process import start_process
 from tests.fakes.openai_model import FakeOpenAI
 from tests.harness import AGENT_BIN
 

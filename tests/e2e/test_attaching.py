@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from daemon.agents.attaching import our_hooks
+from daemon.agents.attach.merging import our_hooks
 from tests.e2e import claude_cli, codex_cli, gemini_cli
 
 AGENTS = [

@@ -5,8 +5,7 @@ from bridges.agents.claude_code.hooks import Hooks
 from bridges.agents.claude_code.runner import Turn
 from bridges.agents.claude_code.settings import PROGRAM, Settings
 from bridges.agents.claude_code.usage import TRANSCRIPT
-from daemon.agents.bridge import AgentBridge
-from daemon.plugin import Context
+from daemon.plugin import AgentBridge, Context
 
 __all__ = ["Settings", "setup"]
 

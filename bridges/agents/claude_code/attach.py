@@ -13,10 +13,9 @@ from bridges.agents.claude_code.settings import (
     managed_files,
     project_files,
 )
-from daemon.agents.attacher import HELD_WHILE_AWAY, HookAttacher
-from daemon.agents.editing.json_file import JsonFile
+from daemon.agents.attach.attacher import HELD_WHILE_AWAY
 from daemon.agents.fields import text
-from daemon.plugin import Attachment, Check, Local
+from daemon.plugin import Attachment, Check, HookAttacher, JsonFile, Local
 
 _ASKS_NOTHING = (
     "Claude Code asks {}, so the phone gets only its questions and plans, calls that your `ask` "

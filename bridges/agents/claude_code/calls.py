@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from daemon.agents.calls import is_our_tool, multiple_choice, translate
+from daemon.agents.calls import is_our_tool, multiple_choice
 from daemon.agents.diffs import file_diff, hunk
 from daemon.agents.fields import Json, filled, objects, string, text
-from daemon.plugin import Call, Search
+from daemon.plugin import Call, Search, translate
 
 # A subagent's own calls come by the same hooks, so starting one decides nothing.
 _BOOKKEEPING = re.compile(

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from daemon.agents.commands import SlashCommand, as_task, read_command, without_file_mentions
 from daemon.agents.fields import Json
-from daemon.agents.templates import expand, has_snippets
+from daemon.agents.headless.templates import expand, has_snippets
 from daemon.base.files import read_text
 from daemon.plugin import Call, ConfigError, TurnRequest
 

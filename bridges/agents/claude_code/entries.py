@@ -3,7 +3,8 @@
 import shlex
 
 from bridges.agents.claude_code.settings import CONFIG_DIR, PROGRAM
-from daemon.agents.entries import Entry, HookFormat, HookTerms, interpreter
+from daemon.agents.attach.entries import Entry, interpreter
+from daemon.plugin import HookFormat, HookTerms
 
 GUARDING = ("PreToolUse", "PermissionRequest")
 _IN_TURN = (

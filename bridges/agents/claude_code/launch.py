@@ -5,11 +5,9 @@ import json
 from bridges.agents.claude_code import entries
 from bridges.agents.claude_code.own_rules import repository_rules
 from bridges.agents.claude_code.settings import Settings
-from daemon.agents.attaching import with_hooks
-from daemon.agents.entries import HookTerms
-from daemon.agents.process import options
+from daemon.agents.headless.process import options
 from daemon.conversations.model import find_project
-from daemon.plugin import TurnRequest
+from daemon.plugin import HookTerms, TurnRequest, with_hooks
 
 _CLOUDS = ("BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "ANTHROPIC_AWS", "ANTHROPIC_GOOGLE_CLOUD")
 # Only the bridge's own table may set these. How a turn is billed is still asked of Claude Code.

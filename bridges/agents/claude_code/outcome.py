@@ -7,7 +7,7 @@ from typing import Literal
 from bridges.agents.claude_code.calls import to_call
 from daemon.agents.calls import one_line
 from daemon.agents.fields import Json, text
-from daemon.agents.process import masked_tail
+from daemon.agents.headless.process import masked_tail
 from daemon.agents.runner import Billing
 from daemon.agents.transcripts import last_rows, time_of
 from daemon.plugin import TurnResult, excerpt

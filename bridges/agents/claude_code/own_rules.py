@@ -7,8 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from bridges.agents.claude_code.settings import managed_files, project_files
-from daemon.agents.editing.json_file import JsonFile
-from daemon.plugin import Call, ConfigError
+from daemon.plugin import Call, ConfigError, JsonFile
 
 _FROM_ROOT = re.compile(r"^((?:Read|Edit|Write)\()/(?!/)")
 # A rule for one of these tools also binds calls of that kind made with another tool.

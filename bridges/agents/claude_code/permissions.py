@@ -2,8 +2,7 @@
 
 from typing import Literal
 
-from daemon.agents.fired_hook import FiredHook
-from daemon.plugin import Call, Hook
+from daemon.plugin import Call, FiredHook, Hook
 
 # The modes in which a pre-tool "ask" is known to bring up the dialog.
 PROMPTING_MODES = ("default", "acceptEdits", "plan", "auto")

@@ -1,6 +1,6 @@
 """Rulings, as the replies that Claude Code's hooks understand."""
 
-from daemon.agents.replies import Reply, halt, specific
+from daemon.agents.hooks.replies import Reply, halt, specific
 from daemon.plugin import Call, Ruling
 
 

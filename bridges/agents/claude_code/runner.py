@@ -8,10 +8,8 @@ from bridges.agents.claude_code.outcome import Outcome, asks_model, greeting_of
 from bridges.agents.claude_code.settings import PROGRAM, Settings
 from daemon.agents.context import KitContext
 from daemon.agents.fields import Json
-from daemon.agents.fired_hook import FiredHook
-from daemon.agents.headless import HeadlessTurn
-from daemon.agents.process import AgentProcess
-from daemon.plugin import Conversation, TurnRequest, TurnResult
+from daemon.agents.headless.process import AgentProcess
+from daemon.plugin import Conversation, FiredHook, HeadlessTurn, TurnRequest, TurnResult
 
 UNGATED = (
     "Claude Code did not run nightdesk's hooks, so the turn was stopped. Look for "

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from daemon.agents.program import AgentSettings, Program
+from daemon.plugin import AgentSettings, Program
 
 CONFIG_DIR = "CLAUDE_CONFIG_DIR"
 MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))

@@ -9,11 +9,11 @@ from bridges.agents.claude_code.permissions import seat
 from bridges.agents.claude_code.settings import Settings
 from bridges.agents.claude_code.usage import TRANSCRIPT
 from daemon.agents.context import KitContext
-from daemon.agents.fired_hook import FiredHook
-from daemon.agents.recent import Recent
-from daemon.agents.replies import Reply, go_on
+from daemon.agents.hooks.recent import Recent
+from daemon.agents.hooks.replies import Reply, go_on
+from daemon.agents.hooks.waking import Listeners
 from daemon.agents.usage import read_reset_time
-from daemon.agents.waking import Listeners
+from daemon.plugin import FiredHook
 
 _DIALOG = re.compile(r"_(?:prompt|dialog|needs_input)$")  # in the type of a notification
 

@@ -5,8 +5,7 @@ from bridges.agents.codex.hooks import Hooks
 from bridges.agents.codex.runner import Turn
 from bridges.agents.codex.settings import PROGRAM, Settings
 from bridges.agents.codex.usage import TRANSCRIPT
-from daemon.agents.bridge import AgentBridge
-from daemon.plugin import Context
+from daemon.plugin import AgentBridge, Context
 
 __all__ = ["Settings", "setup"]
 

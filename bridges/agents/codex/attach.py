@@ -7,11 +7,10 @@ from collections.abc import Iterator
 
 from bridges.agents.codex import entries, trust
 from bridges.agents.codex.settings import PROGRAM, Settings
-from daemon.agents.attacher import HELD_IN_EVERY_MODE, HookAttacher
-from daemon.agents.attaching import our_hooks
-from daemon.agents.editing.json_file import JsonFile
+from daemon.agents.attach.attacher import HELD_IN_EVERY_MODE
+from daemon.agents.attach.merging import our_hooks
 from daemon.agents.editing.toml_file import TomlFile
-from daemon.plugin import Attachment, Check, Local
+from daemon.plugin import Attachment, Check, HookAttacher, JsonFile, Local
 
 CODE_MODE = ("features", "code_mode")
 YIELD = "default_exec_yield_time_ms"

@@ -3,9 +3,9 @@
 import re
 from dataclasses import replace
 
-from daemon.agents.calls import is_our_tool, translate
+from daemon.agents.calls import is_our_tool
 from daemon.agents.fields import Json, objects, text
-from daemon.plugin import Call
+from daemon.plugin import Call, translate
 
 # A hook sees a tool's namespace and its name run together.
 _BOOKKEEPING = re.compile(

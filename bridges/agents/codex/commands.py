@@ -4,7 +4,7 @@ from pathlib import Path
 
 from daemon.agents.commands import SlashCommand, as_task
 from daemon.agents.fields import Json
-from daemon.agents.json_rpc import RpcClient
+from daemon.agents.headless.json_rpc import RpcClient
 from daemon.plugin import ConfigError, TurnRequest
 
 

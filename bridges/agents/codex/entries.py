@@ -1,7 +1,8 @@
 """The hooks that nightdesk gives Codex, by event."""
 
 from bridges.agents.codex.settings import PROGRAM
-from daemon.agents.entries import Entry, HookFormat, HookTerms
+from daemon.agents.attach.entries import Entry
+from daemon.plugin import HookFormat, HookTerms
 
 GUARDING = ("PreToolUse", "PermissionRequest")
 _IN_TURN = ("UserPromptSubmit", "PostModelRequest", "PostToolUse", "SubagentStart", "SubagentStop")

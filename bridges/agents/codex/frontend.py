@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from bridges.agents.codex import transcript
 from daemon.agents.fields import Json
-from daemon.agents.fired_hook import FiredHook
-from daemon.agents.parents import parents
+from daemon.agents.hooks.parents import parents
+from daemon.plugin import FiredHook
 
 
 @dataclass(frozen=True)

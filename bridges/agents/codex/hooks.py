@@ -10,11 +10,10 @@ from bridges.agents.codex.settings import Settings
 from bridges.agents.codex.usage import TRANSCRIPT
 from daemon.agents.context import KitContext
 from daemon.agents.fields import text
-from daemon.agents.fired_hook import FiredHook
-from daemon.agents.hooks import AgentHooks, Handlers, subagent_started
-from daemon.agents.recent import Recent
-from daemon.agents.replies import Reply, go_on
-from daemon.plugin import Hook
+from daemon.agents.hooks.dispatch import Handlers, subagent_started
+from daemon.agents.hooks.recent import Recent
+from daemon.agents.hooks.replies import Reply, go_on
+from daemon.plugin import AgentHooks, FiredHook, Hook
 
 BEFORE_CALL = "Allow also lets this run outside Codex's sandbox, if Codex asks for that."
 AT_PERMISSION = "Allow lets this run outside Codex's sandbox."

@@ -9,12 +9,11 @@ import json
 
 from bridges.agents.codex import entries
 from bridges.agents.codex.settings import PROGRAM
-from daemon.agents.attaching import is_ours
-from daemon.agents.entries import HookTerms
+from daemon.agents.attach.merging import is_ours
 from daemon.agents.fields import Json
-from daemon.agents.json_rpc import RpcClient, RpcError
-from daemon.agents.process import AgentProcess
-from daemon.plugin import TurnRequest
+from daemon.agents.headless.json_rpc import RpcClient, RpcError
+from daemon.agents.headless.process import AgentProcess
+from daemon.plugin import HookTerms, TurnRequest
 
 UNGATED = "Codex does not run nightdesk's hooks, so no call could be judged"
 _REFUSALS = {

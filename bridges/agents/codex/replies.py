@@ -1,6 +1,6 @@
 """Rulings, as the replies that Codex's hooks understand. One that it does not lets the tool run."""
 
-from daemon.agents.replies import Reply, specific
+from daemon.agents.hooks.replies import Reply, specific
 from daemon.plugin import Ruling
 
 

@@ -7,11 +7,9 @@ from bridges.agents.codex.meter import Meter
 from bridges.agents.codex.settings import PROGRAM, Settings
 from daemon.agents.context import KitContext
 from daemon.agents.fields import Json
-from daemon.agents.fired_hook import FiredHook
-from daemon.agents.headless import HeadlessTurn
-from daemon.agents.in_flight import RequestsInFlight
-from daemon.agents.json_rpc import RpcClient, RpcError
-from daemon.plugin import Conversation, Quota, TurnRequest, TurnResult
+from daemon.agents.headless.json_rpc import RpcClient, RpcError
+from daemon.agents.hooks.in_flight import RequestsInFlight
+from daemon.plugin import Conversation, FiredHook, HeadlessTurn, Quota, TurnRequest, TurnResult
 
 _MODEL_ITEMS = ("reasoning", "agentMessage", "commandExecution", "fileChange", "mcpToolCall")
 

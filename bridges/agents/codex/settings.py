@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from daemon.agents.program import AgentSettings, Program
+from daemon.plugin import AgentSettings, Program
 
 PROGRAM = Program(
     name="codex",

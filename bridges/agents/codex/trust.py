@@ -4,10 +4,10 @@ import asyncio
 
 from bridges.agents.codex import launch
 from bridges.agents.codex.settings import PROGRAM, Settings
-from daemon.agents.attaching import is_ours
+from daemon.agents.attach.merging import is_ours
 from daemon.agents.fields import Json
-from daemon.agents.json_rpc import RpcError
-from daemon.agents.process import start_process
+from daemon.agents.headless.json_rpc import RpcError
+from daemon.agents.headless.process import start_process
 from daemon.plugin import Check
 
 NAME = "codex trust"

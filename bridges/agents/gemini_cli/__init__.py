@@ -5,8 +5,7 @@ from bridges.agents.gemini_cli.hooks import Hooks
 from bridges.agents.gemini_cli.runner import Turn
 from bridges.agents.gemini_cli.settings import PROGRAM, Settings
 from bridges.agents.gemini_cli.usage import TRANSCRIPT
-from daemon.agents.bridge import AgentBridge
-from daemon.plugin import Context
+from daemon.plugin import AgentBridge, Context
 
 __all__ = ["Settings", "setup"]
 

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from bridges.agents.gemini_cli import entries
 from bridges.agents.gemini_cli.settings import PROGRAM, Settings, settings_in
-from daemon.agents.attacher import HELD_IN_EVERY_MODE, HookAttacher
-from daemon.agents.editing.json_file import JsonFile
-from daemon.plugin import Attachment, Check, Local
+from daemon.agents.attach.attacher import HELD_IN_EVERY_MODE
+from daemon.plugin import Attachment, Check, HookAttacher, JsonFile, Local
 
 _VETO = (
     "Its hooks can only veto. nightdesk enforces denials and holds, and tells you when a dialog "

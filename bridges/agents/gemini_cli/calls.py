@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Literal
 from urllib.parse import unquote
 
-from daemon.agents.calls import multiple_choice, translate
+from daemon.agents.calls import multiple_choice
 from daemon.agents.diffs import hunk
 from daemon.agents.fields import Json, filled, nested, string, text
-from daemon.plugin import Call, Question, Search
+from daemon.plugin import Call, Question, Search, translate
 
 SUBAGENT_TOOL = "invoke_agent"
 

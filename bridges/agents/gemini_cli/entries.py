@@ -3,7 +3,8 @@
 import secrets
 
 from bridges.agents.gemini_cli.settings import PROGRAM
-from daemon.agents.entries import Entry, HookFormat, HookTerms
+from daemon.agents.attach.entries import Entry
+from daemon.plugin import HookFormat, HookTerms
 
 GUARDING = ("BeforeTool",)
 _ALWAYS = ("SessionStart", "BeforeAgent", "BeforeTool", "AfterTool")

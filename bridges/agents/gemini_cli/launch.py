@@ -13,14 +13,12 @@ from pathlib import Path
 
 from bridges.agents.gemini_cli import entries
 from bridges.agents.gemini_cli.settings import HOME_VARIABLE, PROGRAM, Settings, settings_in
-from daemon.agents.attaching import with_hooks
-from daemon.agents.entries import HookTerms
 from daemon.agents.fields import Json
-from daemon.agents.process import options
+from daemon.agents.headless.process import options
 from daemon.agents.runner import Billing
 from daemon.base.files import read_text
 from daemon.base.home import write_file
-from daemon.plugin import ConfigError, Home, TurnRequest
+from daemon.plugin import ConfigError, Home, HookTerms, TurnRequest, with_hooks
 
 GOOGLE_LOGIN = "oauth-personal"
 

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from bridges.agents.gemini_cli.calls import to_call
 from daemon.agents.calls import one_line
 from daemon.agents.fields import Json, nested, text
-from daemon.agents.process import masked_tail
+from daemon.agents.headless.process import masked_tail
 from daemon.plugin import TurnResult, excerpt
 
 LONGEST_REPLY = 2**20  # characters; the end is kept

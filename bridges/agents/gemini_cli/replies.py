@@ -1,6 +1,6 @@
 """Rulings, as the replies that Gemini CLI's hooks understand. "ask" would hang a headless run."""
 
-from daemon.agents.replies import Reply, halt
+from daemon.agents.hooks.replies import Reply, halt
 from daemon.plugin import Call, Ruling
 
 

@@ -10,11 +10,9 @@ from bridges.agents.gemini_cli.calls import SUBAGENT_TOOL
 from bridges.agents.gemini_cli.outcome import BAD_INPUT, Stream, outcome
 from bridges.agents.gemini_cli.settings import PROGRAM, Settings
 from daemon.agents.context import KitContext
-from daemon.agents.fired_hook import FiredHook
-from daemon.agents.headless import HeadlessTurn
 from daemon.base.home import write_file
 from daemon.base.text import new_id
-from daemon.plugin import Conversation, TurnRequest, TurnResult
+from daemon.plugin import Conversation, FiredHook, HeadlessTurn, TurnRequest, TurnResult
 
 LONGEST_PROMPT = 8 * 2**20  # bytes; Gemini CLI would cut the rest off
 UNGATED = (

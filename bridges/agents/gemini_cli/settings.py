@@ -5,8 +5,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from daemon.agents.editing.json_file import JsonFile
-from daemon.agents.program import AgentSettings, Program
+from daemon.plugin import AgentSettings, JsonFile, Program
 
 HOME_VARIABLE = "GEMINI_CLI_HOME"  # stands in for the home directory, not for ~/.gemini
 PROGRAM = Program(

@@ -59,7 +59,7 @@ def judge(name: str, checks: Sequence[Check], ago: float | None) -> CheckResult 
         return CheckResult(
             name=name, state="unknown" if worst.optional else "problem", detail=detail
         )
-    if any(check.detail != "not installed" for check in checks):
+    if any(not check.is_absent for check in checks):
         return CheckResult(name=name, state="ok", detail=f"its hooks work; {heard}")
     if ago is None:
         return None

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from daemon.agents.attaching import our_hooks
-from daemon.agents.entries import HookTerms
+from daemon.agents.attach.entries import HookTerms
+from daemon.agents.attach.merging import our_hooks
 from daemon.config.manifest import read_settings
 from daemon.plugin import Attachment, ConfigError, Home, Local
 from tests.bridges.agents.drivers import AGENTS, DRIVERS, MANIFESTS, attacher_of, stand_in

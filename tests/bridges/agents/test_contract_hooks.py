@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from daemon.agents.entries import HookTerms
+from daemon.agents.attach.entries import HookTerms
 from daemon.plugin import Home
 from tests.bridges.agents.drivers import AGENTS, DRIVERS, attacher_of, decision, tool
 from tests.harness import Desk, answer, until

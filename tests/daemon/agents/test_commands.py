@@ -3,8 +3,8 @@
 import pytest
 
 from bridges.agents.gemini_cli import commands as gemini
-from daemon.agents import templates
 from daemon.agents.commands import SlashCommand, inert, read_command
+from daemon.agents.headless import templates
 
 
 @pytest.mark.parametrize(

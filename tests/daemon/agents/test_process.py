@@ -2,7 +2,7 @@
 
 import os
 
-from daemon.agents.process import masked_tail, start_process
+from daemon.agents.headless.process import masked_tail, start_process
 from daemon.execution.process import Tail
 
 

@@ -6,11 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from daemon.agents import supervision
-from daemon.agents.billing import METERED_USD, metered_limit
-from daemon.agents.supervised_calls import with_denial
-from daemon.agents.supervised_model import RunTerms
-from daemon.agents.supervision import Stopwatch, Supervisor
+from daemon.agents.supervision.billing import METERED_USD, metered_limit
+from daemon.agents.supervision.call_watch import with_denial
+from daemon.agents.supervision.model import RunTerms
+from daemon.agents.supervision.supervisor import Stopwatch, Supervisor
 from daemon.plugin import Context, SessionRef, TurnResult, Usage, events
 
 DOLLAR_A_TOKEN = {"robot-1": {"input": 0, "output": 1_000_000}}
@@ -85,7 +84,7 @@ class Rig:
 async def rig(bench, tmp_path, monkeypatch):
     bench.configure(budget={"prices": DOLLAR_A_TOKEN})
     rig = Rig(bench, tmp_path)
-    monkeypatch.setattr(supervision, "time", rig)
+    monkeypatch.setattr("daemon.agents.supervision.supervisor.time", rig)
     return rig
 
 

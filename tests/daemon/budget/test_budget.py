@@ -15,9 +15,7 @@ PRICES = {"m": {"input": 1_000_000, "output": 1_000_000}}  # a dollar a token
 
 
 async def spend(bench, key, dollars, run=""):
-    conversation = bench.core.conversations.meet(
-        replace(bench.speaker, session=run or "s", run=run)
-    )
+    conversation = bench.core.conversations.meet(replace(bench.ref, session=run or "s", run=run))
     await bench.core.budget.record(conversation, [Usage(key=key, model="m", output=dollars)])
 
 
@@ -59,7 +57,7 @@ async def test_its_events_keep_their_form(bench):
     await spend(bench, "a", 11)
     budget.raise_today("daily_usd", 20, "test")
     budget.record_quota("robot", Quota(window="weekly", percent=5, resets_at=bench.now + 60))
-    conversation = bench.core.conversations.meet(bench.speaker)
+    conversation = bench.core.conversations.meet(bench.ref)
     assert details["usage.recorded"] == {
         "agent": "robot",
         "label": conversation.label,
@@ -125,7 +123,7 @@ async def test_a_transcript_is_read_once_and_only_in_whole_lines(bench, tmp_path
         return [Usage(key=row["id"], model="m", output=row["usage"])]
 
     bench.configure(budget={"prices": PRICES})
-    conversation = bench.core.conversations.meet(bench.speaker)
+    conversation = bench.core.conversations.meet(bench.ref)
     form = TranscriptFormat(parse, (b"usage",))
     for text in ('{"id": "a", "usage": 1}\nusage?\n{"id": "b", "us', 'age": 2}\r\n', ""):
         with path.open("a") as file:

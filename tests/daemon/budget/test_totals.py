@@ -14,7 +14,7 @@ async def cents(bench, tmp_path):
 
     async def read(*rows, session="s"):
         append(path := tmp_path / f"{session}.jsonl", *rows)
-        conversation = bench.core.conversations.meet(replace(bench.speaker, session=session))
+        conversation = bench.core.conversations.meet(replace(bench.ref, session=session))
         await read_session(bench.core, conversation, str(path))
         return round(bench.core.budget.spent_since(0).usd * 100, 6)
 

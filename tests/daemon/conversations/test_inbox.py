@@ -5,7 +5,7 @@ import pytest
 
 @pytest.fixture
 def conversation(bench):
-    return bench.core.conversations.meet(bench.speaker).id
+    return bench.core.conversations.meet(bench.ref).id
 
 
 async def test_the_owners_words_come_first_and_only_once(bench, conversation):
@@ -22,4 +22,4 @@ async def test_what_is_withdrawn_or_handed_over_reaches_no_hook(bench, conversat
     inbox.withdraw(inbox.put(conversation, "withdrawn", origin="peer", sender="other"))
     inbox.hand_over(inbox.put(conversation, "handed over", origin="peer", sender="other"))
     assert inbox.take(conversation) == ""
-    assert [entry.text for entry in inbox.letters(conversation, "peer")] == ["handed over"]
+    assert [entry.text for entry in inbox.entries(conversation, "peer")] == ["handed over"]

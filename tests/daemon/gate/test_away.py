@@ -94,7 +94,7 @@ def test_away_stays_ended_after_back_in_the_morning_and_without_bedtime(bench):
             desk.go_to_bed(bench.now + 8 * 3600, by="cli")
         bench.now += 9 * 3600 if ending == "morning" else 60
         assert ("Away returns" in desk.words_for_typist()) == (ending == "back")
-        bench.core.reports.prompt(bench.speaker, "hello", typed=True)
+        bench.core.reports.prompt(bench.ref, "hello", typed=True)
         if ending == "back":
             assert desk.returns_at == bench.now + 300
             desk.set_away(False, by="cli")

@@ -17,7 +17,7 @@ def shell(command):
 
 async def held(bench, group, command):
     """A hook that has come to wait for its card."""
-    hook = group.create_task(bench.core.gate.before_call(bench.speaker, shell(command), Hook()))
+    hook = group.create_task(bench.core.gate.before_call(bench.ref, shell(command), Hook()))
     await asyncio.sleep(0)
     assert bench.core.approvals.pending() and not hook.done()
     return hook
@@ -26,12 +26,12 @@ async def held(bench, group, command):
 async def test_a_stop_ends_the_turn_at_the_call_that_waits_and_at_the_next(bench):
     core = bench.core
     bench.configure(policy={"ask": ["make *"]})
-    core.reports.started(replace(bench.speaker, session="idle"))
+    core.reports.started(replace(bench.ref, session="idle"))
     async with asyncio.TaskGroup() as group:
         hook = await held(bench, group, "make")
         (stopped,) = core.controls.stop("all", "cli")
-    assert stopped.session == bench.speaker.session
-    following = await core.gate.before_call(bench.speaker, shell("ls"), Hook())
+    assert stopped.session == bench.ref.session
+    following = await core.gate.before_call(bench.ref, shell("ls"), Hook())
     for ruled in (hook.result(), following):
         assert (ruled.outcome, ruled.halt, ruled.by) == ("deny", True, "owner")
 
@@ -39,7 +39,7 @@ async def test_a_stop_ends_the_turn_at_the_call_that_waits_and_at_the_next(bench
 async def test_a_call_that_a_ceiling_held_goes_on_when_the_owner_is_back(bench):
     core = bench.core
     bench.configure(budget={"daily_usd": 1, "prices": {"priced": {"input": 2, "output": 0}}})
-    who = core.conversations.meet(bench.speaker)
+    who = core.conversations.meet(bench.ref)
     await core.budget.record(who, [Usage(key="reply", model="priced", input=10**6)])
     core.desk.set_away(True, by="cli")
     async with asyncio.TaskGroup() as group:

@@ -70,11 +70,11 @@ def test_a_judgement_that_needs_time_is_recorded_once(desk):
 async def test_a_call_whose_worker_fails_is_held_or_refused(bench, monkeypatch):
     monkeypatch.setattr(verdicts, "PATIENCE", 0)
     involved = Call(kind="shell", command="ls;" * 500, cwd="/tmp")
-    held = asyncio.create_task(bench.core.gate.before_call(bench.speaker, involved, Hook()))
+    held = asyncio.create_task(bench.core.gate.before_call(bench.ref, involved, Hook()))
     while not (pending := bench.core.approvals.pending()):
         assert not held.done()
         await asyncio.sleep(0.01)
     held.cancel()
     assert "could not check" in pending[0].subject.why
     long = Call(kind="shell", command="ls;" * 8000, cwd="/tmp")
-    assert (await bench.core.gate.before_call(bench.speaker, long, Hook())).outcome == "deny"
+    assert (await bench.core.gate.before_call(bench.ref, long, Hook())).outcome == "deny"

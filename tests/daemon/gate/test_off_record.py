@@ -43,7 +43,7 @@ async def test_a_read_only_database_refuses_what_would_be_held(bench):
     bench.configure(policy={"judge_all": True})
     bench.core.store.all("PRAGMA query_only = 1")
     call = Call(kind="shell", command="make", cwd="/tmp")
-    assert (await bench.core.gate.before_call(bench.speaker, call, Hook())).outcome == "deny"
+    assert (await bench.core.gate.before_call(bench.ref, call, Hook())).outcome == "deny"
     assert "readonly" in bench.core.status.section("storeError")
 
 

@@ -7,7 +7,7 @@ from daemon.base.errors import Refusal
 
 async def test_an_agent_that_stops_reading_fills_neither_inbox_nor_log(bench):
     core = bench.core
-    conversation = core.conversations.meet(bench.speaker)
+    conversation = core.conversations.meet(bench.ref)
     core.agent_jobs.add(conversation, name="ping", every=1, message="Look at the build")
     name = core.jobs.names()[0]
 
@@ -26,7 +26,7 @@ async def test_an_agent_that_stops_reading_fills_neither_inbox_nor_log(bench):
 
 async def test_an_agents_jobs_are_few_slow_and_expire(bench):
     core = bench.core
-    conversation = core.conversations.meet(bench.speaker)
+    conversation = core.conversations.meet(bench.ref)
     made = [core.agent_jobs.add(conversation, name=f"j{n}", every=1, run="ls") for n in range(5)]
     assert {job.every for job in made} == {60}
     with pytest.raises(Refusal, match="may have 5"):

@@ -43,7 +43,7 @@ async def test_retention_deletes_the_old_but_nothing_that_waits(bench):
     core = bench.core
     waiting = core.scripts.ask("Still?", ScriptRequest(timeout=10**9))
     core.approvals.decide(core.scripts.ask("Old?", ScriptRequest()).id, allow=True, by="test")
-    core.reports.prompt(bench.speaker, "Old", typed=False)
+    core.reports.prompt(bench.ref, "Old", typed=False)
     newest = core.events.last_seq()
     bench.now += 91 * 86400
     await core.upkeep.sweep_once()

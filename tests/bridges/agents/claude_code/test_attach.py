@@ -6,8 +6,8 @@ import pytest
 from bridges.agents.claude_code.attach import ATTACHER
 from bridges.agents.claude_code.entries import GUARDING, attached
 from bridges.agents.claude_code.settings import Settings
-from daemon.agents.attaching import our_hooks
-from daemon.agents.entries import HookTerms
+from daemon.agents.attach.entries import HookTerms
+from daemon.agents.attach.merging import our_hooks
 from daemon.plugin import Attachment, ConfigError, Home, Local
 
 EVENTS = (

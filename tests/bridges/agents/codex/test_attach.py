@@ -5,7 +5,7 @@ import pytest
 
 from bridges.agents.codex.attach import ATTACHER
 from bridges.agents.codex.settings import Settings
-from daemon.agents.attaching import our_hooks
+from daemon.agents.attach.merging import our_hooks
 from daemon.plugin import Attachment, ConfigError, Home
 
 EVENTS = (

@@ -10,7 +10,7 @@ from bridges.agents.gemini_cli import launch, usage
 from bridges.agents.gemini_cli.calls import intent_of, to_call
 from bridges.agents.gemini_cli.outcome import Stream, outcome
 from bridges.agents.gemini_cli.settings import Settings
-from daemon.agents.entries import HookTerms
+from daemon.agents.attach.entries import HookTerms
 from daemon.plugin import Home
 
 SAMPLES = Path(__file__).with_name("samples")

@@ -4,16 +4,20 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-from daemon.agents.attacher import HookAttacher
-from daemon.agents.attaching import with_hooks
-from daemon.agents.bridge import AgentBridge
-from daemon.agents.calls import translate
-from daemon.agents.editing.json_file import JsonFile
-from daemon.agents.entries import HookFormat
-from daemon.agents.headless import HeadlessTurn
-from daemon.agents.hooks import AgentHooks
-from daemon.agents.program import AgentSettings, Program
-from daemon.plugin import Hook, TurnResult
+from daemon.plugin import (
+    AgentBridge,
+    AgentHooks,
+    AgentSettings,
+    HeadlessTurn,
+    Hook,
+    HookAttacher,
+    HookFormat,
+    JsonFile,
+    Program,
+    TurnResult,
+    translate,
+    with_hooks,
+)
 
 PROGRAM = Program(
     name="parrot",

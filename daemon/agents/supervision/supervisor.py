@@ -6,20 +6,20 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Self
 
-from daemon.agents.billing import metered_cap, note_billing
 from daemon.agents.commands import SlashCommand
 from daemon.agents.runner import AgentRunner, Billing, TurnRequest, TurnResult
-from daemon.agents.supervised_calls import CallWatch
-from daemon.agents.supervised_model import (
+from daemon.agents.supervision.billing import metered_cap, note_billing
+from daemon.agents.supervision.call_watch import CallWatch
+from daemon.agents.supervision.model import (
     Denials,
     Outcome,
     RunTerms,
     SupervisingContext,
     TurnReport,
 )
-from daemon.agents.supervised_tasks import owned_task
 from daemon.base.errors import Disabled, Invalid
 from daemon.base.masking import excerpt
+from daemon.base.tasks import owned_task
 from daemon.base.text import span
 from daemon.budget.model import Ceiling, Spend
 from daemon.conversations.model import Conversation

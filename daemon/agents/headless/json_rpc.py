@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Mapping
 
 from daemon.agents.fields import Json
-from daemon.agents.process import AgentProcess, Row, masked_tail
+from daemon.agents.headless.process import AgentProcess, Row, masked_tail
 from daemon.base.masking import excerpt
 
 EXIT_PATIENCE = 3.0

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from daemon.agents.attaching import MARK
+from daemon.agents.attach.merging import MARK
 from daemon.agents.fields import Json
 from daemon.base.home import Home
 

@@ -3,7 +3,7 @@
 import contextlib
 
 from daemon.agents.runner import Billing
-from daemon.agents.supervised_model import SupervisingContext
+from daemon.agents.supervision.model import SupervisingContext
 from daemon.budget.model import Ceiling
 from daemon.notices.model import Notice
 

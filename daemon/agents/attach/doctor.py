@@ -8,7 +8,7 @@ import re
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 
-from daemon.agents.entries import Entry, HookFormat, HookTerms
+from daemon.agents.attach.entries import Entry, HookFormat, HookTerms
 from daemon.agents.program import Program
 from daemon.base.client import Client
 from daemon.base.errors import Refusal

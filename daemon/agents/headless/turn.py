@@ -3,21 +3,22 @@
 import asyncio
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Coroutine, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
+from daemon.agents.attach.entries import HookTerms
 from daemon.agents.calls import one_line
 from daemon.agents.context import KitContext
-from daemon.agents.entries import HookTerms
-from daemon.agents.fired_hook import FiredHook
-from daemon.agents.own_rules import Readers, adopt_allow_rules
-from daemon.agents.process import AgentProcess, Row, start_process
+from daemon.agents.headless.own_rules import Readers, adopt_allow_rules
+from daemon.agents.headless.process import AgentProcess, Row, start_process
+from daemon.agents.hooks.fired_hook import FiredHook
 from daemon.agents.program import AgentSettings, Program
 from daemon.agents.runner import Billing, TurnRequest, TurnResult
 from daemon.base.calls import Call
 from daemon.base.errors import ConfigError
 from daemon.base.masking import excerpt
+from daemon.base.tasks import despite_cancellation
 from daemon.conversations.model import Conversation, SessionRef
 from daemon.gate.model import Ruling
 from daemon.gate.reports import Failure
@@ -150,7 +151,7 @@ class HeadlessTurn(ABC, Generic[S]):
         try:
             result = await self._run_to_a_result()
         finally:
-            await _despite_cancellation(self._end(result))
+            await despite_cancellation(self._end(result))
         return replace(
             result,
             handle=self.session or self.request.handle,
@@ -209,22 +210,3 @@ def reported_failure(failure: str | None) -> Failure | None:
         case "login":
             return "login"
     return "error"
-
-
-async def _despite_cancellation(work: Coroutine[Any, Any, None]) -> None:
-    """Finish the work first, and only then let a cancellation rise.
-
-    `asyncio.shield` would let it rise at once, and leave the work behind with no owner.
-    """
-    task = asyncio.create_task(work)
-    cancellation: asyncio.CancelledError | None = None
-    while not task.done():
-        try:
-            await asyncio.wait([task])
-        except asyncio.CancelledError as error:
-            cancellation = error
-    try:
-        task.result()
-    finally:
-        if cancellation:
-            raise cancellation

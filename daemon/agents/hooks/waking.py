@@ -5,8 +5,8 @@ from typing import Any
 import psutil
 
 from daemon.agents.context import KitContext
-from daemon.agents.fired_hook import FiredHook
-from daemon.agents.recent import Recent
+from daemon.agents.hooks.fired_hook import FiredHook
+from daemon.agents.hooks.recent import Recent
 from daemon.events.kinds import InboxQueued
 from daemon.events.model import Event
 

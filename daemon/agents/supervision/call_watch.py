@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from daemon.agents.supervised_model import Denials
+from daemon.agents.supervision.model import Denials
 from daemon.base.masking import excerpt
 from daemon.events import kinds
 from daemon.events.model import Event

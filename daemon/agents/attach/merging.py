@@ -1,37 +1,12 @@
-"""What `nightdesk attach` asks of a bridge, and how nightdesk's hooks sit among the owner's."""
+"""How nightdesk's hooks sit among the owner's own, in an agent's settings."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from collections.abc import Mapping
+from typing import Any
 
 from daemon.agents.fields import Json, nested
 from daemon.base.errors import ConfigError
-from daemon.base.home import Home
 
 MARK = "# nightdesk"  # ends every hook command of ours; the shell reads it as a comment
-
-
-@dataclass(frozen=True, kw_only=True)
-class Attachment:
-    """What an agent is to be attached to, and on what terms."""
-
-    home: Home
-    settings: Any  # the bridge's own table
-    longest_hold: float  # in seconds
-    strict: bool = False
-    # Tool servers to register with the agent, as a command by name. The agent does not pass its
-    # environment on to them, so the command itself names the home.
-    servers: Mapping[str, Sequence[str]]
-
-
-class Attacher(Protocol):
-    """What a manifest's `attach` names. `attach` and `detach` return the lines to print."""
-
-    def installed(self, settings: Any) -> bool: ...
-
-    def attach(self, attachment: Attachment) -> list[str]: ...
-
-    def detach(self, home: Home, settings: Any) -> list[str]: ...
 
 
 def is_ours(hook: object) -> bool:

@@ -16,10 +16,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Any, Concatenate, Literal, ParamSpec, Protocol, TypeVar
 
-from daemon.agents import replies
 from daemon.agents.context import KitContext
 from daemon.agents.fields import Json, text
-from daemon.agents.replies import Reply
+from daemon.agents.hooks import replies
+from daemon.agents.hooks.replies import Reply
 from daemon.agents.usage import count_later
 from daemon.base.calls import Call
 from daemon.budget.transcripts import TranscriptFormat
@@ -245,7 +245,7 @@ class FiredHook:
         return words
 
     def _question(self, terms: Hook) -> tuple[SessionRef, Call, Hook]:
-        terms = replace(terms, line=self._connection, call_id=self.text("tool_use_id"))
+        terms = replace(terms, connection=self._connection, call_id=self.text("tool_use_id"))
         return self.ref, self.call, terms
 
     def _ruled(self, ruling: Ruling) -> Ruling:

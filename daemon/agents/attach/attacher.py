@@ -6,10 +6,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import ClassVar, Generic, TypeVar
 
-from daemon.agents import doctor
-from daemon.agents.attaching import Attachment, our_hooks, with_hooks
+from daemon.agents.attach import doctor
+from daemon.agents.attach.entries import Entry, HookFormat, HookTerms
+from daemon.agents.attach.merging import our_hooks, with_hooks
+from daemon.agents.attach.model import Attachment
 from daemon.agents.editing.json_file import JsonFile
-from daemon.agents.entries import Entry, HookFormat, HookTerms
 from daemon.agents.program import AgentSettings, Program
 from daemon.base.home import Home
 from daemon.config.local import Check, Local
@@ -109,7 +110,7 @@ class HookAttacher(ABC, Generic[S]):
         elif path:
             yield Check(name, "installed, not attached", f"nightdesk attach {name}", optional=True)
         else:
-            yield Check(name, "not installed")
+            yield Check.absent(name)
         if path and not local.home.hub.exists():
             yield from doctor.check_daemon_finds(local.home, self.program, path)
 

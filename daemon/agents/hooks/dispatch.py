@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import ClassVar, Generic, TypeVar
 
 from daemon.agents.context import KitContext
-from daemon.agents.fired_hook import FiredHook, HookRequest, LiveTurn
+from daemon.agents.hooks.fired_hook import FiredHook, HookRequest, LiveTurn
+from daemon.agents.hooks.replies import Reply
 from daemon.agents.program import AgentSettings
-from daemon.agents.replies import Reply
 
 S = TypeVar("S", bound=AgentSettings)
 
