@@ -4,11 +4,18 @@ httpx can read them itself, but fails on values that are common: `socks://`, whi
 IPv6 range in NO_PROXY, or a bad value in a variable that the address would not even use.
 """
 
+import contextlib
+import ssl
 import urllib.request
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
 from daemon.base.errors import ConfigError
 from daemon.base.masking import remember_secret
+
+if TYPE_CHECKING:
+    import httpx
 
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 _SCHEMES = ("http", "https", "socks5", "socks5h")
@@ -32,6 +39,22 @@ def proxy_for(url: str) -> str | None:
             "http://, https:// or socks5://, then [USER:PASSWORD@]HOST[:PORT], with any of "
             "/ ? # in the password percent-encoded"
         ) from None
+
+
+@contextlib.asynccontextmanager
+async def get_through(
+    proxy: str | None, url: str, certificates: ssl.SSLContext
+) -> AsyncIterator["httpx.Response"]:
+    """A GET whose body is not yet read. It follows no redirect, and the caller limits its time."""
+    import httpx  # slow to import, and most daemons never need it here
+
+    async with (
+        httpx.AsyncClient(
+            proxy=proxy, verify=certificates, trust_env=False, timeout=None
+        ) as client,
+        client.stream("GET", url) as reply,
+    ):
+        yield reply
 
 
 def _usable(value: str) -> str:

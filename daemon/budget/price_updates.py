@@ -8,7 +8,7 @@ from daemon.base.clock import Clock
 from daemon.base.errors import Refusal
 from daemon.base.home import Home
 from daemon.base.log import logger
-from daemon.base.proxies import proxy_for
+from daemon.base.proxies import get_through, proxy_for
 from daemon.budget import price_list
 from daemon.budget.service import Budget
 from daemon.config.model import Live
@@ -27,20 +27,12 @@ log = logger("prices")
 
 async def fetch(url: str) -> bytes:
     """Raises Refusal. A redirect is not followed, so no other host than the one named is asked."""
-    import httpx
-
     host = urlsplit(url).hostname
     proxy = proxy_for(url)
     certificates = await asyncio.to_thread(ssl.create_default_context)
     content = bytearray()
     try:
-        async with (
-            asyncio.timeout(PATIENCE),
-            httpx.AsyncClient(
-                proxy=proxy, verify=certificates, trust_env=False, timeout=None
-            ) as client,
-            client.stream("GET", url) as reply,
-        ):
+        async with asyncio.timeout(PATIENCE), get_through(proxy, url, certificates) as reply:
             if reply.status_code != 200:
                 raise Refusal(f"{host} answered {reply.status_code}")
             async for chunk in reply.aiter_bytes():

@@ -8,10 +8,8 @@ import sqlite3
 import ssl
 from typing import Any
 
-import httpx
-
 from daemon.base.clock import iso
-from daemon.base.proxies import proxy_for
+from daemon.base.proxies import get_through, proxy_for
 from daemon.plugin import ConfigError, Context
 from sentinels.night.settings import Settings
 
@@ -61,13 +59,7 @@ async def _ping(url: str, certificates: ssl.SSLContext) -> str:
     except ConfigError as error:
         return str(error)
     try:
-        async with (
-            asyncio.timeout(PATIENCE),
-            httpx.AsyncClient(
-                proxy=proxy, verify=certificates, trust_env=False, timeout=None
-            ) as client,
-            client.stream("GET", url) as reply,
-        ):
+        async with asyncio.timeout(PATIENCE), get_through(proxy, url, certificates) as reply:
             return "" if reply.status_code < 300 else f"the monitor answered {reply.status_code}"
     except TimeoutError:
         return f"the monitor did not answer within {PATIENCE}s"
