@@ -1,20 +1,16 @@
-"""The set of jobs: loading them, and arming and disarming their triggers."""
+"""The set of jobs: loading, showing, adding, pausing and removing them."""
 
 import asyncio
 import itertools
 import json
-import sqlite3
-from collections.abc import Awaitable, Callable, Coroutine
-from datetime import datetime
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from daemon.base.clock import Bell, Clock, iso
+from daemon.base.clock import Clock, iso
 from daemon.base.errors import ConfigError, Invalid, NotFound, Refusal
 from daemon.base.home import Home
 from daemon.base.masking import mask
-from daemon.base.tasks import TaskSet
-from daemon.base.text import did_you_mean, fingerprint, span
+from daemon.base.text import did_you_mean, fingerprint
 from daemon.config.model import Live
 from daemon.events.kinds import JobLoaded, JobPaused, JobRemoved, JobResumed
 from daemon.events.log import Events
@@ -24,28 +20,20 @@ from daemon.jobs.records import Ending, Records, RunView
 from daemon.jobs.runner import Runner
 from daemon.jobs.spec import JobSpec, read_job
 from daemon.jobs.table import JobCounts, JobTable, StoredJob
-from daemon.jobs.triggers.schedule import owed
+from daemon.jobs.triggers.armed import KeepGoing, Triggers
 from daemon.notices.board import Notices
-from daemon.notices.model import Button, Notice
 from daemon.store.database import Store
 
-if TYPE_CHECKING:
-    from daemon.jobs.triggers.timers import Timers
-
-# Runs a named chore, and starts it again whenever it fails.
-KeepGoing = Callable[[str, Callable[[], Awaitable[object]]], Awaitable[None]]
-
 MOST_JOBS = 20_000
-MOST_UNHEARD = 10
 MOST_COUNTED = 1000  # runs of one job, in `due_between`
-RETRY = 2.0  # while the database cannot be written
 
 
 class Jobs:
     """Every job, whether it comes from the config, from a command or from an agent.
 
-    It decides when a job is due, and hands the run to the runner. What it keeps in memory changes
-    only after the commit of the matching change to the table, so a failed write leaves no trace.
+    Its `triggers` say when one is due, and its `runner` does the run. What it keeps in memory
+    changes only after the commit of the matching change to the table, so a failed write leaves no
+    trace.
     """
 
     def __init__(
@@ -66,19 +54,28 @@ class Jobs:
         self.actions = actions
         self.runner = runner
         self.errors: dict[str, str] = {}  # by name, why a job is disabled
-        self._home = home
         self._store = store
         self._events = events
         self._notices = notices
-        self._keep_going = keep_going
         self._live = live
         self._clock = clock
         self._table = JobTable(store, clock)
         self._jobs: dict[str, Job] = {}
         self._loaded_from: dict[str, object] = {}  # so that a reload skips unchanged jobs
-        self._watches = _Watches()
-        self._timers: Timers | None = None
-        self._changed = Bell(clock)
+        self.triggers = Triggers(
+            jobs=self._jobs,
+            table=self._table,
+            pause=partial(self.set_paused, paused=True, by="watcher"),
+            home=home,
+            store=store,
+            notices=notices,
+            records=records,
+            actions=actions,
+            runner=runner,
+            keep_going=keep_going,
+            live=live,
+            clock=clock,
+        )
 
     def start(self) -> None:
         """Load the jobs, and deal with the runs that the last process left open."""
@@ -94,9 +91,7 @@ class Jobs:
         self.runner.freed.ring()  # `max_concurrent` may have grown
 
     async def close(self) -> None:
-        if self._timers:
-            self._timers.close()
-        await asyncio.gather(self._watches.close(), self.runner.close(), return_exceptions=True)
+        await asyncio.gather(self.triggers.close(), self.runner.close(), return_exceptions=True)
 
     # Looking at jobs
 
@@ -250,7 +245,7 @@ class Jobs:
                 self._events.emit("jobs", JobPaused(by=by), name, "active", "paused")
             else:
                 self._events.emit("jobs", JobResumed(by=by), name, "paused", "active")
-            self._store.after_commit(partial(self._arm, name))
+            self._store.after_commit(partial(self.triggers.arm, name))
 
     def pause_refused(self, job: Job) -> None:
         """An agent's job whose command was not allowed would otherwise ask at every firing."""
@@ -261,7 +256,7 @@ class Jobs:
             ends = {name: job.expires for name, job in self._jobs.items() if job.expires}
             for name in [name for name, end in ends.items() if end <= self._clock()]:
                 self._drop(name, "expiry")
-            await self._changed.wait(min(ends.values(), default=None))
+            await self.triggers.changed.wait(min(ends.values(), default=None))
 
     def _drop(self, name: str, by: str) -> None:
         left_the_config = by == "config"
@@ -345,7 +340,7 @@ class Jobs:
             self._jobs[name] = job
         elif error:
             self.errors[name] = error
-        self._arm(name)
+        self.triggers.arm(name)
 
     def _take_up_unfinished_runs(self) -> None:
         for run in self.records.unfinished():
@@ -357,121 +352,9 @@ class Jobs:
                 self.records.end(run.id, Ending("cancelled", "its job is gone"))
             # One that waits for its approval was on time when it asked.
             elif run.due and not run.approval and self._clock() - run.due > job.spec.lateness:
-                self._missed(job, run.id, run.due)
+                self.triggers.missed(job, run.id, run.due)
             else:
                 self.runner.begin(job, run.id)
-
-    # Triggers
-
-    def _arm(self, name: str) -> None:
-        """Make the trigger match the job as it is now: there or gone, paused or not."""
-        if self._timers:
-            self._timers.clear(name)
-        self._watches.stop(name)
-        job = self._jobs.get(name)
-        stored = self._table.find(name)
-        if job and stored and not stored.paused:
-            if job.schedule:
-                self._started_timers().set(name, job.schedule, stored.cursor)
-            else:
-                self._watches.start(name, self._watch(job))
-        self._changed.ring()
-
-    def _started_timers(self) -> "Timers":
-        if self._timers is None:
-            # Imported late, since a daemon with no timed job needs no scheduler.
-            from daemon.jobs.triggers.timers import Timers
-
-            self._timers = Timers(self._due, self._clock)
-        return self._timers
-
-    async def keep_time(self) -> None:
-        """Set the timers anew when the clock is put back. The claims keep runs from doubling."""
-        while self._timers is None:
-            await self._changed.wait()
-        while True:
-            await self._timers.until_clock_goes_back()
-            self._table.rewind_cursors()
-            for name in [name for name, job in self._jobs.items() if job.schedule]:
-                self._arm(name)
-
-    def _due(self, name: str) -> None:
-        """The job's timer has fired: claim what is owed since its cursor."""
-        job = self._jobs.get(name)
-        stored = self._table.find(name)
-        if job is None or job.schedule is None or stored is None or stored.paused:
-            return
-        now = self._clock()
-        debt = owed(job.schedule, stored.cursor, now, job.spec.lateness)
-        try:
-            with self._store.transaction():
-                self._table.set_cursor(name, max(now, stored.cursor))
-                if debt.missed:
-                    run = self.records.claim(name, job.spec.action, "time", debt.missed, [])
-                    if run:
-                        self._missed(job, run, debt.missed)
-                if debt.due and not self._is_unheard(job):
-                    self.runner.submit(job, "time", debt.due)
-        except sqlite3.OperationalError:  # nothing was claimed, so it is still owed
-            asyncio.get_running_loop().call_later(RETRY, self._due, name)
-
-    def _is_unheard(self, job: Job) -> bool:
-        """An agent that has stopped reading must not fill the log with skipped messages."""
-        if not self.actions.unread(job):
-            return False
-        recent = self.records.history(job.name, MOST_UNHEARD)
-        return len(recent) == MOST_UNHEARD and all(run.state == "skipped" for run in recent)
-
-    def _missed(self, job: Job, run: str, due: float) -> None:
-        when = datetime.fromtimestamp(due, self._live.core.zone).strftime("%a %d %b %Y %H:%M")
-        reason = f"It was due {when}, and may start only {span(job.spec.lateness)} late."
-        with self._store.transaction():
-            self.records.end(run, Ending("missed", reason))
-            if job.origin != "agent":
-                buttons = ((Button("Run now", "run", job.name),),)
-                notice = Notice(title=f"Job {job.name} was missed", text=reason, buttons=buttons)
-                self._notices.post("jobs", notice)
-
-    async def _watch(self, job: Job) -> None:
-        # Imported late, since a daemon with no watch needs no file observer.
-        from daemon.jobs.triggers.watcher import Watcher
-
-        def follow() -> Awaitable[None]:
-            pause = partial(self._pause_watch, job)
-            return Watcher(job, self._home, self._store, self.runner, self._notices, pause).follow()
-
-        await self._keep_going(f"watch the files of job {job.name}", follow)
-
-    def _pause_watch(self, job: Job, why: str) -> None:
-        notice = Notice(
-            title=f"Job {job.name} is paused",
-            text=why,
-            priority="important",
-            buttons=((Button("Resume", "resume", job.name),),),
-        )
-        with self._store.transaction():
-            self.set_paused(job.name, True, "watcher")
-            self._notices.post("jobs", notice)
-
-
-class _Watches:
-    """Owns the task of each job that watches files, also while a stopped one winds down."""
-
-    def __init__(self) -> None:
-        self._by_job: dict[str, asyncio.Task[None]] = {}
-        self._tasks = TaskSet()
-
-    def start(self, job: str, watch: Coroutine[None, None, None]) -> None:
-        self._by_job[job] = self._tasks.start(watch)
-
-    def stop(self, job: str) -> None:
-        if task := self._by_job.pop(job, None):
-            task.cancel()
-
-    async def close(self) -> None:
-        for job in list(self._by_job):
-            self.stop(job)
-        await self._tasks.wait()
 
 
 def _trigger_fingerprint(spec: JobSpec) -> str:

@@ -152,7 +152,7 @@ class Daemon:
             "track waiting hooks": core.waiting_hooks.watch,
             "release held calls": core.controls.release_holds,
             "refresh its prices": core.daily_prices.keep_fresh,
-            "keep jobs on time": core.jobs.keep_time,
+            "keep jobs on time": core.jobs.triggers.keep_time,
             "expire jobs": core.jobs.expire,
             "report on its database": core.upkeep.report_store,
             "delete old records": core.upkeep.sweep,

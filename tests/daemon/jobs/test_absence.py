@@ -34,7 +34,7 @@ async def test_it_keeps_its_rhythm_and_has_missed_nothing(bench):
     await save(bench)
     bench.now += 5.5 * 3600
     await save(bench, tick=HOURLY)
-    jobs._due("tick")
+    jobs.triggers._due("tick")
     assert jobs.view("tick").next == "2027-01-06T18:00:00.000Z"
     assert jobs.records.history("tick", 5) == []
     await jobs.close()

@@ -14,7 +14,7 @@ async def test_an_agent_that_stops_reading_fills_neither_inbox_nor_log(bench):
     async def seconds(count):
         for _ in range(count):
             bench.now += 1
-            core.jobs._due(name)
+            core.jobs.triggers._due(name)
             await core.jobs.runner.idle(name)
         return [run.state for run in reversed(core.jobs.records.history(name, 100))]
 
