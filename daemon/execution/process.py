@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from daemon.base.tasks import owned_task
 from daemon.execution.arguments import too_long
 
 KEEPER = str(Path(__file__).with_name("keeper.py"))
@@ -73,9 +74,11 @@ async def _reap(process: Process, *, may_have_reader: bool) -> None:
     if may_have_reader:
         # A task of the caller's may still be reading. A second reader would take its last lines,
         # and can lose the stream's one wake-up and wait for ever.
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(process.wait(), LAST_WORDS)
-            return
+        async with owned_task(process.wait()) as exiting:
+            # Not `wait_for`, which in Python 3.11 drops a cancellation that comes with the result.
+            await asyncio.wait([exiting], timeout=LAST_WORDS)
+            if exiting.done():
+                return
     # asyncio reports an exit only once the pipes are read to their end.
     await asyncio.gather(_drain(process.stdout), _drain(process.stderr))
     await process.wait()

@@ -1,6 +1,9 @@
 """Reading an agent's program while it runs, and after it is ended."""
 
+import asyncio
 import os
+
+import pytest
 
 from daemon.agents.headless.process import masked_tail, start_process
 from daemon.execution.process import Tail
@@ -31,6 +34,25 @@ async def test_much_error_output_holds_nothing_up_and_its_end_is_masked():
         await process.wait()
     said = masked_tail(process.error_output, 15)
     assert said.endswith("is wrong") and "otter" not in said
+
+
+@pytest.mark.parametrize("steps", range(6))
+async def test_a_cancellation_that_meets_its_exit_is_not_lost(steps):
+    exited = asyncio.Event()
+
+    async def work():
+        async with shell("true") as process:
+            await process.wait()
+            exited.set()
+        await asyncio.sleep(5)
+
+    task = asyncio.create_task(work())
+    await exited.wait()
+    for _ in range(steps):
+        await asyncio.sleep(0)
+    task.cancel()
+    await asyncio.wait([task])
+    assert task.cancelled()
 
 
 def test_a_tail_drops_the_word_that_it_cuts():
