@@ -51,11 +51,11 @@ class ClaudeAttacher(HookAttacher[Settings]):
             state.save()
 
     def remove_extras(self, settings: Settings, file: JsonFile) -> list[str]:
+        file.save()  # the hooks go even if the state file cannot be read
         state = JsonFile(_state_file())
-        if not state.remove_server("nightdesk"):
-            return []
+        removed = state.remove_server("nightdesk")
         state.save()
-        return [f"The MCP server is removed from {state.path}."]
+        return [f"The MCP server is removed from {state.path}."] if removed else []
 
     def explain(self, attachment: Attachment, file: JsonFile) -> list[str]:
         servers = attachment.servers

@@ -64,6 +64,14 @@ def test_broken_settings_are_named_and_left_alone(desk, settings_file):
     assert settings_file.read_text() == "{ nope"
 
 
+def test_detaching_removes_the_hooks_even_if_the_state_file_is_broken(desk, settings_file):
+    attach(desk)
+    settings_file.with_name(".claude.json").write_text("{ nope")
+    with pytest.raises(ConfigError, match="not valid JSON"):
+        ATTACHER.detach(Home(desk.home), Settings())
+    assert json.loads(settings_file.read_text()) == {}
+
+
 def test_doctor_finds_short_time_outs_and_an_agent_that_the_daemon_cannot(
     desk, settings_file, monkeypatch
 ):
