@@ -56,10 +56,12 @@ def wrong_timeout(
             timeout = hook.get("timeout", 0)
             if not isinstance(timeout, int | float) or timeout > hook_format.longest_timeout:
                 return f"with a time-out of {timeout!r} for {event}, a held call would run at once"
-            if timeout < wanted[event]["timeout"] or _wait(hook) < _wait(wanted[event]):
+            patience = min(timeout / hook_format.units_per_second, _wait(hook))
+            if patience <= hook_format.possible_hold(terms.longest_hold):
                 return (
-                    f"{event} times out before [approvals] timeout: an approval may wait "
-                    f"{span(terms.longest_hold)}, and the hook gives up before that"
+                    f"their time-out is {span(patience)}, but an approval may wait "
+                    f"{span(terms.longest_hold)}: {event} times out before [approvals] timeout, "
+                    "and so gives up before you may have answered"
                 )
     return ""
 

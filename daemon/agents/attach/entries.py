@@ -48,7 +48,7 @@ class HookFormat:
 
     def waiting(self, terms: HookTerms) -> Entry:
         """For a hook that may be held, and that has no opinion if anything goes wrong."""
-        wait = self._possible(terms.longest_hold)
+        wait = self.possible_hold(terms.longest_hold)
         command = hook_command(terms.home, self.agent, wait=wait, env=self.env, gate=terms.gate)
         return _entry(command, self.timeout(terms.longest_hold))
 
@@ -57,7 +57,7 @@ class HookFormat:
         command = hook_command(
             terms.home,
             self.agent,
-            wait=self._possible(terms.longest_hold),
+            wait=self.possible_hold(terms.longest_hold),
             env=self.env,
             strict=terms.strict,
             gate=terms.gate,
@@ -68,9 +68,10 @@ class HookFormat:
 
     def timeout(self, longest_hold: float) -> int:
         """Of a hook that may be held, in the agent's units."""
-        return math.ceil((self._possible(longest_hold) + AGENT_SLACK) * self.units_per_second)
+        return math.ceil((self.possible_hold(longest_hold) + AGENT_SLACK) * self.units_per_second)
 
-    def _possible(self, hold: float) -> float:
+    def possible_hold(self, hold: float) -> float:
+        """As much of this hold as the agent's longest time-out leaves room for, in seconds."""
         if math.isinf(self.longest_timeout):
             return hold
         return min(hold, self.longest_timeout // self.units_per_second - AGENT_SLACK)

@@ -199,6 +199,16 @@ def test_doctor_names_hooks_that_give_up_too_soon(agent, desk, hooks_file):
     assert f"nightdesk attach {agent} --strict" in fix
 
 
+def test_doctor_accepts_hooks_that_outlast_an_approval_and_names_their_time_out_if_not(
+    agent, desk, hooks_file
+):
+    attach(desk, agent)
+    desk.configure(approvals={"timeout": f"{8 * 3600 + 30}s"})
+    assert fixes(desk, agent, "times out before") == []
+    desk.configure(approvals={"timeout": "9h"})
+    assert fixes(desk, agent, "their time-out is 8h 1m, but an approval may wait 9h")
+
+
 def test_doctor_names_a_hook_that_is_missing(agent, desk, hooks_file):
     attach(desk, agent)
     content = json.loads(hooks_file.read_text())
