@@ -1,7 +1,6 @@
 """Joins the parts into one channel and starts it. Nothing here waits for the network."""
 
 import asyncio
-import contextlib
 from functools import partial
 
 from bridges.telegram.api import Json, connect
@@ -19,6 +18,7 @@ from bridges.telegram.routing import Router
 from bridges.telegram.sending import Sender
 from bridges.telegram.settings import Settings
 from bridges.telegram.topics import Topics
+from daemon.base.tasks import wait_at_most
 from daemon.plugin import (
     ChannelHealth,
     ChatChannel,
@@ -99,8 +99,7 @@ class TelegramChannel(ChatChannel):
 
     async def stop(self, tasks: list[asyncio.Task[None]], _: Reason) -> None:
         # Let a send finish: one that is cut off would be made again after the restart.
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._sender.busy.acquire(), _LAST_SEND_PATIENCE)
+        await wait_at_most(self._sender.busy.acquire(), _LAST_SEND_PATIENCE)
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 from daemon.agents.context import KitContext
+from daemon.base.tasks import wait_at_most
 from daemon.budget.model import Quota
 from daemon.budget.transcripts import TranscriptFormat
 from daemon.conversations.model import Conversation
@@ -94,8 +95,7 @@ class Follower:
                     pauses = list(LATER)
                 await self._read(who, path)
                 if pauses:
-                    with contextlib.suppress(TimeoutError):
-                        await asyncio.wait_for(heard.wait(), pauses.pop(0))
+                    await wait_at_most(heard.wait(), pauses.pop(0))
                 elif not heard.is_set():
                     return
         except sqlite3.Error as error:

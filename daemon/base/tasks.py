@@ -6,7 +6,7 @@ is cancelled while that child is cleaning up. An agent's last usage would then g
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Coroutine
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -61,6 +61,14 @@ async def despite_cancellation(work: Coroutine[Any, Any, object]) -> None:
     task = asyncio.create_task(work)
     await _outlast(task)
     task.result()
+
+
+async def wait_at_most(news: Awaitable[object], seconds: float) -> None:
+    """On Python 3.11, `asyncio.wait_for` loses a cancellation that comes together with the news."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await news
+    await asyncio.sleep(0)  # or a loop whose news is always there would let nothing else run
 
 
 async def _outlast(task: asyncio.Task[object]) -> None:

@@ -1,10 +1,10 @@
 """Runs a detector against live events, and announces each of its findings once."""
 
 import asyncio
-import contextlib
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from daemon.base.tasks import wait_at_most
 from daemon.events.kinds import Cleared, Nudged
 from daemon.events.model import Event
 from daemon.notices.findings import announce
@@ -40,8 +40,7 @@ async def watch(context: "Context[Any]", detector: Detector) -> None:
         urgent.clear()
         _announce(context, detector.findings(context.now()))
         context.ticked()
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(urgent.wait(), detector.interval)
+        await wait_at_most(urgent.wait(), detector.interval)
 
 
 def _announce(context: "Context[Any]", findings: Iterable[Finding]) -> None:

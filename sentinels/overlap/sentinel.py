@@ -1,10 +1,10 @@
 """Runs the search on a cadence and after changes, and announces what it finds."""
 
 import asyncio
-import contextlib
 import time
 from pathlib import Path
 
+from daemon.base.tasks import wait_at_most
 from daemon.plugin import Context, Event, Press
 from sentinels.overlap.board import BOARD_EVENTS, Board
 from sentinels.overlap.collisions import TrialMerge, find_collisions
@@ -61,8 +61,7 @@ class Sentinel:
         cadence = self._settings.cadence
         rest = min(max(SHORTEST_REST, REST_FACTOR * took), cadence)
         await asyncio.sleep(rest)
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._changed.wait(), cadence - rest)
+        await wait_at_most(self._changed.wait(), cadence - rest)
 
     def _hear(self, event: Event) -> None:
         self._queue.append(event)

@@ -1,7 +1,5 @@
 """A JSON-RPC client for an agent that is driven over its standard streams, a message a line."""
 
-import asyncio
-import contextlib
 import itertools
 from collections import deque
 from collections.abc import Mapping
@@ -9,6 +7,7 @@ from collections.abc import Mapping
 from daemon.agents.fields import Json
 from daemon.agents.headless.process import AgentProcess, Row, masked_tail
 from daemon.base.masking import excerpt
+from daemon.base.tasks import wait_at_most
 
 EXIT_PATIENCE = 3.0
 
@@ -56,8 +55,7 @@ class RpcClient:
     async def finish(self) -> None:
         """Let the agent save its state and exit by itself."""
         self._process.close_input()
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._process.wait(), EXIT_PATIENCE)
+        await wait_at_most(self._process.wait(), EXIT_PATIENCE)
 
     async def _receive(self) -> Row:
         while (message := await self._process.next_row()) is not None:

@@ -18,6 +18,7 @@ from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
 
 from daemon.base.home import Home
+from daemon.base.tasks import wait_at_most
 from daemon.jobs.model import Job
 from daemon.jobs.runner import Runner
 from daemon.jobs.triggers.tree import MOST_FILES, Snapshot, TooManyFiles, Tree, differences
@@ -204,8 +205,7 @@ class Watcher(file_events.FileSystemEventHandler):
             return
         full_check = time.monotonic() + FULL_CHECK
         while not self._event_seen.is_set() and time.monotonic() < full_check:
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._event_seen.wait(), ROOT_CHECK)
+            await wait_at_most(self._event_seen.wait(), ROOT_CHECK)
             if self._find_root_inode() != self._root_inode:
                 self._observed = None
                 self._last_event = time.monotonic()
