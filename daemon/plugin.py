@@ -6,6 +6,8 @@ from daemon.agents.attach.merging import with_hooks
 from daemon.agents.attach.model import Attacher, Attachment
 from daemon.agents.bridge import AgentBridge
 from daemon.agents.calls import translate
+from daemon.agents.commands import SlashCommand
+from daemon.agents.context import KitContext
 from daemon.agents.editing.json_file import JsonFile
 from daemon.agents.headless.turn import HeadlessTurn
 from daemon.agents.hooks.dispatch import AgentHooks
@@ -78,6 +80,7 @@ __all__ = [
     "JobOrder",
     "JobResult",
     "JsonFile",
+    "KitContext",
     "Local",
     "Model",
     "NotFound",
@@ -97,6 +100,7 @@ __all__ = [
     "Ruling",
     "Search",
     "SessionRef",
+    "SlashCommand",
     "Table",
     "TranscriptFormat",
     "TurnRequest",

@@ -18,6 +18,7 @@ Delivery = Literal[
     "gave-way",  # the hook returned so that the terminal could ask
     "overtaken",  # the call ran although it was refused here: the terminal answered first
 ]
+# What alone keeps a call from running, if the policy would let it: a pause, or a ceiling.
 Hold = Literal["", "pause", "budget"]
 
 

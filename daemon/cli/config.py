@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from cyclopts import App
 
 from daemon.base.errors import ConfigError
+from daemon.base.files import read_text
 from daemon.cli.output import complain, say, say_json
+from daemon.config.load import parse_toml, table_at
 from daemon.config.local import Local
 from daemon.config.manifest import read_settings
 from daemon.jobs.spec import read_job
@@ -28,17 +30,26 @@ def problems(local: Local) -> Iterator[str]:
             for text in getattr(rules, verdict):
                 if cause := flaw(text, verdict):
                     yield f"{local.home.config}: {place}.{verdict}: {text!r} has no effect: {cause}"
+    in_file = parse_toml(read_text(local.home.config), local.home.config)
+
+    def source(table: object, written: object) -> str:
+        if table == written:
+            return str(local.home.config)
+        return f"{local.home.config}, or a NIGHTDESK_ variable over it"
+
     for name, table in config.jobs.items():
         try:
             read_job(name, table)
         except ConfigError as error:
-            yield f"{local.home.config}: {error} (the job would be disabled)"
+            written = table_at(in_file, "jobs").get(name)
+            yield f"{source(table, written)}: {error} (the job would be disabled)"
     for name, manifest in local.manifests.items():
         try:
             if config.tables[name] or config.modes[name] != "off":
                 read_settings(manifest, config.tables[name])
         except (ConfigError, ImportError) as error:
-            yield f"{local.home.config}: {error} ({name} would fail)"
+            written = table_at(in_file, manifest.table)
+            yield f"{source(config.tables[name], written)}: {error} ({name} would fail)"
 
 
 @app.command

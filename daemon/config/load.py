@@ -67,7 +67,7 @@ def _build(values: dict[str, Any], manifests: Mapping[str, Manifest]) -> Config:
     core = read_table(CoreSettings, own)
     for flag in core.flags.keys() - manifests.keys():
         raise ConfigError(f"unknown flag {flag!r}{did_you_mean(flag, manifests)}")
-    tables = {name: _table_at(values, manifest.table) for name, manifest in manifests.items()}
+    tables = {name: table_at(values, manifest.table) for name, manifest in manifests.items()}
     modes = {name: mode_of(manifest, core, tables[name]) for name, manifest in manifests.items()}
     return Config(core, modes, tables, jobs)
 
@@ -106,7 +106,7 @@ def _check_names(values: dict[str, Any], manifests: Mapping[str, Manifest]) -> N
                 raise ConfigError(f"unknown key '{key}.{name}'{did_you_mean(name, inner)}")
 
 
-def _table_at(values: Any, dotted: str) -> Any:
+def table_at(values: Any, dotted: str) -> Any:
     for part in dotted.split("."):
         values = values.get(part, {})
     return values

@@ -17,6 +17,7 @@ from daemon.base.errors import Refusal
 from daemon.base.masking import mask
 from daemon.execution.process import base_environment
 
+NO_CHANGES = "no changes"  # in place of an empty diffstat
 TIMEOUT = 60.0
 LONGEST_DIFF = 2**20
 
@@ -128,7 +129,7 @@ def changes_between(
             if file.read(1):
                 whole_lines = diff.rpartition("\n")[0]
                 diff = f"{whole_lines}\n[The rest is left out: the limit is 1 MiB.]\n"
-    return Changes(diffstat=diffstat.strip() or "no changes", diff=mask(diff))
+    return Changes(diffstat=diffstat.strip() or NO_CHANGES, diff=mask(diff))
 
 
 def _program_keys(cwd: str, env: Mapping[str, str], timeout: float) -> list[str]:

@@ -80,7 +80,7 @@ class Reports:
         """A turn begins. `typed` is only for a prompt known to come from a person's keyboard."""
         with self._store.transaction():
             who = self.started(ref)
-            self._leave_turn(who, "answered elsewhere: a new prompt came")
+            self._leave_turn(who, "a new prompt came")
             if typed:
                 self._desk.someone_typed(who.label)
             who = self._conversations.change(who, focus=excerpt(text, 200), halted=False)
@@ -249,7 +249,7 @@ class Reports:
         """
         with self._store.transaction():
             who = self._conversations.meet(ref)
-            self._leave_turn(who, "answered elsewhere: the turn has ended")
+            self._leave_turn(who, "the turn has ended")
             if who.turn_started is None and not failure:
                 return who
             took = self._clock() - who.turn_started if who.turn_started else 0.0
@@ -291,6 +291,8 @@ class Reports:
 
     def _leave_turn(self, who: Conversation, reason: str) -> None:
         """Subagents may outlast the turn, so only what the agent itself has open is closed."""
+        if not who.run:  # a run has no terminal at which anyone could have answered
+            reason = f"answered elsewhere: {reason}"
         self._close_what_is_open(who, actor="", by="terminal", reason=reason)
 
     def _close_what_is_open(

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import inspect
 import sqlite3
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, Generic, Literal
@@ -278,6 +279,8 @@ class Context(Generic[S]):
 
     def action(self, name: str, handler: ActionHandler) -> None:
         """Handle this plug-in's buttons with that action, also ones sent before a restart."""
+        if inspect.iscoroutinefunction(handler):
+            raise TypeError(f"the action {name!r} runs inside a transaction, so it cannot be async")
         self._keep(self.chat.add_action(self.name, name, self._contained(handler)))
 
     def chat_command(self, name: str, help: str, handler: CommandHandler) -> None:

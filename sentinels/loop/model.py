@@ -4,9 +4,8 @@ import os
 from dataclasses import dataclass, field
 from typing import Literal
 
-from daemon.agents.commands import SlashCommand
 from daemon.agents.supervision.model import Denials, Outcome, RunTerms
-from daemon.plugin import Grants, excerpt
+from daemon.plugin import Grants, SlashCommand, excerpt
 
 Status = Literal["running", "paused", "ended"]
 StopReason = Literal[

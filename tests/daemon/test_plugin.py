@@ -44,3 +44,11 @@ async def test_a_kind_that_any_source_may_write_can_be_followed(context):
     context.nudge(plugin.Finding(key="k", subject="thing"))
     context.emit("outsider.other", "thing")
     assert [event.event for event in heard] == ["outsider.nudged"]
+
+
+async def test_a_button_whose_handler_is_async_is_refused_at_once(context):
+    async def pressed(_):
+        return "Done."
+
+    with pytest.raises(TypeError, match="'snooze' runs inside a transaction"):
+        context.action("snooze", pressed)

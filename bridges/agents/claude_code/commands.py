@@ -10,11 +10,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from daemon.agents.commands import SlashCommand, as_task, read_command, without_file_mentions
+from daemon.agents.commands import as_task, read_command, without_file_mentions
 from daemon.agents.fields import Json
 from daemon.agents.headless.templates import expand, has_snippets
 from daemon.base.files import read_text
-from daemon.plugin import Call, ConfigError, TurnRequest
+from daemon.plugin import Call, ConfigError, SlashCommand, TurnRequest
 
 # What makes a skill more than words.
 _ACTS = re.compile(r"""!`|```!|^\W*(?:allowed.?tools|hooks)["']?\s*:""", re.M | re.I)

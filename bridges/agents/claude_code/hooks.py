@@ -10,11 +10,10 @@ from bridges.agents.claude_code import calls, commands, own_rules, permissions, 
 from bridges.agents.claude_code.entries import GUARDING
 from bridges.agents.claude_code.settings import CONFIG_DIR, Settings, config_folder
 from bridges.agents.claude_code.turns import Turns
-from daemon.agents.context import KitContext
 from daemon.agents.hooks.dispatch import Handlers, subagent_started, subagent_stopped
 from daemon.agents.hooks.replies import Reply
 from daemon.agents.usage import Follower
-from daemon.plugin import AgentHooks, FiredHook, excerpt
+from daemon.plugin import AgentHooks, FiredHook, KitContext, excerpt
 
 
 class Hooks(AgentHooks[Settings]):

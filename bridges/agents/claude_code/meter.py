@@ -9,10 +9,9 @@ from typing import Any
 from bridges.agents.claude_code import usage
 from bridges.agents.claude_code.settings import Settings
 from bridges.agents.claude_code.usage import TRANSCRIPT
-from daemon.agents.context import KitContext
 from daemon.agents.fields import Json
 from daemon.budget.model import Total
-from daemon.plugin import Conversation, FiredHook, Quota, Usage
+from daemon.plugin import Conversation, FiredHook, KitContext, Quota, Usage
 
 # How long a call waits for the reply that made it to be counted. A hook must be answered in 10 s.
 PATIENCE = 3.0

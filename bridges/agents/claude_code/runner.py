@@ -6,10 +6,9 @@ from bridges.agents.claude_code import commands, launch, own_rules, usage
 from bridges.agents.claude_code.meter import Meter
 from bridges.agents.claude_code.outcome import Outcome, asks_model, greeting_of
 from bridges.agents.claude_code.settings import PROGRAM, Settings
-from daemon.agents.context import KitContext
 from daemon.agents.fields import Json
 from daemon.agents.headless.process import AgentProcess
-from daemon.plugin import Conversation, FiredHook, HeadlessTurn, TurnRequest, TurnResult
+from daemon.plugin import Conversation, FiredHook, HeadlessTurn, KitContext, TurnRequest, TurnResult
 
 UNGATED = (
     "Claude Code did not run nightdesk's hooks, so the turn was stopped. Look for "
@@ -21,6 +20,7 @@ _INITIALIZE = {"type": "control_request", "request_id": "1", "request": {"subtyp
 class Turn(HeadlessTurn[Settings]):
     program = PROGRAM
     takes_commands = True
+    counts_own_usage = True
     rule_readers = own_rules.READERS
 
     def __init__(self, context: KitContext[Settings], request: TurnRequest) -> None:

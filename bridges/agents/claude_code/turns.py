@@ -8,12 +8,11 @@ from bridges.agents.claude_code import continuations, outcome
 from bridges.agents.claude_code.permissions import seat
 from bridges.agents.claude_code.settings import Settings
 from bridges.agents.claude_code.usage import TRANSCRIPT
-from daemon.agents.context import KitContext
 from daemon.agents.hooks.recent import Recent
 from daemon.agents.hooks.replies import Reply, go_on
 from daemon.agents.hooks.waking import Listeners
 from daemon.agents.usage import read_reset_time
-from daemon.plugin import FiredHook
+from daemon.plugin import FiredHook, KitContext
 
 _DIALOG = re.compile(r"_(?:prompt|dialog|needs_input)$")  # in the type of a notification
 

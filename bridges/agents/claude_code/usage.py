@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from daemon.agents.context import KitContext
 from daemon.agents.fields import Json
 from daemon.agents.transcripts import time_of
 from daemon.budget.model import Total
-from daemon.plugin import Conversation, Quota, TranscriptFormat, Usage
+from daemon.plugin import Conversation, KitContext, Quota, TranscriptFormat, Usage
 
 _TOTALS = {
     "input": "inputTokens",

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from daemon.agents.commands import SlashCommand, as_task
+from daemon.agents.commands import as_task
 from daemon.agents.fields import Json
 from daemon.agents.headless.json_rpc import RpcClient
-from daemon.plugin import ConfigError, TurnRequest
+from daemon.plugin import ConfigError, SlashCommand, TurnRequest
 
 
 async def turn_input(server: RpcClient, request: TurnRequest) -> list[Json]:

@@ -8,12 +8,11 @@ from bridges.agents.codex.entries import GUARDING
 from bridges.agents.codex.meter import FailureWatch, Meter
 from bridges.agents.codex.settings import Settings
 from bridges.agents.codex.usage import TRANSCRIPT
-from daemon.agents.context import KitContext
 from daemon.agents.fields import text
 from daemon.agents.hooks.dispatch import Handlers, subagent_started
 from daemon.agents.hooks.recent import Recent
 from daemon.agents.hooks.replies import Reply, go_on
-from daemon.plugin import AgentHooks, FiredHook, Hook
+from daemon.plugin import AgentHooks, FiredHook, Hook, KitContext
 
 BEFORE_CALL = "Allow also lets this run outside Codex's sandbox, if Codex asks for that."
 AT_PERMISSION = "Allow lets this run outside Codex's sandbox."

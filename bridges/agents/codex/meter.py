@@ -6,12 +6,11 @@ import sqlite3
 
 from bridges.agents.codex import outcome, transcript, usage
 from bridges.agents.codex.settings import Settings
-from daemon.agents.context import KitContext
 from daemon.agents.fields import text
 from daemon.agents.headless.turn import reported_failure
 from daemon.agents.hooks.recent import Recent
 from daemon.agents.usage import count_later, known_reset_time
-from daemon.plugin import Conversation, FiredHook
+from daemon.plugin import Conversation, FiredHook, KitContext
 
 LOOKS = (0.2, 1.0, 5.0)  # pauses; Codex writes the end of a turn just after the request's hook
 

@@ -5,11 +5,18 @@ import asyncio
 from bridges.agents.codex import commands, launch, outcome, own_rules, transcript, usage
 from bridges.agents.codex.meter import Meter
 from bridges.agents.codex.settings import PROGRAM, Settings
-from daemon.agents.context import KitContext
 from daemon.agents.fields import Json
 from daemon.agents.headless.json_rpc import RpcClient, RpcError
 from daemon.agents.hooks.in_flight import RequestsInFlight
-from daemon.plugin import Conversation, FiredHook, HeadlessTurn, Quota, TurnRequest, TurnResult
+from daemon.plugin import (
+    Conversation,
+    FiredHook,
+    HeadlessTurn,
+    KitContext,
+    Quota,
+    TurnRequest,
+    TurnResult,
+)
 
 _MODEL_ITEMS = ("reasoning", "agentMessage", "commandExecution", "fileChange", "mcpToolCall")
 
@@ -17,6 +24,7 @@ _MODEL_ITEMS = ("reasoning", "agentMessage", "commandExecution", "fileChange", "
 class Turn(HeadlessTurn[Settings]):
     program = PROGRAM
     takes_commands = True
+    counts_own_usage = True
     rule_readers = own_rules.READERS
 
     def __init__(self, context: KitContext[Settings], request: TurnRequest) -> None:

@@ -9,9 +9,9 @@ import shlex
 import tomllib
 from pathlib import Path
 
-from daemon.agents.commands import SlashCommand, as_task, read_command, snippet_mark, with_snippets
+from daemon.agents.commands import as_task, read_command, snippet_mark, with_snippets
 from daemon.base.files import read_text
-from daemon.plugin import ConfigError, TurnRequest
+from daemon.plugin import ConfigError, SlashCommand, TurnRequest
 
 ARGUMENTS = "{{args}}"
 

@@ -7,12 +7,11 @@ from bridges.agents.gemini_cli import calls, lookalikes, replies
 from bridges.agents.gemini_cli.entries import GUARDING
 from bridges.agents.gemini_cli.settings import Settings
 from bridges.agents.gemini_cli.usage import TRANSCRIPT
-from daemon.agents.context import KitContext
 from daemon.agents.hooks.dispatch import Handlers
 from daemon.agents.hooks.parents import Parent, parents
 from daemon.agents.hooks.recent import Recent
 from daemon.agents.hooks.replies import Reply
-from daemon.plugin import AgentHooks, FiredHook, Hook
+from daemon.plugin import AgentHooks, FiredHook, Hook, KitContext
 
 CAUTION = "Unless Gemini CLI is in yolo mode, it may still ask at the terminal after Allow."
 # A prompt this soon after a start or a stop comes from the command line, a queue or a hook.

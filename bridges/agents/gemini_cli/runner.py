@@ -9,10 +9,9 @@ from bridges.agents.gemini_cli import commands, launch, own_rules, usage
 from bridges.agents.gemini_cli.calls import SUBAGENT_TOOL
 from bridges.agents.gemini_cli.outcome import BAD_INPUT, Stream, outcome
 from bridges.agents.gemini_cli.settings import PROGRAM, Settings
-from daemon.agents.context import KitContext
 from daemon.base.home import write_file
 from daemon.base.text import new_id
-from daemon.plugin import Conversation, FiredHook, HeadlessTurn, TurnRequest, TurnResult
+from daemon.plugin import Conversation, FiredHook, HeadlessTurn, KitContext, TurnRequest, TurnResult
 
 LONGEST_PROMPT = 8 * 2**20  # bytes; Gemini CLI would cut the rest off
 UNGATED = (
@@ -26,6 +25,7 @@ _HANDLE = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 class Turn(HeadlessTurn[Settings]):
     program = PROGRAM
     takes_commands = True
+    counts_own_usage = True
     rule_readers = own_rules.READERS
 
     def __init__(self, context: KitContext[Settings], request: TurnRequest) -> None:

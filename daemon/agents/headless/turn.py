@@ -19,6 +19,7 @@ from daemon.base.calls import Call
 from daemon.base.errors import ConfigError
 from daemon.base.masking import excerpt
 from daemon.base.tasks import despite_cancellation
+from daemon.budget.transcripts import TranscriptFormat
 from daemon.conversations.model import Conversation, SessionRef
 from daemon.gate.model import Ruling
 from daemon.gate.reports import Failure
@@ -35,6 +36,7 @@ class HeadlessTurn(ABC, Generic[S]):
 
     program: ClassVar[Program]
     takes_commands: ClassVar[bool] = False  # it runs `request.command`
+    counts_own_usage: ClassVar[bool] = False  # if so, its hooks' `count_usage` does nothing
     rule_readers: ClassVar[Readers] = {}  # for the owner's allow rules, in `settings.folder()`
 
     def __init__(self, context: KitContext[S], request: TurnRequest) -> None:
@@ -50,6 +52,7 @@ class HeadlessTurn(ABC, Generic[S]):
         self.denied: list[str] = []  # the calls that the gate has refused
         self.gated = False  # for `hear` to set, once the run's hooks are known to work
         self.stopping = False  # further calls are refused without being judged
+        self.transcripts: dict[str, TranscriptFormat] = {}  # those that its hooks have counted
         self._process: AgentProcess | None = None
         self._billing: Billing = "unknown"
         self._halt_reason = ""
@@ -69,6 +72,8 @@ class HeadlessTurn(ABC, Generic[S]):
     async def count_the_rest(self) -> None:
         """Record the usage that is not yet in the ledger. The process has gone by now."""
         if who := self.context.conversations.find(self.ref):
+            for path, form in list(self.transcripts.items()):
+                await self.context.transcripts.catch_up_all(who, path, form)
             await self.read_transcripts(self.context, who)
 
     @classmethod

@@ -14,7 +14,7 @@ import functools
 import sqlite3
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
-from typing import Any, Concatenate, Literal, ParamSpec, Protocol, TypeVar
+from typing import Any, ClassVar, Concatenate, Literal, ParamSpec, Protocol, TypeVar
 
 from daemon.agents.context import KitContext
 from daemon.agents.fields import Json, text
@@ -47,7 +47,9 @@ class HookRequest:
 class LiveTurn(Protocol):
     """What hooks use of the headless turn that they belong to."""
 
+    counts_own_usage: ClassVar[bool]
     stopping: bool
+    transcripts: dict[str, TranscriptFormat]
 
     async def hear(self, hook: "FiredHook") -> None: ...
 
@@ -196,9 +198,13 @@ class FiredHook:
 
     @_not_repeated
     def count_usage(self, form: TranscriptFormat, path: str | None = None) -> None:
-        """Read what is new in the transcript, in the background. A headless turn counts its own."""
-        if self.turn is None and (who := self.known_conversation()):
-            file = self.transcript if path is None else path
+        """Read what is new in the transcript, in the background."""
+        file = self.transcript if path is None else path
+        if self.turn:
+            if self.turn.counts_own_usage:
+                return
+            self.turn.transcripts[file] = form
+        if who := self.known_conversation():
             catch_up = self._context.transcripts.catch_up_all
             count_later(self._context, lambda: catch_up(who, file, form))
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from daemon.base.clock import iso
 from daemon.base.text import shorten, span
+from daemon.execution.git import NO_CHANGES
 from daemon.plugin import Event, EventData, events
 from sentinels.night.report.reading import Night
 from sentinels.night.report.waits import seconds_waited
@@ -48,7 +49,9 @@ def digest(night: Night) -> Report:
             *_faults(night),
         ],
         refused=list(_refused(night, loops)),
-        review=[_changes(run, loop) for run, loop in loops if loop.diffstat],
+        review=[
+            _changes(run, loop) for run, loop in loops if loop.diffstat not in ("", NO_CHANGES)
+        ],
         finished=[ending.item for ending in endings if not ending.failed],
         jobs_succeeded={job: successes.count for job, successes in night.successes.items()},
         still_working=sum(who.state == "working" for who in night.live),

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.bridges.agents.drivers import TURN_ROUTES, install
-from tests.harness import Desk, answer
+from tests.harness import Desk, answer, until
 
 # It runs each line of its prompt as a command, unless a hook refuses that.
 PARROT = f"""#!{sys.executable}
@@ -18,19 +18,27 @@ if sys.argv[1:] == ["--version"]:
 given = sys.argv[2] if sys.argv[1:] else open(os.path.expanduser("~/.parrot/settings.json")).read()
 order = json.loads(input())
 session = order.get("resume") or str(uuid.uuid4())
+transcript = os.path.expanduser(f"~/{{session}}.jsonl")
+
+def spend(tokens):
+    with open(transcript, "a") as file:
+        print(json.dumps(dict(id=str(uuid.uuid4()), model="polly", tokens=tokens)), file=file)
 
 def hook(event, **fields):
     command = json.loads(given)["hooks"][event][0]["hooks"][0]["command"]
     payload = dict(hook_event_name=event, session_id=session, cwd=os.getcwd(), **fields)
+    payload["transcript_path"] = transcript
     said = subprocess.run(command, shell=True, input=json.dumps(payload).encode(), stdout=-1)
     return json.loads(said.stdout)
 
 hook("Prompt", prompt=order["prompt"])
 print(json.dumps(dict(session=session)), flush=True)
 for line in order["prompt"].splitlines():
+    spend(100)
     if "refuse" not in hook("BeforeCall", tool_name="sh", tool_input=dict(line=line)):
         os.system(line)
 hook("Stop", reply="Done.")
+spend(7)
 print(json.dumps(dict(reply="Done.")))
 """
 
@@ -87,3 +95,17 @@ def test_a_headless_turn_that_the_owner_stops_is_ended(desk):
     assert answer(running)[1]["failure"] == "error"
     desk.wait_event("turn.ended", subject=conversation, failure="interrupted")
     assert not (desk.project / "late").exists()
+
+
+def test_a_headless_turn_is_counted_while_it_goes_on_and_in_full_at_its_end(desk):
+    running = begin_turn(desk, "touch counted")
+    card = desk.wait_pending()
+
+    def tokens():
+        sql = "SELECT sum(output) FROM ledger WHERE conversation = ?"
+        return desk.query(sql, card["conversation"])[0][0]
+
+    until(lambda: tokens() == 100)
+    desk.decide(card)
+    answer(running)
+    assert tokens() == 107

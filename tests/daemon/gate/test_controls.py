@@ -8,7 +8,7 @@ import pytest
 from daemon.base.calls import Call
 from daemon.base.errors import Refusal
 from daemon.budget.model import Usage
-from daemon.gate.model import Hook
+from daemon.gate.model import Hook, RunRules
 
 
 def shell(command):
@@ -58,3 +58,19 @@ async def test_an_offer_to_raise_a_ceiling_lapses_with_its_day(bench):
     bench.now += 86400
     with pytest.raises(Refusal, match="another day"):
         bench.core.controls.accept_raise("daily_usd", 2, day=day, by="phone")
+
+
+@pytest.mark.parametrize(
+    ("run", "reason"),
+    [("", "answered elsewhere: the turn has ended"), ("r1", "the turn has ended")],
+)
+async def test_only_a_conversation_with_a_terminal_was_answered_elsewhere(bench, run, reason):
+    core = bench.core
+    bench.configure(policy={"ask": ["make *"]})
+    bench.ref = replace(bench.ref, run=run)
+    core.gate.govern("r1", RunRules(profile="read", ask_timeout=60))
+    async with asyncio.TaskGroup() as group:
+        await held(bench, group, "make")
+        (card,) = core.approvals.pending()
+        core.reports.turn_ended(bench.ref)
+    assert core.approvals.get(card.id).reason == reason

@@ -43,6 +43,15 @@ def test_a_report_needs_the_owner_and_a_duration(desk):
     assert desk.http("GET", "/report", token="agent")[0] == 403
 
 
+def test_a_run_that_changed_nothing_is_not_to_review(desk):
+    stage = Stage(desk)
+    repository(desk.project)
+    desk.configure(night={"report_at": "off"}).start()
+    stage.work({"reply": "MARKER"}, worktree=True)
+    report = desk.get("/report")
+    assert (len(report["finished"]), report["review"]) == (1, [])
+
+
 def test_an_eventful_night_fills_every_section(desk, phone):
     stage = Stage(desk)
     repository(desk.project)

@@ -14,7 +14,9 @@ from daemon.plugin import (
     HookFormat,
     JsonFile,
     Program,
+    TranscriptFormat,
     TurnResult,
+    Usage,
     translate,
     with_hooks,
 )
@@ -44,6 +46,13 @@ def understand(call, payload):
     return call
 
 
+def usage_in(row, memo):
+    yield Usage(key=row["id"], model=row["model"], output=row["tokens"])
+
+
+TRANSCRIPT = TranscriptFormat(usage_in, needles=(b'"tokens"',), fields=("id", "model", "tokens"))
+
+
 def entries(terms):
     return {
         "BeforeCall": FORMAT.guarding(terms),
@@ -63,10 +72,12 @@ class Hooks(AgentHooks):
         return hook.begin_turn(hook.text("prompt"), typed=False)
 
     async def before_call(self, hook):
+        hook.count_usage(TRANSCRIPT)
         ruling = await hook.before_call(Hook(terminal="none"))
         return {"refuse": ruling.reason} if ruling.outcome == "deny" else {}
 
     async def stop(self, hook):
+        hook.count_usage(TRANSCRIPT)
         if not hook.turn:  # the end of a headless turn is reported for it
             hook.turn_ended(hook.text("reply"))
 
@@ -104,4 +115,6 @@ ATTACHER = Attacher()
 
 
 async def setup(context):
-    context.serve_agent(AgentBridge(program=PROGRAM, to_call=to_call, hooks=Hooks, turn=Turn))
+    context.serve_agent(
+        AgentBridge(program=PROGRAM, to_call=to_call, hooks=Hooks, turn=Turn, transcript=TRANSCRIPT)
+    )
