@@ -66,6 +66,13 @@ def _exit_status(refusal: Refusal) -> int:
 
 
 def _dispatch(words: list[str]) -> int:
+    if words == ["run"]:
+        # There is nothing to parse, and the daemon would carry the parser for as long as it lives.
+        from daemon.cli.run import run
+
+        run()
+        return 0
+
     import cyclopts
 
     app = cyclopts.App(
