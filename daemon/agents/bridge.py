@@ -28,6 +28,13 @@ class AgentBridge:
     turn: type[HeadlessTurn[Any]]
     transcript: TranscriptFormat | None = None  # with it, other machines can report their usage
 
+    def __post_init__(self) -> None:
+        if not (self.transcript or self.hooks.counts_own_usage):
+            raise ValueError(
+                f"no ceiling could hold for {self.program.name}: give its bridge a `transcript`, "
+                "or have its hooks count usage and set `counts_own_usage`"
+            )
+
 
 class ServedAgent:
     """A bridge at work. It is the agent's `AgentRunner`, and tells each hook of its turn."""
@@ -40,7 +47,8 @@ class ServedAgent:
         self.takes_commands = bridge.turn.takes_commands
 
     async def handle(self, request: HookRequest) -> Reply:
-        return await self._hooks.dispatch(request, self._turns.get(request.run))
+        turn = self._turns.get(request.run)
+        return await self._hooks.dispatch(request, turn, self._bridge.transcript)
 
     def problem(self) -> str:
         return self._bridge.program.problem(self._context.settings)

@@ -18,6 +18,8 @@ from daemon.plugin import AgentHooks, FiredHook, KitContext, excerpt
 
 class Hooks(AgentHooks[Settings]):
     guarding = GUARDING
+    counts_own_usage = True
+    reads_additional_context = True
 
     def __init__(self, context: KitContext[Settings]) -> None:
         super().__init__(context)

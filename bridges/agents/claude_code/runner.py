@@ -20,7 +20,6 @@ _INITIALIZE = {"type": "control_request", "request_id": "1", "request": {"subtyp
 class Turn(HeadlessTurn[Settings]):
     program = PROGRAM
     takes_commands = True
-    counts_own_usage = True
     rule_readers = own_rules.READERS
 
     def __init__(self, context: KitContext[Settings], request: TurnRequest) -> None:

@@ -20,6 +20,8 @@ AT_PERMISSION = "Allow lets this run outside Codex's sandbox."
 
 class Hooks(AgentHooks[Settings]):
     guarding = GUARDING
+    counts_own_usage = True
+    reads_additional_context = True
     can_end_turn = False  # `continue: false` would void the denial
 
     def __init__(self, context: KitContext[Settings]) -> None:

@@ -24,7 +24,6 @@ _MODEL_ITEMS = ("reasoning", "agentMessage", "commandExecution", "fileChange", "
 class Turn(HeadlessTurn[Settings]):
     program = PROGRAM
     takes_commands = True
-    counts_own_usage = True
     rule_readers = own_rules.READERS
 
     def __init__(self, context: KitContext[Settings], request: TurnRequest) -> None:

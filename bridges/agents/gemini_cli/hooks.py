@@ -28,6 +28,8 @@ class _Session:
 
 class Hooks(AgentHooks[Settings]):
     guarding = GUARDING
+    counts_own_usage = True
+    reads_additional_context = True
 
     def __init__(self, context: KitContext[Settings]) -> None:
         super().__init__(context)

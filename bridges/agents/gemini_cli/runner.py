@@ -25,7 +25,6 @@ _HANDLE = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 class Turn(HeadlessTurn[Settings]):
     program = PROGRAM
     takes_commands = True
-    counts_own_usage = True
     rule_readers = own_rules.READERS
 
     def __init__(self, context: KitContext[Settings], request: TurnRequest) -> None:

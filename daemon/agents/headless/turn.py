@@ -36,7 +36,6 @@ class HeadlessTurn(ABC, Generic[S]):
 
     program: ClassVar[Program]
     takes_commands: ClassVar[bool] = False  # it runs `request.command`
-    counts_own_usage: ClassVar[bool] = False  # if so, its hooks' `count_usage` does nothing
     rule_readers: ClassVar[Readers] = {}  # for the owner's allow rules, in `settings.folder()`
 
     def __init__(self, context: KitContext[S], request: TurnRequest) -> None:

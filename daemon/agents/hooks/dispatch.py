@@ -8,6 +8,7 @@ from daemon.agents.context import KitContext
 from daemon.agents.hooks.fired_hook import FiredHook, HookRequest, LiveTurn
 from daemon.agents.hooks.replies import Reply
 from daemon.agents.program import AgentSettings
+from daemon.budget.transcripts import TranscriptFormat
 
 S = TypeVar("S", bound=AgentSettings)
 
@@ -24,6 +25,11 @@ class AgentHooks(ABC, Generic[S]):
     guarding: ClassVar[tuple[str, ...]]
     # Whether the agent ends its turn when the reply to such a hook tells it to.
     can_end_turn: ClassVar[bool] = True
+    # The bridge sees to usage itself, in the owner's sessions and in its headless turns.
+    # Otherwise the kit reads the transcript at every hook.
+    counts_own_usage: ClassVar[bool] = False
+    # Whether the agent hands a reply's `hookSpecificOutput.additionalContext` to its model.
+    reads_additional_context: ClassVar[bool] = False
 
     def __init__(self, context: KitContext[S]) -> None:
         self.context = context
@@ -40,12 +46,23 @@ class AgentHooks(ABC, Generic[S]):
         """Called once for each hook of the owner's own sessions, when it is answered or held."""
         return
 
-    async def dispatch(self, request: HookRequest, turn: LiveTurn | None) -> Reply:
-        hook = FiredHook(self.context, request, turn=turn, can_end_turn=self.can_end_turn)
+    async def dispatch(
+        self, request: HookRequest, turn: LiveTurn | None, transcript: TranscriptFormat | None
+    ) -> Reply:
+        hook = FiredHook(
+            self.context,
+            request,
+            turn=turn,
+            can_end_turn=self.can_end_turn,
+            counts_own_usage=self.counts_own_usage,
+            reads_additional_context=self.reads_additional_context,
+        )
         handler = self.handlers().get(hook.event)
         if not (handler or turn) or not (hook.ref.session or hook.event in self.guarding):
             return {}
         await self.complete(hook)
+        if transcript and not self.counts_own_usage:
+            hook.count_usage(transcript)
         if turn:
             await hook.once(turn.hear)
         try:

@@ -14,7 +14,7 @@ import functools
 import sqlite3
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Concatenate, Literal, ParamSpec, Protocol, TypeVar
+from typing import Any, Concatenate, Literal, ParamSpec, Protocol, TypeVar
 
 from daemon.agents.context import KitContext
 from daemon.agents.fields import Json, text
@@ -47,7 +47,6 @@ class HookRequest:
 class LiveTurn(Protocol):
     """What hooks use of the headless turn that they belong to."""
 
-    counts_own_usage: ClassVar[bool]
     stopping: bool
     transcripts: dict[str, TranscriptFormat]
 
@@ -81,11 +80,15 @@ class FiredHook:
         *,
         turn: LiveTurn | None,
         can_end_turn: bool,
+        counts_own_usage: bool,
+        reads_additional_context: bool,
     ) -> None:
         self._context = context
         self._reports = context.reports
         self._connection = request.connection
         self._can_end_turn = can_end_turn
+        self._counts_own_usage = counts_own_usage
+        self._reads_additional_context = reads_additional_context
         self._catching_up = request.connection.polling
         self._unrecorded = False  # the gate could not write to the store
         self.turn = turn
@@ -201,7 +204,7 @@ class FiredHook:
         """Read what is new in the transcript, in the background."""
         file = self.transcript if path is None else path
         if self.turn:
-            if self.turn.counts_own_usage:
+            if self._counts_own_usage:
                 return
             self.turn.transcripts[file] = form
         if who := self.known_conversation():
@@ -218,6 +221,9 @@ class FiredHook:
         return self._context.inbox.take(who.id) if who else ""
 
     def reply_with_words(self) -> Reply:
+        """For an agent that would ignore them in this form, the words stay in the inbox."""
+        if not self._reads_additional_context:
+            return {}
         return replies.to_model(self.event, self.take_words())
 
     def take_words_to_go_on(self) -> str:

@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from daemon.plugin import AgentBridge
+from tests.bridges.agents import parrot as bridge
 from tests.bridges.agents.drivers import TURN_ROUTES, install
 from tests.harness import Desk, answer, until
 
@@ -109,3 +111,24 @@ def test_a_headless_turn_is_counted_while_it_goes_on_and_in_full_at_its_end(desk
     desk.decide(card)
     answer(running)
     assert tokens() == 107
+
+
+def test_words_that_the_agent_would_not_read_stay_in_its_inbox(desk):
+    def prompt():
+        payload = {"hook_event_name": "Prompt", "session_id": "deaf", "cwd": str(desk.project)}
+        return desk.post("/hooks/parrot", payload, token="agent")
+
+    prompt()
+    conversation = desk.wait_event("conversation.started", session="deaf")["subject"]
+    desk.post(f"/conversations/{conversation}/messages", {"text": "Mind the cart"})
+    assert prompt() == {}
+    assert desk.query("SELECT delivered FROM inbox WHERE conversation = ?", conversation) == [
+        (None,)
+    ]
+
+
+def test_a_bridge_whose_usage_nobody_would_count_is_refused():
+    with pytest.raises(ValueError, match="no ceiling could hold for parrot"):
+        AgentBridge(
+            program=bridge.PROGRAM, to_call=bridge.to_call, hooks=bridge.Hooks, turn=bridge.Turn
+        )

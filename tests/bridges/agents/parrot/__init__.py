@@ -72,12 +72,10 @@ class Hooks(AgentHooks):
         return hook.begin_turn(hook.text("prompt"), typed=False)
 
     async def before_call(self, hook):
-        hook.count_usage(TRANSCRIPT)
         ruling = await hook.before_call(Hook(terminal="none"))
         return {"refuse": ruling.reason} if ruling.outcome == "deny" else {}
 
     async def stop(self, hook):
-        hook.count_usage(TRANSCRIPT)
         if not hook.turn:  # the end of a headless turn is reported for it
             hook.turn_ended(hook.text("reply"))
 
