@@ -139,6 +139,13 @@ class JobDefaults(Table):
     sandbox: bool = True
 
 
+class CheckpointSettings(Table):
+    enabled: bool = True
+    keep: Annotated[Duration, Field(ge=86400)] = 14 * 86400
+    max_size: ByteSize = Field(default=ByteSize(5 * 2**30), ge=2**20)
+    max_file_size: ByteSize = Field(default=ByteSize(10 * 2**20), ge=1024, le=256 * 2**20)
+
+
 class LogSettings(Table):
     level: Literal["debug", "info", "warning", "error"] = "info"
     max_size: ByteSize = Field(default=ByteSize(20 * 2**20), ge=1024)
@@ -156,6 +163,7 @@ class CoreSettings(Table):
     approvals: ApprovalSettings = Field(default_factory=ApprovalSettings)
     notices: NoticeSettings = Field(default_factory=NoticeSettings)
     policy: PolicySettings = Field(default_factory=PolicySettings)
+    checkpoints: CheckpointSettings = Field(default_factory=CheckpointSettings)
     budget: BudgetSettings = Field(default_factory=BudgetSettings)
     jobs: JobDefaults = Field(default_factory=JobDefaults)
     logs: LogSettings = Field(default_factory=LogSettings)

@@ -7,6 +7,14 @@ from daemon.config.model import Profile
 
 
 @dataclass(frozen=True, kw_only=True)
+class Stake:
+    """A file or folder in the project whose present content a call would destroy."""
+
+    path: str  # absolute. Links are resolved in all but its last part
+    spares_ignored: bool = False  # the call leaves alone what git ignores in this folder
+
+
+@dataclass(frozen=True, kw_only=True)
 class Verdict:
     """The policy's answer. The gate decides what to do with it."""
 
@@ -18,6 +26,13 @@ class Verdict:
     harmless: bool = False  # allow: by a read or an owner's rule, not by a wider profile
     paths: tuple[str, ...] = ()  # what it names, as absolute paths
     rules: tuple[str, ...] = ()  # ask: the narrow allow rules that would let it through
+    only_reads: bool = False  # it is known to change no file, whatever a rule says of it
+    changes: tuple[str, ...] = ()  # the real paths that it is known to write, move or delete
+    changes_more: bool = True  # it may change other files than those
+    scratch: tuple[str, ...] = ()  # what it would create in the temporary folder
+    # The verdict that holds instead, once a checkpoint is known to hold all of the stakes.
+    stakes: tuple[Stake, ...] = ()
+    if_held: "Verdict | None" = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +47,7 @@ class Asker:
     origin: str = ""  # for a worktree, the project whose rules apply
     adopted: tuple[str, ...] = ()  # for a run, the allow rules of its agent's user settings
     denied_paths: tuple[str, ...] = ()  # of the calls that the owner denied earlier in this turn
+    scratch: tuple[str, ...] = ()  # what its earlier calls created in the temporary folder
 
 
 class NeedsTime(Exception):
