@@ -76,10 +76,11 @@ def check(
         verdict = judge(Call(kind="shell", command=command, cwd=os.path.abspath(cwd)))
         rules = [f"This rule would allow it: {rule}" for rule in verdict.rules]
         show(
-            asdict(verdict),
+            _as_json(verdict),
             json,
             f"{verdict.verdict}: {verdict.reason}",
             *_when_held(verdict),
+            *_with_a_checkpoint(verdict),
             *rules,
         )
         return 0 if verdict.verdict == "allow" else 1
@@ -87,10 +88,26 @@ def check(
         try:
             verdict = judge(_call(jsonlib.loads(line), cwd))
             reply = {"verdict": verdict.verdict, "reason": verdict.reason}
+            if verdict.if_held:
+                reply["if_held"] = verdict.if_held.verdict
         except (ValueError, RecursionError) as error:
             reply = {"verdict": "ask", "reason": f"this line cannot be read: {error}"}
         print(jsonlib.dumps(reply), flush=True)
     return 0
+
+
+def _as_json(verdict: Verdict) -> dict[str, object]:
+    shown = ("verdict", "reason", "firm", "risky", "opaque", "harmless", "paths", "rules")
+    if_held = verdict.if_held.verdict if verdict.if_held else None
+    return {**{name: getattr(verdict, name) for name in shown}, "if_held": if_held}
+
+
+def _with_a_checkpoint(verdict: Verdict) -> list[str]:
+    if verdict.if_held is None:
+        return []
+    if verdict.if_held.verdict == "allow":
+        return ["In a conversation it is allowed, once a checkpoint holds all that it destroys."]
+    return [f"Even with a checkpoint it is asked about: {verdict.if_held.reason}"]
 
 
 def _when_held(verdict: Verdict) -> list[str]:

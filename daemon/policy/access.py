@@ -14,6 +14,7 @@ from daemon.policy.concerns import Concerns
 from daemon.policy.folders import Folders
 from daemon.policy.offers import path_rule_for
 from daemon.policy.scope import Scope
+from daemon.policy.scratch import Scratch
 from daemon.policy.secrets import aims_at_secret, is_secret
 
 Access = Literal[
@@ -66,6 +67,7 @@ class AccessJudge:
         self._concerns = concerns
         self._work = concerns.work
         self._folders = folders
+        self._scratch = Scratch(scope, concerns)
 
     def stands_out(self, path: str, access: Access) -> bool:
         """False for the many files of a project that need no closer look."""
@@ -97,7 +99,7 @@ class AccessJudge:
 
     def judge(self, access: Access, path: str, shown: str) -> None:
         scope = self._scope
-        add = self._concerns.add
+        add = self._concerns.add_known
         self._work.spend(work.PATH + len(path) + len(scope.denied_paths))
         if self.is_protected(path, access):
             add("firm", f"{shown} reaches nightdesk's own files or an agent's hook settings")
@@ -146,7 +148,7 @@ class AccessJudge:
         return None
 
     def _judge_change(self, access: Access, path: str, shown: str) -> None:
-        add = self._concerns.add
+        add = self._concerns.add_for_changes
         relative = self._scope.relative(path)
         in_project = within(path, self._scope.project)
         rule = self._offer("Write", path)
@@ -154,10 +156,10 @@ class AccessJudge:
             is_ordinary = in_project and ".git" not in relative.split("/")
             add("risky", f"it deletes {shown}", wildcard_answers=is_ordinary)
         elif not in_project:
-            scratch = path.startswith(_TEMPORARY) and not within(path, self._scope.home)
-            add("ask" if scratch else "risky", f"it writes {shown}, outside the project", rule)
+            temporary = path.startswith(_TEMPORARY) and not within(path, self._scope.home)
+            add("ask" if temporary else "risky", f"it writes {shown}, outside the project", rule)
         elif ".git" in relative.lower().split("/") or (access == "move" and not relative):
-            add("risky", f"{shown} is part of git's own store and settings")
+            self._concerns.add_known("risky", f"{shown} is part of git's own store and settings")
         elif known.listed("data_names", os.path.basename(path).lower()):
             add("risky", f"it overwrites the data in {shown}", rule)
         else:
@@ -182,11 +184,11 @@ class AccessJudge:
 
     def _judge_outside(self, access: Access, path: str, shown: str) -> None:
         """For an access that changes nothing, to a path outside the project."""
-        add = self._concerns.add
+        add = self._concerns.add_known
         home = self._scope.home
         if access == "code":
-            add("ask", f"{shown} lies outside the project", opaque=True)
-        if access in ("code", "list"):
+            self._concerns.add("ask", f"{shown} lies outside the project", opaque=True)
+        if access in ("code", "list") or self._scratch.owns(path):
             return
         if not within(path, home) and (found := _HOME.match(path)):
             home = found[1]  # another user's
@@ -204,7 +206,7 @@ class AccessJudge:
 
     def _judge_in_home(self, access: Access, path: str, shown: str, *, inner: str) -> None:
         """`inner` is the path below the home, and empty for the home itself."""
-        add = self._concerns.add
+        add = self._concerns.add_known
         private = not inner or "/." in f"/{inner}" or inner.startswith(("Library", "snap", "*"))
         only_names_the_home = access == "name" and not inner
         if private and not known.listed("public_in_home", inner) and not only_names_the_home:

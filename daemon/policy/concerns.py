@@ -1,13 +1,14 @@
 """What judging turns up, and how that comes to one verdict: the strictest concern wins."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, get_args
 
 from daemon.base.masking import excerpt, mask
 from daemon.config.model import Guard, Profile
-from daemon.policy.model import Verdict
-from daemon.policy.scope import UNKNOWN_HOME
+from daemon.policy.changes import MOST_CHANGES_LISTED, Change, Changes
+from daemon.policy.model import Stake, Verdict
+from daemon.policy.scope import UNKNOWN_HOME, Scope
 from daemon.policy.work import Work
 
 # Who may let a call through, from the mildest level to the strictest:
@@ -40,6 +41,13 @@ class Concern:
     opaque: bool = False  # it is about code or a tool that the policy cannot see into
     # The command's words do not say what it does, so not even a rule for those words answers it.
     unspellable: bool = False
+    # For a concern that is only about changing these paths, so that `stakes` may weigh it anew.
+    changes: tuple[Change, ...] | None = None
+    # What `stakes` has found: the concern that takes its place if a checkpoint holds the stakes,
+    # or that it destroys something that no checkpoint is known to hold.
+    stakes: tuple[Stake, ...] = ()
+    if_held: "Concern | None" = None
+    is_beyond_holding: bool = False
 
     @property
     def in_a_profile(self) -> bool:
@@ -53,6 +61,7 @@ class Concerns:
     work: Work
     items: list[Concern] = field(default_factory=list)
     paths: dict[str, None] = field(default_factory=dict)  # those that the call names, in order
+    changes: Changes = field(default_factory=Changes)
     written: set[str] = field(default_factory=set)  # the files that the line has written so far
     runs_unseen_code: bool = False
     incomplete: bool = False  # a limit or a failure kept part of the call from being judged
@@ -71,33 +80,90 @@ class Concerns:
         opaque: bool = False,
         unspellable: bool = False,
     ) -> None:
-        if level != "read":
-            self.work.spend(10 + len(reason) // 100)
-            self.items.append(
-                Concern(
-                    level,
-                    reason,
-                    rule,
-                    guard=guard,
-                    wildcard_answers=wildcard_answers,
-                    opaque=opaque,
-                    unspellable=unspellable,
-                )
+        """A concern about something that may change any file."""
+        self.changes.more |= level != "read"
+        self._add(
+            Concern(
+                level,
+                reason,
+                rule,
+                guard=guard,
+                wildcard_answers=wildcard_answers,
+                opaque=opaque,
+                unspellable=unspellable,
             )
+        )
+
+    def add_known(
+        self,
+        level: Level,
+        reason: str,
+        rule: str = "",
+        *,
+        guard: Guard | None = None,
+        wildcard_answers: bool = False,
+    ) -> None:
+        """A concern that hides no change, such as one about reading a secret or about a rule."""
+        self._add(Concern(level, reason, rule, guard=guard, wildcard_answers=wildcard_answers))
+
+    def add_for_changes(
+        self, level: Level, reason: str, rule: str = "", *, wildcard_answers: bool = False
+    ) -> None:
+        """A concern that is only about changing certain paths. `tie` then says which."""
+        self._add(Concern(level, reason, rule, wildcard_answers=wildcard_answers, changes=()))
+
+    def tie(self, first_concern: int, first_change: int) -> None:
+        """From these indexes on, the concerns that wait for their changes are about those."""
+        self.work.spend(len(self.items) - first_concern)
+        for at in range(first_concern, len(self.items)):
+            if self.items[at].changes == ():
+                changes = tuple(self.changes.items[first_change:])
+                self.items[at] = replace(self.items[at], changes=changes or None)
+
+    def _add(self, concern: Concern) -> None:
+        if concern.level != "read":
+            self.work.spend(10 + len(concern.reason) // 100)
+            self.items.append(concern)
 
     def past_limit(self, reason: str) -> None:
         """Padding must not get a call past a rule, so what was not read is held in every mode."""
         self.items.append(Concern("firm", reason, opaque=True, unspellable=True))
         self.incomplete = True
+        self.changes.more = True
 
-    def verdict(self, profile: Profile, relaxed: frozenset[Guard]) -> Verdict:
+    def verdict(self, scope: Scope) -> Verdict:
+        """The verdict without a checkpoint, and with it the one that a checkpoint would bring."""
+        plain = self._with_changes(self._strictest(self.items, scope), scope)
+        stakes = tuple(dict.fromkeys(stake for each in self.items for stake in each.stakes))
+        if not stakes or plain.verdict != "ask" or any(c.is_beyond_holding for c in self.items):
+            return plain
+        held = self._strictest([each.if_held or each for each in self.items], scope)
+        if held.verdict == "allow":
+            held = replace(held, reason=f"{held.reason}: a checkpoint holds what it destroys")
+        return replace(plain, stakes=stakes, if_held=self._with_changes(held, scope))
+
+    def _with_changes(self, verdict: Verdict, scope: Scope) -> Verdict:
+        changes = self.changes
+        if not changes.items:
+            return replace(verdict, only_reads=not changes.more, changes_more=changes.more)
+        paths = [] if scope.remote else changes.paths
+        return replace(
+            verdict,
+            changes=tuple(paths[:MOST_CHANGES_LISTED]),
+            changes_more=changes.more or scope.remote or len(paths) > MOST_CHANGES_LISTED,
+            scratch=tuple(path for path in changes.scratch if path not in changes.unnamed_scratch),
+        )
+
+    def _strictest(self, items: list[Concern], scope: Scope) -> Verdict:
+        profile = scope.profile
+
         def rank(concern: Concern) -> int:
-            refused = concern.guard is not None and concern.guard not in relaxed
+            refused = concern.guard is not None and concern.guard not in scope.relaxed
             return ORDER.index("deny" if refused else concern.level)
 
         shown = [_shown(path) for path in self.paths if len(path) <= LONGEST_PATH]
         paths = tuple(shown[:MOST_PATHS_SHOWN])
-        worst = max(self.items, key=rank, default=None)
+        worst = max(items, key=rank, default=None)
         if worst is None:
             reason = (
                 f"your rule allows it: {self.allowed_by}" if self.allowed_by else "it only reads"
@@ -115,12 +181,12 @@ class Concerns:
             return Verdict(verdict="deny", reason=reason, paths=paths)
         if level in get_args(Profile):
             reason += f", which takes the `{level}` profile"
-        unmet = [concern for concern in self.items if rank(concern) > ORDER.index(profile)]
+        unmet = [concern for concern in items if rank(concern) > ORDER.index(profile)]
         return Verdict(
             verdict="ask",
             reason=reason,
             firm=level == "firm",
-            risky=any(concern.level == "risky" for concern in self.items),
+            risky=any(concern.level == "risky" for concern in items),
             opaque=any(concern.opaque for concern in unmet),
             paths=tuple(map(mask, paths)),  # these are stored with the approval
             rules=_rules_to_offer(unmet),

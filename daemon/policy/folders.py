@@ -76,7 +76,7 @@ class Folders:
                     self._hold(f"{pattern} may match", rule)
 
     def _hold(self, reason: str, rule: Rule) -> None:
-        self.concerns.add("firm", f"{reason} what your rule is about: {rule.text}")
+        self.concerns.add_known("firm", f"{reason} what your rule is about: {rule.text}")
 
     def _rule_below(self, kinds: tuple[Kind, ...], folder: str) -> Rule | None:
         for rules in (self.scope.deny, self.scope.ask):
@@ -96,7 +96,7 @@ class Folders:
         if root != self.scope.project or search.skips != "nothing":
             return
         if SearchWalk(search, root, cwd, self.disk, self.concerns.work).takes(f"{root}/.env"):
-            self.concerns.add("risky", "on another machine, it may show lines of a .env")
+            self.concerns.add_known("risky", "on another machine, it may show lines of a .env")
 
     def _walk(
         self, search: Search, root: str, cwd: str, kinds: tuple[Kind, ...], *, secrets: bool
@@ -143,7 +143,7 @@ class Folders:
                 elif self._hold_if_barred(entry.path, kinds, denied):
                     return
                 elif is_suspect(entry) and self._shows_secret(search, entry.path):
-                    self.concerns.add(
+                    self.concerns.add_known(
                         "risky",
                         f"it would show {self.scope.relative(entry.path)}, which holds secrets",
                     )
@@ -153,7 +153,7 @@ class Folders:
         except TooWide:
             could_be_firm = hints or search.follows_links
             reason = f"{self.scope.relative(root) or 'the project'} holds too many files to check"
-            self.concerns.add("firm" if could_be_firm else "risky", reason)
+            self.concerns.add_known("firm" if could_be_firm else "risky", reason)
 
     def _rule_hints(self, kinds: tuple[Kind, ...]) -> list[str]:
         strict = (self.scope.deny, self.scope.ask)
@@ -166,7 +166,7 @@ class Folders:
                 self._hold(f"it reaches {self.scope.relative(path)},", refusal[1])
                 return True
         if any(within(path, each) for each in denied):
-            self.concerns.add(
+            self.concerns.add_known(
                 "firm", f"you denied a call on {self.scope.relative(path)} earlier in this turn"
             )
             return True

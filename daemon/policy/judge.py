@@ -8,8 +8,9 @@ from dataclasses import replace
 from daemon.base.calls import Call
 from daemon.base.log import logger
 from daemon.base.masking import MASK, secrets_repeated
-from daemon.policy import tools, work
+from daemon.policy import stakes, tools, work
 from daemon.policy.access import Access
+from daemon.policy.changes import Manner
 from daemon.policy.concerns import MOST_PATHS_SHOWN, Concerns
 from daemon.policy.mentions import check_mentions
 from daemon.policy.model import NeedsTime, Verdict
@@ -36,12 +37,16 @@ _GUARDED = re.compile(r"\b(?:push|sudo|su|doas|pkexec|curl|wget|env|ssh|aws|pem|
 def judge(call: Call, scope: Scope, *, quick: bool = False) -> Verdict:
     """A quick judgement gives the same verdict as a full one, or raises `NeedsTime`."""
     verdict = _judge(call, scope, quick=quick)
-    is_plain_ask = verdict.verdict == "ask" and not (verdict.risky or verdict.firm)
+    mildest = verdict.if_held or verdict
+    is_plain_ask = mildest.verdict == "ask" and not (mildest.risky or mildest.firm)
     if is_plain_ask and scope.allow_unless_risky:
         # Try again with the rules that the run has adopted from its agent's settings. With those,
         # the owner's own session would make this call unasked, even while they are away.
         second = _judge(call, replace(scope, allow=scope.allow_unless_risky), quick=quick)
-        return second if second.verdict == "allow" else verdict
+        # Those rules answer nothing risky, so what is at stake must be held all the same.
+        second = (second.if_held or second) if verdict.if_held else second
+        if second.verdict == "allow":
+            return replace(verdict, if_held=second) if verdict.if_held else second
     return verdict
 
 
@@ -50,6 +55,7 @@ def _judge(call: Call, scope: Scope, *, quick: bool) -> Verdict:
     cwd = call.cwd if os.path.isabs(call.cwd) and "\0" not in call.cwd else None
     try:
         _examine(call, cwd, scope, concerns)
+        stakes.weigh(scope, concerns)
         paths_to_mask = min(len(concerns.paths), MOST_PATHS_SHOWN)
         concerns.work.spend(work.PATH * paths_to_mask // 4)
     except NeedsTime:
@@ -63,7 +69,7 @@ def _judge(call: Call, scope: Scope, *, quick: bool) -> Verdict:
         if quick:
             raise NeedsTime
         _last_look(call, cwd, scope, concerns)
-    verdict = concerns.verdict(scope.profile, scope.relaxed)
+    verdict = concerns.verdict(scope)
     if verdict.harmless or not call.command:
         return verdict
     if quick and len(call.command) > LONGEST_QUICK_MASK:
@@ -73,6 +79,8 @@ def _judge(call: Call, scope: Scope, *, quick: bool) -> Verdict:
 
 def _without_secrets(verdict: Verdict, command: str) -> Verdict:
     """The reason, the paths and the rules are stored and shown, and may quote an argument."""
+    if verdict.if_held:
+        verdict = replace(verdict, if_held=_without_secrets(verdict.if_held, command))
     secrets = secrets_repeated(command, "\n".join((verdict.reason, *verdict.paths, *verdict.rules)))
     if not secrets:
         return verdict
@@ -99,7 +107,7 @@ def _examine(call: Call, cwd: str | None, scope: Scope, concerns: Concerns) -> N
         check_url(call.url, scope, concerns)
         tools.apply_allowance(call, scope, concerns)
     elif call.kind in ("question", "plan"):
-        concerns.add("ask", f"only you can answer a {call.kind}")
+        concerns.add_known("ask", f"only you can answer a {call.kind}")
     elif call.kind != "internal":
         tools.check_untranslated(call, scope, concerns)
     # Code that cannot be seen may be put together from any part of the command.
@@ -150,7 +158,12 @@ def _examine_files(call: Call, cwd: str | None, scope: Scope, concerns: Concerns
     for path in call.paths:
         expanded = scope.home + path[1:] if f"{path}/".startswith("~/") else path
         concerns.work.spend(work.PATH + len(path))
-        paths.check(access, Arg(expanded), cwd, call.search)
+        # An agent's own tool has read a file before it changes it, and shows what it changes.
+        # Of a patch that deletes, it is not known which paths it only writes.
+        manner: Manner = "overwrites" if call.deletes else "adds"
+        paths.check(access, Arg(expanded), cwd, call.search, manner=manner)
+        if call.deletes and paths.is_link_or_folder(expanded, cwd or "/"):
+            paths.check(access, Arg(expanded), cwd, manner="removes")
         # A reading tool may take the name for a pattern, such as `*.pem`.
         if call.kind == "read" and aims_at_secret(os.path.basename(path), hidden_too=True):
             paths.check(access, Arg(expanded, pattern=True, found=True), cwd)

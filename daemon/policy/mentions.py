@@ -14,8 +14,9 @@ from daemon.policy.scope import Scope
 
 # nightdesk's home and token, and those of its commands that decide or change something.
 _DECIDING = re.compile(
-    r"\.nightdesk(?![\w-])|NIGHTDESK_HOME|owner\.token|\bnightdesk\W+(?:approve|deny|flag|attach|detach"
-    r"|init|token|policy|jobs|loop|service|back|resume|open|cost|run)\b"
+    r"\.nightdesk(?![\w-])|NIGHTDESK_HOME|owner\.token|(?:\bnightdesk|-m\W*daemon)\W+"
+    r"(?:approve|deny|flag|attach|detach|init|token|policy|jobs|loop|service|back|resume|open|cost"
+    r"|run|undo)\b"
 )
 
 
@@ -34,14 +35,16 @@ def check_mentions(text: str, scope: Scope, concerns: Concerns) -> None:
         or re.search(rf"(?<![\w.]){scope.port}\b", plain)
         or any(name in plain for name in hooks)
     ):
-        concerns.add("firm", "it mentions nightdesk's files, commands or port, or an agent's hooks")
+        concerns.add_known(
+            "firm", "it mentions nightdesk's files, commands or port, or an agent's hooks"
+        )
     for path in scope.denied_paths:
         name = re.escape(os.path.basename(path))
         if path != scope.project and re.search(rf"(?<![\w.]){name}(?![\w.])", plain):
-            concerns.add("firm", f"you denied a call on {path} earlier in this turn")
+            concerns.add_known("firm", f"you denied a call on {path} earlier in this turn")
     for rule in (*scope.deny.hosts, *scope.ask.hosts):
         if "://" in plain and rule.words[0].rpartition("*")[2] in plain.lower():
-            concerns.add("firm", f"it may fetch what your rule is about: {rule.text}")
+            concerns.add_known("firm", f"it may fetch what your rule is about: {rule.text}")
     if rules:
         _check_mentioned_commands(plain, rules, concerns)
     if rules and concerns.runs_unseen_code:  # as in `x=make; $x`, and in zsh's `*(e:make:)`
@@ -60,5 +63,5 @@ def _check_mentioned_commands(text: str, rules: Sequence[Rule], concerns: Concer
             following = words[at : max(at + 20, words_to_line_end)]
             concerns.work.spend(4 * len(following) + len(text) // 100)
             if rule.catches(following, anywhere=True):
-                concerns.add("firm", f"it may run what your rule is about: {rule.text}")
+                concerns.add_known("firm", f"it may run what your rule is about: {rule.text}")
                 break

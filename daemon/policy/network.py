@@ -26,21 +26,21 @@ def check_url(url: str, scope: Scope, concerns: Concerns) -> None:
         host = (parts.hostname or "").rstrip(".")
         port = parts.port
     except ValueError:
-        concerns.add("risky", f"{url} is not a clear address")
+        concerns.add_known("risky", f"{url} is not a clear address")
         return
     address = (host, port or (443 if parts.scheme == "https" else 80), parts.path)
     if port == scope.port:
-        concerns.add("firm", f"{url} may be nightdesk's own port")
+        concerns.add_known("firm", f"{url} may be nightdesk's own port")
     elif rule := scope.deny.on_address(*address):
-        concerns.add("deny", f"your rule denies it: {rule.text}")
+        concerns.add_known("deny", f"your rule denies it: {rule.text}")
     elif rule := scope.ask.on_address(*address):
-        concerns.add("firm", f"your rule asks for it: {rule.text}")
+        concerns.add_known("firm", f"your rule asks for it: {rule.text}")
     elif parts.scheme not in ("http", "https") or re.search(r"[@\\{\s]", parts.netloc) or not host:
-        concerns.add("risky", f"{url} is not a plain web address")
+        concerns.add_known("risky", f"{url} is not a plain web address")
     elif rule := scope.allow.on_address(*address):
         concerns.allowed_by = rule.text
     elif host in _LOOPBACK and not parts.query and not _is_sensitive(parts.path):
-        concerns.add(
+        concerns.add_known(
             "test",
             f"it calls a local server at {parts.netloc}",
             f"Fetch({host})",
@@ -48,4 +48,6 @@ def check_url(url: str, scope: Scope, concerns: Concerns) -> None:
         )
     elif not known.listed("documentation_hosts", host) or parts.query or port:
         suggestion = f"Fetch({host})" if re.fullmatch(r"[\w.-]+", host) else ""
-        concerns.add("ask", f"it sends a request to {host}", suggestion, wildcard_answers=True)
+        concerns.add_known(
+            "ask", f"it sends a request to {host}", suggestion, wildcard_answers=True
+        )

@@ -3,6 +3,7 @@
 import glob
 import itertools
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -10,14 +11,19 @@ from fnmatch import fnmatchcase
 from daemon.base.calls import Search, plain_path, within
 from daemon.policy import work
 from daemon.policy.access import CHANGES, Access, AccessJudge, rule_kinds
+from daemon.policy.changes import Manner
 from daemon.policy.concerns import Concerns, Level
-from daemon.policy.disk import Disk
+from daemon.policy.disk import Disk, is_folder
+from daemon.policy.effects import Effects
 from daemon.policy.folders import Folders
 from daemon.policy.scope import Scope
 from daemon.policy.secrets import aims_at_secret, is_secret, is_vague
 from daemon.policy.shell.values import Arg
 
 _STANDARD_STREAMS = ("/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr")
+# Patterns that a shell may match otherwise than `fnmatch` does.
+_UNUSUAL_PATTERN = re.compile(r"\[[:=.]|\\")
+_QUOTED_WILDCARD = re.compile(r"\[[*?\[]\]")
 
 
 def _is_aimed_at(path: str, access: Access, cwd: str) -> bool:
@@ -36,6 +42,15 @@ def _can_reach(pattern: str, path: str) -> bool:
     )
 
 
+def _may_match_otherwise(pattern: Arg, matches: list[str]) -> bool:
+    """Whether the command may be given other paths than these matches."""
+    if not matches and _QUOTED_WILDCARD.search(pattern.text):
+        return True
+    if pattern.unquoted and any(re.search(r"[\s*?\[]", match) for match in matches):
+        return True
+    return _UNUSUAL_PATTERN.search(pattern.text) is not None
+
+
 class Paths:
     """Resolves links and expands patterns, and has each path or folder that results judged."""
 
@@ -43,9 +58,10 @@ class Paths:
         self._scope = scope
         self._concerns = concerns
         self._work = concerns.work
-        self._disk = Disk(concerns.work)
-        self._folders = Folders(scope, concerns, self._disk, self._check_link)
+        self.disk = Disk(concerns.work)
+        self._folders = Folders(scope, concerns, self.disk, self._check_link)
         self._access = AccessJudge(scope, concerns, self._folders)
+        self.effects = Effects(scope, concerns)
 
     def resolve(self, text: str, cwd: str) -> str:
         """The real path. On another machine, links cannot be followed and the text must do."""
@@ -55,21 +71,65 @@ class Paths:
             try:
                 return os.path.realpath(os.path.join(cwd, text))
             except OSError:  # a link that may not be read, as under /proc
-                self._concerns.add("ask", f"it cannot be seen where {text} leads")
+                self._concerns.add_known("ask", f"it cannot be seen where {text} leads")
         return plain_path(cwd, text)
 
     def exists(self, text: str, cwd: str) -> bool | None:
         """None on another machine, where it cannot be known."""
         return None if self._scope.remote else os.path.lexists(os.path.join(cwd, text))
 
+    def is_link_or_folder(self, text: str, cwd: str) -> bool:
+        path = os.path.join(cwd, text)
+        return not self._scope.remote and (os.path.islink(path) or os.path.isdir(path))
+
+    def expand(self, arg: Arg, cwd: str | None) -> list[str] | None:
+        """The absolute paths that the shell makes of it, links and all. None if it is not known."""
+        if arg.unknown or arg.extended or arg.found or not (cwd or arg.text.startswith("/")):
+            return None
+        literal = os.path.join(cwd or "/", arg.text)
+        if not (arg.pattern and glob.has_magic(arg.text)):
+            return [literal]
+        if self._scope.remote:
+            return None
+        root, rest = self._split_pattern(arg.text, cwd or "/")
+        found = [
+            entry.path for entry, _ in self.disk.matches(root, rest if rest[-1] else rest[:-1])
+        ]
+        if _may_match_otherwise(arg, [path[len(root) :] for path in found]):
+            return None
+        return found or [literal]
+
     def check(
-        self, access: Access, arg: Arg, cwd: str | None, search: Search | None = None
+        self,
+        access: Access,
+        arg: Arg,
+        cwd: str | None,
+        search: Search | None = None,
+        *,
+        manner: Manner | None = "overwrites",
     ) -> None:
         """Raise whatever concerns this access to the argument's paths calls for.
 
         `cwd` is None where an earlier `cd` could not be followed. `search` says what is read if
-        the path is a folder.
+        the path is a folder. `manner` says how it is changed, if it is. With None, the caller
+        lists the changes itself, and ties the concerns to them.
         """
+        if access not in CHANGES or manner is None:
+            self._check(access, arg, cwd, search, None)
+            return
+        first_concern = len(self._concerns.items)
+        first_change = len(self._concerns.changes.items)
+        self._check(access, arg, cwd, search, manner)
+        self._concerns.tie(first_concern, first_change)
+
+    def _check(
+        self,
+        access: Access,
+        arg: Arg,
+        cwd: str | None,
+        search: Search | None,
+        manner: Manner | None,
+    ) -> None:
         if arg.text in _STANDARD_STREAMS and access in (
             "read",
             "search",
@@ -82,17 +142,23 @@ class Paths:
         if unknown or (cwd is None and not arg.text.startswith("/")):
             if access not in ("list", "name", "script"):
                 level: Level = "risky" if access in CHANGES or is_secret(arg.text) else "ask"
-                self._concerns.add(level, f"it is only known at run time what {arg.text} names")
+                self._concerns.add_known(
+                    level, f"it is only known at run time what {arg.text} names"
+                )
+            if manner:
+                self.effects.record_unknown(manner, arg.text)
             return
         cwd = cwd or "/"
         if arg.pattern and glob.has_magic(arg.text):
             self._work.spend(work.PATTERN + 40 * len(arg.text) + len(arg.text) ** 2 // 20)
-            self._check_pattern(access, arg, cwd, search)
+            self._check_pattern(access, arg, cwd, search, manner)
             return
         plain = plain_path(cwd, arg.text)
         real = self.resolve(arg.text, cwd)
         if _is_aimed_at(real, access, cwd):
             self._concerns.paths[real] = None
+        if manner:
+            self.effects.record(manner, arg.text, cwd, real)
         if access == "write":
             self._concerns.written.add(real)
         # After a `cd` out of the project, a bare name would look as if it lay inside.
@@ -108,12 +174,18 @@ class Paths:
     def _check_link(self, path: str) -> None:
         self.check("read", Arg(path), self._scope.project or "/")
 
-    def _check_pattern(self, access: Access, arg: Arg, cwd: str, search: Search | None) -> None:
-        """Judge a glob by its text first, and then by what it matches."""
-        parts = arg.text.split("/")
+    def _split_pattern(self, pattern: str, cwd: str) -> tuple[str, list[str]]:
+        """The real folder that it starts in, and its parts from the first with a wildcard on."""
+        parts = pattern.split("/")
         fixed = list(itertools.takewhile(lambda part: not glob.has_magic(part), parts))
         root = self.resolve("/".join([*fixed, ""]) if fixed else ".", cwd)
-        rest = parts[len(fixed) :]  # from the first part with a wildcard on
+        return root, parts[len(fixed) :]
+
+    def _check_pattern(
+        self, access: Access, arg: Arg, cwd: str, search: Search | None, manner: Manner | None
+    ) -> None:
+        """Judge a glob by its text first, and then by what it matches."""
+        root, rest = self._split_pattern(arg.text, cwd)
         whole = "/".join([root.rstrip("/"), *rest])
         self._check_wildcards(access, arg, rest)
         if _is_aimed_at(root, access, cwd):
@@ -132,10 +204,22 @@ class Paths:
             if search and rest in (["*"], ["**"]):
                 self._folders.check_search(replace(search, hidden=False), root, cwd)
         else:
-            self._check_matches(access, root, rest, arg.text, search)
+            self._check_matches(access, root, rest, arg.text, search, manner)
+        if manner:
+            self._record_pattern(manner, arg, cwd, whole)
+
+    def _record_pattern(self, manner: Manner, arg: Arg, cwd: str, whole: str) -> None:
+        """What it may change besides its matches."""
+        paths = self.expand(arg, cwd)
+        if paths is None:
+            self.effects.record_unknown(manner, arg.text)
+            return
+        self.effects.record_pattern(manner, whole, arg.text)
+        if paths == [os.path.join(cwd, arg.text)]:  # with no match, bash passes the pattern on
+            self.effects.record(manner, arg.text, cwd, self.resolve(arg.text, cwd))
 
     def _check_wildcards(self, access: Access, arg: Arg, parts: list[str]) -> None:
-        add = self._concerns.add
+        add = self._concerns.add_known
         # In some shells, a folder such as `.*` matches `..` too.
         matches_parent = any(fnmatchcase("..", part) and part[0] == "." for part in parts[:-1])
         if ".." in parts or matches_parent:
@@ -160,24 +244,30 @@ class Paths:
             self._folders.check_search(shown, root, cwd)
 
     def _check_matches(
-        self, access: Access, root: str, parts: list[str], pattern: str, search: Search | None
+        self,
+        access: Access,
+        root: str,
+        parts: list[str],
+        pattern: str,
+        search: Search | None,
+        manner: Manner | None,
     ) -> None:
         if pattern.startswith(parts[0]):  # then a match's name is the start of an argument
-            for entry in self._disk.named(root, parts[0]):
+            for entry in self.disk.named(root, parts[0]):
                 if entry.name.startswith("-"):
                     reason = f"{pattern} matches {entry.name}, which acts as an option"
                     self._concerns.add("risky", reason)
         if access == "list":
             return
         only_read = access not in CHANGES and within(root, self._scope.project)
-        for entry, linked in self._disk.matches(root, parts if parts[-1] else parts[:-1]):
+        for entry, linked in self.disk.matches(root, parts if parts[-1] else parts[:-1]):
             if linked or not only_read or self._access.stands_out(entry.path, access):
-                self.check(
-                    access,
-                    Arg(self._scope.relative(entry.path)),
-                    self._scope.project or "/",
-                    search,
-                )
+                # `rm -r */` takes only folders, and empties those that links lead to.
+                only_folders = bool(manner) and not parts[-1]
+                if only_folders and not is_folder(entry, follow=True):
+                    continue
+                name = self._scope.relative(entry.path) + ("/" if only_folders else "")
+                self.check(access, Arg(name), self._scope.project or "/", search, manner=manner)
             elif search and entry.is_dir():
                 self._folders.check_search(search, entry.path, root)
 

@@ -9,9 +9,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, Literal
 
 from daemon.config.model import Guard
+from daemon.policy.changes import Manner
 from daemon.policy.concerns import Level
 from daemon.policy.known import DATA
 from daemon.policy.shell.values import Arg
@@ -42,6 +43,8 @@ class Program:
     dashless: bool = False  # the first word is options, as for `tar`
     sends: bool = False  # it uses the network
     opaque: bool = False  # it runs or writes what its words do not show
+    changes: Manner | Literal[""] = ""  # what it does to its operands, if it changes nothing else
+    unpacks: bool = False  # it puts files in place that its words do not name, links among them
     installs: bool = False  # it is opaque if it is given a package
     searches: str = ""  # how it walks a folder: a name in shell/searches.py
     tool: str = ""  # `node` if npx may run it, `python` if `python -m` may

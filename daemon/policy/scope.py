@@ -27,6 +27,8 @@ class Scope:
     deny: RuleSet
     allow_unless_risky: RuleSet | None = None  # `allow`, and the rules that a run has adopted
     denied_paths: tuple[str, ...] = ()  # of the calls that the owner denied earlier in this turn
+    temporary: tuple[str, ...] = ()  # the temporary folders of this machine, the longest first
+    scratch: tuple[str, ...] = ()  # what the asker's earlier calls created there
 
     def relative(self, path: str) -> str:
         """Relative to the project if it lies in it, and otherwise as it is."""

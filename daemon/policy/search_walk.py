@@ -48,6 +48,12 @@ class SearchWalk:
         """Whether a file here would be read, as far as that can be said without the disk."""
         return self._is_read(path, ())
 
+    def is_known_to_be_tracked(self, path: str) -> bool:
+        """Another tracked path may end as this one does, so the length in the index must fit."""
+        name = os.fsencode(_below(path, self._repository))
+        self._work.spend(len(self._index or b"") // 1000)
+        return len(name).to_bytes(2) + name + b"\0" in (self._index or b"")
+
     def files(
         self, enter: Callable[[Entry], bool], matters: Callable[[Entry], bool]
     ) -> Iterator[Entry]:

@@ -50,6 +50,13 @@ def _remote_home(asker: Asker) -> str:
     return around[0] if around else UNKNOWN_HOME
 
 
+def _temporary_folders() -> tuple[str, ...]:
+    """The usual ones and $TMPDIR, each also by its real path. The longest comes first."""
+    named = filter(os.path.isabs, ("/tmp", "/var/tmp", os.environ.get("TMPDIR", "")))
+    folders = {form(folder) for folder in named for form in (os.path.normpath, os.path.realpath)}
+    return tuple(sorted(folders - {"/"}, key=len, reverse=True))
+
+
 class Policy:
     """The policy as the rest of the daemon sees it. It follows the settings as they change."""
 
@@ -59,6 +66,7 @@ class Policy:
         self._protected = tuple(protected)
         self._desk_home = os.path.realpath(home.root)
         self._user_home = os.path.realpath(os.path.expanduser("~"))
+        self._temporary = _temporary_folders()
         self.port = live.core.server.port
 
     def judge(self, call: Call, asker: Asker, *, quick: bool = False) -> Verdict:
@@ -97,6 +105,8 @@ class Policy:
             denied_paths=tuple(
                 home + path[1:] if path.startswith("~") else path for path in asker.denied_paths
             ),
+            temporary=() if asker.host else self._temporary,
+            scratch=asker.scratch,
         )
 
     def _project_tables(self, host: str, project: str) -> list[ProjectPolicy]:

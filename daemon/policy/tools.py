@@ -42,13 +42,14 @@ def check_refusals(call: Call, scope: Scope, concerns: Concerns) -> None:
     detail = call.detail or _code_of(call)
     concerns.work.spend((len(scope.deny.rules) + len(scope.ask.rules)) * (2 + len(detail) // 200))
     for rule in scope.deny.on_tool(_names(call), detail):
-        concerns.add("deny", f"your rule denies it: {rule.text}")
+        concerns.add_known("deny", f"your rule denies it: {rule.text}")
     for rule in scope.ask.on_tool(_names(call), detail):
-        concerns.add("firm", f"your rule asks for it: {rule.text}")
+        concerns.add_known("firm", f"your rule asks for it: {rule.text}")
 
 
 def check_untranslated(call: Call, scope: Scope, concerns: Concerns) -> None:
     """For a tool of which nothing is known, such as an MCP server's: ask, unless a rule allows."""
+    concerns.changes.more = True
     code = _code_of(call)
     detail = call.detail or code
     takes_code = bool(code) or runs_anything(call.tool)

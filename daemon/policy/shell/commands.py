@@ -101,6 +101,7 @@ class Commands:
             self.apply_rules(args, site, assignments, len(self.concerns.items))
             return (UNKNOWN,)
         self._depth += 1
+        self.concerns.changes.command += 1
         first_own = len(self.concerns.items)
         try:
             invocation = self._identify(args, site)
@@ -213,18 +214,41 @@ class Commands:
         only_print = () if program.level == "risky" else ("--version", "--help")
         if len(args) == 2 and args[1].text in (*only_print, *program.alone.split()):
             return (UNKNOWN,)
-        self.concerns.add(
-            program.level,
-            f"`{invocation.title}` {program.does or _DOES.get(program.level, '')}",
-            guard=program.guard,
-            wildcard_answers=True,
-            opaque=_is_opaque(invocation),
-        )
+        concerns = self.concerns
+        first_concern = len(concerns.items)
+        first_change = len(concerns.changes.items)
+        self._judge_level(invocation)
+        output = self._judge_arguments(invocation, args, site)
+        concerns.changes.unpacked |= program.unpacks
+        if program.changes:
+            if invocation.unknown_options:
+                self.paths.effects.record_unknown(program.changes, invocation.title)
+            concerns.tie(first_concern, first_change)
+        return output
+
+    def _judge_level(self, invocation: Invocation) -> None:
+        program = invocation.program
+        reason = f"`{invocation.title}` {program.does or _DOES.get(program.level, '')}"
+        if program.level == "risky" and (program.changes or program.operands == "delete"):
+            # Without `changes`, as for `shred`, it is tied to none, and no checkpoint answers it.
+            self.concerns.add_for_changes("risky", reason, wildcard_answers=True)
+            self.concerns.changes.more |= not program.changes
+        elif program.changes:
+            self.concerns.add_known(program.level, reason, wildcard_answers=True)
+        else:
+            opaque = _is_opaque(invocation)
+            self.concerns.add(
+                program.level, reason, guard=program.guard, wildcard_answers=True, opaque=opaque
+            )
+
+    def _judge_arguments(self, invocation: Invocation, args: Sequence[Arg], site: Site) -> Value:
+        program = invocation.program
         if program.known_by_name_only:
             return self._judge_undescribed(invocation, site)
         self._judge_unknown_options(invocation, site, only_dangerous=program.level == "risky")
         site = self.operands.check_options(invocation, site)
-        names_its_targets = program.operands.split()[-1] in ("write", "move")
+        last_role = program.operands.split()[-1]
+        names_its_targets = last_role in ("write", "move") or program.special == "mktemp"
         if program.level in ("test", "edit", "commit") and not names_its_targets:
             # It acts on its working directory, which a profile covers only inside the project.
             self.paths.check("code", Arg("."), site.cwd)

@@ -11,6 +11,7 @@ from daemon.base.calls import Search, within
 from daemon.base.masking import excerpt
 from daemon.policy import work
 from daemon.policy.access import Access
+from daemon.policy.changes import Manner
 from daemon.policy.concerns import Concerns
 from daemon.policy.network import check_url
 from daemon.policy.paths import Paths
@@ -47,6 +48,15 @@ def _roles_at(index: int, operands: Sequence[Arg], roles: list[str]) -> list[str
     place = min(index, len(roles) - 1)  # the last role repeats
     # A pattern may fill this place and the following ones.
     return roles[place:] if operands[index].pattern else [roles[place]]
+
+
+def _manner(access: Access, invocation: Invocation) -> Manner | None:
+    program = invocation.program
+    if access == "move":
+        return "adds" if invocation.has("-k", "--keep") and not program.special else "removes"
+    if program.special == "copy":
+        return None  # its handler works out where the sources land
+    return program.changes or ("removes" if access == "delete" else "overwrites")
 
 
 class Operands:
@@ -158,7 +168,7 @@ class Operands:
             self._check_filter(arg)
         elif role == "endpoint":
             if is_secret(unquote(arg.text.partition("?")[0])):
-                add("risky", f"{arg.text} holds secrets")
+                self._concerns.add_known("risky", f"{arg.text} holds secrets")
         elif role == "revision":
             self._check_revision(arg, site)
         elif role in languages.HARMLESS:
@@ -195,14 +205,14 @@ class Operands:
             and not within(self._paths.resolve(arg.text, site.cwd), self._scope.project)
         ):
             add("risky", f"`{name}` rewrites {arg.text}, outside the project")
-        self._paths.check(access, arg, site.cwd)
+        self._paths.check(access, arg, site.cwd, manner=_manner(access, invocation))
 
     def _check_filter(self, arg: Arg) -> None:
         """A pattern that picks the files to search."""
         self._concerns.work.spend((1 + arg.text.count(",")) * (work.PATTERN + 20 * len(arg.text)))
         aims = any(aims_at_secret(p, hidden_too=True) for p in _alternatives(arg.text))
         if (arg.unknown or aims) and not arg.text.startswith("!"):
-            self._concerns.add("risky", f"{arg.text} can match a secret")
+            self._concerns.add_known("risky", f"{arg.text} can match a secret")
 
     def _check_revision(self, arg: Arg, site: Site) -> None:
         """For git, a commit, a pathspec, or both as in HEAD:path."""
@@ -214,7 +224,7 @@ class Operands:
             path = arg.text
         excluded = _EXCLUDING_PATHSPEC.match(arg.text)
         if aims_at_secret(path, hidden_too=True) and not excluded:
-            self._concerns.add("risky", f"{arg.text} holds secrets")
+            self._concerns.add_known("risky", f"{arg.text} holds secrets")
         else:
             access: Access = "read" if arg.pattern else "search"
             self._paths.check(access, replace(arg, text=path or "."), site.cwd)

@@ -32,6 +32,7 @@ class Arg:
     splits: bool = False  # unknown, and it may become several arguments
     found: bool = False  # a pattern for the output of a file search, hidden files included
     extended: bool = False  # a pattern with text added to each match, which then need not exist
+    unquoted: bool = False  # a pattern from a variable, whose matches bash splits and matches anew
     downloaded: bool = False  # it came from the network, and must not be run
 
 
@@ -197,8 +198,9 @@ def _join(pieces: list[Piece]) -> Arg:
             splits=any((arg.unknown or arg.pattern) and not quoted for arg, quoted in pieces),
             downloaded=any(arg.downloaded for arg in args),
         )
-    if matched := next((arg for arg in args if arg.pattern), None):
-        return matched
+    for arg, quoted in pieces:
+        if arg.pattern:
+            return arg if quoted else replace(arg, unquoted=True)
     if _PATTERN.match("".join(arg.text for arg, quoted in pieces if not quoted)):
         escaped = (glob.escape(arg.text) if quoted else arg.text for arg, quoted in pieces)
         return Arg("".join(escaped), pattern=True)

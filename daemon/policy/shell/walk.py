@@ -8,6 +8,8 @@ from functools import partial
 
 from daemon.base.calls import plain_path
 from daemon.policy import known, work
+from daemon.policy.access import Access
+from daemon.policy.changes import Manner
 from daemon.policy.concerns import Concerns, Level
 from daemon.policy.programs import find_program
 from daemon.policy.scope import Scope
@@ -201,6 +203,7 @@ class ScriptWalk:
         if isinstance(part, Substitution):
             fed = (UNKNOWN,) if stdin or part.as_file else None
             output = self._run(part.script, state, fed).output
+            self._concerns.changes.has_stand_ins |= INERT[0] in output
             if part.as_file:
                 return (Arg("/dev/stdin", downloaded=any(arg.downloaded for arg in output)),)
             # In quotes, all the names that were found are one argument.
@@ -219,10 +222,13 @@ class ScriptWalk:
         if name == "PWD":
             return tuple(Arg(cwd) if cwd else UNKNOWN for cwd in state.cwds)
         if name in _NUMERIC_VARIABLES:
+            self._concerns.changes.has_stand_ins = True
             return INERT[:1]
         if not (known.listed("public_variables", name) or name.isdigit() or name in "@*"):
             level: Level = "risky" if _SECRET_NAME.search(name) else "ask"
-            self._concerns.add(level, f"${name} comes from the environment, and may be a secret")
+            self._concerns.add_known(
+                level, f"${name} comes from the environment, and may be a secret"
+            )
         return (UNKNOWN,)
 
     def _expand(self, words: Sequence[Word], state: State, stdin: Value | None) -> list[list[Arg]]:
@@ -253,11 +259,17 @@ class ScriptWalk:
                     self._concerns.add("risky", f"{target.text} is a network connection")
                     self._concerns.mentions.append(target.text)
                 elif target.text != "/dev/stdin":
-                    for cwd in state.cwds:
-                        self._commands.paths.check("read" if reads else "write", target, cwd)
+                    self._open(target, redirect.operator, state)
         if len(inputs) > 1:  # bash reads the last, and zsh reads one after the other
             return (*(arg for value in inputs for arg in value), UNKNOWN)
         return inputs[0] if inputs else None
+
+    def _open(self, target: Arg, operator: str, state: State) -> None:
+        self._concerns.changes.command += 1
+        access: Access = "read" if operator in ("<", "<&") else "write"
+        manner: Manner = "adds" if ">>" in operator else "overwrites"
+        for cwd in state.cwds:
+            self._commands.paths.check(access, target, cwd, manner=manner)
 
     def _simple(self, command: Simple, state: State, stdin: Value | None) -> Outcome:
         if command.doubt:
@@ -274,13 +286,15 @@ class ScriptWalk:
             for name, value in assignments:
                 self._commands.assign(name, value, exported=False)
         first_own = len(self._concerns.items)
+        first_change = len(self._concerns.changes.items)
         stdin = self._redirects(command.redirects, state, stdin)
         truncates = any(">" in r.operator and ">>" not in r.operator for r in command.redirects)
         overwrites = truncates and any(
             each.level == "edit" for each in self._concerns.items[first_own:]
         )
         if overwrites and all(map(_is_silent, readings)):
-            self._concerns.add("risky", "it empties a file")
+            self._concerns.add_for_changes("risky", "it empties a file")
+            self._concerns.tie(first_own, first_change)
         outcomes = [
             self._execute(args, assignments, state, stdin) if args else Outcome(assigned, assigned)
             for args in readings

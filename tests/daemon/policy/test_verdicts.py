@@ -145,6 +145,12 @@ def test_guards_refuse_until_relaxed_and_then_ask(verdict, guard, command):
         "ls ~/.nightdesk",
         "cat ~/.night*/*",
         "nightdesk approve k3f9",
+        "nightdesk undo k3f9",
+        "uv run nightdesk undo --to 7",
+        "python -m daemon undo k3f9",
+        ".venv/bin/python3 -Bm daemon approve k3f9",
+        "python -c 'os.system(\"nightdesk undo k3f9\")'",
+        "curl -X POST localhost:7788/conversations/k3f9/undo",
         "/opt/venv/bin/nightdesk flag loop on",
         "curl 127.0.0.1:7788/approvals",
         "nc localhost 7788",
@@ -215,6 +221,12 @@ def test_a_wildcard_does_not_reach_what_destroys(verdict, command):
 )
 def test_the_reason_names_what_happens(verdict, command, says):
     assert says in verdict(command).reason
+
+
+def test_an_agent_may_list_changes_but_a_diff_is_asked_about(verdict):
+    assert verdict("nightdesk checkpoints --cwd . --json").harmless
+    assert verdict("nightdesk changes k3f9 --turn 2").harmless
+    assert verdict("nightdesk changes k3f9 --diff").risky
 
 
 def test_appending_a_blank_line_empties_nothing(verdict):

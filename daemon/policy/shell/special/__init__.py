@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from daemon.policy.programs import Invocation
-from daemon.policy.shell.special import data, find, git, system, wrappers
+from daemon.policy.shell.special import data, files, find, git, system, wrappers
 from daemon.policy.shell.values import Site, Value
 
 if TYPE_CHECKING:
@@ -16,18 +16,23 @@ if TYPE_CHECKING:
 
 HANDLERS: dict[str, Callable[["Commands", Invocation, Site], Value | None]] = {
     "cat": data.cat,
-    "copy": data.copy,
+    "copy": files.copy,
+    "dd": files.dd,
     "echo": system.echo,
     "env": wrappers.env,
     "evaluate": wrappers.evaluate,
     "find": find.find,
     "git-checkout": git.git_checkout,
+    "git-clean": git.git_clean,
     "git-push": git.git_push,
+    "git-restore": git.git_restore,
     "git-rev-parse": git.git_rev_parse,
+    "git-rm": git.git_rm,
     "installer": wrappers.installer,
     "interpreter": wrappers.interpreter,
     "joined": wrappers.joined,
     "jq": data.jq,
+    "mktemp": files.mktemp,
     "printenv": system.printenv,
     "printf": system.printf,
     "project-tool": wrappers.project_tool,

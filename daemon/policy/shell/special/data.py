@@ -1,12 +1,9 @@
-"""Programs that read, copy or rewrite files and databases."""
+"""Programs that read or rewrite files and databases."""
 
-import os
 import re
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from daemon.policy.programs import Invocation
-from daemon.policy.secrets import is_secret
 from daemon.policy.shell.values import UNKNOWN, Arg, Site, Value
 
 if TYPE_CHECKING:
@@ -18,25 +15,6 @@ def cat(commands: "Commands", invocation: Invocation, site: Site) -> Value | Non
     if not invocation.rest and site.stdin:
         return site.stdin
     return None
-
-
-def copy(commands: "Commands", invocation: Invocation, site: Site) -> Value:
-    """Into a folder, the source's name decides which file is written."""
-    commands.operands.check(invocation, invocation.operands, invocation.program.operands, site)
-    *sources, target = [*invocation.operands, *invocation.values("-t")] or [Arg("")]
-    is_folder = (
-        target.text.endswith("/")
-        or commands.paths.exists(f"{target.text}/", site.cwd or "/") is True
-    )
-    for source in sources:
-        if source.text == "/dev/null":
-            commands.concerns.add("risky", f"it empties {target.text}")
-        elif is_secret(source.text) and not is_folder:
-            continue  # it is held as a secret being read
-        elif not (source.unknown or target.unknown):
-            landing = os.path.join(target.text, os.path.basename(source.text))
-            commands.paths.check("write", replace(source, text=landing), site.cwd)
-    return (UNKNOWN,)
 
 
 def tar(commands: "Commands", invocation: Invocation, site: Site) -> Value | None:
@@ -61,7 +39,28 @@ def sed(commands: "Commands", invocation: Invocation, site: Site) -> Value:
     if not invocation.has("-e", "--expression"):  # then the first operand is the script
         roles = f"sed {roles}"
     commands.operands.check(invocation, operands, roles, site)
+    files = operands[len(roles.split()) - 1 :]
+    for suffix in invocation.values("-i", "--in-place"):
+        for file in files:
+            _check_backup(commands, file, suffix, site)
     return (UNKNOWN,)
+
+
+def _check_backup(commands: "Commands", file: Arg, suffix: Arg, site: Site) -> None:
+    """It is an ordinary write, even where its name is that of a data file, as `a.bak` is."""
+    concerns = commands.concerns
+    first_concern = len(concerns.items)
+    first_change = len(concerns.changes.items)
+    concerns.add_for_changes("edit", f"it writes {file.text}{suffix.text}", wildcard_answers=True)
+    paths = commands.paths.expand(file, site.cwd)
+    if paths is None or suffix.unknown:
+        commands.paths.effects.record_unknown("replaces", file.text + suffix.text)
+    for path in paths or ():
+        backup = path + suffix.text
+        commands.paths.effects.record("replaces", backup, "/", commands.paths.resolve(backup, "/"))
+    concerns.tie(first_concern, first_change)
+    if not any(change.loses for change in concerns.changes.items[first_change:]):
+        del concerns.items[first_concern]  # a rule for the file itself is enough
 
 
 def jq(commands: "Commands", invocation: Invocation, site: Site) -> Value | None:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+from daemon.policy.access import Access
 from daemon.policy.concerns import Concerns
 from daemon.policy.programs import Invocation
 from daemon.policy.secrets import aims_at_secret
@@ -72,18 +73,25 @@ class _Expression:
 
 def find(commands: "Commands", invocation: Invocation, site: Site) -> Value:
     """What it finds is stood for by patterns, which are handed to its commands or printed."""
+    first_concern = len(commands.concerns.items)
+    first_change = len(commands.concerns.changes.items)
     expression = _read_expression(invocation.rest, commands.concerns)
     words = expression.words
     names = expression.names if expression.is_narrowed else [*expression.names, Arg("*")]
     found = []
     commands.concerns.work.spend(WORD * len(expression.roots) * len(expression.names))
     for root in expression.roots or [Arg(".")]:
-        commands.paths.check("delete" if "-delete" in words else "list", root, site.cwd)
+        access: Access = "delete" if "-delete" in words else "list"
+        commands.paths.check(access, root, site.cwd, manner="removes")
         if aims_at_secret(root.text, hidden_too=False):  # a root is among what is found
             found.append(replace(root, pattern=True, found=True))
         for name in names:
             text = f"{root.text.rstrip('/')}/**/{name.text.rpartition('/')[2] or '*'}"
             found.append(Arg(text, pattern=True, found=True, unknown=name.unknown or "-L" in words))
+    if "-delete" in words:
+        if words & {"-L", "-H"}:
+            commands.paths.effects.record_unknown("removes", "what links lead to")
+        commands.concerns.tie(first_concern, first_change)
     where = replace(site, cwd=None) if words & {"-execdir", "-okdir"} else site
     for command in filter(None, expression.to_run):
         for item in found:
@@ -109,6 +117,8 @@ def _read_expression(args: list[Arg], concerns: Concerns) -> _Expression:
                 expression.names.append(value)
         elif _FIND_FLAGS.fullmatch(word):
             continue
+        elif word == "-delete":
+            concerns.add_for_changes("risky", "with -delete, `find` can delete or write")
         elif word.startswith("-") or arg.unknown:
             concerns.add("risky", f"with {word}, `find` can delete or write")
         else:

@@ -1,8 +1,11 @@
 """The git subcommands whose effect depends on the shape of their operands."""
 
+import glob
+import os
 import re
 from typing import TYPE_CHECKING
 
+from daemon.base.calls import within
 from daemon.policy.programs import Invocation
 from daemon.policy.shell.values import INERT, UNKNOWN, Arg, Site, Value
 
@@ -11,6 +14,7 @@ if TYPE_CHECKING:
 
 # Such as `.`, `*.py`, `a.txt`, `Makefile` and `README`, which are unlikely names for a branch.
 _LIKE_A_PATH = re.compile(r"^[.:/]|/$|[*?\[]|\.[A-Za-z]\w*$|file$|^[A-Z]{5,}$")
+_NO_BRANCH = re.compile(r"^\.(?:$|/|\w|\./)|^/|/$")
 # git takes any unambiguous start of a long option, such as --mi for --mirror.
 _FORCING = re.compile(r"\+.*|-[a-zA-Z]*f[a-zA-Z]*|--(?:for|force|forc|force-w\S*|mi\w*)")
 _DELETING = re.compile(r":.+|-[a-zA-Z]*d[a-zA-Z]*|--(?:de|pru)\w*")
@@ -21,23 +25,99 @@ _SOURCE_FOLDER = re.compile(
 
 def git_checkout(commands: "Commands", invocation: Invocation, site: Site) -> Value:
     """Given a path and not a branch, it throws away the changes there."""
-    if invocation.has("--") or len(invocation.operands) > 1:
-        commands.concerns.add(
-            "risky", "`git checkout` may discard changes to files", wildcard_answers=True
-        )
-    if invocation.has("-b"):  # the operands name a new branch and its start
-        return (UNKNOWN,)
-    for arg in invocation.operands:
+    concerns = commands.concerns
+    first_concern = len(concerns.items)
+    first_change = len(concerns.changes.items)
+    operands = invocation.operands
+    names_paths = _names_only_paths(commands, invocation, site)
+    if not names_paths:
+        concerns.add("commit", "`git checkout` changes the local repository", wildcard_answers=True)
+    if invocation.has("--") or len(operands) > 1:
+        reason = "`git checkout` may discard changes to files"
+        concerns.add_for_changes("risky", reason, wildcard_answers=True)
+    # After -b, the operands name the start of the new branch.
+    for arg in () if invocation.has("-b") else operands:
         like_a_path = _LIKE_A_PATH.search(arg.text) or _SOURCE_FOLDER.match(arg.text)
-        if (
-            arg.unknown
-            or like_a_path
-            or commands.paths.exists(arg.text, site.cwd or "/") is not False
-        ):
-            commands.concerns.add(
-                "risky", f"`git checkout` may discard changes to {arg.text}", wildcard_answers=True
-            )
+        exists = commands.paths.exists(arg.text, site.cwd or "/")
+        if arg.unknown or like_a_path or exists is not False:
+            reason = f"`git checkout` may discard changes to {arg.text}"
+            concerns.add_for_changes("risky", reason, wildcard_answers=True)
+    # A lone folder may be a branch too, which is why that still takes `commit`.
+    is_lone = len(invocation.rest) == len(operands) == 1
+    if names_paths or (is_lone and commands.paths.exists(operands[0].text, site.cwd or "/")):
+        _record_discarded(commands, operands, site, tracked=True)
+        concerns.tie(first_concern, first_change)
+    concerns.changes.unpacked |= bool(operands) and not names_paths
     return (UNKNOWN,)
+
+
+def _names_only_paths(commands: "Commands", invocation: Invocation, site: Site) -> bool:
+    """Whether `git checkout` takes files from the index. From a commit, it changes the index."""
+    words = [arg.text for arg in invocation.rest if arg.text not in ("-q", "--quiet")]
+    options = {name for name, _, _ in invocation.given} - {"-C", "-q", "--quiet", "--"}
+    if not invocation.operands or options or invocation.unknown_options:
+        return False
+    if "--" in words:
+        return words[0] == "--"
+    is_file = not commands.scope.remote and os.path.isfile(os.path.join(site.cwd or "/", words[0]))
+    return is_file or _NO_BRANCH.search(words[0]) is not None
+
+
+def git_restore(commands: "Commands", invocation: Invocation, site: Site) -> Value | None:
+    if not invocation.has("-S", "--staged"):
+        # Another commit may have files that are ignored now.
+        from_index = not invocation.has("-s", "--source")
+        _record_discarded(commands, invocation.operands, site, tracked=from_index or None)
+    elif invocation.has("-W", "--worktree"):
+        commands.concerns.add("risky", "`git restore` discards changes, the staged ones too")
+    return None
+
+
+def git_clean(commands: "Commands", invocation: Invocation, site: Site) -> Value | None:
+    if invocation.has("-n", "--dry-run"):
+        return None
+    # Forced twice, it takes nested repositories too. An earlier command may change what is ignored.
+    forced = sum(name in ("-f", "--force") for name, _, _ in invocation.given)
+    if invocation.has("-x", "-X") or forced > 1 or commands.concerns.changes.more:
+        commands.paths.effects.record_unknown("removes", "untracked files")
+    else:
+        _record_discarded(commands, invocation.operands or [Arg(".")], site, tracked=False)
+    return None
+
+
+def git_rm(commands: "Commands", invocation: Invocation, site: Site) -> Value | None:
+    """Git matches a pattern itself, at any depth."""
+    for arg in invocation.operands if invocation.program.changes else ():
+        if glob.has_magic(arg.text) or arg.text.startswith(":") or "\\" in arg.text:
+            commands.paths.effects.record_unknown("removes", arg.text)
+    return None
+
+
+def _record_discarded(
+    commands: "Commands", pathspecs: list[Arg], site: Site, *, tracked: bool | None
+) -> None:
+    """List the paths in which git resets the tracked files, or deletes the others."""
+    effects = commands.paths.effects
+    for arg in pathspecs:
+        if arg.unknown or arg.text.startswith(":") or not _is_in_own_checkout(commands, site):
+            effects.record_unknown("removes", arg.text)
+            continue
+        # Git matches a pattern at any depth, so it stands for the folder that it starts in.
+        text = re.split(r"[^/]*[*?\[\\]", arg.text)[0] or "."
+        effects.record_discarded(text, site.cwd or "/", tracked=tracked)
+
+
+def _is_in_own_checkout(commands: "Commands", site: Site) -> bool:
+    """A nested repository ignores other files than the project does."""
+    project = commands.scope.project
+    if commands.scope.remote or site.cwd is None:
+        return False
+    folder = commands.paths.resolve(".", site.cwd)
+    while within(folder, project) and not os.path.lexists(f"{folder}/.git"):
+        if folder == project:
+            return True
+        folder = os.path.dirname(folder)
+    return folder == project
 
 
 def git_push(commands: "Commands", invocation: Invocation, site: Site) -> Value:

@@ -68,7 +68,7 @@ def printenv(commands: "Commands", invocation: Invocation, site: Site) -> Value:
     if not names or not all(
         known.listed("public_variables", n) or n in ("HOME", "PWD") for n in names
     ):
-        commands.concerns.add("risky", "it shows the environment, secrets included")
+        commands.concerns.add_known("risky", "it shows the environment, secrets included")
     return (UNKNOWN,)
 
 
@@ -78,5 +78,7 @@ def ps(commands: "Commands", invocation: Invocation, site: Site) -> Value | None
     letters = set("".join(clusters))
     bsd = invocation.operands or letters & {"x", "u"}
     if ("e" in letters and bsd) or any("env" in arg.text for arg in invocation.rest):
-        commands.concerns.add("risky", "it shows the environment of processes, secrets included")
+        commands.concerns.add_known(
+            "risky", "it shows the environment of processes, secrets included"
+        )
     return None

@@ -26,7 +26,7 @@ def env(commands: "Commands", invocation: Invocation, site: Site) -> Value:
         )
         rest = rest[1:]
     if not rest:
-        commands.concerns.add("risky", "it shows the environment, secrets included")
+        commands.concerns.add_known("risky", "it shows the environment, secrets included")
     return commands.wrapped(rest, site)
 
 
@@ -135,6 +135,8 @@ def interpreter(commands: "Commands", invocation: Invocation, site: Site) -> Val
 def python(commands: "Commands", invocation: Invocation, site: Site) -> Value:
     """`python -m pytest` is pytest. All after the module's name belongs to the module."""
     if invocation.has("-m") and invocation.operands and not invocation.has("-c"):
+        if invocation.operands[0].text == "daemon":  # it may be nightdesk, by its module's name
+            commands.concerns.mentions += ["-m", *(arg.text for arg in invocation.operands)]
         return project_tool(commands, invocation, site)
     if [os.path.basename(arg.text) for arg in invocation.operands[:2]] == ["manage.py", "test"]:
         return commands.run([Arg("pytest"), invocation.operands[0], *invocation.operands[2:]], site)
