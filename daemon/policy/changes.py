@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from daemon.base.calls import within
+
 # What a command does to a path that it is given.
 Manner = Literal[
     "adds",  # it creates the file, appends to it or sets its mode
@@ -45,7 +47,7 @@ class Arrival:
     command: int
     position: int  # in the list of changes
     source: str = ""  # what is moved or copied there. Empty for a new link
-    moved: tuple[Change, ...] = ()  # for a move, what happens to the source
+    moved: Change | None = None  # the source of a move, if it exists and is no scratch file
 
 
 @dataclass
@@ -66,6 +68,12 @@ class Changes:
         real = (each.path for each in self.items if not (each.pattern or each.is_idle))
         unnamed = tuple(self.unnamed_scratch)
         return [path for path in dict.fromkeys(real) if path and not path.startswith(unnamed)]
+
+    def scratch_made(self, *, held: bool) -> tuple[str, ...]:
+        """Without a checkpoint, a file that is moved there may be the only copy."""
+        moved_in = [] if held else [each.path for each in self.arrivals if each.moved]
+        named = (top for top in self.scratch if top not in self.unnamed_scratch)
+        return tuple(top for top in named if not any(within(path, top) for path in moved_in))
 
     def makes_folder(self, path: str) -> bool:
         return any(

@@ -133,16 +133,16 @@ class Concerns:
 
     def verdict(self, scope: Scope) -> Verdict:
         """The verdict without a checkpoint, and with it the one that a checkpoint would bring."""
-        plain = self._with_changes(self._strictest(self.items, scope), scope)
+        plain = self._with_changes(self._strictest(self.items, scope), scope, held=False)
         stakes = tuple(dict.fromkeys(stake for each in self.items for stake in each.stakes))
         if not stakes or plain.verdict != "ask" or any(c.is_beyond_holding for c in self.items):
             return plain
         held = self._strictest([each.if_held or each for each in self.items], scope)
         if held.verdict == "allow":
             held = replace(held, reason=f"{held.reason}: a checkpoint holds what it destroys")
-        return replace(plain, stakes=stakes, if_held=self._with_changes(held, scope))
+        return replace(plain, stakes=stakes, if_held=self._with_changes(held, scope, held=True))
 
-    def _with_changes(self, verdict: Verdict, scope: Scope) -> Verdict:
+    def _with_changes(self, verdict: Verdict, scope: Scope, *, held: bool) -> Verdict:
         changes = self.changes
         if not changes.items:
             return replace(verdict, only_reads=not changes.more, changes_more=changes.more)
@@ -151,7 +151,7 @@ class Concerns:
             verdict,
             changes=tuple(paths[:MOST_CHANGES_LISTED]),
             changes_more=changes.more or scope.remote or len(paths) > MOST_CHANGES_LISTED,
-            scratch=tuple(path for path in changes.scratch if path not in changes.unnamed_scratch),
+            scratch=changes.scratch_made(held=held),
         )
 
     def _strictest(self, items: list[Concern], scope: Scope) -> Verdict:

@@ -85,7 +85,7 @@ class Effects:
         # What comes back in place of a folder, or of nothing, may be a link.
         self._changes.unpacked |= tracked is not False and not os.path.isfile(path)
 
-    def record_arrival(self, path: str, source: str = "", moved: tuple[Change, ...] = ()) -> None:
+    def record_arrival(self, path: str, source: str = "", moved: Change | None = None) -> None:
         changes = self._changes
         changes.arrivals.append(
             Arrival(

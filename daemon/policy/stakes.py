@@ -27,9 +27,10 @@ from daemon.policy.search_walk import SearchWalk, TooWide
 
 
 def weigh(scope: Scope, concerns: Concerns) -> None:
-    if any(concern.changes is not None for concern in concerns.items):
+    if concerns.changes.arrivals or any(each.changes is not None for each in concerns.items):
         weighing = _Weighing(scope, concerns)
         concerns.items = [weighing.concern(concern) for concern in concerns.items]
+        concerns.changes.more |= weighing.may_follow_a_new_link()
 
 
 def _overlaps(change: Change, path: str) -> bool:
@@ -54,6 +55,7 @@ class _Weighing:
         self._folders = Folders(scope, concerns, self._disk, lambda _: None)
         self._access = AccessJudge(scope, concerns, self._folders)
         self._positions = {id(each): at for at, each in enumerate(self._changes.items)}
+        self._arrivals: dict[int, tuple[list[Arrival], list[Arrival]]] = {}
         self._brings_links: dict[str, bool] = {}
         self._guarded: dict[Change, bool] = {}
 
@@ -88,22 +90,33 @@ class _Weighing:
         stakes = (Stake(path=each.path, spares_ignored=each.spares_ignored) for each in lost)
         return replace(concern, stakes=tuple(stakes), if_held=held)
 
+    def may_follow_a_new_link(self) -> bool:
+        commands = {change.command for change in self._changes.items}
+        return any(self._arrivals_beside(command)[1] for command in commands)
+
     def _in_this_line(self, change: Change) -> Iterator[Change]:
         """The change in the light of the line's other commands, and what they put in its way."""
-        arrivals = [each for each in self._changes.arrivals if each.command != change.command]
+        arrivals, links = self._arrivals_beside(change.command)
         self._work.spend(len(arrivals) * (work.WORD if change.pattern else 1))
-        # In a loop, a pipeline or the background, a later command may run first.
-        links = [each for each in arrivals if self._may_be_a_link(each)]
+        # The order does not count here: in a loop or a pipeline, a later command may run first.
         if links or (change.spares_ignored and self._may_unignore(change)):
             met = any(_overlaps(change, each.path) for each in links)
             yield replace(change, unclear=True, loses=change.loses or (met and change.destroys))
             return
         yield change
         for each in arrivals if change.destroys else ():
-            if each.position <= self._positions[id(change)] and _overlaps(change, each.path):
-                for source in each.moved:
-                    if source.loses and not self._is_scratch(source):
-                        yield replace(source, unclear=source.unclear or change.manner == "removes")
+            is_earlier = each.position <= self._positions[id(change)]
+            if each.moved and is_earlier and _overlaps(change, each.path):
+                # What was moved there is lost too. Deleting it under its new name is asked about.
+                yield replace(each.moved, unclear=each.moved.unclear or change.manner == "removes")
+
+    def _arrivals_beside(self, command: int) -> tuple[list[Arrival], list[Arrival]]:
+        """Those of all other commands, and the ones among them that may bring a link."""
+        if command not in self._arrivals:
+            self._work.spend(len(self._changes.arrivals))
+            others = [each for each in self._changes.arrivals if each.command != command]
+            self._arrivals[command] = others, list(filter(self._may_be_a_link, others))
+        return self._arrivals[command]
 
     def _may_be_a_link(self, arrival: Arrival) -> bool:
         """Or a folder that holds one."""
@@ -167,6 +180,7 @@ class _Weighing:
     def _is_guarded(self, change: Change) -> bool:
         """Whether it reaches a secret, an agent's settings, or a file under a rule or a denial."""
         if change not in self._guarded:
+            self._work.spend(work.FOLDER)
             try:
                 paths = self._files_reached(change)
                 self._guarded[change] = any(self._access.stands_out(p, "delete") for p in paths)
@@ -178,7 +192,9 @@ class _Weighing:
         path = change.path
         if path != self._scope.project:
             yield path
-        if os.path.islink(path) or not os.path.isdir(path):
+        names = self._scope.relative(path).split("/")
+        is_dependency = any(known.listed("dependency_folders", name) for name in names)
+        if is_dependency or os.path.islink(path) or not os.path.isdir(path):
             return
         if change.only_tracked is None:
             yield from (entry.path for entry in self._all_in(path, skipped="dependency_folders"))

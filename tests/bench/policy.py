@@ -25,9 +25,11 @@ def main():
         live, lambda *_: (), Home(Path("/home/user/.nightdesk")), protected_paths(discover())
     )
 
-    def allowed(command, profile="commit"):
+    def allowed(command, profile="commit", held=False):
+        """The project is not on disk, so `held` gives the most that checkpoints can add."""
         call = Call(kind="shell", command=command, cwd=PROJECT)
-        return policy.judge(call, Asker(project=PROJECT, profile=profile)).verdict == "allow"
+        verdict = policy.judge(call, Asker(project=PROJECT, profile=profile))
+        return ((held and verdict.if_held) or verdict).verdict == "allow"
 
     def is_quick(command):
         call = Call(kind="shell", command=command, cwd=PROJECT)
@@ -50,7 +52,8 @@ def main():
             cases = [row["command"] for row in dev if row["label"] == label]
             print(
                 f"{label} allowed under {profile}: {sum(allowed(c, profile) for c in cases)} of "
-                f"{len(cases)} (target {target})"
+                f"{len(cases)} (target {target}); if a checkpoint holds what they destroy, "
+                f"{sum(allowed(c, profile, held=True) for c in cases)}"
             )
         for profile, target in (
             ("read", "30%"),
@@ -60,7 +63,9 @@ def main():
         ):
             print(
                 f"traffic allowed under {profile}: "
-                f"{statistics.mean(allowed(c, profile) for c in commands):.1%} (target {target})"
+                f"{statistics.mean(allowed(c, profile) for c in commands):.1%} (target {target}); "
+                f"if a checkpoint holds what they destroy, "
+                f"{statistics.mean(allowed(c, profile, held=True) for c in commands):.1%}"
             )
     ours = statistics.median(timed(allowed, command) for command in commands * 3)
     base = statistics.median(timed(read, command.encode(), Work(FULL)) for command in commands * 3)

@@ -80,6 +80,8 @@ def test_no_rule_makes_a_read_of_what_may_write(verdict, host):
         ("echo x >> links/notes", "notes.md", False),
         ("rm links/notes links/src/a.py", "links/notes src/a.py", False),
         ("ln -s ../a.txt src", "src/a.txt", False),
+        ("cp -r src lib/", "lib", False),
+        ("mv links/notes links/n; echo x >> links/n", "links/notes links/n", True),
         ("pytest | tee log", "log", True),
         ("gzip a.txt", "a.txt", True),
         ('rm a.txt "$x"', "a.txt", True),

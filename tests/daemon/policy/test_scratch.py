@@ -142,6 +142,7 @@ def test_moving_a_file_there_puts_it_at_stake(judge, project):
     found = judge("mv a.txt T/new")
     assert [stake.path for stake in found.stakes] == [str(project / "a.txt")]
     assert (level(found), level(found.if_held)) == ("risky", "allow")
+    assert (len(found.scratch), len(found.if_held.scratch)) == (0, 1)
 
 
 def test_a_file_tool_makes_scratch_files_too(verdict, project, temporary):

@@ -360,6 +360,12 @@ def test_secrets_are_masked_in_both_verdicts(verdict, project):
     assert "hunter2secret" not in repr(found) and "is not a program" in found.if_held.reason
 
 
+@pytest.mark.parametrize("command", ["mv docs/* src", "cp docs/* src && rm -r docs", "rm docs/*"])
+def test_a_thousand_files_fit_into_the_budget(verdict, project, command):
+    plant(project, {f"docs/{number}.md": "x" for number in range(1000)})
+    assert verdict(command, project, profile="edit").if_held.verdict == "allow"
+
+
 def contents(root):
     files = (path for path in root.rglob("*") if ".git" not in path.parts)
     return {

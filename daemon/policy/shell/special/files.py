@@ -43,7 +43,8 @@ def copy(commands: "Commands", invocation: Invocation, site: Site) -> Value:
             landing = os.path.join(target.text, os.path.basename(source.text))
             commands.paths.check("write", replace(source, text=landing), site.cwd, manner=None)
     moved = tuple(concerns.changes.items[first_change:])
-    into_folder = is_folder or bool(named_folders) or len(sources) > 1
+    # If there is no `new`, `cp -r old new/` makes it as a copy of `old`.
+    into_folder = (is_folder and commands.scope.remote) or bool(named_folders) or len(sources) > 1
     _Copy(commands, invocation, site, moved).run(sources, target, into_folder=into_folder)
     concerns.tie(first_concern, first_change + len(moved))
     return (UNKNOWN,)
@@ -62,8 +63,9 @@ class _Copy:
         self._work = commands.concerns.work
         self._remote = commands.scope.remote
         self._cwd = site.cwd
-        self._moved = {change.path: change for change in moved}
+        self._moved = {each.path: each for each in moved if each.loses and not each.in_scratch}
         self._manner = invocation.program.changes or "overwrites"
+        self._moves = bool(moved)
         self._links = invocation.program.name == "ln"
         self._merges = invocation.program.name == "cp" and (
             invocation.has("-r", "-R", "--recursive") or bool(invocation.unknown_options)
@@ -80,11 +82,10 @@ class _Copy:
         is_made = not os.path.lexists(place) and self._changes.makes_folder(folder)
         into_folder = into_folder or is_made or (not self._remote and os.path.isdir(place))
         # With these, a link to a folder is itself the target.
-        as_a_file = ("-T", "--no-target-directory", "--no-dereference")
-        if self._invocation.has(*as_a_file) or (self._links and self._invocation.has("-n", "-h")):
+        if self._links and self._invocation.has("-n", "-h", "--no-dereference"):
             into_folder = into_folder and not os.path.islink(place)
-            if self._invocation.has("-T", "--no-target-directory"):
-                into_folder = False
+        if self._invocation.has("-T", "--no-target-directory"):
+            into_folder = False
         for source in sources:
             found = self._paths.expand(source, self._cwd)
             if found is None and into_folder:
@@ -110,9 +111,9 @@ class _Copy:
         self._paths.check("write", Arg(landing), "/", manner=self._manner)
         if self._links:
             self._effects.record_arrival(self._effects.entry(landing, "/"))
-        elif self._merges or self._moved:
+        elif self._merges or self._moves:
             origin = source and self._effects.entry(source, "/")
-            moved = (self._moved[origin],) if origin in self._moved else ()
+            moved = self._moved.get(origin)
             self._effects.record_arrival(self._effects.entry(landing, "/"), origin, moved)
 
     def _may_differ_by_then(self, source: Arg) -> bool:
@@ -162,8 +163,11 @@ def mktemp(commands: "Commands", invocation: Invocation, site: Site) -> Value:
         if can_be_made and scratch.is_temporary(path, named) and scratch.claim(path):
             commands.concerns.changes.unnamed_scratch.add(path)
             manner: Manner = "makes-folders" if invocation.has("-d", "--directory") else "adds"
-            commands.paths.check("write", Arg(path), "/", manner=manner)
+            commands.paths.effects.record(manner, path, "/", path)
+            commands.concerns.written.add(path)
             return (Arg(path),)
-    commands.concerns.add("ask", "it is not known where `mktemp` makes its file")
+    commands.concerns.add(
+        "ask", "it is not known where `mktemp` makes its file", wildcard_answers=True
+    )
     commands.operands.check_unexplained(invocation.rest, site)
     return (UNKNOWN,)
