@@ -67,7 +67,8 @@ class ConversationsTopic(Topic):
 
     async def _say(self, request: Request) -> Ok:
         words = await request.body(Words)
-        self.chat.say(request.params["id"], words.text, request.principal.by)
+        who = self.conversations.named(request.params["id"])
+        self.chat.say(who.id, words.text, request.principal.by)
         return Ok()
 
     async def _stop(self, request: Request) -> Stopped:

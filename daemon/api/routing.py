@@ -50,10 +50,10 @@ class Route:
         return re.compile(re.sub(escaped_placeholder, r"(?P<\1>[^/]+)", re.escape(self.path)))
 
 
-def parse_object(content: bytes) -> dict[str, Any]:
+def parse_object(content: bytes, *, as_it_is: bool = False) -> dict[str, Any]:
     try:
         value = json.loads(content.decode("utf-8-sig", "replace") or "{}")
-        if _SURROGATE.search(content):
+        if not as_it_is and _SURROGATE.search(content):
             # Half a surrogate pair cannot be stored. Refusing it would let a call go unjudged.
             whole = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass")
             value = json.loads(whole.decode("utf-16", "replace"))
@@ -89,10 +89,15 @@ class Request:
         """The body as a JSON object. An empty body is an empty object."""
         return parse_object(await self.read())
 
-    async def body(self, model: type[B]) -> B:
-        """The body, checked strictly: "true" is not a boolean and "1" is not a number."""
+    async def body(self, model: type[B], *, names_files: bool = False) -> B:
+        """The body, checked strictly: "true" is not a boolean and "1" is not a number.
+
+        With `names_files` its strings may hold lone surrogates, for bytes that are not UTF-8.
+        """
         try:
             content = (await self.read()).removeprefix(codecs.BOM_UTF8)
+            if names_files:
+                return model.model_validate(parse_object(content, as_it_is=True), strict=True)
             return model.model_validate_json(content or b"{}", strict=True)
         except ValidationError as error:
             problems = "; ".join(describe(model, problem) for problem in error.errors())

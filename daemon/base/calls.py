@@ -51,6 +51,7 @@ class Call:
     tool: str = "shell"  # the agent's own name for it
     cwd: str = ""
     command: str = ""  # shell
+    background: bool = False  # shell: its result comes at once, and the command runs on
     paths: tuple[str, ...] = ()  # read and write; relative to cwd, or absolute
     deletes: bool = False  # write: it removes one of the paths
     search: Search | None = None  # read: what it shows of a folder among the paths

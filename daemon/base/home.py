@@ -40,6 +40,11 @@ class Home:
         return self.root / "logs"
 
     @property
+    def checkpoints(self) -> Path:
+        """A folder for each checkout, with its archive."""
+        return self.root / "checkpoints"
+
+    @property
     def hook(self) -> Path:
         return self.root / "hook.py"
 

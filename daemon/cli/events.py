@@ -68,6 +68,9 @@ def tail(
             console.print(_line(found))
 
     with open_read_only(Home.locate().database) as db:
+        sql = "SELECT id FROM conversations WHERE session = ? ORDER BY seen DESC"
+        if of_session := db.execute(sql, (conversation,)).fetchone():
+            conversation = of_session["id"]
         position = db.execute("SELECT coalesce(max(seq), 0) FROM events").fetchone()[0]
         past = db.execute("SELECT * FROM events WHERE seq <= ? ORDER BY seq DESC", (position,))
         recent = list(itertools.islice(matching(past), max(lines, 0)))

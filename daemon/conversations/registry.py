@@ -33,6 +33,17 @@ class Conversations:
             raise NotFound(f"there is no conversation {conversation}")
         return Conversation.from_row(row)
 
+    def named(self, name: str) -> Conversation:
+        """By its id, or by its agent's own id for the session."""
+        rows = self._store.all("SELECT * FROM conversations WHERE id = ?", (name,))
+        found = [Conversation.from_row(row) for row in rows] or self.with_session(name)
+        if not found:
+            raise NotFound(f"there is no conversation {name}")
+        if len(found) > 1:
+            choices = ", ".join(f"{who.id} ({who.label})" for who in found)
+            raise Invalid(f"several conversations have the session id {name}: {choices}")
+        return found[0]
+
     def find(self, ref: SessionRef) -> Conversation | None:
         row = self._store.one(
             "SELECT * FROM conversations WHERE host = ? AND agent = ? AND session = ?",

@@ -125,11 +125,17 @@ def changes_between(
         options = ("--no-color", f"--output={patch}")
         git_output(root, "diff", *options, *revisions, "--", env=env, timeout=timeout)
         with patch.open("rb") as file:
-            diff = file.read(LONGEST_DIFF).decode(errors="replace")
-            if file.read(1):
-                whole_lines = diff.rpartition("\n")[0]
-                diff = f"{whole_lines}\n[The rest is left out: the limit is 1 MiB.]\n"
-    return Changes(diffstat=diffstat.strip() or NO_CHANGES, diff=mask(diff))
+            diff = shown_diff(file.read(LONGEST_DIFF + 1))
+    return Changes(diffstat=diffstat.strip() or NO_CHANGES, diff=diff)
+
+
+def shown_diff(patch: bytes) -> str:
+    """Masked, and cut at LONGEST_DIFF."""
+    diff = patch[:LONGEST_DIFF].decode(errors="replace")
+    if len(patch) > LONGEST_DIFF:
+        whole_lines = diff.rpartition("\n")[0]
+        diff = f"{whole_lines}\n[The rest is left out: the limit is 1 MiB.]\n"
+    return mask(diff)
 
 
 def _program_keys(cwd: str, env: Mapping[str, str], timeout: float) -> list[str]:

@@ -36,8 +36,9 @@ class WorkFailed(Exception):
 class Workers:
     """A small pool of processes. Orders and results are pickles, each preceded by its size."""
 
-    def __init__(self) -> None:
-        self._slots = asyncio.Semaphore(MOST_WORKERS)
+    def __init__(self, most: int = MOST_WORKERS, *, idle: float | None = None) -> None:
+        self._slots = asyncio.Semaphore(most)
+        self._longest_idle = idle
         self._idle: dict[Process, asyncio.TimerHandle] = {}  # each with the timer that ends it
 
     async def run(self, function: Callable[..., T], *arguments: object, patience: float) -> T:
@@ -85,7 +86,8 @@ class Workers:
             if worker.returncode is None:
                 worker.kill()
             raise
-        self._idle[worker] = asyncio.get_running_loop().call_later(IDLE, self._dismiss, worker)
+        idle = self._longest_idle or IDLE
+        self._idle[worker] = asyncio.get_running_loop().call_later(idle, self._dismiss, worker)
         return result
 
     async def _take(self) -> Process:

@@ -9,6 +9,7 @@ from daemon.budget.service import Budget
 from daemon.config.model import Live
 from daemon.conversations.inbox import Inbox
 from daemon.conversations.model import Conversation
+from daemon.gate.covering import Covering
 from daemon.gate.holding import Holding
 from daemon.gate.model import GateRequest, Ruling, RunRules
 from daemon.gate.open_calls import OpenCall, OpenCalls
@@ -26,6 +27,7 @@ class Asking:
     calls: OpenCalls
     reports: Reports
     holding: Holding
+    covering: Covering
     inbox: Inbox
     budget: Budget
     live: Live
@@ -88,10 +90,27 @@ class Asking:
         approval = await self.holding.for_person(
             approval, request.hook.connection, gives_way=gives_way
         )
+        if approval.status in ("allowed", "pending"):
+            await self.covering.renew(request, who, open_call)
+            approval = self.approvals.get(approval.id)
+        if approval.status == "cancelled" and approval.by == "budget":
+            return None
+        with self.store.transaction():
+            ruling = self._ruling(request, who, open_call, approval)
+            if ruling.outcome == "deny" or request.hook.terminal == "over":
+                self.covering.refused(open_call)
+            elif approval.status != "cancelled" or request.hook.terminal != "open":
+                # Otherwise it was answered at the terminal, and may have run already.
+                self.covering.go_on(who, open_call, to_a_dialog=ruling.outcome != "allow")
+        return ruling
+
+    def _ruling(
+        self, request: GateRequest, who: Conversation, open_call: OpenCall, approval: Approval
+    ) -> Ruling:
         if approval.status == "pending":
             return self._give_way(request, approval)
         if approval.status == "cancelled":
-            return None if approval.by == "budget" else _ruling_on_cancelled(request, approval)
+            return _ruling_on_cancelled(request, approval)
         self._take_answer(request, who, open_call, approval)
         return _ruling_on_answer(request.call, approval)
 

@@ -60,7 +60,7 @@ class Controls:
 
     def stop(self, target: str, by: str) -> list[Conversation]:
         """Stop one conversation, or `all`: refuse what it waits for, and halt its next call."""
-        chosen = self.busy() if target == "all" else [self._conversations.get(target)]
+        chosen = self.busy() if target == "all" else [self._conversations.named(target)]
         with self._store.transaction(durable=True):
             for who in chosen:
                 self._conversations.halt(who.id, by)

@@ -100,6 +100,13 @@ class OpenCalls:
         """Whether a call like this one has come by and has no result yet."""
         return bool(self._alike(who, request.ref, request.call, "TRUE"))
 
+    def exists(self, call: int) -> bool:
+        return self._store.one("SELECT 1 FROM calls WHERE id = ?", (call,)) is not None
+
+    def has_any(self, conversation: str) -> bool:
+        sql = "SELECT 1 FROM calls WHERE conversation = ? AND native != ?"
+        return self._store.one(sql, (conversation, _RETRY)) is not None
+
     def was_held(self, who: Conversation, request: GateRequest) -> bool:
         """Whether this very request has announced its call before, and got a card for it."""
         test = "request = ? AND approval IS NOT NULL"

@@ -8,6 +8,7 @@ from daemon.base.calls import Call, plain_path
 from daemon.base.clock import Clock
 from daemon.base.masking import excerpt
 from daemon.base.text import fingerprint, span
+from daemon.checkpoints.trail import Trail
 from daemon.config.model import Live
 from daemon.conversations.model import Conversation, SessionRef, State
 from daemon.conversations.registry import Conversations
@@ -23,6 +24,7 @@ from daemon.events.kinds import (
     TurnEnded,
     TurnStarted,
 )
+from daemon.gate.covering import about
 from daemon.gate.desk import Desk
 from daemon.gate.open_calls import OpenCalls
 from daemon.notices.board import Notices
@@ -54,6 +56,7 @@ class Reports:
         calls: OpenCalls,
         approvals: Approvals,
         notices: Notices,
+        trail: Trail,
         desk: Desk,
         live: Live,
         clock: Clock,
@@ -63,7 +66,9 @@ class Reports:
         self._calls = calls
         self._approvals = approvals
         self._notices = notices
+        self._trail = trail
         self._desk = desk
+        self.checkpoints_awaited = trail.awaited
         self._live = live
         self._clock = clock
 
@@ -84,7 +89,9 @@ class Reports:
             if typed:
                 self._desk.someone_typed(who.label)
             who = self._conversations.change(who, focus=excerpt(text, 200), halted=False)
-            return self._begin_turn(who, ref, prompt=excerpt(text, 2000), typed=typed)
+            who = self._begin_turn(who, ref, prompt=excerpt(text, 2000), typed=typed)
+            self._trail.turn_began(who, ref.pid, is_awaited=True)
+            return who
 
     def working(self, ref: SessionRef) -> Conversation:
         """The agent is seen at work, perhaps in a turn whose start was never reported."""
@@ -93,7 +100,9 @@ class Reports:
             if ref.actor:
                 return who  # a subagent may work on while its agent is idle or shows a dialog
             if who.state == "idle":
-                return self._begin_turn(who, ref, prompt="", typed=False)
+                who = self._begin_turn(who, ref, prompt="", typed=False)
+                self._trail.turn_began(who, ref.pid, is_awaited=False)
+                return who
             return self._dialog_closed(who)
 
     def _begin_turn(
@@ -132,13 +141,18 @@ class Reports:
                 if open_call.approval:
                     self._approvals.call_ran(open_call.approval)
             written = call.paths if call.kind == "write" and not error else ()
+            files = tuple(plain_path(call.cwd or who.cwd, path) for path in written[:100])
+            if open_call:
+                self._trail.call_finished(who, open_call.id, lambda: about(call))
+            elif files:
+                self._trail.written_unannounced(who, ref.actor, files, about(call))
             finished = CallFinished(
                 call=open_call.id if open_call else None,
                 kind=call.kind,
                 tool=call.tool,
                 actor=ref.actor,
                 fingerprint=call.fingerprint,
-                files=tuple(plain_path(call.cwd or who.cwd, path) for path in written[:100]),
+                files=files,
                 error=excerpt(error, 300) or None,
                 error_fingerprint=error_fingerprint(error) if error else None,
                 output_fingerprint=fingerprint(output[:65536]) if output else None,
@@ -159,6 +173,8 @@ class Reports:
             if open_call and open_call.approval:
                 self._approvals.call_refused(open_call.approval)
                 stays_open = False
+            if open_call:
+                self._trail.call_refused(open_call.id)
             if open_call and not stays_open:
                 self._calls.close(open_call)
             blocked = CallBlocked(
@@ -186,6 +202,7 @@ class Reports:
             if ref.actor and not running:
                 self._calls.close_all(who, ref.actor)
                 self._approvals.withdraw(who.id, ref.actor, "agent", "the subagent has stopped")
+                self._trail.left(who, ref.actor)
             kind = SubagentStarted if running else SubagentStopped
             self._conversations.note(who, kind(actor=ref.actor))
 
@@ -195,6 +212,7 @@ class Reports:
             who = self._conversations.meet(ref)
             if who.state == "working":
                 who = self._conversations.move(who, "waiting", ConversationWaiting(label=who.label))
+            self._trail.dialog_opened(who, ref.actor)
             if tell:
                 self._post_dialog_notice(who, what)
             return who
@@ -252,6 +270,7 @@ class Reports:
             self._leave_turn(who, "the turn has ended")
             if who.turn_started is None and not failure:
                 return who
+            self._trail.turn_ended(who)
             took = self._clock() - who.turn_started if who.turn_started else 0.0
             gone = who.state == "ended"  # word of a failure can come after the session's end
             ended = TurnEnded(
@@ -277,6 +296,7 @@ class Reports:
             self._close_what_is_open(who, actor=None, by="agent", reason="the agent has gone")
             if who.state == "ended":
                 return who
+            self._trail.left(who, None)
             ended = ConversationEnded(
                 label=who.label,
                 reason=reason,

@@ -14,16 +14,19 @@ from daemon.approvals.model import Approval, Hold
 from daemon.base.calls import Call
 from daemon.base.masking import excerpt
 from daemon.budget.service import Budget
+from daemon.checkpoints.trail import Cover
 from daemon.config.model import Live
 from daemon.conversations.model import Conversation, SessionRef, find_project
 from daemon.conversations.registry import Conversations
 from daemon.events.kinds import CallHeld, CallStarted
 from daemon.gate.asking import Asking
+from daemon.gate.covering import Covering, NeedsCheckpoint, under_cover
 from daemon.gate.desk import Desk
 from daemon.gate.holding import Holding
 from daemon.gate.model import GateRequest, Hook, HookConnection, Ruling, RunRules
 from daemon.gate.open_calls import OpenCall, OpenCalls
 from daemon.gate.reports import Reports
+from daemon.gate.scratch import Scratch
 from daemon.gate.verdicts import Judge, Prepared
 from daemon.policy.model import Asker, NeedsTime, Verdict
 from daemon.store.database import Store
@@ -48,6 +51,8 @@ class Gate:
     judge: Judge
     holding: Holding
     asking: Asking
+    covering: Covering
+    scratch: Scratch
     budget: Budget
     desk: Desk
     live: Live
@@ -122,32 +127,43 @@ class Gate:
             return await self._rule_off_record(request, f"its database cannot be written: {error}")
 
     async def _rule_on_record(self, request: GateRequest) -> Ruling:
-        """Nearly every call is done in one pass. Two things make it start over, as noted below."""
+        """A read is done in one pass. Three things make a call start over, as noted below."""
         prepared: Prepared | None = None
+        cover: Cover | None = None
         while True:
             if self._is_held_by_pause(request):
                 has_resumed = await self._wait_for_resume(request)
                 if not has_resumed:
                     return self._refuse_paused(request)
+                cover = None
             try:
                 with self.store.transaction():
                     who = self.reports.working(request.ref)
-                    open_call, result = self._consider(request, who, prepared)
+                    open_call, result = self._consider(request, who, prepared, cover)
             except NeedsTime:
                 # Too much work for the event loop. The transaction is undone, a worker does the
                 # slow part, and the call starts over with that in hand.
                 who = self.conversations.meet(request.ref)
                 prepared = await self.judge.prepare(request.call, who, self._asker(request, who))
                 continue
+            except NeedsCheckpoint as needs:
+                # Likewise. If this call is the first sign of a turn, the turn begins before it.
+                who = self.reports.working(request.ref)
+                cover = await self.covering.cover(request, who, needs.verdict)
+                continue
             if isinstance(result, Ruling):
                 return result
             if ruling := await self.asking.await_answer(request, who, open_call, result):
                 return replace(ruling, conversation=who.id)
             # The ceiling that held the call no longer does, so it starts over and is judged anew.
-            prepared = None
+            prepared = cover = None
 
     def _consider(
-        self, request: GateRequest, who: Conversation, prepared: Prepared | None
+        self,
+        request: GateRequest,
+        who: Conversation,
+        prepared: Prepared | None,
+        cover: Cover | None,
     ) -> tuple[OpenCall, Ruling | Approval]:
         """Judge and record the call. Gives its ruling, or the approval to wait for."""
         open_call, is_new = self.calls.pair(who, request)
@@ -161,11 +177,18 @@ class Gate:
 
         verdict = self._verdict(request, who, prepared)
         halt = self._reason_to_halt(who)
+        is_covered = not halt and self.covering.is_needed(verdict, who.project, who.host)
+        if is_covered:
+            verdict = under_cover(verdict, cover)
         disposition, hold = self._disposition(request, verdict, granted_before=open_call.granted)
         if halt:
             disposition = "deny"
         if is_new:
             self._record(request, who, open_call, verdict, disposition)
+        if disposition != "deny":
+            self.scratch.add(who.id, verdict.scratch)
+            if is_covered:
+                self.covering.claim(request, who, open_call, verdict, is_held=disposition == "hold")
 
         if disposition == "hold":
             approval = self.asking.open_card(
@@ -180,6 +203,7 @@ class Gate:
             return open_call, approval
         if disposition == "deny":
             self.calls.close(open_call)
+            self.covering.refused(open_call)
         elif disposition == "allow":
             self.calls.mark_granted(open_call)
         if halt:
@@ -193,7 +217,12 @@ class Gate:
         verdict = self.judge.verdict(request.call, who, self._asker(request, who), prepared)
         may_be_retry = not (request.prompting or verdict.harmless or verdict.verdict == "deny")
         if may_be_retry and self.calls.take_retry(who, request):
-            return Verdict(verdict="allow", reason="the owner allowed it", harmless=True)
+            return Verdict(
+                verdict="allow",
+                reason="the owner allowed it",
+                harmless=True,
+                only_reads=verdict.only_reads,
+            )
         return verdict
 
     def _asker(self, request: GateRequest, who: Conversation) -> Asker:
@@ -206,6 +235,7 @@ class Gate:
             profile=rules.profile if rules else None,
             origin=rules.origin if rules else "",
             adopted=rules.adopted if rules else (),
+            scratch=self.scratch.of(who.id),
         )
 
     def _reason_to_halt(self, who: Conversation) -> Ruling | None:
@@ -322,7 +352,11 @@ class Gate:
         # Judged as an announcement: where the agent would ask a person, its own dialog still can.
         announcement = replace(request, prompting=False)
         disposition, _ = self._disposition(announcement, verdict, granted_before=False)
-        return verdict.reason if disposition in ("deny", "hold") else ""
+        if disposition in ("deny", "hold"):
+            return verdict.reason
+        if not request.prompting and self.covering.is_needed(verdict, asker.project, asker.host):
+            return "It may change files, and no checkpoint can be recorded"
+        return ""
 
 
 def _before_call(verdict: Verdict, hook: Hook, *, away: bool, judge_all: bool) -> Disposition:

@@ -156,6 +156,9 @@ class Daemon:
             "expire jobs": core.jobs.expire,
             "report on its database": core.upkeep.report_store,
             "delete old records": core.upkeep.sweep,
+            "delete old checkpoints": core.retention.keep_sweeping,
+            "notice agents that have gone": core.strays.watch,
+            "report interrupted undos": core.undo.report_interrupted,
             "answer the watchdog": sd_notify.feed_watchdog,
         }
 
@@ -163,6 +166,7 @@ class Daemon:
         core = self._core
         await core.jobs.close()
         await self._host.stop()
+        await core.scanner.close()
         await core.env_files.close()
         await core.workers.close()
         with contextlib.suppress(sqlite3.Error, OSError):

@@ -88,6 +88,7 @@ class Context(Generic[S]):
         self.desk = core.desk
         self.conversations = core.conversations
         self.reports = core.reports
+        self.checkpoints = core.review
         self.approvals = core.approvals
         self.gate = core.gate
         self.scripts = core.scripts

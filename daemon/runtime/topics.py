@@ -1,6 +1,7 @@
 """The wiring of the API: builds each topic, and hands it the parts of the core that it needs."""
 
 from daemon.api.approvals import ApprovalsTopic
+from daemon.api.checkpoints import CheckpointsTopic
 from daemon.api.conversations import ConversationsTopic
 from daemon.api.cost import CostTopic
 from daemon.api.help import HelpTopic
@@ -32,6 +33,12 @@ def build_topics(core: Core, host: Host) -> list[Topic]:
         SwitchesTopic(desk=core.desk),
         ConversationsTopic(
             conversations=core.conversations, controls=core.controls, chat=core.chat
+        ),
+        CheckpointsTopic(
+            conversations=core.conversations,
+            records=core.scanner.records,
+            review=core.review,
+            undo=core.undo,
         ),
         HelpTopic(chat=core.chat),
         JobsTopic(

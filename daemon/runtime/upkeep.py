@@ -36,6 +36,7 @@ _SWEEPS = (
     "DELETE FROM buttons WHERE notice NOT IN (SELECT id FROM notices)",
     "DELETE FROM conversations WHERE seen < :old",
     "DELETE FROM calls WHERE conversation NOT IN (SELECT id FROM conversations)",
+    "DELETE FROM scratch WHERE conversation NOT IN (SELECT id FROM conversations)",
     "DELETE FROM inbox WHERE conversation NOT IN (SELECT id FROM conversations) "
     "OR delivered < :old",
     "DELETE FROM rules WHERE scope = 'conversation' "

@@ -14,6 +14,12 @@ from daemon.budget.price_list import PriceLists
 from daemon.budget.price_updates import DailyPrices
 from daemon.budget.service import Budget
 from daemon.budget.transcripts import Transcripts
+from daemon.checkpoints.retention import Retention
+from daemon.checkpoints.review import Review
+from daemon.checkpoints.scanner import Scanner
+from daemon.checkpoints.strays import Strays
+from daemon.checkpoints.trail import Trail
+from daemon.checkpoints.undo import Undo
 from daemon.config.manifest import Manifest, protected_paths
 from daemon.config.model import Config, Live
 from daemon.conversations.env_files import EnvFiles
@@ -24,11 +30,13 @@ from daemon.execution.sandbox import Sandbox
 from daemon.execution.workers import Workers
 from daemon.gate.asking import Asking
 from daemon.gate.controls import Controls
+from daemon.gate.covering import Covering
 from daemon.gate.desk import Desk
 from daemon.gate.holding import Holding
 from daemon.gate.open_calls import OpenCalls
 from daemon.gate.outages import Outages
 from daemon.gate.reports import Reports
+from daemon.gate.scratch import Scratch
 from daemon.gate.scripts import ScriptGate
 from daemon.gate.service import Gate
 from daemon.gate.verdicts import Judge
@@ -71,6 +79,7 @@ class Core:
         self._build_conversations()
         self._build_budget()
         self._build_approvals()
+        self._build_checkpoints()
         self._build_gate()
         self._build_jobs()
         self._build_server()
@@ -155,19 +164,54 @@ class Core:
             chat=self.chat,
         )
         self.cards.add_to_chat()
+        self.waiting_hooks = WaitingHooks(self.approvals, self.notices, self.clock)
+        self.calls = OpenCalls(self.store, self.approvals, self.waiting_hooks)
+
+    def _build_checkpoints(self) -> None:
+        self.scanner = Scanner(
+            home=self.home,
+            store=self.store,
+            events=self.events,
+            notices=self.notices,
+            owner_is_away=lambda: self.desk.away,
+            live=self.live,
+            clock=self.clock,
+        )
+        self.trail = Trail(self.store, self.scanner)
+        self.review = Review(self.scanner)
+        self.retention = Retention(
+            home=self.home, scanner=self.scanner, live=self.live, clock=self.clock
+        )
+        self.strays = Strays(
+            scanner=self.scanner,
+            trail=self.trail,
+            conversations=self.conversations,
+            is_call_open=self.calls.exists,
+            clock=self.clock,
+        )
+        self.undo = Undo(
+            store=self.store,
+            scanner=self.scanner,
+            review=self.review,
+            strays=self.strays,
+            conversations=self.conversations,
+            is_in_a_call=self.calls.has_any,
+            inbox=self.inbox,
+            events=self.events,
+            notices=self.notices,
+        )
 
     def _build_gate(self) -> None:
         protected = protected_paths(self.manifests)
         self.policy = Policy(self.live, self.rules.applicable, self.home, protected)
         self.judge = Judge(self.policy, self.approvals, self.workers)
-        self.waiting_hooks = WaitingHooks(self.approvals, self.notices, self.clock)
-        calls = OpenCalls(self.store, self.approvals, self.waiting_hooks)
         self.reports = Reports(
             store=self.store,
             conversations=self.conversations,
-            calls=calls,
+            calls=self.calls,
             approvals=self.approvals,
             notices=self.notices,
+            trail=self.trail,
             desk=self.desk,
             live=self.live,
             clock=self.clock,
@@ -181,12 +225,14 @@ class Core:
             live=self.live,
             clock=self.clock,
         )
+        covering = Covering(self.trail, holding)
         asking = Asking(
             store=self.store,
             approvals=self.approvals,
-            calls=calls,
+            calls=self.calls,
             reports=self.reports,
             holding=holding,
+            covering=covering,
             inbox=self.inbox,
             budget=self.budget,
             live=self.live,
@@ -195,11 +241,13 @@ class Core:
             store=self.store,
             conversations=self.conversations,
             reports=self.reports,
-            calls=calls,
+            calls=self.calls,
             approvals=self.approvals,
             judge=self.judge,
             holding=holding,
             asking=asking,
+            covering=covering,
+            scratch=Scratch(self.store),
             budget=self.budget,
             desk=self.desk,
             live=self.live,

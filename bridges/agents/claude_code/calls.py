@@ -33,7 +33,9 @@ def _understand(call: Call, payload: Json) -> Call:
     given = call.arguments
     match call.tool:
         case "Bash" | "Monitor":
-            return replace(call, kind="shell", command=string(given["command"]))
+            command = string(given["command"])
+            background = call.tool == "Monitor" or given.get("run_in_background") is True
+            return replace(call, kind="shell", command=command, background=background)
         case "Read":
             return replace(call, kind="read", paths=(_path(given["file_path"]),))
         case "LSP":

@@ -42,6 +42,7 @@ def _understand(call: Call, payload: Json) -> Call:
             folder = given.get("dir_path")
             cwd = posixpath.normpath(posixpath.join(call.cwd, folder)) if folder else call.cwd
             command = filled(given["command"])
+            call = replace(call, background=given.get("is_background") is True)
             return replace(call, kind="shell", command=command, cwd=cwd, own_cwd=True)
         case "read_file":
             return replace(call, kind="read", paths=_places(given["file_path"]))

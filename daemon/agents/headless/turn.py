@@ -192,7 +192,8 @@ class HeadlessTurn(ABC, Generic[S]):
             await self.count_the_rest()
         finally:
             if self.context.conversations.find(self.ref):
-                self._report_end(result)
+                async with self.context.reports.checkpoints_awaited():
+                    self._report_end(result)
 
     def _report_end(self, result: TurnResult | None) -> None:
         reports = self.context.reports

@@ -66,7 +66,8 @@ class AgentHooks(ABC, Generic[S]):
         if turn:
             await hook.once(turn.hear)
         try:
-            reply = await handler(hook) if handler else None
+            async with self.context.reports.checkpoints_awaited():
+                reply = await handler(hook) if handler else None
             return reply or {}
         finally:
             if not (request.run or request.connection.polling or self.context.unloading):

@@ -2,6 +2,7 @@
 
 from daemon.events.kinds.approvals import *  # noqa: F403
 from daemon.events.kinds.budget import *  # noqa: F403
+from daemon.events.kinds.checkpoints import *  # noqa: F403
 from daemon.events.kinds.conversations import *  # noqa: F403
 from daemon.events.kinds.daemon import *  # noqa: F403
 from daemon.events.kinds.jobs import *  # noqa: F403

@@ -14,7 +14,7 @@ def is_held(link):
 
 
 def test_a_denial_is_final_for_the_turn(desk):
-    agent = Agent(desk.configure(policy={"profile": "edit"}).start())
+    agent = Agent(desk.configure(policy={"profile": "edit", "ask": ["rm *"]}).start())
     agent.send("UserPromptSubmit", prompt="Tidy up")
     link = agent.open("PermissionRequest", "rm a.txt")
     desk.decide(desk.wait_pending(), allow=False, reason="I need it")

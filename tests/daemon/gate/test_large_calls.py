@@ -37,9 +37,11 @@ def test_a_large_write_is_judged_by_its_path_and_shown_in_part(desk):
     started, finished = desk.events("call.started")[-1], desk.wait_event("call.finished")
     assert finished["detail"]["call"] == started["detail"]["call"]
 
-    (worker,) = psutil.Process(desk.process.pid).children()
+    workers = psutil.Process(desk.process.pid).children()
+    assert len(workers) == 2  # one has judged the call, and one has taken its checkpoint
     desk.kill()
-    until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+    for worker in workers:
+        until(lambda one=worker: not one.is_running() or one.status() == psutil.STATUS_ZOMBIE)
 
 
 def test_padding_gets_no_command_or_tool_past_a_rule(desk):

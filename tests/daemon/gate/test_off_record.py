@@ -25,10 +25,9 @@ def test_a_database_that_cannot_be_written_is_reported_once_and_recovered_from(
     with fault(desk):
         until(lambda: desk.http("POST", "/notices", {"text": "x" * 50_000})[0] == 503, 60)
         assert desk.http("POST", f"/approvals/{approval['id']}/decision", {"allow": True})[0] == 503
-        told = [
-            ruling(Agent(desk, "s2").send("PreToolUse", c)) for c in ("make", "npm i", "pytest")
-        ]
-        assert told == ["deny", "deny", None]
+        commands = ("make", "npm i", "pytest", "ls")
+        told = [ruling(Agent(desk, "s2").send("PreToolUse", command)) for command in commands]
+        assert told == ["deny", "deny", "deny", None]
         phone.tap("Allow")
         assert desk.get("/status")["storeError"] and client.poll() is None
     assert outcome(client) == "allow"

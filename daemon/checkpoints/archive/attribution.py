@@ -1,0 +1,134 @@
+"""Whose a change is, by what was going on in the checkout when it happened."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from daemon.base.calls import within
+from daemon.checkpoints.archive.entries import Change, is_folder
+from daemon.checkpoints.archive.terms import Whose
+from daemon.checkpoints.model import Span
+
+# contested: it is this conversation's or another's.
+# unsure: it is this conversation's or, as likely, the owner's.
+Share = Literal["own", "contested", "unsure", "other"]
+
+FORMATTING = 5_000_000  # a formatter may rewrite a file for this long after the call that wrote it
+
+WHY_UNATTRIBUTED = {
+    "contested": "Another conversation was at work in this checkout at the same time",
+    "unsure": "It changed during the turn, but not in one of the agent's calls",
+}
+
+
+class Run(NamedTuple):
+    """Changes to one path with nobody else's between them, taken as one."""
+
+    first: Change
+    last: Change
+
+
+class Attribution:
+    """Tells one conversation's changes, or one turn's, from everyone else's."""
+
+    def __init__(self, checkout: str, whose: Whose) -> None:
+        self._checkout = checkout
+        self._whose = whose
+        self._covering: dict[int, list[Span]] = {}
+        self._calls: dict[tuple[str, int], list[Span]] = defaultdict(list)
+        for span in whose.spans:
+            if span.is_call:
+                self._calls[span.conversation, span.turn].append(span)
+
+    @property
+    def start(self) -> int:
+        """None of its changes is older than this moment."""
+        return min(span.began for span in self._whose.spans if self._is_wanted(span))
+
+    def share(self, change: Change) -> Share:
+        if change.is_undo:
+            return "other"
+        path = f"{self._checkout}/{change.path}"
+        spans = [span for span in self._spans_around(change) if within(path, span.checkout)]
+        suspects = self._suspects(change, path, spans)
+        if not suspects:
+            return "unsure" if any(map(self._is_wanted, spans)) else "other"
+        if len({span.conversation for span in suspects}) > 1:
+            return "contested" if any(map(self._is_wanted, suspects)) else "other"
+        # A subagent's call may reach into its conversation's next turn. It counts for one only.
+        return "own" if self._is_wanted(max(suspects, key=lambda span: span.turn)) else "other"
+
+    def _is_wanted(self, span: Span) -> bool:
+        whose = self._whose
+        return span.conversation == whose.conversation and whose.turn in (None, span.turn)
+
+    def _spans_around(self, change: Change) -> list[Span]:
+        if change.moment not in self._covering:
+            self._covering[change.moment] = [
+                span
+                for span in self._whose.spans
+                if span.began < change.moment and (span.ended is None or span.ended > change.since)
+            ]
+        return self._covering[change.moment]
+
+    def _suspects(self, change: Change, path: str, spans: list[Span]) -> list[Span]:
+        """The spans that account for it best. None, if the owner would do as well."""
+        # A call whose dialog was shown, and of which no result came, may never have run.
+        calls = [span for span in spans if span.is_call and (span.finished or not span.asked)]
+        if naming := [call for call in calls if _names(call, path, change)]:
+            return naming
+        calls = [call for call in calls if not call.doubtful]
+        if opaque := [call for call in calls if call.anywhere]:
+            return opaque
+        brief = [call for call in calls if call.finished and not call.asked]
+        turns = [span for span in spans if not span.is_call and not span.doubtful]
+        if any(self._acts_between_calls(turn, path, change) for turn in turns):
+            return brief + turns
+        return brief
+
+    def _acts_between_calls(self, turn: Span, path: str, change: Change) -> bool:
+        if turn.unattended:
+            return True
+        for call in self._calls[turn.conversation, turn.turn]:
+            if call.ended is None or call.ended > change.since:
+                continue
+            is_soon_after = 0 < change.written <= call.ended + FORMATTING
+            if call.lingers or (is_soon_after and path in call.paths):
+                return True
+        return False
+
+
+def _names(call: Span, path: str, change: Change) -> bool:
+    """Whether the call names the path, a folder around it, or a file that it was made for."""
+    is_new_folder = change.old is None and is_folder(change.new)
+    return any(
+        within(path, named) or (is_new_folder and within(named, path)) for named in call.paths
+    )
+
+
+def in_effect(changes: Sequence[Change]) -> set[int]:
+    """Of one path's changes, the moments of those that no undo has taken back for good."""
+    effective: frozenset[int] = frozenset()
+    states = [(0, effective)]
+    for change in changes:
+        if change.back_to:
+            effective = next(state for at, state in reversed(states) if at <= change.back_to)
+        elif change.reverts:
+            effective = effective.difference(change.reverts)
+        else:
+            effective = effective | {change.moment}
+        states.append((change.moment, effective))
+    return set(effective)
+
+
+def runs(changes: Sequence[Change]) -> list[Run]:
+    """Oldest first, and without those that leave the path as they found it."""
+    found: list[Run] = []
+    for change in changes:
+        if found and found[-1].last.new == change.old:
+            found[-1] = Run(found[-1].first, change)
+        else:
+            found.append(Run(change, change))
+        if found[-1].first.old == change.new:
+            found.pop()
+    return found

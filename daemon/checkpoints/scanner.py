@@ -1,0 +1,204 @@
+"""Has workers scan checkouts, and gives a scan its name as a checkpoint."""
+
+import asyncio
+import contextlib
+import os
+import sqlite3
+import stat
+import weakref
+from collections.abc import Callable
+from typing import TypeVar
+
+from daemon.base.calls import within
+from daemon.base.clock import Clock
+from daemon.base.errors import Disabled, Refusal
+from daemon.base.home import Home
+from daemon.base.tasks import TaskSet
+from daemon.base.text import fingerprint, new_id, visible
+from daemon.checkpoints.archive import orders
+from daemon.checkpoints.archive.terms import Needed, Place, Scanned
+from daemon.checkpoints.model import Checkpoint, Why
+from daemon.checkpoints.records import Records
+from daemon.checkpoints.spans import Spans
+from daemon.config.model import Live
+from daemon.conversations.model import Conversation
+from daemon.events.kinds import CheckpointTaken
+from daemon.events.log import Events
+from daemon.execution.workers import Workers, WorkFailed
+from daemon.notices.board import Notices
+from daemon.notices.model import Notice
+from daemon.store.database import Store
+
+T = TypeVar("T")
+
+MICROSECONDS = 1_000_000
+PATIENCE = 1800.0
+MOST_WORKERS = 16  # a checkout uses one at a time, so a slow one keeps no other waiting
+IDLE = 900.0
+NEARLY_FULL = 0.8  # of `max_size`
+
+
+class Scanner:
+    """Whoever uses a checkout's archive holds its `lock`, which is given in the order of asking."""
+
+    def __init__(
+        self,
+        *,
+        home: Home,
+        store: Store,
+        events: Events,
+        notices: Notices,
+        owner_is_away: Callable[[], bool],
+        live: Live,
+        clock: Clock,
+    ) -> None:
+        self.records = Records(store)
+        self.spans = Spans(store)
+        self.tasks = TaskSet()  # the work that must go on when whoever waits for it has left
+        self.short_of_room = asyncio.Event()
+        self._home = home
+        self._own_folders = (os.path.realpath(home.root), os.path.realpath(home.workspace))
+        self._store = store
+        self._events = events
+        self._notices = notices
+        self._owner_is_away = owner_is_away
+        self._live = live
+        self._clock = clock
+        self._workers = Workers(MOST_WORKERS, idle=IDLE)
+        self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
+
+    def why_not_covered(self, project: str, host: str = "") -> str:
+        """Empty if checkpoints are taken of it."""
+        if not self._live.core.checkpoints.enabled:
+            return "checkpoints are off: see `enabled` in [checkpoints]"
+        if host:
+            return f"no checkpoints are taken on {host}, which is another machine"
+        if not project or within(project, self._own_folders[0]):
+            return "no checkpoints are taken outside a project, such as in your home folder"
+        try:
+            mode = os.stat(project).st_mode
+        except OSError:
+            return "" if self.records.last_scan(project) else f"{project} does not exist"
+        if mode & stat.S_ISVTX and mode & stat.S_IWOTH:
+            return f"no checkpoints are taken of {project}, which all users share"
+        return ""
+
+    def covers(self, who: Conversation) -> bool:
+        return not self.why_not_covered(who.project, who.host)
+
+    def require(self, project: str, host: str = "") -> None:
+        if why := self.why_not_covered(project, host):
+            raise Disabled(why)
+
+    def is_unattended(self, checkout: str) -> bool:
+        """Whether the owner is known not to be at work in it."""
+        return self._owner_is_away() or within(checkout, self._own_folders[1])
+
+    def lock(self, checkout: str) -> asyncio.Lock:
+        return self._locks.setdefault(checkout, asyncio.Lock())
+
+    def place(self, checkout: str) -> Place:
+        settings = self._live.core.checkpoints
+        return Place(
+            checkout=checkout,
+            folder=str(self._home.checkpoints / fingerprint(checkout)),
+            private=self._own_folders,
+            max_file_size=int(settings.max_file_size),
+            max_size=int(settings.max_size),
+        )
+
+    async def order(self, function: Callable[..., T], *arguments: object) -> T:
+        """One of `orders`. Raises Refusal."""
+        try:
+            return await self._workers.run(function, *arguments, patience=PATIENCE)
+        except WorkFailed as failure:
+            raise Refusal(str(failure), code="INTERNAL_ERROR", status=500) from None
+
+    async def scan(self, checkout: str, needed: tuple[Needed, ...] = ()) -> Scanned:
+        """The checkout's state is on disk when this returns. Raises Refusal."""
+        moment = int(self._clock() * MICROSECONDS)
+        since = self.records.last_scan(checkout)
+        try:
+            scanned = await self.order(orders.scan, self.place(checkout), moment, since, needed)
+        except Refusal as refusal:
+            self.short_of_room.set()
+            self._report_failure(checkout, str(refusal))
+            raise
+        with self._store.transaction():
+            self.records.note_scan(checkout, scanned.moment, oldest=scanned.oldest)
+            if not self.is_unattended(checkout):
+                self.spans.mark_attended(checkout)
+            self._notices.recovered("checkpoints", checkout)
+            if scanned.crowded:
+                self._report_crowding(checkout)
+        if scanned.stored > NEARLY_FULL * self._live.core.checkpoints.max_size:
+            self.short_of_room.set()
+        return scanned
+
+    def name(
+        self,
+        checkout: str,
+        scanned: Scanned,
+        why: Why,
+        who: Conversation | None = None,
+        about: str = "",
+    ) -> Checkpoint:
+        """Make a scan a checkpoint, which the owner can list and go back to."""
+        checkpoint = Checkpoint(
+            id=new_id(8),
+            checkout=checkout,
+            moment=scanned.moment,
+            at=self._clock(),
+            conversation=who.id if who else None,
+            turn=who.turn if who and why != "undo" else None,
+            why=why,
+            about=about,
+            left_out=scanned.left_out,
+        )
+        taken = CheckpointTaken(
+            why=why,
+            checkout=checkout,
+            turn=checkpoint.turn,
+            files=scanned.files,
+            left_out=scanned.left_out,
+            added=scanned.added,
+            modified=scanned.modified,
+            deleted=scanned.deleted,
+        )
+        with self._store.transaction(durable=True):
+            self.records.add(checkpoint)
+            if scanned.changed or why in ("turn-end", "bedtime", "undo"):
+                self._events.emit(
+                    "checkpoints", taken, checkpoint.id, conversation=checkpoint.conversation
+                )
+        return checkpoint
+
+    async def take(self, checkout: str, why: Why) -> Checkpoint:
+        """One that belongs to no conversation. Raises Refusal."""
+        self.require(checkout)
+
+        async def take() -> Checkpoint:
+            async with self.lock(checkout):
+                return self.name(checkout, await self.scan(checkout), why)
+
+        return await asyncio.shield(self.tasks.start(take()))
+
+    async def close(self) -> None:
+        if not await self.tasks.wait(2.0):
+            await self.tasks.close()
+        await self._workers.close()
+
+    def _report_failure(self, checkout: str, cause: str) -> None:
+        title = f"No checkpoint can be taken of {os.path.basename(checkout)}"
+        text = f"{visible(cause)}. Until one can, each call that may change a file there needs you."
+        with contextlib.suppress(sqlite3.Error):
+            self._notices.incident("checkpoints", checkout, title, text)
+
+    def _report_crowding(self, checkout: str) -> None:
+        notice = Notice(
+            key=f"crowded:{checkout}",
+            title=f"The checkpoints of {os.path.basename(checkout)} do not hold all of it",
+            text="It has too many files, or they take over a quarter of `max_size` in "
+            "[checkpoints]. Changes to those that are left out cannot be undone.",
+        )
+        self._notices.post("checkpoints", notice)

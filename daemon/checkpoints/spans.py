@@ -1,0 +1,168 @@
+"""The table of spans: when each conversation was in a turn, and when in a call."""
+
+import json
+from dataclasses import dataclass, replace
+
+from daemon.base.calls import within
+from daemon.checkpoints.model import Span
+from daemon.conversations.model import Conversation
+from daemon.store.database import Row, Store
+
+_FLAGS = ("anywhere", "lingers", "asked", "finished", "unattended", "doubtful")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claim:
+    """What a call may change. The fields are those of its `Span`."""
+
+    call: int  # its number among the open calls; 0 for one that was never announced
+    actor: str
+    paths: tuple[str, ...]
+    anywhere: bool
+    lingers: bool = False
+    asked: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpenSpan:
+    id: int
+    checkout: str
+    conversation: str
+    turn: int
+    call: int | None
+    actor: str
+    pid: int | None  # turn: the agent's process, if that is known
+
+
+class Spans:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def open_turn(
+        self, who: Conversation, began: int, *, pid: int | None, unattended: bool
+    ) -> None:
+        self._insert(who, began=began, pid=pid, unattended=unattended)
+
+    def open_call(self, who: Conversation, claim: Claim, began: int, *, is_held: bool) -> int:
+        """It replaces an earlier one of that call. A held call's is empty until it is `resumed`."""
+        if claim.call:
+            self.drop_call(claim.call)
+        return self._insert(
+            who,
+            call=claim.call,
+            actor=claim.actor,
+            began=began,
+            ended=began if is_held else None,
+            paths=json.dumps(claim.paths),
+            anywhere=claim.anywhere,
+            lingers=claim.lingers,
+            asked=claim.asked,
+        )
+
+    def _insert(self, who: Conversation, **values: object) -> int:
+        place = {"checkout": who.project, "conversation": who.id, "turn": who.turn}
+        return self._store.insert("spans", **place, **values)
+
+    def of_call(self, call: int) -> int | None:
+        found: int | None = self._store.value("SELECT id FROM spans WHERE call = ?", (call,))
+        return found
+
+    def resume(self, span: int, began: int, *, asked: bool) -> None:
+        self._store.execute(
+            "UPDATE spans SET began = ?, ended = NULL, asked = ?, doubtful = 0 "
+            "WHERE id = ? AND NOT finished",
+            (began, asked, span),
+        )
+
+    def drop_call(self, call: int) -> None:
+        self._store.execute("DELETE FROM spans WHERE call = ? AND NOT finished", (call,))
+
+    def finish(self, span: int, ended: int, *, doubtful: bool) -> None:
+        """The call's result has come, even if it had been given up on."""
+        self._store.update("spans", span, ended=ended, finished=True, doubtful=doubtful)
+
+    def close(self, span: int, ended: int, *, doubtful: bool) -> None:
+        self._store.execute(
+            "UPDATE spans SET ended = ?, doubtful = ? WHERE id = ? AND ended IS NULL",
+            (ended, doubtful, span),
+        )
+
+    def mark_asked(self, conversation: str, actor: str) -> None:
+        self._store.execute(
+            "UPDATE spans INDEXED BY spans_by_end SET asked = 1 "
+            "WHERE ended IS NULL AND conversation = ? AND actor = ? AND call IS NOT NULL",
+            (conversation, actor),
+        )
+
+    def mark_attended(self, checkout: str) -> None:
+        """The owner may be at work there, during the turns that are open."""
+        self._store.execute(
+            "UPDATE spans SET unattended = 0 WHERE ended IS NULL AND checkout = ? AND unattended",
+            (checkout,),
+        )
+
+    def still_open(self, checkout: str | None = None) -> list[OpenSpan]:
+        rows = self._store.all(
+            "SELECT id, checkout, conversation, turn, call, actor, pid FROM spans "
+            "WHERE ended IS NULL AND checkout = coalesce(?, checkout)",
+            (checkout,),
+        )
+        return [OpenSpan(**row) for row in rows]
+
+    def start_of_those_open_at(self, checkout: str, moment: int) -> int:
+        """That moment itself, if there were none."""
+        sql = (
+            "SELECT min(began) FROM spans WHERE checkout = ?1 AND began < ?2 "
+            "AND (ended IS NULL OR ended > ?2)"
+        )
+        return int(self._store.value(sql, (checkout, moment)) or moment)
+
+    def first_turn(self, conversation: str) -> int | None:
+        """Of those that it has spans of."""
+        sql = "SELECT min(turn) FROM spans WHERE conversation = ?"
+        found: int | None = self._store.value(sql, (conversation,))
+        return found
+
+    async def around(self, who: Conversation, turn: int | None) -> tuple[Span, ...]:
+        """Its own, and everyone's of that time in the checkouts that overlap its. Or none."""
+        ((began, ended),) = await self._store.read(
+            "SELECT min(began), max(coalesce(ended, ?)) FROM spans "
+            "WHERE conversation = ? AND turn = coalesce(?, turn)",
+            (2**63 - 1, who.id, turn),
+        )
+        rows = await self._store.read(
+            "SELECT * FROM spans WHERE (ended IS NULL OR ended >= ?) AND began <= ?", (began, ended)
+        )
+        spans = [
+            _span(row)
+            for row in rows
+            if within(row["checkout"], who.project) or within(who.project, row["checkout"])
+        ]
+        silent = await self._never_heard_calling(spans)
+        return tuple(
+            replace(span, unattended=True) if span.conversation in silent else span
+            for span in spans
+        )
+
+    async def _never_heard_calling(self, spans: list[Span]) -> set[str]:
+        """An agent that announces no calls can only be followed by its turns."""
+        unheard = {span.conversation for span in spans}
+        unheard -= {span.conversation for span in spans if span.is_call}
+        sql = (
+            "SELECT 1 FROM events WHERE event = 'call.started' AND conversation = ?1 "
+            "AND ts >= (SELECT started FROM conversations WHERE id = ?1) LIMIT 1"
+        )
+        return {one for one in unheard if not await self._store.read(sql, (one,))}
+
+
+def _span(row: Row) -> Span:
+    return Span(
+        conversation=row["conversation"],
+        turn=row["turn"],
+        checkout=row["checkout"],
+        began=row["began"],
+        ended=row["ended"],
+        is_call=row["call"] is not None,
+        paths=tuple(json.loads(row["paths"])),
+        **{flag: bool(row[flag]) for flag in _FLAGS},
+    )
