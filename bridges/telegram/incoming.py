@@ -86,7 +86,10 @@ class Incoming:
         if tap := update.callback_query:
             if tap.message:
                 self._note_copy(tap.message.chat.id, tap.message.message_id, tap.data)
-            self._answer(tap, self._chat.press(tap.data or "", by))
+            address = MAIN_CHAT_ADDRESS
+            if isinstance(tap.message, Message):
+                address = Place.of(tap.message).address
+            self._answer(tap, self._chat.press(tap.data or "", by, address))
         elif (message := update.message) and self._chats.hears(message.chat_id):
             try:
                 self._read(message, by)

@@ -12,7 +12,7 @@ from daemon.base.wire import Model
 from daemon.execution.workers import Workers
 from daemon.notices.board import Notices
 from daemon.notices.chat import Chat
-from daemon.notices.model import Notice, Priority
+from daemon.notices.model import NO_CHAT, Notice, Priority
 from daemon.store.database import Store
 
 
@@ -107,8 +107,9 @@ class NoticesTopic(Topic):
         return NoticeList(notices=views)
 
     async def _press(self, request: Request) -> Pressed:
+        token = request.params["token"]
         with self.store.transaction(durable=True):
-            return Pressed(message=self.chat.press(request.params["token"], request.principal.by))
+            return Pressed(message=self.chat.press(token, request.principal.by, NO_CHAT))
 
 
 def _view(notice_id: int, created: float, notice: Notice) -> NoticeView:

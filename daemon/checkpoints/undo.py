@@ -37,6 +37,7 @@ class Terms:
     dry_run: bool = False
     plan: str = ""  # of the dry run that was shown: do that, or nothing
     force: bool = False  # although an agent seems to be in mid-call
+    when_done: Callable[[Undone], object] = lambda _: None  # in the transaction that reports it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -164,6 +165,7 @@ class Undo:
         with self.store.transaction(durable=True):
             self._note_under_way(checkpoint, None)
             self.events.emit("checkpoints", event, checkpoint, conversation=own)
+            order.terms.when_done(undone)
             if not undone.restored:
                 return
             # One that has ended is told if it is resumed.

@@ -8,6 +8,7 @@ from daemon.base.calls import Call, plain_path
 from daemon.base.clock import Clock
 from daemon.base.masking import excerpt
 from daemon.base.text import fingerprint, span
+from daemon.checkpoints.messages.turns import TurnMessages
 from daemon.checkpoints.trail import Trail
 from daemon.config.model import Live
 from daemon.conversations.model import Conversation, SessionRef, State
@@ -57,6 +58,7 @@ class Reports:
         approvals: Approvals,
         notices: Notices,
         trail: Trail,
+        turn_messages: TurnMessages,
         desk: Desk,
         live: Live,
         clock: Clock,
@@ -67,6 +69,7 @@ class Reports:
         self._approvals = approvals
         self._notices = notices
         self._trail = trail
+        self._turn_messages = turn_messages
         self._desk = desk
         self.checkpoints_awaited = trail.awaited
         self._live = live
@@ -287,7 +290,7 @@ class Reports:
             worth_telling = tell or took > self._live.core.notices.long_turn
             # Whoever drives a run reports on it, and whoever interrupts a turn is at the desk.
             if worth_telling and not who.run and failure != "interrupted":
-                self._notices.post("conversations", _turn_notice(who, took, reply, failure))
+                self._turn_messages.post(who, _turn_notice(who, took, reply, failure))
             return self._conversations.change(who, turn_started=None)
 
     def ended(self, ref: SessionRef, reason: str = "") -> Conversation:

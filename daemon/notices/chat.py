@@ -6,7 +6,7 @@ marks an update as handled in that same transaction makes it take effect exactly
 
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from daemon.base.errors import Refusal
 from daemon.base.log import logger
@@ -66,21 +66,21 @@ class Chat:
         )
         return found
 
-    def press(self, token: str, by: str) -> str:
+    def press(self, token: str, by: str, address: str = "") -> str:
         """Act on a button. Returns a short answer for the person."""
         row = self._store.one(
             "SELECT * FROM buttons JOIN notices ON notices.id = notice WHERE token = ?", (token,)
         )
         if row is None:
             return "This button is no longer known."
-        press = Press(id=row["ref"], by=by, notice_key=row["key"])
+        press = Press(id=row["ref"], by=by, notice_key=row["key"], address=address)
         return self._act(row["plugin"], row["action"], press)
 
     def reply(self, notice_id: int, text: str, by: str, address: str = "") -> None:
         """Act on a typed reply to a notice. Any answer is posted as a notice."""
         notice = self._notices.get(notice_id)
         if notice and (target := notice.on_reply):
-            press = Press(id=target.id, by=by, text=text, notice_key=notice.key)
+            press = Press(id=target.id, by=by, text=text, notice_key=notice.key, address=address)
             self._answer("chat", self._act(target.plugin, target.action, press), address)
         elif notice and notice.conversation:
             self.say(notice.conversation, text, by)
@@ -101,7 +101,7 @@ class Chat:
             self._answer("chat", unknown, address)
             return None
         try:
-            answer = known.handler(command)
+            answer = known.handler(replace(command, address=address))
         except Refusal as refusal:
             answer = str(refusal)
         if inspect.isawaitable(answer):

@@ -7,6 +7,7 @@ from typing import Literal
 Priority = Literal["approval", "reply", "important", "routine"]
 
 FINDING = "finding:"  # how the key of a sentinel's notice begins
+NO_CHAT = "http:"  # the address of a press that came over HTTP
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +60,7 @@ class Press:
     by: str
     text: str = ""
     notice_key: str = ""
+    address: str = ""  # where it was pressed, for an answer that takes a while
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,3 +70,4 @@ class ChatCommand:
     arguments: str
     by: str
     sent: float  # when it was typed, which may be long before it arrives
+    address: str = ""  # set by the core: where it was typed

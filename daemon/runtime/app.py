@@ -159,6 +159,7 @@ class Daemon:
             "delete old checkpoints": core.retention.keep_sweeping,
             "notice agents that have gone": core.strays.watch,
             "report interrupted undos": core.undo.report_interrupted,
+            "answer Diff and Undo": core.errands.keep_running,
             "answer the watchdog": sd_notify.feed_watchdog,
         }
 

@@ -13,6 +13,7 @@ from daemon.api.status import StatusTopic
 from daemon.api.switches import SwitchesTopic
 from daemon.api.tokens import TokensTopic
 from daemon.api.topic import Topic
+from daemon.api.undo_commands import UndoCommandsTopic
 from daemon.budget.summary import Summaries
 from daemon.runtime.flags import FlagsTopic
 from daemon.runtime.host import Host
@@ -39,6 +40,12 @@ def build_topics(core: Core, host: Host) -> list[Topic]:
             records=core.scanner.records,
             review=core.review,
             undo=core.undo,
+        ),
+        UndoCommandsTopic(
+            conversations=core.conversations,
+            review=core.review,
+            errands=core.errands,
+            clock=core.clock,
         ),
         HelpTopic(chat=core.chat),
         JobsTopic(

@@ -14,6 +14,8 @@ from daemon.budget.price_list import PriceLists
 from daemon.budget.price_updates import DailyPrices
 from daemon.budget.service import Budget
 from daemon.budget.transcripts import Transcripts
+from daemon.checkpoints.messages.errands import Errands
+from daemon.checkpoints.messages.turns import TurnMessages
 from daemon.checkpoints.retention import Retention
 from daemon.checkpoints.review import Review
 from daemon.checkpoints.scanner import Scanner
@@ -80,6 +82,7 @@ class Core:
         self._build_budget()
         self._build_approvals()
         self._build_checkpoints()
+        self._build_undo_messages()
         self._build_gate()
         self._build_jobs()
         self._build_server()
@@ -201,6 +204,20 @@ class Core:
             notices=self.notices,
         )
 
+    def _build_undo_messages(self) -> None:
+        self.turn_messages = TurnMessages(
+            store=self.store, notices=self.notices, scanner=self.scanner, review=self.review
+        )
+        self.errands = Errands(
+            store=self.store,
+            notices=self.notices,
+            conversations=self.conversations,
+            review=self.review,
+            undo=self.undo,
+            clock=self.clock,
+        )
+        self.errands.add_to_chat(self.chat)
+
     def _build_gate(self) -> None:
         protected = protected_paths(self.manifests)
         self.policy = Policy(self.live, self.rules.applicable, self.home, protected)
@@ -212,6 +229,7 @@ class Core:
             approvals=self.approvals,
             notices=self.notices,
             trail=self.trail,
+            turn_messages=self.turn_messages,
             desk=self.desk,
             live=self.live,
             clock=self.clock,
