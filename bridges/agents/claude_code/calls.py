@@ -34,7 +34,7 @@ def _understand(call: Call, payload: Json) -> Call:
     match call.tool:
         case "Bash" | "Monitor":
             command = string(given["command"])
-            background = call.tool == "Monitor" or given.get("run_in_background") is True
+            background = call.tool == "Monitor" or _is_in_background(given, payload)
             return replace(call, kind="shell", command=command, background=background)
         case "Read":
             return replace(call, kind="read", paths=(_path(given["file_path"]),))
@@ -70,6 +70,12 @@ def _understand(call: Call, payload: Json) -> Call:
     if _BOOKKEEPING.fullmatch(call.tool) or _is_own(call.tool, payload):
         return replace(call, kind="internal")
     return call
+
+
+def _is_in_background(given: Json, payload: Json) -> bool:
+    """A time-out or Ctrl+B also moves a command there, and then only its result says so."""
+    was_moved = bool(text(payload.get("tool_response"), "backgroundTaskId"))
+    return was_moved or given.get("run_in_background") is True
 
 
 def _path(path: object) -> str:

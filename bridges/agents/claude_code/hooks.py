@@ -8,9 +8,11 @@ from pathlib import Path
 
 from bridges.agents.claude_code import calls, commands, own_rules, permissions, replies, usage
 from bridges.agents.claude_code.entries import GUARDING
+from bridges.agents.claude_code.outcome import was_interrupted
 from bridges.agents.claude_code.settings import CONFIG_DIR, Settings, config_folder
 from bridges.agents.claude_code.turns import Turns
 from daemon.agents.hooks.dispatch import Handlers, subagent_started, subagent_stopped
+from daemon.agents.hooks.interrupts import Interrupts
 from daemon.agents.hooks.replies import Reply
 from daemon.agents.usage import Follower
 from daemon.plugin import AgentHooks, FiredHook, KitContext, excerpt
@@ -24,6 +26,7 @@ class Hooks(AgentHooks[Settings]):
     def __init__(self, context: KitContext[Settings]) -> None:
         super().__init__(context)
         self._turns = Turns(context)
+        self._interrupts = Interrupts(context, was_interrupted)
         self._follower = Follower(context, partial(usage.read_session, context))
         self._follower.make_up_for_downtime(partial(usage.find_transcripts, config_folder()))
 
@@ -56,6 +59,7 @@ class Hooks(AgentHooks[Settings]):
     async def heard(self, hook: FiredHook) -> None:
         if who := hook.known_conversation():
             self._follower.follow(who, hook.transcript)
+            self._interrupts.watch(who, hook)
 
     async def _before_call(self, hook: FiredHook) -> Reply:
         if hook.call.kind == "plan" and hook.ref.session:

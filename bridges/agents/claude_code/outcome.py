@@ -30,6 +30,7 @@ _FLAT_RATE_PLANS = ("Claude Pro", "Claude Max", "Claude Team")
 _SUBSCRIPTION_TOKENS = ("claude.ai", "CLAUDE_CODE_OAUTH_TOKEN")
 # A command that runs in a subagent starts it before the turn's "init" row is printed.
 _OPENINGS = ("init", "task_started")
+_INTERRUPTS = ("[Request interrupted by user]", "[Request interrupted by user for tool use]")
 
 
 def billing_of(account: Json) -> Billing:
@@ -73,6 +74,18 @@ def last_error(transcript: str, since: float) -> tuple[str, str] | None:
                 return None
             return text(row, "error"), str(row["message"]["content"][0]["text"])
     return None
+
+
+def was_interrupted(transcript: str, since: float) -> bool:
+    """Whether the last message is the note of an Esc or a No, in the turn begun `since`."""
+    for row in last_rows(transcript, TAIL):
+        if row.get("type") not in ("user", "assistant") or row.get("isSidechain"):
+            continue
+        with contextlib.suppress(ValueError, TypeError, LookupError):
+            is_note = row["type"] == "user" and row["message"]["content"][0]["text"] in _INTERRUPTS
+            return is_note and time_of(row) >= since
+        return False
+    return False
 
 
 @dataclass

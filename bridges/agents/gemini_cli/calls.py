@@ -25,6 +25,9 @@ _FILE_PATTERN = {"glob": "pattern", "grep_search": "include_pattern", "list_dire
 _PLAN_FILE = re.compile(r"/\.gemini/tmp/[^/]+/[^/]+/plans/")
 # Around a command's output. The numbers differ each time, which would hide a repeated result.
 _WRAPPING = re.compile(r"\n(Process Group PGID|Background PIDs): [\d, ]+|</?untrusted_context>")
+_LEFT_RUNNING = re.compile(
+    r"^(Command moved to background \(PID|Background PIDs): \d", re.MULTILINE
+)
 _WILDCARD = re.compile(r"[*?\[{(]")
 
 
@@ -42,7 +45,7 @@ def _understand(call: Call, payload: Json) -> Call:
             folder = given.get("dir_path")
             cwd = posixpath.normpath(posixpath.join(call.cwd, folder)) if folder else call.cwd
             command = filled(given["command"])
-            call = replace(call, background=given.get("is_background") is True)
+            call = replace(call, background=_is_in_background(given, payload))
             return replace(call, kind="shell", command=command, cwd=cwd, own_cwd=True)
         case "read_file":
             return replace(call, kind="read", paths=_places(given["file_path"]))
@@ -77,6 +80,12 @@ def _understand(call: Call, payload: Json) -> Call:
         case tool if _BOOKKEEPING.fullmatch(tool):
             return replace(call, kind="internal", detail=text(given, "name"))
     return call
+
+
+def _is_in_background(given: Json, payload: Json) -> bool:
+    """Ctrl+B or an `&` also leaves a process there, and then only the result says so."""
+    was_left = _LEFT_RUNNING.search(text(payload.get("tool_response"), "llmContent"))
+    return bool(was_left) or given.get("is_background") is True
 
 
 def _places(path: object) -> tuple[str, ...]:

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from bridges.agents.gemini_cli import calls, lookalikes, replies
 from bridges.agents.gemini_cli.entries import GUARDING
 from bridges.agents.gemini_cli.settings import Settings
+from bridges.agents.gemini_cli.transcript import was_interrupted
 from bridges.agents.gemini_cli.usage import TRANSCRIPT
 from daemon.agents.hooks.dispatch import Handlers
+from daemon.agents.hooks.interrupts import Interrupts
 from daemon.agents.hooks.parents import Parent, parents
 from daemon.agents.hooks.recent import Recent
 from daemon.agents.hooks.replies import Reply
@@ -34,6 +36,7 @@ class Hooks(AgentHooks[Settings]):
     def __init__(self, context: KitContext[Settings]) -> None:
         super().__init__(context)
         self._sessions = Recent(_Session)
+        self._interrupts = Interrupts(context, was_interrupted)
 
     def handlers(self) -> Handlers:
         return {
@@ -49,6 +52,10 @@ class Hooks(AgentHooks[Settings]):
     async def complete(self, hook: FiredHook) -> None:
         if not hook.ref.host and lookalikes.may_be_redirected(hook.call):
             hook.call = await asyncio.to_thread(lookalikes.with_lookalikes, hook.call)
+
+    async def heard(self, hook: FiredHook) -> None:
+        if who := hook.known_conversation():
+            self._interrupts.watch(who, hook)
 
     def _session(self, hook: FiredHook) -> _Session:
         return self._sessions[hook.ref.host, hook.ref.session]

@@ -1,8 +1,10 @@
+import json
+
 import pytest
 
 from bridges.agents.claude_code import continuations, own_rules
 from bridges.agents.claude_code.calls import to_call, todo_list
-from bridges.agents.claude_code.outcome import Outcome
+from bridges.agents.claude_code.outcome import Outcome, was_interrupted
 from tests.bridges.agents.claude_code.payloads import rows, sample
 
 
@@ -153,3 +155,28 @@ def test_a_process_that_ends_without_a_result_has_failed():
     cut_short = conclude(rows("stream.stdout")[:2], 137)
     assert cut_short.failure == "error"
     assert "on stderr" in cut_short.error
+
+
+def test_a_command_is_in_the_background_if_it_asks_to_be_or_its_result_says_so():
+    assert call("Bash", command="make", run_in_background=True).background
+    assert not to_call(sample("PostToolUse.Bash")).background
+    moved = {"stdout": "", "backgroundTaskId": "b03ax08l8", "timedOutAfterMs": 1000}
+    assert to_call(sample("PostToolUse.Bash", tool_response=moved)).background
+
+
+def test_only_an_interrupt_that_is_this_turns_last_message_counts(tmp_path):
+    def after(*rows, since=0):
+        (tmp_path / "s.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+        return was_interrupted(str(tmp_path / "s.jsonl"), since)
+
+    words = "[Request interrupted by user for tool use]"
+    note = {
+        "type": "user",
+        "timestamp": "1970-01-01T00:01:00Z",
+        "message": {"content": [{"type": "text", "text": words}]},
+    }
+    assert after(note, {"type": "last-prompt"})
+    assert not after(note, since=61)
+    assert not after(note | {"isSidechain": True})
+    assert not after(note, note | {"type": "assistant"})
+    assert not after(note, note | {"message": {"content": words}})  # a prompt

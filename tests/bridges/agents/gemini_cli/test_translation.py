@@ -10,6 +10,7 @@ from bridges.agents.gemini_cli import launch, usage
 from bridges.agents.gemini_cli.calls import intent_of, to_call
 from bridges.agents.gemini_cli.outcome import Stream, outcome
 from bridges.agents.gemini_cli.settings import Settings
+from bridges.agents.gemini_cli.transcript import was_interrupted
 from daemon.agents.attach.entries import HookTerms
 from daemon.plugin import Home
 
@@ -151,3 +152,26 @@ def test_a_projects_env_file_is_shut_out_only_where_its_settings_would_let_it_in
     (tmp_path / ".gemini").mkdir()
     (tmp_path / ".gemini" / "settings.json").write_text('{"advanced": {"ignoreLocalEnv": false}}')
     assert variable() == ""
+
+
+def test_a_command_is_in_the_background_if_it_asks_to_be_or_its_result_says_so():
+    assert call("run_shell_command", command="make", is_background=True).background
+    ended = sample("after-tool-shell")
+    assert not to_call(ended).background
+    moved = "<untrusted_context>\nCommand moved to background (PID: 14805). Output hidden."
+    assert to_call(ended | {"tool_response": {"llmContent": moved}}).background
+
+
+def test_only_a_cancellation_that_no_reply_follows_ends_the_turn(tmp_path):
+    def after(*rows, since=0):
+        (tmp_path / "s.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+        return was_interrupted(str(tmp_path / "s.jsonl"), since)
+
+    def row(kind, second, content=""):
+        return {"type": kind, "timestamp": f"1970-01-01T00:00:{second}Z", "content": content}
+
+    cancelled = row("info", 20, "Request cancelled.")
+    assert after(cancelled, {"$set": {}}, row("gemini", 10), row("user", 21))
+    assert not after(cancelled, since=21)
+    assert not after(cancelled, row("gemini", 30))
+    assert not after(row("user", 20, "Request cancelled."))
