@@ -5,6 +5,7 @@ import subprocess
 import time
 from contextlib import contextmanager
 
+from tests.e2e.terminal import Terminal
 from tests.fakes.anthropic_model import FakeModel
 from tests.harness import AGENT_BIN, until
 
@@ -79,30 +80,7 @@ def finish(process):
     return json.loads(process.communicate(timeout=120)[0])
 
 
-class Terminal:
-    def __init__(self, desk):
-        self._desk = desk
-
-    def tmux(self, *words, check=True):
-        # A relative socket path: a scratch folder's can be longer than a socket's may be.
-        return subprocess.run(
-            ["tmux", "-S", "tmux.socket", *words],
-            env=_environment(self._desk),
-            cwd=self._desk.project.parent,
-            capture_output=True,
-            text=True,
-            check=check,
-        ).stdout
-
-    def screen(self):
-        return self.tmux("capture-pane", "-p")
-
-    def wait_for(self, text):
-        until(lambda: text in self.screen(), 60, f"{text!r} on the screen")
-
-    def press(self, key):
-        self.tmux("send-keys", key)
-
+class ClaudeTerminal(Terminal):
     def answer(self, call, key):
         """Press a key in the call's dialog, which ignores keys for a moment after it appears."""
 
@@ -113,23 +91,11 @@ class Terminal:
         time.sleep(1)
         self.press(key)
 
-    def type(self, prompt):
-        self.tmux("send-keys", "-l", prompt)
-        self.wait_for(prompt)
-        self.press("Enter")
 
-
-@contextmanager
 def terminal(desk, *options, mode="default", prompt="go"):
-    """An interactive session under tmux."""
-    window = Terminal(desk)
-    size = ("-x", "140", "-y", "50", "-c", str(desk.project))
-    window.tmux("new-session", "-d", *size, CLAUDE, prompt, "--permission-mode", mode, *options)
-    try:
-        yield window
-    finally:
-        print(window.tmux("capture-pane", "-p", check=False).rstrip())
-        window.tmux("kill-server", check=False)
+    """An interactive session."""
+    window = ClaudeTerminal(desk, _environment(desk))
+    return window.running(CLAUDE, prompt, "--permission-mode", mode, *options)
 
 
 def tool(name, **given):

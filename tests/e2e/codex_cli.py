@@ -9,6 +9,7 @@ import tomlkit
 
 from bridges.agents.codex import launch
 from daemon.agents.headless.process import start_process
+from tests.e2e.terminal import Terminal
 from tests.fakes.openai_model import FakeOpenAI
 from tests.harness import AGENT_BIN
 
@@ -54,6 +55,11 @@ def reply(text):
 
 def served_tokens(model):
     return model.served_tokens
+
+
+def told(model):
+    """All that the model was told in its latest request."""
+    return json.dumps(model.requests[-1]["body"]["input"], ensure_ascii=False)
 
 
 def config_file(desk):
@@ -121,3 +127,11 @@ def headless(desk, *words):
 def run_headless(desk, *words):
     with headless(desk, *words) as process:
         return [json.loads(line) for line in process.communicate(timeout=120)[0].splitlines()]
+
+
+def terminal(desk, *options, prompt="go"):
+    """An interactive session, in a project that the owner trusts."""
+    with edited_config(desk) as config:
+        config["projects"] = {str(desk.project): {"trust_level": "trusted"}}
+    window = Terminal(desk, desk.env | environment(desk) | {"TERM": "xterm"})
+    return window.running(CODEX, *options, prompt)

@@ -4,6 +4,7 @@ import json
 import subprocess
 from contextlib import contextmanager
 
+from tests.e2e.terminal import Terminal
 from tests.fakes.gemini_model import FakeGemini
 from tests.harness import AGENT_BIN
 
@@ -94,3 +95,8 @@ def headless(desk, *options, prompt="go"):
 
 def finish(process):
     return [json.loads(line) for line in process.communicate(timeout=180)[0].splitlines()]
+
+
+def terminal(desk, *options):
+    """An interactive session."""
+    return Terminal(desk, environment(desk)).running(GEMINI, *options)

@@ -1,10 +1,7 @@
 """Conversations that a person starts, on the real Codex CLI."""
 
 import json
-import shlex
-import subprocess
 import time
-from contextlib import contextmanager
 
 import pytest
 
@@ -112,39 +109,18 @@ def test_a_broken_hook_changes_nothing_unless_strict(desk):
     assert (desk.project / "lax").exists() and not (desk.project / "strict").exists()
 
 
-@contextmanager
-def terminal(desk, *words):
-    env = desk.env | codex.environment(desk) | {"TERM": "xterm"}
-
-    def tmux(*arguments):
-        argv = ["tmux", "-S", "tmux", *arguments]  # relative: a socket's path must be short
-        return subprocess.run(
-            argv, env=env, cwd=desk.user_home, capture_output=True, text=True
-        ).stdout
-
-    command = shlex.join([codex.CODEX, *words])
-    tmux("new-session", "-d", "-x", "160", "-y", "50", "-c", desk.project, command)
-    try:
-        yield tmux
-    finally:
-        print(tmux("capture-pane", "-p"))
-        tmux("kill-server")
-
-
 @pytest.mark.needs("tmux")
 def test_at_the_desk_the_hook_gives_way_to_the_dialog(desk):
     desk.configure(approvals={"desk_hold": "1s"})
     with scripted(desk, [escalated("touch typed"), reply("Done.")]):
-        with codex.edited_config(desk) as config:
-            config["projects"] = {str(desk.project): {"trust_level": "trusted"}}
         codex.attach(desk.start())
         desk.cli("away")
-        with terminal(desk, "Make the file.") as tmux:
+        with codex.terminal(desk, prompt="Make the file.") as window:
             desk.wait_event("conversation.waiting", timeout=60)
-            until(lambda: "Would you like to run" in tmux("capture-pane", "-p"), 30)
+            window.wait_for("Would you like to run")
             assert not desk.pending()
-            assert "this prompt has ended away" in tmux("capture-pane", "-p")
-            until(lambda: tmux("send-keys", "y") or (desk.project / "typed").exists(), 30)
+            assert "this prompt has ended away" in window.screen()
+            until(lambda: window.press("y") or (desk.project / "typed").exists(), 30)
             desk.wait_event("turn.ended", timeout=30)
     (started,) = desk.events("turn.started")
     assert started["detail"]["typed"] and started["detail"]["pid"]

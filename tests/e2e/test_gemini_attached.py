@@ -1,16 +1,12 @@
 """Conversations that a person starts, on the real Gemini CLI."""
 
 import json
-import subprocess
 import time
-from contextlib import contextmanager
 
 import pytest
 
 from bridges.agents.gemini_cli.hooks import QUICKEST_TYPIST
 from tests.e2e.gemini_cli import (
-    GEMINI,
-    environment,
     finish,
     headless,
     reply,
@@ -18,6 +14,7 @@ from tests.e2e.gemini_cli import (
     served_tokens,
     settings_path,
     shell,
+    terminal,
     told,
     tool,
 )
@@ -104,25 +101,6 @@ def test_it_finds_nightdesks_tools_and_is_known_by_its_own_name(desk):
     assert sent.items() >= (mail | {"from": desk.wait_event("turn.started")["subject"]}).items()
 
 
-@contextmanager
-def terminal(desk):
-    def tmux(*words):
-        return subprocess.run(
-            ["tmux", "-u", "-S", "tmux.socket", *words],
-            env=environment(desk),
-            cwd=desk.project.parent,
-            capture_output=True,
-            text=True,
-        ).stdout
-
-    tmux("new-session", "-d", "-x", "140", "-y", "50", "-c", str(desk.project), GEMINI)
-    try:
-        yield tmux
-    finally:
-        print(tmux("capture-pane", "-p"))
-        tmux("kill-server")
-
-
 @pytest.mark.needs("tmux")
 def test_a_dialog_is_reported_and_a_question_is_answered_from_afar(desk):
     options = [{"label": name, "description": name} for name in ("Red", "Teal")]
@@ -131,30 +109,23 @@ def test_a_dialog_is_reported_and_a_question_is_answered_from_afar(desk):
     with scripted(desk, [*steps, reply("Heard.")]) as model:
         desk.start().cli("attach", "gemini-cli")
         desk.cli("away")
-        with terminal(desk) as tmux:
-
-            def wait_for(text):
-                until(lambda: text in tmux("capture-pane", "-p"), 90, text)
-
-            wait_for("Type your message")
+        with terminal(desk) as window:
+            window.wait_for("Type your message")
             desk.wait_event("conversation.started", 60)
             time.sleep(QUICKEST_TYPIST)
-            tmux("send-keys", "-l", "make it")
-            wait_for("make it")
-            time.sleep(1)  # an Enter right after other keys counts as pasted
-            tmux("send-keys", "Enter")
+            window.type("make it")
             desk.wait_event("desk.back", 60)
-            wait_for("this prompt has ended away")
-            wait_for("Allow once")
+            window.wait_for("this prompt has ended away")
+            window.wait_for("Allow once")
             (notice,) = until(lambda: [n for n in desk.notices() if "is waiting" in n["title"]])
             assert (notice["block"], notice["buttons"], desk.pending()) == ("touch yes", [], [])
 
             desk.cli("away")
-            tmux("send-keys", "Enter")
+            window.press("Enter")
             asked = desk.wait_pending(60)
             desk.post(f"/conversations/{asked['conversation']}/messages", {"text": "Then rest."})
             desk.decide(asked, answers=["Teal"])
-            wait_for("Heard.")
+            window.wait_for("Heard.")
     assert (desk.project / "yes").exists()
     assert "-> Teal" in told(model) and "Then rest." in told(model)
     assert len(desk.events("desk.back")) == 1, "a continued turn is not a typed one"

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.checkouts import Worker, make_project, tree
 from tests.daemon.budget.rows import MODEL, append, reply
 from tests.harness import until
 from tests.hooks import Agent
@@ -54,3 +55,20 @@ def test_usage_that_the_first_release_stored_stays_and_counts_once(desk):
     until(lambda: desk.get("/cost")["today"]["tokens"] == 3008, 60)
     assert desk.query("SELECT * FROM ledger WHERE key = 'old'") == [(*old, 0, 0, "{}")]
     assert desk.get("/cost")["today"]["usd"] == pytest.approx(0.095)
+
+
+def test_a_conversation_from_before_checkpoints_can_be_undone_from_its_next_turn_on(desk):
+    before = tree(make_project(desk.project))
+    stored = Path(__file__).parent / "0.1.0"
+    shutil.copy(stored / "config.toml", desk.home)
+    with contextlib.closing(sqlite3.connect(desk.home / "state.db")) as db:
+        db.executescript((stored / "state.sql").read_text().replace("/srv/shop", str(desk.project)))
+    desk.env["NIGHTDESK_SERVER__PORT"] = "0"
+    agent = Worker(desk.start())
+    for command in ("changes", "undo"):
+        assert "has no checkpoints: none were taken" in desk.cli(command, "s1", status=1).stderr
+
+    agent.turn("echo gone > NOTES.md")
+    assert "turn 1 of" in desk.cli("undo", "s1", "--turn", 1, status=1).stderr
+    assert "earlier turns have no checkpoints" in desk.cli("undo", "s1").stdout
+    assert tree(desk.project) == before
