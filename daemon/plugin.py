@@ -25,6 +25,7 @@ from daemon.base.masking import excerpt, remember_secret
 from daemon.base.wire import Model
 from daemon.budget.model import Quota, Usage
 from daemon.budget.transcripts import TranscriptFormat
+from daemon.checkpoints.model import Changes
 from daemon.config.fields import Duration, PositiveDuration, Table
 from daemon.config.local import Check, Local
 from daemon.conversations.model import Conversation, SessionRef
@@ -50,6 +51,7 @@ __all__ = [
     "Attachment",
     "Button",
     "Call",
+    "Changes",
     "Channel",
     "ChannelHealth",
     "ChatChannel",

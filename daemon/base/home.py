@@ -88,6 +88,11 @@ class Home:
         """Worktrees and caches. Sandboxed code uses them, so they lie beside the home."""
         return self.root.with_name(f"{self.root.name}-work")
 
+    @property
+    def worktrees(self) -> Path:
+        """Those of runs, by their real path."""
+        return self.workspace.resolve() / "worktrees"
+
     def create(self) -> None:
         try:
             self.root.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -65,6 +65,16 @@ class Changes:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Edit:
+    """A file that a conversation is known to have changed."""
+
+    path: str
+    moment: int  # of its latest change
+    stands: bool  # False once it is undone, or as the conversation found it
+    head_has_moved: bool  # since that change, so a commit may have taken it in
+
+
+@dataclass(frozen=True, kw_only=True)
 class Undone:
     """What an undo has done or, in a dry run, would do."""
 

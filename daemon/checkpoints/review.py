@@ -1,38 +1,96 @@
-"""Shows what a conversation has changed."""
+"""Shows what a conversation has changed, and what the checkpoints of a checkout hold."""
 
+import asyncio
+from collections.abc import Iterable
 from dataclasses import replace
 
+from daemon.base.calls import within
 from daemon.base.errors import NotFound, Refusal
 from daemon.checkpoints.archive import orders
-from daemon.checkpoints.archive.terms import Whose
-from daemon.checkpoints.model import Changes, Checkpoint
+from daemon.checkpoints.archive.terms import Needed, Whose
+from daemon.checkpoints.model import Changes, Checkpoint, Edit
 from daemon.checkpoints.scanner import Scanner
 from daemon.conversations.model import Conversation
+from daemon.policy.model import Stake
 
 
 class Review:
-    """`context.checkpoints`: all that plug-ins may do with checkpoints. None can undo."""
+    """`context.checkpoints`: all that plug-ins may do with checkpoints. None can undo.
 
-    def __init__(self, scanner: Scanner) -> None:
+    What is awaited raises Refusal, with the cause, where the answer is not known. It may have to
+    wait for a long scan of the same checkout.
+    """
+
+    def __init__(self, scanner: Scanner, worktrees: str) -> None:
         self._scanner = scanner
+        self._worktrees = worktrees  # the folder that holds those of runs
 
     def covers(self, who: Conversation) -> bool:
         return self._scanner.covers(who)
 
+    def why_not_covered(self, checkout: str, host: str = "") -> str:
+        """Empty if checkpoints are taken of it."""
+        return self._scanner.why_not_covered(checkout, host)
+
+    def is_a_runs_worktree(self, checkout: str) -> bool:
+        return within(checkout, self._worktrees)
+
+    # Checkouts
+
     async def take_at_bedtime(self, checkout: str) -> Checkpoint:
-        """Raises Refusal, with the cause."""
+        """It is finished even if the caller stops waiting."""
         return await self._scanner.take(checkout, "bedtime")
 
+    async def left_out(self, checkout: str) -> dict[str, list[str]]:
+        """The paths that its latest checkpoint does not hold, by cause, as in "ignored by git"."""
+        async with self._scanner.lock(checkout):
+            self._require_a_checkpoint(checkout)
+            return await self._scanner.order(orders.left_out, self._scanner.place(checkout))
+
+    async def why_unheld(self, checkout: str, stakes: Iterable[Stake]) -> str:
+        """Empty if its latest checkpoint holds those of a verdict's stakes that exist now."""
+        scanner = self._scanner
+        needed = tuple(Needed(stake.path, stake.spares_ignored) for stake in stakes)
+        async with scanner.lock(checkout):
+            self._require_a_checkpoint(checkout)
+            return await scanner.order(orders.why_unheld, scanner.place(checkout), needed)
+
+    def _require_a_checkpoint(self, checkout: str) -> None:
+        self._scanner.require(checkout)
+        if not self._scanner.records.last_scan(checkout):
+            raise Refusal(f"there is no checkpoint of {checkout} yet")
+
+    async def forget_worktree(self, worktree: str, conversations: Iterable[str]) -> None:
+        """Free the room of a run's checkpoints, once its branch has all its work.
+
+        They stay if any but the run's own conversations have worked there.
+        """
+        scanner = self._scanner
+        if not self.is_a_runs_worktree(worktree):
+            raise Refusal(f"{worktree} is not the worktree of a run")
+        async with scanner.lock(worktree):
+            taken = await scanner.records.newest_first(worktree, -1)
+            if taken and {one.conversation for one in taken} <= {None, *conversations}:
+                await scanner.order(orders.remove, scanner.place(worktree))
+                scanner.records.forget(worktree)
+
+    # Conversations
+
     async def changes(
-        self, who: Conversation, turn: int | None = None, *, with_diff: bool = False
+        self,
+        who: Conversation,
+        turn: int | None = None,
+        *,
+        from_turn: int = 1,
+        with_diff: bool = False,
     ) -> Changes:
-        """Raises Refusal where they are not known, with the cause."""
+        """Those of one turn, or else of all from `from_turn` on."""
         scanner = self._scanner
         scanner.require(who.project, who.host)
+        if any(span.conversation == who.id for span in scanner.spans.still_open(who.project)):
+            await asyncio.shield(scanner.tasks.start(self._catch_up(who.project)))
         async with scanner.lock(who.project):
-            if any(span.conversation == who.id for span in scanner.spans.still_open(who.project)):
-                await scanner.scan(who.project)
-            whose = await self.whose(who, turn)
+            whose = await self.whose(who, turn, from_turn)
             if whose is None:
                 return Changes(checkout=who.project)
             found = await scanner.order(
@@ -40,12 +98,30 @@ class Review:
             )
         return replace(found, first_turn=self.first_turn(who, turn))
 
-    async def whose(self, who: Conversation, turn: int | None) -> Whose | None:
+    async def _catch_up(self, checkout: str) -> None:
+        """A task of its own, so that a caller who gives up does not end a scan half way."""
+        async with self._scanner.lock(checkout):
+            await self._scanner.scan(checkout)
+
+    async def edits(self, who: Conversation, *, from_turn: int = 1) -> tuple[Edit, ...]:
+        """Oldest first, as of the latest checkpoint. It scans nothing and compares no lines."""
+        scanner = self._scanner
+        scanner.require(who.project, who.host)
+        async with scanner.lock(who.project):
+            whose = await self.whose(who, None, from_turn)
+            if whose is None:
+                return ()
+            return await scanner.order(orders.edits, scanner.place(who.project), whose)
+
+    async def whose(self, who: Conversation, turn: int | None, from_turn: int = 1) -> Whose | None:
         """None for a conversation that has had no turn."""
         if turn is not None and not 1 <= turn <= who.turn:
             has = f"turns 1 to {who.turn}" if who.turn > 1 else f"{who.turn or 'no'} turn"
             raise NotFound(f"{who.label} has no turn {turn}; it has had {has}")
-        spans = await self._scanner.spans.around(who, turn)
+        # A subagent may be heard before the first turn, and its calls then have turn 0.
+        first = from_turn if from_turn > 1 else 0
+        around = await self._scanner.spans.around(who, turn, first)
+        spans = tuple(span for span in around if span.conversation != who.id or span.turn >= first)
         if spans:
             return Whose(conversation=who.id, turn=turn, spans=spans)
         if who.turn:

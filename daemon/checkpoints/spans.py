@@ -123,12 +123,14 @@ class Spans:
         found: int | None = self._store.value(sql, (conversation,))
         return found
 
-    async def around(self, who: Conversation, turn: int | None) -> tuple[Span, ...]:
+    async def around(
+        self, who: Conversation, turn: int | None, first_turn: int = 0
+    ) -> tuple[Span, ...]:
         """Its own, and everyone's of that time in the checkouts that overlap its. Or none."""
         ((began, ended),) = await self._store.read(
             "SELECT min(began), max(coalesce(ended, ?)) FROM spans "
-            "WHERE conversation = ? AND turn = coalesce(?, turn)",
-            (2**63 - 1, who.id, turn),
+            "WHERE conversation = ? AND turn = coalesce(?, turn) AND turn >= ?",
+            (2**63 - 1, who.id, turn, first_turn),
         )
         rows = await self._store.read(
             "SELECT * FROM spans WHERE (ended IS NULL OR ended >= ?) AND began <= ?", (began, ended)

@@ -181,7 +181,7 @@ class Core:
             clock=self.clock,
         )
         self.trail = Trail(self.store, self.scanner)
-        self.review = Review(self.scanner)
+        self.review = Review(self.scanner, str(self.home.worktrees))
         self.retention = Retention(
             home=self.home, scanner=self.scanner, live=self.live, clock=self.clock
         )

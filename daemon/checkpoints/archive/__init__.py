@@ -9,5 +9,6 @@ nothing, so no filter can change a byte and no `git gc` can lose one.
     holding       whether it holds all that a call would destroy
     attribution   whose a change is
     summary       a conversation's changes, with `commits`, and `diffs` made by `comparing`
+    lookups       lighter questions: which files it has edited, and what is left out
     reverting     an undo: its `plan`, with `merging`, and then `restore`
 """

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from daemon.base.errors import Refusal
 from daemon.checkpoints.archive.terms import BackTo, Needed, Place, Scanned, Whose
-from daemon.checkpoints.model import Changes, Undone
+from daemon.checkpoints.model import Changes, Edit, Undone
 
 # The daemon imports this module only to name its functions. So each imports what it needs itself.
 if TYPE_CHECKING:
@@ -30,6 +30,27 @@ def changes(place: Place, whose: Whose, with_diff: bool) -> Changes:
 
     with _opened(place) as archive:
         return summarise(place.checkout, archive, whose, with_diff=with_diff)
+
+
+def edits(place: Place, whose: Whose) -> tuple[Edit, ...]:
+    from daemon.checkpoints.archive.lookups import edits_of
+
+    with _opened(place) as archive:
+        return edits_of(place.checkout, archive, whose)
+
+
+def left_out(place: Place) -> dict[str, list[str]]:
+    from daemon.checkpoints.archive.lookups import left_out_by_cause
+
+    with _opened(place) as archive:
+        return left_out_by_cause(archive)
+
+
+def why_unheld(place: Place, needed: tuple[Needed, ...]) -> str:
+    from daemon.checkpoints.archive import holding
+
+    with _opened(place) as archive:
+        return holding.why_unheld(place.checkout, archive, needed)
 
 
 def undo(place: Place, what: Whose | BackTo, dry_run: bool, expected: str) -> Undone:
