@@ -13,7 +13,7 @@ from sentinels.activities.settings import Settings
 from sentinels.activities.tracking import TRACKED_EVENTS, is_only_a_sign_of_life, track
 from sentinels.activities.work import HEARTBEAT, KEPT, Work
 
-REST = 0.25  # seconds between two batches, which bounds the calls to git
+REST = 0.25  # seconds between two batches, which bounds the questions to git and the checkpoints
 FRESH = 30  # seconds for which further signs of life do not start a batch
 
 
@@ -66,7 +66,7 @@ class Index:
             # Work on copies: if anything below fails, the batch stays queued and is tried again.
             batch = self._queue[:]
             works = self._recent_works()
-            await track(works, batch, self._context.conversations.get)
+            await track(self._context, works, batch)
             files = await asyncio.to_thread(topics.scan, self._topic_folder, self._topic_files)
             self._take_topics(files)
             oldest = self._context.now() - KEPT

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,6 +51,18 @@ def look_at(root: str, before: Checkout | None) -> Checkout:
         head=head,
         committed=frozenset(committed.split("\0")),
     )
+
+
+def standing_of(root: str, paths: Collection[str]) -> tuple[set[str], set[str]]:
+    """Of these files, those that git tracks, and those in which it sees uncommitted changes."""
+    folder = Path(root)
+    named = ("--", *(f":(literal){path}" for path in paths))
+    try:
+        tracked = _ask(folder, "ls-files", "-z", *named)
+        status = _ask(folder, "status", "--porcelain", "-z", "--no-renames", "-uno", *named)
+    except GitError:
+        return set(), set(paths)
+    return set(tracked.split("\0")), {entry[3:] for entry in status.split("\0")}
 
 
 def project_identity(directory: Path) -> str | None:

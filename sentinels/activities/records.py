@@ -61,7 +61,9 @@ def _is_news(work: Work, announced: Work | None) -> bool:
     if work.kind == "topic":
         return work != announced
     # A conversation's time moves with every call, so a new time alone waits for the heartbeat.
-    return work is not announced and replace(work, updated=announced.updated) != announced
+    # So does how far its checkpoints have been read, since reading them again does no harm.
+    unmoved = replace(work, updated=announced.updated, turn=announced.turn, edited=announced.edited)
+    return work is not announced and unmoved != announced
 
 
 def _decode(body: str) -> Work:

@@ -2,11 +2,12 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from daemon.conversations.model import find_project
-from daemon.plugin import Conversation, Event, NotFound, events
+from daemon.plugin import Context, Conversation, Event, NotFound, events
+from sentinels.activities import edits
 from sentinels.activities.project import Checkout, look_at
 from sentinels.activities.work import Work, advance
 
@@ -17,6 +18,8 @@ TRACKED_EVENTS = (
     events.TurnStarted,
     events.TurnEnded,
     events.CallFinished,
+    events.CheckpointTaken,
+    events.CheckpointUndone,
     events.LoopStarted,
     events.LoopPaused,
     events.LoopResumed,
@@ -28,18 +31,20 @@ GetConversation = Callable[[str], Conversation]
 
 
 def is_only_a_sign_of_life(event: Event) -> bool:
-    """True for a call that edited nothing."""
+    """True for a call that names no edited file, and for a checkpoint that cannot show one."""
+    if taken := event.of(events.CheckpointTaken):
+        return not edits.may_show_edits(taken)
     call = event.of(events.CallFinished)
     return call is not None and not call.files
 
 
-async def track(
-    works: dict[str, Work], batch: Iterable[Event], get_conversation: GetConversation
-) -> None:
+async def track(context: Context, works: dict[str, Work], batch: Sequence[Event]) -> None:
     """Update `works` in place. Git is asked about each checkout at most once a batch."""
     checkouts: dict[str, Checkout] = {}
     for event in batch:
-        work = _work_of(event, works, get_conversation)
+        if event.is_a(events.CheckpointTaken, events.CheckpointUndone):
+            continue
+        work = _work_of(event, works, context.conversations.get)
         if work is None:
             continue
         works[work.id] = work
@@ -51,6 +56,7 @@ async def track(
             work = replace(works[work.id], project=seen.project, branch=seen.branch, head=seen.head)
             event = _with_real_paths(event)
         works[work.id] = advance(work, event)
+    await edits.take_in(context, works, batch)
 
 
 def _work_of(
@@ -66,7 +72,8 @@ def _work_of(
     except NotFound:
         return None
     if run := works.get(conversation.run):
-        return replace(run, conversation=conversation.id, checkout=conversation.project)
+        turn = run.turn if run.conversation == conversation.id else 1
+        return replace(run, conversation=conversation.id, checkout=conversation.project, turn=turn)
     return works.get(conversation.id) or _new_conversation(event, conversation)
 
 

@@ -1,5 +1,6 @@
 """One piece of work, and how an event changes it. Pure."""
 
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Literal
@@ -37,6 +38,8 @@ class Work:
     head: str = ""
     files: tuple[str, ...] = ()  # relative to the checkout
     uncommitted: tuple[str, ...] = ()
+    turn: int = 1  # of its conversation; the checkpoints of earlier ones have been read
+    edited: int = 0  # the moment of the latest edit that checkpoints have told of
     running: bool = False  # it is in a turn
     live: bool = True  # it has not ended
 
@@ -102,8 +105,21 @@ def _edited(work: Work, paths: tuple[str, ...]) -> Work:
         for path in paths
         if work.checkout and PurePath(path).is_relative_to(work.checkout)
     ]
+    return with_files(work, inside, uncommitted=inside)
 
-    def extended(known: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys((*known, *inside)))[-MOST_FILES:]
 
-    return replace(work, files=extended(work.files), uncommitted=extended(work.uncommitted))
+def with_files(work: Work, files: Iterable[str], *, uncommitted: Iterable[str]) -> Work:
+    def extended(known: tuple[str, ...], more: Iterable[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*known, *more)))[-MOST_FILES:]
+
+    return replace(
+        work, files=extended(work.files, files), uncommitted=extended(work.uncommitted, uncommitted)
+    )
+
+
+def without_files(work: Work, files: Container[str]) -> Work:
+    return replace(
+        work,
+        files=tuple(path for path in work.files if path not in files),
+        uncommitted=tuple(path for path in work.uncommitted if path not in files),
+    )

@@ -171,7 +171,7 @@ def _same_file(live: list[Side]) -> Found:
 
 
 def _authors(live: list[Side], root: str, files: tuple[str, ...]) -> list[Side]:
-    """Who in a checkout edited these files. If it was done in a shell, one is taken for it."""
+    """Who in a checkout edited these files. If that is not known, one is taken for it."""
     here = [side for side in live if side.checkout == root and not side.host]
     return [side for side in here if set(files) & set(side.activity.files)] or here[:1]
 

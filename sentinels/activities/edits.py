@@ -1,0 +1,83 @@
+"""Takes the files of each piece of work from the checkpoints, which also see the shell's edits.
+
+Where there are none, as on another host, the work keeps the files that its edit tools have named.
+"""
+
+import asyncio
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from daemon.checkpoints.model import Edit
+from daemon.plugin import Context, Event, Refusal, events
+from sentinels.activities.project import standing_of
+from sentinels.activities.work import MOST_FILES, Work, with_files, without_files
+
+
+def may_show_edits(taken: events.CheckpointTaken) -> bool:
+    """A turn's end always may: a scan that became no checkpoint can have found the change."""
+    return taken.why == "turn-end" or bool(taken.added or taken.modified or taken.deleted)
+
+
+async def take_in(context: Context, works: dict[str, Work], batch: Sequence[Event]) -> None:
+    """Update `works` in place. The checkpoints are asked only about those that a batch concerns."""
+    undone = {undo.checkout for event in batch if (undo := event.of(events.CheckpointUndone))}
+    changed = set()
+    concerned = set()
+    for event in batch:
+        if (taken := event.of(events.CheckpointTaken)) and may_show_edits(taken):
+            concerned.add(event.conversation)
+            # One conversation's checkpoint may be the first to see what another has done.
+            if taken.added or taken.modified or taken.deleted:
+                changed.add(taken.checkout)
+    for work in list(works.values()):
+        if work.host or not work.conversation:
+            continue
+        is_stirred = work.conversation in concerned or (work.running and work.checkout in changed)
+        if is_stirred or work.checkout in undone:
+            try:
+                works[work.id] = await _read(context, work, after_undo=work.checkout in undone)
+            except Refusal as refusal:
+                context.log.debug("edits are not known", work=work.id, cause=str(refusal))
+
+
+async def _read(context: Context, work: Work, *, after_undo: bool) -> Work:
+    """Only its latest turns are read, unless a file may have to go: an earlier one may keep it."""
+    who = context.conversations.get(work.conversation or "")
+    from_turn = 1 if after_undo else work.turn
+    edits = await context.checkpoints.edits(who, from_turn=from_turn)
+    if from_turn > 1 and not _void(edits).isdisjoint(work.files):
+        edits = await context.checkpoints.edits(who)
+    work = without_files(work, _void(edits))
+    fresh = [
+        edit
+        for edit in [edit for edit in edits if edit.stands][-MOST_FILES:]
+        # An old edit comes back with the undo of an undo.
+        if edit.moment > work.edited or _name(edit) not in work.files
+    ]
+    if fresh:
+        uncommitted = await asyncio.to_thread(_uncommitted, work.checkout, fresh)
+        work = with_files(work, map(_name, fresh), uncommitted=uncommitted)
+    return replace(work, turn=who.turn, edited=max([work.edited, *(edit.moment for edit in fresh)]))
+
+
+def _void(edits: Sequence[Edit]) -> set[str]:
+    return {_name(edit) for edit in edits if not edit.stands}
+
+
+def _uncommitted(checkout: str, edits: Sequence[Edit]) -> list[str]:
+    """One call may both edit and commit, so git is asked if HEAD has moved since an edit."""
+    doubtful = [edit.path for edit in edits if edit.head_has_moved]
+    tracked, dirty = standing_of(checkout, doubtful) if doubtful else (set(), set())
+
+    def is_committed(edit: Edit) -> bool:
+        if not edit.head_has_moved or _name(edit) in dirty:
+            return False
+        return _name(edit) in tracked or not os.path.lexists(f"{checkout}/{edit.path}")
+
+    return [_name(edit) for edit in edits if not is_committed(edit)]
+
+
+def _name(edit: Edit) -> str:
+    """As text that can be stored and shown, and as git's answers spell it."""
+    return os.fsencode(edit.path).decode(errors="replace")

@@ -1,0 +1,113 @@
+"""The files of an activity, as two agents edit them from the shell."""
+
+import pytest
+
+from tests.checkouts import Worker, make_project, shell
+from tests.harness import until
+from tests.sentinels.sessions import Session, notices_about
+
+PYTHON_EDIT = """python3 -c "open('src/app.py', 'a').write('more')" """
+
+
+@pytest.fixture
+def agents(desk):
+    make_project(desk.project)
+    desk.configure(flags={"overlap": "on"}, overlap={"cadence": 0.3}).start()
+    return Worker(desk, "a"), Worker(desk, "b")
+
+
+def work_of(desk, session):
+    ((conversation,),) = desk.query("SELECT id FROM conversations WHERE session = ?", session)
+    listed = desk.get("/parallel-work/activities")["activities"]
+    return next(work for work in listed if work["conversation"] == conversation)
+
+
+def files(agent):
+    return sorted(work_of(agent.desk, agent.session)["files"])
+
+
+def uncommitted(agent):
+    work = work_of(agent.desk, agent.session)
+    sql = "SELECT detail -> 'uncommitted' FROM events WHERE event = ? AND subject = ? ORDER BY seq"
+    return agent.desk.query(sql, "activity.changed", work["id"])[-1][0]
+
+
+def test_two_agents_that_edit_one_file_in_the_shell_collide_until_one_is_undone(desk, agents):
+    first, second = agents
+    first.prompt("Paginate the invoice listing")
+    second.prompt("Darken the sidebar colours")
+    first.run("sed -i s/line/row/ src/app.py")
+    first.run("rm NOTES.md")
+    second.run("mv README.md READ.me")
+    assert (files(first), files(second)) == (["NOTES.md", "src/app.py"], ["READ.me", "README.md"])
+    assert not desk.events("overlap.nudged")
+
+    second.run(PYTHON_EDIT)
+    (notice,) = until(lambda: notices_about(desk, "editing the same file"))
+    assert "src/app.py" in notice["text"]
+
+    second.stop()
+    before_undo = second.undo()["checkpoint"]
+    assert (files(first), files(second)) == (["NOTES.md", "src/app.py"], [])
+    desk.wait_event("overlap.cleared")
+    desk.cli("undo", "--to", before_undo)
+    assert files(second) == ["READ.me", "README.md", "src/app.py"]
+
+
+def test_the_owners_edits_and_those_that_cannot_be_attributed_are_nobodys(desk, agents):
+    first, second = agents
+    first.prompt()
+    second.prompt()
+    shell(desk.project, "echo mine > owner.txt")
+    first.run("touch own")
+    finishes = [agent.begin("python3 build.py")[1] for agent in agents]
+    shell(desk.project, "touch whose")
+    for finish in finishes:
+        finish()
+    first.stop()
+    second.stop()
+    assert (files(first), files(second)) == (["own"], [])
+
+
+def test_files_outlast_their_turn_and_a_restart_but_not_their_removal(desk, agents):
+    agent, _ = agents
+    agent.turn("echo a >> src/app.py", "touch $'odd\\xff\\nname'")
+    agent.turn("touch scratch")
+    assert files(agent) == ["odd\ufffd\nname", "scratch", "src/app.py"]
+    desk.kill()
+    desk.start()
+    agent.turn("true")
+    assert len(files(agent)) == 3
+    agent.turn("echo b >> src/app.py", "sed -i '$d' src/app.py", "touch last")
+    assert {"last", "src/app.py"} < set(files(agent))
+    agent.undo("--turn", "2")
+    agent.prompt()
+    agent.run("touch brief")
+    assert "brief" in files(agent)
+    agent.run("rm brief")
+    assert files(agent) == ["last", "odd\ufffd\nname", "src/app.py"]
+
+
+def test_what_one_call_edits_and_commits_is_not_uncommitted(desk, agents):
+    agent, _ = agents
+    agent.turn("echo a >> src/app.py && git rm -qf README.md && git commit -qam Tidy && touch new")
+    assert files(agent) == ["README.md", "new", "src/app.py"]
+    assert uncommitted(agent) == '["new"]'
+    agent.turn("echo b >> src/app.py")
+    assert uncommitted(agent) == '["new","src/app.py"]'
+
+
+def test_a_switch_of_branches_is_no_edit(desk, agents):
+    agent, _ = agents
+    shell(desk.project, "git switch -qc other; touch theirs; git add theirs; git commit -qm Theirs")
+    shell(desk.project, "git switch -q main")
+    agent.turn("git switch -q other", "git switch -qc mine && touch own")
+    assert files(agent) == ["own"]
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_an_edit_tools_files_count_where_no_checkpoint_holds_them(desk, enabled):
+    make_project(desk.project)
+    desk.configure(checkpoints={"enabled": enabled}).start()
+    Session(desk, "a").prompt("Go").write("debug.log", "x").write("new", "x").hook("Stop")
+    assert work_of(desk, "a")["files"] == ["debug.log", "new"]
