@@ -6,10 +6,10 @@ from daemon.plugin import Client
 
 
 def bedtime(*, check: bool = False, json: bool = False) -> int:
-    """Check whether you can walk away, and set away.
+    """Check whether you can walk away, set away, and take checkpoints.
 
     Args:
-        check: Only look, without setting away, and exit 1 if there is a problem.
+        check: Only look, change nothing, and exit 1 if there is a problem.
     """
     reply = Client.owner().request("GET" if check else "POST", "/bedtime", timeout=90)
     show(reply, json, *reply["summary"])
@@ -26,5 +26,5 @@ def report(*, last: str = "", all: bool = False, json: bool = False) -> None:
     path = f"/report?last={segment(last)}"
     if all:
         path += "&all"
-    reply = Client.owner().get(path)
+    reply = Client.owner().get(path, timeout=90)
     show(reply, json, *reply["summary"])

@@ -34,7 +34,7 @@ class Commands:
                 "POST",
                 "/bedtime",
                 self._post_bedtime,
-                summary="The same, and set away",
+                summary="The same, and set away and take checkpoints",
                 reply=Bedtime,
             ),
             Route(
@@ -51,7 +51,7 @@ class Commands:
         self.context.chat_command("report", "What happened overnight", self._chat_report)
 
     async def _get_bedtime(self, _: Request) -> Bedtime:
-        return await self._check()
+        return await self._check(only_look=True)
 
     async def _post_bedtime(self, request: Request) -> Bedtime:
         self._set_away(request.principal.by)
@@ -77,10 +77,10 @@ class Commands:
     def _set_away(self, by: str) -> None:
         self.context.desk.go_to_bed(morning.tonight_ends(self.context), by=by)
 
-    async def _check(self) -> Bedtime:
+    async def _check(self, *, only_look: bool = False) -> Bedtime:
         from sentinels.night.bedtime.check import check
 
-        return await check(self.context, self.heartbeat)
+        return await check(self.context, self.heartbeat, only_look=only_look)
 
     async def _since(self, last: str) -> float:
         now = self.context.now()

@@ -71,7 +71,7 @@ def is_due(now: float, at: time, zone: tzinfo, covered: float, sent_on: str) -> 
 async def report(context: Context, since: float, *, whole: bool = False) -> Report:
     from sentinels.night.report import digest, layout, reading
 
-    found = digest.digest(await reading.read(context, since))
+    found = digest.digest(await reading.read(context, since, whole=whole))
     found.summary = layout.lines(found, context.config.zone, whole=whole)
     return found
 

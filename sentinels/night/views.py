@@ -14,6 +14,37 @@ class Item(Model):
     detail: str
 
 
+class Commit(Model):
+    id: str
+    subject: str
+
+
+class KnownChanges(Model):
+    diffstat: str
+    files: int
+    insertions: int
+    deletions: int
+    undone: int  # this and the next two count files
+    unattributed: int
+    left_out: int
+    commits: list[Commit]
+    first_turn: int  # what the turns before it did is not in here
+    see: list[str]  # commands
+    undo: list[str]  # commands, in the order in which to run them
+
+
+class ConversationChanges(Model):
+    """What a conversation did in its turns of the night, or why that is not known."""
+
+    conversation: str
+    label: str
+    run: str | None
+    from_turn: int
+    to_turn: int
+    known: KnownChanges | None
+    why_unknown: str | None
+
+
 class Report(Model):
     since: str
     until: str
@@ -21,6 +52,7 @@ class Report(Model):
     failed: list[Item]
     refused: list[Item]
     review: list[Item]
+    changes: list[ConversationChanges]
     finished: list[Item]
     jobs_succeeded: dict[str, int]
     still_working: int
@@ -49,12 +81,20 @@ class Stop(Model):
     rules: list[str]
     reason: str
     risky: bool
+    unless_held: bool  # it goes through if its checkpoint holds all that it destroys
+
+
+class TakenCheckpoint(Model):
+    id: str
+    checkout: str
+    left_out: int  # how many files and folders it does not hold
 
 
 class Bedtime(Model):
     ready: bool
     away: bool
     checks: list[CheckResult]
+    checkpoints: list[TakenCheckpoint]
     would_wait: list[Stop]
     summary: list[str]
 

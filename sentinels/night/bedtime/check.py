@@ -6,39 +6,50 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from daemon.base.masking import mask
+from daemon.conversations.model import find_project
 from daemon.notices.channel import ChannelProbe
 from daemon.plugin import Channel, Context
-from sentinels.night.bedtime import agents, forecast, machine, stops, summary
+from sentinels.night.bedtime import agents, checkpoints, forecast, machine, stops, summary
+from sentinels.night.bedtime.checkpoints import Checkout
 from sentinels.night.morning import tonight_ends
 from sentinels.night.settings import Settings
-from sentinels.night.views import Bedtime, CheckResult, State
-from sentinels.night.wording import one_line
+from sentinels.night.views import Bedtime, CheckResult, State, Stop
+from sentinels.night.wording import one_line, some
 
 if TYPE_CHECKING:
     from sentinels.night.heartbeat import Heartbeat
 
-MOST_NAMED = 3  # of those who wait
 
-
-async def check(context: Context[Settings], heartbeat: "Heartbeat | None") -> Bedtime:
+async def check(
+    context: Context[Settings], heartbeat: "Heartbeat | None", *, only_look: bool
+) -> Bedtime:
     now = context.now()
     morning = tonight_ends(context)
     on_this_disk, worked_in = _folders(context, now, morning)
-    channels, hooks, budget, disk, host, would_wait = await asyncio.gather(
+
+    async def checkpoints_then_stops() -> tuple[list[checkpoints.Outcome], list[Stop]]:
+        """In this order, since a call may go through by what the new checkpoint holds."""
+        checkouts = _checkouts(context, now, morning)
+        outcomes = await checkpoints.check(context, checkouts, take=not only_look)
+        return outcomes, await stops.would_wait(context, worked_in)
+
+    channels, hooks, budget, disk, host, (outcomes, would_wait) = await asyncio.gather(
         _channels(context),
         agents.check(context),
         forecast.check(context, now, morning),
         asyncio.to_thread(machine.disk, on_this_disk),
         asyncio.to_thread(machine.host, context.jobs.need_sandbox()),
-        stops.would_wait(context, worked_in),
+        checkpoints_then_stops(),
     )
     results = [*channels, *_heartbeat(heartbeat), *hooks, *_desk(context), *budget, disk, *host]
+    results += [outcome.line for outcome in outcomes]
     for result in results:
         result.detail = one_line(mask(result.detail))
     return Bedtime(
         ready=all(result.state != "problem" for result in results),
         away=context.desk.away,
         checks=results,
+        checkpoints=[outcome.taken for outcome in outcomes if outcome.taken],
         would_wait=would_wait,
         summary=summary.lines(results, would_wait, away=context.desk.away),
     )
@@ -60,6 +71,17 @@ def _folders(context: Context, now: float, morning: float) -> tuple[set[str], se
             if job.action != "run":
                 worked_in.add(folder)
     return on_this_disk, worked_in
+
+
+def _checkouts(context: Context, now: float, morning: float) -> set[Checkout]:
+    """Those of the live conversations, and of the agent jobs that are due or may be set off."""
+    found = {Checkout(who.project, who.host) for who in context.conversations.live()}
+    jobs = [job for job, _ in context.jobs.due_between(now, morning)]
+    jobs += [job for job in context.jobs.views() if job.watch and not (job.paused or job.error)]
+    for job in jobs:
+        if job.cwd and job.action in forecast.AGENT_ACTIONS:
+            found.add(Checkout(find_project(os.path.expanduser(job.cwd))))
+    return found
 
 
 async def _channels(context: Context) -> list[CheckResult]:
@@ -105,7 +127,4 @@ def _waiting(context: Context) -> CheckResult:
             waiting.append(f"{who.label} at its terminal")
     if not waiting:
         return CheckResult(name="Waiting", state="ok", detail="nothing")
-    detail = ", ".join(waiting[:MOST_NAMED])
-    if len(waiting) > MOST_NAMED:
-        detail += f" and {len(waiting) - MOST_NAMED} more"
-    return CheckResult(name="Waiting", state="problem", detail=detail)
+    return CheckResult(name="Waiting", state="problem", detail=some(waiting))

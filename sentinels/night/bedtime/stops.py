@@ -1,16 +1,17 @@
 """The calls that are often made and that the policy, as it is now, would not let through."""
 
 import asyncio
+import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, cast
 
 from daemon.base.calls import CallKind
-from daemon.base.text import shorten
+from daemon.base.text import shorten, visible
 from daemon.config.model import Profile
-from daemon.plugin import Call, Context, Conversation, Event, events
-from daemon.policy.model import Asker
+from daemon.plugin import Call, Context, Conversation, Event, Refusal, events
+from daemon.policy.model import Asker, Verdict
 from sentinels.night.views import Stop
 from sentinels.night.wording import one_line
 
@@ -18,6 +19,7 @@ LOOK_BACK = 14 * 86400
 OFTEN = 3
 MOST_SEARCHED = 50_000  # events of one kind
 MOST_JUDGED = 50
+PATIENCE = 10.0  # for all questions to the checkpoints together
 
 _SAME_CALL = ("conversation", "project", "run", "kind", "summary", "rules")
 
@@ -31,6 +33,7 @@ class Likeness(NamedTuple):
     kind: str
     rules: tuple[str, ...]
     command: str  # only of a shell call that no rule fits
+    by_script: bool  # no checkpoint is taken before such a call
 
 
 @dataclass(frozen=True)
@@ -47,8 +50,9 @@ async def would_wait(context: Context, folders: Collection[str]) -> list[Stop]:
         calls = [call for call in calls if _holds(call.likeness.project, folders)]
     calls.sort(key=lambda call: -call.times)
     stops: dict[tuple[str, ...], Stop] = {}
+    deadline = asyncio.get_running_loop().time() + PATIENCE
     for call in calls[:MOST_JUDGED]:
-        if stop := await _judged_anew(context, call):
+        if stop := await _judged_anew(context, call, deadline):
             stops.setdefault((stop.project, stop.host, *(stop.rules or [stop.example])), stop)
         await asyncio.sleep(0)  # so that hooks are answered meanwhile
     return list(stops.values())
@@ -63,15 +67,14 @@ async def _frequent_calls(context: Context) -> list[FrequentCall]:
     requested = select(events.ApprovalRequested, since=since).among_newest(MOST_SEARCHED)
     # A script's call is only an approval, and an agent's is often both a call and an approval.
     # So the two are counted apart, and never added up.
+    of_agents = await judged.where(verdict="ask").count_by(*_SAME_CALL, "tool")
+    hooked = {group.latest.conversation for group in of_agents}
     calls = []
-    for groups in (
-        await judged.where(verdict="ask").count_by(*_SAME_CALL, "tool"),
-        await requested.where(kind="shell").count_by(*_SAME_CALL),
-    ):
+    for groups in (of_agents, await requested.where(kind="shell").count_by(*_SAME_CALL)):
         asked = [(group.latest, group.count) for group in groups]
         named = {event.conversation for event, _ in asked if event.conversation}
         conversations = await context.queries.conversations.by_id(named)
-        calls += await asyncio.to_thread(_count_alike, asked, loops, conversations)
+        calls += await asyncio.to_thread(_count_alike, asked, loops, conversations, hooked)
     return calls
 
 
@@ -79,8 +82,12 @@ def _count_alike(
     asked: Iterable[tuple[Event, int]],
     loops: Mapping[str | None, events.LoopStarted],
     conversations: Mapping[str, Conversation],
+    hooked: Collection[str | None],
 ) -> list[FrequentCall]:
-    """`asked` has the latest event of each distinct call, and how often that call was made."""
+    """`asked` has the latest event of each distinct call, and how often that call was made.
+
+    `hooked` has the conversations whose calls come through an agent's hooks.
+    """
     times: Counter[Likeness] = Counter()
     latest: dict[Likeness, events.CallStarted] = {}
     for event, count in sorted(asked, key=lambda pair: pair[0].ts):
@@ -96,6 +103,7 @@ def _count_alike(
             kind=call.kind,
             rules=call.rules,
             command=call.summary if call.kind == "shell" and not call.rules else "",
+            by_script=event.conversation not in hooked,
         )
         times[likeness] += count
         latest[likeness] = call
@@ -121,7 +129,7 @@ def _rebuilt(past: events.CallStarted, summary: str, project: str) -> Call:
     )
 
 
-async def _judged_anew(context: Context, call: FrequentCall) -> Stop | None:
+async def _judged_anew(context: Context, call: FrequentCall, deadline: float) -> Stop | None:
     past = call.latest
     project = call.likeness.project
     host = call.likeness.host
@@ -129,6 +137,18 @@ async def _judged_anew(context: Context, call: FrequentCall) -> Stop | None:
     summary = past.summary.replace(past.project, project) if past.project else past.summary
     asker = Asker(project=project, host=host, profile=cast(Profile, call.likeness.profile) or None)
     verdict = await context.judge(_rebuilt(past, summary, project), asker)
+    reason = verdict.reason
+    unless_held = False
+    is_covered = not (call.likeness.by_script or context.checkpoints.why_not_covered(project, host))
+    if verdict.if_held and is_covered:
+        unheld = await _why_unheld(context, project, verdict, deadline)
+        if unheld:
+            reason += f", which could not be undone: {unheld}"
+        elif unheld is None:
+            unless_held = verdict.if_held.verdict == "allow"
+        else:
+            verdict = verdict.if_held
+            reason = verdict.reason
     if verdict.verdict != "ask":
         return None
     # A tool's arguments are not kept, and they may be why its card offered a narrower rule.
@@ -139,6 +159,21 @@ async def _judged_anew(context: Context, call: FrequentCall) -> Stop | None:
         example=shorten(one_line(summary), 200),
         times=call.times,
         rules=rules,
-        reason=one_line(verdict.reason),
+        reason=one_line(visible(reason)),
         risky=verdict.risky,
+        unless_held=unless_held,
     )
+
+
+async def _why_unheld(
+    context: Context, project: str, verdict: Verdict, deadline: float
+) -> str | None:
+    """Empty if the latest checkpoint holds all that is at stake. None if that is not known."""
+    try:
+        async with asyncio.timeout_at(deadline):
+            why = await context.checkpoints.why_unheld(project, verdict.stakes)
+    except (Refusal, TimeoutError):
+        return None
+    # What is not there now, such as a build's output, may be ignored by git when it is.
+    is_all_there = verdict.stakes and all(os.path.lexists(stake.path) for stake in verdict.stakes)
+    return why if why or is_all_there else None

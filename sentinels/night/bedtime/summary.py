@@ -40,9 +40,11 @@ def _stop_lines(stops: list[Stop]) -> Iterator[str]:
         place = f"{folder(stop.project)} on {stop.host}" if stop.host else folder(stop.project)
         note = f"{stop.times}×, risky" if stop.risky else f"{stop.times}×"
         yield f"• {place}: {shorten(stop.example, 60)} ({note})"
+        if stop.unless_held:
+            yield "  It waits only if no checkpoint holds what it destroys, such as ignored files."
         if stop.rules:
             yield f"  allow = {json.dumps(stop.rules, ensure_ascii=False)}"
-        else:
+        elif not stop.unless_held:
             yield f"  {shorten(stop.reason, 100)}"
     if len(stops) > MOST_STOPS:
         yield f"{len(stops) - MOST_STOPS} more: nightdesk bedtime --check --json"

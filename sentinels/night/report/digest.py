@@ -1,14 +1,13 @@
 """Sorts a night's events into what waits, failed, was refused, wants review and finished."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple, TypeVar
 
 from daemon.base.clock import iso
 from daemon.base.text import shorten, span
-from daemon.execution.git import NO_CHANGES
 from daemon.plugin import Event, EventData, events
+from sentinels.night.report import review
 from sentinels.night.report.reading import Night
 from sentinels.night.report.waits import seconds_waited
 from sentinels.night.views import Item, Report
@@ -38,6 +37,7 @@ def digest(night: Night) -> Report:
     # A loop run that a job started is reported as that job's.
     endings = [_loop_ending(run, loop) for run, loop in loops if not loop.job]
     endings += _conversation_endings(night)
+    worked = review.worth_telling(night.worked, loops)
     return Report(
         since=iso(night.since),
         until=iso(night.until),
@@ -49,9 +49,8 @@ def digest(night: Night) -> Report:
             *_faults(night),
         ],
         refused=list(_refused(night, loops)),
-        review=[
-            _changes(run, loop) for run, loop in loops if loop.diffstat not in ("", NO_CHANGES)
-        ],
+        review=review.items(worked, loops),
+        changes=list(map(review.view, worked)),
         finished=[ending.item for ending in endings if not ending.failed],
         jobs_succeeded={job: successes.count for job, successes in night.successes.items()},
         still_working=sum(who.state == "working" for who in night.live),
@@ -180,12 +179,3 @@ def _refused_by_the_gate(night: Night) -> Iterator[RefusedCall]:
             decided = event.read(events.ApprovalDecided)
             if decided.run:
                 yield RefusedCall(decided.run, "denied", decided.summary)
-
-
-def _changes(run: str, loop: events.LoopEnded) -> Item:
-    # Git words it as "2 files changed, 5 insertions(+), 1 deletion(-)", and leaves out a zero.
-    figures = {word: n for n, word in re.findall(r"(\d+) (file|ins|del)", loop.diffstat)}
-    files = count(int(figures.get("file", 0)), "file")
-    branch = loop.branch or f"(loop {run})"
-    lines = f"+{figures.get('ins', 0)} −{figures.get('del', 0)}"
-    return _item(f"{folder(loop.project)} {branch}", f"{files} {lines}")

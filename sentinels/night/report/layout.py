@@ -35,7 +35,7 @@ def lines(report: Report, zone: tzinfo, *, whole: bool = False) -> list[str]:
     for (heading, items), room in zip(sections.items(), shown, strict=True):
         if items:
             result.append(f"{heading} ({room} of {len(items):,})" if room < len(items) else heading)
-            uncut = whole or items is report.review  # a branch's name is of use only in full
+            uncut = whole or items is report.review  # a branch or a command is of use only in full
             result += [_line(item, uncut) for item in items[:room]]
     if shown != sizes:
         result.append("The rest: nightdesk report --all")

@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from daemon.plugin import Approval, Context, Conversation, Event, EventData, events
+from sentinels.night.report import changes
 
 MOST_KEPT = 1_000  # events of one kind
 MOST_SEARCHED = 10_000
@@ -57,6 +58,7 @@ class Night:
     successes: dict[str, Successes] = field(default_factory=dict)  # by job
     pending: list[Approval] = field(default_factory=list)
     live: list[Conversation] = field(default_factory=list)
+    worked: list[changes.Worked] = field(default_factory=list)
     deaths: int = 0  # of the daemon
     usd: float = 0
     estimated: bool = False  # a model in `usd` has no known price
@@ -75,11 +77,12 @@ class Night:
         return sorted(found, key=lambda event: event.seq)
 
 
-async def read(context: Context, since: float) -> Night:
+async def read(context: Context, since: float, *, whole: bool) -> Night:
     found, partial = await _wanted_events(context, since)
     cost = await context.queries.spend.cost(since=since)
     successes = await _successes(context, since)
     deaths = await _deaths(context, since)
+    worked = await changes.read(context, since, whole=whole)
     return Night(
         since=since,
         until=context.now(),
@@ -88,6 +91,7 @@ async def read(context: Context, since: float) -> Night:
         deaths=deaths,
         pending=context.approvals.pending(),
         live=context.conversations.live(),
+        worked=worked,
         usd=cost.usd,
         estimated=cost.estimated,
         partial=partial,
