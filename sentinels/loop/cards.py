@@ -70,6 +70,7 @@ def last_message(run: Run, turns: Sequence[Turn], usd: float) -> Notice:
         " · ".join(filter(None, figures)),
         run.ending.detail,
         f"Branch {run.branch}" if run.branch else "",
+        *(f"nightdesk changes {one} · nightdesk undo {one}" for one in run.undoable),
         *denials(run),
         *(f"Your reply never reached the agent: {excerpt(words, 200)}" for words in run.steering),
     ]

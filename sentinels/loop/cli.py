@@ -209,4 +209,9 @@ def _summary(run: dict[str, Any]) -> list[str]:
             f"Merge: {git} merge {branch}",
             f"Drop:  {remove} && {git} branch -D {branch}",
         ]
+    for conversation in run["undoable"]:
+        lines += [
+            f"Read:  nightdesk changes {conversation} --diff",
+            f"Undo:  nightdesk undo {conversation}",
+        ]
     return list(filter(None, lines))

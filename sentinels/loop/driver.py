@@ -89,7 +89,7 @@ class Driver:
         worktree = None
         if order.worktree:
             project = await asyncio.to_thread(checkout.repository, order.cwd)
-            folder = self._context.home.workspace.resolve() / "worktrees"
+            folder = self._context.home.worktrees
             worktree = str(folder / f"{Path(project).name}-{run_id}")
             workdir = os.path.normpath(Path(worktree, os.path.relpath(order.cwd, project)))
         return Run(

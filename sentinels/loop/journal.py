@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from daemon.execution.git import Changes
 from daemon.plugin import Context, Notice, SessionRef, events, excerpt
 from sentinels.loop import cards
+from sentinels.loop.changes import RunChanges
 from sentinels.loop.model import Ending, Run, Turn
 from sentinels.loop.records import Records
 from sentinels.loop.settings import Settings
@@ -76,7 +76,7 @@ class Journal:
             self._records.change(run.id, phase="ready", ending=ending)
             self._context.emit(judged, run.id, conversation=run.conversation)
 
-    def ended(self, run_id: str, changes: Changes) -> None:
+    def ended(self, run_id: str, changes: RunChanges) -> None:
         context = self._context
         now = context.now()
         with self._store.transaction(durable=True):
@@ -86,6 +86,7 @@ class Journal:
                 status="ended",
                 ended=now,
                 diffstat=changes.diffstat,
+                undoable=changes.undoable,
                 paused_for="",
                 resumes_at=None,
             )

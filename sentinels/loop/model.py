@@ -109,6 +109,9 @@ class Run:
     handle: str | None = None  # known to be resumable: a turn has ended with it
     session: str | None = None  # the latest that the agent has named, even in mid-turn
     conversation: str | None = None
+    conversations: tuple[
+        str, ...
+    ] = ()  # all so far: a first turn that is taken again has a new one
     turns: int = 0
     before: str = ""  # a snapshot from the first attempt at the turn in hand; later ones keep it
     uncommitted: bool = False  # the last commit failed, so one is owed
@@ -122,6 +125,7 @@ class Run:
     ending: Ending | None = None  # stored when it is decided, a moment before the run has ended
     ended: float | None = None
     diffstat: str = ""
+    undoable: tuple[str, ...] = ()  # its conversations whose checkpoints show changes, newest first
 
     @property
     def command(self) -> SlashCommand | None:

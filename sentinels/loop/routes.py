@@ -1,12 +1,12 @@
 """/loop/runs, and /gemini-loop/runs, which is the same for one agent."""
 
-import asyncio
 from dataclasses import dataclass
 
 from pydantic import AliasChoices, Field
 
 from daemon.plugin import Context, NotFound, Request, Route
-from sentinels.loop import cards, checkout, views
+from sentinels.loop import cards, views
+from sentinels.loop.changes import changes_of
 from sentinels.loop.driver import STOP_PATIENCE, Driver
 from sentinels.loop.model import Run
 from sentinels.loop.orders import RunRequest, order_for_owner
@@ -77,9 +77,9 @@ class Routes:
 
     async def diff(self, request: Request) -> Diff:
         run = self._find(request)
-        if run.status == "ended" or not run.baseline:
+        if run.status == "ended":
             return Diff(diff=self.driver.records.diff(run.id))
-        changes = await asyncio.to_thread(checkout.changes, run.baseline)
+        changes = await changes_of(self.context, run)
         return Diff(diff=changes.diff)
 
     def _serves(self, run: Run) -> bool:

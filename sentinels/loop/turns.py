@@ -95,7 +95,10 @@ class Turns:
 
     def _note_conversation(self, who: Conversation) -> None:
         if who.run == self._id and who.session:
-            self._records.change(self._id, session=who.session, conversation=who.id)
+            so_far = tuple(dict.fromkeys((*self._records.get(self._id).conversations, who.id)))
+            self._records.change(
+                self._id, session=who.session, conversation=who.id, conversations=so_far
+            )
 
     def _record(self, run: Run, turn: Turn, report: TurnReport) -> None:
         """`run` and `turn` are as they stood when the agent was started."""

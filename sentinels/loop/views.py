@@ -56,6 +56,7 @@ class LoopRunView(Model):
     billing: str
     denied: list[str]
     diffstat: str | None
+    undoable: list[str]  # the conversations to give to `changes` and `undo`, newest first
     started: str
     ended: str | None
 
@@ -114,6 +115,7 @@ def run_view(run: Run, spent: Spend, doing: str, *, whole: bool) -> LoopRunView:
         billing=run.billing,
         denied=run.denied,
         diffstat=run.diffstat or None,
+        undoable=list(run.undoable),
         started=iso(run.started),
         ended=iso(run.ended) if run.ended else None,
     )

@@ -5,10 +5,10 @@ import contextlib
 from dataclasses import replace
 
 from daemon.base.tasks import cancel_and_wait, despite_cancellation, owned_task
-from daemon.execution.git import Changes
 from daemon.plugin import Context, Refusal
 from sentinels.loop import checkout, decisions
 from sentinels.loop.awake import awake
+from sentinels.loop.changes import RunChanges, changes_of
 from sentinels.loop.journal import Journal
 from sentinels.loop.model import Ending, Run
 from sentinels.loop.preparation import Prepared, discard, prepare, run_check
@@ -154,8 +154,14 @@ class Worker:
         if (unfinished or run.uncommitted) and (trouble := await self._commit(run, what)):
             detail = f"{ending.detail} {trouble}".strip()
             self._records.change(run.id, ending=replace(ending, detail=detail))
-        changes = Changes()
-        if run.baseline:
-            with contextlib.suppress(Refusal, OSError):
-                changes = await asyncio.to_thread(checkout.changes, run.baseline)
+        changes = RunChanges()
+        with contextlib.suppress(Refusal, OSError):
+            changes = await changes_of(self._context, run)
         self._journal.ended(run.id, changes)
+        if run.worktree and not self._run.uncommitted:
+            self._context.spawn(self._forget_checkpoints(run.worktree, run.conversations))
+
+    async def _forget_checkpoints(self, worktree: str, conversations: tuple[str, ...]) -> None:
+        """Each worktree's are a whole copy of the project, and the branch has all the work now."""
+        with contextlib.suppress(Refusal):  # they then go when they are old
+            await self._context.checkpoints.forget_worktree(worktree, conversations)

@@ -6,6 +6,7 @@ import json
 import psutil
 import pytest
 
+from tests.checkouts import make_project, tree
 from tests.e2e import claude_cli
 from tests.harness import until
 from tests.sentinels.loop.stage import Stage, git, repository
@@ -131,3 +132,23 @@ def test_limits_pause_a_real_run_and_a_files_words_do_not(desk):
         run = stage.wait(run_id)
         assert (run["stopReason"], run["turns"]) == ("turn-timeout", 2), run
         assert [e["detail"]["why"] for e in desk.events("loop.paused")] == ["retry", "rate-limit"]
+
+
+@each_agent
+def test_a_run_in_the_owners_checkout_destroys_work_unasked_and_is_undone(desk, agent):
+    stage, cli = prepared(desk, agent)
+    before = tree(make_project(desk.project))
+    steps = [
+        *(cli.shell("rm NOTES.md"), cli.reply("One.")),
+        *(cli.shell("echo gone > README.md"), cli.shell("touch two"), cli.reply("Two.")),
+    ]
+    with cli.scripted(desk, steps):
+        desk.configure(loop={"ask_timeout": "1s"}).start()
+        run = stage.work(check="test -e two")
+    assert (run["stopReason"], run["denied"], run["diffstat"][:7]) == ("done", [], "3 files"), run
+    (work,) = desk.get("/parallel-work/activities")["activities"]
+    assert sorted(work["files"]) == ["NOTES.md", "README.md", "two"]
+    (conversation,) = run["undoable"]
+    assert "NOTES.md" not in desk.cli("changes", conversation, "--turn", "2").stdout
+    desk.cli("undo", conversation)
+    assert tree(desk.project) == before

@@ -11,4 +11,5 @@ def test_a_stored_run_keeps_its_format():
     adapter = TypeAdapter(Run)
     run = adapter.validate_json(stored)
     assert (run.order.agent, run.order.max_usd, run.order.urgency) == ("codex", 5, "low")
-    assert json.loads(adapter.dump_json(run)) == json.loads(stored)
+    added_since = {"conversations": [], "undoable": []}
+    assert json.loads(adapter.dump_json(run)) == json.loads(stored) | added_since

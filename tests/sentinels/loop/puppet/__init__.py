@@ -32,7 +32,8 @@ class Puppet:
             print(json.dumps(entry), file=log)
         session = request.handle or f"{request.run}-{taken}"
         ref = SessionRef(agent="puppet", session=session, cwd=request.cwd, run=request.run)
-        who = context.reports.working(ref)
+        async with context.reports.checkpoints_awaited():
+            who = context.reports.prompt(ref, "", typed=False)
         request.on_conversation(who)
         try:
             for index, tokens in enumerate(step.get("tokens", ())):
@@ -45,7 +46,8 @@ class Puppet:
                 argv = ["sh", "-c", script]
                 await run_to_end(argv, cwd=request.cwd, env=base_environment(), timeout=300)
         finally:
-            context.reports.turn_ended(ref)
+            async with context.reports.checkpoints_awaited():
+                context.reports.turn_ended(ref)
         marker = next((word for word in request.prompt.split() if "-DONE-" in word), "")
         reply = step.get("reply", "").replace("MARKER", marker)
         with LOG.with_suffix(".ends").open("a") as ends:

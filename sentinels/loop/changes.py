@@ -1,0 +1,64 @@
+"""What a run has changed: by its checkpoints in the owner's checkout, and else by git."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from daemon.plugin import Changes, Context, Refusal
+from sentinels.loop import checkout
+from sentinels.loop.model import Run
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunChanges:
+    diffstat: str = ""
+    diff: str = ""
+    undoable: tuple[str, ...] = ()  # the conversations whose checkpoints show changes, newest first
+
+
+async def changes_of(context: Context, run: Run) -> RunChanges:
+    """Raises Refusal or OSError where git fails.
+
+    Git sees neither what was untracked at the start, nor who has made a change.
+    """
+    found = {} if run.worktree else await _by_conversation(context, run)
+    known = [changes for changes in found.values() if changes]
+    undoable = tuple(
+        conversation
+        for conversation, changes in reversed(found.items())
+        if changes and (changes.files or changes.unattributed)
+    )
+    is_whole = len(known) == len(found) and all(changes.first_turn == 1 for changes in known)
+    if is_whole and any(changes.files for changes in known):
+        diff = "".join(changes.diff for changes in known)
+        return RunChanges(diffstat=_diffstat(known), diff=diff, undoable=undoable)
+    if not run.baseline:
+        return RunChanges(undoable=undoable)
+    by_git = await asyncio.to_thread(checkout.changes, run.baseline)
+    return RunChanges(diffstat=by_git.diffstat, diff=by_git.diff, undoable=undoable)
+
+
+async def _by_conversation(context: Context, run: Run) -> dict[str, Changes | None]:
+    """Oldest first, with None where they are not known."""
+    found: dict[str, Changes | None] = dict.fromkeys(run.conversations)
+    for conversation in found:
+        with contextlib.suppress(Refusal):
+            who = context.conversations.get(conversation)
+            found[conversation] = await context.checkpoints.changes(who, with_diff=True)
+    return found
+
+
+def _diffstat(known: Sequence[Changes]) -> str:
+    """In git's words, as a run's is wherever it comes from."""
+    files = len({file.path for changes in known for file in changes.files})
+    parts = [f"{files} file{_plural(files)} changed"]
+    if insertions := sum(changes.insertions for changes in known):
+        parts.append(f"{insertions} insertion{_plural(insertions)}(+)")
+    if deletions := sum(changes.deletions for changes in known):
+        parts.append(f"{deletions} deletion{_plural(deletions)}(-)")
+    return ", ".join(parts)
+
+
+def _plural(number: int) -> str:
+    return "" if number == 1 else "s"
