@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from bridges.web.spans import State, Step
+from daemon.checkpoints.model import count
 from daemon.plugin import Approval, Conversation, Event, EventData, events
 
 Kind = Literal["conversation", "loop", "job", "scripts"]
-MarkKind = Literal["nudge", "shadow", "failure"]
+MarkKind = Literal["nudge", "shadow", "failure", "undo"]
 
 SILENT_AFTER = 15 * 60
 GONE_AFTER = 86400
@@ -27,10 +28,11 @@ _JOB_EVENTS = (events.RunWaiting, events.RunStarted, events.RunEnded)
 
 # Only the events themselves tell whether what one of these began still goes on.
 LASTING = (*_LOOP_EVENTS, *_JOB_EVENTS, events.StallNudged, events.StallCleared)
-DRAWN = (*LASTING, *_TURN_EVENTS, *_TURN_ENDS, *_APPROVAL_EVENTS, *_DESK_EVENTS, events.Nudged)
+_MARKED = (events.Nudged, events.CheckpointUndone)
+DRAWN = (*LASTING, *_TURN_EVENTS, *_TURN_ENDS, *_APPROVAL_EVENTS, *_DESK_EVENTS, *_MARKED)
 # All that is read of their details.
 LASTING_FIELDS = ("goal", "job", "approval", "stop_reason", "title", "seconds")
-DRAWN_FIELDS = (*LASTING_FIELDS, "run", "failure")
+DRAWN_FIELDS = (*LASTING_FIELDS, "run", "failure", "checkout", "restored")
 
 _STATES: dict[str | None, State] = {
     "working": "working",
@@ -181,6 +183,25 @@ class Lanes:
     def _place_end_of_stall(self, event: Event) -> None:
         self._lane_of(event.subject).follow("stall", event)
 
+    def _place_undo(self, event: Event) -> None:
+        """One that goes back to a checkpoint concerns every conversation in that checkout."""
+        undo = event.read(events.CheckpointUndone)
+        if not undo.restored:
+            return
+        files = count(undo.restored, "file")
+        if event.conversation:
+            concerned, text = [event.conversation], f"Its changes to {files} were taken back"
+        else:
+            text = f"The checkout went back to a checkpoint, in {files}"
+            concerned = [
+                who.id
+                for who in self._conversations.values()
+                if (who.project, who.host) == (undo.checkout, "") and who.started <= event.ts
+            ]
+        for lane in map(self._lane_of, concerned):
+            if (mark := Mark("undo", event.ts, text)) not in lane.marks[-1:]:
+                lane.marks.append(mark)
+
     def _place_nudge(self, event: Event) -> None:
         lane = self._lane_of(event.conversation, event.subject)
         text = f"{event.source}: {event.read(events.Nudged).title or 'told the agent'}"
@@ -203,6 +224,7 @@ _PLACERS: dict[str, Callable[[Lanes, Event], object]] = {
         (_JOB_EVENTS, Lanes._place_job),
         (_DESK_EVENTS, Lanes._place_pause),
         ((events.StallCleared,), Lanes._place_end_of_stall),
+        ((events.CheckpointUndone,), Lanes._place_undo),
     )
     for kind in kinds
 }

@@ -1,6 +1,7 @@
 """Sending a notice, and reading and pressing notices without a chat."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from pydantic import Field
 
@@ -9,10 +10,11 @@ from daemon.api.topic import Topic
 from daemon.base.clock import Clock, iso
 from daemon.base.masking import mask
 from daemon.base.wire import Model
+from daemon.checkpoints.messages.errand import SOURCE, Scope
 from daemon.execution.workers import Workers
 from daemon.notices.board import Notices
 from daemon.notices.chat import Chat
-from daemon.notices.model import NO_CHAT, Notice, Priority
+from daemon.notices.model import NO_CHAT, Button, Notice, Priority
 from daemon.store.database import Store
 
 
@@ -25,9 +27,18 @@ class Posted(Model):
     id: int
 
 
+class ChangesLink(Model):
+    """For a page, which shows a diff or the plan of an undo itself."""
+
+    action: Literal["diff", "undo"]
+    conversation: str
+    turn: int | None
+
+
 class ButtonView(Model):
     label: str
     token: str
+    opens: ChangesLink | None
 
 
 class NoticeView(Model):
@@ -123,8 +134,19 @@ def _view(notice_id: int, created: float, notice: Notice) -> NoticeView:
         priority=notice.priority,
         conversation=notice.conversation,
         buttons=[
-            ButtonView(label=button.label, token=button.token)
+            ButtonView(label=button.label, token=button.token, opens=_link(button))
             for row in notice.buttons
             for button in row
         ],
+    )
+
+
+def _link(button: Button) -> ChangesLink | None:
+    if button.plugin != SOURCE or button.action not in ("diff", "undo"):
+        return None
+    scope = Scope.of_button(button.id)
+    if scope.back_to or scope.unattributed:
+        return None
+    return ChangesLink.model_validate(
+        {"action": button.action, "conversation": scope.conversation, "turn": scope.turn}
     )

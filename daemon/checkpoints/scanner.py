@@ -56,6 +56,7 @@ class Scanner:
         self.spans = Spans(store)
         self.tasks = TaskSet()  # the work that must go on when whoever waits for it has left
         self.short_of_room = asyncio.Event()
+        self.on_scan: Callable[[str, Scanned], object] = lambda checkout, scanned: None
         self._home = home
         self._own_folders = (os.path.realpath(home.root), os.path.realpath(home.workspace))
         self._store = store
@@ -133,6 +134,7 @@ class Scanner:
                 self._report_crowding(checkout)
         if scanned.stored > NEARLY_FULL * self._live.core.checkpoints.max_size:
             self.short_of_room.set()
+        self.on_scan(checkout, scanned)
         return scanned
 
     def name(

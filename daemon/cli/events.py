@@ -3,6 +3,7 @@
 import fnmatch
 import itertools
 import json as jsonlib
+import os
 import re
 import sqlite3
 import sys
@@ -19,7 +20,9 @@ from rich.text import Text
 from daemon.base.errors import NotFound
 from daemon.base.home import Home
 from daemon.base.text import shorten, visible
+from daemon.checkpoints.model import count
 from daemon.cli.arguments import moment
+from daemon.events.kinds import CheckpointTaken, CheckpointUndone
 from daemon.events.model import Event, select_events
 from daemon.store.database import open_read_only
 
@@ -59,7 +62,9 @@ def tail(
             of_conversation = conversation in (None, row["conversation"])
             in_log = row["sentinel"] or not sentinels
             if named and of_conversation and in_log and fnmatch.fnmatch(row["source"], source):
-                yield Event.from_row(row)
+                found = Event.from_row(row)
+                if json or event != "*" or not _is_routine(found):
+                    yield found
 
     def show(found: Event) -> None:
         if json:
@@ -107,8 +112,34 @@ def _timestamp(event: Event) -> str:
     return f"{datetime.fromtimestamp(event.ts).astimezone():%Y-%m-%d %H:%M:%S}"
 
 
+def _is_routine(event: Event) -> bool:
+    """A checkpoint that found no file changed says nothing that the events around it do not."""
+    taken = event.of(CheckpointTaken)
+    if taken is None or taken.why == "bedtime":
+        return False
+    return not (taken.added or taken.modified or taken.deleted)
+
+
+def _readable_detail(event: Event) -> dict[str, object]:
+    if taken := event.of(CheckpointTaken):
+        numbers = {"added": taken.added, "modified": taken.modified, "deleted": taken.deleted}
+        files = ", ".join(f"{number:,} {how}" for how, number in numbers.items() if number)
+        project = os.path.basename(taken.checkout)
+        return {"in": project, "turn": taken.turn, "why": taken.why, "files": files}
+    if undone := event.of(CheckpointUndone):
+        return {
+            "in": os.path.basename(undone.checkout),
+            "turn": undone.turn,
+            "to": undone.to,
+            "restored": count(undone.restored, "file"),
+            "conflicts": undone.conflicts,
+            "by": undone.by,
+        }
+    return dict(event.detail)
+
+
 def _details(event: Event) -> Iterator[tuple[str, str]]:
-    for key, value in event.detail.items():
+    for key, value in _readable_detail(event).items():
         if value not in (None, "", [], False) and not _NOISE.search(key):
             yield key, str(value)
 
@@ -162,7 +193,7 @@ def _json(events: Iterator[Event]) -> Iterator[str]:
 
 def _markdown(events: Iterator[Event], conversation: str | None) -> Iterator[str]:
     yield f"# Conversation {conversation}\n\n" if conversation else "# Events\n\n"
-    for event in events:
+    for event in itertools.filterfalse(_is_routine, events):
         state = f" → {event.after}" if event.after else ""
         yield f"- {_timestamp(event)} **{event.event}** {_code(event.subject or '-')}{state}\n"
         for key, text in _details(event):

@@ -15,6 +15,7 @@ from daemon.budget.price_updates import DailyPrices
 from daemon.budget.service import Budget
 from daemon.budget.transcripts import Transcripts
 from daemon.checkpoints.messages.errands import Errands
+from daemon.checkpoints.messages.removals import Removals
 from daemon.checkpoints.messages.turns import TurnMessages
 from daemon.checkpoints.retention import Retention
 from daemon.checkpoints.review import Review
@@ -217,6 +218,15 @@ class Core:
             clock=self.clock,
         )
         self.errands.add_to_chat(self.chat)
+        removals = Removals(
+            scanner=self.scanner,
+            review=self.review,
+            conversations=self.conversations,
+            notices=self.notices,
+            workspace=str(self.home.workspace.resolve()),
+            started=self.clock(),
+        )
+        self.scanner.on_scan = removals.on_scan
 
     def _build_gate(self) -> None:
         protected = protected_paths(self.manifests)

@@ -38,6 +38,10 @@ export async function request(method, path, body, signal = AbortSignal.timeout(3
 
 export const get = (path) => request("GET", path);
 
+/** For work that may have to wait for the scan of a large checkout. */
+export const patiently = (method, path, body) =>
+  request(method, path, body, AbortSignal.timeout(3_600_000));
+
 /** A template tag that keeps each value within its own part of an address. */
 export const url = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
 

@@ -49,7 +49,27 @@ export async function load(query) {
   return (found = result);
 }
 
-function gist({ detail, subject }) {
+function checkpointGist(event, detail) {
+  const project = detail.checkout.split("/").at(-1);
+  const turn = detail.turn && `turn ${detail.turn}`;
+  const some = (...keys) => keys.filter((key) => detail[key]).map((key) => `${detail[key]} ${key}`);
+  if (event === "checkpoint.taken") {
+    const changed = some("added", "modified", "deleted").join(", ") || "no file changed";
+    return [project, turn, detail.why, changed];
+  }
+  return [
+    project,
+    detail.to ? `back to ${detail.to}` : turn || "all turns",
+    `${count(detail.restored, "file")} restored`,
+    detail.conflicts && count(detail.conflicts, "conflict"),
+    `by ${detail.by}`,
+  ];
+}
+
+function gist({ event, detail, subject }) {
+  if (event === "checkpoint.taken" || event === "checkpoint.undone") {
+    return checkpointGist(event, detail).filter(Boolean).join(" · ");
+  }
   const telling = [
     "label",
     "job",

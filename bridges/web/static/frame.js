@@ -25,12 +25,12 @@ function setTheme(theme) {
   redraw();
 }
 
-export function drawFrame({ desk, trouble, views, current }) {
+export function drawFrame({ desk, trouble, views, listed, current }) {
   const waiting = desk?.approvals.length ?? 0;
   const status = desk?.status;
   const theme = (document.documentElement.dataset.theme = localStorage.theme ?? "auto");
   document.title = `${waiting ? `(${waiting}) ` : ""}${views[current].title} · nightdesk`;
-  const links = Object.entries(views).map(([name, view]) =>
+  const links = Object.entries(listed).map(([name, view]) =>
     h(
       "a",
       { href: `#${name}`, "aria-current": name === current ? "page" : null },

@@ -2,6 +2,7 @@
 
 import { announce } from "./alerts.js";
 import { get, keepKey, Refusal, wishes } from "./api.js";
+import * as changes from "./changes.js";
 import { h, patch } from "./dom.js";
 import * as events from "./events.js";
 import * as flags from "./flags.js";
@@ -16,10 +17,12 @@ import * as spend from "./spend.js";
 import { drawSteadily, refuseEarlyTaps } from "./steady.js";
 import * as tonight from "./tonight.js";
 
-const views = { tonight, spend, jobs, loops, flags, events };
+const listed = { tonight, spend, jobs, loops, flags, events };
+const views = { ...listed, changes };
 const main = document.querySelector("main");
 const state = {
   views,
+  listed,
   current: null,
   argument: "",
   desk: null,
@@ -152,7 +155,7 @@ document.addEventListener("visibilitychange", refreshView);
 wishes.addEventListener("draw", draw);
 wishes.addEventListener("load", () => Promise.all([loadDesk(), loadView()]));
 document.getElementById("skip").onclick = () => main.focus();
-listenForKeys(Object.keys(views), (name) => {
+listenForKeys(Object.keys(listed), (name) => {
   history.pushState(null, "", `#${name}`);
   navigate();
   main.focus({ preventScroll: true });

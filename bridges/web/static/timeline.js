@@ -10,7 +10,7 @@ const STATES = {
   paused: "Paused",
   stalled: "Stalled",
 };
-const MARKS = { nudge: "Nudge", shadow: "Nudge in shadow", failure: "Failure" };
+const MARKS = { nudge: "Nudge", shadow: "Nudge in shadow", failure: "Failure", undo: "Undo" };
 const KINDS = {
   conversation: "Conversation",
   loop: "Loop run",
@@ -80,6 +80,8 @@ function row(lane, start, end) {
         "ul",
         lane.marks.map((mark) => h("li", `${when(mark.at)} · ${MARKS[mark.kind]} · ${mark.text}`)),
       ),
+      lane.kind === "conversation" &&
+        h("a", { href: `#changes/${encodeURIComponent(lane.id)}` }, "Its changes, and undo"),
       link &&
         h(
           "a",

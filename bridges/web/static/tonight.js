@@ -2,6 +2,7 @@
 
 import { act, get, redraw, reload, url } from "./api.js";
 import { card, settledRow } from "./approvals.js";
+import { openChanges } from "./changes.js";
 import { h } from "./dom.js";
 import { ago, amount, compact, count, span, usd } from "./format.js";
 import { block } from "./highlight.js";
@@ -87,10 +88,13 @@ function notice(one) {
     one.buttons.length > 0 &&
       h(
         "div.row",
-        one.buttons.map(({ label, token }) =>
+        one.buttons.map(({ label, token, opens }) =>
           h(
             "button.decides.small",
-            { key: token, onclick: () => act("POST", url`/buttons/${token}`) },
+            {
+              key: token,
+              onclick: () => (opens ? openChanges(opens) : act("POST", url`/buttons/${token}`)),
+            },
             label,
           ),
         ),

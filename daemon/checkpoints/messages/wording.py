@@ -12,6 +12,7 @@ from daemon.notices.model import Button, Notice
 
 MOST_FILES = 40  # of one list
 MOST_COMMITS = 10
+MOST_REMOVED = 10
 LONGEST_NAME = 200
 
 # What takes something away comes first, so that a list which is cut still shows it.
@@ -42,7 +43,7 @@ def offers(scope: Scope, changes: Changes | None) -> tuple[Button, ...]:
     return (diff,) if changes.left_out or changes.commits else ()
 
 
-def stop_button(who: Conversation) -> Button:
+def _stop_button(who: Conversation) -> Button:
     return Button("Stop", "stop", who.id, plugin="desk")
 
 
@@ -127,7 +128,33 @@ def busy(who: Conversation, scope: Scope) -> Notice:
         text="Nothing was undone. Try again when the call has ended.",
         footer="If you interrupted it at its terminal, send it a prompt first, "
         "or use `nightdesk undo --force`.",
-        buttons=((again,) if scope.back_to else (again, stop_button(who)),),
+        buttons=((again,) if scope.back_to else (again, _stop_button(who)),),
+    )
+
+
+def removal(
+    who: Conversation,
+    scope: Scope,
+    *,
+    paths: Sequence[str],
+    lost: int,
+    files_before: int,
+    unattributed: int,
+) -> Notice:
+    share = f"{lost:,} of {count(max(files_before, lost), 'file')}"
+    title = f"{who.label} has removed {share}"
+    text = f"That was in turn {scope.turn}. Undo shows its plan first."
+    if unattributed:
+        title = f"{share} were removed while {who.label} worked"
+        text += f" Of these, {unattributed:,} may be another agent's doing."
+    buttons = scope.button("Undo", "undo"), scope.button("Diff", "diff"), _stop_button(who)
+    return Notice(
+        title=title,
+        text=text,
+        block=_paragraphs(_cut([name(path) for path in paths[:MOST_REMOVED]], len(paths))),
+        priority="important",
+        buttons=(buttons,),
+        conversation=who.id,
     )
 
 

@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from tests.checkouts import Worker, make_project
 from tests.harness import NIGHTDESK, Desk, until
 from tests.hooks import Agent
 
@@ -43,3 +44,17 @@ def test_a_span_is_exported_as_the_log_has_it(desk):
     exported = json.loads(desk.cli("export", "--since", "1h", "--json").stdout)
     until(lambda: desk.events()[: len(exported)] == exported)
     assert json.loads(desk.cli("export", "--until", "2020-01-01", "--json").stdout) == []
+
+
+def test_checkpoints_are_shown_to_a_person_only_where_they_have_news(desk, tmp_path):
+    agent = Worker(desk, "s3", cwd=make_project(tmp_path / "cart"))
+    agent.turn("rm NOTES.md")
+    agent.undo()
+    tail = ("tail", "--no-follow", "--conversation", "s3")
+    text = desk.cli(*tail).stdout
+    assert "in=cart turn=1 why=after-call files=1 deleted\n" in text
+    assert "in=cart restored=1 file by=" in text
+    markdown = desk.cli("export", "s3").stdout
+    assert "files: `1 deleted`" in markdown and "turn-end" not in text + markdown
+    assert "turn-end" in desk.cli(*tail, "--event", "checkpoint").stdout
+    assert "turn-end" in desk.cli(*tail, "--json").stdout

@@ -1,0 +1,142 @@
+// An undo, from its plan to its result. Only the plan that is on the screen can be confirmed.
+
+import { patiently, redraw, Refusal, reload, url } from "./api.js";
+import { h } from "./dom.js";
+import { caveats, explained, fileList } from "./files.js";
+import { capital, count } from "./format.js";
+
+const TO_DO = { deleted: "remove", modified: "change back", added: "bring back" };
+const DONE = { deleted: "removed", modified: "changed back", added: "brought back" };
+const MOST_PATHS = 200;
+const OUTDATED = "The files had changed, so nothing was undone. This is the new plan.";
+const UNSURE = "The daemon did not answer, so this may or may not have been done.";
+
+/**
+ * The undo in hand. `place` is the address of its view, and `path` and `order` are its request.
+ * `reply` is its plan or, once that names a checkpoint, its result.
+ */
+let current = null;
+
+addEventListener("hashchange", () => {
+  if (current?.place !== location.hash) current = null;
+});
+
+/** Shows what the request would do. */
+export async function planUndo(place, path, order, remark = "") {
+  const undo = (current = { place, path, order, remark, waiting: true });
+  redraw();
+  try {
+    undo.reply = await patiently("POST", path, { ...order, dryRun: true });
+  } catch (error) {
+    undo.remark = error instanceof Refusal ? error.message : "The daemon did not answer.";
+  }
+  undo.waiting = false;
+  redraw();
+}
+
+async function carryOut(undo) {
+  if (undo.waiting) return;
+  Object.assign(undo, { waiting: true, remark: "" });
+  redraw();
+  try {
+    undo.reply = await patiently("POST", undo.path, { ...undo.order, plan: undo.reply.plan });
+  } catch (error) {
+    undo.remark = error instanceof Refusal ? error.message : UNSURE;
+    if (error.code === "OUTDATED" && undo === current) {
+      planUndo(undo.place, undo.path, undo.order, OUTDATED);
+    }
+  }
+  undo.waiting = false;
+  reload();
+}
+
+/** These paths or, if they are too many, the folders that they lie in. None for the root. */
+function pathsAround(paths) {
+  let depth = paths.reduce((most, path) => Math.max(most, path.split("/").length), 0);
+  let found = paths;
+  while (found.length > MOST_PATHS) {
+    depth--;
+    found = [...new Set(found.map((path) => path.split("/").slice(0, depth).join("/")))];
+  }
+  return found.filter(Boolean);
+}
+
+/** Only where the undo changed something, so that what has been done elsewhere since stays. */
+function undoTheUndo({ place, reply }) {
+  const paths = pathsAround([...reply.files, ...reply.folders].map((one) => one.path));
+  planUndo(place, url`/checkpoints/${reply.checkpoint}/restore`, { paths });
+}
+
+function heading({ reply, waiting, order }) {
+  if (!reply) return waiting ? "Working out what an undo would do…" : "Nothing was undone";
+  if (reply.checkpoint) {
+    const outcome = reply.conflicts.length ? "Partly undone" : "Undone";
+    return `${outcome}: ${count(reply.files.length, "file")} restored`;
+  }
+  if (waiting) return "Undoing…";
+  if (!hasSteps(reply)) return reply.conflicts.length ? "Nothing can be undone" : "Nothing to undo";
+  return order.paths ? "Undo the undo?" : "Undo these changes?";
+}
+
+const hasSteps = ({ files, folders }) => files.length + folders.length > 0;
+
+function details(reply) {
+  const verbs = reply.checkpoint ? DONE : TO_DO;
+  const folders = reply.folders.map((folder) => ({ ...folder, path: `${folder.path}/` }));
+  const steps = Object.keys(verbs).flatMap((how) =>
+    [...reply.files, ...folders].filter((step) => step.change === how),
+  );
+  const conflicts = Object.entries(reply.reasons).map(([path, why]) => ({
+    change: "left",
+    path,
+    why,
+  }));
+  const unattributed = reply.unattributed.filter((one) => !Object.hasOwn(reply.reasons, one.path));
+  return [
+    fileList(steps, (step) => [verbs[step.change], step.path]),
+    explained("Conflicts, left unchanged", conflicts),
+    caveats({ ...reply, unattributed }),
+  ];
+}
+
+function buttons(undo) {
+  const { place, path, order, reply } = undo;
+  const button = (selector, label, onclick) => h(selector, { key: label, onclick }, label);
+  const isPlan = reply && !reply.checkpoint;
+  const close = () => {
+    current = null;
+    redraw();
+  };
+  return [
+    !reply && button("button", "Try again", () => planUndo(place, path, order)),
+    isPlan &&
+      hasSteps(reply) &&
+      button("button.decides.primary", "Confirm undo", () => carryOut(undo)),
+    isPlan &&
+      reply.unattributed.length > 0 &&
+      button("button", "Include unattributed", () =>
+        planUndo(place, path, { ...order, unattributed: true }),
+      ),
+    reply?.checkpoint && button("button.decides", "Undo the undo", () => undoTheUndo(undo)),
+    button("button.decides.quiet", isPlan && hasSteps(reply) ? "Cancel" : "Close", close),
+  ];
+}
+
+/** The undo in hand, if it belongs to the view at `place`. */
+export function undoCard(place) {
+  if (current?.place !== place) return null;
+  const { reply, remark, waiting, order } = current;
+  const isPlan = reply && !reply.checkpoint && hasSteps(reply);
+  return h(
+    "article.card.undo",
+    { key: "undo" },
+    h("h3", { "aria-live": "polite" }, heading(current)),
+    remark && h("p.caution", { role: "alert" }, capital(remark)),
+    isPlan &&
+      order.paths &&
+      h("p", "These go back to how they were before the undo, whoever changed them since."),
+    isPlan && order.unattributed && h("p", "This includes changes which may be someone else's."),
+    reply && details(reply),
+    !waiting && h("div.row", buttons(current)),
+  );
+}
