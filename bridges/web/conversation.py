@@ -9,7 +9,6 @@ LOOKBACK = 1000  # checkpoints among which a conversation's newest is looked for
 
 class ConversationView(Model):
     label: str
-    focus: str
     turns: int
     news: str = Field(description="Differs whenever its changes may")
 
@@ -24,7 +23,7 @@ def register(context: Context) -> None:
         taken = select(events.CheckpointTaken).among_newest(LOOKBACK).where(conversation=who.id)
         latest = [*await taken.newest(1), *await select(events.CheckpointUndone).newest(1)]
         news = " ".join([who.state, *(str(event.seq) for event in latest)])
-        return ConversationView(label=who.label, focus=who.focus, turns=who.turn, news=news)
+        return ConversationView(label=who.label, turns=who.turn, news=news)
 
     summary = "A conversation's name and turns"
     context.route(

@@ -100,7 +100,6 @@ def test_odd_names_stay_text_and_fit_a_phone(agent, desk, page):
     expect(undo).to_contain_text(r'remove "two\nlines"')
     expect(undo).to_contain_text("git reset")
     assert_plain_and_narrow(page)
-    page.screenshot(path="/tmp/phone_shot.png", full_page=True)
     press(undo, "Confirm undo")
     press(undo, "Undo the undo")
     press(undo, "Confirm undo")

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sqlite3
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
@@ -36,9 +37,14 @@ def gone(files: Iterable[FileChange]) -> list[str]:
     A file that was moved and then edited can only be told by its name.
     """
     files = list(files)
-    new_names = {os.path.basename(file.path) for file in files if file.change == "added"}
-    deleted = [file.path for file in files if file.change == "deleted"]
-    return [path for path in deleted if os.path.basename(path) not in new_names]
+    new_names = Counter(os.path.basename(file.path) for file in files if file.change == "added")
+    found = []
+    for path in (file.path for file in files if file.change == "deleted"):
+        if new_names[name := os.path.basename(path)]:
+            new_names[name] -= 1
+        else:
+            found.append(path)
+    return found
 
 
 @dataclass
@@ -96,7 +102,8 @@ class Removals:
 
     def _report(self, who: Conversation, turn: int, changes: Changes, key: str) -> int:
         """Tell the owner if the loss is large. Returns how many files it comes to."""
-        own = gone(changes.files)
+        undone = set(changes.undone)
+        own = gone(file for file in changes.files if file.path not in undone)
         # With nobody at the desk, what cannot be attributed is still some agent's work.
         unsure = gone(changes.unattributed) if self.scanner.is_unattended(who.project) else []
         lost = min(changes.lost, len(own)) + len(unsure)

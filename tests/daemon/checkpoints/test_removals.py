@@ -2,8 +2,10 @@
 
 import pytest
 
+from daemon.base.home import Home
 from daemon.checkpoints.messages.errand import paths_around
-from daemon.checkpoints.messages.removals import is_large
+from daemon.checkpoints.messages.removals import gone, is_large
+from daemon.checkpoints.model import FileChange
 from tests.checkouts import Worker, shell
 from tests.harness import until
 
@@ -13,6 +15,11 @@ from tests.harness import until
 )
 def test_the_threshold(files, fewest):
     assert is_large(fewest, files) and not is_large(fewest - 1, files)
+
+
+def test_a_new_file_accounts_for_one_deleted_file_of_its_name():
+    deleted = [FileChange(f"{folder}/index.js", "deleted") for folder in "abc"]
+    assert len(gone([*deleted, FileChange("d/index.js", "added")])) == 2
 
 
 @pytest.fixture
@@ -83,7 +90,7 @@ def test_at_night_a_removal_by_one_of_two_agents_rings_once(agent, desk):
 
 
 def test_a_worktree_does_not_ring(desk):
-    worktree = desk.home / "workspace/worktrees/run"
+    worktree = Home(desk.home).workspace / "worktrees/run"
     worktree.mkdir(parents=True)
     shell(worktree, "git init -q; for n in 1 2 3 4; do echo $n > $n; done")
     agent = Worker(desk.start(), cwd=worktree)
