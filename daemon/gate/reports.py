@@ -28,6 +28,7 @@ from daemon.events.kinds import (
 from daemon.gate.covering import about
 from daemon.gate.desk import Desk
 from daemon.gate.open_calls import OpenCalls
+from daemon.gate.scratch import Scratch
 from daemon.notices.board import Notices
 from daemon.notices.model import Notice
 from daemon.store.database import Store
@@ -59,6 +60,7 @@ class Reports:
         notices: Notices,
         trail: Trail,
         turn_messages: TurnMessages,
+        scratch: Scratch,
         desk: Desk,
         live: Live,
         clock: Clock,
@@ -70,6 +72,7 @@ class Reports:
         self._notices = notices
         self._trail = trail
         self._turn_messages = turn_messages
+        self._scratch = scratch
         self._desk = desk
         self.checkpoints_awaited = trail.awaited
         self._live = live
@@ -317,6 +320,7 @@ class Reports:
         if not who.run:  # a run has no terminal at which anyone could have answered
             reason = f"answered elsewhere: {reason}"
         self._close_what_is_open(who, actor="", by="terminal", reason=reason)
+        self._scratch.forget_the_missing(who.id)
 
     def _close_what_is_open(
         self, who: Conversation, *, actor: str | None, by: str, reason: str

@@ -186,7 +186,7 @@ class Gate:
         if is_new:
             self._record(request, who, open_call, verdict, disposition)
         if disposition != "deny":
-            self.scratch.add(who.id, verdict.scratch)
+            self.scratch.note(who.id, verdict)
             if is_covered:
                 self.covering.claim(request, who, open_call, verdict, is_held=disposition == "hold")
 

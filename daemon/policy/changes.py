@@ -69,9 +69,12 @@ class Changes:
         unnamed = tuple(self.unnamed_scratch)
         return [path for path in dict.fromkeys(real) if path and not path.startswith(unnamed)]
 
+    def only_copies(self, *, held: bool) -> tuple[str, ...]:
+        """Where files are moved to that no checkpoint holds."""
+        return () if held else tuple(each.path for each in self.arrivals if each.moved)
+
     def scratch_made(self, *, held: bool) -> tuple[str, ...]:
-        """Without a checkpoint, a file that is moved there may be the only copy."""
-        moved_in = [] if held else [each.path for each in self.arrivals if each.moved]
+        moved_in = self.only_copies(held=held)
         named = (top for top in self.scratch if top not in self.unnamed_scratch)
         return tuple(top for top in named if not any(within(path, top) for path in moved_in))
 

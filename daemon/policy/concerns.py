@@ -152,6 +152,7 @@ class Concerns:
             changes=tuple(paths[:MOST_CHANGES_LISTED]),
             changes_more=changes.more or scope.remote or len(paths) > MOST_CHANGES_LISTED,
             scratch=changes.scratch_made(held=held),
+            only_copies=changes.only_copies(held=held),
         )
 
     def _strictest(self, items: list[Concern], scope: Scope) -> Verdict:

@@ -30,6 +30,7 @@ class Verdict:
     changes: tuple[str, ...] = ()  # the real paths that it is known to write, move or delete
     changes_more: bool = True  # it may change other files than those
     scratch: tuple[str, ...] = ()  # what it would create in the temporary folder
+    only_copies: tuple[str, ...] = ()  # where it moves files to that no checkpoint holds
     # The verdict that holds instead, once a checkpoint is known to hold all of the stakes.
     stakes: tuple[Stake, ...] = ()
     if_held: "Verdict | None" = None

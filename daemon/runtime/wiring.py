@@ -232,8 +232,10 @@ class Core:
         protected = protected_paths(self.manifests)
         self.policy = Policy(self.live, self.rules.applicable, self.home, protected)
         self.judge = Judge(self.policy, self.approvals, self.workers)
+        self.scratch = Scratch(self.store)
         self.reports = Reports(
             store=self.store,
+            scratch=self.scratch,
             conversations=self.conversations,
             calls=self.calls,
             approvals=self.approvals,
@@ -275,7 +277,7 @@ class Core:
             holding=holding,
             asking=asking,
             covering=covering,
-            scratch=Scratch(self.store),
+            scratch=self.scratch,
             budget=self.budget,
             desk=self.desk,
             live=self.live,

@@ -1,0 +1,173 @@
+"""What the gate lets through because of a checkpoint, and what it does without one."""
+
+import contextlib
+import fcntl
+import json
+import os
+import select
+import tempfile
+
+import pytest
+
+from daemon.base.text import fingerprint
+from tests.checkouts import Worker, make_project, shell, tree
+from tests.hooks import outcome, ruling
+
+
+@pytest.fixture
+def agent(agent, desk):
+    """Its owner is away, so that what the policy asks about gets a card in every mode."""
+    desk.reconfigure(policy={"profile": "edit"})
+    desk.post("/desk/away")
+    return agent
+
+
+def asked_about(desk, agent, command):
+    """The reason on its card."""
+    waiting = agent.open("PreToolUse", command)
+    card = desk.wait_pending()
+    desk.decide(card, allow=False)
+    assert outcome(waiting) == "deny"
+    return card["why"]
+
+
+def runs_unasked(agent, command):
+    """As an agent does it that asks about everything."""
+    _, finish = agent.begin(command)
+    assert ruling(agent.send("PermissionRequest", command)) == "allow", command
+    shell(agent.cwd, command)
+    finish()
+
+
+def checkpoints(desk):
+    return json.loads(desk.cli("checkpoints", "--json", "--all").stdout)["checkpoints"]
+
+
+@contextlib.contextmanager
+def slowed(desk):
+    """The project's checkpoints take as long as the block does."""
+    folder = desk.home / "checkpoints" / fingerprint(str(desk.project))
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = os.open(folder, os.O_RDONLY)
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    try:
+        yield
+    finally:
+        os.close(lock)
+
+
+def test_what_a_checkpoint_holds_may_be_destroyed_with_no_tap(desk, agent):
+    before = tree(desk.project)
+    agent.prompt()
+    for command in (
+        "echo x > NOTES.md",
+        "cp README.md NOTES.md",
+        "git checkout -- README.md",
+        "mv NOTES.md src/app.py",
+        "rm -rf src",
+        "touch new",
+        "git clean -fd",
+    ):
+        runs_unasked(agent, command)
+    agent.stop()
+    agent.undo()
+    assert tree(desk.project) == before
+
+
+def test_what_it_does_not_hold_is_asked_about_with_the_cause(desk, agent):
+    desk.reconfigure(checkpoints={"max_file_size": "1KiB"})
+    shell(desk.project, "echo x > src/run.log; seq 999 > big; ln -s build/out link")
+    for command, cause in {
+        "rm -rf build": "build is ignored by git",
+        "rm -r src": "src/run.log is ignored by git",
+        "echo x > link": "build is ignored by git",
+        "cp NOTES.md big": "big is larger than",
+        "rm NOTES.md big": "big is larger than",
+        "git clean -fd": "big is larger than",
+        "rm -rf .git": "",
+        "git clean -fdx": "",
+    }.items():
+        assert cause in asked_about(desk, agent, command)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"policy": {"ask": ["rm *"]}}, {"checkpoints": {"enabled": False}}],
+    ids=["a rule", "off"],
+)
+def test_the_owners_settings_win(desk, agent, settings):
+    desk.reconfigure(**settings)
+    assert asked_about(desk, agent, "rm NOTES.md")
+
+
+def test_a_dry_check_takes_no_checkpoint_and_says_ask(desk, agent):
+    done = desk.cli("policy", "check", "--json", "rm NOTES.md", status=None)
+    assert json.loads(done.stdout)["verdict"] == "ask" and checkpoints(desk) == []
+
+
+def test_an_agent_may_remove_its_own_scratch_files_and_no_others(desk, agent):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        shell(folder, "echo mine > owners")
+        agent.turn(f"echo 1 > {folder}/own", f"echo 2 > {folder}/own")
+        assert asked_about(desk, agent, f"rm {folder}/owners")
+        assert asked_about(desk, Worker(desk, "s2"), f"rm {folder}/own")
+        runs_unasked(agent, f"rm {folder}/own")
+
+
+def test_a_scratch_name_that_was_given_up_may_be_the_owners_next(desk, agent):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        agent.turn(f"echo 1 > {folder}/notes", f"rm {folder}/notes")
+        shell(folder, "echo mine > notes")
+        assert asked_about(desk, agent, f"rm {folder}/notes")
+
+
+def test_a_scratch_folder_that_holds_an_only_copy_is_asked_about(desk, agent):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        agent.run(f"mkdir {folder}/own")
+        waiting = agent.open("PreToolUse", f"mv build {folder}/own/")
+        desk.decide(desk.wait_pending())
+        assert outcome(waiting) == "allow"
+        shell(desk.project, f"mv build {folder}/own/")
+        assert asked_about(desk, agent, f"rm -r {folder}/own")
+
+
+def test_a_failed_checkpoint_never_allows(desk, agent):
+    agent.turn("echo x > new.txt")
+    (archive,) = desk.home.glob("checkpoints/*/archive.db")
+    archive.write_bytes(b"not a database" * 100)
+    for command in ("rm NOTES.md", "python3 tool.py"):
+        assert "no checkpoint could be taken" in asked_about(desk, agent, command)
+    assert agent.run("cat NOTES.md") == "allow"
+    told = [notice for notice in desk.notices() if "No checkpoint can be" in notice["title"]]
+    assert len(told) == 1
+    archive.unlink()
+    runs_unasked(agent, "rm NOTES.md")
+
+
+def test_a_full_store_never_allows(desk, agent):
+    agent.turn("echo x > new.txt")
+    (desk.home / "checkpoints/other").mkdir()
+    with (desk.home / "checkpoints/other/archive.db").open("wb") as sparse:
+        sparse.truncate(5 * 2**30)
+    shell(desk.project, "echo unsaved >> NOTES.md")
+    assert "`max_size`" in asked_about(desk, agent, "rm NOTES.md")
+
+
+def test_a_slow_checkpoint_holds_up_its_own_writes_and_nothing_else(desk, agent, tmp_path):
+    elsewhere = Worker(desk, "s2", cwd=make_project(tmp_path / "other"))
+    with slowed(desk):
+        waiting = agent.open("PreToolUse", "rm NOTES.md")
+        desk.wait_event("turn.started")
+        assert agent.run("cat NOTES.md") == "allow"
+        elsewhere.turn("rm NOTES.md")
+        assert not select.select([waiting.sock], [], [], 0)[0]
+    assert outcome(waiting) != "deny"
+
+
+def test_a_call_that_only_reads_takes_none(desk, agent):
+    agent.prompt()
+    scanned = desk.query("SELECT scanned FROM checkouts")
+    agent.run("git status; grep -r line src")
+    assert desk.query("SELECT scanned FROM checkouts") == scanned
+    agent.stop()
+    assert [one["why"] for one in checkpoints(desk)] == ["turn-end", "turn-start"]
