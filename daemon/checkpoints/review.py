@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Iterable
 from dataclasses import replace
 
-from daemon.base.calls import within
 from daemon.base.errors import NotFound, Refusal
 from daemon.checkpoints.archive import orders
 from daemon.checkpoints.archive.terms import Needed, Whose
@@ -21,9 +20,8 @@ class Review:
     wait for a long scan of the same checkout.
     """
 
-    def __init__(self, scanner: Scanner, worktrees: str) -> None:
+    def __init__(self, scanner: Scanner) -> None:
         self._scanner = scanner
-        self._worktrees = worktrees  # the folder that holds those of runs
 
     def covers(self, who: Conversation) -> bool:
         return self._scanner.covers(who)
@@ -33,7 +31,7 @@ class Review:
         return self._scanner.why_not_covered(checkout, host)
 
     def is_a_runs_worktree(self, checkout: str) -> bool:
-        return within(checkout, self._worktrees)
+        return self._scanner.is_a_runs_worktree(checkout)
 
     # Checkouts
 
@@ -115,6 +113,8 @@ class Review:
 
     async def whose(self, who: Conversation, turn: int | None, from_turn: int = 1) -> Whose | None:
         """None for a conversation that has had no turn."""
+        if self._scanner.has_own_branch(who):
+            raise Refusal(f"{who.label} works in a worktree, and its changes are its run's branch")
         if turn is not None and not 1 <= turn <= who.turn:
             has = f"turns 1 to {who.turn}" if who.turn > 1 else f"{who.turn or 'no'} turn"
             raise NotFound(f"{who.label} has no turn {turn}; it has had {has}")

@@ -7,6 +7,7 @@ import sqlite3
 import stat
 import weakref
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeVar
 
 from daemon.base.calls import within
@@ -85,7 +86,15 @@ class Scanner:
         return ""
 
     def covers(self, who: Conversation) -> bool:
-        return not self.why_not_covered(who.project, who.host)
+        """Whether its turns and calls are followed."""
+        return not (self.has_own_branch(who) or self.why_not_covered(who.project, who.host))
+
+    def has_own_branch(self, who: Conversation) -> bool:
+        """A run in a worktree commits each turn. It needs a checkpoint only to destroy files."""
+        return bool(who.run) and self.is_a_runs_worktree(who.project)
+
+    def is_a_runs_worktree(self, checkout: str) -> bool:
+        return within(checkout, str(self._home.worktrees))
 
     def require(self, project: str, host: str = "") -> None:
         if why := self.why_not_covered(project, host):
@@ -115,12 +124,15 @@ class Scanner:
         except WorkFailed as failure:
             raise Refusal(str(failure), code="INTERNAL_ERROR", status=500) from None
 
-    async def scan(self, checkout: str, needed: tuple[Needed, ...] = ()) -> Scanned:
+    async def scan(
+        self, checkout: str, needed: tuple[Needed, ...] = (), *, may_overfill: bool = False
+    ) -> Scanned:
         """The checkout's state is on disk when this returns. Raises Refusal."""
         moment = int(self._clock() * MICROSECONDS)
         since = self.records.last_scan(checkout)
+        place = replace(self.place(checkout), may_overfill=may_overfill)
         try:
-            scanned = await self.order(orders.scan, self.place(checkout), moment, since, needed)
+            scanned = await self.order(orders.scan, place, moment, since, needed)
         except Refusal as refusal:
             self.short_of_room.set()
             self._report_failure(checkout, str(refusal))
@@ -129,7 +141,8 @@ class Scanner:
             self.records.note_scan(checkout, scanned.moment, oldest=scanned.oldest)
             if not self.is_unattended(checkout):
                 self.spans.mark_attended(checkout)
-            self._notices.recovered("checkpoints", checkout)
+            if not may_overfill:
+                self._notices.recovered("checkpoints", checkout)
             if scanned.crowded:
                 self._report_crowding(checkout)
         if scanned.stored > NEARLY_FULL * self._live.core.checkpoints.max_size:

@@ -87,6 +87,10 @@ class Spans:
             (ended, doubtful, span),
         )
 
+    def mark_lingering(self, span: int) -> None:
+        """Only its result has said that the call goes on in the background."""
+        self._store.update("spans", span, lingers=True)
+
     def mark_asked(self, conversation: str, actor: str) -> None:
         self._store.execute(
             "UPDATE spans INDEXED BY spans_by_end SET asked = 1 "

@@ -136,7 +136,7 @@ class Trail:
     def claim(self, who: Conversation, claim: Claim, *, is_held: bool) -> None:
         """What changes from the last scan on may be this call's. A held one's waits for `go_on`."""
         began = self._scanner.records.last_scan(who.project)
-        if began:
+        if began and self.covers(who):
             self._spans.open_call(who, claim, began, is_held=is_held)
 
     def has_claim(self, call: int) -> bool:
@@ -153,9 +153,13 @@ class Trail:
     def dialog_opened(self, who: Conversation, actor: str) -> None:
         self._spans.mark_asked(who.id, actor)
 
-    def call_finished(self, who: Conversation, call: int, about: Callable[[], str]) -> None:
+    def call_finished(
+        self, who: Conversation, call: int, about: Callable[[], str], *, lingers: bool
+    ) -> None:
         """A call that only reads has no claim, and needs no scan."""
         if span := self._spans.of_call(call):
+            if lingers:
+                self._spans.mark_lingering(span)
             self._finish(who, span, about())
 
     def written_unannounced(

@@ -95,7 +95,7 @@ class Undo:
         await self.strays.end_them(checkout)
         async with scanner.lock(checkout):
             # No call that may write gets past its checkpoint while the lock is held.
-            scanned = await scanner.scan(checkout)
+            scanned = await scanner.scan(checkout, may_overfill=True)
             if not terms.force:
                 self._refuse_in_mid_call(order)
             what = order.back_to or await self._whose(order)
@@ -132,11 +132,16 @@ class Undo:
         try:
             undone = await self._revert(order, what, dry_run=False, plan=plan)
         except Refusal as refusal:
-            self._note_under_way(checkpoint, None)
+            await self._scan_afterwards(order.checkout)
+            self._tell_agents_of_interruption(checkpoint, order.checkout)
             raise Refusal(f"the undo broke off: {refusal}. {_way_on(checkpoint)}") from None
-        with contextlib.suppress(Refusal):  # the next scan will know the undo's work as well
-            await self.scanner.scan(order.checkout)
+        await self._scan_afterwards(order.checkout)
         return undone
+
+    async def _scan_afterwards(self, checkout: str) -> None:
+        """It records the undo's work, and removes a file that was left half written."""
+        with contextlib.suppress(Refusal):  # the next scan will do that as well
+            await self.scanner.scan(checkout, may_overfill=True)
 
     def _refuse_in_mid_call(self, order: _Order) -> None:
         at_work = {span.conversation for span in self.scanner.spans.still_open(order.checkout)}
@@ -185,22 +190,23 @@ class Undo:
     async def report_interrupted(self) -> None:
         """At the start: tell of the undos whose end the last process did not see."""
         for checkpoint, checkout in (self.store.get(UNDER_WAY) or {}).items():
-            with contextlib.suppress(Refusal):
-                async with self.scanner.lock(checkout):
-                    await self.scanner.scan(checkout)
+            async with self.scanner.lock(checkout):
+                await self._scan_afterwards(checkout)
             notice = Notice(
                 title=f"An undo in {os.path.basename(checkout)} was interrupted",
                 text=f"It may not have got to its end. Nothing is lost. {_way_on(checkpoint)}",
                 priority="important",
             )
-            words = (
-                "An undo was interrupted, so files may have changed. Read one before you edit it."
-            )
             with self.store.transaction():
-                self._note_under_way(checkpoint, None)
                 self.notices.post("checkpoints", notice)
-                for conversation in self._agents_in(checkout):
-                    self.inbox.put(conversation, words, origin="undo", sender="")
+                self._tell_agents_of_interruption(checkpoint, checkout)
+
+    def _tell_agents_of_interruption(self, checkpoint: str, checkout: str) -> None:
+        words = "An undo was interrupted, so files may have changed. Read one before you edit it."
+        with self.store.transaction():
+            self._note_under_way(checkpoint, None)
+            for conversation in self._agents_in(checkout):
+                self.inbox.put(conversation, words, origin="undo", sender="")
 
 
 def _way_on(checkpoint: str) -> str:

@@ -40,6 +40,11 @@ class Covering:
             return False
         return not self._trail.why_not_covered(project, host)
 
+    def is_needed_for(self, verdict: Verdict, who: Conversation) -> bool:
+        if not self.is_needed(verdict, who.project, who.host):
+            return False
+        return verdict.if_held is not None or self._trail.covers(who)
+
     async def cover(self, request: GateRequest, who: Conversation, verdict: Verdict) -> Cover:
         """Raises StillWaiting while a long one is being taken."""
         task = self._under_way.pop(request.id, None)

@@ -149,7 +149,9 @@ class Reports:
             written = call.paths if call.kind == "write" and not error else ()
             files = tuple(plain_path(call.cwd or who.cwd, path) for path in written[:100])
             if open_call:
-                self._trail.call_finished(who, open_call.id, lambda: about(call))
+                self._trail.call_finished(
+                    who, open_call.id, lambda: about(call), lingers=call.background
+                )
             elif files:
                 self._trail.written_unannounced(who, ref.actor, files, about(call))
             finished = CallFinished(

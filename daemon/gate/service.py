@@ -177,7 +177,7 @@ class Gate:
 
         verdict = self._verdict(request, who, prepared)
         halt = self._reason_to_halt(who)
-        is_covered = not halt and self.covering.is_needed(verdict, who.project, who.host)
+        is_covered = not halt and self.covering.is_needed_for(verdict, who)
         if is_covered:
             verdict = under_cover(verdict, cover)
         disposition, hold = self._disposition(request, verdict, granted_before=open_call.granted)

@@ -182,7 +182,7 @@ class Core:
             clock=self.clock,
         )
         self.trail = Trail(self.store, self.scanner)
-        self.review = Review(self.scanner, str(self.home.worktrees))
+        self.review = Review(self.scanner)
         self.retention = Retention(
             home=self.home, scanner=self.scanner, live=self.live, clock=self.clock
         )

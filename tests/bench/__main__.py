@@ -16,6 +16,7 @@ SIZED = (
     "telegram",
     "hooks",
     "loop",
+    "checkpoints",
 )
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -74,7 +74,7 @@ def _plan_for_conversation(place: Place, archive: Archive, whose: Whose) -> tupl
     for path in contested:
         planner.plan.give_up(path, WHY_UNATTRIBUTED["contested"])
     for path, changes in own.items():
-        if path not in contested:
+        if path not in contested and not _may_be_a_mount_point(path, archive, whose):
             moments = tuple(change.moment for change in changes)
             planner.take_back(path, runs(changes), reverts=moments)
     report = Undone(
@@ -84,6 +84,16 @@ def _plan_for_conversation(place: Place, archive: Archive, whose: Whose) -> tupl
         commits=commits(archive, found),
     )
     return planner.finish(), report
+
+
+def _may_be_a_mount_point(path: str, archive: Archive, whose: Whose) -> bool:
+    """A sandbox guards names such as `.codex` by mounting over empty folders, while a command runs.
+
+    Removing one from outside would lift its mount.
+    """
+    if not path.startswith(".") or "/" in path or not is_folder(archive.entry(path)):
+        return False
+    return not archive.in_folder(path) and any(span.lingers for span in whose.spans)
 
 
 def _plan_for_moment(place: Place, archive: Archive, back: BackTo) -> tuple[Plan, Undone]:

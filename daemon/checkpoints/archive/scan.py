@@ -112,7 +112,7 @@ class Scan:
 
     def _check_room(self, wanted: int) -> None:
         self._stored = size_of_all(os.path.dirname(self._place.folder))
-        if self._stored + wanted > self._place.max_size:
+        if self._stored + wanted > self._place.max_size and not self._place.may_overfill:
             raise Refusal("the checkpoints have reached `max_size` in [checkpoints]")
         if wanted > shutil.disk_usage(self._place.folder).free // 2:
             raise Refusal(f"the disk that {self._place.folder} is on is nearly full")

@@ -14,6 +14,7 @@ class Place:
     private: tuple[str, ...] = ()  # nightdesk's own folders, should they lie in the checkout
     max_file_size: int
     max_size: int  # of all archives together
+    may_overfill: bool = False  # for an undo, which a full store must not prevent
 
 
 @dataclass(frozen=True)

@@ -92,6 +92,18 @@ def test_a_formatter_and_a_background_job_count_for_the_agent(desk, agent):
     assert tree(desk.project) == before
 
 
+def test_a_call_that_is_moved_to_the_background_goes_on_counting(desk, agent):
+    agent.prompt()
+    agent.begin("python3 tool.py", tool_use_id="slow")
+    shell(desk.project, "mkdir .codex")
+    result = {"backgroundTaskId": "b1"}
+    agent.send("PostToolUse", "python3 tool.py", tool_use_id="slow", tool_response=result)
+    shell(desk.project, "rm NOTES.md")
+    agent.stop()
+    assert agent.undo()["restored"] == ["NOTES.md"]
+    assert (desk.project / ".codex").is_dir()  # its sandbox may still have that mounted
+
+
 def test_an_agent_that_announces_no_calls_is_followed_by_its_turns(desk, agent):
     agent.prompt()
     shell(desk.project, "rm NOTES.md")
@@ -112,7 +124,7 @@ def test_what_the_owner_does_while_a_call_waits_is_not_that_calls(desk, agent):
     agent.send("PostToolUse", command, tool_use_id="held", tool_response={})
     agent.stop()
     assert agent.changed() == {"NOTES.md": "deleted"}
-    assert [file["path"] for file in agent.undo()["left_out"]] == ["build"]
+    assert [file["path"] for file in agent.undo()["leftOut"]] == ["build"]
     assert (desk.project / "NOTES.md").read_text() == "my notes\nmine\n"
     assert (desk.project / "mine.txt").exists()
 

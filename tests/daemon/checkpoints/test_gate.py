@@ -11,7 +11,7 @@ import pytest
 
 from daemon.base.text import fingerprint
 from tests.checkouts import Worker, make_project, shell, tree
-from tests.hooks import outcome, ruling
+from tests.hooks import outcome
 
 
 @pytest.fixture
@@ -24,19 +24,12 @@ def agent(agent, desk):
 
 def asked_about(desk, agent, command):
     """The reason on its card."""
+    agent.prompt()  # within a turn, one denial makes the policy wary of the same files
     waiting = agent.open("PreToolUse", command)
     card = desk.wait_pending()
     desk.decide(card, allow=False)
     assert outcome(waiting) == "deny"
     return card["why"]
-
-
-def runs_unasked(agent, command):
-    """As an agent does it that asks about everything."""
-    _, finish = agent.begin(command)
-    assert ruling(agent.send("PermissionRequest", command)) == "allow", command
-    shell(agent.cwd, command)
-    finish()
 
 
 def checkpoints(desk):
@@ -68,7 +61,7 @@ def test_what_a_checkpoint_holds_may_be_destroyed_with_no_tap(desk, agent):
         "touch new",
         "git clean -fd",
     ):
-        runs_unasked(agent, command)
+        assert agent.run(command) == "allow"
     agent.stop()
     agent.undo()
     assert tree(desk.project) == before
@@ -111,7 +104,7 @@ def test_an_agent_may_remove_its_own_scratch_files_and_no_others(desk, agent):
         agent.turn(f"echo 1 > {folder}/own", f"echo 2 > {folder}/own")
         assert asked_about(desk, agent, f"rm {folder}/owners")
         assert asked_about(desk, Worker(desk, "s2"), f"rm {folder}/own")
-        runs_unasked(agent, f"rm {folder}/own")
+        assert agent.run(f"rm {folder}/own") == "allow"
 
 
 def test_a_scratch_name_that_was_given_up_may_be_the_owners_next(desk, agent):
@@ -141,7 +134,7 @@ def test_a_failed_checkpoint_never_allows(desk, agent):
     told = [notice for notice in desk.notices() if "No checkpoint can be" in notice["title"]]
     assert len(told) == 1
     archive.unlink()
-    runs_unasked(agent, "rm NOTES.md")
+    assert agent.run("rm NOTES.md") == "allow"
 
 
 def test_a_full_store_never_allows(desk, agent):
@@ -161,7 +154,7 @@ def test_a_slow_checkpoint_holds_up_its_own_writes_and_nothing_else(desk, agent,
         assert agent.run("cat NOTES.md") == "allow"
         elsewhere.turn("rm NOTES.md")
         assert not select.select([waiting.sock], [], [], 0)[0]
-    assert outcome(waiting) != "deny"
+    assert outcome(waiting) == "allow"
 
 
 def test_a_call_that_only_reads_takes_none(desk, agent):

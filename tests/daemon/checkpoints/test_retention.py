@@ -84,13 +84,12 @@ async def test_room_is_made_by_giving_up_the_oldest(days):
 
 
 @with_days
-async def test_the_last_day_is_never_given_up_for_room(days):
+async def test_a_full_store_keeps_the_last_day_and_can_still_undo(days):
     days.configure(checkpoints={"max_size": "10MiB", "max_file_size": "2MiB"})
     for _ in range(12):
         await days.turn(os.urandom(2**20), then_days=0.01)
     assert days.stored() < 10 * 2**20
     assert days.titles() == ["No checkpoint can be taken of shop"]
-    days.notes.unlink()
     await days.core.undo.back_to(
         (await days.core.scanner.records.newest_first(None, 99))[-1].id, Terms(by="cli")
     )
