@@ -87,6 +87,7 @@ def trial(desk, phone, *, kills, seed, sabotage=()):
         "job runs": len(_occurrences(desk)),
         "loop runs": len(work.runs),
         "loop turns cut short": sum(event["event"] == "puppet.recovered" for event in work.audit()),
+        "undos": work.undos,
         "events": len(work.audit()),
     }
     return {name: faults for name, faults in broken.items() if faults}, counts

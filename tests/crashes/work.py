@@ -9,6 +9,8 @@ import re
 import threading
 import time
 
+from tests.checkouts import Worker, make_project, shell, tree
+from tests.harness import until
 from tests.hooks import Agent, outcome
 from tests.sentinels.loop.stage import Stage
 
@@ -31,6 +33,7 @@ class Work:
         self.mail = []
         self.notices = []
         self.runs = []
+        self.undos = 0
         self.errors = []
         self._numbers = itertools.count()
         self._stop = threading.Event()
@@ -43,6 +46,7 @@ class Work:
         desk.configure(jobs={"tick": job})
         self.stage = Stage(desk)
         self.stage.script({"run": "setsid sleep 600 & date +%N > work; sleep 0.1"})
+        self._wrecker = Worker(desk, "wrecker", cwd=make_project(desk.project.with_name("wrecked")))
 
     def start(self):
         for chore in (
@@ -52,6 +56,7 @@ class Work:
             self.tap,
             self.write,
             self.loop,
+            self.undo,
             self.reload,
             self.spoil,
         ):
@@ -130,6 +135,20 @@ class Work:
             self.runs.append(reply["runId"])
         time.sleep(1)
 
+    def undo(self, _):
+        """Whichever of these steps a kill falls into, the project must end as it began."""
+        agent = self._wrecker
+        before = tree(agent.cwd)
+        command = f"rm -r src; echo {next(self._numbers)} > NOTES.md"
+        _insist(agent.prompt)
+        _, finish = _insist(lambda: agent.begin(command))
+        shell(agent.cwd, command)
+        _insist(finish)
+        _insist(agent.stop)
+        undone = _insist(lambda: self.desk.post(f"/conversations/{agent.session}/undo", {}))
+        assert tree(agent.cwd) == before, undone
+        self.undos += 1
+
     def reload(self, chance):
         if chance.random() < 0.2:
             self.desk.configure(flags={"stall": chance.choice(["off", "shadow", "on"])})
@@ -149,3 +168,13 @@ class Work:
             for path in (*older, logs / "audit.jsonl")
             for line in path.read_text().splitlines()
         ]
+
+
+def _insist(request):
+    """Send it again until a daemon has lived long enough to answer."""
+
+    def attempt():
+        with contextlib.suppress(OSError, http.client.HTTPException):
+            return [request()]
+
+    return until(attempt, 120, "an answer")[0]

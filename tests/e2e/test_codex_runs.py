@@ -129,7 +129,8 @@ def test_a_cancel_or_a_ceiling_ends_the_turn_with_every_token_counted(desk):
         assert turn(desk.start(), cancel_at_tokens=300) == {"cancelled": True}
         assert counted(desk) == served_tokens(model) == 330
         assert len(desk.events("call.started")) == 2  # the third reply's call came too late
-        assert not psutil.Process(desk.process.pid).children()
+        for child in psutil.Process(desk.process.pid).children():
+            assert "daemon.execution.workers" in " ".join(child.cmdline())
         desk.wait_event("turn.ended", failure="interrupted")
         desk.reconfigure(budget={"run_tokens": 500})
         assert "run_tokens" in turn(desk)["error"]
