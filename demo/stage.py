@@ -48,6 +48,7 @@ def stage() -> Iterator[Stage]:
         log = root / "daemon.log"
         home.root.mkdir(mode=0o700, parents=True)
         project.mkdir()
+        (project / "NOTES.md").write_text("Ask the bank about refunds.\n")
         shutil.copy(HERE / "config.toml", home.config)
         # Nothing else of the caller's: NIGHTDESK_ variables would bring their real settings in.
         env = {name: os.environ[name] for name in ("PATH", "TZ") if name in os.environ}

@@ -2,7 +2,9 @@
 
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from daemon.cli.output import say
@@ -23,8 +25,9 @@ class Tour:
             scene()
             self._rest(4)
         self._step("a", "stop", "Uploads are retried with backoff.")
-        self._step("b", "stop", "Stopped: another agent has this in hand.")
-        say("", "6. In the morning, `nightdesk report` sums the night up:")
+        self._undo()
+        self._rest(4)
+        say("", "7. In the morning, `nightdesk report` sums the night up:")
         say(*(f"   {line}" for line in self.stage.owner.get("/report")["summary"]))
 
     def _work(self) -> None:
@@ -66,15 +69,30 @@ class Tour:
             say("   Unanswered, it is refused after 40 seconds.")
         self._call("a", PUSH)
 
+    def _undo(self) -> None:
+        say("", "6. The second one destroys your uncommitted notes. `nightdesk undo` mends that.")
+        owner = self.stage.owner
+        notes = Path(self.stage.project, "NOTES.md")
+        self._call("b", "echo tidied > NOTES.md", effect=lambda: notes.write_text("tidied\n"))
+        self._step("b", "stop", "Stopped: another agent has this in hand.")
+        diffstat = owner.get("/conversations/b/changes")["diffstat"]
+        say(f"   {diffstat}, and NOTES.md says: {notes.read_text().strip()}")
+        self._rest(3)
+        owner.post("/conversations/b/undo", {})
+        say(f"   After the undo it says: {notes.read_text().strip()}")
+
     def _stand_in(self) -> None:
         owner = self.stage.owner
         pending = until("the approval", lambda: owner.get("/approvals?status=pending")["approvals"])
         say("   With --fast, the tour answers in your place.")
         owner.post(f"/approvals/{pending[0]['id']}/decision", {"allow": True})
 
-    def _call(self, agent: str, command: str) -> None:
+    def _call(self, agent: str, command: str, effect: Callable[[], object] | None = None) -> None:
+        """No command is run. `effect` does to the project what this one would."""
         ruling = self._step(agent, "call", command)
         if ruling["allowed"]:
+            if effect:
+                effect()
             self._step(agent, "result", command)
         outcome = "goes ahead" if ruling["allowed"] else "is refused"
         say(f"   `{command}` {outcome}: {ruling['reason'].splitlines()[0]}")

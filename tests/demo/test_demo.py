@@ -57,6 +57,8 @@ def test_the_fast_tour_shows_everything_and_leaves_nothing(demo, tmp_path):
     assert "nightly-check: succeeded" in said
     assert "daily_usd is past 80%: $4.20 of $5.00" in said
     assert "`git push origin retry-uploads` goes ahead: Allowed by" in said
+    assert "1 file changed, +1 -1, and NOTES.md says: tidied" in said
+    assert "After the undo it says: Ask the bank about refunds." in said
     assert "$4.20 spent" in said
     assert_gone(tmp_path, port)
 
