@@ -117,10 +117,10 @@ class Scanner:
             max_size=int(settings.max_size),
         )
 
-    async def order(self, function: Callable[..., T], *arguments: object) -> T:
+    async def order(self, function: Callable[..., T], *arguments: object, spare: int = 0) -> T:
         """One of `orders`. Raises Refusal."""
         try:
-            return await self._workers.run(function, *arguments, patience=PATIENCE)
+            return await self._workers.run(function, *arguments, patience=PATIENCE, spare=spare)
         except WorkFailed as failure:
             raise Refusal(str(failure), code="INTERNAL_ERROR", status=500) from None
 
@@ -131,8 +131,10 @@ class Scanner:
         moment = int(self._clock() * MICROSECONDS)
         since = self.records.last_scan(checkout)
         place = replace(self.place(checkout), may_overfill=may_overfill)
+        # A first scan may take long. It must not take the worker of those who are at work.
+        spare = 0 if since else len({span.checkout for span in self.spans.still_open()})
         try:
-            scanned = await self.order(orders.scan, place, moment, since, needed)
+            scanned = await self.order(orders.scan, place, moment, since, needed, spare=spare)
         except Refusal as refusal:
             self.short_of_room.set()
             self._report_failure(checkout, str(refusal))

@@ -41,16 +41,19 @@ class Workers:
         self._longest_idle = idle
         self._idle: dict[Process, asyncio.TimerHandle] = {}  # each with the timer that ends it
 
-    async def run(self, function: Callable[..., T], *arguments: object, patience: float) -> T:
+    async def run(
+        self, function: Callable[..., T], *arguments: object, patience: float, spare: int = 0
+    ) -> T:
         """Call a module's function in a worker. All that goes there and back must be picklable.
 
         `patience` is in seconds, and includes the wait for a free worker. A `Refusal` rises as it
-        is; any other failure is `WorkFailed`.
+        is; any other failure is `WorkFailed`. Long work can leave `spare` idle workers to others,
+        who then need not wait for one to start.
         """
         order = pickle.dumps((function, arguments, known_secrets(), patience))
         try:
             async with asyncio.timeout(patience), self._slots:
-                result = await self._exchange(order)
+                result = await self._exchange(order, spare)
         except TimeoutError:
             raise WorkFailed(f"it took longer than {patience:g} s") from None
         except (OSError, asyncio.IncompleteReadError) as error:
@@ -74,8 +77,8 @@ class Workers:
             self._dismiss(worker)
             await worker.wait()
 
-    async def _exchange(self, order: bytes) -> Any:
-        worker = await self._take()
+    async def _exchange(self, order: bytes, spare: int) -> Any:
+        worker = await self._take(spare)
         assert worker.stdin and worker.stdout
         try:
             worker.stdin.write(len(order).to_bytes(_SIZE_BYTES))
@@ -90,8 +93,8 @@ class Workers:
         self._idle[worker] = asyncio.get_running_loop().call_later(idle, self._dismiss, worker)
         return result
 
-    async def _take(self) -> Process:
-        while self._idle:
+    async def _take(self, spare: int) -> Process:
+        while len(self._idle) > spare:
             worker, dismissal = self._idle.popitem()
             dismissal.cancel()
             if worker.returncode is None:

@@ -20,7 +20,7 @@ _numbers = count()
 
 def text(seed):
     """About 2 KB."""
-    chosen = random.Random(seed).choices(WORDS, k=240)
+    chosen = random.Random(str(seed)).choices(WORDS, k=240)
     return "".join(" ".join(chosen[at : at + 8]) + "\n" for at in range(0, 240, 8))
 
 
@@ -83,22 +83,24 @@ def first_checkpoint(desk, agent):
         print(f"  meanwhile, another conversation {kind}: {figures[0]} (idle {figures[1]})")
 
 
-def repeated(desk, agent, files):
+def repeated(desk, agent, files, *, staged):
     status, hook = [], []
     git_status = ["git", "status", "--porcelain"]
     for _ in range(41):
         change_a_file(desk.project, files)
+        if staged:
+            shell(desk.project, "git add -u")
         run = {"cwd": desk.project, "env": GIT_ENV, "capture_output": True, "check": True}
         status.append(timed(lambda run=run: subprocess.run(git_status, **run)))
         began = time.perf_counter()
         finish = allowed(agent, f"rm {name(0)}")
         hook.append((time.perf_counter() - began) * 1000)
         finish()
-        shell(desk.project, "git add -u")
     hook, status = percentile(hook, 0.5), percentile(status, 0.5)
     print(
-        f"an `rm` with its checkpoint, one file changed: {hook:.0f} ms, {hook / status:.2f} times "
-        f"`git status` (target 2.5; that takes {status:.0f} ms)"
+        f"an `rm` with its checkpoint, one file {'staged' if staged else 'changed'}: "
+        f"{hook:.0f} ms, {hook / status:.2f} times `git status` "
+        f"(target 2.5; that takes {status:.0f} ms)"
     )
 
 
@@ -152,7 +154,8 @@ def main():
         fill(desk.project, files)
         agent = Worker(desk.configure(policy={"profile": "edit"}).start())
         first_checkpoint(desk, agent)
-        repeated(desk, agent, files)
+        repeated(desk, agent, files, staged=False)
+        repeated(desk, agent, files, staged=True)
         reading(desk, agent)
         agent.stop()
         if given.turns != 0:

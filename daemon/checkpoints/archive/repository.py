@@ -38,7 +38,8 @@ class Head:
 class _Facts:
     """Git's answers, kept between scans."""
 
-    stamp: str = ""  # of the files that they rest on
+    stamp: str = ""  # of the settings that they rest on
+    index: str = ""  # the stamp of the index, on which `tracked` rests as well
     own: str = ""  # this worktree's git directory. Empty where git cannot use it
     common: str = ""  # the one that all its worktrees share
     excludes: str = ""  # the owner's ignore file
@@ -53,12 +54,15 @@ class Repository:
         self._root = os.path.join(checkout, path).rstrip("/")
         self._archive = archive
         self._facts = _Facts(**json.loads(archive.repository_facts(path) or "{}"))
-        self._has_asked = False
+        self._has_listed = False
         self._tracked: dict[str, set[str]] = {}
-        if self._facts.stamp == self._stamp():
-            self._sort_tracked()
+        if self._facts.stamp != self._settings_stamp():
+            self._locate()
+            self.list_tracked_again()
+        elif self._facts.index != self._index_stamp():
+            self.list_tracked_again()
         else:
-            self.ask_again()
+            self._sort_tracked()
 
     def rules(self) -> bytes:
         """Differs once the rules have changed that are not in `.gitignore` files."""
@@ -104,11 +108,7 @@ class Repository:
         )
         return json.dumps(asdict(head)).encode()
 
-    def ask_again(self) -> None:
-        """At most once in a scan."""
-        if self._has_asked:
-            return
-        self._has_asked = True
+    def _locate(self) -> None:
         facts = self._facts
         facts.own = os.path.join(self._root, ".git")
         where = self._text("rev-parse", "--git-dir", "--git-common-dir")
@@ -117,7 +117,15 @@ class Repository:
         facts.common = common and os.path.join(self._root, common)
         excludes = self._text("config", "--path", "core.excludesFile")
         facts.excludes = os.path.join(self._root, excludes or f"{_settings_folder()}/ignore")
-        facts.stamp = self._stamp()
+        facts.stamp = self._settings_stamp()
+
+    def list_tracked_again(self) -> None:
+        """At most once in a scan."""
+        if self._has_listed:
+            return
+        self._has_listed = True
+        facts = self._facts
+        facts.index = self._index_stamp()
         listed = self._git("ls-files", "-z", "--cached", "--ignored", "--exclude-standard").stdout
         facts.tracked = [os.fsdecode(path) for path in listed.split(b"\0") if path]
         self._archive.put_repository_facts(self._path, json.dumps(asdict(facts)))
@@ -130,7 +138,10 @@ class Repository:
                 folder, _, name = inside(self._path, path).rpartition("/")
                 self._tracked.setdefault(folder, set()).add(name)
 
-    def _stamp(self) -> str:
+    def _index_stamp(self) -> str:
+        return str(stamp_at(f"{self._facts.own}/index")) if self._facts.own else ""
+
+    def _settings_stamp(self) -> str:
         own, common = self._facts.own, self._facts.common
         files = [
             os.path.expanduser("~/.gitconfig"),
@@ -138,7 +149,7 @@ class Repository:
             self._facts.excludes,
         ]
         if own:
-            files += [f"{own}/index", f"{common}/config", f"{common}/info/exclude"]
+            files += [f"{common}/config", f"{common}/info/exclude"]
         # A folder's own stamp changes with every lock that git takes in it.
         if not (own and os.path.isdir(f"{self._root}/.git")):
             files.append(f"{self._root}/.git")

@@ -172,7 +172,7 @@ class Surveyor:
     def _pick_suspects(self, found: _Changed) -> None:
         has_new_rules = self._folders.get(found.path, (None, None))[1] != found.rules
         if has_new_rules and found.known:
-            found.repository.ask_again()  # a tracked file may have come under a rule
+            found.repository.list_tracked_again()  # a tracked file may have come under a rule
         for name, stamp in found.stamps.items():
             before = found.known.get(name)
             if name == ".git":
