@@ -32,6 +32,9 @@ class Claude:
     def terminal(self, desk):
         return claude_cli.terminal(desk)
 
+    def headless(self, desk):
+        return claude_cli.headless(desk, "--permission-mode", "default")
+
     def edit(self, path, old, new):
         change = {"file_path": str(path), "old_string": old, "new_string": new}
         return [self.cli.tool("Read", file_path=str(path)), self.cli.tool("Edit", **change)]
@@ -54,6 +57,9 @@ class Codex:
     def terminal(self, desk):
         return codex_cli.terminal(desk)
 
+    def headless(self, desk):
+        return codex_cli.headless(desk, "go")
+
     def edit(self, path, old, new):
         patch = f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch\n"
         return [self.cli.tool("apply_patch", patch)]
@@ -74,6 +80,9 @@ class Gemini:
 
     def terminal(self, desk):
         return gemini_cli.terminal(desk, "--approval-mode", "yolo", "-i", "go")
+
+    def headless(self, desk):
+        return gemini_cli.headless(desk)
 
     def edit(self, path, old, new):
         change = {"file_path": str(path), "old_string": old, "new_string": new}
@@ -133,8 +142,13 @@ def wait_until_gone(path):
     until(lambda: not path.exists(), 90, f"the agent to remove {path.name}")
 
 
-def undo_from_the_phone(desk, phone):
-    desk.cli("undo", conversation(desk))
+def tap(phone, text, label):
+    phone.tap(label, message_id=phone.wait_message(text, label, timeout=90).message_id)
+
+
+def confirm(phone):
+    tap(phone, "bring back", "Confirm undo")
+    phone.wait_message("Undone", timeout=60)
 
 
 def test_all_that_it_destroys_is_undone_from_the_phone_and_it_is_told(desk, phone, agent, before):
@@ -148,7 +162,8 @@ def test_all_that_it_destroys_is_undone_from_the_phone_and_it_is_told(desk, phon
         cli.shell("echo new > made.txt"),
         *(cli.reply("Tidied."), cli.reply("Understood.")),
     ]
-    with session(desk.use_telegram(phone), agent, steps) as (model, window):
+    desk.use_telegram(phone).configure(notices={"long_turn": 0})
+    with session(desk, agent, steps) as (model, window):
         for command in agent.cards:
             card = phone.wait_message(command, "Allow", timeout=90)
             phone.tap(card.labels[0], message_id=card.message_id)
@@ -159,7 +174,10 @@ def test_all_that_it_destroys_is_undone_from_the_phone_and_it_is_told(desk, phon
             **dict.fromkeys(("try it.sh", "drafts/logo.bin", "drafts/latest"), "deleted"),
             "made.txt": "added",
         }
-        undo_from_the_phone(desk, phone)
+        tap(phone, "7 files changed", "Diff")
+        phone.wait_message("-my notes", timeout=60)
+        tap(phone, "7 files changed", "Undo")
+        confirm(phone)
         assert tree(desk.project) == before
 
         window.type("Go on.")
@@ -168,16 +186,17 @@ def test_all_that_it_destroys_is_undone_from_the_phone_and_it_is_told(desk, phon
         assert "'try it.sh' is back" in cli.told(model)
 
 
-def test_with_no_profile_chosen_what_the_owner_allows_can_be_undone_too(desk, agent, before):
-    desk.configure(policy=None)
+def test_with_default_settings_a_headless_session_is_undone_by_command(desk, phone, agent, before):
+    desk.configure(policy=None).use_telegram(phone)
     with agent.cli.scripted(desk, [agent.cli.shell("rm NOTES.md"), agent.cli.reply("Done.")]):
         agent.attach(desk.start())
-        with agent.terminal(desk):
+        with agent.headless(desk) as process:
             if isinstance(agent, Claude):  # the others ask nothing at the desk
                 desk.decide(desk.wait_pending(90))
-            desk.wait_event("turn.ended", 90)
+            process.communicate(timeout=120)
     assert changed(desk) == {"NOTES.md": "deleted"}
-    desk.cli("undo", conversation(desk))
+    phone.send_text("/undo")
+    confirm(phone)
     assert tree(desk.project) == before
 
 
