@@ -1,4 +1,4 @@
-"""How long the morning report takes with a million events stored."""
+"""How long the morning report takes with a million events stored, and after many conversations."""
 
 import contextlib
 import json
@@ -6,7 +6,8 @@ import sqlite3
 import statistics
 import time
 
-from tests.bench.measure import against_stored_events
+from tests.bench.measure import against_stored_events, options, scratch_desk, timed
+from tests.checkouts import Worker, make_project
 
 # The keys of all these events' details in one, which makes each a little larger than in life.
 DETAIL = json.dumps(
@@ -63,5 +64,22 @@ def figures(desk, count):
     return {"first after a start": first, "median": statistics.median(rest)}
 
 
+def after_conversations(count):
+    """In three projects, each has edited a file from the shell, and has checkpoints to show it."""
+    with scratch_desk() as desk:
+        projects = [make_project(desk.project.with_name(name)) for name in "abc"]
+        desk.start()
+        for number in range(count):
+            Worker(desk, f"s{number}", cwd=projects[number % 3]).turn(f"echo {number} >> README.md")
+        assert all(entry["known"] for entry in desk.get("/report?all")["changes"])
+        usual = statistics.median(timed(desk.get, "/report") for _ in range(9))
+        whole = timed(desk.get, "/report?all")
+        print(
+            f"report, {count} conversations that changed a file: {usual:.0f} ms (target 300 ms); "
+            f"with --all {whole:.0f} ms"
+        )
+
+
 if __name__ == "__main__":
     against_stored_events(__doc__, "report", fill, figures)
+    after_conversations(int(200 * options(__doc__).scale))

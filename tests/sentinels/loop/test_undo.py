@@ -54,10 +54,19 @@ def test_with_checkpoints_off_git_measures_the_run_and_no_undo_is_offered(desk, 
     assert item["detail"] == "1 file +1 −0"
 
 
-def test_a_run_in_a_worktree_leaves_nothing_in_the_store(desk, stage):
+def test_a_run_in_a_worktree_has_checkpoints_only_to_destroy_files_and_leaves_none(desk, stage):
     make_project(desk.project)
     desk.start()
-    run = stage.work(EDIT | DONE, worktree=True)
+    stage.work(EDIT | DONE | {"ask": ["touch new"]}, worktree=True)
+    assert not desk.events("checkpoint.taken") and not (desk.home / "checkpoints").exists()
+
+    run_id = stage.start(
+        {"ask": ["rm README.md"], "run": f"{EDIT['run']}; {HANG['run']}"}, worktree=True
+    )
+    agent_process(desk)
+    assert [one["why"] for one in desk.get("/checkpoints")["checkpoints"]] == ["before-call"]
+    desk.http("DELETE", f"/loop/runs/{run_id}")
+    run = stage.wait(run_id)
     until(lambda: not desk.get("/checkpoints")["checkpoints"])
     assert not list(desk.home.glob("checkpoints/*"))
     assert run["undoable"] == []
