@@ -8,6 +8,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
+from daemon.base.masking import mask
 from daemon.checkpoints.model import Edit
 from daemon.plugin import Context, Event, Refusal, events
 from sentinels.activities.project import standing_of
@@ -71,13 +72,18 @@ def _uncommitted(checkout: str, edits: Sequence[Edit]) -> list[str]:
     tracked, dirty = standing_of(checkout, doubtful) if doubtful else (set(), set())
 
     def is_committed(edit: Edit) -> bool:
-        if not edit.head_has_moved or _name(edit) in dirty:
+        if not edit.head_has_moved or _text(edit) in dirty:
             return False
-        return _name(edit) in tracked or not os.path.lexists(f"{checkout}/{edit.path}")
+        return _text(edit) in tracked or not os.path.lexists(f"{checkout}/{edit.path}")
 
     return [_name(edit) for edit in edits if not is_committed(edit)]
 
 
 def _name(edit: Edit) -> str:
-    """As text that can be stored and shown, and as git's answers spell it."""
+    """As it can be stored and shown."""
+    return mask(_text(edit))
+
+
+def _text(edit: Edit) -> str:
+    """As git's answers spell it."""
     return os.fsencode(edit.path).decode(errors="replace")

@@ -5,8 +5,8 @@ import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from daemon.base.text import shorten, visible
-from daemon.plugin import Context, Refusal
+from daemon.base.text import visible
+from daemon.plugin import Context, Refusal, excerpt
 from sentinels.night.views import CheckResult, State, TakenCheckpoint
 from sentinels.night.wording import folder, some
 
@@ -76,6 +76,6 @@ def _listed(by_cause: Mapping[str, Sequence[str]]) -> str:
     """Those near the top come first: a `.env` there says more than a cache deep down."""
     parts = []
     for cause, paths in by_cause.items():
-        names = [shorten(path, 40) for path in sorted(paths, key=lambda path: path.count("/"))]
+        names = [excerpt(path, 40) for path in sorted(paths, key=lambda path: path.count("/"))]
         parts.append(f"{some(names)} ({cause})")
     return "; ".join(parts)

@@ -105,6 +105,14 @@ def test_a_switch_of_branches_is_no_edit(desk, agents):
     assert files(agent) == ["own"]
 
 
+def test_a_secret_in_a_files_name_is_masked(agents):
+    agent, _ = agents
+    token = "ghp_" + "a1B2c3" * 6
+    agent.turn(f"touch {token}")
+    (name,) = files(agent)
+    assert token not in name
+
+
 @pytest.mark.parametrize("enabled", [True, False])
 def test_an_edit_tools_files_count_where_no_checkpoint_holds_them(desk, enabled):
     make_project(desk.project)
