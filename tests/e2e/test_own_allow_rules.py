@@ -55,13 +55,16 @@ def test_only_the_users_rules_count_and_never_against_nightdesks(desk, agent, cl
     desk.configure(policy={"deny": ["shelftool burn"]})
     allow(desk.user_home, "shelftool", "rm", "git push")
     allow(desk.project, "repotool")
-    held = ["repotool list", "rm -rf README"]
+    (desk.project / ".gitignore").write_text("orders.db\n")
+    (desk.project / "orders.db").write_text("No checkpoint holds this.")
+    held = ["repotool list", "rm -rf orders.db"]
     commands = ["shelftool list", "shelftool burn", "git push --force", *held]
     with cli.scripted(desk, [*map(cli.shell, commands), cli.reply("Done.")]):
         desk.start()
         run = stage.work(maxTurns=1)
     assert asked(desk) == held and len(run["denied"]) == 4
-    assert {path.name for path in desk.project.glob("[!.]*")} == {"README", "shelftool-list"}
+    left = {path.name for path in desk.project.glob("[!.]*")}
+    assert left == {"README", "orders.db", "shelftool-list"}
 
 
 @pytest.mark.needs("claude")

@@ -43,7 +43,7 @@ class Claude:
         return self.cli.shell(command)
 
     def in_background(self, command):
-        return self.cli.tool("Bash", command=command, run_in_background=True)
+        return self.cli.tool("Bash", command=command, timeout=500)  # which moves it there
 
 
 class Codex:
@@ -288,9 +288,9 @@ def test_a_no_in_gemini_clis_dialog_ends_the_turn(desk, before):
 
 
 def test_what_a_command_in_the_background_does_during_the_turn_is_the_agents(desk, agent, before):
-    (desk.project / "late.sh").write_text("sleep 3; rm NOTES.md\n")
+    (desk.project / "late.sh").write_text("sleep 5; rm NOTES.md\n")
     desk.configure(policy={"allow": ["sh late.sh"]})
-    steps = [agent.in_background("sh late.sh"), agent.cli.reply("Done.") | {"delay": 8}]
+    steps = [agent.in_background("sh late.sh"), agent.cli.reply("Done.") | {"delay": 10}]
     with session(desk, agent, steps):
         desk.wait_event("turn.ended", 90)
         assert changed(desk) == {"NOTES.md": "deleted"}

@@ -15,6 +15,7 @@ class Frontend:
     headless: bool = False  # `codex exec`: there is no dialog
     typed: bool = False  # the terminal interface
     pid: int | None = None  # None for a server, which many sessions share
+    server: int | None = None  # that server's process
 
 
 def recognise(argv: Sequence[str], pid: int | None, meta: Json) -> Frontend:
@@ -24,7 +25,7 @@ def recognise(argv: Sequence[str], pid: int | None, meta: Json) -> Frontend:
     if not argv:
         return Frontend(headless=meta.get("source") == "exec")
     if {"app-server", "mcp-server"} & set(argv):
-        return Frontend(typed=meta.get("originator") == "codex-tui")
+        return Frontend(typed=meta.get("originator") == "codex-tui", server=pid)
     return Frontend(typed=True, pid=pid)
 
 

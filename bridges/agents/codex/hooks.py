@@ -65,7 +65,7 @@ class Hooks(AgentHooks[Settings]):
         if hook.ref.actor:
             return {}
         front = await frontend.of(hook)
-        hook.set_pid(front.pid)
+        hook.set_pid(front.pid or front.server)  # the turn cannot outlive either
         return hook.begin_turn(hook.text("prompt"), typed=front.typed)
 
     async def _after_model(self, hook: FiredHook) -> None:

@@ -108,9 +108,9 @@ def test_a_failure_is_told_by_its_code(info, failure):
     [
         ("codex exec resume x", {"originator": "codex-tui"}, Frontend(headless=True, pid=7)),
         ("codex resume x", {"source": "exec"}, Frontend(typed=True, pid=7)),
-        ("codex app-server", {"originator": "codex-tui"}, Frontend(typed=True)),
-        ("codex app-server", {"originator": "some-script"}, Frontend()),
-        ("codex mcp-server", {}, Frontend()),
+        ("codex app-server", {"originator": "codex-tui"}, Frontend(typed=True, server=7)),
+        ("codex app-server", {"originator": "some-script"}, Frontend(server=7)),
+        ("codex mcp-server", {}, Frontend(server=7)),
         ("", {"source": "exec"}, Frontend(headless=True)),
         ("", {}, Frontend()),
     ],
