@@ -9,9 +9,10 @@ Both count in moments. A moment stands for one scan of a checkout: it is the tim
 raised where that is needed to keep a checkout's scans in order.
 
     scanner      scans a checkout, one piece of work at a time, and keeps the `records`
-    trail        takes the checkpoints of turns and calls, and keeps their `spans`
+    trail        takes the checkpoints of turns and calls, and keeps their `spans` and `marks`
     strays       ends the spans whose end was never reported
     review       shows what a conversation has changed
     undo         takes it back
+    messages     puts both before the owner in a chat
     retention    bounds the archives by age and size
 """

@@ -104,7 +104,7 @@ class Span:
     began: int
     ended: int | None = None
     is_call: bool = False
-    paths: tuple[str, ...] = ()  # call: what it is known to change, as absolute paths
+    marks: frozenset[str] = frozenset()  # call: of the paths that it is known to change
     anywhere: bool = True  # call: it may change other files too
     lingers: bool = False  # call: it leaves a process behind
     asked: bool = False  # call: the span includes a dialog at the terminal

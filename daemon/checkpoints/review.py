@@ -85,7 +85,7 @@ class Review:
         """Those of one turn, or else of all from `from_turn` on."""
         scanner = self._scanner
         scanner.require(who.project, who.host)
-        if any(span.conversation == who.id for span in scanner.spans.still_open(who.project)):
+        if scanner.spans.reaches_past(who.id, scanner.records.last_scan(who.project)):
             await asyncio.shield(scanner.tasks.start(self._catch_up(who.project)))
         async with scanner.lock(who.project):
             whose = await self.whose(who, turn, from_turn)

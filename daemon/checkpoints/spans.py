@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, replace
 
 from daemon.base.calls import within
+from daemon.checkpoints.marks import marks_of
 from daemon.checkpoints.model import Span
 from daemon.conversations.model import Conversation
 from daemon.store.database import Row, Store
@@ -13,7 +14,7 @@ _FLAGS = ("anywhere", "lingers", "asked", "finished", "unattended", "doubtful")
 
 @dataclass(frozen=True, kw_only=True)
 class Claim:
-    """What a call may change. The fields are those of its `Span`."""
+    """What a call may change. Its `Span` has the same fields, and the marks of these paths."""
 
     call: int  # its number among the open calls; 0 for one that was never announced
     actor: str
@@ -53,7 +54,7 @@ class Spans:
             actor=claim.actor,
             began=began,
             ended=began if is_held else None,
-            paths=json.dumps(claim.paths),
+            marks=json.dumps(sorted(marks_of(claim.paths))),
             anywhere=claim.anywhere,
             lingers=claim.lingers,
             asked=claim.asked,
@@ -121,6 +122,11 @@ class Spans:
         )
         return int(self._store.value(sql, (checkout, moment)) or moment)
 
+    def reaches_past(self, conversation: str, moment: int) -> bool:
+        """Whether one of its spans is still open, or has ended without a scan since that one."""
+        sql = "SELECT 1 FROM spans WHERE conversation = ? AND (ended IS NULL OR ended > ?) LIMIT 1"
+        return bool(self._store.value(sql, (conversation, moment)))
+
     def first_turn(self, conversation: str) -> int | None:
         """Of those that it has spans of."""
         sql = "SELECT min(turn) FROM spans WHERE conversation = ?"
@@ -169,6 +175,6 @@ def _span(row: Row) -> Span:
         began=row["began"],
         ended=row["ended"],
         is_call=row["call"] is not None,
-        paths=tuple(json.loads(row["paths"])),
+        marks=frozenset(json.loads(row["marks"])),
         **{flag: bool(row[flag]) for flag in _FLAGS},
     )

@@ -136,7 +136,7 @@ def _outcome(reply: Reply) -> Iterator[str]:
         yield f"  {_name(path)}: {why}."
     yield from _caveats(reply, apart_from=reply["reasons"])
     if is_done and steps:
-        yield f"To undo this undo: nightdesk undo --to {reply['checkpoint']}"
+        yield f"To go back to just before this undo: nightdesk undo --to {reply['checkpoint']}"
 
 
 def _caveats(reply: Reply, apart_from: Container[str] = ()) -> Iterator[str]:

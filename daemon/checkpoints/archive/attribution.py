@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from daemon.base.calls import within
+from daemon.checkpoints import marks
 from daemon.checkpoints.archive.entries import Change, is_folder
 from daemon.checkpoints.archive.terms import Whose
 from daemon.checkpoints.model import Span
@@ -93,7 +94,7 @@ class Attribution:
             if call.ended is None or call.ended > change.since:
                 continue
             is_soon_after = 0 < change.written <= call.ended + FORMATTING
-            if call.lingers or (is_soon_after and path in call.paths):
+            if call.lingers or (is_soon_after and marks.names(call.marks, path)):
                 return True
         return False
 
@@ -101,9 +102,9 @@ class Attribution:
 def _names(call: Span, path: str, change: Change) -> bool:
     """Whether the call names the path, a folder around it, or a file that it was made for."""
     is_new_folder = change.old is None and is_folder(change.new)
-    return any(
-        within(path, named) or (is_new_folder and within(named, path)) for named in call.paths
-    )
+    if is_new_folder and marks.names_something_in(call.marks, path):
+        return True
+    return marks.names_it_or_its_folder(call.marks, path)
 
 
 def in_effect(changes: Sequence[Change]) -> set[int]:

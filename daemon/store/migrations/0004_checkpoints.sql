@@ -18,7 +18,7 @@ CREATE TABLE checkpoints (
 ) WITHOUT ROWID;
 CREATE INDEX checkpoints_by_checkout ON checkpoints (checkout, moment);
 
--- A turn, or with `call` set a call that may change files. `paths` is JSON.
+-- A turn, or with `call` set a call that may change files. `marks` is JSON.
 CREATE TABLE spans (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     checkout TEXT NOT NULL,
@@ -29,7 +29,7 @@ CREATE TABLE spans (
     pid INT,
     began INT NOT NULL,
     ended INT,
-    paths TEXT NOT NULL DEFAULT '[]',
+    marks TEXT NOT NULL DEFAULT '[]',
     anywhere INT NOT NULL DEFAULT 1,
     lingers INT NOT NULL DEFAULT 0,
     asked INT NOT NULL DEFAULT 0,

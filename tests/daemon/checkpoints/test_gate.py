@@ -36,6 +36,14 @@ def checkpoints(desk):
     return json.loads(desk.cli("checkpoints", "--json", "--all").stdout)["checkpoints"]
 
 
+def fill_the_store(desk):
+    filler = desk.home / "checkpoints/other/archive.db"
+    filler.parent.mkdir()
+    with filler.open("wb") as sparse:
+        sparse.truncate(5 * 2**30)
+    return filler
+
+
 @contextlib.contextmanager
 def slowed(desk):
     """The project's checkpoints take as long as the block does."""
@@ -139,11 +147,21 @@ def test_a_failed_checkpoint_never_allows(desk, agent):
 
 def test_a_full_store_never_allows(desk, agent):
     agent.turn("echo x > new.txt")
-    (desk.home / "checkpoints/other").mkdir()
-    with (desk.home / "checkpoints/other/archive.db").open("wb") as sparse:
-        sparse.truncate(5 * 2**30)
+    fill_the_store(desk)
     shell(desk.project, "echo unsaved >> NOTES.md")
     assert "`max_size`" in asked_about(desk, agent, "rm NOTES.md")
+
+
+def test_a_turn_whose_last_checkpoint_failed_is_not_said_to_have_changed_nothing(desk, agent):
+    agent.prompt()
+    _, finish = agent.begin("echo x > new.txt")
+    filler = fill_the_store(desk)
+    shell(desk.project, "echo x > new.txt")
+    finish()
+    agent.stop()
+    assert "`max_size`" in desk.cli("changes", agent.session, status=1).stderr
+    filler.unlink()
+    assert agent.changed() == {"new.txt": "added"}
 
 
 def test_a_slow_checkpoint_holds_up_its_own_writes_and_nothing_else(desk, agent, tmp_path):
