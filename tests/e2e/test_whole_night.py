@@ -22,6 +22,7 @@ CLAUDE = [  # a loop that nightdesk drives
 CODEX = [  # the owner's own, which comes to something risky
     codex_cli.shell("git status"),
     codex_cli.shell("rm README"),
+    codex_cli.shell("rm orders.db"),  # ignored, so no checkpoint holds it
     codex_cli.reply("Left it."),
 ]
 GEMINI = [  # the owner's own, in yolo mode, which tries what is refused
@@ -32,7 +33,8 @@ GEMINI = [  # the owner's own, in yolo mode, which tries what is refused
 
 
 def test_a_whole_night(desk, phone):
-    repository(desk.project)
+    repository(desk.project, **{"README": "shop\n", ".gitignore": "*.db\n"})
+    (desk.project / "orders.db").write_text("orders")
     now = datetime.now(UTC)
     cwd = str(desk.project)
     desk.use_telegram(phone).configure(
@@ -62,7 +64,7 @@ def test_a_whole_night(desk, phone):
         with codex_cli.headless(desk, "Drop stale documentation") as cleaner:
             approval = desk.wait_pending(120)
             blocked_since = time.time()
-            phone.wait_message("rm README", timeout=60)
+            phone.wait_message("rm orders.db", timeout=60)
             with gemini_cli.headless(desk, prompt="Write the release notes") as writer:
                 gemini_cli.finish(writer)
             # The loop starts last, so that the kill falls in its pause: the scripted model would
@@ -88,7 +90,7 @@ def test_a_whole_night(desk, phone):
         )
 
     assert [m.message_id for m in phone.messages() if not m.silent] == [card.message_id]
-    assert "rm README" in card.text and (desk.project / "README").exists()
+    assert "rm orders.db" in card.text and (desk.project / "orders.db").exists()
     assert (desk.project / "notes").exists() and len(desk.events("approval.requested")) == 1
     assert ended["stopReason"] == "done" and desk.get(f"/loop/runs/{run}")["status"] == "ended"
     assert git(desk.project, "diff", "--name-only", f"main..{ended['branch']}").split() == [
@@ -105,3 +107,7 @@ def test_a_whole_night(desk, phone):
     text = "\n".join(report["summary"])
     assert "backup" in failed and "died and was started again" in failed
     assert ended["branch"] in text and len(report["summary"]) <= 17
+
+    assert not (desk.project / "README").exists()
+    desk.cli("undo", approval["conversation"])
+    assert git(desk.project, "status", "--short") == "?? notes"  # Gemini CLI's work stays
