@@ -67,9 +67,7 @@ def kill(desk, workers, victims):
     ("victims", "then"),
     [
         ("daemon", "back"),
-        pytest.param(
-            "worker", "again", marks=pytest.mark.xfail(strict=True, reason="its draft stays")
-        ),
+        ("worker", "again"),
         ("daemon and worker", "again"),
         ("daemon and worker", "back"),
     ],
