@@ -7,7 +7,15 @@ from typing import Annotated, Any, TypeVar, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
 import durationpy
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ByteSize,
+    ConfigDict,
+    Field,
+    ValidationError,
+)
 
 from daemon.base.errors import ConfigError
 from daemon.base.text import did_you_mean
@@ -42,6 +50,13 @@ def parse_duration(value: object) -> float:
     return seconds
 
 
+def check_size(value: object) -> object:
+    """Pydantic reads only the start of a text, and would take "2048,5 MB" for 2,048 bytes."""
+    if isinstance(value, str) and not re.fullmatch(r"\s*[\d.]+\s*[A-Za-z]*\s*", value):
+        raise ValueError('expected a size such as "500MB" or "1.5GiB"')
+    return value
+
+
 def parse_time_of_day(value: object) -> time:
     if isinstance(value, time):
         return value
@@ -66,6 +81,7 @@ def as_list(value: object) -> object:
 
 Duration = Annotated[float, BeforeValidator(parse_duration)]
 PositiveDuration = Annotated[Duration, Field(gt=0)]
+Size = Annotated[ByteSize, BeforeValidator(check_size)]
 TimeOfDay = Annotated[time, BeforeValidator(parse_time_of_day)]
 ZoneName = Annotated[str, AfterValidator(check_zone)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(as_list)]

@@ -14,6 +14,7 @@ from pydantic import AfterValidator, BeforeValidator, ByteSize, Field
 from daemon.config.fields import (
     Duration,
     PositiveDuration,
+    Size,
     Table,
     Texts,
     TimeOfDay,
@@ -142,13 +143,13 @@ class JobDefaults(Table):
 class CheckpointSettings(Table):
     enabled: bool = True
     keep: Annotated[Duration, Field(ge=86400)] = 14 * 86400
-    max_size: ByteSize = Field(default=ByteSize(5 * 2**30), ge=2**20)
-    max_file_size: ByteSize = Field(default=ByteSize(10 * 2**20), ge=1024, le=256 * 2**20)
+    max_size: Size = Field(default=ByteSize(5 * 2**30), ge=2**20)
+    max_file_size: Size = Field(default=ByteSize(10 * 2**20), ge=1024, le=256 * 2**20)
 
 
 class LogSettings(Table):
     level: Literal["debug", "info", "warning", "error"] = "info"
-    max_size: ByteSize = Field(default=ByteSize(20 * 2**20), ge=1024)
+    max_size: Size = Field(default=ByteSize(20 * 2**20), ge=1024)
     keep: int = Field(default=5, ge=1, le=1000)
     retention: Annotated[Duration, Field(ge=8 * 86400)] = 90 * 86400
 

@@ -78,6 +78,12 @@ def test_a_duration_has_many_spellings(value):
     assert parse_duration(value) == 5400
 
 
+@pytest.mark.parametrize("size", ["2048,5 MB", "10 000 KB", "lots"])
+def test_a_size_is_never_read_in_part(tmp_path, size):
+    with pytest.raises(ConfigError, match="max_file_size: expected a size"):
+        read(tmp_path, f"[checkpoints]\nmax_file_size = '{size}'")
+
+
 def test_development_turns_on_what_is_dark_and_not_set(tmp_path):
     modes = read(tmp_path, "development = true\n[flags]\nloop = false").modes
     assert (modes["stall"], modes["loop"], modes["telegram"]) == ("on", "off", "off")
