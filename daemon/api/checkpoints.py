@@ -130,6 +130,14 @@ class CheckpointsTopic(Topic):
                 reply=UndoView,
             ),
             Route(
+                "POST",
+                "/checkpoints/{id}/redo",
+                self._redo,
+                summary="Take back the undo that followed that checkpoint, and keep later work",
+                body=UndoTerms,
+                reply=UndoView,
+            ),
+            Route(
                 "GET",
                 "/conversations/{id}/changes",
                 self._changes,
@@ -185,6 +193,10 @@ class CheckpointsTopic(Topic):
             request.params["id"], order.of(request), paths=order.paths, cwd=order.cwd
         )
         return _undo_view(undone)
+
+    async def _redo(self, request: Request) -> dict[str, Any]:
+        terms = await request.body(UndoTerms)
+        return _undo_view(await self.undo.redo(request.params["id"], terms.of(request)))
 
 
 def _checkpoint_view(checkpoint: Checkpoint) -> CheckpointView:

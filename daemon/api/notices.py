@@ -145,7 +145,7 @@ def _link(button: Button) -> ChangesLink | None:
     if button.plugin != SOURCE or button.action not in ("diff", "undo"):
         return None
     scope = Scope.of_button(button.id)
-    if scope.back_to or scope.unattributed:
+    if scope.redo or scope.unattributed:
         return None
     return ChangesLink.model_validate(
         {"action": button.action, "conversation": scope.conversation, "turn": scope.turn}

@@ -86,6 +86,17 @@ class Undo:
             _Order(checkout=checkout, terms=terms, to=checkpoint.id, back_to=back_to)
         )
 
+    async def redo(self, checkpoint_id: str, terms: Terms) -> Undone:
+        """Take back the undo that followed this checkpoint, and keep what was done since."""
+        checkpoint = self.scanner.records.get(checkpoint_id)
+        if checkpoint.why != "undo":
+            raise Invalid(f"checkpoint {checkpoint.id} is not from just before an undo")
+        self.scanner.require(checkpoint.checkout)
+        back_to = BackTo(moment=checkpoint.moment, redo=True)
+        return await self._start(
+            _Order(checkout=checkpoint.checkout, terms=terms, to=checkpoint.id, back_to=back_to)
+        )
+
     async def _start(self, order: _Order) -> Undone:
         """Once begun, it goes on even if whoever asked for it hangs up."""
         return await asyncio.shield(self.scanner.tasks.start(self._run(order)))

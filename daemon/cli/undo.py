@@ -76,6 +76,7 @@ def changes(
 def undo(
     *what: str,
     to: str | None = None,
+    redo: str | None = None,
     turn: int | None = None,
     dry_run: bool = False,
     unattributed: bool = False,
@@ -87,13 +88,18 @@ def undo(
     Args:
         what: A conversation's id, or the agent's own session id. With --to: paths, or none for all.
         to: Put the checkout back as it was at this checkpoint, whoever has changed it since.
+        redo: Undo the undo that named this checkpoint, and keep what was done since.
         turn: Only this turn, counted from 1.
         dry_run: Show what it would do, and change nothing.
         unattributed: Also take back what changed meanwhile and may be someone else's.
         force: Go ahead although the agent seems to be in the middle of a call.
     """
     order: dict[str, object] = {"force": force}
-    if to is not None:
+    if redo is not None:
+        if what or to is not None or turn is not None or unattributed:
+            raise Invalid("--redo goes with no conversation, path, --to, --turn or --unattributed")
+        path = f"/checkpoints/{segment(redo) or '-'}/redo"
+    elif to is not None:
         if turn is not None or unattributed:
             raise Invalid("--turn and --unattributed go with a conversation, and not with --to")
         path = f"/checkpoints/{segment(to) or '-'}/restore"
@@ -136,7 +142,7 @@ def _outcome(reply: Reply) -> Iterator[str]:
         yield f"  {_name(path)}: {why}."
     yield from _caveats(reply, apart_from=reply["reasons"])
     if is_done and steps:
-        yield f"To go back to just before this undo: nightdesk undo --to {reply['checkpoint']}"
+        yield f"To undo this undo: nightdesk undo --redo {reply['checkpoint']}"
 
 
 def _caveats(reply: Reply, apart_from: Container[str] = ()) -> Iterator[str]:

@@ -117,17 +117,20 @@ def under_cover(verdict: Verdict, cover: Cover | None) -> Verdict:
         lack = f"no checkpoint could be taken: {_shown(cover.failure)}"
         reason = f"{verdict.reason}, and {lack}" if verdict.verdict == "ask" else lack
         return replace(verdict, verdict="ask", reason=reason, firm=True, harmless=False, rules=())
-    if verdict.if_held is None:
-        return verdict
-    if cover.unheld or not cover.needed.issuperset(_needed(verdict)):
-        why = cover.unheld or "the files are changing"
-        reason = f"{verdict.reason}, which could not be undone: {_shown(why)}"
-        return replace(verdict, reason=reason)
-    return verdict.if_held
+    if not cover.unheld and cover.needed.issuperset(_needed(verdict)):
+        return verdict.if_held or verdict
+    why = _shown(cover.unheld or "the files are changing")
+    if verdict.if_held:
+        return replace(verdict, reason=f"{verdict.reason}, which could not be undone: {why}")
+    if verdict.doubts and not verdict.firm:
+        reason = f"it overwrites a file, which could not be undone: {why}"
+        return replace(verdict, verdict="ask", reason=reason, risky=True, rules=())
+    return verdict
 
 
 def _needed(verdict: Verdict) -> tuple[Needed, ...]:
-    return tuple(Needed(stake.path, stake.spares_ignored) for stake in verdict.stakes)
+    stakes = (*verdict.stakes, *(verdict.if_held or verdict).doubts)
+    return tuple(Needed(stake.path, stake.spares_ignored, stake.commit) for stake in stakes)
 
 
 def _shown(cause: str) -> str:

@@ -1,4 +1,4 @@
-"""Remembers what each conversation has created in the temporary folder, for the policy."""
+"""Remembers what each conversation has created and may destroy, for the policy."""
 
 import os
 

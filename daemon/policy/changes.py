@@ -58,6 +58,8 @@ class Changes:
     arrivals: list[Arrival] = field(default_factory=list)
     scratch: dict[str, None] = field(default_factory=dict)  # the topmost new paths
     unnamed_scratch: set[str] = field(default_factory=set)  # what stands for the names of `mktemp`
+    # The commits whose files git puts in place, each after the folder in which it runs.
+    commits: dict[tuple[str, str], None] = field(default_factory=dict)
     command: int = 0  # the one that is being judged
     more: bool = False  # so far, something may have changed files that are not listed
     unpacked: bool = False  # so far, something may have put links or old files in place

@@ -15,6 +15,7 @@ from daemon.policy.concerns import MOST_PATHS_SHOWN, Concerns
 from daemon.policy.mentions import check_mentions
 from daemon.policy.model import NeedsTime, Verdict
 from daemon.policy.network import check_url
+from daemon.policy.overwriting import with_doubts
 from daemon.policy.paths import Paths
 from daemon.policy.scope import Scope
 from daemon.policy.secrets import aims_at_secret
@@ -69,7 +70,7 @@ def _judge(call: Call, scope: Scope, *, quick: bool) -> Verdict:
         if quick:
             raise NeedsTime
         _last_look(call, cwd, scope, concerns)
-    verdict = concerns.verdict(scope)
+    verdict = with_doubts(concerns.verdict(scope), call, scope, concerns.changes)
     if verdict.harmless or not call.command:
         return verdict
     if quick and len(call.command) > LONGEST_QUICK_MASK:

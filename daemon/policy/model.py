@@ -12,6 +12,7 @@ class Stake:
 
     path: str  # absolute. Links are resolved in all but its last part
     spares_ignored: bool = False  # the call leaves alone what git ignores in this folder
+    commit: str = ""  # the call, made in this folder, only puts that commit's files in place
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,11 +30,13 @@ class Verdict:
     only_reads: bool = False  # it is known to change no file, whatever a rule says of it
     changes: tuple[str, ...] = ()  # the real paths that it is known to write, move or delete
     changes_more: bool = True  # it may change other files than those
-    scratch: tuple[str, ...] = ()  # what it would create in the temporary folder
+    scratch: tuple[str, ...] = ()  # its new temporary paths, and the files that a tool makes whole
     only_copies: tuple[str, ...] = ()  # where it moves files to that no checkpoint holds
     # The verdict that holds instead, once a checkpoint is known to hold all of the stakes.
     stakes: tuple[Stake, ...] = ()
     if_held: "Verdict | None" = None
+    # Should a checkpoint be taken and not hold one of these, the call is risky after all.
+    doubts: tuple[Stake, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +51,7 @@ class Asker:
     origin: str = ""  # for a worktree, the project whose rules apply
     adopted: tuple[str, ...] = ()  # for a run, the allow rules of its agent's user settings
     denied_paths: tuple[str, ...] = ()  # of the calls that the owner denied earlier in this turn
-    scratch: tuple[str, ...] = ()  # what its earlier calls created in the temporary folder
+    scratch: tuple[str, ...] = ()  # that of the verdicts on its earlier calls
 
 
 class NeedsTime(Exception):

@@ -61,7 +61,8 @@ def _understand(call: Call, payload: Json) -> Call:
             return replace(call, kind="read", paths=places, search=search)
         case "write_file":
             diff = hunk("", string(given["content"]))
-            return replace(call, kind="write", paths=_places(given["file_path"]), text=diff)
+            places = _places(given["file_path"])
+            return replace(call, kind="write", paths=places, text=diff, overwrites=True)
         case "replace":
             heading = "@@ every occurrence @@" if given.get("allow_multiple") else ""
             diff = hunk(string(given["old_string"]), string(given["new_string"]), heading)

@@ -7,7 +7,6 @@ import { capital, count } from "./format.js";
 
 const TO_DO = { deleted: "remove", modified: "change back", added: "bring back" };
 const DONE = { deleted: "removed", modified: "changed back", added: "brought back" };
-const MOST_PATHS = 200;
 const OUTDATED = "The files had changed, so nothing was undone. This is the new plan.";
 const UNSURE = "The daemon did not answer, so this may or may not have been done.";
 
@@ -50,24 +49,11 @@ async function carryOut(undo) {
   reload();
 }
 
-/** These paths or, if they are too many, the folders that they lie in. None for the root. */
-function pathsAround(paths) {
-  let depth = paths.reduce((most, path) => Math.max(most, path.split("/").length), 0);
-  let found = paths;
-  while (found.length > MOST_PATHS) {
-    depth--;
-    found = [...new Set(found.map((path) => path.split("/").slice(0, depth).join("/")))];
-  }
-  return found.filter(Boolean);
-}
-
-/** Only where the undo changed something, so that what has been done elsewhere since stays. */
 function undoTheUndo({ place, reply }) {
-  const paths = pathsAround([...reply.files, ...reply.folders].map((one) => one.path));
-  planUndo(place, url`/checkpoints/${reply.checkpoint}/restore`, { paths });
+  planUndo(place, url`/checkpoints/${reply.checkpoint}/redo`, {});
 }
 
-function heading({ reply, waiting, order }) {
+function heading({ reply, waiting, path }) {
   if (!reply) return waiting ? "Working out what an undo would do…" : "Nothing was undone";
   if (reply.checkpoint) {
     const outcome = reply.conflicts.length ? "Partly undone" : "Undone";
@@ -75,7 +61,7 @@ function heading({ reply, waiting, order }) {
   }
   if (waiting) return "Undoing…";
   if (!hasSteps(reply)) return reply.conflicts.length ? "Nothing can be undone" : "Nothing to undo";
-  return order.paths ? "Undo the undo?" : "Undo these changes?";
+  return path.endsWith("/redo") ? "Undo the undo?" : "Undo these changes?";
 }
 
 const hasSteps = ({ files, folders }) => files.length + folders.length > 0;

@@ -44,7 +44,7 @@ class Attribution:
     @property
     def start(self) -> int:
         """None of its changes is older than this moment."""
-        return min(span.began for span in self._whose.spans if self._is_wanted(span))
+        return min(span.began for span in self._whose.spans if self._whose.covers(span))
 
     def share(self, change: Change) -> Share:
         if change.is_undo:
@@ -53,15 +53,11 @@ class Attribution:
         spans = [span for span in self._spans_around(change) if within(path, span.checkout)]
         suspects = self._suspects(change, path, spans)
         if not suspects:
-            return "unsure" if any(map(self._is_wanted, spans)) else "other"
+            return "unsure" if any(map(self._whose.covers, spans)) else "other"
         if len({span.conversation for span in suspects}) > 1:
-            return "contested" if any(map(self._is_wanted, suspects)) else "other"
+            return "contested" if any(map(self._whose.covers, suspects)) else "other"
         # A subagent's call may reach into its conversation's next turn. It counts for one only.
-        return "own" if self._is_wanted(max(suspects, key=lambda span: span.turn)) else "other"
-
-    def _is_wanted(self, span: Span) -> bool:
-        whose = self._whose
-        return span.conversation == whose.conversation and whose.turn in (None, span.turn)
+        return "own" if self._whose.covers(max(suspects, key=lambda span: span.turn)) else "other"
 
     def _spans_around(self, change: Change) -> list[Span]:
         if change.moment not in self._covering:
@@ -111,13 +107,20 @@ def in_effect(changes: Sequence[Change]) -> set[int]:
     """Of one path's changes, the moments of those that no undo has taken back for good."""
     effective: frozenset[int] = frozenset()
     states = [(0, effective)]
+    undos: dict[int, tuple[frozenset[int], frozenset[int]]] = {}  # the states around each
     for change in changes:
+        before = effective
         if change.back_to:
             effective = next(state for at, state in reversed(states) if at <= change.back_to)
+        elif change.reverts and change.reverts[0] in undos:
+            old, new = undos[change.reverts[0]]
+            effective = effective - (new - old) | (old - new)
         elif change.reverts:
             effective = effective.difference(change.reverts)
         else:
             effective = effective | {change.moment}
+        if change.is_undo:
+            undos[change.moment] = (before, effective)
         states.append((change.moment, effective))
     return set(effective)
 

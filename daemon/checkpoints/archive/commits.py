@@ -22,16 +22,25 @@ def commits_of(repository: str, steps: Sequence[tuple[Head, Head]], *, now: Head
     ends = [after for _, after in steps]
     next_starts = [*(before for before, _ in steps[1:]), now]
     is_alone = all(map(_is_at_same_place, ends, next_starts))
+    way_back = _way_back(repository, first, last, is_alone=is_alone)
+    if any(_has_pulled(before, after) for before, after in steps):
+        way_back = f"It has pulled or merged, and an undo takes those files back too. {way_back}"
     return Commits(
         repository=repository,
         branch=last.branch,
         made=tuple(made),
-        way_back=_way_back(repository, first, last, is_alone=is_alone),
+        way_back=way_back,
     )
 
 
 def _is_at_same_place(one: Head, other: Head) -> bool:
     return (one.branch, one.commit) == (other.branch, other.commit)
+
+
+def _has_pulled(before: Head, after: Head) -> bool:
+    return any(
+        move[2].startswith(("pull", "merge")) for move in after.moves if move not in before.moves
+    )
 
 
 def _made(before: Head, after: Head) -> list[tuple[str, str]]:
@@ -55,7 +64,7 @@ def _way_back(repository: str, first: Head, last: Head, *, is_alone: bool) -> st
     git = f"git -C {shlex.quote(repository)}" if repository else "git"
     start = first.commit[:SHORT_ID]
     if not is_alone:
-        return "HEAD has also been moved by others. After an undo, commit the restored files."
+        return "HEAD was also moved at other times. After an undo, commit the restored files."
     if not first.commit:
         return "The repository had no commit before. After an undo, commit the restored files."
     if _is_at_same_place(first, last):

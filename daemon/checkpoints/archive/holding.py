@@ -1,11 +1,18 @@
 """Whether an archive holds all that a call would destroy."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from daemon.base.calls import within
 from daemon.checkpoints.archive.database import Archive
-from daemon.checkpoints.archive.entries import LEFT_OUT, folders_above, is_folder, is_left_out
+from daemon.checkpoints.archive.entries import (
+    LEFT_OUT,
+    folders_above,
+    inside,
+    is_folder,
+    is_left_out,
+)
+from daemon.checkpoints.archive.repository import Repository
 from daemon.checkpoints.archive.terms import Needed
 
 
@@ -16,6 +23,8 @@ def why_unheld(checkout: str, archive: Archive, needed: Iterable[Needed]) -> str
 
 
 def _why_unheld(checkout: str, archive: Archive, needed: Needed) -> str:
+    if needed.commit:
+        return why_unheld(checkout, archive, _in_the_way_of_commit(checkout, archive, needed))
     if not within(needed.path, checkout):
         return f"{needed.path} lies outside the project"
     try:
@@ -39,3 +48,17 @@ def _why_unheld(checkout: str, archive: Archive, needed: Needed) -> str:
             if known.entry.kind not in spared:
                 return f"{inner} is {LEFT_OUT[known.entry.kind]}"
     return ""
+
+
+def _in_the_way_of_commit(checkout: str, archive: Archive, needed: Needed) -> Iterator[Needed]:
+    folder = os.path.realpath(needed.path)
+    if not within(folder, checkout):
+        return
+    folder = folder[len(checkout) + 1 :]
+    for top in (folder, *folders_above(folder), ""):
+        if archive.entry(inside(top, ".git")):
+            for path in Repository(checkout, top, archive).added_by(needed.commit):
+                # A submodule is added under the name of its folder, which git leaves as it is.
+                if not archive.entry(inside(path, ".git")):
+                    yield Needed(f"{checkout}/{path}")
+            return

@@ -71,9 +71,11 @@ class Planner:
             return
         present, unheld = self._present(path)
         target = present
+        if not unheld and self._is_as_it_was_left_out(runs[-1].last):
+            runs[-1] = Run(runs[-1].first, runs[-1].last._replace(new=present))
         try:
             for first, last in reversed(runs):
-                target = self._reverted(target, old=first.old, new=last.new)
+                target = self._reverted(target, old=first.old, new=last.new, is_held=not unheld)
         except _Conflict as conflict:
             self.plan.give_up(path, str(conflict))
             return
@@ -107,13 +109,24 @@ class Planner:
                 return (entry if outer == path else None), ""
         return None, ""
 
-    def _reverted(self, now: Entry | None, *, old: Entry | None, new: Entry | None) -> Entry | None:
+    def _is_as_it_was_left_out(self, change: Change) -> bool:
+        """Whether a file that is held again has not been written since this change."""
+        known = self._archive.known(change.path)
+        if not (known and change.new and is_left_out(change.new)):
+            return False
+        return disk.left_out(change.new.kind, disk.unpacked_stamp(known.stamp)) == change.new
+
+    def _reverted(
+        self, now: Entry | None, *, old: Entry | None, new: Entry | None, is_held: bool
+    ) -> Entry | None:
         """What `now` becomes without the change from `old` to `new`."""
         if now in (old, new):
             return old
         if new and is_left_out(new):
             if now is None or (is_folder(now) and is_folder(old)):
                 return old
+            if is_held:
+                raise _Conflict("It has been changed since, while no checkpoint held it")
             raise _Conflict(_why_unheld(new.kind))
         if is_folder(now) and not (has_content(old) or has_content(new)):
             # Someone else has made this folder again, or given it a mode of their own.

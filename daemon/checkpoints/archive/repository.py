@@ -86,6 +86,16 @@ class Repository:
             raise Refusal(f"git cannot tell what it ignores in {self._root}: {cause}")
         return {by_question[asked] for asked in done.stdout.split(b"\0") if asked}
 
+    def added_by(self, commit: str) -> list[str]:
+        """The paths that it has and HEAD has not. None if git knows no commit by that name."""
+        options = ("-r", "-z", "--name-only", "--diff-filter=A", "--end-of-options")
+        for name in (commit, f"origin/{commit}"):
+            done = self._git("diff-tree", *options, "HEAD", name, "--")
+            if not done.returncode:
+                paths = filter(None, done.stdout.split(b"\0"))
+                return [inside(self._path, os.fsdecode(path)) for path in paths]
+        return []
+
     def head_stamp(self) -> tuple[tuple[int, ...], ...]:
         """Differs once HEAD may have moved."""
         own, common = self._facts.own, self._facts.common

@@ -23,6 +23,7 @@ from daemon.checkpoints.archive.summary import (
     file_changes,
     left_out_changes,
     sort_history,
+    written_into_ignored,
 )
 from daemon.checkpoints.archive.terms import BackTo, Place, Whose
 from daemon.checkpoints.model import FileChange, Undone
@@ -34,6 +35,8 @@ def revert(
     """With `expected`, it is carried out only if its plan still has that fingerprint."""
     if isinstance(what, Whose):
         plan, report = _plan_for_conversation(place, archive, what)
+    elif what.redo:
+        plan, report = _plan_for_redo(place, archive, what.moment)
     else:
         plan, report = _plan_for_moment(place, archive, what)
     mark = fingerprint([(path, step[:2]) for path, step in sorted(plan.steps.items())])
@@ -80,7 +83,7 @@ def _plan_for_conversation(place: Place, archive: Archive, whose: Whose) -> tupl
     report = Undone(
         checkout=place.checkout,
         unattributed=found.unattributed(),
-        left_out=left_out_changes(own),
+        left_out=left_out_changes(own) + written_into_ignored(place.checkout, archive, whose),
         commits=commits(archive, found),
     )
     return planner.finish(), report
@@ -94,6 +97,16 @@ def _may_be_a_mount_point(path: str, archive: Archive, whose: Whose) -> bool:
     if not path.startswith(".") or "/" in path or not is_folder(archive.entry(path)):
         return False
     return not archive.in_folder(path) and any(span.lingers for span in whose.spans)
+
+
+def _plan_for_redo(place: Place, archive: Archive, moment: int) -> tuple[Plan, Undone]:
+    """An undo is followed by a scan, so its work is the first change of each path."""
+    history = archive.history(moment)
+    planner = Planner(place, archive, history)
+    for path, (first, *_) in sorted(history.items()):
+        if first.is_undo and first.since == moment:
+            planner.take_back(path, [Run(first, first)], reverts=(first.moment,))
+    return planner.finish(), Undone(checkout=place.checkout)
 
 
 def _plan_for_moment(place: Place, archive: Archive, back: BackTo) -> tuple[Plan, Undone]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from daemon.checkpoints import marks
 from daemon.checkpoints.archive.attribution import (
     WHY_UNATTRIBUTED,
     Attribution,
@@ -83,7 +84,7 @@ def summarise(checkout: str, archive: Archive, whose: Whose, *, with_diff: bool)
         files=files,
         undone=tuple(file.path for file in files if file.path not in in_force),
         unattributed=found.unattributed(),
-        left_out=left_out_changes(found.own),
+        left_out=left_out_changes(found.own) + written_into_ignored(checkout, archive, whose),
         commits=commits(archive, found),
         insertions=patch.insertions,
         deletions=patch.deletions,
@@ -126,10 +127,24 @@ def left_out_changes(changes: dict[str, list[Change]]) -> tuple[FileChange, ...]
                 continue
             is_build_output = old is None and unheld.kind == "ignored"
             is_move_of_head = old and new and unheld.kind == "git"
-            if not (is_build_output or is_move_of_head):
+            # Only the rules have changed, and not the file.
+            is_untouched = old and new and all(0 < one.written <= one.since for one in some)
+            if not (is_build_output or is_move_of_head or is_untouched):
                 change = how(was=old is not None, is_now=new is not None)
                 found[path] = FileChange(path, change, _why_left_out(old, new, unheld.kind))
     return tuple(file for path, file in found.items() if not _is_implied(path, changes))
+
+
+def written_into_ignored(checkout: str, archive: Archive, whose: Whose) -> tuple[FileChange, ...]:
+    """No scan enters an ignored folder. Only a call that names a file in it tells of a change."""
+    named = frozenset().union(
+        *(span.marks for span in whose.spans if span.finished and whose.covers(span))
+    )
+    return tuple(
+        FileChange(path, "modified", "A call was to change a file in it, and git ignores it")
+        for path, known in (archive.below("", only_left_out=True) if named else {}).items()
+        if known.entry.kind == "ignored" and marks.names_something_in(named, f"{checkout}/{path}")
+    )
 
 
 def _why_left_out(old: Entry | None, new: Entry | None, kind: str) -> str:

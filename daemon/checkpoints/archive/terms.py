@@ -23,6 +23,7 @@ class Needed:
 
     path: str  # absolute
     spares_ignored: bool = False  # what git ignores in it does not matter
+    commit: str = ""  # only the files matter that this commit adds to the repository around it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +52,9 @@ class Whose:
     spans: tuple[Span, ...]  # everyone's, of that time, in this checkout and those that overlap it
     unattributed: bool = False  # also those that may or may not be its own
 
+    def covers(self, span: Span) -> bool:
+        return span.conversation == self.conversation and self.turn in (None, span.turn)
+
 
 @dataclass(frozen=True, kw_only=True)
 class BackTo:
@@ -58,3 +62,4 @@ class BackTo:
 
     moment: int
     paths: tuple[str, ...] = ()  # only in these, which are relative to the checkout
+    redo: bool = False  # only the work of the undo that began at that moment

@@ -1,14 +1,12 @@
 """What a button or a chat command asks for."""
 
 import json
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal
+from dataclasses import asdict, dataclass
+from typing import Literal
 
 from daemon.notices.model import Button
 
 SOURCE = "checkpoints"
-MOST_PATHS = 200
 
 # `undo` only shows the plan, which `confirm` then carries out.
 Action = Literal["changes", "diff", "undo", "confirm"]
@@ -16,13 +14,12 @@ Action = Literal["changes", "diff", "undo", "confirm"]
 
 @dataclass(frozen=True, kw_only=True)
 class Scope:
-    """The changes of a conversation or of one turn; or, with `back_to`, those of an undo."""
+    """The changes of a conversation or of one turn; or, with `redo`, those of an undo."""
 
     conversation: str
     turn: int | None = None
     unattributed: bool = False
-    back_to: str = ""  # the checkpoint just before that undo
-    paths: tuple[str, ...] = ()  # around what that undo changed; none for the whole checkout
+    redo: str = ""  # the checkpoint just before that undo
     plan: str = ""  # that was shown
 
     def button(self, label: str, action: Action) -> Button:
@@ -30,9 +27,7 @@ class Scope:
 
     @classmethod
     def of_button(cls, button_id: str) -> "Scope":
-        values: dict[str, Any] = json.loads(button_id)
-        scope = cls(**values)
-        return replace(scope, paths=tuple(scope.paths))
+        return cls(**json.loads(button_id))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,12 +43,3 @@ class Errand:
     @property
     def scope(self) -> Scope:
         return Scope.of_button(self.button_id)
-
-
-def paths_around(paths: Iterable[str]) -> tuple[str, ...]:
-    """These paths or, if they are too many, the folders that they lie in. None for the root."""
-    split = {tuple(path.split("/")) for path in paths}
-    while len(split) > MOST_PATHS:
-        depth = max(map(len, split)) - 1
-        split = {parts[:depth] for parts in split}
-    return tuple(sorted("/".join(parts) for parts in split if parts))

@@ -150,8 +150,8 @@ class Errands:
                     self.add(replace(errand, action="undo", button_id=again.id))
 
     async def _undo(self, who: Conversation, scope: Scope, terms: Terms) -> Undone:
-        if scope.back_to:
-            return await self.undo.back_to(scope.back_to, terms, paths=scope.paths)
+        if scope.redo:
+            return await self.undo.redo(scope.redo, terms)
         return await self.undo.conversation(
             who, terms, turn=scope.turn, unattributed=scope.unattributed
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from daemon.base.text import shorten
-from daemon.checkpoints.messages.errand import Action, Scope, paths_around
+from daemon.checkpoints.messages.errand import Action, Scope
 from daemon.checkpoints.model import Changes, Commits, FileChange, How, Undone, count
 from daemon.conversations.model import Conversation
 from daemon.notices.model import Button, Notice
@@ -13,6 +13,7 @@ from daemon.notices.model import Button, Notice
 MOST_FILES = 40  # of one list
 MOST_COMMITS = 10
 MOST_REMOVED = 10
+MOST_NAMED = 3  # within a line
 LONGEST_NAME = 200
 
 # What takes something away comes first, so that a list which is cut still shows it.
@@ -30,7 +31,9 @@ def summary(changes: Changes) -> str:
         files = count(len(changes.unattributed), "file")
         lines.append(f"Changed meanwhile, perhaps by someone else: {files}.")
     if changes.left_out:
-        lines.append(f"Changed, but in no checkpoint: {count(len(changes.left_out), 'path')}.")
+        names = [name(file.path) for file in changes.left_out[:MOST_NAMED]]
+        names = _cut(names, len(changes.left_out))
+        lines.append(f"Changed, but in no checkpoint: {', '.join(names)}.")
     lines += [f"It {_did_to_history(commits)}." for commits in changes.commits]
     return "\n".join(lines)
 
@@ -83,9 +86,7 @@ def plan(who: Conversation, scope: Scope, undone: Undone) -> Notice:
         title = f"Undo {_whose(who, scope)}?"
         text = f"This would {_totals(undone, _TO_DO)}. Nothing has been changed yet."
         buttons.append(replace(scope, plan=undone.plan).button("Confirm undo", "confirm"))
-        if scope.back_to:
-            text += " They go back to how they were before the undo, whoever changed them since."
-        elif scope.unattributed:
+        if scope.unattributed:
             text += " That includes changes which may be someone else's."
     if undone.unattributed and not scope.unattributed:
         buttons.append(replace(scope, unattributed=True).button("Include unattributed", "undo"))
@@ -98,8 +99,7 @@ def plan(who: Conversation, scope: Scope, undone: Undone) -> Notice:
 
 
 def result(who: Conversation, scope: Scope, undone: Undone) -> Notice:
-    changed = paths_around(file.path for file in (*undone.restored, *undone.folders))
-    way_back = Scope(conversation=who.id, back_to=undone.checkpoint or "", paths=changed)
+    way_back = Scope(conversation=who.id, redo=undone.checkpoint or "")
     text = f"It {_totals(undone, _DONE)}."
     if undone.conflicts:
         text += f" It left {count(len(undone.conflicts), 'file')} unchanged."
@@ -121,14 +121,14 @@ def outdated(who: Conversation, scope: Scope) -> Notice:
 
 def busy(who: Conversation, scope: Scope) -> Notice:
     """An undo of an undo waits for every agent in the checkout, and not for one alone."""
-    agent = "An agent in that checkout" if scope.back_to else who.label
+    agent = "An agent in that checkout" if scope.redo else who.label
     again = replace(scope, plan="").button("Try again", "undo")
     return Notice(
         title=f"{agent} is in the middle of a call",
         text="Nothing was undone. Try again when the call has ended.",
         footer="If you interrupted it at its terminal, send it a prompt first, "
         "or use `nightdesk undo --force`.",
-        buttons=((again,) if scope.back_to else (again, _stop_button(who)),),
+        buttons=((again,) if scope.redo else (again, _stop_button(who)),),
     )
 
 
@@ -164,7 +164,7 @@ def name(path: str) -> str:
 
 
 def _whose(who: Conversation, scope: Scope) -> str:
-    if scope.back_to:
+    if scope.redo:
         return f"the undo in {who.label}"
     return f"turn {scope.turn} of {who.label}" if scope.turn else f"all turns of {who.label}"
 

@@ -41,7 +41,7 @@ CREATE INDEX spans_by_conversation ON spans (conversation, turn);
 CREATE INDEX spans_by_call ON spans (call) WHERE call IS NOT NULL;
 CREATE INDEX spans_by_end ON spans (ended);
 
--- What a conversation's calls have created in the temporary folder.
+-- What a conversation's calls have created in the temporary folder, or with a tool.
 CREATE TABLE scratch (
     id INTEGER PRIMARY KEY,
     conversation TEXT NOT NULL,

@@ -202,7 +202,7 @@ def test_commits_and_what_is_not_held_or_not_attributed_are_named(agent, desk, p
     agent.stop()
     text = shown(phone, "finished after").text
     assert "It made 1 commit." in text and "someone else: 1 file" in text
-    assert "in no checkpoint: 1 path" in text
+    assert "in no checkpoint: .env" in text
     text = answer_to(phone, "Undo", "Undo turn 1").text
     assert f"git reset {start}" in text and "Add a file" in text and ".env" in text
     assert "remove owner.txt" not in text

@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -141,6 +142,20 @@ def test_a_file_that_was_ignored_and_then_removed_comes_back(kept):
     run(kept, "rm NOTES.md")
     kept.undo()
     assert tree(kept.root) == before
+
+
+def test_a_file_that_was_edited_while_ignored_comes_back_once_it_is_held_again(kept):
+    before = tree(kept.root)
+    run(kept, "echo NOTES.md >> .gitignore")
+    run(kept, "echo edited > NOTES.md")
+    assert paths(kept.undo().restored) == [".gitignore"]
+    assert paths(kept.undo().restored) == ["NOTES.md"] and tree(kept.root) == before
+
+
+def test_a_change_of_rules_is_no_change_of_the_files_under_them(kept):
+    kept.moment = time.time_ns() // 1000 + 10_000  # as a real moment, it is later than the files
+    run(kept, "echo NOTES.md > .gitignore")
+    assert kept.changes().left_out == ()
 
 
 def test_nothing_is_overwritten_that_the_undo_could_not_give_back(kept):

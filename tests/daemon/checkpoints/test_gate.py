@@ -22,10 +22,10 @@ def agent(agent, desk):
     return agent
 
 
-def asked_about(desk, agent, command):
+def asked_about(desk, agent, command, **fields):
     """The reason on its card."""
     agent.prompt()  # within a turn, one denial makes the policy wary of the same files
-    waiting = agent.open("PreToolUse", command)
+    waiting = agent.open("PreToolUse", command, **fields)
     card = desk.wait_pending()
     desk.decide(card, allow=False)
     assert outcome(waiting) == "deny"
@@ -89,6 +89,40 @@ def test_what_it_does_not_hold_is_asked_about_with_the_cause(desk, agent):
         "git clean -fdx": "",
     }.items():
         assert cause in asked_about(desk, agent, command)
+
+
+def writing(desk, path):
+    given = {"file_path": str(desk.project / path), "content": "new"}
+    return {"tool_name": "Write", "tool_input": given}
+
+
+def test_a_tool_may_overwrite_an_ignored_file_only_if_the_agent_made_it(desk, agent):
+    assert "build is ignored" in asked_about(desk, agent, "-", **writing(desk, "build/out"))
+    agent.prompt()
+    for path in ("NOTES.md", "build/own", "build/own"):
+        assert agent.run(f"echo new > {path}", **writing(desk, path)) == "allow"
+    agent.stop()
+    assert [file["path"] for file in agent.changes()["leftOut"]] == ["build"]
+    desk.reconfigure(policy={"allow": ["Write(build)"]})
+    assert agent.run("true", **writing(desk, "build/out")) == "allow"
+
+
+def test_a_branch_that_tracks_an_ignored_file_is_asked_about(desk, agent):
+    desk.reconfigure(policy={"profile": "commit"})
+    shell(
+        desk.project,
+        "git checkout -qb old; git add -f .env; git commit -qm env; git checkout -q main; "
+        "git update-ref refs/remotes/origin/theirs old; git branch plain; echo KEY=2 > .env",
+    )
+    for command in (
+        "git checkout old",
+        "git switch -",
+        "git checkout theirs",
+        "cd src && git merge old",
+        "git pull origin theirs",
+    ):
+        assert ".env is ignored" in asked_about(desk, agent, command), command
+    assert agent.run("git checkout plain") == agent.run("git switch -c new") == "allow"
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import pytest
 
 from daemon.base.home import Home
-from daemon.checkpoints.messages.errand import paths_around
 from daemon.checkpoints.messages.removals import gone, is_large
 from daemon.checkpoints.model import FileChange
 from tests.checkouts import Worker, shell
@@ -114,9 +113,3 @@ def test_a_press_over_http_is_answered_in_a_notice_that_is_listed(agent, desk):
     press("Confirm undo")
     until(lambda: desk.notices()[0]["title"].startswith("Undone"))
     assert len(list((desk.project / "lib").iterdir())) == 12
-
-
-def test_the_undo_of_a_large_undo_names_folders():
-    assert paths_around(["a/b", "c"]) == ("a/b", "c")
-    assert paths_around([*(f"a/b/{n}" for n in range(300)), "c"]) == ("a/b", "c")
-    assert paths_around(map(str, range(300))) == ()

@@ -43,6 +43,30 @@ def test_what_a_script_destroyed_comes_back(desk, agent):
     assert tree(desk.project) == before
 
 
+def test_the_undo_of_an_undo_keeps_later_work(desk, agent):
+    agent.turn("sed -i 's/line 1$/one/' src/app.py", "mkdir new; touch new/a; rm NOTES.md")
+    first = agent.undo()["checkpoint"]
+    shell(desk.project, "echo mine >> src/app.py; touch morning.txt")
+    undone = tree(desk.project)
+    second = json.loads(desk.cli("undo", "--redo", first, "--json").stdout)
+    assert second["restored"] == ["NOTES.md", "new/a", "src/app.py"]
+    edited = TEN_LINES.replace("line 1\n", "one\n") + "mine\n"
+    assert (desk.project / "src/app.py").read_text() == edited
+    assert (desk.project / "morning.txt").exists() and agent.changes()["undone"] == []
+    desk.cli("undo", "--redo", second["checkpoint"])
+    assert tree(desk.project) == undone and agent.changes()["undone"] == second["restored"]
+    refusal = desk.cli("undo", "--redo", checkpoints(desk)[-1]["id"], status=2).stderr
+    assert "not from just before an undo" in refusal
+
+
+def test_a_pull_is_named(desk, agent):
+    shell(
+        desk.project, "git clone -q . ../theirs; cd ../theirs; touch x; git add x; git commit -m x"
+    )
+    agent.turn("git pull -q ../theirs main")
+    assert "It has pulled" in agent.changes()["commits"][0]["wayBack"]
+
+
 def test_the_repository_is_never_written_and_its_gc_loses_nothing(desk, agent):
     shell(desk.project, "git stash -q; git stash apply -q; git add NOTES.md")
     store, before = tree(desk.project / ".git"), tree(desk.project)

@@ -26,6 +26,7 @@ HANDLERS: dict[str, Callable[["Commands", Invocation, Site], Value | None]] = {
     "git-clean": git.git_clean,
     "git-push": git.git_push,
     "git-restore": git.git_restore,
+    "git-takes-commits": git.git_takes_commits,
     "git-rev-parse": git.git_rev_parse,
     "git-rm": git.git_rm,
     "installer": wrappers.installer,

@@ -12,6 +12,8 @@ from daemon.policy.shell.values import INERT, UNKNOWN, Arg, Site, Value
 if TYPE_CHECKING:
     from daemon.policy.shell.commands import Commands
 
+MOST_COMMITS = 20
+
 # Such as `.`, `*.py`, `a.txt`, `Makefile` and `README`, which are unlikely names for a branch.
 _LIKE_A_PATH = re.compile(r"^[.:/]|/$|[*?\[]|\.[A-Za-z]\w*$|file$|^[A-Z]{5,}$")
 _NO_BRANCH = re.compile(r"^\.(?:$|/|\w|\./)|^/|/$")
@@ -48,7 +50,21 @@ def git_checkout(commands: "Commands", invocation: Invocation, site: Site) -> Va
         _record_discarded(commands, operands, site, tracked=True)
         concerns.tie(first_concern, first_change)
     concerns.changes.unpacked |= bool(operands) and not names_paths
+    if not names_paths:
+        git_takes_commits(commands, invocation, site)
     return (UNKNOWN,)
+
+
+def git_takes_commits(commands: "Commands", invocation: Invocation, site: Site) -> Value | None:
+    """Git writes a commit's files over ignored ones of the same name, without a word."""
+    commits = [arg.text for arg in invocation.operands if not arg.unknown]
+    if invocation.title == "git pull":
+        commits = ["/".join(commits) if len(commits) == 2 else "@{upstream}"]
+    noted = commands.concerns.changes.commits
+    for commit in commits:
+        if site.cwd and len(noted) < MOST_COMMITS:
+            noted[site.cwd, "@{-1}" if commit == "-" else commit] = None
+    return None
 
 
 def _names_only_paths(commands: "Commands", invocation: Invocation, site: Site) -> bool:
