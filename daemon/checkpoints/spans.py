@@ -1,5 +1,6 @@
 """The table of spans: when each conversation was in a turn, and when in a call."""
 
+import asyncio
 import json
 from dataclasses import dataclass, replace
 
@@ -38,6 +39,7 @@ class OpenSpan:
 class Spans:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self.opened = asyncio.Event()  # set at each new span
 
     def open_turn(
         self, who: Conversation, began: int, *, pid: int | None, unattended: bool
@@ -61,6 +63,7 @@ class Spans:
         )
 
     def _insert(self, who: Conversation, **values: object) -> int:
+        self.opened.set()
         place = {"checkout": who.project, "conversation": who.id, "turn": who.turn}
         return self._store.insert("spans", **place, **values)
 
@@ -69,6 +72,7 @@ class Spans:
         return found
 
     def resume(self, span: int, began: int, *, asked: bool) -> None:
+        self.opened.set()
         self._store.execute(
             "UPDATE spans SET began = ?, ended = NULL, asked = ?, doubtful = 0 "
             "WHERE id = ? AND NOT finished",

@@ -33,7 +33,11 @@ class Strays:
     async def watch(self) -> None:
         # An agent that is found gone at the start may have been gone for long.
         await self.end_them(was_watching=False)
+        spans = self.scanner.spans
         while True:
+            spans.opened.clear()
+            if not spans.still_open():
+                await spans.opened.wait()
             await asyncio.sleep(LOOK_EVERY)
             await self.end_them()
 

@@ -123,6 +123,7 @@ class Gate:
             return await self._rule_on_record(request)
         except sqlite3.Error as error:
             if request.hook.connection.polling:
+                self.holding.waiting_hooks.turned_away()
                 raise  # the client retries, so a call that waits outlasts a full disk
             return await self._rule_off_record(request, f"its database cannot be written: {error}")
 

@@ -59,6 +59,11 @@ class WaitingHooks:
             self._delayed_cards.add(approval.id)
             self._notices.send_at(card_key(approval.id), self._clock() + AFTER_DROP + 1)
 
+    def turned_away(self) -> None:
+        """A hook has come back, and a fault of the database hides which. So none has gone yet."""
+        soonest = self._clock() + AFTER_DROP
+        self._due_back = {key: max(due, soonest) for key, due in self._due_back.items()}
+
     def _expect_back(self, approval: Approval, window: float) -> None:
         if approval.subject.host:
             window = OTHER_HOST

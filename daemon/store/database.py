@@ -52,6 +52,7 @@ class Store:
         self._reader: aiosqlite.Connection | None = None
         self._in_transaction = False
         self._durable = False
+        self._was_locked = False
         self._after_commit: list[Callable[[], object]] = []
         # Told when a write fails for a fault of the file, such as a full disk or a lock.
         self.on_failure: Callable[[sqlite3.Error], object] = lambda _: None
@@ -123,7 +124,7 @@ class Store:
         self._in_transaction = True
         self._durable = durable
         try:
-            self._writer.execute("BEGIN IMMEDIATE")
+            self._begin()
             yield
             self._writer.commit()
         except BaseException as error:
@@ -143,6 +144,18 @@ class Store:
                 os.fsync(journal.fileno())
         for callback in callbacks:
             callback()
+
+    def _begin(self) -> None:
+        """A lock is waited for once. Were every retry to wait too, the event loop would starve."""
+        try:
+            self._writer.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError:
+            self._was_locked = True
+            self._writer.execute("PRAGMA busy_timeout = 0")
+            raise
+        if self._was_locked:
+            self._was_locked = False
+            self._writer.execute(f"PRAGMA busy_timeout = {LOCK_PATIENCE * 1000:.0f}")
 
     @contextlib.contextmanager
     def savepoint(self) -> Iterator[None]:

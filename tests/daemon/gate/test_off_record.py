@@ -1,9 +1,14 @@
 """A call that cannot be recorded is still judged, and whatever would be held is refused."""
 
+import contextlib
+import sqlite3
+from dataclasses import replace
+
 import pytest
 
 from daemon.base.calls import Call
-from daemon.gate.model import Hook
+from daemon.base.tasks import wait_at_most
+from daemon.gate.model import Hook, HookConnection, StillWaiting
 from tests.daemon.conditions import full, locked, move_to_small_disk, spend
 from tests.daemon.test_without_daemon import AGENTS, call, refusal
 from tests.harness import until
@@ -36,6 +41,34 @@ def test_a_database_that_cannot_be_written_is_reported_once_and_recovered_from(
     until(lambda: desk.get("/jobs")["jobs"][0]["runCount"] > runs)
     titles = [notice["title"] for notice in desk.notices() if notice["title"]]
     assert titles == ["The database could not be written for a while"]
+
+
+async def test_a_hook_that_polls_during_a_fault_does_not_count_as_gone(bench):
+    core = bench.core
+    bench.configure(policy={"ask": ["ls"]})
+    call = Call(kind="shell", command="ls", cwd="/tmp")
+    first = HookConnection(request="r1")
+    with pytest.raises(StillWaiting):
+        await core.gate.before_call(bench.ref, call, Hook(connection=first))
+    (card,) = core.approvals.awaited()
+    bench.now += 60
+    core.store.all("PRAGMA query_only = 1")
+    with pytest.raises(sqlite3.Error):
+        await core.gate.before_call(bench.ref, call, Hook(connection=replace(first, polling=True)))
+    core.store.all("PRAGMA query_only = 0")
+    await wait_at_most(core.waiting_hooks.watch(), 0.05)
+    assert core.approvals.get(card.id).status == "pending"
+
+
+def test_a_lock_is_waited_for_only_once(bench):
+    store = bench.core.store
+    with contextlib.closing(sqlite3.connect(store.path)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(sqlite3.OperationalError):
+            store.put("key", 1)
+        assert store.value("PRAGMA busy_timeout") == 0
+    store.put("key", 1)
+    assert store.value("PRAGMA busy_timeout") == 250
 
 
 async def test_a_read_only_database_refuses_what_would_be_held(bench):
