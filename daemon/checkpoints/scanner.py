@@ -182,7 +182,9 @@ class Scanner:
             modified=scanned.modified,
             deleted=scanned.deleted,
         )
-        with self._store.transaction(durable=True):
+        # A sync holds up the event loop. That of a call's checkpoint covers all earlier ones.
+        is_relied_on = why in ("before-call", "bedtime", "undo")
+        with self._store.transaction(durable=is_relied_on):
             self.records.add(checkpoint)
             if scanned.changed or why in ("turn-end", "bedtime", "undo"):
                 self._events.emit(
