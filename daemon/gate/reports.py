@@ -275,7 +275,9 @@ class Reports:
         """
         with self._store.transaction():
             who = self._conversations.meet(ref)
-            self._leave_turn(who, "the turn has ended")
+            at_terminal = failure == "interrupted" and not who.run
+            how = "was interrupted at the terminal" if at_terminal else "has ended"
+            self._leave_turn(who, f"the turn {how}")
             if who.turn_started is None and not failure:
                 return who
             self._trail.turn_ended(who)

@@ -98,7 +98,7 @@ def test_the_first_answer_wins_at_the_terminal_or_on_the_phone(desk, phone):
 
             no = card(phone, "touch never")
             window.answer("touch never", "4")
-            closed(phone, no, "answered at the terminal")
+            closed(phone, no, "at the terminal")  # by its lost hook, or by the turn's end
     assert made(desk) == ["keys", "phone"]
 
 
