@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from bridges.web.spans import State, Step
-from daemon.checkpoints.model import count
+from daemon.base.text import count
 from daemon.plugin import Approval, Conversation, Event, EventData, events
 
 Kind = Literal["conversation", "loop", "job", "scripts"]

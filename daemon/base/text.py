@@ -55,6 +55,10 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     return f"; the nearest known name is {nearest[0]!r}" if nearest else ""
 
 
+def count(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
 def fingerprint(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:24]
 

@@ -3,16 +3,17 @@
 They are words of its command, and any word of a command may be a secret.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 
 from daemon.base.text import fingerprint
+from daemon.checkpoints.archive.entries import folders_above
 
 
 def marks_of(paths: Iterable[str]) -> frozenset[str]:
     """Of absolute paths, and of the folders around them."""
     paths = list(paths)
-    around = {f"{folder}/" for path in paths for folder in _above(path)}
+    around = {f"{folder}/" for path in paths for folder in folders_above(path)}
     return frozenset(map(_mark, (*paths, *around)))
 
 
@@ -21,16 +22,11 @@ def names(marks: frozenset[str], path: str) -> bool:
 
 
 def names_it_or_its_folder(marks: frozenset[str], path: str) -> bool:
-    return bool(marks) and any(names(marks, outer) for outer in (path, *_above(path)))
+    return bool(marks) and any(names(marks, outer) for outer in (path, *folders_above(path)))
 
 
 def names_something_in(marks: frozenset[str], folder: str) -> bool:
     return names(marks, f"{folder}/")
-
-
-def _above(path: str) -> Iterator[str]:
-    while path := path.rpartition("/")[0]:
-        yield path
 
 
 @lru_cache(maxsize=1024)

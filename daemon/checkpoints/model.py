@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from daemon.base.text import count
+
 How = Literal["added", "modified", "deleted"]
 Why = Literal["turn-start", "turn-end", "before-call", "after-call", "bedtime", "undo"]
 
@@ -113,5 +115,6 @@ class Span:
     doubtful: bool = False  # its end went unseen, so it may have been over long before `ended`
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+def on_one_line(path: str) -> str:
+    """So that no name can pass for another entry of a list."""
+    return path if path.isprintable() else repr(path)

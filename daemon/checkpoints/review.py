@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from daemon.base.errors import NotFound, Refusal
 from daemon.checkpoints.archive import orders
-from daemon.checkpoints.archive.terms import Needed, Whose
+from daemon.checkpoints.archive.terms import Whose
 from daemon.checkpoints.model import Changes, Checkpoint, Edit
-from daemon.checkpoints.scanner import Scanner
+from daemon.checkpoints.scanner import Scanner, needed_for
 from daemon.conversations.model import Conversation
 from daemon.policy.model import Stake
 
@@ -48,7 +48,7 @@ class Review:
     async def why_unheld(self, checkout: str, stakes: Iterable[Stake]) -> str:
         """Empty if its latest checkpoint holds those of a verdict's stakes that exist now."""
         scanner = self._scanner
-        needed = tuple(Needed(stake.path, stake.spares_ignored) for stake in stakes)
+        needed = needed_for(stakes)
         async with scanner.lock(checkout):
             self._require_a_checkpoint(checkout)
             return await scanner.order(orders.why_unheld, scanner.place(checkout), needed)

@@ -6,7 +6,7 @@ import os
 import sqlite3
 import stat
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TypeVar
 
@@ -28,6 +28,7 @@ from daemon.events.log import Events
 from daemon.execution.workers import Workers, WorkFailed
 from daemon.notices.board import Notices
 from daemon.notices.model import Notice
+from daemon.policy.model import Stake
 from daemon.store.database import Store
 
 T = TypeVar("T")
@@ -37,6 +38,11 @@ PATIENCE = 1800.0
 MOST_WORKERS = 16  # a checkout uses one at a time, so a slow one keeps no other waiting
 IDLE = 900.0
 NEARLY_FULL = 0.8  # of `max_size`
+
+
+def needed_for(stakes: Iterable[Stake]) -> tuple[Needed, ...]:
+    """In terms that a worker can read without loading the policy."""
+    return tuple(Needed(stake.path, stake.spares_ignored, stake.commit) for stake in stakes)
 
 
 class Scanner:

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 
 from daemon.base.calls import plain_path, within
 from daemon.base.errors import Invalid, Refusal
-from daemon.base.text import visible
+from daemon.base.text import count, visible
 from daemon.checkpoints.archive import orders
 from daemon.checkpoints.archive.terms import BackTo, Whose
-from daemon.checkpoints.model import Undone, count
+from daemon.checkpoints.model import Undone
 from daemon.checkpoints.review import Review
 from daemon.checkpoints.scanner import Scanner
 from daemon.checkpoints.strays import Strays

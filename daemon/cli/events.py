@@ -19,8 +19,7 @@ from rich.text import Text
 
 from daemon.base.errors import NotFound
 from daemon.base.home import Home
-from daemon.base.text import shorten, visible
-from daemon.checkpoints.model import count
+from daemon.base.text import count, shorten, visible
 from daemon.cli.arguments import moment
 from daemon.events.kinds import CheckpointTaken, CheckpointUndone
 from daemon.events.model import Event, select_events

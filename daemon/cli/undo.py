@@ -9,7 +9,8 @@ from urllib.parse import urlencode
 
 from daemon.base.client import Client, segment
 from daemon.base.errors import Invalid
-from daemon.checkpoints.model import count
+from daemon.base.text import count
+from daemon.checkpoints.model import on_one_line
 from daemon.cli.output import local_time, prompt, say, show, table
 
 PATIENCE = 3600.0  # the first checkpoint of a large project may be ahead in the queue
@@ -64,7 +65,8 @@ def changes(
     reply = Client.owner().get(path, timeout=PATIENCE)
     undone = set(reply["undone"])
     lines = [
-        f"{file['change']:9}{_name(file['path'])}{'  (undone)' if file['path'] in undone else ''}"
+        f"{file['change']:9}{on_one_line(file['path'])}"
+        f"{'  (undone)' if file['path'] in undone else ''}"
         for file in reply["files"]
     ]
     lines += [reply["diffstat"], *_caveats(reply)]
@@ -135,11 +137,11 @@ def _outcome(reply: Reply) -> Iterator[str]:
     elif not reply["conflicts"]:
         yield "There is nothing to take back."
     for path, change in sorted(steps):
-        yield f"  {verbs[change]:14}{_name(path)}"
+        yield f"  {verbs[change]:14}{on_one_line(path)}"
     if reply["conflicts"]:
         yield f"Left unchanged, with {count(len(reply['conflicts']), 'conflict')}:"
     for path, why in reply["reasons"].items():
-        yield f"  {_name(path)}: {why}."
+        yield f"  {on_one_line(path)}: {why}."
     yield from _caveats(reply, apart_from=reply["reasons"])
     if is_done and steps:
         yield f"To undo this undo: nightdesk undo --redo {reply['checkpoint']}"
@@ -155,15 +157,12 @@ def _caveats(reply: Reply, apart_from: Container[str] = ()) -> Iterator[str]:
     for key, heading in headings.items():
         if files := [file for file in reply[key] if file["path"] not in apart_from]:
             yield heading
-            yield from (f"  {one['change']:9}{_name(one['path'])}: {one['why']}." for one in files)
+            yield from (
+                f"  {one['change']:9}{on_one_line(one['path'])}: {one['why']}." for one in files
+            )
     for commits in reply["commits"]:
-        where = f" in {_name(commits['repository'])}" if commits["repository"] else ""
+        where = f" in {on_one_line(commits['repository'])}" if commits["repository"] else ""
         did = f"made {count(len(commits['made']), 'commit')}" if commits["made"] else "moved HEAD"
         yield f"It {did}{where}. An undo leaves history as it is."
         yield from (f"  {commit['id'][:10]} {commit['subject']}" for commit in commits["made"])
         yield f"  {commits['wayBack']}"
-
-
-def _name(path: str) -> str:
-    """On one line, whatever is in it."""
-    return path if path.isprintable() else repr(path)

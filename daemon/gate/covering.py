@@ -8,6 +8,7 @@ from daemon.base.calls import Call
 from daemon.base.masking import excerpt
 from daemon.base.text import visible
 from daemon.checkpoints.archive.terms import Needed
+from daemon.checkpoints.scanner import needed_for
 from daemon.checkpoints.spans import Claim
 from daemon.checkpoints.trail import Cover, Trail
 from daemon.conversations.model import Conversation
@@ -129,8 +130,7 @@ def under_cover(verdict: Verdict, cover: Cover | None) -> Verdict:
 
 
 def _needed(verdict: Verdict) -> tuple[Needed, ...]:
-    stakes = (*verdict.stakes, *(verdict.if_held or verdict).doubts)
-    return tuple(Needed(stake.path, stake.spares_ignored, stake.commit) for stake in stakes)
+    return needed_for((*verdict.stakes, *(verdict.if_held or verdict).doubts))
 
 
 def _shown(cause: str) -> str:

@@ -109,9 +109,8 @@ class Run:
     handle: str | None = None  # known to be resumable: a turn has ended with it
     session: str | None = None  # the latest that the agent has named, even in mid-turn
     conversation: str | None = None
-    conversations: tuple[
-        str, ...
-    ] = ()  # all so far: a first turn that is taken again has a new one
+    # All so far: a first turn that is taken again has a new one.
+    conversations: tuple[str, ...] = ()
     turns: int = 0
     before: str = ""  # a snapshot from the first attempt at the turn in hand; later ones keep it
     uncommitted: bool = False  # the last commit failed, so one is owed

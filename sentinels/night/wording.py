@@ -6,10 +6,6 @@ from collections.abc import Sequence
 MOST_NAMED = 3
 
 
-def count(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
-
-
 def folder(path: str) -> str:
     return os.path.basename(path) or path or "no project"
 

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from daemon.base.text import shorten
+from daemon.base.text import count, shorten
 from daemon.checkpoints.messages.errand import Action, Scope
-from daemon.checkpoints.model import Changes, Commits, FileChange, How, Undone, count
+from daemon.checkpoints.model import Changes, Commits, FileChange, How, Undone, on_one_line
 from daemon.conversations.model import Conversation
 from daemon.notices.model import Button, Notice
 
@@ -159,8 +159,7 @@ def removal(
 
 
 def name(path: str) -> str:
-    """On one line, so that no name can pass for another entry."""
-    return shorten(path if path.isprintable() else repr(path), LONGEST_NAME)
+    return shorten(on_one_line(path), LONGEST_NAME)
 
 
 def _whose(who: Conversation, scope: Scope) -> str:

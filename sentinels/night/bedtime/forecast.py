@@ -4,12 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from daemon.base.text import shorten, span
+from daemon.base.text import count, shorten, span
 from daemon.budget.model import Ceiling
 from daemon.jobs.model import JobView
 from daemon.plugin import Context, JobAction, Quota, events
 from sentinels.night.views import CheckResult, State
-from sentinels.night.wording import count
 
 LOOK_BACK = 30 * 86400
 SAMPLE = 5  # a job's newest runs

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterator
 
-from daemon.base.text import shorten
+from daemon.base.text import count, shorten
 from sentinels.night.views import CheckResult, Stop
-from sentinels.night.wording import count, folder
+from sentinels.night.wording import folder
 
 MOST_STOPS = 5
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from typing import NamedTuple, TypeVar
 
 from daemon.base.clock import iso
-from daemon.base.text import shorten, span
+from daemon.base.text import count, shorten, span
 from daemon.plugin import Event, EventData, events
 from sentinels.night.report import review
 from sentinels.night.report.reading import Night
 from sentinels.night.report.waits import seconds_waited
 from sentinels.night.views import Item, Report
-from sentinels.night.wording import count, folder, one_line
+from sentinels.night.wording import folder, one_line
 
 QUICK_RESTART = 15  # seconds for which hooks wait for the daemon, even with the owner at the desk
 

@@ -2,9 +2,8 @@
 
 from datetime import datetime, tzinfo
 
-from daemon.base.text import shorten, span
+from daemon.base.text import count, shorten, span
 from sentinels.night.views import Item, Report
-from sentinels.night.wording import count
 
 MOST_ITEMS = 10
 WIDTH = 64

@@ -4,12 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from daemon.base.text import visible
+from daemon.base.text import count, visible
 from daemon.execution.git import NO_CHANGES
 from daemon.plugin import Changes, events
 from sentinels.night.report.changes import Worked
 from sentinels.night.views import Commit, ConversationChanges, Item, KnownChanges
-from sentinels.night.wording import count, folder, one_line
+from sentinels.night.wording import folder, one_line
 
 Loops = Sequence[tuple[str, events.LoopEnded]]  # each with its id
 
