@@ -12,6 +12,7 @@ from daemon.base.clock import iso
 from daemon.base.errors import Invalid
 from daemon.base.wire import Model
 from daemon.checkpoints.model import Changes, Checkpoint, Commits, FileChange, How, Undone
+from daemon.checkpoints.naming import one_named
 from daemon.checkpoints.records import Records
 from daemon.checkpoints.review import Review
 from daemon.checkpoints.undo import Terms, Undo
@@ -141,7 +142,7 @@ class CheckpointsTopic(Topic):
                 "GET",
                 "/conversations/{id}/changes",
                 self._changes,
-                summary="Show what it has changed",
+                summary="Show what it has changed. A run's id names its conversation",
                 query=("turn", "diff"),
                 reply=ChangesView,
             ),
@@ -149,7 +150,7 @@ class CheckpointsTopic(Topic):
                 "POST",
                 "/conversations/{id}/undo",
                 self._undo,
-                summary="Take back its changes, or one turn's",
+                summary="Take back its changes, or one turn's. A run's id names its conversation",
                 body=UndoOrder,
                 reply=UndoView,
             ),
@@ -166,7 +167,7 @@ class CheckpointsTopic(Topic):
         return CheckpointList(checkpoints=list(map(_checkpoint_view, found)))
 
     async def _changes(self, request: Request) -> dict[str, Any]:
-        who = self.conversations.named(request.params["id"])
+        who = await one_named(request.params["id"], self.conversations, self.review)
         turn = int(request.number("turn", 0, 2**31)) if "turn" in request.raw.query else None
         with_diff = request.raw.query.get("diff", "0") not in ("0", "false")
         changes = await self.review.changes(who, turn, with_diff=with_diff)
@@ -181,7 +182,7 @@ class CheckpointsTopic(Topic):
 
     async def _undo(self, request: Request) -> dict[str, Any]:
         order = await request.body(UndoOrder)
-        who = self.conversations.named(request.params["id"])
+        who = await one_named(request.params["id"], self.conversations, self.review)
         undone = await self.undo.conversation(
             who, order.of(request), turn=order.turn, unattributed=order.unattributed
         )

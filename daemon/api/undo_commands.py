@@ -10,6 +10,7 @@ from daemon.base.errors import Invalid
 from daemon.base.text import shorten
 from daemon.checkpoints.messages.errand import SOURCE, Action, Errand, Scope
 from daemon.checkpoints.messages.errands import Errands
+from daemon.checkpoints.naming import all_named
 from daemon.checkpoints.review import Review
 from daemon.conversations.model import Conversation
 from daemon.conversations.registry import LIVE_FOR, Conversations
@@ -17,7 +18,7 @@ from daemon.notices.chat import Chat
 from daemon.notices.model import ChatCommand, Notice
 
 MOST_CHOICES = 10
-_TURN = re.compile(r"all|[1-9][0-9]{0,5}")  # shorter than any conversation's id
+_TURN = re.compile(r"all|[1-9][0-9]{0,4}")  # shorter than the id of any conversation or run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,12 +41,16 @@ class UndoCommandsTopic(Topic):
         turn = words.pop() if words and _TURN.fullmatch(words[-1]) else ""
         if len(words) > 1:
             raise Invalid(f"Write /{action} [ID] [TURN or all]. Turns are counted from 1.")
-        choices = [self.conversations.named(words[0])] if words else self._recent()
+        choices = all_named(words[0], self.conversations, self.review) if words else self._recent()
+        is_a_run = words == [choices[0].run]
+        if is_a_run and not turn:
+            turn = "all"
         buttons = [_scope(who, turn).button(f"{who.label} ({who.id})", action) for who in choices]
         if len(buttons) > 1:
             return Notice(
                 title="Which one?",
                 text="\n".join(f"{who.id}: {_about(who)}" for who in choices),
+                footer="The run has had several. Undo them from the top." if is_a_run else "",
                 buttons=tuple((button,) for button in buttons),
             )
         self.errands.add(

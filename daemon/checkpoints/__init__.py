@@ -11,6 +11,7 @@ raised where that is needed to keep a checkout's scans in order.
     scanner      scans a checkout, one piece of work at a time, and keeps the `records`
     trail        takes the checkpoints of turns and calls, and keeps their `spans` and `marks`
     strays       ends the spans whose end was never reported
+    naming       finds the conversation that the owner means, also by its run
     review       shows what a conversation has changed
     undo         takes it back
     messages     puts both before the owner in a chat

@@ -7,9 +7,12 @@ from dataclasses import replace
 from daemon.base.errors import NotFound, Refusal
 from daemon.checkpoints.archive import orders
 from daemon.checkpoints.archive.terms import Whose
+from daemon.checkpoints.messages import wording
+from daemon.checkpoints.messages.errand import Scope
 from daemon.checkpoints.model import Changes, Checkpoint, Edit
 from daemon.checkpoints.scanner import Scanner, needed_for
 from daemon.conversations.model import Conversation
+from daemon.notices.model import Button
 from daemon.policy.model import Stake
 
 
@@ -74,6 +77,19 @@ class Review:
 
     # Conversations
 
+    def require(self, who: Conversation) -> None:
+        """Raises Refusal, with the cause, unless its changes are followed."""
+        if self._scanner.has_own_branch(who):
+            raise Refusal(
+                f"run {who.run} has its work on the branch of the worktree {who.project}. "
+                f"`nightdesk loop show {who.run}` tells how to read, merge or drop that."
+            )
+        self._scanner.require(who.project, who.host)
+
+    def buttons(self, conversation: str) -> tuple[Button, ...]:
+        """Diff and Undo for all its turns, as a row for a notice. Undo shows its plan first."""
+        return wording.offers(Scope(conversation=conversation), None)
+
     async def changes(
         self,
         who: Conversation,
@@ -84,7 +100,7 @@ class Review:
     ) -> Changes:
         """Those of one turn, or else of all from `from_turn` on."""
         scanner = self._scanner
-        scanner.require(who.project, who.host)
+        self.require(who)
         if scanner.spans.reaches_past(who.id, scanner.records.last_scan(who.project)):
             await asyncio.shield(scanner.tasks.start(self._catch_up(who.project)))
         async with scanner.lock(who.project):
@@ -104,7 +120,7 @@ class Review:
     async def edits(self, who: Conversation, *, from_turn: int = 1) -> tuple[Edit, ...]:
         """Oldest first, as of the latest checkpoint. It scans nothing and compares no lines."""
         scanner = self._scanner
-        scanner.require(who.project, who.host)
+        self.require(who)
         async with scanner.lock(who.project):
             whose = await self.whose(who, None, from_turn)
             if whose is None:
@@ -113,8 +129,6 @@ class Review:
 
     async def whose(self, who: Conversation, turn: int | None, from_turn: int = 1) -> Whose | None:
         """None for a conversation that has had no turn."""
-        if self._scanner.has_own_branch(who):
-            raise Refusal(f"{who.label} works in a worktree, and its changes are its run's branch")
         if turn is not None and not 1 <= turn <= who.turn:
             has = f"turns 1 to {who.turn}" if who.turn > 1 else f"{who.turn or 'no'} turn"
             raise NotFound(f"{who.label} has no turn {turn}; it has had {has}")

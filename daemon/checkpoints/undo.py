@@ -68,7 +68,7 @@ class Undo:
     async def conversation(
         self, who: Conversation, terms: Terms, *, turn: int | None, unattributed: bool = False
     ) -> Undone:
-        self.scanner.require(who.project, who.host)
+        self.review.require(who)
         return await self._start(
             _Order(checkout=who.project, terms=terms, who=who, turn=turn, unattributed=unattributed)
         )

@@ -56,7 +56,7 @@ def changes(
     """Show what a conversation has changed, in the shell too.
 
     Args:
-        conversation: Its id from `status`, or the agent's own session id.
+        conversation: Its id from `status`, its run's id, or the agent's own session id.
         turn: Only this turn, counted from 1.
         diff: Show the lines too.
     """
@@ -88,7 +88,7 @@ def undo(
     """Take back a conversation's changes, or go back to a checkpoint. Exit 1 on conflicts.
 
     Args:
-        what: A conversation's id, or the agent's own session id. With --to: paths, or none for all.
+        what: A conversation's, run's or session's id. With --to: paths, or none for all.
         to: Put the checkout back as it was at this checkpoint, whoever has changed it since.
         redo: Undo the undo that named this checkpoint, and keep what was done since.
         turn: Only this turn, counted from 1.
@@ -110,7 +110,7 @@ def undo(
         path = f"/conversations/{segment(what[0]) or '-'}/undo"
         order |= {"turn": turn, "unattributed": unattributed}
     else:
-        raise Invalid("name one conversation, or a checkpoint with --to")
+        raise Invalid("name one conversation or run, or a checkpoint with --to")
 
     client = Client.owner()
     if dry_run or (sys.stdin.isatty() and not json):

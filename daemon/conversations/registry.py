@@ -56,6 +56,15 @@ class Conversations:
         sql = "SELECT * FROM conversations WHERE session = ? ORDER BY started"
         return [Conversation.from_row(row) for row in self._store.all(sql, (session,))]
 
+    def of_run(self, run: str) -> list[Conversation]:
+        """Newest first. One that was resumed outside the run has lost its `run`, but is listed."""
+        sql = (
+            "SELECT * FROM conversations WHERE ?1 != '' AND (run = ?1 OR id IN ("
+            "SELECT conversation FROM events WHERE event = 'conversation.started' "
+            "AND json_extract(detail, '$.run') = ?1)) ORDER BY started DESC"
+        )
+        return [Conversation.from_row(row) for row in self._store.all(sql, (run,))]
+
     def seen_since(self, moment: float) -> list[Conversation]:
         """Newest first, ended ones included."""
         sql = "SELECT * FROM conversations WHERE seen >= ? ORDER BY seen DESC"

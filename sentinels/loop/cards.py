@@ -1,12 +1,15 @@
 """What the owner reads of a run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime, tzinfo
 
 from daemon.plugin import Button, Notice, excerpt
 from sentinels.loop.model import Run, Turn
 
 LISTED_DENIALS = 10
+
+Offers = Callable[[str], tuple[Button, ...]]  # Diff and Undo, for a conversation
 
 _PAUSES = {
     "rate-limit": "the agent's usage limit is reached",
@@ -61,7 +64,7 @@ def _turn_line(run: Run, turn: Turn) -> str:
     return f"{heading}: {excerpt(said, 400) or 'no reply'}"
 
 
-def last_message(run: Run, turns: Sequence[Turn], usd: float) -> Notice:
+def last_message(run: Run, turns: Sequence[Turn], usd: float, offers: Offers) -> Notice:
     assert run.ending
     reason = run.ending.reason
     figures = [count_turns(run.turns), f"${usd:.2f}", run.diffstat]
@@ -70,6 +73,7 @@ def last_message(run: Run, turns: Sequence[Turn], usd: float) -> Notice:
         " · ".join(filter(None, figures)),
         run.ending.detail,
         f"Branch {run.branch}" if run.branch else "",
+        "It had several conversations. Undo them in this order:" if len(run.undoable) > 1 else "",
         *(f"nightdesk changes {one} · nightdesk undo {one}" for one in run.undoable),
         *denials(run),
         *(f"Your reply never reached the agent: {excerpt(words, 200)}" for words in run.steering),
@@ -86,7 +90,17 @@ def last_message(run: Run, turns: Sequence[Turn], usd: float) -> Notice:
         block=check.output[-1000:] if check and not check.passed else excerpt(reply, 1000),
         footer=f"nightdesk loop show {run.id}",
         priority="routine" if expected else "important",
+        buttons=_undo_buttons(run, offers),
         on_reply=Button("Steer", "steer", run.id),
+    )
+
+
+def _undo_buttons(run: Run, offers: Offers) -> tuple[tuple[Button, ...], ...]:
+    if len(run.undoable) == 1:
+        return (offers(run.undoable[0]),)
+    return tuple(
+        tuple(replace(button, label=f"{button.label} {one}") for button in offers(one))
+        for one in run.undoable
     )
 
 

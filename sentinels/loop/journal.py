@@ -118,7 +118,8 @@ class Journal:
         newly_logged_out = ending.reason == "login-expired" and self.set_login(agent, ok=False)
         if run.id not in self.awaited:
             turns = self._records.turns(run.id, last=1)
-            self._context.notify(cards.last_message(run, turns, self.cost(run)))
+            offers = self._context.checkpoints.buttons
+            self._context.notify(cards.last_message(run, turns, self.cost(run), offers))
         elif newly_logged_out:
             title = f"{agent} needs a login; its jobs are held until then"
             self._context.notify(Notice(title=title, text=ending.detail, priority="important"))
