@@ -5,6 +5,8 @@ from typing import Literal
 
 from daemon.base.text import count
 
+MICROSECONDS = 1_000_000  # the moments in a second
+
 How = Literal["added", "modified", "deleted"]
 Why = Literal["turn-start", "turn-end", "before-call", "after-call", "bedtime", "undo"]
 

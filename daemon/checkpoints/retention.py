@@ -9,7 +9,8 @@ from daemon.base.errors import Refusal
 from daemon.base.home import Home
 from daemon.base.tasks import wait_at_most
 from daemon.checkpoints.archive import orders
-from daemon.checkpoints.scanner import MICROSECONDS, NEARLY_FULL, Scanner
+from daemon.checkpoints.model import MICROSECONDS
+from daemon.checkpoints.scanner import NEARLY_FULL, Scanner
 from daemon.config.model import Live
 
 ALWAYS_KEPT = 86400.0

@@ -18,7 +18,7 @@ from daemon.base.tasks import TaskSet
 from daemon.base.text import fingerprint, new_id, visible
 from daemon.checkpoints.archive import orders
 from daemon.checkpoints.archive.terms import Needed, Place, Scanned
-from daemon.checkpoints.model import Checkpoint, Why
+from daemon.checkpoints.model import MICROSECONDS, Checkpoint, Why
 from daemon.checkpoints.records import Records
 from daemon.checkpoints.spans import Spans
 from daemon.config.model import Live
@@ -33,7 +33,6 @@ from daemon.store.database import Store
 
 T = TypeVar("T")
 
-MICROSECONDS = 1_000_000
 PATIENCE = 1800.0
 MOST_WORKERS = 16  # a checkout uses one at a time, so a slow one keeps no other waiting
 IDLE = 900.0

@@ -9,15 +9,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from daemon.base.masking import mask
-from daemon.checkpoints.model import Edit
+from daemon.checkpoints.model import MICROSECONDS, Edit
 from daemon.plugin import Context, Event, Refusal, events
-from sentinels.activities.project import standing_of
+from sentinels.activities.project import changed_at, standing_of
 from sentinels.activities.work import MOST_FILES, Work, with_files, without_files
 
 
 def may_show_edits(taken: events.CheckpointTaken) -> bool:
     """A turn's end always may: a scan that became no checkpoint can have found the change."""
-    return taken.why == "turn-end" or bool(taken.added or taken.modified or taken.deleted)
+    return taken.why == "turn-end" or has_changes(taken)
+
+
+def has_changes(taken: events.CheckpointTaken) -> bool:
+    return bool(taken.added or taken.modified or taken.deleted)
 
 
 async def take_in(context: Context, works: dict[str, Work], batch: Sequence[Event]) -> None:
@@ -29,7 +33,7 @@ async def take_in(context: Context, works: dict[str, Work], batch: Sequence[Even
         if (taken := event.of(events.CheckpointTaken)) and may_show_edits(taken):
             concerned.add(event.conversation)
             # One conversation's checkpoint may be the first to see what another has done.
-            if taken.added or taken.modified or taken.deleted:
+            if has_changes(taken):
                 changed.add(taken.checkout)
     for work in list(works.values()):
         if work.host or not work.conversation:
@@ -57,7 +61,7 @@ async def _read(context: Context, work: Work, *, after_undo: bool) -> Work:
         if edit.moment > work.edited or _name(edit) not in work.files
     ]
     if fresh:
-        uncommitted = await asyncio.to_thread(_uncommitted, work.checkout, fresh)
+        uncommitted = await asyncio.to_thread(_uncommitted, work, fresh)
         work = with_files(work, map(_name, fresh), uncommitted=uncommitted)
     return replace(work, turn=who.turn, edited=max([work.edited, *(edit.moment for edit in fresh)]))
 
@@ -66,14 +70,20 @@ def _void(edits: Sequence[Edit]) -> set[str]:
     return {_name(edit) for edit in edits if not edit.stands}
 
 
-def _uncommitted(checkout: str, edits: Sequence[Edit]) -> list[str]:
+def _uncommitted(work: Work, edits: Sequence[Edit]) -> list[str]:
     """One call may both edit and commit, so git is asked if HEAD has moved since an edit."""
-    doubtful = [edit.path for edit in edits if edit.head_has_moved]
+    checkout = work.checkout
+    # The checkpoints know nothing of a commit that is later than their last scan.
+    head_seen = work.head_seen * MICROSECONDS
+    doubtful = [edit.path for edit in edits if edit.head_has_moved or edit.moment < head_seen]
     tracked, dirty = standing_of(checkout, doubtful) if doubtful else (set(), set())
 
     def is_committed(edit: Edit) -> bool:
-        if not edit.head_has_moved or _text(edit) in dirty:
+        if edit.path not in doubtful:
             return False
+        if _text(edit) in dirty:  # which may be a later edit, and another's
+            was_struck = _name(edit) in work.files and _name(edit) not in work.uncommitted
+            return was_struck and changed_at(checkout, edit.path) * MICROSECONDS > edit.moment
         return _text(edit) in tracked or not os.path.lexists(f"{checkout}/{edit.path}")
 
     return [_name(edit) for edit in edits if not is_committed(edit)]

@@ -65,6 +65,15 @@ def standing_of(root: str, paths: Collection[str]) -> tuple[set[str], set[str]]:
     return set(tracked.split("\0")), {entry[3:] for entry in status.split("\0")}
 
 
+def changed_at(root: str, path: str) -> float:
+    """When a file last changed. For one that is gone, when the nearest folder around it did."""
+    file = Path(root, path)
+    for each in (file, *file.parents):
+        with suppress(OSError):
+            return each.lstat().st_ctime
+    return 0
+
+
 def project_identity(directory: Path) -> str | None:
     """A name that all worktrees and clones of one repository share; None if git knows of none.
 

@@ -26,6 +26,9 @@ class Records:
         )
         works = (_decode(row["body"]) for row in rows)
         self.announced = {work.id: work for work in works}
+        self._listed_whole: dict[
+            str, float
+        ] = {}  # when each one's files last were, since the start
 
     def cursor(self) -> tuple[int, float]:
         """The number and the time of the last event that has been taken in."""
@@ -38,12 +41,15 @@ class Records:
         gone = self.announced.keys() - listed.keys()
         if not (changed or gone or last_event):
             return
-        oldest = self._context.now() - KEPT
+        now = self._context.now()
+        oldest = now - KEPT
+        recently_whole = {
+            key: moment
+            for key, moment in self._listed_whole.items()
+            if key not in gone and now - moment < events.FILES_RESTATED
+        }
         with self._store.transaction():
-            for work in changed:
-                row = (work.id, work.updated, json.dumps(asdict(work)))
-                self._store.execute("REPLACE INTO activities_work VALUES (?, ?, ?)", row)
-                self._context.emit(work.as_event(), work.id, conversation=work.conversation)
+            stored = [self._announce(work, whole=work.id not in recently_whole) for work in changed]
             for key in gone:
                 self._store.execute("DELETE FROM activities_work WHERE id = ?", (key,))
                 if self.announced[key].updated > oldest:  # old work leaves without an event
@@ -52,7 +58,30 @@ class Records:
             if last_event:
                 self._store.put(_CURSOR, (last_event.seq, last_event.ts))
         kept = {key: work for key, work in self.announced.items() if key not in gone}
-        self.announced = kept | {work.id: work for work in changed}
+        self.announced = kept | {work.id: work for work in stored}
+        self._listed_whole = {work.id: now for work in stored} | recently_whole
+
+    def _announce(self, work: Work, *, whole: bool) -> Work:
+        """Files are told of by their changes, since a list with each event would fill the disk."""
+        before = self.announced.get(work.id)
+        edited = work.edits_since(None if whole else before)
+        if work.kind != "topic" and edited != events.ActivityEdited():
+            self._context.emit(edited, work.id, conversation=work.conversation)
+        if before and _looks_the_same(work, before):
+            work = replace(work, updated=before.updated)  # the heartbeat counts from there
+        else:
+            self._context.emit(work.as_event(), work.id, conversation=work.conversation)
+        row = (work.id, work.updated, json.dumps(asdict(work)))
+        self._store.execute("REPLACE INTO activities_work VALUES (?, ?, ?)", row)
+        return work
+
+
+def _looks_the_same(work: Work, announced: Work) -> bool:
+    """Whether `activity.changed` would have nothing to say."""
+    if work.kind == "topic" or work.updated - announced.updated >= HEARTBEAT:
+        return False
+    unmoved = replace(work, updated=announced.updated)
+    return (unmoved.as_event(), work.conversation) == (announced.as_event(), announced.conversation)
 
 
 def _is_news(work: Work, announced: Work | None) -> bool:
@@ -68,4 +97,5 @@ def _is_news(work: Work, announced: Work | None) -> bool:
 
 def _decode(body: str) -> Work:
     values = json.loads(body)
-    return Work(**values | {key: tuple(values[key]) for key in ("files", "uncommitted")})
+    values.setdefault("named", values["files"])  # 0.1.0 knew of no other files
+    return Work(**values | {key: tuple(values[key]) for key in ("files", "uncommitted", "named")})

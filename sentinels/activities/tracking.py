@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from daemon.base.clock import Clock
 from daemon.conversations.model import find_project
 from daemon.plugin import Context, Conversation, Event, NotFound, events
 from sentinels.activities import edits
@@ -41,8 +42,19 @@ def is_only_a_sign_of_life(event: Event) -> bool:
 async def track(context: Context, works: dict[str, Work], batch: Sequence[Event]) -> None:
     """Update `works` in place. Git is asked about each checkout at most once a batch."""
     checkouts: dict[str, Checkout] = {}
+
+    async def look(root: str) -> Checkout:
+        if root not in checkouts:
+            checkouts[root] = await _look_at_checkout(root, works, context.now)
+        return checkouts[root]
+
     for event in batch:
-        if event.is_a(events.CheckpointTaken, events.CheckpointUndone):
+        if taken := event.of(events.CheckpointTaken):
+            # A new edit must not collide with another's that has been committed since.
+            if edits.has_changes(taken) and _working_in(taken.checkout, works):
+                await look(taken.checkout)
+            continue
+        if event.is_a(events.CheckpointUndone):
             continue
         work = _work_of(event, works, context.conversations.get)
         if work is None:
@@ -50,9 +62,7 @@ async def track(context: Context, works: dict[str, Work], batch: Sequence[Event]
         works[work.id] = work
         is_local = work.checkout and not work.host
         if is_local and not is_only_a_sign_of_life(event):
-            if work.checkout not in checkouts:
-                checkouts[work.checkout] = await _look_at_checkout(work.checkout, works)
-            seen = checkouts[work.checkout]
+            seen = await look(work.checkout)
             work = replace(works[work.id], project=seen.project, branch=seen.branch, head=seen.head)
             event = _with_real_paths(event)
         works[work.id] = advance(work, event)
@@ -114,13 +124,18 @@ def _with_real_paths(event: Event) -> Event:
     return event
 
 
-async def _look_at_checkout(root: str, works: dict[str, Work]) -> Checkout:
+def _working_in(root: str, works: dict[str, Work]) -> list[Work]:
+    return [work for work in works.values() if work.checkout == root and not work.host]
+
+
+async def _look_at_checkout(root: str, works: dict[str, Work], clock: Clock) -> Checkout:
     """Ask git about a checkout, and strike what has been committed from all work in it."""
-    here = [work for work in works.values() if work.checkout == root and not work.host]
+    here = _working_in(root, works)
     known = next((work for work in here if work.head), here[0])
     before = Checkout(project=known.project, head=known.head) if known.head or known.files else None
     seen = await asyncio.to_thread(look_at, root, before)
     for work in here:
         left = tuple(path for path in work.uncommitted if path not in seen.committed)
-        works[work.id] = replace(work, head=seen.head, uncommitted=left)
+        head_seen = work.head_seen if work.head == seen.head else clock()
+        works[work.id] = replace(work, head=seen.head, head_seen=head_seen, uncommitted=left)
     return seen

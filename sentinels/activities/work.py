@@ -36,8 +36,10 @@ class Work:
     project: str = ""
     branch: str | None = None
     head: str = ""
+    head_seen: float = 0  # when HEAD was first found there
     files: tuple[str, ...] = ()  # relative to the checkout
     uncommitted: tuple[str, ...] = ()
+    named: tuple[str, ...] = ()  # the files that an edit tool named
     turn: int = 1  # of its conversation; the checkpoints of earlier ones have been read
     edited: int = 0  # the moment of the latest edit that checkpoints have told of
     running: bool = False  # it is in a turn
@@ -65,11 +67,26 @@ class Work:
             checkout=self.checkout,
             project=self.project,
             branch=self.branch,
-            files=self.files,
-            uncommitted=self.uncommitted,
+            files=self.named,
             running=self.running,
             live=self.live,
         )
+
+    def edits_since(self, before: "Work | None") -> events.ActivityEdited:
+        """With no `before`, the whole list."""
+        now = self._standings()
+        then = before._standings() if before else {}
+        news = [path for path in now if now[path] != then.get(path)]
+        return events.ActivityEdited(
+            whole=before is None,
+            uncommitted=tuple(path for path in news if now[path]),
+            committed=tuple(path for path in news if not now[path]),
+            dropped=tuple(path for path in then if path not in now),
+        )
+
+    def _standings(self) -> dict[str, bool]:
+        """For each file, whether it is uncommitted."""
+        return dict.fromkeys(self.files, False) | dict.fromkeys(self.uncommitted, True)
 
 
 def advance(work: Work, event: Event) -> Work:
@@ -105,15 +122,19 @@ def _edited(work: Work, paths: tuple[str, ...]) -> Work:
         for path in paths
         if work.checkout and PurePath(path).is_relative_to(work.checkout)
     ]
+    work = replace(work, named=_extended(work.named, inside))
     return with_files(work, inside, uncommitted=inside)
 
 
-def with_files(work: Work, files: Iterable[str], *, uncommitted: Iterable[str]) -> Work:
-    def extended(known: tuple[str, ...], more: Iterable[str]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys((*known, *more)))[-MOST_FILES:]
+def _extended(known: tuple[str, ...], more: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*known, *more)))[-MOST_FILES:]
 
+
+def with_files(work: Work, files: Iterable[str], *, uncommitted: Iterable[str]) -> Work:
     return replace(
-        work, files=extended(work.files, files), uncommitted=extended(work.uncommitted, uncommitted)
+        work,
+        files=_extended(work.files, files),
+        uncommitted=_extended(work.uncommitted, uncommitted),
     )
 
 
@@ -122,4 +143,5 @@ def without_files(work: Work, files: Container[str]) -> Work:
         work,
         files=tuple(path for path in work.files if path not in files),
         uncommitted=tuple(path for path in work.uncommitted if path not in files),
+        named=tuple(path for path in work.named if path not in files),
     )

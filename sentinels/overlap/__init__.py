@@ -1,8 +1,8 @@
 """Notices when two agents pursue the same thing, or make changes that will conflict.
 
 `sentinel` runs the passes. In each, `collisions` merges checkouts on trial, `board` finds the
-overlaps among the activities, and `pairs` decides which are worth a nudge. `same_work` compares
-texts and files for the board, by way of `terms`, `profiles` and `candidates`.
+overlaps among the activities and their `files`, and `pairs` decides which are worth a nudge.
+`same_work` compares texts and files for the board, by way of `terms`, `profiles` and `candidates`.
 """
 
 from daemon.base.followers import ActivityFollower

@@ -2,16 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, pairwise, product
 from typing import Literal
 
 from daemon.plugin import Event, events
 from sentinels.overlap.activity import Activity, Evidence, SameWork
+from sentinels.overlap.files import FileLists
 from sentinels.overlap.kinds import MergeTried
 from sentinels.overlap.same_work import find_same_work
 
-BOARD_EVENTS = (events.ActivityChanged, events.ActivityRemoved, MergeTried)
+BOARD_EVENTS = (events.ActivityChanged, events.ActivityEdited, events.ActivityRemoved, MergeTried)
 MOST_CHECKOUTS = 12  # of one project, since every pair of them is merged
 MOST_PAIRED_EDITORS = 8  # of one file. Beyond that, each is paired with the next only
 
@@ -30,7 +31,7 @@ class Side:
     project: str
     checkout: str
     branch: str | None
-    uncommitted: tuple[str, ...]
+    uncommitted: tuple[str, ...] = ()
     since: float
     updated: float
     live: bool
@@ -65,15 +66,22 @@ class Board:
 
     def __init__(self, window: float) -> None:
         self._window = window
+        # Work that is still in the window may have had its files listed whole before that.
+        self.lookback = window + events.FILES_RESTATED
         self._sides: dict[str, Side] = {}
+        self._files = FileLists()
         self._conflicts: dict[tuple[str, str], tuple[str, ...]] = {}  # by pair of checkouts
         # The last pass's results by project, so that one which has not changed costs nothing.
         self._compared: dict[tuple[Activity, ...], list[SameWork]] = {}
 
     def see(self, event: Event) -> None:
         if changed := event.of(events.ActivityChanged):
-            side = _side(event, changed)
-            self._sides[side.id] = side
+            self._files.see(event)
+            self._place(_side(event, changed))
+        elif event.is_a(events.ActivityEdited):
+            self._files.see(event)
+            if side := self._sides.get(event.subject or ""):
+                self._place(side)
         elif event.is_a(events.ActivityRemoved):
             self._sides.pop(event.subject or "", None)
         elif merge := event.of(MergeTried):
@@ -107,7 +115,13 @@ class Board:
                 pair.findings[kind] = evidence
         return list(pairs.values())
 
+    def _place(self, side: Side) -> None:
+        files, uncommitted = self._files.of(side.id)
+        activity = replace(side.activity, files=files)
+        self._sides[side.id] = replace(side, activity=activity, uncommitted=uncommitted)
+
     def _active(self, now: float) -> list[Side]:
+        self._files.forget(before=now - self.lookback)
         self._sides = {
             key: side for key, side in self._sides.items() if now - side.updated <= self._window
         }
@@ -138,9 +152,7 @@ class Board:
 
 def _side(event: Event, changed: events.ActivityChanged) -> Side:
     return Side(
-        activity=Activity(
-            id=event.subject or "", focus=changed.focus, detail=changed.plan, files=changed.files
-        ),
+        activity=Activity(id=event.subject or "", focus=changed.focus, detail=changed.plan),
         kind=changed.kind,
         label=changed.label,
         conversation=event.conversation,
@@ -148,7 +160,6 @@ def _side(event: Event, changed: events.ActivityChanged) -> Side:
         project=changed.project,
         checkout=changed.checkout,
         branch=changed.branch,
-        uncommitted=changed.uncommitted,
         since=changed.since,
         updated=changed.updated,
         live=changed.live,

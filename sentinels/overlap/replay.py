@@ -15,9 +15,9 @@ class Replay:
 
     def __init__(self, settings: Settings) -> None:
         self.interval = max(settings.cadence, 60)  # every change brings a look of its own
-        self.lookback = settings.window
         self._cooldown = settings.cooldown
         self._board = Board(settings.window)
+        self.lookback = self._board.lookback
         self._memories: dict[str, Memory] = {}
         self._muted: set[str] = set()
 

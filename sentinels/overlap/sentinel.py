@@ -46,7 +46,7 @@ class Sentinel:
 
     async def run(self) -> None:
         context = self._context
-        since = context.now() - self._settings.window
+        since = context.now() - self._board.lookback
         async for event in context.history(since=since, names=BOARD_EVENTS):
             self._board.see(event)
         while True:

@@ -4,17 +4,28 @@ import contextlib
 import os
 import random
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import count
 
 from tests.bench.hooks import medians
 from tests.bench.measure import options, percentile, scratch_desk, timed
 from tests.checkouts import GIT_ENV, Worker, make_project, shell
+from tests.harness import until
+from tests.sentinels.sessions import Session
 
 FILES = 5000
 TURNS = 1000
 WORDS = [f"word{number}" for number in range(2000)]
+# A daemon to which every hook comes so long after the last that an activity's heartbeat is due.
+SLOWEST_PACE = """
+import sentinels.activities.records
+sentinels.activities.records.HEARTBEAT = 1e-6
+from daemon.cli import main
+main()
+"""
 _numbers = count()
 
 
@@ -42,9 +53,14 @@ def fill(project, files):
     os.sync()
 
 
-def change_a_file(project, files):
+def next_change(files):
     number = next(_numbers)
-    (project / name(number * 37 % files)).write_text(text(-1 - number))
+    return name(number * 37 % files), text(-1 - number)
+
+
+def change_a_file(project, files):
+    path, content = next_change(files)
+    (project / path).write_text(content)
 
 
 def allowed(agent, command):
@@ -74,7 +90,8 @@ def first_checkpoint(desk, agent):
     with ThreadPoolExecutor() as pool:
         first = pool.submit(timed, lambda: allowed(agent, f"rm {name(0)}")())
         busy = calls_while(lambda _: not first.done())
-    print(f"the first checkpoint: {first.result() / 1000:.1f} s, {megabytes(desk)[0]:.1f} MB")
+    size = megabytes(desk)["archives"]
+    print(f"the first checkpoint: {first.result() / 1000:.1f} s, {size:.1f} MB")
     for kind in commands:
         figures = [
             f"{percentile(times[kind], 0.5):.1f} ms, p99 {percentile(times[kind], 0.99):.1f}"
@@ -116,34 +133,66 @@ def reading(desk, agent):
 
 
 def megabytes(desk):
-    """Of the archives, and of the whole home."""
     sizes = {}
     for path in desk.home.rglob("*"):
         with contextlib.suppress(FileNotFoundError):
             sizes[path] = path.stat().st_size / 10**6
-    archives = (size for path, size in sizes.items() if path.name.startswith("archive.db"))
-    return sum(archives), sum(sizes.values())
+    parts = {"archives": "archive.db", "database": "state.db", "logs": ".jsonl", "home": ""}
+    return {
+        part: sum(size for path, size in sizes.items() if word in path.name)
+        for part, word in parts.items()
+    }
 
 
-def turns(desk, agent, files, number):
+def slow_turns(desk, how, files, number):
+    """The activity index takes in each hook before the next comes, so it merges no events."""
+    session = Session(desk, how)
+
+    def settle():
+        desk.get("/parallel-work/activities")
+
+    def settle_after_checkpoint(why, turn):
+        sql = (
+            "SELECT 1 FROM events WHERE seq > (SELECT max(seq) - 20 FROM events) "
+            "AND event = 'checkpoint.taken' AND detail ->> 'why' = ? AND detail ->> 'turn' = ?"
+        )
+        settle()
+        until(lambda: desk.query(sql, why, turn), 60)
+        settle()
+
+    for turn in range(1, number + 1):
+        session.prompt("Tidy up.")
+        settle()
+        path, content = next_change(files)
+        if how == "shell":
+            write = partial((desk.project / path).write_text, content)
+            session.shell("python3 generate.py", effect=write)
+        else:
+            session.write(path, content)
+        settle_after_checkpoint("after-call", turn)
+        session.hook("Stop", last_assistant_message="Done.")
+        settle_after_checkpoint("turn-end", turn)
+
+
+def growth(desk, how, files, number):
+    """A daemon that has stopped leaves no write-ahead log, whose size does not grow with turns."""
     desk.stop()
     before = megabytes(desk)
-    desk.start()
-    for _ in range(number):
-        agent.prompt()
-        _, finish = agent.begin("python3 generate.py")
-        change_a_file(desk.project, files)
-        finish()
-        agent.stop()
+    slow_turns(desk.start(), how, files, number)
+    desk.stop()
+    grown = {part: size - before[part] for part, size in megabytes(desk).items()}
+    parts = ", ".join(f"{part} {size:.1f}" for part, size in grown.items())
+    print(f"{number:,} turns that rewrite a file each by {how}, in MB (target under 20): {parts}")
+
+
+def turns(desk, files, number):
+    desk.command = [sys.executable, "-c", SLOWEST_PACE, "run"]
+    growth(desk, "shell", files, number)
+    agent = Worker(desk.start(), "shell")
     shown = timed(agent.changes)
     undone = timed(agent.undo, "--turn", number // 2)
-    desk.stop()
-    archives, home = (now - then for now, then in zip(megabytes(desk), before, strict=True))
-    print(
-        f"{number:,} turns that rewrite a file each: {archives:.1f} MB in the archive, "
-        f"{home:.1f} MB with the database and the logs (target under 20)"
-    )
     print(f"then `changes` for all of them: {shown:.0f} ms; `undo` of one: {undone:.0f} ms")
+    growth(desk, "tool", files, number)
 
 
 def main():
@@ -159,7 +208,7 @@ def main():
         reading(desk, agent)
         agent.stop()
         if given.turns != 0:
-            turns(desk, Worker(desk, "many"), files, given.turns or TURNS)
+            turns(desk, files, given.turns or TURNS)
 
 
 if __name__ == "__main__":

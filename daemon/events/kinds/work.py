@@ -69,7 +69,7 @@ class LoopEnded(EventData, event="loop.ended"):
     billing: str = ""  # subscription, api or unknown
 
 
-class ActivityChanged(EventData, event="activity.changed"):
+class ActivityChanged(EventData, event="activity.changed", optional=["uncommitted"]):
     """What a conversation, run or topic is working on. The subject is the activity's id."""
 
     updated: float = 0
@@ -82,10 +82,22 @@ class ActivityChanged(EventData, event="activity.changed"):
     checkout: str = ""
     project: str = ""
     branch: str | None = None
-    files: tuple[str, ...] = ()  # relative to the checkout
-    uncommitted: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()  # those that an edit tool named, relative to the checkout
+    uncommitted: tuple[str, ...] | None = None  # only in events that 0.1.0 stored
     running: bool = False
     live: bool = True
+
+
+FILES_RESTATED = 6 * 3600  # seconds. Work that goes on has its files listed whole this often
+
+
+class ActivityEdited(EventData, event="activity.edited"):
+    """How the files of an activity have changed, whatever edited them. The subject is its id."""
+
+    whole: bool = False  # it lists them all, and replaces what was known
+    uncommitted: tuple[str, ...] = ()  # now listed, with an edit that no commit has taken in
+    committed: tuple[str, ...] = ()  # now listed, with no such edit
+    dropped: tuple[str, ...] = ()
 
 
 class ActivityRemoved(EventData, event="activity.removed"):

@@ -4,7 +4,8 @@ import pytest
 
 from tests.checkouts import Worker, make_project, shell
 from tests.harness import until
-from tests.sentinels.sessions import Session, notices_about
+from tests.sentinels.activities.stored import details, uncommitted_of
+from tests.sentinels.sessions import Session, notices_about, replayed
 
 PYTHON_EDIT = """python3 -c "open('src/app.py', 'a').write('more')" """
 
@@ -28,8 +29,7 @@ def files(agent):
 
 def uncommitted(agent):
     work = work_of(agent.desk, agent.session)
-    sql = "SELECT detail -> 'uncommitted' FROM events WHERE event = ? AND subject = ? ORDER BY seq"
-    return agent.desk.query(sql, "activity.changed", work["id"])[-1][0]
+    return uncommitted_of(agent.desk, work["id"])
 
 
 def test_two_agents_that_edit_one_file_in_the_shell_collide_until_one_is_undone(desk, agents):
@@ -92,9 +92,59 @@ def test_what_one_call_edits_and_commits_is_not_uncommitted(desk, agents):
     agent, _ = agents
     agent.turn("echo a >> src/app.py && git rm -qf README.md && git commit -qam Tidy && touch new")
     assert files(agent) == ["README.md", "new", "src/app.py"]
-    assert uncommitted(agent) == '["new"]'
+    assert uncommitted(agent) == ["new"]
     agent.turn("echo b >> src/app.py")
-    assert uncommitted(agent) == '["new","src/app.py"]'
+    assert uncommitted(agent) == ["new", "src/app.py"]
+
+
+def test_a_commit_in_mid_turn_counts_once_another_edits_in_the_shell(desk, agents):
+    first, second = agents
+    first.prompt()
+    second.prompt()
+    first.run("echo a >> src/app.py")
+    assert uncommitted(first) == ["src/app.py"]
+    first.run("git commit -qam Tidy")
+    second.run("echo b >> src/app.py")
+    assert (uncommitted(first), uncommitted(second)) == ([], ["src/app.py"])
+
+
+def test_an_event_names_only_the_files_that_are_news(desk, agents):
+    agent, _ = agents
+    for name in "abc":
+        agent.turn(f"touch {name}")
+        assert name in files(agent)
+    agent.undo("--turn", "2")
+    key = work_of(desk, "a")["id"]
+    edits = details(desk, "activity.edited", key)
+    assert [name for each in edits for name in each["uncommitted"]] == ["a", "b", "c"]
+    assert edits[-1] == {"whole": False, "uncommitted": [], "committed": [], "dropped": ["b"]}
+    assert not any(each["files"] for each in details(desk, "activity.changed", key))
+
+
+def test_each_change_of_an_activity_still_lists_all_that_edit_tools_named(desk, agents):
+    session = Session(desk, "a")
+    for name in ("one", "two"):
+        session.prompt("Paginate the invoices").write(name, "x")
+        work_of(desk, "a")
+        session.hook("Stop")
+        key = work_of(desk, "a")["id"]
+    *_, writing, idle = details(desk, "activity.changed", key)
+    usual = {"focus": "Paginate the invoices", "project": str(desk.project), "branch": "main"}
+    for detail, running in ((writing, True), (idle, False)):
+        assert detail == detail | usual | {"files": ["one", "two"], "running": running}
+
+
+def test_the_sentinel_knows_the_files_of_before_a_restart(desk, agents):
+    first, second = agents
+    for command in ("echo a >> src/app.py", "touch later"):
+        first.turn(command)
+        files(first)
+    desk.kill()
+    desk.start()
+    second.prompt("Darken the sidebar colours")
+    second.run(PYTHON_EDIT)
+    (notice,) = until(lambda: notices_about(desk, "editing the same file"))
+    assert [found["title"] for found in replayed(desk, "overlap")] == [notice["title"]]
 
 
 def test_a_switch_of_branches_is_no_edit(desk, agents):

@@ -87,10 +87,10 @@ def test_one_checkout_collides_only_over_edits_that_are_not_committed(desk):
     main = repository(desk.project)
     desk.configure(flags={"overlap": "on"}, overlap={"cadence": 0.3}).start()
     first = Session(desk, "a").prompt(INVOICES).write("poem.txt", "a")
-    desk.wait_event("activity.changed", uncommitted=["poem.txt"])
+    desk.wait_event("activity.edited", uncommitted=["poem.txt"])
     commit(main)
     Session(desk, "b").prompt(COLOURS).write("poem.txt", "b")
-    desk.wait_event("activity.changed", uncommitted=["poem.txt"], focus=COLOURS)
+    desk.wait_event("activity.changed", files=["poem.txt"], focus=COLOURS)
     after_more_passes(desk)
     assert not desk.notices()
 
@@ -145,6 +145,39 @@ def test_after_the_cooldown_only_new_evidence_speaks():
 )
 def test_healthy_work_is_left_alone(changes):
     assert not nudges(*changes)
+
+
+def edited(ts, name, **changes):
+    detail = events.ActivityEdited(**changes).to_detail()
+    return Event(ts=ts, event="activity.edited", subject=name, conversation=name, detail=detail)
+
+
+@pytest.mark.parametrize(
+    ("since", "collides"),
+    [
+        ({"uncommitted": ("other",)}, True),
+        ({"committed": ("poem.txt",)}, False),
+        ({"dropped": ("poem.txt",)}, False),
+        ({"whole": True}, False),
+    ],
+)
+def test_a_file_outlasts_a_silence_until_an_event_says_otherwise(since, collides):
+    later = 5 * 3600  # the first has left the window meanwhile
+    found = nudges(
+        edited(0, "a", whole=True, uncommitted=("poem.txt",)),
+        work(0, "a", INVOICES),
+        edited(later, "a", **since),
+        work(later, "a", INVOICES),
+        edited(later, "b", whole=True, uncommitted=("poem.txt",)),
+        work(later, "b", COLOURS, checkout="/a"),
+    )
+    assert ["poem.txt" in each.text for each in found] == [True] * collides
+
+
+def test_the_files_in_events_of_the_first_release_are_replayed():
+    both = {"checkout": "/shop", "files": ("poem.txt", "old"), "uncommitted": ("poem.txt",)}
+    (found,) = nudges(work(0, "a", INVOICES, **both), work(1, "b", COLOURS, **both))
+    assert found.detail["findings"] == ("same-file",)
 
 
 def test_each_newcomer_to_a_crowd_is_nudged_once():
