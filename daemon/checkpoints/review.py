@@ -103,6 +103,14 @@ class Review:
         self.require(who)
         if scanner.spans.reaches_past(who.id, scanner.records.last_scan(who.project)):
             await asyncio.shield(scanner.tasks.start(self._catch_up(who.project)))
+        return await self.changes_as_scanned(who, turn, from_turn=from_turn, with_diff=with_diff)
+
+    async def changes_as_scanned(
+        self, who: Conversation, turn: int | None, *, from_turn: int = 1, with_diff: bool = False
+    ) -> Changes:
+        """Without what has happened since the checkout's latest scan."""
+        scanner = self._scanner
+        self.require(who)
         async with scanner.lock(who.project):
             whose = await self.whose(who, turn, from_turn)
             if whose is None:

@@ -1,11 +1,13 @@
 """Reports a turn that removes a large share of its project, as soon as a scan shows that."""
 
+import asyncio
 import contextlib
 import os
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from weakref import WeakValueDictionary
 
 from daemon.base.calls import within
 from daemon.base.errors import Refusal
@@ -66,6 +68,7 @@ class Removals:
     workspace: str  # where runs have their worktrees
     started: float  # when this process did
     _tallies: dict[str, dict[Turn, _Tally]] = field(default_factory=dict)  # by checkout
+    _looking: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
     _last_unattributed: str = ""
 
     def on_scan(self, checkout: str, scanned: Scanned) -> None:
@@ -80,13 +83,21 @@ class Removals:
             may_be_large = scanned.deleted and is_large(tally.most_lost, tally.files_before)
             if may_be_large or (turn not in earlier and self._began_unwatched(turn)):
                 tally.most_lost = 0
-                self.scanner.tasks.start(self._look(turn, tally))
+                self.scanner.tasks.start(self._queue_look(checkout, turn, tally))
 
     def _began_unwatched(self, turn: Turn) -> bool:
         """Whether an earlier process may have counted some of its removals."""
         with contextlib.suppress(Refusal):
             return (self.conversations.get(turn[0]).turn_started or 0) < self.started
         return False
+
+    async def _queue_look(self, checkout: str, turn: Turn, tally: _Tally) -> None:
+        """One scan may call for a look at every open turn, as the first after a restart does.
+
+        If all queued for the archive at once, the next call's checkpoint would wait for them all.
+        """
+        async with self._looking.setdefault(checkout, asyncio.Lock()):
+            await self._look(turn, tally)
 
     async def _look(self, turn: Turn, tally: _Tally) -> None:
         conversation, number = turn
@@ -96,7 +107,7 @@ class Removals:
             if self.notices.find(key):
                 return
             who = self.conversations.get(conversation)
-            changes = await self.review.changes(who, number)
+            changes = await self.review.changes_as_scanned(who, number)
             tally.files_before = changes.files_before
             tally.most_lost += self._report(who, number, changes, key)
 

@@ -1,11 +1,13 @@
 """When a turn has removed enough for the owner to hear of it."""
 
+from dataclasses import replace
+
 import pytest
 
 from daemon.base.home import Home
 from daemon.checkpoints.messages.removals import gone, is_large
 from daemon.checkpoints.model import FileChange
-from tests.checkouts import Worker, shell
+from tests.checkouts import Worker, make_project, shell
 from tests.harness import until
 
 
@@ -50,6 +52,33 @@ def test_removals_add_up_over_calls_and_a_restart_and_ring_once_a_turn(agent, de
     for name in ("9", "10", "11"):
         agent.run(f"rm lib/{name}.py")
     assert "has removed 3 of 8 files" in alarms(agent)[0]
+
+
+@pytest.mark.parametrize("cause", ["a restart", "a large removal"])
+async def test_looks_at_many_open_turns_do_not_hold_up_the_next_checkpoint(bench, tmp_path, cause):
+    project = make_project(tmp_path / "shop")
+    for number in range(10):
+        bench.core.reports.prompt(replace(bench.ref, session=f"s{number}"), "", typed=False)
+    await bench.core.scanner.tasks.wait()
+    bench.now += 1
+    if cause == "a restart":
+        await bench.core.scanner.close()
+        await bench.core.store.close()
+        bench.restart()
+    else:
+        shell(project, "rm -r src *.md")
+    scanner, orders = bench.core.scanner, []
+    order = scanner.order
+
+    def noted(function, *arguments, **options):
+        orders.append(function.__name__)
+        return order(function, *arguments, **options)
+
+    scanner.order = noted
+    for _ in range(2):
+        await scanner.take(str(project), "bedtime")
+    await scanner.tasks.wait()
+    assert orders == ["scan", "changes", "scan", *["changes"] * 9]
 
 
 def test_moves_own_files_and_the_owners_removals_do_not_ring(agent, desk):

@@ -34,7 +34,7 @@ class Puppet:
         ref = SessionRef(agent="puppet", session=session, cwd=request.cwd, run=request.run)
         async with context.reports.checkpoints_awaited():
             who = context.reports.prompt(ref, "", typed=False)
-        request.on_conversation(who)
+            request.on_conversation(who)  # before any wait, as the real bridges do
         try:
             for index, tokens in enumerate(step.get("tokens", ())):
                 usage = Usage(key=f"{taken}:{index}", model="puppet-1", output=tokens)
