@@ -17,6 +17,12 @@ pytestmark = pytest.mark.needs("chromium")
 MARKUP = '<img src=x onerror="window.ran=1"><b id=made>'
 VIEWS = ("Tonight", "Spend", "Jobs", "Loops", "Flags", "Events")
 
+# A click that the page refuses does not come back up to the document.
+NOTE_PRESS = """() => {
+  window.pressed = false;
+  document.onclick = (event) => void (window.pressed = event.target.closest("button") !== null);
+}"""
+
 expect.set_options(timeout=30_000)
 
 
@@ -46,7 +52,14 @@ def card(page, text):
 
 
 def press(place, name):
-    place.get_by_role("button", name=name, exact=True).click()
+    """As a person does: again, if the card moved under the finger and so took no press."""
+    button = place.get_by_role("button", name=name, exact=True)
+    for _ in range(3):
+        button.page.evaluate(NOTE_PRESS)
+        button.click()
+        if button.page.evaluate("window.pressed"):
+            return
+    pytest.fail(f"{name} takes no press")
 
 
 def go(page, view):
@@ -199,7 +212,7 @@ def test_a_sentinel_is_followed_from_shadow_to_its_notice_and_its_failure(desk, 
     nudge = page.locator(".notice", has_text="may have stalled")
     press(nudge, "Useful")
     assert desk.wait_event("stall.voted", useful=True)["detail"]["by"] == "web"
-    nudge.get_by_role("button", name="Dismiss").click()
+    press(nudge, re.compile("^Dismiss"))
     expect(nudge).to_have_count(0)
 
     desk.configure(flags={"stall": "on"}, stall={"after": "soon"})
