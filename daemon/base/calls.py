@@ -54,7 +54,6 @@ class Call:
     background: bool = False  # shell: its result comes at once, and the command runs on
     paths: tuple[str, ...] = ()  # read and write; relative to cwd, or absolute
     deletes: bool = False  # write: it removes one of the paths
-    overwrites: bool = False  # write: it replaces all of a file, whatever was in it
     search: Search | None = None  # read: what it shows of a folder among the paths
     detail: str = ""  # what a rule for this tool may single out, such as a subagent's name
     own_cwd: bool = False  # the agent picks `cwd` for each call, so it is part of what it does

@@ -41,7 +41,7 @@ NEARLY_FULL = 0.8  # of `max_size`
 
 def needed_for(stakes: Iterable[Stake]) -> tuple[Needed, ...]:
     """In terms that a worker can read without loading the policy."""
-    return tuple(Needed(stake.path, stake.spares_ignored, stake.commit) for stake in stakes)
+    return tuple(Needed(**vars(stake)) for stake in stakes)
 
 
 class Scanner:

@@ -124,8 +124,9 @@ def under_cover(verdict: Verdict, cover: Cover | None) -> Verdict:
     if verdict.if_held:
         return replace(verdict, reason=f"{verdict.reason}, which could not be undone: {why}")
     if verdict.doubts and not verdict.firm:
-        reason = f"it overwrites a file, which could not be undone: {why}"
-        return replace(verdict, verdict="ask", reason=reason, risky=True, rules=())
+        reason = f"what it may overwrite could not be brought back: {why}"
+        rules = verdict.rules_if_unheld
+        return replace(verdict, verdict="ask", reason=reason, risky=True, rules=rules)
     return verdict
 
 

@@ -8,7 +8,7 @@ One judgement goes like this:
 3. No examiner decides anything. Each adds to one list of `concerns`, and to one of `changes`.
 4. `stakes` weighs the concerns that are about changes: what would be lost, and whether a checkpoint
    could hold it. The strictest concern then gives the `Verdict`.
-5. `overwriting` adds where a tool or a change of branch may wipe out an ignored file.
+5. `overwriting` adds where a tool or git may wipe out an ignored file, or what is only staged.
 
 Every step is charged to a budget (`work`). What does not fit into it is held, never allowed.
 

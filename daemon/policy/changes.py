@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from daemon.base.calls import within
+from daemon.policy.model import Stake
 
 # What a command does to a path that it is given.
 Manner = Literal[
@@ -58,8 +59,8 @@ class Changes:
     arrivals: list[Arrival] = field(default_factory=list)
     scratch: dict[str, None] = field(default_factory=dict)  # the topmost new paths
     unnamed_scratch: set[str] = field(default_factory=set)  # what stands for the names of `mktemp`
-    # The commits whose files git puts in place, each after the folder in which it runs.
-    commits: dict[tuple[str, str], None] = field(default_factory=dict)
+    # The commits whose files git puts in place, and the indexes that it resets.
+    by_git: dict[Stake, None] = field(default_factory=dict)
     command: int = 0  # the one that is being judged
     more: bool = False  # so far, something may have changed files that are not listed
     unpacked: bool = False  # so far, something may have put links or old files in place

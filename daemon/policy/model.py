@@ -13,6 +13,7 @@ class Stake:
     path: str  # absolute. Links are resolved in all but its last part
     spares_ignored: bool = False  # the call leaves alone what git ignores in this folder
     commit: str = ""  # the call, made in this folder, only puts that commit's files in place
+    staged: bool = False  # the call, made in this folder, only drops what is staged
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,13 +31,14 @@ class Verdict:
     only_reads: bool = False  # it is known to change no file, whatever a rule says of it
     changes: tuple[str, ...] = ()  # the real paths that it is known to write, move or delete
     changes_more: bool = True  # it may change other files than those
-    scratch: tuple[str, ...] = ()  # its new temporary paths, and the files that a tool makes whole
+    scratch: tuple[str, ...] = ()  # its new temporary paths, and the files that a tool creates
     only_copies: tuple[str, ...] = ()  # where it moves files to that no checkpoint holds
     # The verdict that holds instead, once a checkpoint is known to hold all of the stakes.
     stakes: tuple[Stake, ...] = ()
     if_held: "Verdict | None" = None
     # Should a checkpoint be taken and not hold one of these, the call is risky after all.
     doubts: tuple[Stake, ...] = ()
+    rules_if_unheld: tuple[str, ...] = ()  # what its card then offers
 
 
 @dataclass(frozen=True, kw_only=True)

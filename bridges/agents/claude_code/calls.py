@@ -46,8 +46,7 @@ def _understand(call: Call, payload: Json) -> Call:
             return replace(call, kind="read", paths=(_listed(call),))
         case "Write" | "Edit" | "MultiEdit":
             path = _path(given["file_path"])
-            diff, is_whole = file_diff(path, _hunks(call)), call.tool == "Write"
-            return replace(call, kind="write", paths=(path,), text=diff, overwrites=is_whole)
+            return replace(call, kind="write", paths=(path,), text=file_diff(path, _hunks(call)))
         case "NotebookEdit":
             return replace(call, kind="write", paths=(_path(given["notebook_path"]),))
         case "WebFetch":

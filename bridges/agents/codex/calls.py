@@ -48,13 +48,12 @@ def _understand(call: Call, payload: Json) -> Call:
 def _patch(call: Call, patch: str) -> Call:
     """It is a write only if every directive is understood."""
     paths: list[str] = []
-    deletes = overwrites = False
+    deletes = False
     for line in patch.split("\n"):
         # Codex accepts an indented directive, so a context line that looks like one counts too.
         if found := _FILE_LINE.fullmatch(line.strip()):
             paths += [found[2], found[2].strip()]
             deletes |= found[1] in ("Delete File", "Move to")
-            overwrites |= found[1] == "Add File"
         elif line.startswith("***") and line.strip() not in _FRAME_LINES:
             return call
     if not paths:
@@ -66,7 +65,6 @@ def _patch(call: Call, patch: str) -> Call:
         kind="write",
         paths=tuple(dict.fromkeys(paths)),
         deletes=deletes,
-        overwrites=overwrites,
         text=patch,
         arguments={"command": patch},
     )

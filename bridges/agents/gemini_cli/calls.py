@@ -61,8 +61,7 @@ def _understand(call: Call, payload: Json) -> Call:
             return replace(call, kind="read", paths=places, search=search)
         case "write_file":
             diff = hunk("", string(given["content"]))
-            places = _places(given["file_path"])
-            return replace(call, kind="write", paths=places, text=diff, overwrites=True)
+            return replace(call, kind="write", paths=_places(given["file_path"]), text=diff)
         case "replace":
             heading = "@@ every occurrence @@" if given.get("allow_multiple") else ""
             diff = hunk(string(given["old_string"]), string(given["new_string"]), heading)

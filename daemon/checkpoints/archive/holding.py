@@ -1,12 +1,13 @@
 """Whether an archive holds all that a call would destroy."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from daemon.base.calls import within
 from daemon.checkpoints.archive.database import Archive
 from daemon.checkpoints.archive.entries import (
     LEFT_OUT,
+    digest_of,
     folders_above,
     inside,
     is_folder,
@@ -23,8 +24,8 @@ def why_unheld(checkout: str, archive: Archive, needed: Iterable[Needed]) -> str
 
 
 def _why_unheld(checkout: str, archive: Archive, needed: Needed) -> str:
-    if needed.commit:
-        return why_unheld(checkout, archive, _in_the_way_of_commit(checkout, archive, needed))
+    if needed.commit or needed.staged:
+        return _why_git_would_lose(checkout, archive, needed)
     if not within(needed.path, checkout):
         return f"{needed.path} lies outside the project"
     try:
@@ -50,15 +51,27 @@ def _why_unheld(checkout: str, archive: Archive, needed: Needed) -> str:
     return ""
 
 
-def _in_the_way_of_commit(checkout: str, archive: Archive, needed: Needed) -> Iterator[Needed]:
-    folder = os.path.realpath(needed.path)
+def _why_git_would_lose(checkout: str, archive: Archive, needed: Needed) -> str:
+    repository = _repository_around(needed.path, checkout, archive)
+    if repository is None:
+        return ""
+    if needed.commit:
+        added = repository.added_by(needed.commit)
+        # A submodule is added under the name of its folder, which git leaves as it is.
+        files = (path for path in added if not archive.entry(inside(path, ".git")))
+        return why_unheld(checkout, archive, (Needed(f"{checkout}/{path}") for path in files))
+    for path, content in repository.only_staged():
+        if not archive.has_content(digest_of(content)):
+            return f"{path} has a version that is only staged"
+    return ""
+
+
+def _repository_around(path: str, checkout: str, archive: Archive) -> Repository | None:
+    folder = os.path.realpath(path)
     if not within(folder, checkout):
-        return
+        return None
     folder = folder[len(checkout) + 1 :]
     for top in (folder, *folders_above(folder), ""):
         if archive.entry(inside(top, ".git")):
-            for path in Repository(checkout, top, archive).added_by(needed.commit):
-                # A submodule is added under the name of its folder, which git leaves as it is.
-                if not archive.entry(inside(path, ".git")):
-                    yield Needed(f"{checkout}/{path}")
-            return
+            return Repository(checkout, top, archive)
+    return None

@@ -1,14 +1,16 @@
-"""What git says of one repository in a checkout: what it ignores, and where its HEAD is.
+"""What git says of one repository in a checkout: what is ignored or staged, and where HEAD is.
 
-Git is asked only when a file that its answer rests on has changed. It writes nothing, and runs
+A scan asks git only when a file that its answer rests on has changed. Git writes nothing, and runs
 none of the programs that the repository names.
 """
 
 import contextlib
+import io
 import json
 import os
+import re
 import subprocess
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -19,6 +21,9 @@ from daemon.checkpoints.archive.entries import digest_of, folders_above, inside
 from daemon.execution.git import git_bytes
 
 MOVES_KEPT = 50
+
+# A line of `git status`. Its two letters compare the index with HEAD, and the file with the index.
+_STAGED_AND_CHANGED = re.compile(rb"1 [AMT][DMT] N(?:\S+ ){5}(?P<blob>\w+) (?P<path>.+)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -80,11 +85,9 @@ class Repository:
         # With "./" before it, no name is taken for a pathspec's magic.
         by_question = {b"./" + os.fsencode(path[start:]): path for path in paths}
         question = b"".join(asked + b"\0" for asked in by_question)
-        done = self._git("check-ignore", "--no-index", "--stdin", "-z", stdin=question)
-        if done.returncode > 1:
-            cause = done.stderr.decode(errors="replace").strip()[-300:]
-            raise Refusal(f"git cannot tell what it ignores in {self._root}: {cause}")
-        return {by_question[asked] for asked in done.stdout.split(b"\0") if asked}
+        options = ("--no-index", "--stdin", "-z")
+        answer = self._answer("what it ignores", "check-ignore", *options, stdin=question)
+        return {by_question[asked] for asked in answer.split(b"\0") if asked}
 
     def added_by(self, commit: str) -> list[str]:
         """The paths that it has and HEAD has not. None if git knows no commit by that name."""
@@ -95,6 +98,21 @@ class Repository:
                 paths = filter(None, done.stdout.split(b"\0"))
                 return [inside(self._path, os.fsdecode(path)) for path in paths]
         return []
+
+    def only_staged(self) -> Iterator[tuple[str, bytes]]:
+        """The files whose staged version is neither HEAD's nor on disk, each with that version."""
+        topic = "what is staged"
+        options = ("--porcelain=v2", "--untracked-files=no", "--no-renames", "--ignore-submodules")
+        lines = self._answer(topic, "status", "-z", *options).split(b"\0")
+        staged = [found for line in lines if (found := _STAGED_AND_CHANGED.fullmatch(line))]
+        if not staged:
+            return
+        question = b"".join(found["blob"] + b"\n" for found in staged)
+        blobs = io.BytesIO(self._answer(topic, "cat-file", "--batch", stdin=question))
+        for found in staged:
+            size = blobs.readline().split()[-1]  # or "missing"
+            if size.isdigit():
+                yield inside(self._path, os.fsdecode(found["path"])), blobs.read(int(size) + 1)[:-1]
 
     def head_stamp(self) -> tuple[tuple[int, ...], ...]:
         """Differs once HEAD may have moved."""
@@ -164,6 +182,14 @@ class Repository:
         if not (own and os.path.isdir(f"{self._root}/.git")):
             files.append(f"{self._root}/.git")
         return digest_of(packed([stamp_at(file) for file in files])).hex()
+
+    def _answer(self, topic: str, *arguments: str, stdin: bytes = b"") -> bytes:
+        """Raises Refusal if git fails. Its exit status 1 only says that it has found nothing."""
+        done = self._git(*arguments, stdin=stdin)
+        if done.returncode not in (0, 1):
+            cause = done.stderr.decode(errors="replace").strip()[-300:]
+            raise Refusal(f"git cannot tell {topic} in {self._root}: {cause}")
+        return done.stdout
 
     def _text(self, *arguments: str) -> str:
         """Empty if git fails."""

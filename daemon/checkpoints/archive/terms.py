@@ -24,6 +24,7 @@ class Needed:
     path: str  # absolute
     spares_ignored: bool = False  # what git ignores in it does not matter
     commit: str = ""  # only the files matter that this commit adds to the repository around it
+    staged: bool = False  # only the versions matter that are in that repository's index alone
 
 
 @dataclass(frozen=True, kw_only=True)

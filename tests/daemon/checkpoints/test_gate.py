@@ -107,6 +107,52 @@ def test_a_tool_may_overwrite_an_ignored_file_only_if_the_agent_made_it(desk, ag
     assert agent.run("true", **writing(desk, "build/out")) == "allow"
 
 
+def editing(desk, path):
+    given = {"file_path": str(desk.project / path), "old_string": "a", "new_string": "b"}
+    return {"tool_name": "Edit", "tool_input": given}
+
+
+def test_an_edit_of_an_ignored_file_is_asked_about_once(desk, agent):
+    agent.prompt()
+    assert agent.run("echo b > NOTES.md", **editing(desk, "NOTES.md")) == "allow"
+    assert agent.run("echo a > own.log", **writing(desk, "own.log")) == "allow"
+    assert agent.run("echo b > own.log", **editing(desk, "own.log")) == "allow"
+    waiting = agent.open("PreToolUse", "-", **editing(desk, "build/out"))
+    card = desk.wait_pending()
+    assert "build is ignored" in card["why"]
+    desk.post(f"/approvals/{card['id']}/decision", {"allow": True, "remember": "conversation"})
+    assert outcome(waiting) == "allow"
+    assert agent.run("echo b > build/out", **editing(desk, "build/out")) == "allow"
+
+
+UNSTAGING = (
+    "git reset",
+    "cd src && git reset -q HEAD",
+    "git restore --staged .",
+    "git stash && git stash pop",
+    "git rebase --autostash main",
+)
+
+
+@pytest.mark.parametrize("since", ["echo third > 'a b.txt'", "rm 'a b.txt'"])
+def test_unstaging_is_asked_about_if_it_drops_the_only_copy(desk, agent, since):
+    desk.reconfigure(policy={"profile": "commit"})
+    shell(desk.project, f"echo second > 'a b.txt'; git add 'a b.txt'; {since}")
+    for command in UNSTAGING:
+        assert "a b.txt has a version that is only staged" in asked_about(desk, agent, command)
+    assert agent.run("git reset --soft HEAD") == "allow"
+
+
+def test_what_an_agent_has_staged_it_may_unstage(desk, agent):
+    desk.reconfigure(policy={"profile": "commit"})
+    shell(desk.project, "git rm -q src/app.py; mkdir -p src; git mv README.md src/README.md")
+    agent.prompt()
+    for command in UNSTAGING[:4]:
+        agent.run("git add -A")
+        agent.run("echo more >> NOTES.md")
+        assert agent.run(command) == "allow", command
+
+
 def test_a_branch_that_tracks_an_ignored_file_is_asked_about(desk, agent):
     desk.reconfigure(policy={"profile": "commit"})
     shell(

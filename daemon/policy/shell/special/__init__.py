@@ -29,6 +29,7 @@ HANDLERS: dict[str, Callable[["Commands", Invocation, Site], Value | None]] = {
     "git-takes-commits": git.git_takes_commits,
     "git-rev-parse": git.git_rev_parse,
     "git-rm": git.git_rm,
+    "git-unstages": git.git_unstages,
     "installer": wrappers.installer,
     "interpreter": wrappers.interpreter,
     "joined": wrappers.joined,

@@ -6,13 +6,14 @@ import re
 from typing import TYPE_CHECKING
 
 from daemon.base.calls import within
+from daemon.policy.model import Stake
 from daemon.policy.programs import Invocation
 from daemon.policy.shell.values import INERT, UNKNOWN, Arg, Site, Value
 
 if TYPE_CHECKING:
     from daemon.policy.shell.commands import Commands
 
-MOST_COMMITS = 20
+MOST_DOUBTS = 20
 
 # Such as `.`, `*.py`, `a.txt`, `Makefile` and `README`, which are unlikely names for a branch.
 _LIKE_A_PATH = re.compile(r"^[.:/]|/$|[*?\[]|\.[A-Za-z]\w*$|file$|^[A-Z]{5,}$")
@@ -60,11 +61,24 @@ def git_takes_commits(commands: "Commands", invocation: Invocation, site: Site) 
     commits = [arg.text for arg in invocation.operands if not arg.unknown]
     if invocation.title == "git pull":
         commits = ["/".join(commits) if len(commits) == 2 else "@{upstream}"]
-    noted = commands.concerns.changes.commits
     for commit in commits:
-        if site.cwd and len(noted) < MOST_COMMITS:
-            noted[site.cwd, "@{-1}" if commit == "-" else commit] = None
+        _doubt(commands, site, commit="@{-1}" if commit == "-" else commit)
+    if invocation.has("--autostash"):
+        _doubt(commands, site, staged=True)
     return None
+
+
+def git_unstages(commands: "Commands", invocation: Invocation, site: Site) -> Value | None:
+    """A stash counts too, since `git stash pop` brings back the files and not the index."""
+    if not invocation.has("--soft"):
+        _doubt(commands, site, staged=True)
+    return None
+
+
+def _doubt(commands: "Commands", site: Site, *, commit: str = "", staged: bool = False) -> None:
+    noted = commands.concerns.changes.by_git
+    if site.cwd and (commit or staged) and len(noted) < MOST_DOUBTS:
+        noted[Stake(path=site.cwd, commit=commit, staged=staged)] = None
 
 
 def _names_only_paths(commands: "Commands", invocation: Invocation, site: Site) -> bool:
@@ -86,6 +100,8 @@ def git_restore(commands: "Commands", invocation: Invocation, site: Site) -> Val
         _record_discarded(commands, invocation.operands, site, tracked=from_index or None)
     elif invocation.has("-W", "--worktree"):
         commands.concerns.add("risky", "`git restore` discards changes, the staged ones too")
+    else:
+        _doubt(commands, site, staged=True)
     return None
 
 
