@@ -1,8 +1,8 @@
 """Who is doing what, from hooks, checkpoints, loop runs and topic-intent files.
 
 `index` keeps the list current. It has `tracking` apply events to each piece of `work`, `edits` ask
-the checkpoints for its files, `topics` read the topics' files, and `records` store and announce
-what changed. `views` shows the list.
+the checkpoints for its files and `worktrees` ask git for a run's, `topics` read the topics' files,
+and `records` store and announce what changed. `views` shows the list.
 """
 
 from daemon.plugin import Context, Request, Route

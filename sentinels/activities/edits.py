@@ -8,10 +8,10 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from daemon.base.masking import mask
 from daemon.checkpoints.model import MICROSECONDS, Edit
 from daemon.plugin import Context, Event, Refusal, events
-from sentinels.activities.project import changed_at, standing_of
+from sentinels.activities import worktrees
+from sentinels.activities.project import as_text, changed_at, shown, standing_of
 from sentinels.activities.work import MOST_FILES, Work, with_files, without_files
 
 
@@ -35,8 +35,9 @@ async def take_in(context: Context, works: dict[str, Work], batch: Sequence[Even
             # One conversation's checkpoint may be the first to see what another has done.
             if has_changes(taken):
                 changed.add(taken.checkout)
+    elsewhere = {work.id for work in worktrees.followed_here(context, works.values())}
     for work in list(works.values()):
-        if work.host or not work.conversation:
+        if work.host or not work.conversation or work.id in elsewhere:
             continue
         is_stirred = work.conversation in concerned or (work.running and work.checkout in changed)
         if is_stirred or work.checkout in undone:
@@ -58,16 +59,16 @@ async def _read(context: Context, work: Work, *, after_undo: bool) -> Work:
         edit
         for edit in [edit for edit in edits if edit.stands][-MOST_FILES:]
         # An old edit comes back with the undo of an undo.
-        if edit.moment > work.edited or _name(edit) not in work.files
+        if edit.moment > work.edited or shown(edit.path) not in work.files
     ]
     if fresh:
         uncommitted = await asyncio.to_thread(_uncommitted, work, fresh)
-        work = with_files(work, map(_name, fresh), uncommitted=uncommitted)
+        work = with_files(work, [shown(edit.path) for edit in fresh], uncommitted=uncommitted)
     return replace(work, turn=who.turn, edited=max([work.edited, *(edit.moment for edit in fresh)]))
 
 
 def _void(edits: Sequence[Edit]) -> set[str]:
-    return {_name(edit) for edit in edits if not edit.stands}
+    return {shown(edit.path) for edit in edits if not edit.stands}
 
 
 def _uncommitted(work: Work, edits: Sequence[Edit]) -> list[str]:
@@ -81,19 +82,9 @@ def _uncommitted(work: Work, edits: Sequence[Edit]) -> list[str]:
     def is_committed(edit: Edit) -> bool:
         if edit.path not in doubtful:
             return False
-        if _text(edit) in dirty:  # which may be a later edit, and another's
-            was_struck = _name(edit) in work.files and _name(edit) not in work.uncommitted
+        if as_text(edit.path) in dirty:  # which may be a later edit, and another's
+            was_struck = shown(edit.path) in work.files and shown(edit.path) not in work.uncommitted
             return was_struck and changed_at(checkout, edit.path) * MICROSECONDS > edit.moment
-        return _text(edit) in tracked or not os.path.lexists(f"{checkout}/{edit.path}")
+        return as_text(edit.path) in tracked or not os.path.lexists(f"{checkout}/{edit.path}")
 
-    return [_name(edit) for edit in edits if not is_committed(edit)]
-
-
-def _name(edit: Edit) -> str:
-    """As it can be stored and shown."""
-    return mask(_text(edit))
-
-
-def _text(edit: Edit) -> str:
-    """As git's answers spell it."""
-    return os.fsencode(edit.path).decode(errors="replace")
+    return [shown(edit.path) for edit in edits if not is_committed(edit)]

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from daemon.execution.git import git
+from daemon.base.masking import mask
+from daemon.execution.git import git_bytes
 
 _URL = re.compile(r"[\w+.-]+://(?:[^/]*@)?(?P<host>[^/]*?)(?::\d+)?/(?P<path>.*)")
 _SCP = re.compile(r"(?:[^/]*@)?(?P<host>[^/:]+):(?P<path>.*)")
@@ -63,6 +64,26 @@ def standing_of(root: str, paths: Collection[str]) -> tuple[set[str], set[str]]:
     except GitError:
         return set(), set(paths)
     return set(tracked.split("\0")), {entry[3:] for entry in status.split("\0")}
+
+
+def changes_since(root: str, moment: float) -> tuple[set[str], set[str]]:
+    """The files with uncommitted changes, new ones too, and those of commits made since then."""
+    folder = Path(root)
+    status = _ask_bytes(folder, "status", "--porcelain", "-z", "--no-renames", "-uall")
+    recent = (f"--max-age={int(moment) - 1}", "--first-parent", "--no-merges")
+    log = _ask_bytes(folder, "log", *recent, "--format=", "--name-only", "--no-renames", "-z")
+    dirty = {os.fsdecode(entry[3:]) for entry in status.split(b"\0") if entry}
+    return dirty, {os.fsdecode(path) for path in log.split(b"\0") if path}
+
+
+def as_text(path: str) -> str:
+    """As git's answers spell it once they are text."""
+    return os.fsencode(path).decode(errors="replace")
+
+
+def shown(path: str) -> str:
+    """As it can be stored and shown."""
+    return mask(as_text(path))
 
 
 def changed_at(root: str, path: str) -> float:
@@ -132,10 +153,14 @@ def _origin(repository: Path) -> str | None:
 
 
 def _ask(directory: Path, *arguments: str, ok: tuple[int, ...] = (0,)) -> str:
+    return _ask_bytes(directory, *arguments, ok=ok).decode(errors="replace").removesuffix("\n")
+
+
+def _ask_bytes(directory: Path, *arguments: str, ok: tuple[int, ...] = (0,)) -> bytes:
     try:
-        done = git(str(directory), *arguments, timeout=_PATIENCE)
+        done = git_bytes(str(directory), *arguments, timeout=_PATIENCE)
     except (OSError, subprocess.TimeoutExpired) as error:
         raise GitError(str(error)) from error
     if done.returncode not in ok:
-        raise GitError(done.stderr)
-    return done.stdout.removesuffix("\n")
+        raise GitError(done.stderr.decode(errors="replace"))
+    return done.stdout

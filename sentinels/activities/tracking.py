@@ -8,7 +8,7 @@ from dataclasses import replace
 from daemon.base.clock import Clock
 from daemon.conversations.model import find_project
 from daemon.plugin import Context, Conversation, Event, NotFound, events
-from sentinels.activities import edits
+from sentinels.activities import edits, worktrees
 from sentinels.activities.project import Checkout, look_at
 from sentinels.activities.work import Work, advance
 
@@ -24,6 +24,7 @@ TRACKED_EVENTS = (
     events.LoopStarted,
     events.LoopPaused,
     events.LoopResumed,
+    events.LoopTurn,  # it has been committed by then
     events.LoopEnded,
 )
 
@@ -67,6 +68,7 @@ async def track(context: Context, works: dict[str, Work], batch: Sequence[Event]
             event = _with_real_paths(event)
         works[work.id] = advance(work, event)
     await edits.take_in(context, works, batch)
+    await worktrees.take_in(context, works, batch)
 
 
 def _work_of(
@@ -75,7 +77,7 @@ def _work_of(
     """The work that an event belongs to. A loop run and its conversations are one."""
     if started := event.of(events.LoopStarted):
         return works.get(str(event.subject)) or _new_run(event, find_project(started.cwd))
-    if event.is_a(events.LoopPaused, events.LoopResumed, events.LoopEnded):
+    if event.is_a(events.LoopPaused, events.LoopResumed, events.LoopTurn, events.LoopEnded):
         return works.get(str(event.subject))
     try:
         conversation = get_conversation(event.conversation or "")
