@@ -8,6 +8,7 @@ def test_every_promise_holds_across_kills(desk, phone):
     broken, counts = trial(desk, phone, kills=8, seed=1)
     assert broken == {}
     assert all(counts[work] for work in ("approvals", "job runs", "mails", "undos")), counts
+    assert counts["loop runs"] > 1, counts
 
 
 def test_the_checks_notice_when_guarantees_are_taken_out(desk, phone):

@@ -53,20 +53,21 @@ def trial(desk, phone, *, kills, seed, sabotage=()):
     honest = desk.command
     desk.command = sabotaged(honest, [SABOTAGE[name] for name in sabotage])
     chance, work = random.Random(seed), Work(desk, phone, seed)
+    patience = 15 if sabotage else 120
+    stalls = []
     desk.start()
     desk.configure(server={"port": desk.port})
     work.start()
     try:
         for _ in range(kills):
-            # Now and then for longer, since a loop waits two seconds before it takes up its turn.
-            life = chance.uniform(0.05, 1.2)
-            if chance.random() < 0.2:
-                life += 2.2
-            time.sleep(life)
+            # A run that was cut waits out a grace and a checkpoint, which few lives would outlast.
+            if chance.random() < 0.3 and not stalls:
+                stalls = _let_the_loop_work(work, chance.randint(1, 7), patience)
+            time.sleep(chance.uniform(0.05, 1.2))
             desk.kill()
             desk.start()
         work.stop()
-        broken = {"cards": _settle(work, patience=15 if sabotage else 120)}
+        broken = {"loop": stalls, "cards": _settle(work, patience)}
         desk.post("/jobs/tick/pause")
         desk.kill()
         broken["orphans"] = _orphans(desk)
@@ -85,12 +86,21 @@ def trial(desk, phone, *, kills, seed, sabotage=()):
         "mails": len(work.mail),
         "notices": len(work.notices),
         "job runs": len(_occurrences(desk)),
-        "loop runs": len(work.runs),
+        "loop runs": sum(event["event"] == "loop.ended" for event in work.audit()),
         "loop turns cut short": sum(event["event"] == "puppet.recovered" for event in work.audit()),
         "undos": work.undos,
         "events": len(work.audit()),
     }
     return {name: faults for name, faults in broken.items() if faults}, counts
+
+
+def _let_the_loop_work(work, turns, patience):
+    """Wait until that many more turns have begun, however slow the machine is."""
+    goal = len(work.stage.heard()) + turns
+    with contextlib.suppress(AssertionError):
+        until(lambda: len(work.stage.heard()) >= goal, patience)
+        return []
+    return ["its runs have stalled"]
 
 
 def _settle(work, patience):

@@ -7,7 +7,6 @@ import json
 import random
 import re
 import threading
-import time
 
 from tests.checkouts import Worker, make_project, shell, tree
 from tests.harness import until
@@ -133,7 +132,6 @@ class Work:
         status, reply = self.stage.ask(maxTurns=3)
         if status == 202:
             self.runs.append(reply["runId"])
-        time.sleep(1)
 
     def undo(self, _):
         """Whichever of these steps a kill falls into, the project must end as it began."""
