@@ -144,6 +144,8 @@ class Review:
         first = from_turn if from_turn > 1 else 0
         around = await self._scanner.spans.around(who, turn, first)
         spans = tuple(span for span in around if span.conversation != who.id or span.turn >= first)
+        if spans and self.is_a_runs_worktree(who.project):
+            spans += await self._scanner.spans.of_runs_in(who.project)
         if spans:
             return Whose(conversation=who.id, turn=turn, spans=spans)
         if who.turn:

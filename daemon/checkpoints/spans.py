@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from daemon.base.calls import within
 from daemon.checkpoints.marks import marks_of
-from daemon.checkpoints.model import Span
+from daemon.checkpoints.model import MICROSECONDS, Span
 from daemon.conversations.model import Conversation
 from daemon.store.database import Row, Store
 
@@ -158,6 +158,25 @@ class Spans:
         return tuple(
             replace(span, unattended=True) if span.conversation in silent else span
             for span in spans
+        )
+
+    async def of_runs_in(self, worktree: str) -> tuple[Span, ...]:
+        """No calls of a run in its worktree are followed, so all its time counts as one call."""
+        rows = await self._store.read(
+            "SELECT id, started, seen, turn_started FROM conversations "
+            "WHERE project = ? AND run != '' AND host = ''",
+            (worktree,),
+        )
+        return tuple(
+            Span(
+                conversation=row["id"],
+                turn=0,
+                checkout=worktree,
+                began=int(row["started"] * MICROSECONDS),
+                ended=None if row["turn_started"] else int(row["seen"] * MICROSECONDS),
+                is_call=True,
+            )
+            for row in rows
         )
 
     async def _never_heard_calling(self, spans: list[Span]) -> set[str]:

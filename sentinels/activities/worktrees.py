@@ -37,7 +37,7 @@ class Span:
 def followed_here(context: Context, works: Iterable[Work]) -> list[Work]:
     """Each run with a worktree, and whoever works there while it is live.
 
-    The checkpoints of such a visitor would count the run's edits as the visitor's own.
+    Checkpoints cannot tell the work of such a visitor's scripts from the run's.
     """
     folder = str(context.home.worktrees)
     inside = [work for work in works if not work.host and within(work.checkout, folder)]

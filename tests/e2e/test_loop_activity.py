@@ -71,5 +71,6 @@ def test_what_a_run_edits_in_the_shell_of_its_worktree_collides_until_it_is_comm
             "conversation": ["own", "poem.txt"],
         }
         assert uncommitted_of(desk, run) == []
+        assert visitor.changed() == {"own": "added", "poem.txt": "modified"}
         desk.http("DELETE", f"/loop/runs/{run}")
         desk.wait_event("loop.ended", 60)
