@@ -26,9 +26,8 @@ class Records:
         )
         works = (_decode(row["body"]) for row in rows)
         self.announced = {work.id: work for work in works}
-        self._listed_whole: dict[
-            str, float
-        ] = {}  # when each one's files last were, since the start
+        # By activity, when its files were last listed whole.
+        self._listed_whole: dict[str, float] = {}
 
     def cursor(self) -> tuple[int, float]:
         """The number and the time of the last event that has been taken in."""

@@ -13,6 +13,7 @@ from sentinels.activities.tags import names_a_goal
 KEPT = 86400  # seconds of silence after which work is no longer listed
 HEARTBEAT = 300  # work that goes on unchanged is announced again after this many seconds
 MOST_FILES = 100
+NEWEST_TOLD = 10  # files that every `activity.changed` lists, whatever edited them
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +68,7 @@ class Work:
             checkout=self.checkout,
             project=self.project,
             branch=self.branch,
-            files=self.named,
+            files=_extended(self.named, self.files[-NEWEST_TOLD:]),
             running=self.running,
             live=self.live,
         )

@@ -82,7 +82,7 @@ class ActivityChanged(EventData, event="activity.changed", optional=["uncommitte
     checkout: str = ""
     project: str = ""
     branch: str | None = None
-    files: tuple[str, ...] = ()  # those that an edit tool named, relative to the checkout
+    files: tuple[str, ...] = ()  # the newest, and all that an edit tool named; see ActivityEdited
     uncommitted: tuple[str, ...] | None = None  # only in events that 0.1.0 stored
     running: bool = False
     live: bool = True

@@ -118,7 +118,15 @@ def test_an_event_names_only_the_files_that_are_news(desk, agents):
     edits = details(desk, "activity.edited", key)
     assert [name for each in edits for name in each["uncommitted"]] == ["a", "b", "c"]
     assert edits[-1] == {"whole": False, "uncommitted": [], "committed": [], "dropped": ["b"]}
-    assert not any(each["files"] for each in details(desk, "activity.changed", key))
+    assert details(desk, "activity.changed", key)[-1]["files"] == ["a", "c"]
+
+
+def test_a_change_of_an_activity_lists_only_the_newest_shell_edits(desk, agents):
+    agent, _ = agents
+    agent.turn("touch early", "touch {0..9}")
+    assert len(files(agent)) == 11
+    latest = details(desk, "activity.changed", work_of(desk, "a")["id"])[-1]
+    assert latest["files"] == list("0123456789")
 
 
 def test_each_change_of_an_activity_still_lists_all_that_edit_tools_named(desk, agents):
