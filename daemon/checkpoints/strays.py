@@ -42,17 +42,29 @@ class Strays:
             await self.end_them()
 
     async def end_them(self, checkout: str | None = None, *, was_watching: bool = True) -> None:
-        for found in {span.checkout for span in self._strays(checkout)}:
-            record = partial(self._end, found, was_watching)
+        suspects = set(self._strays(checkout))
+        # A span whose end has just been reported looks like a stray until the scan for that report
+        # has closed it. So that scan gets to queue first, and no later suspect is ended here.
+        await asyncio.sleep(0)
+        for found in {span.checkout for span in suspects}:
+            record = partial(self._end, found, suspects, was_watching)
             if self.scanner.why_not_covered(found):
                 record(None, self.scanner.records.last_scan(found) + 1)
             elif checkout or not self.scanner.lock(found).locked():
                 await self.trail.scan_and_record(found, record)
 
-    def _end(self, checkout: str, was_watching: bool, scanned: Scanned | None, moment: int) -> None:
+    def _end(
+        self,
+        checkout: str,
+        suspects: set[OpenSpan],
+        was_watching: bool,
+        scanned: Scanned | None,
+        moment: int,
+    ) -> None:
         for span, has_just_gone in self._strays(checkout).items():
-            is_sure = has_just_gone and was_watching and scanned is not None
-            self.scanner.spans.close(span.id, moment, doubtful=not is_sure)
+            if span in suspects:
+                is_sure = has_just_gone and was_watching and scanned is not None
+                self.scanner.spans.close(span.id, moment, doubtful=not is_sure)
 
     def _strays(self, checkout: str | None) -> dict[OpenSpan, bool]:
         """Each with whether its agent's process has gone."""
