@@ -28,7 +28,14 @@ def fill(project, seed):
 
 
 def workers_of(desk):
-    return psutil.Process(desk.process.pid).children()
+    """Not its git calls, which come and go."""
+    daemon = psutil.Process(desk.process.pid)
+    found = []
+    for child in daemon.children():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if child.exe() == daemon.exe() and child.cmdline() != daemon.cmdline():
+                found.append(child)
+    return found
 
 
 def freeze_when(workers, is_midway):

@@ -1,5 +1,6 @@
 """Diff, Undo, /changes and /undo, from the phone to the files and back."""
 
+import contextlib
 import os
 import signal
 
@@ -8,7 +9,6 @@ import pytest
 
 from tests.bridges.telegram.phone import WAIT, drained, from_bot, shown
 from tests.checkouts import Worker, make_project, shell, tree
-from tests.harness import until
 
 
 @pytest.fixture
@@ -90,14 +90,17 @@ def test_a_turn_whose_last_checkpoint_fails_is_not_said_to_have_changed_nothing(
 def freeze_workers(desk):
     """No scan ends until the daemon is killed with what this returns."""
     workers = psutil.Process(desk.process.pid).children(recursive=True)
-    for worker in workers:
-        worker.send_signal(signal.SIGSTOP)
+
+    def tell_all(number):
+        for worker in workers:
+            with contextlib.suppress(psutil.NoSuchProcess):  # a git call may have ended
+                worker.send_signal(number)
 
     def kill():
         desk.kill()
-        for worker in workers:
-            worker.kill()
+        tell_all(signal.SIGKILL)
 
+    tell_all(signal.SIGSTOP)
     return kill
 
 
@@ -242,4 +245,5 @@ def test_a_large_removal_rings_in_mid_turn_and_is_stopped_and_undone(agent, desk
     assert agent.begin("rm .gitignore")[0] == "deny"
     answer_to(phone, "Undo", "bring back 3 files")
     phone.tap("Confirm undo")
-    until(lambda: tree(desk.project) == before)
+    shown(phone, "Undone: turn 1")
+    assert tree(desk.project) == before
