@@ -40,6 +40,7 @@ class Cover:
     failure: str = ""  # why there is none
     needed: frozenset[Needed] = frozenset()  # what it was asked to hold
     unheld: str = ""  # why it does not hold all of that
+    lacking: Needed | None = None  # the one that `unheld` is about
 
 
 class Trail:
@@ -129,7 +130,9 @@ class Trail:
                     self._scanner.name(who.project, scanned, "before-call", who, about)
                 except (Refusal, sqlite3.Error, OSError) as error:
                     return Cover(failure=str(error))
-                return Cover(needed=frozenset(needed), unheld=scanned.unheld)
+                return Cover(
+                    needed=frozenset(needed), unheld=scanned.unheld, lacking=scanned.lacking
+                )
 
         return self._scanner.tasks.start(take())
 

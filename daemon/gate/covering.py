@@ -118,13 +118,22 @@ def under_cover(verdict: Verdict, cover: Cover | None) -> Verdict:
         lack = f"no checkpoint could be taken: {_shown(cover.failure)}"
         reason = f"{verdict.reason}, and {lack}" if verdict.verdict == "ask" else lack
         return replace(verdict, verdict="ask", reason=reason, firm=True, harmless=False, rules=())
-    if not cover.unheld and cover.needed.issuperset(_needed(verdict)):
+    lacking = cover.lacking or next((n for n in _needed(verdict) if n not in cover.needed), None)
+    if lacking is None:
         return verdict.if_held or verdict
     why = _shown(cover.unheld or "the files are changing")
-    if verdict.if_held:
-        return replace(verdict, reason=f"{verdict.reason}, which could not be undone: {why}")
-    if verdict.doubts and not verdict.firm:
+    losses = dict(zip(needed_for(verdict.stakes), verdict.losses, strict=True))
+    if lacking in losses:
+        reason = f"{_shown(losses[lacking])}, which could not be undone: {why}"
+    else:
         reason = f"what it may overwrite could not be brought back: {why}"
+    if held := verdict.if_held:
+        has_other_cause = held.firm or held.risky
+        return replace(
+            verdict, reason=f"{held.reason}; and {reason}" if has_other_cause else reason
+        )
+    if verdict.doubts and not verdict.firm:
+        reason = f"{verdict.reason}; and {reason}" if verdict.risky else reason
         rules = verdict.rules_if_unheld
         return replace(verdict, verdict="ask", reason=reason, risky=True, rules=rules)
     return verdict

@@ -27,6 +27,7 @@ from daemon.events.kinds import (
 )
 from daemon.gate.covering import about
 from daemon.gate.desk import Desk
+from daemon.gate.handiwork import Handiwork
 from daemon.gate.open_calls import OpenCalls
 from daemon.gate.scratch import Scratch
 from daemon.notices.board import Notices
@@ -61,6 +62,7 @@ class Reports:
         trail: Trail,
         turn_messages: TurnMessages,
         scratch: Scratch,
+        handiwork: Handiwork,
         desk: Desk,
         live: Live,
         clock: Clock,
@@ -73,6 +75,7 @@ class Reports:
         self._trail = trail
         self._turn_messages = turn_messages
         self._scratch = scratch
+        self._handiwork = handiwork
         self._desk = desk
         self.checkpoints_awaited = trail.awaited
         self._live = live
@@ -143,6 +146,8 @@ class Reports:
             who = self._dialog_closed(self._conversations.meet(ref))
             open_call = self._calls.find(who, ref, call, call_id)
             if open_call:
+                is_void = call.kind == "write" and bool(error)
+                self._handiwork.finished(who, open_call, is_void=is_void)
                 self._calls.close(open_call)
                 if open_call.approval:
                     self._approvals.call_ran(open_call.approval)

@@ -22,6 +22,7 @@ from daemon.events.kinds import CallHeld, CallStarted
 from daemon.gate.asking import Asking
 from daemon.gate.covering import Covering, NeedsCheckpoint, under_cover
 from daemon.gate.desk import Desk
+from daemon.gate.handiwork import Handiwork
 from daemon.gate.holding import Holding
 from daemon.gate.model import GateRequest, Hook, HookConnection, Ruling, RunRules
 from daemon.gate.open_calls import OpenCall, OpenCalls
@@ -53,6 +54,7 @@ class Gate:
     asking: Asking
     covering: Covering
     scratch: Scratch
+    handiwork: Handiwork
     budget: Budget
     desk: Desk
     live: Live
@@ -136,7 +138,7 @@ class Gate:
                 has_resumed = await self._wait_for_resume(request)
                 if not has_resumed:
                     return self._refuse_paused(request)
-                cover = None
+                prepared = cover = None
             try:
                 with self.store.transaction():
                     who = self.reports.working(request.ref)
@@ -155,6 +157,8 @@ class Gate:
             if isinstance(result, Ruling):
                 return result
             if ruling := await self.asking.await_answer(request, who, open_call, result):
+                if ruling.outcome == "allow":
+                    self.handiwork.allowed(open_call)
                 return replace(ruling, conversation=who.id)
             # The ceiling that held the call no longer does, so it starts over and is judged anew.
             prepared = cover = None
@@ -187,9 +191,11 @@ class Gate:
         if is_new:
             self._record(request, who, open_call, verdict, disposition)
         if disposition != "deny":
+            is_held = disposition == "hold"
             self.scratch.note(who.id, verdict)
+            self.handiwork.expect(who, request.call, open_call, verdict, is_held=is_held)
             if is_covered:
-                self.covering.claim(request, who, open_call, verdict, is_held=disposition == "hold")
+                self.covering.claim(request, who, open_call, verdict, is_held=is_held)
 
         if disposition == "hold":
             approval = self.asking.open_card(
@@ -223,6 +229,7 @@ class Gate:
                 reason="the owner allowed it",
                 harmless=True,
                 only_reads=verdict.only_reads,
+                stashes_in=verdict.stashes_in,
             )
         return verdict
 
@@ -237,6 +244,8 @@ class Gate:
             origin=rules.origin if rules else "",
             adopted=rules.adopted if rules else (),
             scratch=self.scratch.of(who.id),
+            made=self.handiwork.files(who.id),
+            stashes=self.handiwork.stashes(who.id),
         )
 
     def _reason_to_halt(self, who: Conversation) -> Ruling | None:

@@ -7,7 +7,8 @@ One judgement goes like this:
    file, `network` for an address, `tools` for the rest. Commands use the other examiners too.
 3. No examiner decides anything. Each adds to one list of `concerns`, and to one of `changes`.
 4. `stakes` weighs the concerns that are about changes: what would be lost, and whether a checkpoint
-   could hold it. The strictest concern then gives the `Verdict`.
+   could hold it. `stashes` weighs whose entry a pop takes. The strictest concern then gives the
+   `Verdict`.
 5. `overwriting` adds where a tool or git may wipe out an ignored file, or what is only staged.
 
 Every step is charged to a budget (`work`). What does not fit into it is held, never allowed.
@@ -19,5 +20,5 @@ Every step is charged to a budget (`work`). What does not fit into it is held, n
     offers     words the rule that a card offers; `granted` stores it once it is taken
     review     finds rules that mislead; `adopted` picks those of an agent that count
     programs   the catalogue in data/programs/; `known` and `secrets` use data/places.toml
-    disk       reads folders and files
+    disk       reads folders and files, and `stash_list` a repository's stash
 """

@@ -72,6 +72,11 @@ class Changes:
         unnamed = tuple(self.unnamed_scratch)
         return [path for path in dict.fromkeys(real) if path and not path.startswith(unnamed)]
 
+    @property
+    def is_untouched(self) -> bool:
+        """So far, nothing but scratch files may have changed."""
+        return not self.more and all(each.in_scratch for each in reversed(self.items))
+
     def only_copies(self, *, held: bool) -> tuple[str, ...]:
         """Where files are moved to that no checkpoint holds."""
         return () if held else tuple(each.path for each in self.arrivals if each.moved)

@@ -9,6 +9,7 @@ from daemon.config.model import Guard, Profile
 from daemon.policy.changes import MOST_CHANGES_LISTED, Change, Changes
 from daemon.policy.model import Stake, Verdict
 from daemon.policy.scope import UNKNOWN_HOME, Scope
+from daemon.policy.stash_uses import StashUses
 from daemon.policy.work import Work
 
 # Who may let a call through, from the mildest level to the strictest:
@@ -45,7 +46,7 @@ class Concern:
     changes: tuple[Change, ...] | None = None
     # What `stakes` has found: the concern that takes its place if a checkpoint holds the stakes,
     # or that it destroys something that no checkpoint is known to hold.
-    stakes: tuple[Stake, ...] = ()
+    stakes: tuple[tuple[Stake, str], ...] = ()  # each with the words for what destroys it
     if_held: "Concern | None" = None
     is_beyond_holding: bool = False
 
@@ -62,6 +63,7 @@ class Concerns:
     items: list[Concern] = field(default_factory=list)
     paths: dict[str, None] = field(default_factory=dict)  # those that the call names, in order
     changes: Changes = field(default_factory=Changes)
+    stash: StashUses = field(default_factory=StashUses)
     written: set[str] = field(default_factory=set)  # the files that the line has written so far
     runs_unseen_code: bool = False
     incomplete: bool = False  # a limit or a failure kept part of the call from being judged
@@ -134,16 +136,25 @@ class Concerns:
     def verdict(self, scope: Scope) -> Verdict:
         """The verdict without a checkpoint, and with it the one that a checkpoint would bring."""
         plain = self._with_changes(self._strictest(self.items, scope), scope, held=False)
-        stakes = tuple(dict.fromkeys(stake for each in self.items for stake in each.stakes))
+        stakes: dict[Stake, str] = {}
+        for stake, loss in (pair for each in self.items for pair in each.stakes):
+            stakes.setdefault(stake, loss)
         if not stakes or plain.verdict != "ask" or any(c.is_beyond_holding for c in self.items):
             return plain
         held = self._strictest([each.if_held or each for each in self.items], scope)
         if held.verdict == "allow":
             held = replace(held, reason=f"{held.reason}: a checkpoint holds what it destroys")
-        return replace(plain, stakes=stakes, if_held=self._with_changes(held, scope, held=True))
+        return replace(
+            plain,
+            stakes=tuple(stakes),
+            losses=tuple(stakes.values()),
+            if_held=self._with_changes(held, scope, held=True),
+        )
 
     def _with_changes(self, verdict: Verdict, scope: Scope, *, held: bool) -> Verdict:
         changes = self.changes
+        if self.stash.pushes:
+            verdict = replace(verdict, stashes_in=self.stash.pushed_in)
         if not changes.items:
             return replace(verdict, only_reads=not changes.more, changes_more=changes.more)
         paths = [] if scope.remote else changes.paths
@@ -164,7 +175,8 @@ class Concerns:
 
         shown = [_shown(path) for path in self.paths if len(path) <= LONGEST_PATH]
         paths = tuple(shown[:MOST_PATHS_SHOWN])
-        worst = max(items, key=rank, default=None)
+        # Among equals, the cause is the one that no checkpoint would answer.
+        worst = max(items, key=lambda each: (rank(each), each.if_held is None), default=None)
         if worst is None:
             reason = (
                 f"your rule allows it: {self.allowed_by}" if self.allowed_by else "it only reads"

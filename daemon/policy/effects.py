@@ -136,7 +136,7 @@ class Effects:
 
     def _is_scratch(self, change: Change) -> bool:
         if self.scratch.owns(change.path):
-            return True
+            return change.is_idle or not self.scratch.holds_anothers_work(change.path)
         if change.manner == "makes-folders" and change.is_idle:
             return True
         return change.manner != "removes" and self.scratch.claim(change.path)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from daemon.base.calls import Call
 from daemon.base.log import logger
 from daemon.base.masking import MASK, secrets_repeated
-from daemon.policy import stakes, tools, work
+from daemon.policy import stakes, stashes, tools, work
 from daemon.policy.access import Access
 from daemon.policy.changes import Manner
 from daemon.policy.concerns import MOST_PATHS_SHOWN, Concerns
@@ -57,6 +57,7 @@ def _judge(call: Call, scope: Scope, *, quick: bool) -> Verdict:
     try:
         _examine(call, cwd, scope, concerns)
         stakes.weigh(scope, concerns)
+        stashes.weigh(scope, concerns)
         paths_to_mask = min(len(concerns.paths), MOST_PATHS_SHOWN)
         concerns.work.spend(work.PATH * paths_to_mask // 4)
     except NeedsTime:
@@ -82,13 +83,15 @@ def _without_secrets(verdict: Verdict, command: str) -> Verdict:
     """The reason, the paths and the rules are stored and shown, and may quote an argument."""
     if verdict.if_held:
         verdict = replace(verdict, if_held=_without_secrets(verdict.if_held, command))
-    secrets = secrets_repeated(command, "\n".join((verdict.reason, *verdict.paths, *verdict.rules)))
+    shown = (verdict.reason, *dict.fromkeys(verdict.losses), *verdict.paths, *verdict.rules)
+    secrets = secrets_repeated(command, "\n".join(shown))
     if not secrets:
         return verdict
     secret = re.compile(rf"(?:{'|'.join(map(re.escape, secrets))})[^\s`]*")
     return replace(
         verdict,
         reason=secret.sub(MASK, verdict.reason),
+        losses=tuple(secret.sub(MASK, loss) for loss in verdict.losses),
         paths=tuple(path for path in verdict.paths if not secret.search(path)),
         rules=() if any(map(secret.search, verdict.rules)) else verdict.rules,
     )

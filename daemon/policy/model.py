@@ -31,10 +31,12 @@ class Verdict:
     only_reads: bool = False  # it is known to change no file, whatever a rule says of it
     changes: tuple[str, ...] = ()  # the real paths that it is known to write, move or delete
     changes_more: bool = True  # it may change other files than those
-    scratch: tuple[str, ...] = ()  # its new temporary paths, and the files that a tool creates
+    scratch: tuple[str, ...] = ()  # its new temporary paths
     only_copies: tuple[str, ...] = ()  # where it moves files to that no checkpoint holds
+    stashes_in: tuple[str, ...] = ()  # the folder of each command that may make a stash entry
     # The verdict that holds instead, once a checkpoint is known to hold all of the stakes.
     stakes: tuple[Stake, ...] = ()
+    losses: tuple[str, ...] = ()  # for each of the stakes, the words for what destroys it
     if_held: "Verdict | None" = None
     # Should a checkpoint be taken and not hold one of these, the call is risky after all.
     doubts: tuple[Stake, ...] = ()
@@ -54,6 +56,8 @@ class Asker:
     adopted: tuple[str, ...] = ()  # for a run, the allow rules of its agent's user settings
     denied_paths: tuple[str, ...] = ()  # of the calls that the owner denied earlier in this turn
     scratch: tuple[str, ...] = ()  # that of the verdicts on its earlier calls
+    made: tuple[tuple[str, str], ...] = ()  # the files that its tools made, and their last stamps
+    stashes: tuple[str, ...] = ()  # the commits of the stash entries that it made
 
 
 class NeedsTime(Exception):

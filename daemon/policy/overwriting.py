@@ -25,21 +25,25 @@ def with_doubts(verdict: Verdict, call: Call, scope: Scope, changes: Changes) ->
         return verdict
     if call.kind != "write":
         return replace(verdict, doubts=tuple(changes.by_git))
-    doubts = []
-    new = []
-    for path in verdict.changes:
-        if not within(path, scope.project) or path in scope.scratch:
-            continue
-        if os.path.lexists(path):
-            doubts.append(Stake(path=path))
-        else:
-            new.append(path)
-    return replace(
-        verdict,
-        doubts=tuple(doubts),
-        rules_if_unheld=_rule_for_lone_file(verdict.changes) if doubts else (),
-        scratch=(*verdict.scratch, *new),
+    made = dict(scope.made)
+    doubts = tuple(
+        Stake(path=path)
+        for path in verdict.changes
+        if within(path, scope.project)
+        and os.path.lexists(path)
+        and made.get(path) != stamp_of(path)
     )
+    rules = _rule_for_lone_file(verdict.changes) if doubts else ()
+    return replace(verdict, doubts=doubts, rules_if_unheld=rules)
+
+
+def stamp_of(path: str) -> str:
+    """Differs once the file has been written or replaced. Empty if none can be seen."""
+    try:
+        found = os.lstat(path)
+    except OSError:
+        return ""
+    return f"{found.st_ino} {found.st_size} {found.st_mtime_ns}"
 
 
 def _rule_for_lone_file(paths: tuple[str, ...]) -> tuple[str, ...]:

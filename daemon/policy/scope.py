@@ -29,6 +29,8 @@ class Scope:
     denied_paths: tuple[str, ...] = ()  # of the calls that the owner denied earlier in this turn
     temporary: tuple[str, ...] = ()  # the temporary folders of this machine, the longest first
     scratch: tuple[str, ...] = ()  # what the asker's earlier calls created there
+    made: tuple[tuple[str, str], ...] = ()  # the files that its tools made, and their last stamps
+    stashes: tuple[str, ...] = ()  # the commits of the stash entries that it made
 
     def relative(self, path: str) -> str:
         """Relative to the project if it lies in it, and otherwise as it is."""

@@ -5,6 +5,7 @@ import os
 from daemon.base.calls import within
 from daemon.policy import work
 from daemon.policy.concerns import Concerns
+from daemon.policy.overwriting import stamp_of
 from daemon.policy.scope import Scope
 
 
@@ -36,6 +37,13 @@ class Scratch:
         if any(within(path, top) for top in self._changes.scratch):
             return True
         return any(within(path, top) and self._is_users(top) for top in self._scope.scratch)
+
+    def holds_anothers_work(self, path: str) -> bool:
+        """Whether a file there that one of its tools made has been changed by someone else."""
+        self._work.spend(len(self._scope.made) // 2)
+        inside = [(file, stamp) for file, stamp in self._scope.made if within(file, path)]
+        self._work.spend(work.WORD * len(inside))
+        return any(stamp_of(file) not in ("", stamp) for file, stamp in inside)
 
     def claim(self, path: str) -> bool:
         """Note a temporary path that is about to be made. False if it exists, or is not free."""

@@ -107,6 +107,8 @@ class Policy:
             ),
             temporary=() if asker.host else self._temporary,
             scratch=asker.scratch,
+            made=asker.made,
+            stashes=asker.stashes,
         )
 
     def _project_tables(self, host: str, project: str) -> list[ProjectPolicy]:

@@ -33,6 +33,10 @@ def weigh(scope: Scope, concerns: Concerns) -> None:
         concerns.changes.more |= weighing.may_follow_a_new_link()
 
 
+def _loss(change: Change) -> str:
+    return f"it {'moves' if change.manner == 'removes' else 'overwrites'} {change.shown}"
+
+
 def _overlaps(change: Change, path: str) -> bool:
     """Whether one of the two lies in the other, or may."""
     if not change.pattern:
@@ -77,18 +81,20 @@ class _Weighing:
                 return concern
             may_be_held = bool(lost) and self._may_delete(lost)
             held = replace(concern, level="edit")
+            losses = [concern.reason] * len(lost)
         else:
             lost = [each for each in at_stake if each.loses]
             if not lost or (concern.level == "ask" and not self._in_project(lost[0])):
                 return concern
-            may_be_held = all(map(self._may_be_held, lost))
+            beyond = [each for each in lost if not self._may_be_held(each)]
+            may_be_held = not beyond
             held = concern
-            verb = "moves" if lost[0].manner == "removes" else "overwrites"
-            concern = replace(concern, level="risky", reason=f"it {verb} {lost[0].shown}")
+            losses = list(map(_loss, lost))
+            concern = replace(concern, level="risky", reason=_loss((beyond or lost)[0]))
         if not may_be_held:
             return replace(concern, is_beyond_holding=True)
         stakes = (Stake(path=each.path, spares_ignored=each.spares_ignored) for each in lost)
-        return replace(concern, stakes=tuple(stakes), if_held=held)
+        return replace(concern, stakes=tuple(zip(stakes, losses, strict=True)), if_held=held)
 
     def may_follow_a_new_link(self) -> bool:
         commands = {change.command for change in self._changes.items}

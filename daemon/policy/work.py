@@ -17,6 +17,7 @@ PATH = 70
 PATTERN = 150  # making an expression of one that the agent wrote
 FOLDER = 25
 ENTRY = 2
+GIT = 50_000  # a question to git, for which a quick judgement never has room
 SCREENING = 4  # asking whether an entry is a secret, or may be one that a rule is about
 
 

@@ -37,6 +37,8 @@ _SWEEPS = (
     "DELETE FROM conversations WHERE seen < :old",
     "DELETE FROM calls WHERE conversation NOT IN (SELECT id FROM conversations)",
     "DELETE FROM scratch WHERE conversation NOT IN (SELECT id FROM conversations)",
+    "DELETE FROM made_files WHERE conversation NOT IN (SELECT id FROM conversations)",
+    "DELETE FROM made_stashes WHERE conversation NOT IN (SELECT id FROM conversations)",
     "DELETE FROM inbox WHERE conversation NOT IN (SELECT id FROM conversations) "
     "OR delivered < :old",
     "DELETE FROM rules WHERE scope = 'conversation' "

@@ -35,6 +35,7 @@ from daemon.gate.asking import Asking
 from daemon.gate.controls import Controls
 from daemon.gate.covering import Covering
 from daemon.gate.desk import Desk
+from daemon.gate.handiwork import Handiwork
 from daemon.gate.holding import Holding
 from daemon.gate.open_calls import OpenCalls
 from daemon.gate.outages import Outages
@@ -233,9 +234,11 @@ class Core:
         self.policy = Policy(self.live, self.rules.applicable, self.home, protected)
         self.judge = Judge(self.policy, self.approvals, self.workers)
         self.scratch = Scratch(self.store)
+        handiwork = Handiwork(self.store)
         self.reports = Reports(
             store=self.store,
             scratch=self.scratch,
+            handiwork=handiwork,
             conversations=self.conversations,
             calls=self.calls,
             approvals=self.approvals,
@@ -278,6 +281,7 @@ class Core:
             asking=asking,
             covering=covering,
             scratch=self.scratch,
+            handiwork=handiwork,
             budget=self.budget,
             desk=self.desk,
             live=self.live,

@@ -19,8 +19,17 @@ from daemon.checkpoints.archive.terms import Needed
 
 def why_unheld(checkout: str, archive: Archive, needed: Iterable[Needed]) -> str:
     """Names the first thing that is left out. Empty if all is held."""
-    reasons = (_why_unheld(checkout, archive, one) for one in needed)
-    return next(filter(None, reasons), "")
+    return first_unheld(checkout, archive, needed)[1]
+
+
+def first_unheld(
+    checkout: str, archive: Archive, needed: Iterable[Needed]
+) -> tuple[Needed | None, str]:
+    """The first that is not held whole, and why."""
+    for one in needed:
+        if why := _why_unheld(checkout, archive, one):
+            return one, why
+    return None, ""
 
 
 def _why_unheld(checkout: str, archive: Archive, needed: Needed) -> str:

@@ -17,12 +17,13 @@ if TYPE_CHECKING:
 
 
 def scan(place: Place, moment: int, since: int, needed: tuple[Needed, ...]) -> Scanned:
-    from daemon.checkpoints.archive.holding import why_unheld
+    from daemon.checkpoints.archive.holding import first_unheld
     from daemon.checkpoints.archive.scan import Scan
 
     with _opened(place) as archive:
         scanned = Scan(place, archive, moment=moment, since=since).run()
-        return replace(scanned, unheld=why_unheld(place.checkout, archive, needed))
+        lacking, why = first_unheld(place.checkout, archive, needed)
+        return replace(scanned, unheld=why, lacking=lacking)
 
 
 def changes(place: Place, whose: Whose, with_diff: bool) -> Changes:

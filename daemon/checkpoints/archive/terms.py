@@ -42,6 +42,7 @@ class Scanned:
     crowded: bool = False  # files are left out because the checkout is too large
     stored: int = 0  # the bytes of all archives, if this scan has added to them
     unheld: str = ""  # why one of the paths that were needed is not held whole
+    lacking: Needed | None = None  # that one
 
 
 @dataclass(frozen=True, kw_only=True)

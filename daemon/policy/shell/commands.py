@@ -9,7 +9,7 @@ from daemon.base.calls import plain_path, within
 from daemon.policy import known, work
 from daemon.policy.concerns import Concerns, Level
 from daemon.policy.paths import Paths
-from daemon.policy.programs import Invocation, find_program, program_name, sort_arguments
+from daemon.policy.programs import Invocation, Program, find_program, program_name, sort_arguments
 from daemon.policy.scope import Scope
 from daemon.policy.secrets import aims_at_secret
 from daemon.policy.shell import special
@@ -67,6 +67,12 @@ def _is_opaque(invocation: Invocation) -> bool:
     if program.opaque or (program.known_by_name_only and not program.does):
         return True
     return program.installs and _names_a_package(invocation.rest)
+
+
+def _repeats(program: Program) -> bool:
+    """Whether it may run another command any number of times."""
+    is_unusual_wrapper = program.wraps is not None and program.level == "ask"
+    return is_unusual_wrapper or program.special in ("find", "xargs")
 
 
 # The variables that are set for one command, as in `CI=1 make`.
@@ -218,7 +224,8 @@ class Commands:
         first_concern = len(concerns.items)
         first_change = len(concerns.changes.items)
         self._judge_level(invocation)
-        output = self._judge_arguments(invocation, args, site)
+        with concerns.stash.part(optional=program.special == "shell", repeats=_repeats(program)):
+            output = self._judge_arguments(invocation, args, site)
         concerns.changes.unpacked |= program.unpacks
         if program.changes:
             if invocation.unknown_options:

@@ -1,6 +1,7 @@
 """Follows a script through every way it could run, keeping track of directory and variables."""
 
 import itertools
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,6 +26,7 @@ from daemon.policy.shell.syntax import (
     Redirect,
     Simple,
     Substitution,
+    Text,
     Variable,
     Word,
 )
@@ -100,6 +102,7 @@ class ScriptWalk:
         self._concerns = concerns
         self._commands = Commands(scope, concerns, self.script)
         self._work = concerns.work
+        self._stash = concerns.stash
 
     def script(self, text: str, site: Site) -> Value:
         script = read(text.encode(errors="replace"), self._work)
@@ -117,15 +120,27 @@ class ScriptWalk:
             if isinstance(node, Simple):
                 return self._simple(node, state, stdin)
             if isinstance(node, Chain):
-                return self._chain(node, state, stdin)
-            return self._block(node, state, stdin)
+                with self._stash.part():
+                    return self._chain(node, state, stdin)
+            # What runs in the background is a subshell too, and may come late.
+            with self._stash.part(optional=node.kind == "subshell", repeats=node.kind == "loop"):
+                return self._block(node, state, stdin)
         except NotUnderstood as doubt:
             self._doubt(doubt)
             return Outcome(state, state)
 
     def _chain(self, chain: Chain, state: State, stdin: Value | None) -> Outcome:
         outcome = Outcome(state, state)
+        may_have_failed = False
+        start_of_chain = self._stash.spot
+        before = ""
         for operator, stages in chain.links:
+            if "||" in (before, operator):  # this link may run although the one before has not
+                self._stash.spot = start_of_chain
+                may_have_failed = True
+            if may_have_failed:
+                self._stash.fork()
+            before = operator
             start = outcome.failed if operator == "||" else outcome.succeeded
             step = Outcome(start, start)
             fed = stdin
@@ -148,8 +163,16 @@ class ScriptWalk:
                     step.failed,
                     _unknown_output(outcome.output + step.output),
                 )
+            may_have_failed = chain.negated or not self._is_sure_cd(stages, step)
             outcome = step
         return outcome
+
+    def _is_sure_cd(self, stages: list[Node], step: Outcome) -> bool:
+        command = stages[0]
+        if self._scope.remote or len(stages) > 1 or not isinstance(command, Simple):
+            return False
+        is_cd = command.words[:1] == [(Text("cd", quoted=False),)]
+        return is_cd and all(cwd and os.access(f"{cwd}/.", os.X_OK) for cwd in step.succeeded.cwds)
 
     def _block(self, block: Block, state: State, stdin: Value | None) -> Outcome:
         if block.doubt:
@@ -161,7 +184,8 @@ class ScriptWalk:
         outcome = Outcome(state, state, (Arg(""),))
         now = state
         for index, part in enumerate(block.parts):
-            step = self._run(part, now, stdin)
+            with self._stash.part(optional=block.kind == "maybe"):
+                step = self._run(part, now, stdin)
             outcome = (
                 replace(step, output=_unknown_output(outcome.output + step.output))
                 if index
@@ -202,7 +226,8 @@ class ScriptWalk:
     def _lookup(self, part: Variable | Substitution, state: State, stdin: Value | None) -> Value:
         if isinstance(part, Substitution):
             fed = (UNKNOWN,) if stdin or part.as_file else None
-            output = self._run(part.script, state, fed).output
+            with self._stash.part(optional=True):
+                output = self._run(part.script, state, fed).output
             self._concerns.changes.has_stand_ins |= INERT[0] in output
             if part.as_file:
                 return (Arg("/dev/stdin", downloaded=any(arg.downloaded for arg in output)),)
@@ -295,10 +320,12 @@ class ScriptWalk:
         if overwrites and all(map(_is_silent, readings)):
             self._concerns.add_for_changes("risky", "it empties a file")
             self._concerns.tie(first_own, first_change)
-        outcomes = [
-            self._execute(args, assignments, state, stdin) if args else Outcome(assigned, assigned)
-            for args in readings
-        ]
+        self._stash.begin_command(is_untouched=self._concerns.changes.is_untouched)
+        outcomes = []
+        for args in readings:
+            with self._stash.part(optional=len(readings) > 1):
+                ran = self._execute(args, assignments, state, stdin) if args else None
+            outcomes.append(ran or Outcome(assigned, assigned))
         succeeded = outcomes[0].succeeded
         failed = outcomes[0].failed
         for outcome in outcomes[1:]:

@@ -11,7 +11,7 @@ from daemon.base.calls import CallKind
 from daemon.base.text import shorten, visible
 from daemon.config.model import Profile
 from daemon.plugin import Call, Context, Conversation, Event, Refusal, events
-from daemon.policy.model import Asker, Verdict
+from daemon.policy.model import Asker, Stake, Verdict
 from sentinels.night.views import Stop
 from sentinels.night.wording import one_line
 
@@ -143,7 +143,7 @@ async def _judged_anew(context: Context, call: FrequentCall, deadline: float) ->
     if verdict.if_held and is_covered:
         unheld = await _why_unheld(context, project, verdict, deadline)
         if unheld:
-            reason += f", which could not be undone: {unheld}"
+            reason = unheld
         elif unheld is None:
             unless_held = verdict.if_held.verdict == "allow"
         else:
@@ -169,11 +169,16 @@ async def _why_unheld(
     context: Context, project: str, verdict: Verdict, deadline: float
 ) -> str | None:
     """Empty if the latest checkpoint holds all that is at stake. None if that is not known."""
+    by_loss: dict[str, list[Stake]] = {}
+    for stake, loss in zip(verdict.stakes, verdict.losses, strict=True):
+        by_loss.setdefault(loss, []).append(stake)
     try:
         async with asyncio.timeout_at(deadline):
-            why = await context.checkpoints.why_unheld(project, verdict.stakes)
+            for loss, stakes in by_loss.items():
+                if why := await context.checkpoints.why_unheld(project, stakes):
+                    return f"{loss}, which could not be undone: {why}"
     except (Refusal, TimeoutError):
         return None
     # What is not there now, such as a build's output, may be ignored by git when it is.
     is_all_there = verdict.stakes and all(os.path.lexists(stake.path) for stake in verdict.stakes)
-    return why if why or is_all_there else None
+    return "" if is_all_there else None

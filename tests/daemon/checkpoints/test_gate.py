@@ -91,6 +91,24 @@ def test_what_it_does_not_hold_is_asked_about_with_the_cause(desk, agent):
         assert cause in asked_about(desk, agent, command)
 
 
+def test_the_reason_names_the_change_that_cannot_be_undone(desk, agent):
+    desk.reconfigure(policy={"profile": "commit", "ask": ["git commit *"]})
+    shell(desk.project, "echo x > run.log; echo 1 > a; git add a; echo 2 > a")
+    cause = ", which could not be undone: run.log is ignored by git"
+    for command, reason in {
+        "echo x > .gitignore && rm run.log": f"`rm` deletes files{cause}",
+        "rm NOTES.md; echo x > run.log": f"it overwrites run.log{cause}",
+        "echo x | tee NOTES.md run.log": f"it overwrites run.log{cause}",
+        "mv NOTES.md run.log": f"it overwrites run.log{cause}",
+        "rm run.log; git push": f"`git push` publishes commits; and `rm` deletes files{cause}",
+        "rm run.log; git commit": f"git commit *; and `rm` deletes files{cause}",
+        "echo x > NOTES.md; git push": "`git push` publishes commits",
+        "echo x > NOTES.md; rm -r .git/refs": "`rm` deletes files",
+        "rm NOTES.md; git reset": "could not be brought back: a has a version that is only staged",
+    }.items():
+        assert asked_about(desk, agent, command).endswith(reason), command
+
+
 def writing(desk, path):
     given = {"file_path": str(desk.project / path), "content": "new"}
     return {"tool_name": "Write", "tool_input": given}
@@ -123,6 +141,97 @@ def test_an_edit_of_an_ignored_file_is_asked_about_once(desk, agent):
     desk.post(f"/approvals/{card['id']}/decision", {"allow": True, "remember": "conversation"})
     assert outcome(waiting) == "allow"
     assert agent.run("echo b > build/out", **editing(desk, "build/out")) == "allow"
+
+
+def test_a_file_that_a_tool_made_is_its_own_until_someone_else_changes_it(desk, agent):
+    write = writing(desk, "build/own")
+    agent.prompt()
+    agent.run("echo new > build/own", **write)
+    agent.turn("echo more >> build/own")
+    agent.prompt()
+    assert agent.run("echo newer > build/own", **write) == "allow"
+    agent.stop()
+    shell(desk.project, "echo mine >> build/own")
+    agent.turn("echo more >> build/own")
+    for tool in (write, editing(desk, "build/own")):
+        assert "build is ignored" in asked_about(desk, agent, "-", **tool)
+
+
+def test_what_the_owner_saves_while_a_script_runs_is_not_the_tools(desk, agent):
+    agent.prompt()
+    agent.run("echo new > own.log", **writing(desk, "own.log"))
+    _, finish = agent.begin("pytest")
+    shell(desk.project, "echo mine >> own.log")
+    finish()
+    assert "own.log is ignored" in asked_about(desk, agent, "-", **writing(desk, "own.log"))
+
+
+def test_a_tool_that_never_ran_has_made_nothing(desk, agent):
+    agent.prompt()
+    agent.begin("-", **writing(desk, "own.log"))
+    shell(desk.project, "echo mine > own.log")
+    assert "own.log is ignored" in asked_about(desk, agent, "-", **writing(desk, "own.log"))
+
+
+def test_a_tools_scratch_file_that_the_owner_has_changed_is_scratch_no_longer(desk, agent):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        plan = f"{folder}/own/plan"
+        agent.prompt()
+        agent.run(f"mkdir {folder}/own; echo new > {plan}", **writing(desk, plan))
+        _, finish = agent.begin("pytest")
+        shell(folder, f"echo result >> {plan}")
+        finish()
+        assert agent.run(f"echo newer > {plan}", **writing(desk, plan)) == "allow"
+        agent.stop()
+        shell(folder, f"echo mine >> {plan}")
+        assert agent.run("true", **writing(desk, plan)) is None  # as for any file of the owner's
+        assert asked_about(desk, agent, f"rm -r {folder}/own")
+        agent.prompt()
+        assert agent.run(f"cat {plan}; touch {folder}/own/other") == "allow"
+
+
+ANOTHERS = "may remove a stash entry that this conversation did not make"
+
+
+@pytest.mark.parametrize("enabled", [True, False], ids=["checkpoints", "none"])
+def test_an_agent_may_pop_its_own_stash_entries_and_no_others(desk, agent, enabled):
+    desk.reconfigure(policy={"profile": "commit"}, checkpoints={"enabled": enabled})
+    shell(desk.project, "git stash push -qum mine")
+    assert ANOTHERS in asked_about(desk, agent, "git stash; ls; git stash pop")
+    agent.turn("git stash")
+    assert ANOTHERS in asked_about(desk, agent, "git stash pop")
+    agent.turn("echo more >> README.md", "git stash; ls; git stash pop", "git stash")
+    assert ANOTHERS in asked_about(desk, Worker(desk, "s2"), "git stash pop")
+    agent.prompt()
+    assert agent.run("git stash pop") == "allow"
+    assert ANOTHERS in asked_about(desk, agent, "git stash pop")
+
+
+def test_what_another_worktree_stashes_meanwhile_is_not_the_agents(desk, agent):
+    desk.reconfigure(policy={"profile": "commit"})
+    shell(desk.project, "git worktree add -q ../tree")
+    other = Worker(desk, "s2", cwd=desk.project.parent / "tree")
+    _, finish = other.begin("git stash")
+    shell(desk.project, "git stash -q")
+    finish()
+    assert ANOTHERS in asked_about(desk, other, "git stash pop")
+
+
+@pytest.mark.parametrize("by_owner", [True, False])
+def test_a_held_stash_owns_only_what_comes_after_the_tap(desk, agent, by_owner):
+    desk.reconfigure(policy={"profile": "commit", "ask": ["git stash push *"]})
+    agent.prompt()
+    waiting = agent.open("PreToolUse", "git stash push", tool_use_id="held")
+    card = desk.wait_pending()
+    shell(desk.project, "git stash -q" if by_owner else ":")
+    desk.decide(card)
+    assert outcome(waiting) == "allow"
+    shell(desk.project, "git stash push")
+    agent.send("PostToolUse", "git stash push", tool_use_id="held", tool_response={})
+    if by_owner:
+        assert ANOTHERS in asked_about(desk, agent, "git stash pop")
+    else:
+        assert agent.run("git stash pop") == "allow"
 
 
 UNSTAGING = (

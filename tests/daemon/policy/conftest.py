@@ -27,6 +27,7 @@ def verdict():
         quick=False,
         scratch=(),
         adopted=(),
+        stashes=(),
         **settings,
     ):
         live = Live(Config(CoreSettings.model_validate({"policy": settings}), {}, {}, {}))
@@ -39,6 +40,7 @@ def verdict():
             denied_paths=denied,
             scratch=tuple(map(str, scratch)),
             adopted=adopted,
+            stashes=stashes,
         )
         return policy.judge(call, asker, quick=quick)
 

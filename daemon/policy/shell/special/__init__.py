@@ -29,6 +29,8 @@ HANDLERS: dict[str, Callable[["Commands", Invocation, Site], Value | None]] = {
     "git-takes-commits": git.git_takes_commits,
     "git-rev-parse": git.git_rev_parse,
     "git-rm": git.git_rm,
+    "git-stash": git.git_stash,
+    "git-stash-pop": git.git_stash_pop,
     "git-unstages": git.git_unstages,
     "installer": wrappers.installer,
     "interpreter": wrappers.interpreter,

@@ -9,6 +9,8 @@ from daemon.base.calls import within
 from daemon.policy.model import Stake
 from daemon.policy.programs import Invocation
 from daemon.policy.shell.values import INERT, UNKNOWN, Arg, Site, Value
+from daemon.policy.stash_uses import Pop, Push, Takes
+from daemon.policy.stashes import unknown_owner
 
 if TYPE_CHECKING:
     from daemon.policy.shell.commands import Commands
@@ -21,6 +23,7 @@ _NO_BRANCH = re.compile(r"^\.(?:$|/|\w|\./)|^/|/$")
 # git takes any unambiguous start of a long option, such as --mi for --mirror.
 _FORCING = re.compile(r"\+.*|-[a-zA-Z]*f[a-zA-Z]*|--(?:for|force|forc|force-w\S*|mi\w*)")
 _DELETING = re.compile(r":.+|-[a-zA-Z]*d[a-zA-Z]*|--(?:de|pru)\w*")
+_STASH_ENTRY = re.compile(r"([0-9]{1,6})|(?:refs/)?stash@\{([0-9]{1,6})\}")
 _SOURCE_FOLDER = re.compile(
     r"(?:src|lib|app|apps|tests?|docs|data|web|pkg|cmd|packages|config|scripts)(?:/|$)"
 )
@@ -65,13 +68,52 @@ def git_takes_commits(commands: "Commands", invocation: Invocation, site: Site) 
         _doubt(commands, site, commit="@{-1}" if commit == "-" else commit)
     if invocation.has("--autostash"):
         _doubt(commands, site, staged=True)
+        _note_push(commands, site, "")  # after a conflict, the entry stays
     return None
 
 
 def git_unstages(commands: "Commands", invocation: Invocation, site: Site) -> Value | None:
-    """A stash counts too, since `git stash pop` brings back the files and not the index."""
     if not invocation.has("--soft"):
         _doubt(commands, site, staged=True)
+    return None
+
+
+def git_stash(commands: "Commands", invocation: Invocation, site: Site) -> Value | None:
+    """It unstages too, since `git stash pop` brings back the files and not the index."""
+    _doubt(commands, site, staged=True)
+    _note_push(commands, site, _taken_by(invocation))
+    return None
+
+
+def _taken_by(invocation: Invocation) -> Takes:
+    has_paths = invocation.operands and invocation.program.name != "git stash save"
+    lacks_message = any(role == "text" and not value for _, role, value in invocation.given)
+    if has_paths or lacks_message or invocation.unknown_options:
+        return ""
+    if any(arg.pattern for arg in invocation.rest):
+        return ""
+    if invocation.has("-u", "--include-untracked"):
+        return "" if invocation.has("--staged") else "all"
+    return "staged" if invocation.has("--staged") else "tracked"
+
+
+def _note_push(commands: "Commands", site: Site, takes: Takes) -> None:
+    uses = commands.concerns.stash
+    uses.pushes.append(Push(spot=uses.spot, folder=site.cwd, takes=takes))
+
+
+def git_stash_pop(commands: "Commands", invocation: Invocation, site: Site) -> Value | None:
+    """For `git stash branch` too, which drops the entry that it has applied."""
+    title = invocation.title
+    if commands.scope.remote:
+        commands.concerns.add("risky", unknown_owner(title))
+        return None
+    named = invocation.operands[title == "git stash branch" :] or [Arg("0")]
+    entry = _STASH_ENTRY.fullmatch(named[0].text)
+    is_clear = not any(arg.unknown or arg.pattern for arg in invocation.rest)
+    index = int(entry[1] or entry[2]) if entry and is_clear else None
+    uses = commands.concerns.stash
+    uses.pops.append(Pop(spot=uses.spot, folder=site.cwd, title=title, index=index))
     return None
 
 
