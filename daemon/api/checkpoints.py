@@ -82,6 +82,7 @@ class UndoView(Caveats):
     files: list[ChangedFile]
     folders: list[ChangedFile]
     reasons: dict[str, str]
+    in_part: list[NotedFile]
     plan: str
 
 
@@ -215,6 +216,7 @@ def _undo_view(undone: Undone) -> dict[str, Any]:
         "files": list(map(_file_view, undone.restored)),
         "folders": list(map(_file_view, undone.folders)),
         "reasons": dict(undone.conflicts),
+        "inPart": list(map(vars, undone.in_part)),
         "plan": undone.plan,
         **_caveats(undone),
     }

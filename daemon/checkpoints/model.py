@@ -86,6 +86,7 @@ class Undone:
     restored: tuple[FileChange, ...] = ()  # each with what the undo does to it
     folders: tuple[FileChange, ...] = ()
     conflicts: tuple[tuple[str, str], ...] = ()  # the files that it leaves alone, and why
+    in_part: tuple[FileChange, ...] = ()  # restored files in which some of the work stays
     unattributed: tuple[FileChange, ...] = ()
     left_out: tuple[FileChange, ...] = ()
     commits: tuple[Commits, ...] = ()
@@ -113,6 +114,7 @@ class Span:
     lingers: bool = False  # call: it leaves a process behind
     asked: bool = False  # call: the span includes a dialog at the terminal
     finished: bool = False  # call: its result has come
+    ran_from: int = 0  # finished call: from when it is taken to have run, should it have been asked
     unattended: bool = False  # turn: nobody but the agent is known to work meanwhile
     doubtful: bool = False  # its end went unseen, so it may have been over long before `ended`
 

@@ -74,6 +74,9 @@ class Scanner:
         self._workers = Workers(MOST_WORKERS, idle=IDLE)
         self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
 
+    def now(self) -> int:
+        return int(self._clock() * MICROSECONDS)
+
     def why_not_covered(self, project: str, host: str = "") -> str:
         """Empty if checkpoints are taken of it."""
         if not self._live.core.checkpoints.enabled:
@@ -133,7 +136,7 @@ class Scanner:
         self, checkout: str, needed: tuple[Needed, ...] = (), *, may_overfill: bool = False
     ) -> Scanned:
         """The checkout's state is on disk when this returns. Raises Refusal."""
-        moment = int(self._clock() * MICROSECONDS)
+        moment = self.now()
         since = self.records.last_scan(checkout)
         place = replace(self.place(checkout), may_overfill=may_overfill)
         # A first scan may take long. It must not take the worker of those who are at work.

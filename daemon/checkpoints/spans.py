@@ -82,9 +82,11 @@ class Spans:
     def drop_call(self, call: int) -> None:
         self._store.execute("DELETE FROM spans WHERE call = ? AND NOT finished", (call,))
 
-    def finish(self, span: int, ended: int, *, doubtful: bool) -> None:
+    def finish(self, span: int, ended: int, *, ran_from: int, doubtful: bool) -> None:
         """The call's result has come, even if it had been given up on."""
-        self._store.update("spans", span, ended=ended, finished=True, doubtful=doubtful)
+        self._store.update(
+            "spans", span, ended=ended, ran_from=ran_from, finished=True, doubtful=doubtful
+        )
 
     def close(self, span: int, ended: int, *, doubtful: bool) -> None:
         self._store.execute(
@@ -197,6 +199,7 @@ def _span(row: Row) -> Span:
         checkout=row["checkout"],
         began=row["began"],
         ended=row["ended"],
+        ran_from=row["ran_from"],
         is_call=row["call"] is not None,
         marks=frozenset(json.loads(row["marks"])),
         **{flag: bool(row[flag]) for flag in _FLAGS},

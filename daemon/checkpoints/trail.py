@@ -17,6 +17,7 @@ import psutil
 from daemon.base.errors import Refusal
 from daemon.base.log import logger
 from daemon.checkpoints.archive.terms import Needed, Scanned
+from daemon.checkpoints.model import MICROSECONDS
 from daemon.checkpoints.scanner import Scanner
 from daemon.checkpoints.spans import Claim
 from daemon.conversations.model import Conversation
@@ -25,6 +26,10 @@ from daemon.store.database import Store
 # A hook that reports is kept waiting for its checkpoint, so that what the owner does next is not
 # in it. The hook client gives up on such a hook after ten seconds.
 REPORT_PATIENCE = 5.0
+
+# No agent tells when its dialog was answered, so a call's start is counted back from its result.
+RESULT_DELAY = 2.0  # from the end of a call to its report, at most
+USUAL_DURATION = 5.0  # of a call whose agent does not say how long it ran
 
 # Given the outcome of a scan, or None if it failed, and the moment at which spans end.
 Recorder = Callable[[Scanned | None, int], None]
@@ -157,13 +162,19 @@ class Trail:
         self._spans.mark_asked(who.id, actor)
 
     def call_finished(
-        self, who: Conversation, call: int, about: Callable[[], str], *, lingers: bool
+        self,
+        who: Conversation,
+        call: int,
+        about: Callable[[], str],
+        *,
+        lingers: bool,
+        duration: float | None,
     ) -> None:
         """A call that only reads has no claim, and needs no scan."""
         if span := self._spans.of_call(call):
             if lingers:
                 self._spans.mark_lingering(span)
-            self._finish(who, span, about())
+            self._finish(who, span, about(), duration)
 
     def written_unannounced(
         self, who: Conversation, actor: str, files: tuple[str, ...], about: str
@@ -176,9 +187,14 @@ class Trail:
             claim = Claim(call=0, actor=actor, paths=paths, anywhere=False, asked=True)
             self._finish(who, self._spans.open_call(who, claim, began, is_held=False), about)
 
-    def _finish(self, who: Conversation, span: int, about: str) -> None:
+    def _finish(
+        self, who: Conversation, span: int, about: str, duration: float | None = None
+    ) -> None:
+        ago = RESULT_DELAY + (USUAL_DURATION if duration is None else duration)
+        ran_from = int(max(self._scanner.now() - ago * MICROSECONDS, 0))
+
         def record(scanned: Scanned | None, moment: int) -> None:
-            self._spans.finish(span, moment, doubtful=scanned is None)
+            self._spans.finish(span, moment, ran_from=ran_from, doubtful=scanned is None)
             if scanned and scanned.changed:
                 self._scanner.name(who.project, scanned, "after-call", who, about)
 

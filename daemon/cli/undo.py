@@ -142,6 +142,9 @@ def _outcome(reply: Reply) -> Iterator[str]:
         yield f"Left unchanged, with {count(len(reply['conflicts']), 'conflict')}:"
     for path, why in reply["reasons"].items():
         yield f"  {on_one_line(path)}: {why}."
+    if reply["inPart"]:
+        yield "Taken back only in part:"
+        yield from (f"  {on_one_line(one['path'])}: {one['why']}." for one in reply["inPart"])
     yield from _caveats(reply, apart_from=reply["reasons"])
     if is_done and steps:
         yield f"To undo this undo: nightdesk undo --redo {reply['checkpoint']}"

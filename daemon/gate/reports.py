@@ -140,8 +140,9 @@ class Reports:
         call_id: str = "",
         error: str = "",
         output: str = "",
+        duration: float | None = None,
     ) -> Conversation:
-        """A call has run. Of its output, only a fingerprint is kept."""
+        """A call has run, for `duration` seconds. Of its output, only a fingerprint is kept."""
         with self._store.transaction():
             who = self._dialog_closed(self._conversations.meet(ref))
             open_call = self._calls.find(who, ref, call, call_id)
@@ -155,7 +156,11 @@ class Reports:
             files = tuple(plain_path(call.cwd or who.cwd, path) for path in written[:100])
             if open_call:
                 self._trail.call_finished(
-                    who, open_call.id, lambda: about(call), lingers=call.background
+                    who,
+                    open_call.id,
+                    lambda: about(call),
+                    lingers=call.background,
+                    duration=duration,
                 )
             elif files:
                 self._trail.written_unannounced(who, ref.actor, files, about(call))

@@ -91,8 +91,11 @@ class Hooks(AgentHooks[Settings]):
     async def _after_call(self, hook: FiredHook) -> Reply:
         response = hook.payload.get("tool_response")
         error = (hook.text("error") or "it failed") if hook.event == "PostToolUseFailure" else ""
+        output = json.dumps(response) if response else ""
+        milliseconds = hook.payload.get("duration_ms")
+        duration = milliseconds / 1000 if isinstance(milliseconds, int) else None
         with self.context.store.transaction():
-            hook.call_finished(error=error, output=json.dumps(response) if response else "")
+            hook.call_finished(error=error, output=output, duration=duration)
             if todo := calls.todo_list(hook.call):
                 hook.intent("todo", todo)
             return {} if hook.payload.get("is_interrupt") else hook.reply_with_words()

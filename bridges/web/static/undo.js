@@ -56,7 +56,7 @@ function undoTheUndo({ place, reply }) {
 function heading({ reply, waiting, path }) {
   if (!reply) return waiting ? "Working out what an undo would do…" : "Nothing was undone";
   if (reply.checkpoint) {
-    const outcome = reply.conflicts.length ? "Partly undone" : "Undone";
+    const outcome = reply.conflicts.length + reply.inPart.length ? "Partly undone" : "Undone";
     return `${outcome}: ${count(reply.files.length, "file")} restored`;
   }
   if (waiting) return "Undoing…";
@@ -81,6 +81,7 @@ function details(reply) {
   return [
     fileList(steps, (step) => [verbs[step.change], step.path]),
     explained("Conflicts, left unchanged", conflicts),
+    explained("Taken back only in part", reply.inPart),
     caveats({ ...reply, unattributed }),
   ];
 }

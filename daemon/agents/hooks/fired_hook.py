@@ -179,10 +179,13 @@ class FiredHook:
         )
 
     @_not_repeated
-    def call_finished(self, *, error: str = "", output: str = "") -> None:
+    def call_finished(
+        self, *, error: str = "", output: str = "", duration: float | None = None
+    ) -> None:
+        """`duration` is in seconds, without the time of a dialog."""
         call_id = self.text("tool_use_id")
         self._reports.call_finished(
-            self.ref, self.call, call_id=call_id, error=error, output=output
+            self.ref, self.call, call_id=call_id, error=error, output=output, duration=duration
         )
 
     @_not_repeated

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from daemon.base.calls import within
 from daemon.checkpoints import marks
-from daemon.checkpoints.archive.entries import Change, is_folder
+from daemon.checkpoints.archive.entries import Change, is_folder, is_left_out
 from daemon.checkpoints.archive.terms import Whose
 from daemon.checkpoints.model import Span
 
@@ -18,7 +18,7 @@ FORMATTING = 5_000_000  # a formatter may rewrite a file for this long after the
 
 WHY_UNATTRIBUTED = {
     "contested": "Another conversation was at work in this checkout at the same time",
-    "unsure": "It changed during the turn, but not in one of the agent's calls",
+    "unsure": "It changed during the turn, but at a time when no call is known to have run",
 }
 
 
@@ -27,6 +27,11 @@ class Run(NamedTuple):
 
     first: Change
     last: Change
+
+    @property
+    def is_untouched(self) -> bool:
+        """The file has not been written. Only the rules for it have changed."""
+        return 0 < self.last.written <= self.first.since
 
 
 class Attribution:
@@ -74,7 +79,7 @@ class Attribution:
         calls = [span for span in spans if span.is_call and (span.finished or not span.asked)]
         if naming := [call for call in calls if _names(call, path, change)]:
             return naming
-        calls = [call for call in calls if not call.doubtful]
+        calls = [call for call in calls if not (call.doubtful or _came_in_its_dialog(call, change))]
         if opaque := [call for call in calls if call.anywhere]:
             return opaque
         brief = [call for call in calls if call.finished and not call.asked]
@@ -93,6 +98,10 @@ class Attribution:
             if call.lingers or (is_soon_after and marks.names(call.marks, path)):
                 return True
         return False
+
+
+def _came_in_its_dialog(call: Span, change: Change) -> bool:
+    return call.asked and 0 < change.written < call.ran_from
 
 
 def _names(call: Span, path: str, change: Change) -> bool:
@@ -129,10 +138,16 @@ def runs(changes: Sequence[Change]) -> list[Run]:
     """Oldest first, and without those that leave the path as they found it."""
     found: list[Run] = []
     for change in changes:
-        if found and found[-1].last.new == change.old:
+        if found and _goes_on(found[-1], change):
             found[-1] = Run(found[-1].first, change)
         else:
             found.append(Run(change, change))
         if found[-1].first.old == change.new:
             found.pop()
     return found
+
+
+def _goes_on(run: Run, change: Change) -> bool:
+    """A path that was left out begins anew once it is held, since an undo can go back that far."""
+    was_taken_in = is_left_out(run.first.old) and change.old and not is_left_out(change.old)
+    return run.last.new == change.old and (not was_taken_in or run.first.old == change.new)

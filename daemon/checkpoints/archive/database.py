@@ -6,12 +6,12 @@ import json
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
 from daemon.base.errors import Refusal
-from daemon.checkpoints.archive.entries import Change, Entry, digest_of, inside
+from daemon.checkpoints.archive.entries import MOVED, Change, Entry, Step, digest_of, inside
 
 FILE = "archive.db"
 FORMAT = 1
@@ -36,7 +36,9 @@ CREATE TABLE history (
 CREATE TABLE contents (digest BLOB NOT NULL UNIQUE, packed BLOB NOT NULL);
 CREATE TABLE repositories (path BLOB PRIMARY KEY, facts TEXT) WITHOUT ROWID;
 CREATE TABLE intentions (
-    path BLOB PRIMARY KEY, kind TEXT, mode INT, digest BLOB, reverts TEXT, back_to INT
+    path BLOB PRIMARY KEY,
+    old_kind TEXT, old_mode INT, old_digest BLOB, new_kind TEXT, new_mode INT, new_digest BLOB,
+    reverts TEXT, back_to INT
 ) WITHOUT ROWID;
 PRAGMA user_version = {FORMAT};
 COMMIT;
@@ -60,14 +62,6 @@ class Known(NamedTuple):
     entry: Entry
     size: int = 0  # of its content, if that is held
     stamp: bytes = b""
-
-
-class Intention(NamedTuple):
-    """What an undo is about to make of a path. By this the next scan knows that undo's work."""
-
-    entry: Entry | None
-    reverts: tuple[int, ...]
-    back_to: int
 
 
 @contextlib.contextmanager
@@ -228,6 +222,11 @@ class Archive:
             found.setdefault(change.path, []).append(change)
         return found
 
+    def came_by_a_move(self, path: str) -> bool:
+        """Whether it has been moved here from a path that was left out."""
+        sql = "SELECT 1 FROM history WHERE path = ? AND old_kind = ?"
+        return bool(self._run(sql, (os.fsencode(path), MOVED.kind)).fetchone())
+
     def forget_before(self, moment: int) -> None:
         """Give up the states before that moment, and the room that only they took."""
         if not self.totals.oldest or moment <= self.totals.oldest:
@@ -244,16 +243,19 @@ class Archive:
 
     # An undo under way
 
-    def intend(self, intentions: Iterable[tuple[str, Intention]]) -> None:
-        """They are on disk when this returns."""
-        for path, (entry, reverts, back_to) in intentions:
-            values = (os.fsencode(path), *(entry or _NO_ENTRY), json.dumps(reverts), back_to)
-            self._run("REPLACE INTO intentions VALUES (?, ?, ?, ?, ?, ?)", values)
+    def intend(self, steps: dict[str, Step]) -> None:
+        """By these the next scan knows that undo's work. They are on disk when this returns."""
+        for path, (present, target, reverts, back_to) in steps.items():
+            entries = (*(present or _NO_ENTRY), *(target or _NO_ENTRY))
+            values = (os.fsencode(path), *entries, json.dumps(reverts), back_to)
+            self._run("REPLACE INTO intentions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
         self._connection.commit()
 
-    def take_intentions(self) -> dict[str, Intention]:
+    def take_intentions(self) -> dict[str, Step]:
         found = {
-            os.fsdecode(row[0]): Intention(_entry(row[1:4]), tuple(json.loads(row[4])), row[5])
+            os.fsdecode(row[0]): Step(
+                _entry(row[1:4]), _entry(row[4:7]), tuple(json.loads(row[7])), row[8]
+            )
             for row in self._run("SELECT * FROM intentions")
         }
         if found:

@@ -16,6 +16,7 @@ LEFT_OUT = {
     "special": "a pipe, a socket or a device",
     "private": "nightdesk's own",
     "git": "git's own store",
+    "moved": "at a path that no checkpoint holds",
 }
 
 
@@ -27,6 +28,10 @@ class Entry(NamedTuple):
     # Names the content of a file, the target of a link, or where a repository's HEAD is. Of a
     # file that is left out it names nothing, and only differs once the file has been written.
     digest: bytes = b""
+
+
+# In the history, one side of a move between a path that is held and one that is left out.
+MOVED = Entry("moved")
 
 
 class Change(NamedTuple):
@@ -46,6 +51,15 @@ class Change(NamedTuple):
     @property
     def is_undo(self) -> bool:
         return bool(self.reverts or self.back_to)
+
+
+class Step(NamedTuple):
+    """What an undo makes of one path. For `reverts` and `back_to`, see `Change`."""
+
+    present: Entry | None
+    target: Entry | None
+    reverts: tuple[int, ...] = ()
+    back_to: int = 0
 
 
 def digest_of(content: bytes) -> bytes:

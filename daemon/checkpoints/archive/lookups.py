@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from daemon.checkpoints.archive.commits import commits_of
 from daemon.checkpoints.archive.database import Archive
-from daemon.checkpoints.archive.entries import LEFT_OUT, Change, Entry, has_content, parent_of
-from daemon.checkpoints.archive.repository import Head
+from daemon.checkpoints.archive.entries import LEFT_OUT, Change, has_content, parent_of
 from daemon.checkpoints.archive.summary import file_changes, sort_history
 from daemon.checkpoints.archive.terms import Whose
+from daemon.checkpoints.archive.unseen import head_in
 from daemon.checkpoints.model import Edit
 
 
@@ -46,15 +46,11 @@ def edits_of(checkout: str, archive: Archive, whose: Whose) -> tuple[Edit, ...]:
 
 
 def _head_moves(archive: Archive, history: dict[str, list[Change]]) -> Iterator[HeadMove]:
-    def head(entry: Entry | None) -> Head:
-        is_readable = entry is not None and entry.kind == "git" and entry.digest
-        return Head.decode(archive.content(entry.digest)) if entry and is_readable else Head()
-
     for path, changes in history.items():
         if os.path.basename(path) != ".git":
             continue
         for change in changes:
-            before, after = head(change.old), head(change.new)
+            before, after = head_in(archive, change.old), head_in(archive, change.new)
             if before.commit != after.commit:
                 commits = commits_of(parent_of(path), [(before, after)], now=after)
                 made = bool(commits and commits.made)

@@ -1,7 +1,7 @@
 """Works out what an undo should make of each path. It writes nothing in the checkout."""
 
+import os
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from daemon.checkpoints.archive import disk
 from daemon.checkpoints.archive.attribution import Run
@@ -10,6 +10,7 @@ from daemon.checkpoints.archive.entries import (
     LEFT_OUT,
     Change,
     Entry,
+    Step,
     digest_of,
     folders_above,
     has_content,
@@ -24,19 +25,11 @@ from daemon.checkpoints.archive.terms import Place
 USUAL_FOLDER = Entry("folder", 0o755)
 
 
-class Step(NamedTuple):
-    """Turns one path from `present` into `target`. For the rest, see `Change`."""
-
-    present: Entry | None
-    target: Entry | None
-    reverts: tuple[int, ...] = ()
-    back_to: int = 0
-
-
 @dataclass
 class Plan:
     steps: dict[str, Step] = field(default_factory=dict)
     conflicts: dict[str, str] = field(default_factory=dict)  # the paths left alone, and why
+    in_part: set[str] = field(default_factory=set)  # where a step takes back only the later runs
     merged: dict[bytes, bytes] = field(default_factory=dict)  # new contents, by their digests
 
     def give_up(self, path: str, why: str) -> None:
@@ -60,7 +53,7 @@ class Planner:
     def take_back(
         self, path: str, runs: list[Run], *, reverts: tuple[int, ...] = (), back_to: int = 0
     ) -> None:
-        """All of these runs, or none."""
+        """All of these runs, or none. But what they have wiped out always comes back."""
         # What was left out cannot be brought back, and what is left out is never taken away.
         runs = [
             run
@@ -70,18 +63,25 @@ class Planner:
         if not runs:
             return
         present, unheld = self._present(path)
-        target = present
-        if not unheld and self._is_as_it_was_left_out(runs[-1].last):
-            runs[-1] = Run(runs[-1].first, runs[-1].last._replace(new=present))
-        try:
-            for first, last in reversed(runs):
-                target = self._reverted(target, old=first.old, new=last.new, is_held=not unheld)
-        except _Conflict as conflict:
-            self.plan.give_up(path, str(conflict))
-            return
+        first, last = runs[-1]
+        runs[-1] = Run(first, last._replace(new=self._as_it_left_it(last, present)))
+        target, taken = present, None
+        for run in reversed(runs):
+            try:
+                target = self._reverted(
+                    target, old=run.first.old, new=run.last.new, is_held=not unheld
+                )
+            except _Conflict as conflict:
+                if not (taken and self._is_wiped_out(present, run.last.new, taken.first.old)):
+                    self.plan.give_up(path, str(conflict))
+                    return
+                reverts = tuple(moment for moment in reverts if moment >= taken.first.moment)
+                self.plan.in_part.add(path)
+                break
+            taken = run
         if target == present:
             return
-        if unheld and present and not (is_folder(present) and is_folder(target)):
+        if unheld and present and not self._may_replace(path, present, target):
             self.plan.give_up(path, _why_unheld(unheld))
         else:
             self.plan.steps[path] = Step(present, target, reverts, back_to)
@@ -109,12 +109,29 @@ class Planner:
                 return (entry if outer == path else None), ""
         return None, ""
 
-    def _is_as_it_was_left_out(self, change: Change) -> bool:
-        """Whether a file that is held again has not been written since this change."""
+    def _as_it_left_it(self, change: Change, present: Entry | None) -> Entry | None:
+        """Its new entry. For a file that it left out, the content, where that can be known."""
+        if not (change.new and is_left_out(change.new)):
+            return change.new
         known = self._archive.known(change.path)
-        if not (known and change.new and is_left_out(change.new)):
-            return False
-        return disk.left_out(change.new.kind, disk.unpacked_stamp(known.stamp)) == change.new
+        if known and disk.left_out(change.new.kind, disk.unpacked_stamp(known.stamp)) == change.new:
+            return present  # it has not been written since
+        undos = (one for one in self._history[change.path] if change.moment in one.reverts)
+        return next((undo.old for undo in undos if has_content(undo.old)), change.new)
+
+    def _is_wiped_out(self, now: Entry | None, old: Entry | None, new: Entry | None) -> bool:
+        """Whether someone's change from `old` to `new` is no longer whole in `now`."""
+        try:
+            return has_content(new) and self._reverted(now, old=old, new=new, is_held=True) == now
+        except _Conflict:
+            return True
+
+    def _may_replace(self, path: str, present: Entry, target: Entry | None) -> bool:
+        """For what is left out: a file is copied first, and only what an undo made is removed."""
+        if any(is_kind(present) and is_kind(target) for is_kind in (has_content, is_folder)):
+            return True
+        latest = self._history[path][-1]
+        return latest.is_undo and latest.new == present
 
     def _reverted(
         self, now: Entry | None, *, old: Entry | None, new: Entry | None, is_held: bool
@@ -174,8 +191,10 @@ class Planner:
 
     def _check_emptied(self, folder: str, step: Step) -> None:
         """A folder goes only if nothing stays in it."""
-        inner = (inside(folder, name) for name in self._archive.in_folder(folder))
-        if not any(map(self._outcome, inner)):
+        names = list(self._archive.in_folder(folder))
+        if self._present(folder)[1]:  # it is left out, so no scan has listed it
+            names = os.listdir(os.path.join(self._place.checkout, folder))
+        if not any(self._outcome(inside(folder, name)) for name in names):
             return
         if step.target is None:
             del self.plan.steps[folder]

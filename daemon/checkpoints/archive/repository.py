@@ -114,6 +114,9 @@ class Repository:
             if size.isdigit():
                 yield inside(self._path, os.fsdecode(found["path"])), blobs.read(int(size) + 1)[:-1]
 
+    def has_commit(self, commit: str) -> bool:
+        return not self._git("cat-file", "-e", commit).returncode
+
     def head_stamp(self) -> tuple[tuple[int, ...], ...]:
         """Differs once HEAD may have moved."""
         own, common = self._facts.own, self._facts.common

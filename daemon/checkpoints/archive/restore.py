@@ -9,9 +9,9 @@ import stat
 from collections.abc import Callable, Iterator
 
 from daemon.checkpoints.archive import disk
-from daemon.checkpoints.archive.database import Archive, Intention
-from daemon.checkpoints.archive.entries import Entry, is_folder
-from daemon.checkpoints.archive.plan import Plan, Step
+from daemon.checkpoints.archive.database import Archive
+from daemon.checkpoints.archive.entries import Entry, Step, has_content, is_folder
+from daemon.checkpoints.archive.plan import Plan
 from daemon.checkpoints.archive.terms import Place
 
 
@@ -29,10 +29,10 @@ class Restorer:
 
     def run(self) -> None:
         steps = self._plan.steps
-        self._archive.intend(
-            (path, Intention(step.target, step.reverts, step.back_to))
-            for path, step in steps.items()
-        )
+        for path, (present, *_) in list(steps.items()):
+            if present and has_content(present) and not self._archive.has_content(present.digest):
+                self._attempt(self._keep, path)
+        self._archive.intend(steps)
         if any(step.target for step in steps.values()):
             os.makedirs(self._place.checkout, exist_ok=True)
         # Sorted, a folder comes before what lies in it.
@@ -55,6 +55,13 @@ class Restorer:
             self._plan.give_up(path, "It was changed while the undo ran")
         except OSError as error:
             self._plan.give_up(path, f"It cannot be written: {error.strerror}")
+
+    def _keep(self, folder: int, name: str, path: str) -> None:
+        """Of a file that is ignored, no scan has made a copy."""
+        entry, content = disk.read(folder, name, self._place.max_file_size)
+        if entry != self._plan.steps[path].present:
+            raise _ChangedMeanwhile
+        self._archive.keep(content)
 
     def _remove(self, folder: int, name: str, path: str) -> None:
         present = self._plan.steps[path].present

@@ -23,10 +23,12 @@ from daemon.checkpoints.archive.summary import (
     file_changes,
     left_out_changes,
     sort_history,
-    written_into_ignored,
 )
 from daemon.checkpoints.archive.terms import BackTo, Place, Whose
+from daemon.checkpoints.archive.unseen import unseen_changes
 from daemon.checkpoints.model import FileChange, Undone
+
+WHY_IN_PART = "It goes back to someone else's version, which builds on the agent's earlier change"
 
 
 def revert(
@@ -60,11 +62,10 @@ def revert(
         restored=tuple(files),
         folders=tuple(folders),
         conflicts=tuple(sorted(plan.conflicts.items())),
-        left_out=tuple(
-            file
-            for file in report.left_out
-            if file.path not in plan.steps and file.path not in plan.conflicts
+        in_part=tuple(
+            replace(file, why=WHY_IN_PART) for file in files if file.path in plan.in_part
         ),
+        left_out=tuple(file for file in report.left_out if file.path not in plan.conflicts),
         plan=mark,
     )
 
@@ -80,13 +81,14 @@ def _plan_for_conversation(place: Place, archive: Archive, whose: Whose) -> tupl
         if path not in contested and not _may_be_a_mount_point(path, archive, whose):
             moments = tuple(change.moment for change in changes)
             planner.take_back(path, runs(changes), reverts=moments)
-    report = Undone(
+    plan = planner.finish()
+    unseen = unseen_changes(place.checkout, archive, whose, own)
+    return plan, Undone(
         checkout=place.checkout,
         unattributed=found.unattributed(),
-        left_out=left_out_changes(own) + written_into_ignored(place.checkout, archive, whose),
-        commits=commits(archive, found),
+        left_out=left_out_changes(own, plan.steps) + unseen,
+        commits=commits(place.checkout, archive, found),
     )
-    return planner.finish(), report
 
 
 def _may_be_a_mount_point(path: str, archive: Archive, whose: Whose) -> bool:
@@ -121,7 +123,8 @@ def _plan_for_moment(place: Place, archive: Archive, back: BackTo) -> tuple[Plan
     planner = Planner(place, archive, history)
     for path, (change,) in chosen.items():
         planner.take_back(path, [Run(change, change)], back_to=back.moment)
-    return planner.finish(), Undone(checkout=place.checkout, left_out=left_out_changes(chosen))
+    plan = planner.finish()
+    return plan, Undone(checkout=place.checkout, left_out=left_out_changes(chosen, plan.steps))
 
 
 def _check_is_held(archive: Archive, history: dict[str, list[Change]], path: str) -> None:

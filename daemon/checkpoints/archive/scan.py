@@ -8,10 +8,12 @@ from collections import Counter, defaultdict
 
 from daemon.base.errors import Refusal
 from daemon.checkpoints.archive import disk
-from daemon.checkpoints.archive.database import Archive, Intention, Known, size_of_all
+from daemon.checkpoints.archive.database import Archive, Known, size_of_all
 from daemon.checkpoints.archive.entries import (
+    MOVED,
     Change,
     Entry,
+    Step,
     folders_above,
     has_content,
     how,
@@ -34,7 +36,7 @@ class Scan:
         self._totals = archive.totals
         self._since = max(since, archive.totals.newest)
         self._moment = max(moment, self._since + 1)
-        self._intentions: dict[str, Intention] = {}
+        self._intentions: dict[str, Step] = {}
         self._sizes: dict[str, int] = {}
         self._counts: Counter[str] = Counter()
         self._stored = 0
@@ -44,7 +46,7 @@ class Scan:
         self._remove_drafts()
         survey = Surveyor(self._place, self._archive).survey()
         self._read(survey)
-        if survey.folders or survey.seen or survey.gone:
+        if survey.folders or survey.seen or survey.gone or self._intentions:
             self._record(survey)
         kinds = {sighting.entry.kind for sighting in survey.seen.values() if sighting.entry}
         return Scanned(
@@ -152,15 +154,24 @@ class Scan:
         for path, (signature, rules) in survey.folders.items():
             self._archive.put_folder(path, signature, rules)
         uncovered = self._uncovered(survey)
+        hidden = {seen.stamp.identity for seen in survey.seen.values() if is_left_out(seen.entry)}
         for path, known in survey.gone.items():
-            self._replace(path, known, None)
+            # As after `mv .env aside` and `mv aside .env`. An undo must not make `aside` again.
+            is_hidden = disk.unpacked_stamp(known.stamp).identity in hidden
+            went_back = is_hidden and self._archive.came_by_a_move(path)
+            self._replace(path, known, None, assumed_new=MOVED if went_back else None)
         for path, seen in survey.seen.items():
             assert seen.entry is not None
             size = self._sizes.get(path, seen.before.size if seen.before else 0)
             known = Known(seen.entry, size if has_content(seen.entry) else 0, seen.trusted)
             around = (path, *folders_above(path)) if uncovered and not seen.before else ()
             assumed = next((uncovered[outer] for outer in around if outer in uncovered), None)
-            self._replace(path, seen.before, known, assumed, written=seen.stamp.ctime // 1000)
+            self._replace(
+                path, seen.before, known, assumed_old=assumed, written=seen.stamp.ctime // 1000
+            )
+        for path, step in list(self._intentions.items()):  # these lie in what is left out
+            if self._look(path) == step.target:
+                self._note(path, step.present, step.target)
         self._totals.oldest = self._totals.oldest or self._moment
         self._totals.newest = self._moment
         self._archive.save_totals()
@@ -175,15 +186,16 @@ class Scan:
             if is_folder(known.entry):
                 left += self._archive.below(path, only_left_out=True).values()
         moved = {
-            disk.unpacked_stamp(known.stamp).identity: known.entry
-            for known in left
-            if is_left_out(known.entry)
+            disk.unpacked_stamp(known.stamp).identity for known in left if is_left_out(known.entry)
         }
         found = {}
         for path, seen in survey.seen.items():
-            earlier = seen.before.entry if seen.before else moved.get(seen.stamp.identity)
-            if earlier and is_left_out(earlier) and not is_left_out(seen.entry):
-                found[path] = Entry(earlier.kind)
+            if is_left_out(seen.entry):
+                continue
+            if seen.before and is_left_out(seen.before.entry):
+                found[path] = Entry(seen.before.entry.kind)
+            elif not seen.before and seen.stamp.identity in moved:
+                found[path] = MOVED
         return found
 
     def _replace(
@@ -191,12 +203,13 @@ class Scan:
         path: str,
         before: Known | None,
         now: Known | None,
-        assumed: Entry | None = None,
         *,
+        assumed_old: Entry | None = None,
+        assumed_new: Entry | None = None,
         written: int = 0,
     ) -> None:
-        old = before.entry if before else assumed
-        new = now.entry if now else None
+        old = before.entry if before else assumed_old
+        new = now.entry if now else assumed_new
         if is_folder(old) and not is_folder(new):
             # What lies in a folder that is left out from now on is not known to be gone.
             rest = Entry(new.kind) if new and is_left_out(new) and not new.digest else None
@@ -219,13 +232,18 @@ class Scan:
         if old == new or not self._totals.oldest:
             return
         change = Change(path, self._since, self._moment, old, new, written)
-        intention = self._intentions.get(path)
-        if intention and intention.entry == new:
-            change = change._replace(reverts=intention.reverts, back_to=intention.back_to)
+        step = self._intentions.pop(path, None)
+        if step and step.target == (self._look(path) if is_left_out(new) else new):
+            # The undo knew both sides, even if it has made git ignore the path, or stop doing so.
+            old, new, reverts, back_to = step
+            change = change._replace(old=old, new=new, reverts=reverts, back_to=back_to)
         self._archive.record(change)
         was, is_now = has_content(old), has_content(new)
         is_known = (was or is_now) and not (is_left_out(old) or is_left_out(new))
         self._counts[how(was=was, is_now=is_now) if is_known else "other"] += 1
+
+    def _look(self, path: str) -> Entry | None:
+        return disk.look(self._place.checkout, path, self._place.max_file_size)
 
 
 def _claim_to_room(sighting: Sighting) -> tuple[bool, int]:

@@ -1,12 +1,12 @@
 """Sorts an archive's history into what one conversation did and what it may have done."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 
-from daemon.checkpoints import marks
 from daemon.checkpoints.archive.attribution import (
     WHY_UNATTRIBUTED,
     Attribution,
+    Run,
     Share,
     in_effect,
     runs,
@@ -16,6 +16,7 @@ from daemon.checkpoints.archive.database import Archive
 from daemon.checkpoints.archive.diffs import Difference, patch_of
 from daemon.checkpoints.archive.entries import (
     LEFT_OUT,
+    MOVED,
     Change,
     Entry,
     has_content,
@@ -23,8 +24,8 @@ from daemon.checkpoints.archive.entries import (
     is_left_out,
     parent_of,
 )
-from daemon.checkpoints.archive.repository import Head
 from daemon.checkpoints.archive.terms import Whose
+from daemon.checkpoints.archive.unseen import has_lost_history, head_in, unseen_changes
 from daemon.checkpoints.model import Changes, Commits, FileChange
 
 
@@ -84,8 +85,8 @@ def summarise(checkout: str, archive: Archive, whose: Whose, *, with_diff: bool)
         files=files,
         undone=tuple(file.path for file in files if file.path not in in_force),
         unattributed=found.unattributed(),
-        left_out=left_out_changes(found.own) + written_into_ignored(checkout, archive, whose),
-        commits=commits(archive, found),
+        left_out=left_out_changes(found.own) + unseen_changes(checkout, archive, whose, found.own),
+        commits=commits(checkout, archive, found),
         insertions=patch.insertions,
         deletions=patch.deletions,
         lost=sum(1 for old in deleted if old and old.digest not in written),
@@ -95,14 +96,23 @@ def summarise(checkout: str, archive: Archive, whose: Whose, *, with_diff: bool)
 
 
 def file_changes(changes: dict[str, list[Change]], why: str = "") -> tuple[FileChange, ...]:
-    """What these come to, for the files and links that are held."""
+    """What these come to, for the files and links that an undo can put back."""
     found = []
     for path, some in changes.items():
         if differences := list(_differences(some)):
+            # A file that it made and removed again counts if someone else wrote in it between.
             was, is_now = differences[0].old is not None, differences[-1].new is not None
-            if was or is_now:
-                found.append(FileChange(path, how(was=was, is_now=is_now), why))
+            found.append(FileChange(path, how(was=was or not is_now, is_now=is_now), why))
+        elif any(map(_is_edit_of_newly_ignored, runs(some))):
+            found.append(FileChange(path, "modified", why))
     return tuple(found)
+
+
+def _is_edit_of_newly_ignored(run: Run) -> bool:
+    """No checkpoint has its new lines to show, but one has what it was."""
+    old, new = run.first.old, run.last.new
+    is_ignored_file = new is not None and new.kind == "ignored" and bool(new.digest)
+    return has_content(old) and is_ignored_file and not run.is_untouched
 
 
 def _differences(changes: list[Change]) -> Iterator[Difference]:
@@ -116,35 +126,37 @@ def _content_of(entry: Entry | None) -> Entry | None:
     return entry if has_content(entry) else None
 
 
-def left_out_changes(changes: dict[str, list[Change]]) -> tuple[FileChange, ...]:
+def left_out_changes(
+    changes: dict[str, list[Change]], restored: Container[str] = ()
+) -> tuple[FileChange, ...]:
     """The changes of which a checkpoint lacks one side. Of a folder, only the folder is named."""
     found = {}
     for path, some in changes.items():
-        for first, last in runs(some):
-            old, new = first.old, last.new
-            unheld = old if is_left_out(old) else new
-            if unheld is None or not is_left_out(unheld):
-                continue
-            is_build_output = old is None and unheld.kind == "ignored"
-            is_move_of_head = old and new and unheld.kind == "git"
-            # Only the rules have changed, and not the file.
-            is_untouched = old and new and all(0 < one.written <= one.since for one in some)
-            if not (is_build_output or is_move_of_head or is_untouched):
-                change = how(was=old is not None, is_now=new is not None)
-                found[path] = FileChange(path, change, _why_left_out(old, new, unheld.kind))
+        for run in runs(some):
+            if _is_beyond_an_undo(run) and (is_left_out(run.first.old) or path not in restored):
+                found[path] = _left_out_change(path, run.first.old, run.last.new)
     return tuple(file for path, file in found.items() if not _is_implied(path, changes))
 
 
-def written_into_ignored(checkout: str, archive: Archive, whose: Whose) -> tuple[FileChange, ...]:
-    """No scan enters an ignored folder. Only a call that names a file in it tells of a change."""
-    named = frozenset().union(
-        *(span.marks for span in whose.spans if span.finished and whose.covers(span))
-    )
-    return tuple(
-        FileChange(path, "modified", "A call was to change a file in it, and git ignores it")
-        for path, known in (archive.below("", only_left_out=True) if named else {}).items()
-        if known.entry.kind == "ignored" and marks.names_something_in(named, f"{checkout}/{path}")
-    )
+def _is_beyond_an_undo(run: Run) -> bool:
+    old, new = run.first.old, run.last.new
+    unheld = old if is_left_out(old) else new
+    if unheld is None or not is_left_out(unheld) or _is_edit_of_newly_ignored(run):
+        return False
+    if old is None or new is None:
+        is_build_output = old is None and unheld.kind == "ignored"
+        return not is_build_output
+    is_move_of_head = unheld.kind == "git"
+    return unheld == MOVED or not (is_move_of_head or run.is_untouched)
+
+
+def _left_out_change(path: str, old: Entry | None, new: Entry | None) -> FileChange:
+    if old == MOVED:
+        return FileChange(path, "added", "It was moved here from a path that no checkpoint holds")
+    unheld = old if is_left_out(old) else new
+    assert unheld is not None
+    why = _why_left_out(old, new, unheld.kind)
+    return FileChange(path, how(was=old is not None, is_now=new is not None), why)
 
 
 def _why_left_out(old: Entry | None, new: Entry | None, kind: str) -> str:
@@ -159,19 +171,17 @@ def _is_implied(path: str, changes: dict[str, list[Change]]) -> bool:
     return any(is_left_out(change.old) or is_left_out(change.new) for change in around)
 
 
-def commits(archive: Archive, found: Sorted) -> tuple[Commits, ...]:
-    def head(entry: Entry | None) -> Head:
-        is_readable = entry is not None and entry.kind == "git" and entry.digest
-        return Head.decode(archive.content(entry.digest)) if entry and is_readable else Head()
-
+def commits(checkout: str, archive: Archive, found: Sorted) -> tuple[Commits, ...]:
     named = []
     for path, changes in found.own.items():
-        # A repository that the conversation has cloned or removed is among what is left out.
+        # A repository that it has cloned, removed or replaced is among what is left out.
         steps = [
-            (head(change.old), head(change.new))
+            (head_in(archive, change.old), head_in(archive, change.new))
             for change in changes
             if change.old and change.new and change.old.kind == change.new.kind == "git"
         ]
-        if steps and (made := commits_of(parent_of(path), steps, now=head(archive.entry(path)))):
+        if not steps or has_lost_history(checkout, archive, changes):
+            continue
+        if made := commits_of(parent_of(path), steps, now=head_in(archive, archive.entry(path))):
             named.append(made)
     return tuple(named)

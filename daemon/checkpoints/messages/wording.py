@@ -103,8 +103,9 @@ def result(who: Conversation, scope: Scope, undone: Undone) -> Notice:
     text = f"It {_totals(undone, _DONE)}."
     if undone.conflicts:
         text += f" It left {count(len(undone.conflicts), 'file')} unchanged."
+    outcome = "Partly undone" if undone.conflicts or undone.in_part else "Undone"
     return Notice(
-        title=f"{'Partly undone' if undone.conflicts else 'Undone'}: {_whose(who, scope)}",
+        title=f"{outcome}: {_whose(who, scope)}",
         text=text,
         block=_steps_and_caveats(undone, _DONE),
         footer=f"The state just before this is checkpoint {undone.checkpoint}.",
@@ -194,6 +195,7 @@ def _steps_and_caveats(undone: Undone, verbs: dict[How, str]) -> str:
     return _paragraphs(
         _cut(lines, len(steps)),
         _explained("Conflicts, left unchanged:", conflicts),
+        _explained("Taken back only in part:", undone.in_part),
         *_caveats(replace(undone, unattributed=unattributed)),
     )
 

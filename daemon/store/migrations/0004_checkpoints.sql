@@ -29,6 +29,7 @@ CREATE TABLE spans (
     pid INT,
     began INT NOT NULL,
     ended INT,
+    ran_from INT NOT NULL DEFAULT 0,
     marks TEXT NOT NULL DEFAULT '[]',
     anywhere INT NOT NULL DEFAULT 1,
     lingers INT NOT NULL DEFAULT 0,

@@ -1,5 +1,7 @@
 """An archive used directly, as a worker uses it."""
 
+import time
+
 from daemon.checkpoints.archive import orders
 from daemon.checkpoints.archive.terms import BackTo, Needed, Place, Whose
 from daemon.checkpoints.model import Span
@@ -25,6 +27,11 @@ class Kept:
         self.moment = scanned.moment
         return scanned
 
+    def catch_up(self):
+        """Make the next moment a real one: later than the files so far, and before the next."""
+        self.moment = max(self.moment, time.time_ns() // 1000)
+        time.sleep(0.02)  # a file's time is that of the kernel's last tick
+
     def unheld(self, path, **options):
         return self.scan(Needed(str(self.root / path), **options)).unheld
 
@@ -45,6 +52,9 @@ class Kept:
 
     def back_to(self, moment, *paths):
         return self._revert(BackTo(moment=moment, paths=paths))
+
+    def redo(self):
+        return self._revert(BackTo(moment=self.before_undo, redo=True))
 
     def _revert(self, what):
         self.before_undo = self.scan().moment

@@ -5,7 +5,6 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -144,16 +143,108 @@ def test_a_file_that_was_ignored_and_then_removed_comes_back(kept):
     assert tree(kept.root) == before
 
 
-def test_a_file_that_was_edited_while_ignored_comes_back_once_it_is_held_again(kept):
+UNIGNORE = "echo '*.pyc' > .gitignore"
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["echo NOTES.md >> .gitignore", "echo edited > NOTES.md"],
+        [UNIGNORE, "rm .env"],
+        [UNIGNORE, "echo KEY=2 > .env"],
+        [UNIGNORE, "rm -r build"],
+        [UNIGNORE, "echo new > build/out; echo FROM > build/Dockerfile"],
+        [UNIGNORE, "mv build dist", "mv .env dist"],
+        ["mv .env aside", "mv aside .env"],
+        ["mv build aside", "mv aside build"],
+    ],
+    ids=lambda commands: "; ".join(commands),
+)
+def test_what_a_checkpoint_held_comes_back_whatever_git_ignores_later(kept, commands):
     before = tree(kept.root)
+    for command in commands:
+        kept.catch_up()
+        run(kept, command)
+    after = tree(kept.root)
+    assert kept.changes().left_out == ()
+    assert kept.undo().conflicts == () and tree(kept.root) == before
+    changes = kept.changes()
+    assert list(changes.undone) == paths(changes.files)
+    assert kept.redo().conflicts == () and tree(kept.root) == after
+    assert kept.undo().conflicts == () and tree(kept.root) == before
+    assert kept.back_to(kept.before_undo).conflicts == () and tree(kept.root) == after
+
+
+def test_what_the_owner_wrote_in_a_newly_ignored_file_stays(kept):
     run(kept, "echo NOTES.md >> .gitignore")
     run(kept, "echo edited > NOTES.md")
-    assert paths(kept.undo().restored) == [".gitignore"]
-    assert paths(kept.undo().restored) == ["NOTES.md"] and tree(kept.root) == before
+    shell(kept.root, "echo 'and mine' >> NOTES.md")
+    assert list(dict(kept.undo().conflicts)) == ["NOTES.md"]
+    assert (kept.root / "NOTES.md").read_text() == "edited\nand mine\n"
+
+
+def test_an_ignored_file_that_was_moved_is_named_at_both_ends(kept):
+    shell(kept.root, "echo src/results >> .gitignore; echo 1 > src/results")
+    kept.catch_up()
+    run(kept, "mv src lib; mv .env settings")
+    assert [(file.change, file.path) for file in kept.changes().left_out] == [
+        ("deleted", ".env"),
+        ("added", "lib/results"),
+        ("added", "settings"),
+        ("deleted", "src/results"),
+    ]
+
+
+def test_an_ignored_file_that_was_moved_and_then_removed_comes_back(kept):
+    run(kept, "mv .env settings")
+    run(kept, "rm settings")
+    assert paths(kept.undo().restored) == ["settings"]
+    assert (kept.root / "settings").read_text() == "KEY=1\n"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "listed"),
+    [
+        ("echo draft > plan", "rm plan", "deleted"),
+        ("echo draft > plan", "echo another > plan", "added"),
+    ],
+)
+def test_the_owners_work_comes_back_that_a_later_turn_wiped_out(kept, first, second, listed):
+    run(kept, first)
+    shell(kept.root, "echo mine >> plan")
+    run(kept, second, turn=2)
+    assert [file.change for file in kept.changes().files] == [listed]
+    undone = kept.undo()
+    assert paths(undone.restored) == paths(undone.in_part) == ["plan"]
+    assert (kept.root / "plan").read_text() == "draft\nmine\n" and kept.changes().undone == ()
+    assert list(dict(kept.undo().conflicts)) == ["plan"]
+
+
+def test_a_conflict_with_work_that_still_stands_changes_nothing(kept):
+    run(kept, "sed -i 's/line 1$/one/' src/app.py")
+    shell(kept.root, "sed -i 's/^one$/mine/' src/app.py")
+    run(kept, "sed -i 's/line 9$/nine/' src/app.py", turn=2)
+    undone = kept.undo()
+    assert undone.changes_nothing and list(dict(undone.conflicts)) == ["src/app.py"]
+
+
+@pytest.mark.parametrize("calls", [1, 2])
+def test_a_repository_that_was_replaced_is_named(kept, calls):
+    steps = ["rm -rf .git", "git init -q; git add -A; git commit -qm anew"]
+    for command in steps if calls == 2 else ["; ".join(steps)]:
+        run(kept, command)
+    changes = kept.changes()
+    assert paths(changes.left_out) == [".git"] and changes.commits == ()
+
+
+def test_a_reflog_that_was_emptied_is_no_loss_of_history(kept):
+    run(kept, "git reflog expire --expire=now --all; git commit -qam more")
+    changes = kept.changes()
+    assert changes.left_out == () and len(changes.commits[0].made) == 1
 
 
 def test_a_change_of_rules_is_no_change_of_the_files_under_them(kept):
-    kept.moment = time.time_ns() // 1000 + 10_000  # as a real moment, it is later than the files
+    kept.catch_up()
     run(kept, "echo NOTES.md > .gitignore")
     assert kept.changes().left_out == ()
 

@@ -1,7 +1,12 @@
 """Whose a change is, where an agent is not alone in its checkout."""
 
+import contextlib
 import subprocess
+import time
 
+import pytest
+
+from daemon.checkpoints.trail import RESULT_DELAY
 from tests.checkouts import Worker, shell, tree
 from tests.harness import until
 from tests.hooks import outcome
@@ -127,6 +132,42 @@ def test_what_the_owner_does_while_a_call_waits_is_not_that_calls(desk, agent):
     assert [file["path"] for file in agent.undo()["leftOut"]] == ["build"]
     assert (desk.project / "NOTES.md").read_text() == "my notes\nmine\n"
     assert (desk.project / "mine.txt").exists()
+
+
+@pytest.mark.parametrize(("duration_ms", "is_known"), [(2000, True), (3_600_000, False)])
+def test_what_the_owner_saves_while_a_dialog_is_open_is_not_that_calls(
+    desk, agent, duration_ms, is_known
+):
+    command = SCRIPT.format("agents")
+    agent.prompt()
+    agent.send("PreToolUse", command, tool_use_id="asked")
+    with contextlib.closing(agent.open("PermissionRequest", command)):
+        desk.wait_pending()
+        shell(desk.project, "echo mine >> NOTES.md")
+        time.sleep(RESULT_DELAY + 2.1)
+        shell(desk.project, command)
+        result = {"tool_use_id": "asked", "tool_response": {}, "duration_ms": duration_ms}
+        agent.send("PostToolUse", command, **result)
+    agent.stop()
+    assert unattributed(agent) == (["NOTES.md"] if is_known else [])
+    assert agent.changed()["agents"] == "added"
+
+
+@pytest.mark.parametrize(
+    ("commands", "left_out"),
+    [
+        (["rm -r build && mkdir build"], ["build"]),
+        (["rm -r build", "mkdir build"], ["build"]),
+        (["mkdir -p build"], []),
+    ],
+)
+def test_an_ignored_folder_that_was_made_anew_is_named(desk, agent, commands, left_out):
+    agent.prompt()
+    time.sleep(0.02)  # a folder's time is that of the kernel's last tick
+    for command in commands:
+        agent.run(command, permission_mode="bypassPermissions")
+    agent.stop()
+    assert [file["path"] for file in agent.changes()["leftOut"]] == left_out
 
 
 def test_a_call_that_was_denied_owns_nothing(desk, agent):
