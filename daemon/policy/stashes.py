@@ -22,7 +22,7 @@ def unknown_owner(title: str) -> str:
 
 
 def weigh(scope: Scope, concerns: Concerns) -> None:
-    """It comes after the owner's rules, since the same words pop another entry next time."""
+    """No card offers a rule for this, since the same words pop another entry next time."""
     if concerns.stash.pops:
         weighing = _Weighing(scope, concerns)
         if reason := next(filter(None, map(weighing.objection, concerns.stash.pops)), ""):

@@ -105,7 +105,9 @@ def test_a_worktree_shares_the_stash(verdict, repo):
     assert level(verdict(BOTH, repo.parent / "tree", profile="commit")) == "risky"
 
 
-def test_no_rule_answers_for_the_owners_entry(judged):
+def test_only_a_rule_that_the_owner_spelled_out_answers_for_their_entry(judged):
+    assert level(judged("git stash pop", allow=["git stash pop"])) == "allow"
+    assert level(judged("git stash pop 0", allow=["git stash pop"])) == "risky"
     assert level(judged("git stash pop", allow=["git *"], granted=["git stash pop"])) == "risky"
 
 

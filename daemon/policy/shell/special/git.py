@@ -112,6 +112,10 @@ def git_stash_pop(commands: "Commands", invocation: Invocation, site: Site) -> V
     entry = _STASH_ENTRY.fullmatch(named[0].text)
     is_clear = not any(arg.unknown or arg.pattern for arg in invocation.rest)
     index = int(entry[1] or entry[2]) if entry and is_clear else None
+    words = [*title.split(), *(arg.text for arg in invocation.rest)]
+    written = (rule for rule in commands.scope.allow.commands if not rule.granted)
+    if is_clear and any(rule.is_exactly(words) for rule in written):
+        return None
     uses = commands.concerns.stash
     uses.pops.append(Pop(spot=uses.spot, folder=site.cwd, title=title, index=index))
     return None
