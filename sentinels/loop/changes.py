@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from daemon.plugin import Changes, Context, Refusal
-from sentinels.loop import checkout
+from sentinels.loop import branch, checkout
 from sentinels.loop.model import Run
 
 
@@ -15,6 +15,7 @@ class RunChanges:
     diffstat: str = ""
     diff: str = ""
     undoable: tuple[str, ...] = ()  # the conversations whose checkpoints show changes, newest first
+    remarks: tuple[str, ...] = ()  # on the branch of a run that is ending
 
 
 async def changes_of(context: Context, run: Run) -> RunChanges:
@@ -22,7 +23,9 @@ async def changes_of(context: Context, run: Run) -> RunChanges:
 
     Git sees neither what was untracked at the start, nor who has made a change.
     """
-    found = {} if run.worktree else await _by_conversation(context, run)
+    if run.branch:
+        return await asyncio.to_thread(_on_branch, run, run.branch)
+    found = await _by_conversation(context, run)
     known = [changes for changes in found.values() if changes]
     undoable = tuple(
         conversation
@@ -37,6 +40,15 @@ async def changes_of(context: Context, run: Run) -> RunChanges:
         return RunChanges(undoable=undoable)
     by_git = await asyncio.to_thread(checkout.changes, run.baseline)
     return RunChanges(diffstat=by_git.diffstat, diff=by_git.diff, undoable=undoable)
+
+
+def _on_branch(run: Run, name: str) -> RunChanges:
+    if not run.baseline:
+        return RunChanges()
+    is_final = run.ending and not run.uncommitted
+    found = checkout.branch_changes(run.baseline, name if is_final else None)
+    remarks = tuple(branch.remarks(run.baseline, name)) if is_final else ()
+    return RunChanges(diffstat=found.diffstat, diff=found.diff, remarks=remarks)
 
 
 async def _by_conversation(context: Context, run: Run) -> dict[str, Changes | None]:

@@ -1,4 +1,4 @@
-"""The directory that a run works in: its worktree, commits and changes. All of this blocks."""
+"""The directory that a run works in: its worktree, files and changes. All of this blocks."""
 
 import contextlib
 import hashlib
@@ -7,6 +7,7 @@ import shutil
 import stat
 import tempfile
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -31,16 +32,21 @@ _AUTHOR = {
 _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
 
 
-def _git(cwd: str, *words: str, env: Mapping[str, str] = {}, accept: int = 0) -> str:
+def git(cwd: str, *words: str, env: Mapping[str, str] = {}, accept: int = 0) -> str:
     """Its output. Raises Refusal if it exits above `accept`."""
     return git_output(cwd, *words, env={**_AUTHOR, **env}, ok=range(accept + 1), timeout=PATIENCE)
+
+
+def resolve(root: str, revision: str) -> str:
+    """Its id, or "" if there is no such thing."""
+    return git(root, "rev-parse", "--quiet", "--verify", revision, accept=1)
 
 
 def repository(cwd: str) -> str:
     """The root of the repository that a worktree for `cwd` would be made from."""
     try:
-        root = _git(cwd, "rev-parse", "--show-toplevel")
-        _git(cwd, "rev-parse", "--verify", "HEAD:./")
+        root = git(cwd, "rev-parse", "--show-toplevel")
+        git(cwd, "rev-parse", "--verify", "HEAD:./")
     except Refusal as refusal:
         needs = "a worktree needs a directory that is committed to a git repository"
         raise Invalid(f"{needs}, and {cwd} is not: {refusal}") from None
@@ -50,53 +56,61 @@ def repository(cwd: str) -> str:
 def add_worktree(root: str, path: str, branch: str) -> None:
     remove_worktree(root, path, branch)  # a crash may have left half of one
     Path(path).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    _git(root, "worktree", "add", "--quiet", "-b", branch, path, "HEAD")
+    git(root, "worktree", "add", "--quiet", "-b", branch, path, "HEAD")
 
 
 def remove_worktree(root: str, path: str, branch: str) -> None:
     """Only for one in which no agent has worked yet."""
     if os.path.exists(path):
-        _git(root, "worktree", "remove", "--force", "--force", path, accept=128)
+        git(root, "worktree", "remove", "--force", "--force", path, accept=128)
         shutil.rmtree(path, ignore_errors=True)
-    _git(root, "branch", "-D", branch, accept=128)
+    git(root, "branch", "-D", branch, accept=128)
 
 
 def baseline(cwd: str) -> Baseline | None:
     """None outside a git repository. The owner's uncommitted work is part of it."""
     try:
-        root = _git(cwd, "rev-parse", "--show-toplevel")
+        root = git(cwd, "rev-parse", "--show-toplevel")
     except Refusal:
         return None
     with _spare_index(root) as env:
-        _git(root, "add", "--update", env=env, accept=128)
-        tree = _git(root, "write-tree", env=env)
+        git(root, "add", "--update", env=env, accept=128)
+        tree = git(root, "write-tree", env=env)
     others = ("--others", "--exclude-standard", "--directory", "--no-empty-directory")
-    untracked = filter(None, _git(root, "ls-files", "-z", *others).split("\0"))
-    return Baseline(root=root, tree=tree, untracked=tuple(islice(untracked, MOST_UNTRACKED)))
-
-
-def commit(base: Baseline, message: str) -> None:
-    _add(base, "--all")
-    # Exit status 1: there is nothing to commit.
-    _git(base.root, "commit", "--quiet", "--no-verify", "--message", message, accept=1)
+    untracked = filter(None, git(root, "ls-files", "-z", *others).split("\0"))
+    listed = tuple(islice(untracked, MOST_UNTRACKED))
+    return Baseline(root=root, tree=tree, untracked=listed, commit=resolve(root, "HEAD"))
 
 
 def changes(base: Baseline) -> Changes:
     """What has changed since the baseline, new files included."""
     with _spare_index(base.root) as env:
-        _add(base, "--intent-to-add", env)
+        add(base, "--intent-to-add", env)
         return changes_between(base.root, base.tree, env=env, timeout=PATIENCE)
 
 
-def _add(base: Baseline, how: str, env: Mapping[str, str] = {}) -> None:
+def branch_changes(base: Baseline, branch: str | None) -> Changes:
+    """What merging the branch would bring in; with None, once the files are committed.
+
+    The owner's commits that it lacks are no changes, since a merge leaves them as they are.
+    """
+    root = base.root
+    tip = f"refs/heads/{branch}" if branch else "HEAD"
+    fork = base.commit and git(root, "merge-base", base.commit, tip, accept=128)
+    if fork != base.commit:
+        base = replace(base, tree=fork or git(root, "mktree"))  # with no input, the empty tree
+    return changes_between(root, base.tree, tip, timeout=PATIENCE) if branch else changes(base)
+
+
+def add(base: Baseline, how: str, env: Mapping[str, str] = {}) -> None:
     left_out = (f":(exclude,literal){path}" for path in base.untracked)
-    _git(base.root, "add", how, "--ignore-errors", "--", ".", *left_out, env=env, accept=1)
+    git(base.root, "add", how, "--ignore-errors", "--", ".", *left_out, env=env, accept=1)
 
 
 @contextlib.contextmanager
 def _spare_index(root: str) -> Iterator[dict[str, str]]:
     """A copy of the index, so that what the owner has staged stays as it is."""
-    index = Path(root, _git(root, "rev-parse", "--git-path", "index"))
+    index = Path(root, git(root, "rev-parse", "--git-path", "index"))
     with tempfile.TemporaryDirectory() as folder:
         if index.exists():
             shutil.copy2(index, folder)
@@ -114,7 +128,7 @@ def snapshot(cwd: str, base: Baseline | None) -> str:
 def _dirty(root: str) -> Iterator[object]:
     options = ("--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "-z", "-uall")
     allowance = MOST_HASHED
-    for line in _git(root, "status", *options).split("\0"):
+    for line in git(root, "status", *options).split("\0"):
         yield line
         if fields := _FIELDS_BEFORE_PATH.get(line[:1]):
             path = os.path.join(root, line.split(" ", fields)[-1])

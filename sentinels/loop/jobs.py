@@ -64,7 +64,7 @@ class Action:
         report = [_last_report(run, turns)]
         if state == "succeeded":
             if run.branch and any(turn.changed for turn in turns):
-                report.append(f"Branch {run.branch}: {run.diffstat}")
+                report += [f"Branch {run.branch}: {run.diffstat}", run.ending.detail]
             # A job that is blocked says so itself. One that succeeds in spite of denials would not.
             report += self._new_denials(run)
         how = "done with denials" if state == "succeeded" and run.denied else run.ending.reason

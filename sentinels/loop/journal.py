@@ -1,5 +1,6 @@
 """A run's transitions."""
 
+from dataclasses import replace
 from typing import Any
 
 from daemon.plugin import Context, Notice, SessionRef, events, excerpt
@@ -80,10 +81,14 @@ class Journal:
         context = self._context
         now = context.now()
         with self._store.transaction(durable=True):
-            before = self._records.get(run_id).status
+            run = self._records.get(run_id)
+            assert run.ending
+            before = run.status
+            detail = " ".join((run.ending.detail, *changes.remarks)).strip()
             run = self.change(
                 run_id,
                 status="ended",
+                ending=replace(run.ending, detail=detail),
                 ended=now,
                 diffstat=changes.diffstat,
                 undoable=changes.undoable,

@@ -52,6 +52,7 @@ class Baseline:
     root: str
     tree: str
     untracked: tuple[str, ...]  # not the agent's: they were there before its first turn
+    commit: str = ""  # HEAD, where it is known
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,6 +105,7 @@ class Run:
     phase: Phase = "prepare"
     worktree: str | None = None
     branch: str | None = None
+    tip: str = ""  # of the branch after the last commit, since the agent can move or delete it
     baseline: Baseline | None = None
     first_check: Checked | None = None
     handle: str | None = None  # known to be resumable: a turn has ended with it

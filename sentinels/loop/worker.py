@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from daemon.base.tasks import cancel_and_wait, despite_cancellation, owned_task
 from daemon.plugin import Context, Refusal
-from sentinels.loop import checkout, decisions
+from sentinels.loop import branch, checkout, decisions
 from sentinels.loop.awake import awake
 from sentinels.loop.changes import RunChanges, changes_of
 from sentinels.loop.journal import Journal
@@ -129,17 +129,19 @@ class Worker:
 
     async def _commit(self, run: Run, what: str) -> str:
         """Returns what went wrong, if anything did."""
-        if run.worktree and run.baseline:
+        if run.branch and run.baseline:
             order = run.order
             message = f"{what}: {order.title}\n\nMade by {order.agent} in nightdesk run {run.id}."
+            last = run.tip or run.baseline.commit
             try:
                 await despite_cancellation(
-                    asyncio.to_thread(checkout.commit, run.baseline, message)
+                    asyncio.to_thread(branch.commit, run.baseline, run.branch, last, message)
                 )
+                tip = await asyncio.to_thread(checkout.resolve, run.baseline.root, "HEAD")
             except Refusal as refusal:
                 self._records.change(run.id, uncommitted=True)
                 return f"The work is in {run.worktree}, but not committed: {refusal}"
-            self._records.change(run.id, uncommitted=False)
+            self._records.change(run.id, uncommitted=False, tip=tip)
         return ""
 
     async def _finish(self, run: Run) -> None:
@@ -156,7 +158,7 @@ class Worker:
             self._records.change(run.id, ending=replace(ending, detail=detail))
         changes = RunChanges()
         with contextlib.suppress(Refusal, OSError):
-            changes = await changes_of(self._context, run)
+            changes = await changes_of(self._context, self._run)
         self._journal.ended(run.id, changes)
         if run.worktree and not self._run.uncommitted:
             self._context.spawn(self._forget_checkpoints(run.worktree, run.conversations))

@@ -1,0 +1,133 @@
+"""The run's branch holds the run's work, whatever the agent does with HEAD."""
+
+import re
+import subprocess
+
+import pytest
+
+from tests.sentinels.loop.stage import git, repository
+from tests.sentinels.loop.steps import DONE
+
+pytestmark = pytest.mark.needs("bwrap", "git")
+
+AS_SOMEONE = "git -c user.name=a -c user.email=a@localhost"
+COMMIT = f"git add -A; {AS_SOMEONE} commit -qm own"
+FIRST = "echo 1 > first"
+SECOND = "echo 2 > second"
+
+
+@pytest.fixture
+def project(desk):
+    """The owner is on `feature`. It and `main` each have a commit that the other lacks."""
+    project = desk.project
+    repository(project, shared="old\n")
+    git(project, "branch", "old")
+    for name in ("feature", "main"):
+        git(project, "checkout", "-qB", name, "old")
+        shell(project, f"echo {name} > of-{name}; {COMMIT}")
+    git(project, "checkout", "-q", "feature")
+    desk.start()
+    return project
+
+
+def shell(cwd, script):
+    subprocess.run(["sh", "-ec", script], cwd=cwd, check=True, capture_output=True)
+
+
+def work(stage, project, *scripts):
+    """A run with a turn for each script, which must leave the owner's branches as they were."""
+    before = git(project, "rev-parse", "main", "feature", "old")
+    *earlier, last = ({"run": script} for script in scripts)
+    run = stage.work(*earlier, last | DONE, worktree=True)
+    assert run["stopReason"] == "done"
+    assert git(project, "rev-parse", "main", "feature", "old") == before
+    assert git(run["worktree"], "status").splitlines() == [
+        f"On branch {run['branch']}",
+        "nothing to commit, working tree clean",
+    ]
+    return run
+
+
+def merge_and_drop(desk, run):
+    """By the printed commands. The merge must be what the diffstat said."""
+    shown = desk.cli("loop", "show", run["runId"]).stdout
+    before = git(desk.project, "rev-parse", "HEAD")
+    for name in ("Merge", "Drop"):
+        shell(desk.project, re.search(f"{name}: +(.*)", shown)[1].replace("git", AS_SOMEONE, 1))
+    assert git(desk.project, "diff", "--shortstat", before).strip() == run["diffstat"]
+    return set(git(desk.project, "ls-files").split())
+
+
+@pytest.mark.parametrize("earlier", [(), (FIRST,)], ids=["first turn", "later turn"])
+@pytest.mark.parametrize(
+    "move",
+    [
+        "git checkout -b fix",
+        f"git checkout -b fix; touch own; {COMMIT}",
+        "git checkout --detach",
+        f"git checkout --detach; touch own; {COMMIT}",
+        "git checkout old",
+        "git checkout main",
+        "git branch -m better",
+        "b=$(git branch --show-current); git checkout --detach old; git branch -D $b",
+        "git update-ref -d HEAD",
+    ],
+)
+def test_a_merge_brings_all_the_work_and_reverts_nothing(desk, stage, project, move, earlier):
+    run = work(stage, project, *earlier, f"{move}; {SECOND}")
+    files = merge_and_drop(desk, run)
+
+    assert {"shared", "of-feature", "second"} <= files
+    assert ("first" in files) == bool(earlier) and ("own" in files) == ("own" in move)
+    assert ("of-main" in files) == ("main" in move)
+    if "main" in move:
+        assert "also on another branch" in run["stopDetail"]
+    if move == "git checkout -b fix":
+        assert git(project, "ls-tree", "fix", "second") == ""
+        assert earlier or not run["stopDetail"]
+
+
+@pytest.mark.parametrize("move", ["git checkout --orphan new", "git switch --orphan new"])
+def test_an_orphan_is_joined_to_the_earlier_work(desk, stage, project, move):
+    run = work(stage, project, FIRST, f"{move}; {SECOND}")
+    assert {"shared", "of-feature", "first", "second"} <= merge_and_drop(desk, run)
+
+
+def test_an_orphan_alone_is_said_not_to_merge(stage, project):
+    run = work(stage, project, f"git switch --orphan new; {SECOND}")
+    assert git(project, "ls-tree", "--name-only", run["branch"]) == "second"
+    assert run["diffstat"] == "1 file changed, 1 insertion(+)"
+    assert "shares no history" in run["stopDetail"]
+
+
+@pytest.mark.parametrize(
+    "move",
+    ["git reset --hard old", "git checkout old", f"{AS_SOMEONE} commit --amend -m better"],
+)
+def test_commits_that_the_agent_leaves_behind_are_kept_and_named(desk, stage, project, move):
+    run = work(stage, project, FIRST, f"{move}; echo 2 > first")
+    assert "of-feature" in merge_and_drop(desk, run)
+    assert (project / "first").read_text() == "2\n"
+    kept = re.search(r"refs/nightdesk/\w+/\w+", run["stopDetail"])[0]
+    assert git(project, "show", f"{kept}:first") == "1"
+
+
+@pytest.mark.parametrize("how", ["merge", "rebase", "rebase --apply", "cherry-pick"])
+def test_what_is_left_half_done_is_committed_with_both_sides(desk, stage, project, how):
+    later = f"touch own; {COMMIT}; {AS_SOMEONE} {how} main"
+    run = work(stage, project, "echo run > of-main", f"git checkout -b fix; {later}; {SECOND}")
+
+    assert "conflict markers" in run["stopDetail"] and "left behind" not in run["stopDetail"]
+    assert {"of-feature", "own", "second"} <= merge_and_drop(desk, run)
+    assert {"main", "run"} <= set((project / "of-main").read_text().splitlines())
+
+
+def test_a_merge_left_half_done_on_the_branch_itself_is_committed(desk, stage, project):
+    run = work(stage, project, "echo run > of-main", f"{AS_SOMEONE} merge main; {SECOND}")
+    assert "conflict markers" in run["stopDetail"]
+    assert {"of-feature", "second"} <= merge_and_drop(desk, run)
+
+
+def test_what_only_the_check_wrote_is_not_in_the_diffstat(desk, stage, project):
+    run = stage.work({"run": FIRST}, worktree=True, check="test -e first && echo x > report")
+    assert "report" not in merge_and_drop(desk, run)
