@@ -42,10 +42,30 @@ CREATE INDEX spans_by_conversation ON spans (conversation, turn);
 CREATE INDEX spans_by_call ON spans (call) WHERE call IS NOT NULL;
 CREATE INDEX spans_by_end ON spans (ended);
 
--- What a conversation's calls have created in the temporary folder, or with a tool.
+-- What a conversation's calls have created in the temporary folder.
 CREATE TABLE scratch (
     id INTEGER PRIMARY KEY,
     conversation TEXT NOT NULL,
     path BLOB NOT NULL,
     UNIQUE (conversation, path)
 );
+
+-- The files that a conversation's tools have made, each as that conversation last left it.
+CREATE TABLE made_files (
+    id INTEGER PRIMARY KEY,
+    conversation TEXT NOT NULL,
+    path BLOB NOT NULL,
+    stamp TEXT NOT NULL,
+    UNIQUE (conversation, path)
+);
+
+-- The commits of the stash entries that its calls have made.
+CREATE TABLE made_stashes (
+    id INTEGER PRIMARY KEY,
+    conversation TEXT NOT NULL,
+    entry TEXT NOT NULL,
+    UNIQUE (conversation, entry)
+);
+
+-- JSON: how those files and stashes were before a call that may make some.
+ALTER TABLE calls ADD COLUMN outset TEXT;
