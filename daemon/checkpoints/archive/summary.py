@@ -133,9 +133,11 @@ def left_out_changes(
     found = {}
     for path, some in changes.items():
         for run in runs(some):
-            if _is_beyond_an_undo(run) and (is_left_out(run.first.old) or path not in restored):
+            if _is_implied(run, changes) or not _is_beyond_an_undo(run):
+                continue
+            if is_left_out(run.first.old) or path not in restored:
                 found[path] = _left_out_change(path, run.first.old, run.last.new)
-    return tuple(file for path, file in found.items() if not _is_implied(path, changes))
+    return tuple(found.values())
 
 
 def _is_beyond_an_undo(run: Run) -> bool:
@@ -165,10 +167,12 @@ def _why_left_out(old: Entry | None, new: Entry | None, kind: str) -> str:
     return f"It {'is' if new else 'was'} {LEFT_OUT[kind]}"
 
 
-def _is_implied(path: str, changes: dict[str, list[Change]]) -> bool:
-    """Whether the folder that it lies in has itself been left out, or taken in."""
-    around = changes.get(parent_of(path), [])
-    return any(is_left_out(change.old) or is_left_out(change.new) for change in around)
+def _is_implied(run: Run, changes: dict[str, list[Change]]) -> bool:
+    """Whether it only went with its folder, when that was left out or taken in."""
+    return any(
+        change.moment == run.last.moment and (is_left_out(change.old) or is_left_out(change.new))
+        for change in changes.get(parent_of(run.last.path), [])
+    )
 
 
 def commits(checkout: str, archive: Archive, found: Sorted) -> tuple[Commits, ...]:

@@ -175,6 +175,14 @@ def test_what_a_checkpoint_held_comes_back_whatever_git_ignores_later(kept, comm
     assert kept.back_to(kept.before_undo).conflicts == () and tree(kept.root) == after
 
 
+def test_an_ignored_file_is_named_although_its_folder_has_changed_sides(kept):
+    shell(kept.root, "echo 1 > build/run.log")
+    kept.catch_up()
+    run(kept, "sed -i /build/d .gitignore")
+    run(kept, "rm build/run.log")
+    assert paths(kept.changes().left_out) == ["build/run.log"]
+
+
 def test_what_the_owner_wrote_in_a_newly_ignored_file_stays(kept):
     run(kept, "echo NOTES.md >> .gitignore")
     run(kept, "echo edited > NOTES.md")
