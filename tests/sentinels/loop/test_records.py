@@ -1,9 +1,12 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from sentinels.loop import branch, checkout
 from sentinels.loop.model import Run
+from tests.checkouts import make_project, shell
 
 
 def test_a_stored_run_keeps_its_format():
@@ -11,5 +14,16 @@ def test_a_stored_run_keeps_its_format():
     adapter = TypeAdapter(Run)
     run = adapter.validate_json(stored)
     assert (run.order.agent, run.order.max_usd, run.order.urgency) == ("codex", 5, "low")
-    added_since = {"conversations": [], "undoable": []}
+    added_since = {"conversations": [], "undoable": [], "tip": ""}
     assert json.loads(adapter.dump_json(run)) == json.loads(stored) | added_since
+
+
+def test_a_run_that_was_stored_without_its_commits_goes_on_on_its_branch(tmp_path):
+    root = make_project(tmp_path / "shop")
+    shell(root, "git checkout -qb nightdesk/r; git commit -qam earlier")
+    base = replace(checkout.baseline(str(root)), commit="")
+    shell(root, "echo new > added")
+    branch.commit(base, "nightdesk/r", "", "Turn 2")
+    assert shell(root, "git log --format=%s nightdesk/r") == "Turn 2\nearlier\nstart\n"
+    assert "+new" in checkout.branch_changes(base, "nightdesk/r").diff
+    assert list(branch.remarks(base, "nightdesk/r")) == []
