@@ -7,9 +7,9 @@ from typing import NamedTuple
 from daemon.checkpoints.archive.commits import commits_of
 from daemon.checkpoints.archive.database import Archive
 from daemon.checkpoints.archive.entries import LEFT_OUT, Change, has_content, parent_of
+from daemon.checkpoints.archive.repository import head_in
 from daemon.checkpoints.archive.summary import file_changes, sort_history
 from daemon.checkpoints.archive.terms import Whose
-from daemon.checkpoints.archive.unseen import head_in
 from daemon.checkpoints.model import Edit
 
 

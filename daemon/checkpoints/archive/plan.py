@@ -191,9 +191,10 @@ class Planner:
 
     def _check_emptied(self, folder: str, step: Step) -> None:
         """A folder goes only if nothing stays in it."""
-        names = list(self._archive.in_folder(folder))
         if self._present(folder)[1]:  # it is left out, so no scan has listed it
             names = os.listdir(os.path.join(self._place.checkout, folder))
+        else:
+            names = list(self._archive.in_folder(folder))
         if not any(self._outcome(inside(folder, name)) for name in names):
             return
         if step.target is None:

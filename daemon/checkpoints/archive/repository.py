@@ -17,7 +17,7 @@ from pathlib import Path
 from daemon.base.errors import Refusal
 from daemon.checkpoints.archive.database import Archive
 from daemon.checkpoints.archive.disk import packed, stamp_at
-from daemon.checkpoints.archive.entries import digest_of, folders_above, inside
+from daemon.checkpoints.archive.entries import Entry, digest_of, folders_above, inside
 from daemon.execution.git import git_bytes
 
 MOVES_KEPT = 50
@@ -37,6 +37,11 @@ class Head:
     @classmethod
     def decode(cls, content: bytes) -> "Head":
         return cls(**json.loads(content))
+
+
+def head_in(archive: Archive, entry: Entry | None) -> Head:
+    is_readable = entry is not None and entry.kind == "git" and entry.digest
+    return Head.decode(archive.content(entry.digest)) if entry and is_readable else Head()
 
 
 @dataclass

@@ -24,8 +24,9 @@ from daemon.checkpoints.archive.entries import (
     is_left_out,
     parent_of,
 )
+from daemon.checkpoints.archive.repository import head_in
 from daemon.checkpoints.archive.terms import Whose
-from daemon.checkpoints.archive.unseen import has_lost_history, head_in, unseen_changes
+from daemon.checkpoints.archive.unseen import has_lost_history, unseen_changes
 from daemon.checkpoints.model import Changes, Commits, FileChange
 
 
@@ -133,17 +134,18 @@ def left_out_changes(
     found = {}
     for path, some in changes.items():
         for run in runs(some):
-            if _is_implied(run, changes) or not _is_beyond_an_undo(run):
+            old, new = run.first.old, run.last.new
+            unheld = old if is_left_out(old) else new
+            if not (unheld and _is_beyond_an_undo(run, unheld)) or _is_implied(run, changes):
                 continue
-            if is_left_out(run.first.old) or path not in restored:
-                found[path] = _left_out_change(path, run.first.old, run.last.new)
+            if is_left_out(old) or path not in restored:
+                found[path] = _left_out_change(path, old, new, unheld.kind)
     return tuple(found.values())
 
 
-def _is_beyond_an_undo(run: Run) -> bool:
+def _is_beyond_an_undo(run: Run, unheld: Entry) -> bool:
     old, new = run.first.old, run.last.new
-    unheld = old if is_left_out(old) else new
-    if unheld is None or not is_left_out(unheld) or _is_edit_of_newly_ignored(run):
+    if not is_left_out(unheld) or _is_edit_of_newly_ignored(run):
         return False
     if old is None or new is None:
         is_build_output = old is None and unheld.kind == "ignored"
@@ -152,19 +154,15 @@ def _is_beyond_an_undo(run: Run) -> bool:
     return unheld == MOVED or not (is_move_of_head or run.is_untouched)
 
 
-def _left_out_change(path: str, old: Entry | None, new: Entry | None) -> FileChange:
+def _left_out_change(path: str, old: Entry | None, new: Entry | None, kind: str) -> FileChange:
     if old == MOVED:
         return FileChange(path, "added", "It was moved here from a path that no checkpoint holds")
-    unheld = old if is_left_out(old) else new
-    assert unheld is not None
-    why = _why_left_out(old, new, unheld.kind)
-    return FileChange(path, how(was=old is not None, is_now=new is not None), why)
-
-
-def _why_left_out(old: Entry | None, new: Entry | None, kind: str) -> str:
     if old and new and is_left_out(old) != is_left_out(new):
-        return f"It {'was' if is_left_out(old) else 'is now'} {LEFT_OUT[kind]}"
-    return f"It {'is' if new else 'was'} {LEFT_OUT[kind]}"
+        verb = "was" if is_left_out(old) else "is now"
+    else:
+        verb = "is" if new else "was"
+    change = how(was=old is not None, is_now=new is not None)
+    return FileChange(path, change, f"It {verb} {LEFT_OUT[kind]}")
 
 
 def _is_implied(run: Run, changes: dict[str, list[Change]]) -> bool:

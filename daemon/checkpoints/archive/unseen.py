@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from daemon.checkpoints import marks
 from daemon.checkpoints.archive import disk
 from daemon.checkpoints.archive.database import Archive, Known
-from daemon.checkpoints.archive.entries import Change, Entry, parent_of
-from daemon.checkpoints.archive.repository import Head, Repository
+from daemon.checkpoints.archive.entries import Change, parent_of
+from daemon.checkpoints.archive.repository import Repository, head_in
 from daemon.checkpoints.archive.terms import Whose
 from daemon.checkpoints.model import FileChange, Span
 
@@ -53,8 +53,3 @@ def has_lost_history(checkout: str, archive: Archive, changes: Sequence[Change])
     if not commit or any(move[0] == commit for move in head_in(archive, last).moves):
         return False
     return not Repository(checkout, parent_of(path), archive).has_commit(commit)
-
-
-def head_in(archive: Archive, entry: Entry | None) -> Head:
-    is_readable = entry is not None and entry.kind == "git" and entry.digest
-    return Head.decode(archive.content(entry.digest)) if entry and is_readable else Head()
