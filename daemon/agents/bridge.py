@@ -1,7 +1,7 @@
 """An agent's bridge as a whole, which its `setup` hands to `context.serve_agent`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from daemon.agents.context import KitContext
@@ -13,6 +13,7 @@ from daemon.agents.hooks.replies import Reply
 from daemon.agents.program import Program
 from daemon.agents.runner import TurnRequest, TurnResult
 from daemon.base.calls import Call
+from daemon.base.errors import Forbidden
 from daemon.budget.transcripts import TranscriptFormat
 from daemon.conversations.model import SessionRef
 
@@ -48,10 +49,19 @@ class ServedAgent:
 
     async def handle(self, request: HookRequest) -> Reply:
         turn = self._turns.get(request.run)
+        if request.confined:
+            if not turn:
+                raise Forbidden("this run's turn is over")
+            # The daemon would look at these paths from outside the cell.
+            paths = {"cwd": turn.request.cwd, "transcript_path": "", "agent_transcript_path": ""}
+            request = replace(request, payload={**request.payload, **paths})
         return await self._hooks.dispatch(request, turn, self._bridge.transcript)
 
     def problem(self) -> str:
         return self._bridge.program.problem(self._context.settings)
+
+    def confinement_problem(self) -> str:
+        return self._bridge.turn.confinement_problem(self._context.settings)
 
     async def turn(self, request: TurnRequest) -> TurnResult:
         turn = self._bridge.turn(self._context, request)

@@ -16,6 +16,7 @@ from daemon.conversations.inbox import Inbox
 from daemon.conversations.registry import Conversations
 from daemon.events.data import EventName
 from daemon.events.model import Event
+from daemon.execution.doors import Door
 from daemon.gate.desk import Desk
 from daemon.gate.reports import Reports
 from daemon.gate.service import Gate
@@ -50,6 +51,8 @@ class KitContext(Protocol[S]):
 
     @property
     def config(self) -> CoreSettings: ...
+
+    def gate_door(self, run: str) -> Door: ...
 
     def notify(self, notice: Notice) -> int | None: ...
 

@@ -1,11 +1,13 @@
 """What an agent's bridge provides, so that other plug-ins can run its headless turns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from daemon.agents.commands import SlashCommand
 from daemon.conversations.model import Conversation
+from daemon.execution.cell import Cell
+from daemon.execution.doors import CLOSED, Opening
 
 Billing = Literal["subscription", "api", "unknown"]
 
@@ -25,6 +27,10 @@ class TurnRequest:
     on_billing: Callable[[Billing], object] = lambda _: None
     # The owner's slash command. `prompt` then holds what goes with it, and is never a command.
     command: SlashCommand | None = None
+    cell: Cell | None = None  # the whole agent is to run in here
+    # A cell's way to other hosts. It is given those that the agent's program calls by itself, which
+    # are refused without a card.
+    network: Callable[[Sequence[str]], Opening] = lambda _: CLOSED
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +49,7 @@ class AgentRunner(Protocol):
     """Runs headless turns. Provided under the agent's name.
 
     One that runs a request's `command` also has `takes_commands = True`. No other is given one.
+    Likewise a `cell` goes only to one whose `confinement_problem()` returns no words.
     """
 
     def problem(self) -> str:

@@ -23,6 +23,7 @@ class Principal:
     name: str = ""  # a named token's name
     host: str = ""  # empty on the daemon's machine
     by: str = "api"  # how the audit log names an owner's decision
+    run: str = ""  # it has come through the door of this confined run
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -33,6 +33,7 @@ async def read_hook(workers: Workers, request: Request, translate: Translate) ->
         connection=request.connection,
         host=request.principal.host,
         run=request.run,
+        confined=bool(request.principal.run),
         parent=request.hook_parent,
         env=request.hook_env,
     )

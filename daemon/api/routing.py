@@ -123,13 +123,14 @@ class Request:
     def hook_parent(self) -> int | None:
         """The process that started the hook client, if that ran on this machine."""
         text = self.raw.headers.get("X-Nightdesk-Pid", "")
-        return int(text) if text.isdecimal() and not self.principal.host else None
+        is_here = not (self.principal.host or self.principal.run)  # a cell has ids of its own
+        return int(text) if text.isdecimal() and is_here else None
 
     @property
     def run(self) -> str:
         """The run whose own gate hook this is; empty for any other hook."""
-        if "gate" not in self.hook_options:
-            return ""
+        if self.principal.run or "gate" not in self.hook_options:
+            return self.principal.run
         # The gate governs no run named "unknown", so it refuses the calls of one that lost its id.
         return self.hook_env("NIGHTDESK_RUN") or "unknown"
 
@@ -143,5 +144,5 @@ class Request:
             polling="X-Nightdesk-Poll" in headers,
             left=float(left) if left.isdecimal() else None,
             asker=self.principal.name,
-            home=unquote(headers.get("X-Nightdesk-Home", "")),
+            home="" if self.principal.run else unquote(headers.get("X-Nightdesk-Home", "")),
         )

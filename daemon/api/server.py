@@ -24,6 +24,7 @@ from daemon.base.masking import excerpt
 from daemon.config.model import ServerSettings
 from daemon.events.kinds import TokenRevoked
 from daemon.events.model import Event
+from daemon.execution.doors import Door, http_door
 from daemon.gate.model import StillWaiting
 
 Authenticator = Callable[[web.BaseRequest], Principal | None]
@@ -119,17 +120,27 @@ class Server:
         self._handler.pre_shutdown()
         await self._handler.shutdown(1)
 
+    def gate_door(self, agent: str, run: str) -> Door:
+        """For a confined run. It leads to one agent's hooks, and speaks as that run alone."""
+
+        async def serve(raw: web.BaseRequest) -> web.StreamResponse:
+            if (raw.method, raw.path) != ("POST", f"/hooks/{agent}"):
+                return _refuse(Forbidden("a confined run may only send its agent's hooks"))
+            return await self._answer(raw, Principal("agent", run=run))
+
+        return http_door(serve)
+
     async def _serve(self, raw: web.BaseRequest) -> web.StreamResponse:
         await self.ready.wait()
-        response = await self._answer(raw)
+        response = await self._answer(raw, None)
         if raw.path.startswith("/hooks/") and response.status != 401:
             # A hook on another machine remembers this for the time when the link is cut.
             response.headers["X-Nightdesk-Away"] = str(int(self._away()))
         return response
 
-    async def _answer(self, raw: web.BaseRequest) -> web.StreamResponse:
+    async def _answer(self, raw: web.BaseRequest, known: Principal | None) -> web.StreamResponse:
         try:
-            return await self._dispatch(raw)
+            return await self._dispatch(raw, known or self._identify(raw))
         except StillWaiting:
             return _respond({"waiting": True}, 202)
         except web.HTTPException:
@@ -143,10 +154,9 @@ class Server:
                 log.exception("a request failed", method=raw.method, path=raw.path)
             return _refuse(Refusal("see the daemon's log", code="INTERNAL_ERROR", status=500))
 
-    async def _dispatch(self, raw: web.BaseRequest) -> web.StreamResponse:
+    async def _dispatch(self, raw: web.BaseRequest, principal: Principal) -> web.StreamResponse:
         is_monitor = raw.method == "HEAD" and raw.path == "/healthz"
         route, params = self._find("GET" if is_monitor else raw.method, raw.path)
-        principal = self._identify(raw)
         if principal is NOBODY and (route is None or route.access != "nobody"):
             raise Refusal("a valid bearer token is needed", code="UNAUTHORIZED", status=401)
         for prefix, check in self.guards.items():

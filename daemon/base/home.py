@@ -49,6 +49,11 @@ class Home:
         return self.root / "hook.py"
 
     @property
+    def refusals(self) -> Path:
+        """The replies with which the hook client refuses a call, by agent and hook event."""
+        return self.root / "refusals.json"
+
+    @property
     def endpoint(self) -> Path:
         """Two lines, the daemon's address and the agent token, for the hook client and the CLI."""
         return self.root / "endpoint"
@@ -93,6 +98,11 @@ class Home:
         """Those of runs, by their real path."""
         return self.workspace.resolve() / "worktrees"
 
+    @property
+    def cells(self) -> Path:
+        """A folder for each confined run, by its real path."""
+        return self.workspace.resolve() / "cells"
+
     def create(self) -> None:
         try:
             self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -113,11 +123,10 @@ class Home:
     def install_hook(self, refusals: Mapping[str, Mapping[str, str]]) -> None:
         """Copy the hook client to a path that outlives upgrades and moved environments.
 
-        Beside it go the replies with which it refuses a call, by agent and hook event, and
-        the module that reports usage to a hub.
+        Beside it go its refusals, and the module that reports usage to a hub.
         """
         files = {
-            self.root / "refusals.json": json.dumps(refusals).encode(),
+            self.refusals: json.dumps(refusals).encode(),
             self.hook: HOOK_CLIENT.read_bytes(),
             self.root / USAGE_CLIENT.name: USAGE_CLIENT.read_bytes(),
         }

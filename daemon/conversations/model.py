@@ -24,6 +24,7 @@ class SessionRef:
     run: str = ""  # set when the daemon started it
     actor: str = ""  # a subagent's id
     pid: int | None = None  # the agent's process, where the bridge knows it
+    confined: bool = False  # a confined run says this, and may name no session but its own
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from daemon.base.clock import Clock
-from daemon.base.errors import Invalid, NotFound
+from daemon.base.errors import Forbidden, Invalid, NotFound
 from daemon.base.text import new_id
 from daemon.conversations.model import Conversation, SessionRef, State, find_project
 from daemon.events.data import EventData
@@ -49,6 +49,8 @@ class Conversations:
             "SELECT * FROM conversations WHERE host = ? AND agent = ? AND session = ?",
             (ref.host, ref.agent, ref.session),
         )
+        if row and ref.confined and row["run"] != ref.run:
+            raise Forbidden("a confined run has named a session that is not its own")
         return Conversation.from_row(row) if row else None
 
     def with_session(self, session: str) -> list[Conversation]:

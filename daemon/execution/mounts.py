@@ -1,10 +1,13 @@
 """What a sandboxed command sees of the file system, as arguments for bubblewrap."""
 
 import os
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
+
+from daemon.execution.process import interpreter
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/nix")
 # Under the user's home. Hidden even where a grant covers the folder around them.
@@ -55,8 +58,27 @@ TOOLCHAINS = (
     ".local/share/fnm",
     ".config/mise",
 )
+_TOOL_HOMES = {
+    "PYENV_ROOT": ".pyenv",
+    "NVM_DIR": ".nvm",
+    "RUSTUP_HOME": ".rustup",
+    "RBENV_ROOT": ".rbenv",
+    "ASDF_DATA_DIR": ".asdf",
+    "VOLTA_HOME": ".volta",
+    "MISE_DATA_DIR": ".local/share/mise",
+    "PYTHONUSERBASE": ".local",
+}
 _SYSTEM_SECRETS = ("/etc/shadow", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private", "/etc/credstore")
 _GIT_CONTROLS = ("hooks/", "config", "config.worktree", "commondir", "gitdir")
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """A file or folder of the host, shown at `target` whatever else would be there or hidden."""
+
+    source: Path
+    target: Path
+    writable: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +93,14 @@ class Layout:
     read: Sequence[Path]
     write: Sequence[Path]
     protected: Sequence[str]  # from the manifests: "~/…" is hidden, "folder/file" is read-only
+    # `cwd` is a checkout that the owner works in: its repository is shown, and whatever would run
+    # code outside the sandbox later is read-only.
+    is_owners: bool = True
+    system: Sequence[str] = SYSTEM
+    temp: Path | None = None  # shown as /tmp, which is otherwise empty each time
+    programs: Sequence[Path] = ()  # readable beside those that PATH names
+    hidden: Sequence[Path] = ()  # beside the credentials
+    overlays: Sequence[Overlay] = ()
 
 
 class _Rank(IntEnum):
@@ -81,6 +111,7 @@ class _Rank(IntEnum):
     CONTROL = 2
     SECRET = 3
     DESK_HOME = 4
+    OVERLAY = 5
 
 
 @dataclass(frozen=True, order=True)
@@ -101,7 +132,7 @@ def mounts(layout: Layout) -> list[str]:
         steps.extend(_Mount(len(path.parts), rank, (flag, str(path), str(path))) for path in found)
         return found
 
-    system = [Path(name) for name in SYSTEM]
+    system = [Path(name) for name in layout.system]
     links = [path for path in system if path.is_symlink()]
     for link in links:
         steps.append(_Mount(0, _Rank.READABLE, ("--symlink", os.readlink(link), str(link))))
@@ -109,26 +140,53 @@ def mounts(layout: Layout) -> list[str]:
     visible = bind(_Rank.READABLE, [*(path for path in system if path not in links), resolver])
 
     writable = [layout.cwd, *layout.write]
-    readable = [*_toolchains(layout), *_git_folders(layout.cwd), *layout.read]
+    repository = _git_folders(layout.cwd) if layout.is_owners else ()
+    readable = [*_toolchains(layout), *layout.programs, *repository, *layout.read]
     covered = [*writable, *visible, *links]
     visible += bind(_Rank.READABLE, [path for path in readable if not _within(path, covered)])
     visible += bind(_Rank.WRITABLE, [*writable, layout.cache])
-    for folder in writable:
+    for folder in writable if layout.is_owners else layout.write:
         if (folder / ".git").is_dir():
             # A mount point cannot be renamed, so nobody can swap .git for a copy with other hooks.
             bind(_Rank.WRITABLE, [folder / ".git"])
         bind(_Rank.CONTROL, _controls(folder, layout.protected))
 
     granted = (*layout.read, *layout.write)
-    for secret in _secrets(layout):
-        if secret.exists() and _within(secret, visible) and secret not in granted:
-            steps.append(_hide(_Rank.SECRET, secret))
+    secrets = {path for path in _secrets(layout) if _within(path, visible) and path not in granted}
+    hidden = {path: _Rank.SECRET for path in secrets if os.path.exists(path)}
     if _within(layout.desk_home, visible):
-        steps.append(_hide(_Rank.DESK_HOME, layout.desk_home))
+        hidden[layout.desk_home] = _Rank.DESK_HOME
+    targets = [*visible, *(overlay.target for overlay in layout.overlays)]
+    if layout.temp:
+        hidden |= dict.fromkeys(_scaffolds(layout.temp, targets), _Rank.SECRET)
+    steps.extend(_hide(rank, path) for path, rank in hidden.items())
+    for overlay in layout.overlays:
+        flag = "--bind" if overlay.writable else "--ro-bind"
+        words = (flag, str(overlay.source), str(overlay.target))
+        steps.append(_Mount(len(overlay.target.parts), _Rank.OVERLAY, words))
 
-    own = ("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp")
+    temp = ("--bind", str(layout.temp)) if layout.temp else ("--tmpfs",)
+    own = ("--proc", "/proc", "--dev", "/dev", *temp, "/tmp")
     ordered = [word for step in sorted(steps) for word in step.arguments]
-    return [*own, *ordered, "--remount-ro", "/"]
+    # Only now, since what is shown inside a hidden folder needs its mount point made there.
+    sealed = [str(path) for path in hidden if path.is_dir()]
+    return [*own, *ordered, *(word for path in (*sealed, "/") for word in ("--remount-ro", path))]
+
+
+def tool_homes(user_home: Path) -> dict[str, str]:
+    """The variables that lead toolchains to their folders, although HOME is another."""
+    folders = {name: user_home / path for name, path in _TOOL_HOMES.items()}
+    return {name: str(path) for name, path in folders.items() if path.exists()}
+
+
+def _scaffolds(temp: Path, targets: Sequence[Path]) -> set[Path]:
+    """The folders of /tmp that only lead to mounts, which a run must not be able to rearrange."""
+    tops = {Path(*path.parts[:3]) for path in targets if Path("/tmp") in path.parents}
+    for top in tops:
+        # Bubblewrap would follow a link that an earlier command has left at a mount point.
+        if (temp / top.name).is_symlink():
+            (temp / top.name).unlink()
+    return tops.difference(targets)
 
 
 def _within(path: Path, folders: Iterable[Path]) -> bool:
@@ -137,7 +195,7 @@ def _within(path: Path, folders: Iterable[Path]) -> bool:
 
 def _hide(rank: _Rank, path: Path) -> _Mount:
     if path.is_dir():
-        return _Mount(len(path.parts), rank, ("--tmpfs", str(path), "--remount-ro", str(path)))
+        return _Mount(len(path.parts), rank, ("--tmpfs", str(path)))
     return _Mount(len(path.parts), rank, ("--ro-bind", "/dev/null", str(path)))
 
 
@@ -145,15 +203,21 @@ def _secrets(layout: Layout) -> Iterator[Path]:
     agents = (name[2:].split("/")[0] for name in layout.protected if name.startswith("~/"))
     yield from ((layout.user_home / name).resolve() for name in {*CREDENTIALS, *agents})
     yield from map(Path, _SYSTEM_SECRETS)
+    yield from layout.hidden
 
 
 def _toolchains(layout: Layout) -> Iterator[Path]:
     """What must be readable for the programs on PATH to work."""
     home = layout.user_home
     yield from (home / name for name in TOOLCHAINS)
+    # The daemon's own Python opens the doors, and runs the hook client.
+    own_python = Path(interpreter())
+    yield from (Path(sys.base_prefix), own_python, own_python.resolve())
     folders = [Path(entry) for entry in layout.path.split(os.pathsep) if os.path.isabs(entry)]
     # A virtual environment's interpreter is a link to one that need not be on PATH.
-    for python in (*(f / "python" for f in folders), *layout.cwd.glob("*venv/bin/python")):
+    # In a run's own checkout the run could make that link, and lead it into another project.
+    projects_own = layout.cwd.glob("*venv/bin/python") if layout.is_owners else ()
+    for python in (*(f / "python" for f in folders), *projects_own):
         target = python.resolve()
         if any(target.parent.parent.glob("lib/python*/os.py")):
             folders.append(target.parent)

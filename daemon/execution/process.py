@@ -26,6 +26,11 @@ def base_environment() -> dict[str, str]:
     return {k: v for k, v in os.environ.items() if k in _PASSED or k.startswith("LC_")}
 
 
+def interpreter() -> str:
+    """The Python behind the virtual environment, which stays when that is rebuilt or moved."""
+    return getattr(sys, "_base_executable", sys.executable)
+
+
 @contextlib.asynccontextmanager
 async def spawn(
     argv: Sequence[str],

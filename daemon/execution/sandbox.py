@@ -4,30 +4,21 @@ import asyncio
 import contextlib
 import os
 import re
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from daemon.base.errors import Refusal
 from daemon.base.home import Home
 from daemon.base.text import fingerprint
 from daemon.execution.arguments import bash_command, too_long
-from daemon.execution.host import ISOLATION, sandbox_obstacle
-from daemon.execution.mounts import Layout, mounts
+from daemon.execution.bubblewrap import Launch, as_file, walled_with_doors
+from daemon.execution.cell import Cell
+from daemon.execution.host import ISOLATION, Obstacle, sandbox_obstacle
+from daemon.execution.mounts import Layout, mounts, tool_homes
 from daemon.execution.process import Finished, base_environment, run_to_end
 
-_TOOL_HOMES = {
-    "PYENV_ROOT": ".pyenv",
-    "NVM_DIR": ".nvm",
-    "RUSTUP_HOME": ".rustup",
-    "RBENV_ROOT": ".rbenv",
-    "ASDF_DATA_DIR": ".asdf",
-    "VOLTA_HOME": ".volta",
-    "MISE_DATA_DIR": ".local/share/mise",
-    "PYTHONUSERBASE": ".local",
-}
 _NO_NETWORK = re.compile(
     "network is unreachable|could not resolve|name resolution|name or service not known"
     "|connection refused|couldn.t connect|failed to connect|EAI_AGAIN|ENOTFOUND|ENETUNREACH"
@@ -94,6 +85,26 @@ class Sandbox:
         """A folder that lasts from run to run. It is HOME inside the sandbox."""
         return self._home.workspace.resolve() / "cache" / fingerprint(name)
 
+    def obstacle(self) -> Obstacle | None:
+        """Why there can be no sandbox here. Until one has worked, it blocks briefly."""
+        obstacle = None if self._works else sandbox_obstacle()
+        self._works = not obstacle
+        return obstacle
+
+    def cell(self, run: str, project: str, checkout: str, grants: Grants) -> Cell:
+        """The sandbox of a confined run. Raises Refusal if the grants cannot be given."""
+        folder = self._home.cells / run
+        # The checkout is writable anyway, and the run could lead a path in there anywhere.
+        grants = replace(grants, read=_not_inside(grants.read), write=_not_inside(grants.write))
+        layout = self._layout(Path(checkout), grants, folder / "home")
+        return Cell(
+            desk=self._home,
+            folder=folder,
+            project=Path(project),
+            checkout=Path(checkout),
+            layout=replace(layout, is_owners=False),
+        )
+
     def plan(self, script: str, cwd: str, grants: Grants, cache: str) -> Plan:
         """How `script` would be run. Raises Refusal if it cannot be."""
         folder = Path(cwd).resolve()
@@ -105,17 +116,16 @@ class Sandbox:
             raise Refusal(cause, code="CANNOT_RUN")
         if not grants.sandbox:
             return Plan(argv, env | dict(grants.env), [])
-        if not self._works and (obstacle := sandbox_obstacle()):
+        if obstacle := self.obstacle():
             raise Refusal(str(obstacle), code="NO_SANDBOX")
-        self._works = True
-        layout = self._layout(folder, grants, cache, env.get("PATH", os.defpath))
-        tools = {name: layout.user_home / path for name, path in _TOOL_HOMES.items()}
-        env |= {name: str(path) for name, path in tools.items() if path.exists()}
+        layout = self._layout(folder, grants, self.cache(cache))
+        layout.cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+        env |= tool_homes(layout.user_home)
         env |= {"HOME": str(layout.cache), "TMPDIR": "/tmp", **grants.env}
         network = ["--share-net"] if grants.network else []
         return Plan(argv, env, [*ISOLATION, *network, *mounts(layout), "--chdir", str(folder)])
 
-    def _layout(self, folder: Path, grants: Grants, cache: str, default_path: str) -> Layout:
+    def _layout(self, folder: Path, grants: Grants, cache: Path) -> Layout:
         desk_home = self._home.root.resolve()
         read = [(folder / os.path.expanduser(path)).resolve() for path in grants.read]
         write = [(folder / os.path.expanduser(path)).resolve() for path in grants.write]
@@ -123,13 +133,12 @@ class Sandbox:
             raise Refusal(f"{inside[0]} lies in the nightdesk home", code="CANNOT_RUN")
         if missing := [path for path in write if not path.exists()]:
             raise Refusal(f"`write` names {missing[0]}, which does not exist", code="CANNOT_RUN")
-        self.cache(cache).mkdir(mode=0o700, parents=True, exist_ok=True)
         return Layout(
             cwd=folder,
             user_home=Path.home().resolve(),
             desk_home=desk_home,
-            cache=self.cache(cache),
-            path=grants.env.get("PATH", default_path),
+            cache=cache,
+            path=grants.env.get("PATH", os.environ.get("PATH", os.defpath)),
             read=read,
             write=write,
             protected=self._protected,
@@ -174,33 +183,24 @@ class Sandbox:
                     folder.rmdir()
 
 
+def _not_inside(paths: Sequence[str]) -> list[str]:
+    return [path for path in map(os.path.normpath, paths) if path.startswith(("/", "~", "../"))]
+
+
 async def _execute(
     plan: Plan, cwd: str, timeout: float, stdin: bytes, on_output: Callable[[bytes], object] | None
 ) -> Finished:
-    argv = plan.argv
-    env = plan.env
-    # The environment goes to bubblewrap in a file: that keeps it off the command line, and a
-    # granted PATH or LD_PRELOAD away from the programs that run outside the sandbox.
-    settings = [word for name, value in env.items() for word in ("--setenv", name, value)]
-    words = b"".join(os.fsencode(word) + b"\0" for word in (*plan.confinement, *settings))
-    with _as_file(stdin) as source, _as_file(words) as arguments:
+    async with contextlib.AsyncExitStack() as stack:
+        launch = Launch(plan.argv, plan.env)
         if plan.confinement:
-            argv = ["bwrap", "--args", str(arguments), *argv]
-            env = base_environment()
+            walled = walled_with_doors(plan.argv, plan.env, plan.confinement, {})
+            launch = await stack.enter_async_context(walled)
         return await run_to_end(
-            argv,
+            launch.argv,
             cwd=cwd,
-            env=env,
+            env=launch.env,
             timeout=timeout,
             on_output=on_output,
-            stdin=source,
-            pass_fds=[arguments] if plan.confinement else [],
+            stdin=stack.enter_context(as_file(stdin)),
+            pass_fds=launch.pass_fds,
         )
-
-
-@contextlib.contextmanager
-def _as_file(content: bytes) -> Iterator[int]:
-    with tempfile.TemporaryFile() as file:
-        file.write(content)
-        file.seek(0)
-        yield file.fileno()

@@ -1,5 +1,6 @@
 """What a bridge tells the gate about a waiting hook, and what it gets back."""
 
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -70,6 +71,14 @@ class Ruling:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Pinned:
+    """What an outward call of a run stands on, fixed at the moment when it is put off."""
+
+    note: str  # for the card, such as the commit
+    data: Mapping[str, str]  # kept with the approval, for whoever carries the call out
+
+
+@dataclass(frozen=True, kw_only=True)
 class RunRules:
     """How the calls of a run that the daemon started are judged."""
 
@@ -78,6 +87,10 @@ class RunRules:
     origin: str = ""  # for a worktree, the project whose rules apply
     max_usd: float | None = None
     adopted: tuple[str, ...] = ()  # the allow rules of the agent's user settings
+    confined: bool = False  # its calls run in a cell
+    # With it, outward calls are put off. It raises Refusal, in words for the agent, for a call
+    # that could not be carried out later.
+    pin: Callable[[Call], Awaitable[Pinned]] | None = None
 
 
 class StillWaiting(Exception):

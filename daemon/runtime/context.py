@@ -25,6 +25,7 @@ from daemon.config.model import CoreSettings
 from daemon.conversations.inbox import Origin
 from daemon.events.data import EventData, EventName, names_of
 from daemon.events.model import Event
+from daemon.execution.doors import Door
 from daemon.notices.chat import ActionHandler, CommandHandler
 from daemon.notices.model import Notice
 from daemon.notices.outbox import Outbox
@@ -224,12 +225,13 @@ class Context(Generic[S]):
         """Serve POST /hooks/NAME."""
 
         async def serve(request: Request) -> Reply:
-            if summary_of_missed := request.raw.headers.get("X-Nightdesk-Missed"):
+            summary_of_missed = request.raw.headers.get("X-Nightdesk-Missed")
+            if summary_of_missed and not request.principal.run:
                 with contextlib.suppress(sqlite3.Error):  # the call must still be ruled on
                     self._outages.heard(summary_of_missed, request.principal.host)
             # Inside a run the owner's attached hooks fire too. The run's own gate does the work.
             inside_run = self.gate.governs(request.hook_env("NIGHTDESK_RUN"))
-            if inside_run and not request.run:
+            if (inside_run or request.principal.run) and "gate" not in request.hook_options:
                 return {}
             return await handler(request)
 
@@ -238,6 +240,10 @@ class Context(Generic[S]):
             Route("POST", f"/hooks/{self.name}", serve, "agent", summary, max_body=MAX_HOOK_BODY)
         )
 
+    def gate_door(self, run: str) -> Door:
+        """The way from a confined run to this plug-in's hook route."""
+        return self._server.gate_door(self.name, run)
+
     def serve_agent(self, bridge: AgentBridge) -> None:
         """Serve an agent's hooks, take its usage from other machines, and provide its runner."""
         served = ServedAgent(self, bridge)
@@ -245,7 +251,7 @@ class Context(Generic[S]):
 
         async def handle(request: Request) -> Reply:
             hook = await read_hook(self._workers, request, bridge.to_call)
-            if not hook.host:
+            if not (hook.host or hook.confined):
                 await self.learn_secrets(hook.call.cwd)
             return await served.handle(hook)
 

@@ -33,6 +33,7 @@ class Order(RunTerms):
     check: str | None = None
     setup: str | None = None
     worktree: bool = False
+    unconfined_because: str = ""  # for a run in a worktree
     grants: Grants = field(default_factory=Grants)  # for the check and the setup
     job: str | None = None
     once: bool = False  # a job's prompt: one turn, which needs no marker
@@ -105,6 +106,7 @@ class Run:
     phase: Phase = "prepare"
     worktree: str | None = None
     branch: str | None = None
+    base: str | None = None  # the owner's branch that it began from
     tip: str = ""  # of the branch after the last commit, since the agent can move or delete it
     baseline: Baseline | None = None
     first_check: Checked | None = None

@@ -8,6 +8,7 @@ from pydantic import Field
 from daemon.agents.supervision.supervisor import require_agent
 from daemon.config.model import Profile
 from daemon.plugin import Context, Grants, Invalid, JobOrder, Model, excerpt
+from sentinels.loop.confinement import why_unconfined
 from sentinels.loop.model import Order
 from sentinels.loop.settings import Settings
 
@@ -70,6 +71,7 @@ def _order(
     if model and model.startswith("-"):
         raise Invalid("model must be a name, and no name starts with a dash")
     require_agent(context, agent)
+    unconfined_because = why_unconfined(context, agent) if asked.worktree else ""
     # A worktree is the run's own, so there the default profile may also commit.
     may_commit = asked.worktree and settings.profile == "edit"
     max_turns = settings.max_turns if asked.max_turns is None else asked.max_turns
@@ -84,6 +86,8 @@ def _order(
         setup=asked.setup and asked.setup.replace("\r\n", "\n"),
         max_usd=asked.max_usd,
         worktree=bool(asked.worktree),
+        confined=bool(asked.worktree) and not unconfined_because,
+        unconfined_because=unconfined_because,
         grants=grants,
     )
 

@@ -1,18 +1,16 @@
-"""What comes before the first turn, and the commands that run in the sandbox."""
+"""What comes before the first turn."""
 
 import asyncio
 import contextlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from daemon.base.masking import mask
 from daemon.base.tasks import despite_cancellation
 from daemon.execution.process import base_environment, run_to_end
-from daemon.plugin import Context, Grants, Invalid, Refusal
+from daemon.plugin import Context, Invalid, Refusal
 from sentinels.loop import checkout
 from sentinels.loop.model import Baseline, Checked, Run
+from sentinels.loop.scripts import CANNOT_RUN, run_script
 from sentinels.loop.settings import Settings
-
-_CANNOT_RUN = (126, 127)  # the shell's "not executable" and "not found"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,15 +32,13 @@ async def prepare(context: Context[Settings], run: Run) -> Prepared:
                 asyncio.to_thread(checkout.add_worktree, run.project, run.worktree, run.branch)
             )
         if order.setup:
-            network = order.grants.network or context.settings.setup_network
-            grants = replace(order.grants, network=network)
-            ran = await _run_script(context, run, order.setup, grants)
+            ran = await run_script(context, run, "setup", order.setup)
             if not ran.passed:
                 how = "ran out of time" if ran.status is None else f"exits {ran.status}"
                 raise Invalid(f"the setup {how}: {ran.output[-1000:].strip()}")
         baseline = await asyncio.to_thread(checkout.baseline, run.workdir)
-        first = await _run_script(context, run, order.check, order.grants) if order.check else None
-        if first and first.status in _CANNOT_RUN:
+        first = await run_script(context, run, "check", order.check) if order.check else None
+        if first and first.status in CANNOT_RUN:
             raise Invalid(f"the check cannot run: {first.output[-1000:].strip()}")
     except (Refusal, OSError) as error:
         return Prepared(problem=str(error))
@@ -56,25 +52,6 @@ async def discard(run: Run) -> None:
             await despite_cancellation(
                 asyncio.to_thread(checkout.remove_worktree, run.project, run.worktree, run.branch)
             )
-
-
-async def run_check(context: Context[Settings], run: Run, script: str) -> Checked:
-    try:
-        return await _run_script(context, run, script, run.order.grants)
-    except (Refusal, OSError) as error:
-        return Checked(status=_CANNOT_RUN[0], output=str(error))
-
-
-async def _run_script(context: Context[Settings], run: Run, script: str, grants: Grants) -> Checked:
-    done = await context.sandbox.run(
-        script,
-        run.workdir,
-        grants,
-        cache=f"loop:{run.project}",
-        timeout=context.settings.check_timeout,
-    )
-    hint = grants.hint(done.output) if done.status else ""
-    return Checked(status=done.status, output=f"{mask(done.output).rstrip()}\n{hint}".strip("\n"))
 
 
 async def _check_syntax(name: str, script: str) -> None:

@@ -21,6 +21,8 @@ class Settings(Table):
     ask_timeout: PositiveDuration = 30 * 60
     metered_usd: float = Field(default=METERED_USD, gt=0)
     keep_awake: bool = True
+    confine: bool = True
+    hosts: Texts = ()
     sandbox: bool | None = None  # default: as under [jobs]
     network: bool = False
     setup_network: bool = True

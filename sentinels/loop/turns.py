@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from daemon.agents.supervision.model import TurnReport
 from daemon.agents.supervision.supervisor import Supervisor
-from daemon.plugin import AgentRunner, Context, Conversation, excerpt
-from sentinels.loop import checkout, decisions, prompts
+from daemon.plugin import AgentRunner, Context, Conversation, Refusal, excerpt
+from sentinels.loop import checkout, decisions, network, prompts
+from sentinels.loop.confinement import cell_of
 from sentinels.loop.journal import Journal
 from sentinels.loop.model import Ending, Run, Turn
 from sentinels.loop.records import Records
@@ -43,6 +44,7 @@ class Turns:
             on_conversation=self._note_conversation,
             on_billing=lambda billing: records.change(run.id, billing=billing),
             on_denial=lambda denials: journal.change(run.id, refused=denials),
+            network=lambda own: network.opening(context, records.get(run.id), "turn", own),
         )
 
     @property
@@ -61,6 +63,11 @@ class Turns:
             self._records.end(run.id, Ending("spawn-failure", problem))
             return
         before = run.before or await asyncio.to_thread(checkout.snapshot, run.workdir, run.baseline)
+        try:
+            cell = await asyncio.to_thread(cell_of, context, run)
+        except (Refusal, OSError) as error:
+            self._records.end(run.id, Ending("spawn-failure", str(error)))
+            return
         if context.desk.paused:
             return  # the pause began while we waited above
         if ceiling := self.supervisor.ceiling():
@@ -70,7 +77,9 @@ class Turns:
         run = self._journal.change(run.id, phase="turn", before=before)
         turn = Turn(number=run.turns + 1, started=context.now(), before=before)
         prompt = prompts.instruction(run, self._records.turns(run.id, decisions.STALLED_AT))
-        report = await self.supervisor.turn(runner, prompt, handle=run.handle, command=run.command)
+        report = await self.supervisor.turn(
+            runner, prompt, handle=run.handle, command=run.command, cell=cell
+        )
         self._rested_at = asyncio.get_running_loop().time() + context.settings.min_turn_interval
         with context.store.transaction(durable=True):
             self._record(run, turn, report)

@@ -46,6 +46,9 @@ class LoopRunView(Model):
     project: str
     worktree: str | None
     branch: str | None
+    base: str | None
+    confined: bool
+    unconfined_because: str | None
     job: str | None
     check: str | None
     max_turns: int
@@ -105,6 +108,9 @@ def run_view(run: Run, spent: Spend, doing: str, *, whole: bool) -> LoopRunView:
         project=run.project,
         worktree=run.worktree,
         branch=run.branch,
+        base=run.base,
+        confined=order.confined,
+        unconfined_because=order.unconfined_because or None,
         job=order.job,
         check=order.check and mask(order.check),
         max_turns=order.max_turns,

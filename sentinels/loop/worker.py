@@ -11,8 +11,9 @@ from sentinels.loop.awake import awake
 from sentinels.loop.changes import RunChanges, changes_of
 from sentinels.loop.journal import Journal
 from sentinels.loop.model import Ending, Run
-from sentinels.loop.preparation import Prepared, discard, prepare, run_check
+from sentinels.loop.preparation import Prepared, discard, prepare
 from sentinels.loop.records import Records
+from sentinels.loop.scripts import run_check
 from sentinels.loop.settings import Settings
 from sentinels.loop.turns import Turns
 

@@ -3,7 +3,8 @@
 import shlex
 
 from bridges.agents.claude_code.settings import CONFIG_DIR, PROGRAM
-from daemon.agents.attach.entries import Entry, interpreter
+from daemon.agents.attach.entries import Entry
+from daemon.execution.process import interpreter
 from daemon.plugin import HookFormat, HookTerms
 
 GUARDING = ("PreToolUse", "PermissionRequest")

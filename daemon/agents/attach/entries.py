@@ -2,7 +2,6 @@
 
 import math
 import shlex
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from daemon.agents.attach.merging import MARK
 from daemon.agents.fields import Json
 from daemon.base.home import Home
+from daemon.execution.process import interpreter
 
 Entry = dict[str, Any]
 
@@ -117,8 +117,3 @@ def hook_command(
         return f"{client} 2>/dev/null || true {MARK}"
     # A shell that dies of a signal says nothing, and an agent may read that as no objection.
     return f"trap : TERM HUP; {guarded} {MARK}"
-
-
-def interpreter() -> str:
-    """The Python behind the virtual environment, which stays when that is rebuilt or moved."""
-    return getattr(sys, "_base_executable", sys.executable)

@@ -102,7 +102,12 @@ class AgentProcess:
 
 @contextlib.asynccontextmanager
 async def start_process(
-    argv: Sequence[str], *, cwd: str, env: Mapping[str, str], ignored: bytes = b""
+    argv: Sequence[str],
+    *,
+    cwd: str,
+    env: Mapping[str, str],
+    ignored: bytes = b"",
+    pass_fds: Sequence[int] = (),
 ) -> AsyncIterator[AgentProcess]:
     """Its whole tree of processes is gone when the block is left.
 
@@ -110,7 +115,7 @@ async def start_process(
     """
     reading: asyncio.Task[None] | None = None
     try:
-        async with spawn(argv, cwd=cwd, env=env, stdin=PIPE) as child:
+        async with spawn(argv, cwd=cwd, env=env, stdin=PIPE, pass_fds=pass_fds) as child:
             process = AgentProcess(child, ignored)
             reading = asyncio.create_task(process.read_pipes())
             yield process

@@ -5,10 +5,12 @@ import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
 
 from daemon.agents.attach.entries import HookTerms
 from daemon.agents.calls import one_line
+from daemon.agents.confined.lodging import lodging, without_proxies
 from daemon.agents.context import KitContext
 from daemon.agents.headless.own_rules import Readers, adopt_allow_rules
 from daemon.agents.headless.process import AgentProcess, Row, start_process
@@ -21,6 +23,8 @@ from daemon.base.masking import excerpt
 from daemon.base.tasks import despite_cancellation
 from daemon.budget.transcripts import TranscriptFormat
 from daemon.conversations.model import Conversation, SessionRef
+from daemon.execution.bubblewrap import Launch
+from daemon.execution.doors import CLOSED, GATE_PORT, Opening
 from daemon.gate.model import Ruling
 from daemon.gate.reports import Failure
 
@@ -37,13 +41,15 @@ class HeadlessTurn(ABC, Generic[S]):
     program: ClassVar[Program]
     takes_commands: ClassVar[bool] = False  # it runs `request.command`
     rule_readers: ClassVar[Readers] = {}  # for the owner's allow rules, in `settings.folder()`
+    own_hosts: ClassVar[Sequence[str]] = ()  # its program calls them unasked, and can do without
 
     def __init__(self, context: KitContext[S], request: TurnRequest) -> None:
         self.context = context
         self.request = request
         self.settings = context.settings
+        hooks_home = request.cell.hook_home if request.cell else context.home
         self.hook_terms = HookTerms(
-            home=context.home, longest_hold=request.longest_hold, strict=True, gate=True
+            home=hooks_home, longest_hold=request.longest_hold, strict=True, gate=True
         )
         self.session = ""  # the agent's own id for the conversation, once it is known
         self.who: Conversation | None = None  # set by `opened`
@@ -63,6 +69,11 @@ class HeadlessTurn(ABC, Generic[S]):
 
         A ConfigError or an OSError becomes the turn's failure.
         """
+
+    @classmethod
+    def confinement_problem(cls, settings: S) -> str:
+        """Why the agent, as it is set up, cannot run in a cell; empty if it can."""
+        return f"the bridge {cls.program.name} cannot confine its agent"
 
     async def hear(self, hook: FiredHook) -> None:
         """Each hook of this turn comes here once, and waits for this before it is handled."""
@@ -92,21 +103,53 @@ class HeadlessTurn(ABC, Generic[S]):
     def ref(self) -> SessionRef:
         request = self.request
         return SessionRef(
-            agent=self.program.name, session=self.session, cwd=request.cwd, run=request.run
+            agent=self.program.name,
+            session=self.session,
+            cwd=request.cwd,
+            run=request.run,
+            confined=bool(request.cell),
         )
 
     @contextlib.asynccontextmanager
     async def start(
-        self, arguments: Sequence[str], env: Mapping[str, str] | None = None, ignored: bytes = b""
+        self,
+        arguments: Sequence[str],
+        env: Mapping[str, str] | None = None,
+        ignored: bytes = b"",
+        opening: Opening = CLOSED,
     ) -> AsyncIterator[AgentProcess]:
-        """Run the program for the length of the block. `env` replaces its usual environment."""
-        argv = [self._path(), *arguments]
+        """Run the program for the length of the block. `env` replaces its usual environment.
+
+        In a cell it gets the gate, the network, its agent home and `opening`. Every program in
+        there can read `env`, and can print what looks like the agent's output.
+        """
         if env is None:
             env = self.program.environment(self.settings)
         env = {**env, "NIGHTDESK_RUN": self.request.run}
-        async with start_process(argv, cwd=self.request.cwd, env=env, ignored=ignored) as process:
+        async with (
+            self._launch(arguments, env, opening) as launch,
+            start_process(
+                launch.argv,
+                cwd="/" if self.request.cell else self.request.cwd,
+                env=launch.env,
+                ignored=ignored,
+                pass_fds=launch.pass_fds,
+            ) as process,
+        ):
             self._process = process
             yield process
+
+    def _launch(
+        self, arguments: Sequence[str], env: Mapping[str, str], opening: Opening
+    ) -> contextlib.AbstractAsyncContextManager[Launch]:
+        request = self.request
+        if not request.cell:
+            return contextlib.nullcontext(Launch([self._path(), *arguments], env))
+        program = Path(self._path()).resolve()
+        gate = Opening(doors={GATE_PORT: self.context.gate_door(request.run)})
+        opening = lodging(request.cell, program) | gate | request.network(self.own_hosts) | opening
+        argv = [str(program), *arguments]
+        return request.cell.launch(argv, request.cwd, without_proxies(env), opening)
 
     def unread_rows(self) -> Iterable[Row]:
         """What the program printed after `run` stopped listening, as while it was being ended."""

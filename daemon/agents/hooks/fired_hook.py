@@ -42,6 +42,7 @@ class HookRequest:
     run: str  # the run whose own hook this is
     parent: int | None  # the process that started the client, if that ran on this machine
     env: Callable[[str], str]  # gives a variable that the hook's command passes on
+    confined: bool = False  # it comes from a cell, where any program may have sent it
 
 
 class LiveTurn(Protocol):
@@ -106,6 +107,7 @@ class FiredHook:
             host=request.host,
             run=request.run,
             actor=self.text("agent_id"),
+            confined=request.confined,
         )
 
     def text(self, key: str) -> str:

@@ -25,6 +25,7 @@ class RunTerms:
     model: str | None = None
     max_usd: float | None = None
     urgency: Urgency = "high"
+    confined: bool = False  # each turn is then given a cell
 
 
 @dataclass(frozen=True, kw_only=True)

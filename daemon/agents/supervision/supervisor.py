@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -17,13 +17,16 @@ from daemon.agents.supervision.model import (
     SupervisingContext,
     TurnReport,
 )
+from daemon.base.calls import Call
 from daemon.base.errors import Disabled, Invalid
 from daemon.base.masking import excerpt
 from daemon.base.tasks import owned_task
 from daemon.base.text import span
 from daemon.budget.model import Ceiling, Spend
 from daemon.conversations.model import Conversation
-from daemon.gate.model import RunRules
+from daemon.execution.cell import Cell
+from daemon.execution.doors import CLOSED, Opening
+from daemon.gate.model import Pinned, RunRules
 
 TICK = 1.0
 
@@ -78,6 +81,8 @@ class Supervisor:
     on_conversation: Callable[[Conversation], object] = lambda _: None
     on_billing: Callable[[Billing], object] = lambda _: None
     on_denial: Callable[[Denials], object] = lambda _: None
+    network: Callable[[Sequence[str]], Opening] = lambda _: CLOSED  # as in a `TurnRequest`
+    pin: Callable[[Call], Awaitable[Pinned]] | None = None  # as in `RunRules`
 
     def __post_init__(self) -> None:
         self._calls = CallWatch(self.run, self.earlier_denials, self.on_denial)
@@ -99,6 +104,8 @@ class Supervisor:
             ask_timeout=self.context.settings.ask_timeout,
             origin=self.origin,
             max_usd=self.terms.max_usd,
+            confined=self.terms.confined,
+            pin=self.pin,
         )
         self._release_gate = self.context.gate.govern(self.run, rules)
 
@@ -113,8 +120,10 @@ class Supervisor:
         *,
         handle: str | None = None,
         command: SlashCommand | None = None,
+        cell: Cell | None = None,
     ) -> TurnReport:
         """When this returns or is cancelled, the agent is gone and its usage is in the ledger."""
+        assert self.terms.confined == bool(cell)
         request = TurnRequest(
             run=self.run,
             prompt=prompt,
@@ -125,6 +134,8 @@ class Supervisor:
             on_conversation=self.on_conversation,
             on_billing=self._billed,
             command=command,
+            cell=cell,
+            network=self.network,
         )
         self.govern()
         self._calls.pending.clear()

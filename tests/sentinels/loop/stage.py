@@ -42,6 +42,10 @@ class Stage:
             (desk.user_home / "puppet.log").touch()
             self.script({})
 
+    def confine(self):
+        """From now on the puppet's scripts run in a cell, where a run has a worktree."""
+        (self.desk.user_home / "puppet.confined").touch()
+
     def script(self, *steps):
         """The puppet's next turns. The last one repeats."""
         self._past = len((self.desk.user_home / "puppet.log").read_text().splitlines())

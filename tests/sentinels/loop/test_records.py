@@ -9,13 +9,21 @@ from sentinels.loop.model import Run
 from tests.checkouts import make_project, shell
 
 
+def holds(written, stored):
+    """All that was stored is there unchanged, and what has been added since is empty."""
+    if not isinstance(stored, dict):
+        return written == stored
+    added = [value for key, value in written.items() if key not in stored]
+    return not any(added) and all(holds(written[key], value) for key, value in stored.items())
+
+
 def test_a_stored_run_keeps_its_format():
     stored = Path(__file__).with_name("stored_run.json").read_text()
     adapter = TypeAdapter(Run)
     run = adapter.validate_json(stored)
     assert (run.order.agent, run.order.max_usd, run.order.urgency) == ("codex", 5, "low")
-    added_since = {"conversations": [], "undoable": [], "tip": ""}
-    assert json.loads(adapter.dump_json(run)) == json.loads(stored) | added_since
+    assert holds(json.loads(adapter.dump_json(run)), json.loads(stored))
+    assert not run.order.confined
 
 
 def test_a_run_that_was_stored_without_its_commits_goes_on_on_its_branch(tmp_path):

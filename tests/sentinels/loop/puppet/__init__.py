@@ -7,11 +7,13 @@ import json
 import time
 from pathlib import Path
 
+from daemon.execution.doors import GATE_PORT, Opening
 from daemon.execution.process import base_environment, run_to_end
 from daemon.plugin import AgentRunner, Call, Hook, SessionRef, TurnResult, Usage
 
 STEPS = Path.home() / "puppet.json"
 LOG = Path.home() / "puppet.log"
+CONFINED = Path.home() / "puppet.confined"
 
 
 class Puppet:
@@ -20,6 +22,9 @@ class Puppet:
 
     def problem(self):
         return ""
+
+    def confinement_problem(self):
+        return "" if CONFINED.exists() else "the puppet is not to be confined"
 
     async def turn(self, request):
         began = time.monotonic()
@@ -42,17 +47,25 @@ class Puppet:
             for command in step.get("ask", ()):
                 call = Call(kind="shell", tool="shell", command=command, cwd=request.cwd)
                 await context.gate.before_call(ref, call, Hook(terminal="none"))
-            if script := step.get("run"):
-                argv = ["sh", "-c", script]
-                await run_to_end(argv, cwd=request.cwd, env=base_environment(), timeout=300)
+            output = await self._run(request, step["run"]) if step.get("run") else ""
         finally:
             async with context.reports.checkpoints_awaited():
                 context.reports.turn_ended(ref)
         marker = next((word for word in request.prompt.split() if "-DONE-" in word), "")
-        reply = step.get("reply", "").replace("MARKER", marker)
+        reply = step.get("reply", "").replace("MARKER", marker).replace("OUTPUT", output)
         with LOG.with_suffix(".ends").open("a") as ends:
             print(time.monotonic(), file=ends)
         return TurnResult(**{"handle": session, "reply": reply, **step.get("result", {})})
+
+    async def _run(self, request, script):
+        if cell := request.cell:
+            gate = Opening(doors={GATE_PORT: self.context.gate_door(request.run)})
+            opening = gate | request.network(())
+            done = await cell.run(f"set +e; {script}", request.cwd, timeout=300, opening=opening)
+        else:
+            argv = ["sh", "-c", script]
+            done = await run_to_end(argv, cwd=request.cwd, env=base_environment(), timeout=300)
+        return done.output
 
     async def recover(self, run, handle, cwd):
         self.context.emit("puppet.recovered", run, handle=handle)

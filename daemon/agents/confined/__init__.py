@@ -1,0 +1,1 @@
+"""What a headless turn needs when its agent runs in a cell."""

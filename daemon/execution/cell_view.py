@@ -1,0 +1,75 @@
+"""How a confined run's view of the machine is narrower, and wider, than a job's. It blocks."""
+
+import contextlib
+import functools
+import os
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from daemon.execution.mounts import SYSTEM
+
+# People keep projects in /opt. What PATH leads to in there is shown all the same.
+CELL_SYSTEM = tuple(folder for folder in SYSTEM if folder != "/opt")
+_SOURCES = ("/usr/src", "/usr/local/src")
+
+
+def installation(program: Path, user_home: Path) -> Path:
+    """What a program needs of the folders around it. `program` is resolved."""
+    for folder in reversed(program.parents):
+        if folder.name == "node_modules" or folder.parent == Path("/opt"):
+            return folder
+    prefix = program.parent.parent
+    is_installed = program.parent.name == "bin" and any(prefix.glob("lib*/"))
+    holds_more = user_home.is_relative_to(prefix) or prefix in (user_home / ".local", Path("/tmp"))
+    return prefix if is_installed and not holds_more and not (prefix / ".git").exists() else program
+
+
+def linked_programs(path: str, user_home: Path) -> Iterator[Path]:
+    """What the links in the folders of PATH lead to."""
+    for folder in {os.path.realpath(e) for e in path.split(os.pathsep) if os.path.isabs(e)}:
+        with contextlib.suppress(OSError):
+            yield from _linked_from(folder, os.stat(folder).st_mtime_ns, user_home)
+
+
+@functools.lru_cache(maxsize=128)
+def _linked_from(folder: str, _changed: int, user_home: Path) -> set[Path]:
+    with os.scandir(folder) as entries:
+        targets = {os.path.realpath(entry) for entry in entries if entry.is_symlink()}
+    system = tuple(f"{name}/" for name in CELL_SYSTEM)
+    return {
+        installation(Path(target), user_home)
+        for target in targets
+        if not target.startswith(system) and os.path.isfile(target) and os.access(target, os.X_OK)
+    }
+
+
+def unshown() -> Iterator[Path]:
+    """What is hidden although it lies in a folder that is shown."""
+    yield from map(Path, _SOURCES)
+    yield from _private_under("/etc")
+    yield from _sockets()
+
+
+def _private_under(folder: str) -> Iterator[Path]:
+    """What only its owner or group may read. A daemon that runs as root is that owner."""
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_symlink():
+                continue
+            if not entry.stat().st_mode & stat.S_IROTH:
+                yield Path(entry)
+            elif entry.is_dir():
+                yield from _private_under(entry.path)
+
+
+def _sockets() -> set[Path]:
+    """A read-only mount does not close a Unix socket."""
+    rows = os.fsdecode(Path("/proc/net/unix").read_bytes()).split("\n")[1:]
+    names = {fields[7] for row in rows if len(fields := row.split(maxsplit=7)) == 8}
+    found = set()
+    for name in names:
+        with contextlib.suppress(OSError):
+            if name.startswith("/") and Path(name).is_socket():
+                found.add(Path(name).resolve())
+    return found
