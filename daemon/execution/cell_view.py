@@ -7,22 +7,20 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from daemon.execution.mounts import SYSTEM
+from daemon.execution.mounts import SYSTEM, installation
 
 # People keep projects in /opt. What PATH leads to in there is shown all the same.
 CELL_SYSTEM = tuple(folder for folder in SYSTEM if folder != "/opt")
 _SOURCES = ("/usr/src", "/usr/local/src")
 
 
-def installation(program: Path, user_home: Path) -> Path:
+def needs_of(program: Path, user_home: Path) -> list[Path]:
     """What a program needs of the folders around it. `program` is resolved."""
     for folder in reversed(program.parents):
-        if folder.name == "node_modules" or folder.parent == Path("/opt"):
-            return folder
-    prefix = program.parent.parent
-    is_installed = program.parent.name == "bin" and any(prefix.glob("lib*/"))
-    holds_more = user_home.is_relative_to(prefix) or prefix in (user_home / ".local", Path("/tmp"))
-    return prefix if is_installed and not holds_more and not (prefix / ".git").exists() else program
+        is_package = folder.parent == Path("/opt") and not os.path.lexists(folder / ".git")
+        if is_package or folder.name == "node_modules":
+            return [folder]
+    return installation(program.parent, user_home) or [program]
 
 
 def linked_programs(path: str, user_home: Path) -> Iterator[Path]:
@@ -38,16 +36,17 @@ def _linked_from(folder: str, _changed: int, user_home: Path) -> set[Path]:
         targets = {os.path.realpath(entry) for entry in entries if entry.is_symlink()}
     system = tuple(f"{name}/" for name in CELL_SYSTEM)
     return {
-        installation(Path(target), user_home)
+        needed
         for target in targets
         if not target.startswith(system) and os.path.isfile(target) and os.access(target, os.X_OK)
+        for needed in needs_of(Path(target), user_home)
     }
 
 
 def unshown() -> Iterator[Path]:
     """What is hidden although it lies in a folder that is shown."""
     yield from map(Path, _SOURCES)
-    yield from _private_under("/etc")
+    yield from (*_private_under("/etc"), *_private_under("/usr/local/etc"))
     yield from _sockets()
 
 

@@ -20,7 +20,12 @@ _LOAD_PROFILE = (
 @dataclass(frozen=True)
 class Obstacle:
     cause: str
-    fix: str
+    cure: str
+    way_round: str = ""
+
+    @property
+    def fix(self) -> str:
+        return f"{self.cure}, or {self.way_round}" if self.way_round else self.cure
 
     def __str__(self) -> str:
         return f"{self.cause}. Fix: {self.fix}"
@@ -30,7 +35,7 @@ def sandbox_obstacle(root: Path = Path("/")) -> Obstacle | None:
     """Why there can be no sandbox here. It blocks briefly."""
     if not (bwrap := shutil.which("bwrap")):
         return Obstacle(
-            "bubblewrap is missing", f"on Linux, `apt install bubblewrap`, or {_OPT_OUT}"
+            "bubblewrap is missing", "on Linux, `apt install bubblewrap`", _OPT_OUT
         )
     probe = [bwrap, *ISOLATION, "--ro-bind", "/", "/", "--proc", "/proc", "/bin/sh", "-c", ":"]
     tried = subprocess.run(probe, capture_output=True, text=True, check=False)
@@ -40,12 +45,14 @@ def sandbox_obstacle(root: Path = Path("/")) -> Obstacle | None:
     if _kernel_setting(root, "apparmor_restrict_unprivileged_userns") == "1":
         return Obstacle(
             f"{cause}: AppArmor restricts user namespaces, as it does since Ubuntu 24.04",
-            f"load its profile for bubblewrap with {_LOAD_PROFILE}, or {_OPT_OUT}",
+            f"load its profile for bubblewrap with {_LOAD_PROFILE}",
+            _OPT_OUT,
         )
     return Obstacle(
         cause,
         "allow user namespaces for it (on Ubuntu 24.04, with the AppArmor profile "
-        f"bwrap-userns-restrict), or {_OPT_OUT}",
+        "bwrap-userns-restrict)",
+        _OPT_OUT,
     )
 
 

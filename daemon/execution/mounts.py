@@ -69,6 +69,7 @@ _TOOL_HOMES = {
     "PYTHONUSERBASE": ".local",
 }
 _SYSTEM_SECRETS = ("/etc/shadow", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private", "/etc/credstore")
+_BESIDE_LIBRARIES = ("include", "share", "node_modules", "vendor", "package.json")
 _GIT_CONTROLS = ("hooks/", "config", "config.worktree", "commondir", "gitdir")
 
 
@@ -224,11 +225,18 @@ def _toolchains(layout: Layout) -> Iterator[Path]:
     for folder in folders:
         if home.is_relative_to(folder) or folder == Path("/tmp"):
             continue  # it would show far more than programs
-        # A bin/ beside a lib/ is an installation, whose programs need the rest of it.
-        prefix = folder.parent
-        holds_more = prefix in (home / ".local", Path("/tmp")) or home.is_relative_to(prefix)
-        is_installation = folder.name == "bin" and not holds_more and any(prefix.glob("lib*/"))
-        yield prefix if is_installation else folder
+        yield from installation(folder, home) or [folder]
+
+
+def installation(folder: Path, user_home: Path) -> list[Path]:
+    """A bin/ beside a lib/ is an installation, whose programs need the rest of it."""
+    prefix = folder.parent
+    holds_more = prefix in (user_home / ".local", Path("/tmp")) or user_home.is_relative_to(prefix)
+    if folder.name != "bin" or holds_more or not (libraries := list(prefix.glob("lib*/"))):
+        return []
+    if os.path.lexists(prefix / ".git"):  # it may as well be a project, with its secrets
+        return [folder, *libraries, *(prefix / name for name in _BESIDE_LIBRARIES)]
+    return [prefix]
 
 
 def _git_folders(cwd: Path) -> Iterator[Path]:

@@ -1,10 +1,12 @@
 """/loop/runs, and /gemini-loop/runs, which is the same for one agent."""
 
+import asyncio
 from dataclasses import dataclass
 
 from pydantic import AliasChoices, Field
 
-from daemon.plugin import Context, NotFound, Request, Route
+from daemon.agents.outlook import outlook
+from daemon.plugin import AgentRunner, Check, Context, Model, NotFound, Request, Route
 from sentinels.loop import cards, views
 from sentinels.loop.changes import changes_of
 from sentinels.loop.driver import STOP_PATIENCE, Driver
@@ -28,6 +30,10 @@ class GeminiRunRequest(RunRequest):
     goal: str = Field(validation_alias=AliasChoices("goalPrompt", "goal"))
     agent: str = GEMINI
     cwd: str = ""
+
+
+class Outlook(Model):
+    checks: list[Check]
 
 
 @dataclass
@@ -107,6 +113,15 @@ class Routes:
 def register(context: Context[Settings], driver: Driver) -> None:
     _register_under("/loop/runs", context, Routes(context, driver))
     _register_under("/gemini-loop/runs", context, Routes(context, driver, only_agent=GEMINI))
+
+    async def confinement(request: Request) -> Outlook:
+        obstacle = await asyncio.to_thread(context.sandbox.obstacle)
+        runners = context.providers(AgentRunner)
+        checks = await asyncio.to_thread(outlook, context.settings.confine, obstacle, runners)
+        return Outlook(checks=checks)
+
+    summary = "Whether runs with a worktree would be confined, as `doctor` says it"
+    context.route(Route("GET", "/loop/confinement", confinement, summary=summary, reply=Outlook))
 
 
 def _register_under(path: str, context: Context[Settings], routes: Routes) -> None:
