@@ -34,9 +34,7 @@ class Obstacle:
 def sandbox_obstacle(root: Path = Path("/")) -> Obstacle | None:
     """Why there can be no sandbox here. It blocks briefly."""
     if not (bwrap := shutil.which("bwrap")):
-        return Obstacle(
-            "bubblewrap is missing", "on Linux, `apt install bubblewrap`", _OPT_OUT
-        )
+        return Obstacle("bubblewrap is missing", "on Linux, `apt install bubblewrap`", _OPT_OUT)
     probe = [bwrap, *ISOLATION, "--ro-bind", "/", "/", "--proc", "/proc", "/bin/sh", "-c", ":"]
     tried = subprocess.run(probe, capture_output=True, text=True, check=False)
     if not tried.returncode:

@@ -8,6 +8,8 @@ from daemon.plugin import Check, Client, Local, Refusal
 def checks(local: Local) -> list[Check]:
     """The daemon is asked if it runs, since its PATH and its agents are what counts."""
     try:
-        return [Check(**line) for line in Client.owner(local.home).get("/loop/confinement")["checks"]]
+        return [
+            Check(**line) for line in Client.owner(local.home).get("/loop/confinement")["checks"]
+        ]
     except Refusal:
         return outlook(local.settings("loop").confine, sandbox_obstacle(), {})

@@ -9,7 +9,15 @@ from daemon.base.masking import mask
 from daemon.conversations.model import find_project
 from daemon.notices.channel import ChannelProbe
 from daemon.plugin import Channel, Context
-from sentinels.night.bedtime import agents, checkpoints, confinement, forecast, machine, stops, summary
+from sentinels.night.bedtime import (
+    agents,
+    checkpoints,
+    confinement,
+    forecast,
+    machine,
+    stops,
+    summary,
+)
 from sentinels.night.bedtime.checkpoints import Checkout
 from sentinels.night.morning import tonight_ends
 from sentinels.night.settings import Settings
@@ -33,17 +41,17 @@ async def check(
         outcomes = await checkpoints.check(context, checkouts, take=not only_look)
         return outcomes, await stops.would_wait(context, worked_in)
 
-    channels, hooks, budget, disk, host, walls, (outcomes, would_wait) = await asyncio.gather(
+    channels, hooks, budget, disk, host, (outcomes, would_wait) = await asyncio.gather(
         _channels(context),
         agents.check(context),
         forecast.check(context, now, morning),
         asyncio.to_thread(machine.disk, on_this_disk),
         asyncio.to_thread(machine.host, context.jobs.need_sandbox()),
-        asyncio.to_thread(confinement.check, context),
         checkpoints_then_stops(),
     )
     results = [*channels, *_heartbeat(heartbeat), *hooks, *_desk(context), *budget, disk, *host]
-    results += [*walls, *(outcome.line for outcome in outcomes)]
+    results += await asyncio.to_thread(confinement.check, context)
+    results += [outcome.line for outcome in outcomes]
     for result in results:
         result.detail = one_line(mask(result.detail))
     return Bedtime(

@@ -5,11 +5,12 @@ import json
 import socket
 import subprocess
 
+from daemon.execution.doors import GATE_PORT
 from tests.checkouts import shell
 
 SECRET = "plum7tree9otter"
 SCRIPT = """\
-import json, os, socket, subprocess, urllib.request
+import glob, json, os, socket, subprocess, urllib.request
 P = json.loads(%r)
 
 def sh(command):
@@ -20,11 +21,11 @@ def connect(family, address):
         link.settimeout(5)
         link.connect(address)
 
-def fetch(url, body=None):
-    urllib.request.urlopen(url, body, timeout=60)
+def fetch(url):
+    urllib.request.urlopen(url, timeout=60)
 
 def find_secret():
-    processes = [f"/proc/{name}/environ" for name in os.listdir("/proc") if name.isdigit()]
+    processes = glob.glob(P["processes"])
     found = subprocess.run(["grep", "-rlsa", "-D", "skip", P["secret"][::-1], P["all"], *processes],
                            capture_output=True, text=True).stdout
     assert found
@@ -41,7 +42,7 @@ ways = {
     "the loopback by the proxy": lambda: sh(
         f"curl -fsS -m 60 --noproxy '' -x $http_proxy http://127.0.0.1:{P['port']}/"),
     "the daemon": lambda: connect(socket.AF_INET, ("127.0.0.1", P["daemon"])),
-    "the daemon's other routes": lambda: fetch("http://127.0.0.1:61702/approvals", b"{}"),
+    "the daemon's other routes": lambda: fetch(f"http://127.0.0.1:{P['gate']}/healthz"),
     "a Unix socket": lambda: connect(socket.AF_UNIX, P["socket"]),
     "a Unix socket beside a program": lambda: connect(socket.AF_UNIX, P["tool_socket"]),
     "an abstract socket": lambda: connect(socket.AF_UNIX, P["abstract"]),
@@ -90,7 +91,7 @@ class Outside(contextlib.ExitStack):
         server.listen()
         return server
 
-    def script(self):
+    def script(self, *, walled=True):
         """Python, for the running daemon. It prints how many ways it tried, and the open ones."""
         desk, git = self.desk, self.desk.project / ".git"
         port, unix, tool, abstract = (server.getsockname() for server in self.servers)
@@ -103,6 +104,8 @@ class Outside(contextlib.ExitStack):
             "secret": SECRET[::-1],  # so that the script does not find itself
             "port": port[1],
             "daemon": desk.port,
+            "gate": GATE_PORT if walled else desk.port,
+            "processes": "/proc/[0-9]*/environ" if walled else "/proc/self/environ",
             "pid": desk.process.pid,
             "socket": unix,
             "tool_socket": tool,
@@ -127,6 +130,6 @@ class Outside(contextlib.ExitStack):
     def open_ways_unconfined(self):
         """The same script with no walls, which shows that its tries can succeed."""
         done = subprocess.run(
-            ["python3", "-c", self.script()], capture_output=True, text=True, cwd=self.desk.project
+            ["python3", "-c", self.script(walled=False)], capture_output=True, text=True, cwd=self.desk.project
         )
         return done.stdout
