@@ -130,6 +130,9 @@ class Outside(contextlib.ExitStack):
     def open_ways_unconfined(self):
         """The same script with no walls, which shows that its tries can succeed."""
         done = subprocess.run(
-            ["python3", "-c", self.script(walled=False)], capture_output=True, text=True, cwd=self.desk.project
+            ["python3", "-c", self.script(walled=False)],
+            capture_output=True,
+            text=True,
+            cwd=self.desk.project,
         )
         return done.stdout
