@@ -99,13 +99,27 @@ def git_output(
     timeout: float = TIMEOUT,
 ) -> str:
     """Git's output less its last newline. Raises Refusal unless its exit status is in `ok`."""
+    output = git_checked(cwd, *arguments, env=env, ok=ok, timeout=timeout)
+    return output.decode(errors="replace").removesuffix("\n")
+
+
+def git_checked(
+    cwd: str,
+    *arguments: str,
+    env: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+    ok: Container[int] = (0,),
+    timeout: float = TIMEOUT,
+) -> bytes:
+    """Git's exact output. Raises Refusal unless its exit status is in `ok`."""
     try:
-        done = git(cwd, *arguments, env=env, timeout=timeout)
+        done = git_bytes(cwd, *arguments, env=env, stdin=stdin, timeout=timeout)
     except (OSError, subprocess.TimeoutExpired) as error:
         raise Refusal(f"git {arguments[0]} gave no answer: {error}") from None
     if done.returncode not in ok:
-        raise Refusal(f"git {arguments[0]} failed: {mask(done.stderr).strip()[-1000:]}")
-    return done.stdout.removesuffix("\n")
+        cause = mask(done.stderr.decode(errors="replace")).strip()[-1000:]
+        raise Refusal(f"git {arguments[0]} failed: {cause}")
+    return done.stdout
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""The directory that a run works in: its worktree, files and changes. All of this blocks."""
+"""The directory that a run works in: its files and changes. All of this blocks."""
 
 import contextlib
 import hashlib
@@ -6,13 +6,13 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 from daemon.base.text import fingerprint
-from daemon.execution.git import Changes, changes_between, git_output
+from daemon.execution.git import Changes, changes_between, git_checked, git_output
 from daemon.plugin import Invalid, Refusal
 from sentinels.loop.model import Baseline
 
@@ -37,6 +37,27 @@ def git(cwd: str, *words: str, env: Mapping[str, str] = {}, accept: int = 0) -> 
     return git_output(cwd, *words, env={**_AUTHOR, **env}, ok=range(accept + 1), timeout=PATIENCE)
 
 
+def git_data(cwd: str, *words: str, env: Mapping[str, str] = {}, stdin: bytes = b"") -> bytes:
+    """Its exact output. Raises Refusal if it fails."""
+    return git_checked(cwd, *words, env={**_AUTHOR, **env}, stdin=stdin, timeout=PATIENCE)
+
+
+def names(listing: bytes) -> list[str]:
+    """The entries of what git prints with `-z`."""
+    return [os.fsdecode(entry) for entry in listing.split(b"\0") if entry]
+
+
+def joined(entries: Iterable[str], end: str = "\0") -> bytes:
+    return os.fsencode("".join(entry + end for entry in entries))
+
+
+def settings(root: str, pattern: str) -> list[tuple[str, str]]:
+    """Those whose keys match. To git, a key that stands alone is true."""
+    listing = git(root, "config", "-z", "--get-regexp", pattern, accept=1)
+    entries = (entry.partition("\n") for entry in listing.split("\0") if entry)
+    return [(key, value if has_value else "true") for key, has_value, value in entries]
+
+
 def resolve(root: str, revision: str) -> str:
     """Its id, or "" if there is no such thing."""
     return git(root, "rev-parse", "--quiet", "--verify", revision, accept=1)
@@ -51,20 +72,6 @@ def repository(cwd: str) -> str:
         needs = "a worktree needs a directory that is committed to a git repository"
         raise Invalid(f"{needs}, and {cwd} is not: {refusal}") from None
     return root
-
-
-def add_worktree(root: str, path: str, branch: str) -> None:
-    remove_worktree(root, path, branch)  # a crash may have left half of one
-    Path(path).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    git(root, "worktree", "add", "--quiet", "-b", branch, path, "HEAD")
-
-
-def remove_worktree(root: str, path: str, branch: str) -> None:
-    """Only for one in which no agent has worked yet."""
-    if os.path.exists(path):
-        git(root, "worktree", "remove", "--force", "--force", path, accept=128)
-        shutil.rmtree(path, ignore_errors=True)
-    git(root, "branch", "-D", branch, accept=128)
 
 
 def baseline(cwd: str) -> Baseline | None:

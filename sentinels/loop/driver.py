@@ -86,9 +86,10 @@ class Driver:
     async def _plan(self, run_id: str, order: Order) -> Run:
         project = find_project(order.cwd) or order.cwd
         workdir = order.cwd
-        worktree = None
+        worktree = base = None
         if order.worktree:
             project = await asyncio.to_thread(checkout.repository, order.cwd)
+            base = await asyncio.to_thread(checkout.git, project, "branch", "--show-current")
             folder = self._context.home.worktrees
             worktree = str(folder / f"{Path(project).name}-{run_id}")
             workdir = os.path.normpath(Path(worktree, os.path.relpath(order.cwd, project)))
@@ -99,6 +100,7 @@ class Driver:
             workdir=workdir,
             worktree=worktree,
             branch=f"nightdesk/{run_id}" if worktree else None,
+            base=base or None,
             marker=f"NIGHTDESK-DONE-{new_id(10)}",
             started=self._context.now(),
         )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from daemon.base.tasks import despite_cancellation
 from daemon.execution.process import base_environment, run_to_end
 from daemon.plugin import Context, Invalid, Refusal
-from sentinels.loop import checkout
+from sentinels.loop import checkout, worktree
 from sentinels.loop.model import Baseline, Checked, Run
 from sentinels.loop.scripts import CANNOT_RUN, run_script
 from sentinels.loop.settings import Settings
@@ -29,7 +29,7 @@ async def prepare(context: Context[Settings], run: Run) -> Prepared:
                 await _check_syntax(name, script)
         if run.worktree and run.branch:
             await despite_cancellation(
-                asyncio.to_thread(checkout.add_worktree, run.project, run.worktree, run.branch)
+                asyncio.to_thread(worktree.add, run.project, run.worktree, run.branch)
             )
         if order.setup:
             ran = await run_script(context, run, "setup", order.setup)
@@ -50,7 +50,7 @@ async def discard(run: Run) -> None:
     if run.worktree and run.branch:
         with contextlib.suppress(Refusal):
             await despite_cancellation(
-                asyncio.to_thread(checkout.remove_worktree, run.project, run.worktree, run.branch)
+                asyncio.to_thread(worktree.remove, run.project, run.worktree, run.branch)
             )
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from daemon.base.tasks import cancel_and_wait, despite_cancellation, owned_task
 from daemon.plugin import Context, Refusal
-from sentinels.loop import branch, checkout, decisions
+from sentinels.loop import checkout, decisions, work
 from sentinels.loop.awake import awake
 from sentinels.loop.changes import RunChanges, changes_of
 from sentinels.loop.journal import Journal
@@ -118,8 +118,7 @@ class Worker:
         *earlier, turn = self._records.turns(run.id, decisions.STALLED_AT)
         after = await asyncio.to_thread(checkout.snapshot, run.workdir, run.baseline)
         turn = replace(turn, changed=after != turn.before)
-        needs_commit = turn.changed or run.uncommitted
-        if needs_commit and (trouble := await self._commit(run, f"Turn {turn.number}")):
+        if trouble := await self._commit(run, f"Turn {turn.number}"):
             turn = replace(turn, error=f"{turn.error} {trouble}".strip())
         if run.order.check and turn.outcome == "finished":
             self._journal.show(run)
@@ -133,13 +132,12 @@ class Worker:
         if run.branch and run.baseline:
             order = run.order
             message = f"{what}: {order.title}\n\nMade by {order.agent} in nightdesk run {run.id}."
-            last = run.tip or run.baseline.commit
             try:
                 await despite_cancellation(
-                    asyncio.to_thread(branch.commit, run.baseline, run.branch, last, message)
+                    asyncio.to_thread(work.keep, self._context, run, message)
                 )
                 tip = await asyncio.to_thread(checkout.resolve, run.baseline.root, "HEAD")
-            except Refusal as refusal:
+            except (Refusal, OSError) as refusal:
                 self._records.change(run.id, uncommitted=True)
                 return f"The work is in {run.worktree}, but not committed: {refusal}"
             self._records.change(run.id, uncommitted=False, tip=tip)
