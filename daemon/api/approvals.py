@@ -8,13 +8,13 @@ from pydantic import Field
 from daemon.api.routing import Request, Route
 from daemon.api.topic import Topic
 from daemon.approvals.actions import CardActions
-from daemon.approvals.card import card
+from daemon.approvals.card import card, while_put_off
 from daemon.approvals.ledger import Approvals
-from daemon.approvals.model import Approval, Delivery, Status
+from daemon.approvals.model import Approval, Delivery, Result, Status
 from daemon.base.calls import Call
 from daemon.base.clock import iso
 from daemon.base.errors import Invalid, NotFound
-from daemon.base.masking import mask_card
+from daemon.base.masking import mask, mask_card
 from daemon.base.wire import Model
 from daemon.config.fields import parse_duration
 from daemon.conversations.env_files import EnvFiles
@@ -53,6 +53,11 @@ class QuestionView(Model):
     multiple: bool
 
 
+class ChoiceView(Model):
+    name: str
+    label: str
+
+
 class ApprovalView(Model):
     id: str
     status: Status
@@ -75,6 +80,13 @@ class ApprovalView(Model):
     conversation: str | None
     created: str
     expires: str
+    run: str
+    put_off: bool = Field(description="No hook waits for it, and its card makes no sound")
+    note: str = Field(description="Once put off: what it stands on, and what an answer would do")
+    choices: list[ChoiceView] = Field(description="Ways to allow it. A plain allow is the first")
+    choice: str = Field(description="The name of the one that was taken")
+    result: Result | None = Field(description="Of a run's outward call, once it is allowed")
+    output: str = Field(description="The end of that call's output, with secrets masked")
 
 
 class ApprovalList(Model):
@@ -86,6 +98,7 @@ class Decision(Model):
     reason: str | None = None
     remember: RuleScope | None = Field(None, description="Also add the approval's `rules`")
     answers: list[str] | None = Field(None, description="For a question: one text for each")
+    choice: str | None = Field(None, description="The name of one of the approval's `choices`")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,6 +153,14 @@ class ApprovalsTopic(Topic):
                 access="owner",
                 summary="Decide one",
                 body=Decision,
+                reply=ApprovalView,
+            ),
+            Route(
+                "POST",
+                "/approvals/{id}/later",
+                self._put_off,
+                access="owner",
+                summary="Put one off",
                 reply=ApprovalView,
             ),
         ]
@@ -207,8 +228,13 @@ class ApprovalsTopic(Topic):
             return _view(self.cards.answer_in_words(approval_id, body.answers, by))
         if body.allow and body.remember:
             return _view(self.cards.allow_with_rule(approval_id, body.remember, by))
-        reason = body.reason or ""
-        return _view(self.approvals.decide(approval_id, allow=body.allow, by=by, reason=reason))
+        decided = self.approvals.decide(
+            approval_id, allow=body.allow, by=by, reason=body.reason or "", choice=body.choice or ""
+        )
+        return _view(decided)
+
+    async def _put_off(self, request: Request) -> ApprovalView:
+        return _view(self.approvals.put_off(request.params["id"], request.principal.by))
 
 
 def _timeout(body: ApprovalRequest) -> float | None:
@@ -229,6 +255,7 @@ def _content(body: ApprovalRequest) -> str:
 
 def _view(approval: Approval) -> ApprovalView:
     subject = approval.subject
+    notes = (mask(subject.pinned.note) if subject.pinned else "", while_put_off(approval))
     return ApprovalView.model_validate(
         vars(subject)
         | vars(approval)
@@ -236,6 +263,8 @@ def _view(approval: Approval) -> ApprovalView:
             "title": card(approval).title,
             "command": subject.body,
             "questions": [vars(question) for question in subject.questions],
+            "choices": [vars(choice) for choice in subject.choices],
+            "note": "\n".join(filter(None, notes)),
             "created": iso(approval.created),
             "expires": iso(approval.expires),
         }

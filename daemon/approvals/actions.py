@@ -1,4 +1,4 @@
-"""What a card's buttons, a reply to it, and /allow and /deny do."""
+"""What a card's buttons, a reply to it, and /allow, /deny and /later do."""
 
 from dataclasses import replace
 from functools import partial
@@ -40,17 +40,23 @@ class CardActions:
         action("deny", partial(self._tap, allow=False))
         action("conversation", partial(self._tap_rule, scope="conversation"))
         action("project", partial(self._tap_rule, scope="project"))
+        action("choose", self._choose)
+        action("later", self._later)
         action("pick", self._pick)
         action("reply", self._reply)
         command = partial(self._chat.add_command, "approvals")
         command("pending", "What waits for you", self._pending)
         command("allow", "Allow a call: /allow ID", partial(self._typed, allow=True))
         command("deny", "Deny a call: /deny ID REASON", partial(self._typed, allow=False))
+        command("later", "Put a call off: /later ID", self._typed_later)
 
     def allow_with_rule(self, approval_id: str, scope: RuleScope, by: str) -> Approval:
-        """Allow the call, and add the rules that its card showed."""
+        """Allow the call, and add the rules that its card showed. Of choices, take the scope's."""
         approval = self._approvals.get(approval_id)
         subject = approval.subject
+        if subject.choices:
+            choice = scope if scope == "project" else ""
+            return self._approvals.decide(approval.id, allow=True, by=by, choice=choice)
         target = subject.project if scope == "project" else approval.conversation
         if not (target and subject.rules):
             raise Invalid(f"{approval.id} offers no rule for its {scope}")
@@ -79,6 +85,15 @@ class CardActions:
     def _tap_rule(self, press: Press, *, scope: RuleScope) -> str:
         self.allow_with_rule(press.id, scope, press.by)
         return f"Saved: allow, and a rule for this {scope}."
+
+    def _choose(self, press: Press) -> str:
+        approval_id, choice = press.id.split(":", 1)
+        self._approvals.decide(approval_id, allow=True, by=press.by, choice=choice)
+        return "Saved: allow."
+
+    def _later(self, press: Press) -> str:
+        self._approvals.put_off(press.id, press.by)
+        return "Put off. The card stays open."
 
     def _pick(self, press: Press) -> str:
         approval_id, position, option = press.id.split(":")
@@ -117,6 +132,11 @@ class CardActions:
         self._approvals.decide(approval_id, allow=allow, by=command.by, reason=reason)
         return f"Saved: {'allow' if allow else 'deny'} {approval_id}."
 
+    def _typed_later(self, command: ChatCommand) -> str:
+        if not command.arguments.strip():
+            raise Invalid("Give the id from the card, as in /later k3f9x2. /pending shows them.")
+        return f"Put off: {self._approvals.put_off(command.arguments, command.by).id}."
+
     def _pending(self, _: ChatCommand) -> str:
         pending = self._approvals.pending()
         if not pending:
@@ -125,6 +145,7 @@ class CardActions:
         for approval in pending[:_MOST_RESENT]:
             self._notices.send_again(card_key(approval.id), silent=True)
         lines = [
-            f"{each.id}  {each.subject.label or 'a script'}" for each in pending[:_MOST_LISTED]
+            f"{each.id}  {each.subject.label or 'a script'}{' (put off)' if each.put_off else ''}"
+            for each in pending[:_MOST_LISTED]
         ]
         return "\n".join([f"{len(pending)} waiting:", *lines])

@@ -1,6 +1,6 @@
 """What an approval looks like to the person, at each point of its life."""
 
-from daemon.approvals.model import Approval, card_key
+from daemon.approvals.model import Approval, Result, card_key
 from daemon.base.text import shorten
 from daemon.notices.model import Button, Notice
 
@@ -14,7 +14,17 @@ _WANTS = {
     "question": "has a question",
     "plan": "has a plan",
     "ask": "asks",
+    "host": "wants to reach a host",
 }
+_RESULTS: dict[Result, str] = {
+    "due": "⏳ The Allow from {} is saved. The command has not run yet.",
+    "begun": "⏳ Allowed by {}. The command is running.",
+    "succeeded": "✅ Allowed by {}, and the command succeeded.",
+    "failed": "❌ Allowed by {}, but it failed.",
+    "unknown": "⚠️ Allowed by {}, but it was cut off, and may or may not have taken effect. "
+    "It is not run again.",
+}
+_SHOWN_OUTPUT = 1500
 
 
 def card(approval: Approval) -> Notice:
@@ -26,7 +36,14 @@ def card(approval: Approval) -> Notice:
         lines = _questions(approval)
     elif subject.why:
         lines.append(f"Why: {subject.why}")
+    if subject.pinned:
+        lines.append(subject.pinned.note)
     lines.append(subject.caution)
+    if pending and approval.put_off:
+        lines.append(while_put_off(approval))
+    if approval.output:
+        cut = "…" if len(approval.output) > _SHOWN_OUTPUT else ""
+        lines.append(f"Output:\n{cut}{approval.output[-_SHOWN_OUTPUT:].strip()}")
     if pending and subject.rules:
         lines.append("The lower buttons would add: " + _rules(subject.rules))
     return Notice(
@@ -38,32 +55,68 @@ def card(approval: Approval) -> Notice:
         language=subject.language,
         footer=_instructions(approval) if pending else f"{outcome(approval)} ({approval.id})",
         priority="approval",
+        silent=approval.put_off,
         buttons=_buttons(approval) if pending else (),
         on_reply=Button("", "reply", approval.id),
         conversation=approval.conversation,
     )
 
 
+def while_put_off(approval: Approval) -> str:
+    """What an answer would do now. Empty for an approval that is not put off."""
+    subject = approval.subject
+    if not approval.put_off or approval.status != "pending":
+        return ""
+    if subject.pinned:
+        return "Put off: it has not run. Allow runs exactly this, outside the sandbox."
+    if subject.choices:
+        return "Put off: nothing waits for your answer."
+    if not approval.is_left_to_agent:
+        until = ", until its own time-out" if subject.own_deadline else ""
+        return f"Put off. Whoever asked may still be waiting{until}."
+    if approval.delivery == "lost":
+        return "Put off, and the run has ended since: an answer can no longer reach it."
+    if_it_works = " if the run still works" if subject.run else ""
+    if subject.kind in ("question", "plan"):
+        return f"Put off. Your answer is sent to the agent{if_it_works}."
+    return f"Put off: it has not run. Allow lets the agent make this one call{if_it_works}."
+
+
 def outcome(approval: Approval) -> str:
     """Never says more than is known: an answer counts only once the agent has it."""
     by = approval.by
     reason = approval.reason
+    if approval.result:
+        return _RESULTS[approval.result].format(by)
     if approval.delivery == "gave-way":
         return "⌨️ Now waiting at the terminal; answer it there."
     if approval.delivery == "overtaken":
         return "⚠️ Answered at the terminal first, and the call ran. The answer here came too late."
     if approval.status == "expired":
-        return "⌛ Expired unanswered, so the agent was refused."
+        return "⌛ Expired unanswered" + (
+            "." if approval.put_off else ", so the agent was refused."
+        )
     if approval.status == "cancelled":
         return f"➖ Closed: {reason}."
     if approval.delivery == "awaited":
         return f"⏳ The answer from {by} is saved and waits for the agent to take it."
-    if approval.delivery == "lost":
+    if approval.delivery == "offered":
+        return (
+            f"⏳ The Allow from {by} is saved. The call has not run: "
+            "it goes through once, if the agent makes it again within a day."
+        )
+    if approval.delivery == "lost" and approval.put_off and approval.status == "allowed":
+        gone = "the run has ended" if approval.subject.run else "the agent did not come back to it"
+        return f"⚠️ The answer from {by} was not used: {gone}. Nothing was granted."
+    if approval.delivery == "lost" and not approval.put_off:
         return f"⚠️ The answer from {by} did not arrive: the agent has gone. Nothing was granted."
+    if approval.choice:
+        labels = {choice.name: choice.label for choice in approval.subject.choices}
+        return f"✅ Allowed by {by}: {labels[approval.choice]}."
     if approval.status == "allowed":
         return f"✅ {'Answered' if approval.answers else 'Allowed'} by {by}."
     text = f"🚫 Denied by {by}" + (f": {reason}" if reason else ".")
-    if approval.subject.races_terminal:
+    if approval.subject.races_terminal and not approval.put_off:
         text += "\nIf the terminal answered first, its answer stands."
     return text
 
@@ -76,7 +129,15 @@ def _instructions(approval: Approval) -> str:
 
 
 def _buttons(approval: Approval) -> Rows:
+    later = () if approval.put_off else (Button("Later", "later", approval.id),)
+    return (*_answer_buttons(approval), later)
+
+
+def _answer_buttons(approval: Approval) -> Rows:
     subject = approval.subject
+    if subject.choices:
+        ways = (Button(c.label, "choose", f"{approval.id}:{c.name}") for c in subject.choices)
+        return tuple(ways), (Button("Deny", "deny", approval.id),)
     if subject.questions:
         return _options(approval)
     if subject.kind == "plan":

@@ -2,14 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 from daemon.approvals.card import card, outcome
+from daemon.approvals.late_words import late_word
 from daemon.approvals.model import (
+    OFFERED_FOR,
+    PUT_OFF_FOR,
     Answer,
     Approval,
     Delivery,
     Hold,
+    Result,
     Settlement,
     Status,
     Subject,
@@ -18,9 +22,10 @@ from daemon.approvals.model import (
 )
 from daemon.base.clock import Bell, Clock
 from daemon.base.errors import Invalid, NotFound, Refusal
-from daemon.base.masking import excerpt
+from daemon.base.masking import excerpt, mask
 from daemon.base.text import new_id
 from daemon.config.model import Live
+from daemon.conversations.inbox import Inbox
 from daemon.events.kinds import (
     ApprovalCancelled,
     ApprovalClosed,
@@ -29,7 +34,9 @@ from daemon.events.kinds import (
     ApprovalExpired,
     ApprovalLost,
     ApprovalOvertaken,
+    ApprovalPutOff,
     ApprovalRequested,
+    ApprovalResult,
     ApprovalSettled,
     ApprovalTaken,
 )
@@ -37,6 +44,8 @@ from daemon.events.log import Events
 from daemon.notices.board import Notices
 from daemon.notices.timing import quiet_until
 from daemon.store.database import Store
+
+LONGEST_OUTPUT = 8000  # of a call that was carried out; its end is kept
 
 _EVENT_OF_STATUS: dict[Status, type[ApprovalSettled]] = {
     "allowed": ApprovalDecided,
@@ -65,6 +74,7 @@ class Approvals:
         store: Store,
         events: Events,
         notices: Notices,
+        inbox: Inbox,
         owner_is_away: Callable[[], bool],
         live: Live,
         clock: Clock,
@@ -72,11 +82,13 @@ class Approvals:
         self._store = store
         self._events = events
         self._notices = notices
+        self._inbox = inbox
         self._owner_is_away = owner_is_away
         self._live = live
         self._clock = clock
         self._bells: dict[str, Bell] = {}  # of the pending approvals that somebody waits on
         self._deadlines_changed = Bell(clock)
+        self._cut_off = [approval.id for approval in self._with_result("begun")]
 
     # Finding them
 
@@ -90,8 +102,8 @@ class Approvals:
         return next(iter(self._where("asker = ? AND key = ?", asker, key)), None)
 
     def pending(self) -> list[Approval]:
-        """Oldest first."""
-        return sorted(self._where("status = 'pending'"), key=lambda approval: approval.created)
+        """Oldest first, with those that are put off."""
+        return sorted(self._where("status = 'pending'"), key=lambda approval: approval.place)
 
     def count_pending(self) -> int:
         return int(self._store.value("SELECT count(*) FROM approvals WHERE status = 'pending'"))
@@ -121,6 +133,13 @@ class Approvals:
             turn,
         )
 
+    def due(self) -> list[Approval]:
+        """Pinned calls that are allowed and not yet begun, in the order in which they were made."""
+        return sorted(self._with_result("due"), key=lambda approval: approval.place)
+
+    def _with_result(self, result: Literal["due", "begun"]) -> list[Approval]:
+        return self._where("result IN ('due', 'begun') AND result = ?", result)  # as its index
+
     def _where(self, test: str, *values: object) -> list[Approval]:
         rows = self._store.all(f"SELECT * FROM approvals WHERE {test}", values)
         return [Approval.from_row(row) for row in rows]
@@ -139,15 +158,20 @@ class Approvals:
         key: str | None = None,
         hooked: bool = False,
         at_once: bool = False,
+        put_off: bool = False,
+        place: float | None = None,
         settled: Settlement | None = None,
     ) -> Approval:
         """Ask a person. With `settled`, only record what needed none.
 
         `hooked` says that a hook waits for the answer. `at_once` skips the grace period, in which
-        the terminal may answer before the card is sent.
+        the terminal may answer before the card is sent. `place` is that of an approval which this
+        one replaces.
         """
         now = self._clock()
         settings = self._live.core.approvals
+        if timeout is None:
+            timeout = PUT_OFF_FOR if put_off else settings.timeout
         approval = Approval(
             id=self._unused_id(),
             status=settled.status if settled else "pending",
@@ -160,21 +184,24 @@ class Approvals:
             asker=asker,
             key=key,
             created=now,
-            expires=now + (settings.timeout if timeout is None else timeout),
+            expires=now + timeout,
             decided=now if settled else None,
             answers=tuple(Answer() for _ in subject.questions),
             subject=subject,
+            put_off=put_off,
+            place=now if place is None else place,
+            result=_first_result(subject, settled.status) if settled else None,
         )
         with self._store.transaction():
             self._store.insert("approvals", **approval.to_row())
             if settled:
-                decided = ApprovalDecided(**_about(subject), by=settled.by, reason=settled.reason)
+                decided = ApprovalDecided(**_about(approval), by=settled.by, reason=settled.reason)
                 self._emit(approval, decided, after=settled.status)
                 return approval
-            requested = ApprovalRequested(**_about(subject), why=subject.why)
+            requested = ApprovalRequested(**_about(approval), why=subject.why)
             self._emit(approval, requested, after="pending")
             if _has_card(approval):
-                grace = 0 if at_once or self._owner_is_away() else settings.grace
+                grace = 0 if at_once or put_off or self._owner_is_away() else settings.grace
                 self._notices.post("approvals", card(approval), delay=grace)
             self._store.after_commit(self._deadlines_changed.ring)
         return approval
@@ -185,11 +212,34 @@ class Approvals:
             if not self._store.one("SELECT 1 FROM approvals WHERE id = ?", (approval_id,)):
                 return approval_id
 
-    def decide(self, approval_id: str, *, allow: bool, by: str, reason: str = "") -> Approval:
+    def put_off(self, approval_id: str, by: str) -> Approval:
+        """Leave it pending, with no sound and no hook that waits. This approves nothing."""
+        with self._store.transaction(durable=True):
+            return self._put_off(self._still_pending(approval_id), by)
+
+    def _put_off(self, approval: Approval, by: str) -> Approval:
+        if approval.put_off:
+            return approval
+        now = self._clock()
+        expires = approval.expires
+        if not approval.subject.own_deadline:
+            expires = max(expires, now + PUT_OFF_FOR)
+        approval = replace(approval, put_off=True, delivery="none", expires=expires)
+        waited = round(now - approval.created, 3)
+        with self._store.transaction():
+            self._save(approval)
+            self._emit(approval, ApprovalPutOff(**_about(approval), by=by, waited=waited))
+        return approval
+
+    def decide(
+        self, approval_id: str, *, allow: bool, by: str, reason: str = "", choice: str = ""
+    ) -> Approval:
         """A person's answer. It is on disk before anyone hears of it."""
         approval = self._still_pending(approval_id)
         if allow and approval.open_question is not None:
             raise Invalid(f"{approval.id} is a question: it takes an answer, not an allow")
+        if allow:
+            approval = replace(approval, choice=_chosen(approval, choice))
         status: Status = "allowed" if allow else "denied"
         with self._store.transaction(durable=True):
             return self._settle(approval, status, by, excerpt(reason, 4000) or None)
@@ -229,13 +279,59 @@ class Approvals:
 
     def _settle(self, approval: Approval, status: Status, by: str, reason: str | None) -> Approval:
         now = self._clock()
-        approval = replace(approval, status=status, by=by, reason=reason, decided=now)
+        result = _first_result(approval.subject, status)
+        approval = replace(
+            approval, status=status, by=by, reason=reason, decided=now, result=result
+        )
         waited = round(now - approval.created, 3)
         kind = _EVENT_OF_STATUS[status]
-        event = kind(**_about(approval.subject), by=by, reason=reason, waited=waited)
+        event = kind(**_about(approval), by=by, reason=reason, waited=waited)
         with self._store.transaction():
+            if approval.is_left_to_agent and approval.delivery == "none":
+                approval = self._tell_agent(approval)
             self._save(approval)
             self._emit(approval, event, before="pending", after=status)
+        return approval
+
+    def _tell_agent(self, approval: Approval) -> Approval:
+        """No hook waits for what was put off, so its answer goes to the agent's inbox."""
+        word = late_word(approval)
+        if not (word and approval.conversation):
+            return approval
+        try:
+            self._inbox.put_from_owner(approval.conversation, word, approval.by or "")
+        except NotFound:  # the conversation is older than the retention
+            return replace(approval, delivery="lost")
+        if approval.status != "allowed" or approval.answers:
+            return approval
+        self._store.after_commit(self._deadlines_changed.ring)
+        return replace(approval, delivery="offered", expires=self._clock() + OFFERED_FOR)
+
+    # What comes of a pinned call, which a plug-in carries out
+
+    def begin(self, approval_id: str) -> bool:
+        """True exactly once for an approval that is due. Only then may its call be carried out."""
+        if (approval := self.get(approval_id)).result != "due":
+            return False
+        self._set_result(approval, "begun", "")
+        return True
+
+    def finish(
+        self, approval_id: str, result: Literal["succeeded", "failed", "unknown"], output: str = ""
+    ) -> Approval:
+        """Record how it ended, or that it failed without being begun. The first word stands."""
+        if (approval := self.get(approval_id)).result not in ("due", "begun"):
+            return approval
+        # More is masked than is kept, since a secret that is cut in two would not be recognised.
+        kept = mask(output[-4 * LONGEST_OUTPUT :])[-LONGEST_OUTPUT:]
+        return self._set_result(approval, result, kept)
+
+    def _set_result(self, approval: Approval, result: Result, output: str) -> Approval:
+        before = approval.result
+        approval = replace(approval, result=result, output=output)
+        with self._store.transaction(durable=True):
+            self._save(approval)
+            self._emit(approval, ApprovalResult(**_about(approval)), before, result)
         return approval
 
     # The moves of the delivery
@@ -283,10 +379,10 @@ class Approvals:
             return
         with self._store.transaction():
             self._save(replace(approval, delivery=delivery))
-            self._emit(approval, _EVENT_OF_DELIVERY[delivery](**_about(approval.subject)))
+            self._emit(approval, _EVENT_OF_DELIVERY[delivery](**_about(approval)))
 
     def _save(self, approval: Approval) -> None:
-        """Store an approval that is no longer pending, and close its card."""
+        """Store a move, and revise the card."""
         self._store.update(
             "approvals",
             approval.id,
@@ -295,18 +391,22 @@ class Approvals:
             by=approval.by,
             reason=approval.reason,
             decided=approval.decided,
+            expires=approval.expires,
+            put_off=approval.put_off,
+            choice=approval.choice,
+            result=approval.result,
+            output=approval.output,
         )
         if _has_card(approval):
-            self._notices.post("approvals", card(approval), closed=True)
+            self._notices.post("approvals", card(approval), closed=approval.status != "pending")
         self._store.after_commit(lambda: self._wake(approval.id))
 
     def _emit(
         self,
         approval: Approval,
         event: ApprovalEvent,
-        *,
-        before: Status | None = None,
-        after: Status | None = None,
+        before: Status | Result | None = None,
+        after: Status | Result | None = None,
     ) -> None:
         self._events.emit(
             "approvals", event, approval.id, before, after, conversation=approval.conversation
@@ -315,7 +415,7 @@ class Approvals:
     # Waiting
 
     def bell(self, approval_id: str) -> Bell:
-        """Rings when this pending approval is settled."""
+        """Rings when this pending approval is settled or put off."""
         return self._bells.setdefault(approval_id, Bell(self._clock))
 
     def _wake(self, approval_id: str) -> None:
@@ -340,6 +440,8 @@ class Approvals:
 
     async def keep_time(self) -> None:
         """Expire approvals, and ring again for those that sat through the quiet hours."""
+        for approval_id in self._cut_off:  # the daemon died while they were being carried out
+            self.finish(approval_id, "unknown")
         while True:
             now = self._clock()
             for approval in self._where("status = 'pending' AND expires <= ?", now):
@@ -362,7 +464,8 @@ class Approvals:
             with self._store.transaction():
                 self._store.put("hushed", None)
                 for approval in self.pending():
-                    self._notices.send_again(card_key(approval.id))
+                    if not approval.put_off:
+                        self._notices.send_again(card_key(approval.id))
         return ends
 
 
@@ -371,8 +474,21 @@ def _has_card(approval: Approval) -> bool:
     return approval.subject.hold != "pause"
 
 
-def _about(subject: Subject) -> dict[str, Any]:
+def _first_result(subject: Subject, status: Status) -> Result | None:
+    return "due" if subject.pinned and status == "allowed" else None
+
+
+def _chosen(approval: Approval, wanted: str) -> str:
+    names = [choice.name for choice in approval.subject.choices]
+    if wanted and wanted not in names:
+        offered = " or ".join(names) or "none"
+        raise Invalid(f"{approval.id} has no choice {excerpt(wanted, 40)!r}; it offers {offered}")
+    return wanted or next(iter(names), "")
+
+
+def _about(approval: Approval) -> dict[str, Any]:
     """The fields that every `ApprovalEvent` has."""
+    subject = approval.subject
     return {
         "kind": subject.kind,
         "summary": excerpt(subject.body, 300),
@@ -381,4 +497,5 @@ def _about(subject: Subject) -> dict[str, Any]:
         "run": subject.run,
         "rules": subject.rules,
         "call": subject.call,
+        "put_off": approval.put_off,
     }

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -13,6 +14,7 @@ Status = Literal["pending", "allowed", "denied", "expired", "cancelled"]
 Delivery = Literal[
     "none",  # no hook is owed an answer
     "awaited",  # a hook waits, or may come back
+    "offered",  # allowed after it was put off: it goes through when the agent makes it again
     "taken",
     "lost",  # the hook went away without the answer
     "gave-way",  # the hook returned so that the terminal could ask
@@ -20,13 +22,34 @@ Delivery = Literal[
 ]
 # What alone keeps a call from running, if the policy would let it: a pause, or a ceiling.
 Hold = Literal["", "pause", "budget"]
+# What came of an allowed call that a plug-in carries out. unknown: it was cut off midway.
+Result = Literal["due", "begun", "succeeded", "failed", "unknown"]
+
+PUT_OFF_FOR = 7 * 86400  # then it expires after all
+OFFERED_FOR = 86400  # how long a late Allow waits for the agent to make its call again
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One of several ways to allow, each with a button of its own."""
+
+    name: str
+    label: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pinned:
+    """What an outward call of a run stands on, fixed at the moment when it is put off."""
+
+    note: str  # for the card, such as the commit
+    data: Mapping[str, str]  # kept with the approval, for whoever carries the call out
 
 
 @dataclass(frozen=True, kw_only=True)
 class Subject:
     """The part of an approval that never changes. Its texts are masked."""
 
-    kind: str  # a call's kind, or "ask"
+    kind: str  # a call's kind, "ask" or "host"
     tool: str = ""
     body: str
     language: str = ""
@@ -44,6 +67,10 @@ class Subject:
     questions: tuple[Question, ...] = ()
     hold: Hold = ""  # set when only this state of the desk keeps the call from running
     races_terminal: bool = False  # the agent's own dialog can be answered meanwhile
+    outward: bool = False  # it reaches other people, as a push does
+    pinned: Pinned | None = None  # a plug-in carries it out. Its data is not masked, nor shown
+    choices: tuple[Choice, ...] = ()  # in place of Allow. A plain Allow means the first
+    own_deadline: bool = False  # the script has said how long it waits
 
     @property
     def label(self) -> str:
@@ -61,6 +88,9 @@ class Subject:
             Question(q["text"], tuple(q["options"]), tuple(q["notes"]), q["multiple"])
             for q in values["questions"]
         )
+        values["choices"] = tuple(Choice(**choice) for choice in values.get("choices", ()))
+        if pinned := values.get("pinned"):
+            values["pinned"] = Pinned(**pinned)
         return cls(**values)
 
 
@@ -152,6 +182,11 @@ class Approval:
     decided: float | None
     answers: tuple[Answer, ...]
     subject: Subject
+    put_off: bool = False  # nothing waits for it and it makes no sound. Stays set once settled
+    place: float = 0  # orders the pending: when it, or the one that it replaced, was created
+    choice: str = ""  # the name of the subject's choice that was taken
+    result: Result | None = None
+    output: str = ""  # of carrying it out, masked
 
     @classmethod
     def from_row(cls, row: sqlite3.Row) -> "Approval":
@@ -162,12 +197,18 @@ class Approval:
         values: dict[str, Any] = {
             **row,
             "answers": answers,
+            "put_off": bool(row["put_off"]),
             "subject": Subject.parse(row["subject"]),
         }
         return cls(**values)
 
     def to_row(self) -> dict[str, Any]:
         return vars(self) | {"answers": dump_answers(self.answers), "subject": self.subject.dump()}
+
+    @property
+    def is_left_to_agent(self) -> bool:
+        """Put off, and it is for the agent to act on the answer, not a plug-in or a script."""
+        return self.put_off and self.subject.call is not None and self.subject.pinned is None
 
     @property
     def open_question(self) -> int | None:

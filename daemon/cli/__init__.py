@@ -19,6 +19,10 @@ COMMANDS = {
     "pending": ("approvals:pending", "Show what waits for you."),
     "approve": ("approvals:approve", "Allow a call, or answer a question."),
     "deny": ("approvals:deny", "Deny a call."),
+    "later": (
+        "approvals:later",
+        "Put a call or question off: the agent goes on, and you can still answer.",
+    ),
     "ask": ("approvals:ask", "Ask the owner and wait. Exit 0 if allowed, 1 if not."),
     "notify": ("status:notify", "Send the owner a notice."),
     "away": ("status:away", "Send approvals at once, and hold risky calls in every mode."),

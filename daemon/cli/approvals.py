@@ -21,6 +21,8 @@ def pending(*, json: bool = False) -> None:
 def _describe(approval: dict[str, Any]) -> list[str]:
     lines = [f"{approval['id']}  {approval['title']}"]
     lines += [f"  {name}: {approval[name]}" for name in ("cwd", "why", "caution") if approval[name]]
+    lines += [f"  {line}" for line in approval["note"].splitlines()]
+    lines += [f"  --choice {each['name']}: {each['label']}" for each in approval["choices"]]
     lines += [f"  --remember would add: {rule}" for rule in approval["rules"]]
     lines += [f"  {q['text']} [{' | '.join(q['options'])}]" for q in approval["questions"]]
     if approval["command"]:
@@ -34,6 +36,7 @@ def approve(
     *,
     remember: Literal["conversation", "project"] | None = None,
     answer: list[str] | None = None,
+    choice: str | None = None,
     json: bool = False,
 ) -> None:
     """Allow a call, or answer a question.
@@ -41,8 +44,9 @@ def approve(
     Args:
         remember: Also allow calls of this kind from now on.
         answer: The answer to an agent's question; once for each of its questions.
+        choice: One of the ways to allow it that `pending` lists. The default is the first.
     """
-    _decide(id, {"allow": True, "remember": remember, "answers": answer}, json)
+    _decide(id, {"allow": True, "remember": remember, "answers": answer, "choice": choice}, json)
 
 
 def deny(id: str, /, reason: str | None = None, *, json: bool = False) -> None:
@@ -52,6 +56,12 @@ def deny(id: str, /, reason: str | None = None, *, json: bool = False) -> None:
         reason: What the agent is told.
     """
     _decide(id, {"allow": False, "reason": reason}, json)
+
+
+def later(id: str, /, *, json: bool = False) -> None:
+    """Put a call or question off: the agent goes on, and you can still answer."""
+    reply = Client.owner().post(f"/approvals/{segment(id)}/later", {})
+    show(reply, json, f"{reply['id']} put off")
 
 
 def _decide(approval_id: str, decision: dict[str, object], as_json: bool) -> None:

@@ -1,9 +1,10 @@
 """What a bridge tells the gate about a waiting hook, and what it gets back."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from daemon.approvals.model import Pinned as Pinned
 from daemon.base.calls import Call
 from daemon.config.model import Profile
 from daemon.conversations.model import SessionRef
@@ -68,14 +69,6 @@ class Ruling:
     halt: bool = False  # with deny: also end the turn
     answers: tuple[str, ...] = ()  # one for each of the call's questions
     conversation: str = ""  # empty if the call could not be recorded
-
-
-@dataclass(frozen=True, kw_only=True)
-class Pinned:
-    """What an outward call of a run stands on, fixed at the moment when it is put off."""
-
-    note: str  # for the card, such as the commit
-    data: Mapping[str, str]  # kept with the approval, for whoever carries the call out
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -119,8 +119,14 @@ class ScriptGate:
     ) -> Approval:
         # A token that is named after its machine would make the card say "laptop on laptop".
         token_name = request.asker if request.asker != request.host else ""
+        subject = replace(
+            subject,
+            agent=request.label or token_name or AGENT,
+            host=request.host,
+            own_deadline=request.timeout is not None,
+        )
         return self.approvals.open(
-            replace(subject, agent=request.label or token_name or AGENT, host=request.host),
+            subject,
             timeout=request.timeout,
             conversation=who.id if who else None,
             turn=who.turn if who else 0,

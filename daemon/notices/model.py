@@ -33,6 +33,7 @@ class Notice:
     block_is_masked: bool = False  # spares a long block a second pass
     footer: str = ""
     priority: Priority = "routine"
+    silent: bool = False  # makes no sound, whatever its priority
     buttons: tuple[tuple[Button, ...], ...] = ()
     on_reply: Button | None = None  # where a typed reply goes; else to the conversation's inbox
     conversation: str | None = None

@@ -98,7 +98,7 @@ class Outbox:
             revision=row["revision"],
             ring=row["rings"],
             fresh=row["rung"] < row["rings"] and not row["closed"],
-            silent=is_silent(priority, settings, quiet=quiet, in_burst=in_burst),
+            silent=notice.silent or is_silent(priority, settings, quiet=quiet, in_burst=in_burst),
         )
 
     def done(self, delivery: Delivery) -> None:

@@ -156,6 +156,7 @@ class Core:
             store=self.store,
             events=self.events,
             notices=self.notices,
+            inbox=self.inbox,
             owner_is_away=lambda: self.desk.away,
             live=self.live,
             clock=self.clock,

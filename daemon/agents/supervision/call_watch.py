@@ -30,6 +30,7 @@ class CallWatch:
     EVENTS = (
         kinds.CallStarted,
         kinds.ApprovalRequested,
+        kinds.ApprovalPutOff,
         kinds.ApprovalDecided,
         kinds.ApprovalExpired,
         kinds.ApprovalCancelled,
@@ -54,8 +55,9 @@ class CallWatch:
             self.denials = with_denial(self.denials, excerpt(call, LONGEST_CALL))
 
     def _see_approval(self, event: Event) -> None:
-        if event.is_a(kinds.ApprovalRequested):
-            self.pending.add(event.subject)
+        if requested := event.of(kinds.ApprovalRequested):
+            if not requested.put_off:
+                self.pending.add(event.subject)
             return
         self.pending.discard(event.subject)
         settled = event.read(kinds.ApprovalSettled)

@@ -13,12 +13,20 @@ class ApprovalEvent(EventData):
     run: str = ""
     rules: tuple[str, ...] = ()
     call: int | None = None  # as in `call.started`; None for a script's
+    put_off: bool = False  # nothing waits for it
 
 
 class ApprovalRequested(ApprovalEvent, event="approval.requested"):
     """A call or question waits for the owner."""
 
     why: str = ""
+
+
+class ApprovalPutOff(ApprovalEvent, event="approval.put_off"):
+    """It was put off: it is still pending, and its agent waits no longer."""
+
+    by: str = ""
+    waited: float = 0  # seconds
 
 
 class ApprovalSettled(ApprovalEvent, optional=["waited"]):
@@ -55,6 +63,10 @@ class ApprovalOvertaken(ApprovalEvent, event="approval.overtaken"):
 
 class ApprovalClosed(ApprovalEvent, event="approval.closed"):
     """The terminal answered a call that was left to it."""
+
+
+class ApprovalResult(ApprovalEvent, event="approval.result"):
+    """Carrying out an allowed call has begun or ended: the event's `after` says how."""
 
 
 class RuleAdded(EventData, event="rule.added"):
