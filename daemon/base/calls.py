@@ -61,6 +61,7 @@ class Call:
     text: str = ""  # write: a diff. plan: Markdown
     questions: tuple[Question, ...] = ()
     arguments: Mapping[str, Any] = field(default_factory=dict)  # the native input
+    by_vendor: bool = False  # the model's vendor carries it out, so no sandbox here contains it
     abridged: bool = False  # too large to keep whole: `command`, `text` or `arguments` are cut
 
     @cached_property

@@ -4,10 +4,11 @@ import math
 from typing import get_args
 from urllib.parse import urlsplit
 
+from daemon.base.errors import Invalid
 from daemon.cli.output import prompt, say
 from daemon.config.edit import set_config
 from daemon.config.local import Local
-from daemon.config.model import BudgetSettings, Profile
+from daemon.config.model import ONLY_IN_A_CELL, BareProfile, BudgetSettings, Profile
 
 _PROFILES = """\
 What may agents do without asking you?
@@ -31,6 +32,8 @@ def init(
         daily_usd: The daily ceiling in dollars, in place of being asked.
         update_prices: Whether to fetch prices daily. It is asked along with the ceiling.
     """
+    if profile == "confined":
+        raise Invalid(ONLY_IN_A_CELL)
     local = Local()
     local.home.create()
     core = local.config().core
@@ -52,7 +55,8 @@ def init(
 
 def _ask_profile(current: str) -> str:
     say("", _PROFILES)
-    while (answer := prompt(f"Profile [{current}]: ").lower() or current) not in get_args(Profile):
+    choices = get_args(BareProfile)
+    while (answer := prompt(f"Profile [{current}]: ").lower() or current) not in choices:
         say("Type read, test, edit or commit.")
     return answer
 

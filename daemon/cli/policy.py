@@ -70,7 +70,9 @@ def check(
     policy = Policy(Live(local.config()), granted, local.home, protected_paths(local.manifests))
 
     def judge(call: Call) -> Verdict:
-        return policy.judge(call, Asker(project=find_project(call.cwd), profile=profile))
+        project = find_project(call.cwd)
+        asker = Asker(project=project, profile=profile, in_cell=profile == "confined")
+        return policy.judge(call, asker)
 
     if command is not None:
         verdict = judge(Call(kind="shell", command=command, cwd=os.path.abspath(cwd)))
@@ -87,7 +89,9 @@ def check(
     for line in filter(bytes.strip, sys.stdin.buffer):
         try:
             verdict = judge(_call(jsonlib.loads(line), cwd))
-            reply = {"verdict": verdict.verdict, "reason": verdict.reason}
+            reply: dict[str, object] = {"verdict": verdict.verdict, "reason": verdict.reason}
+            if verdict.outward:
+                reply["outward"] = True
             if verdict.if_held:
                 reply["if_held"] = verdict.if_held.verdict
         except (ValueError, RecursionError) as error:
@@ -99,7 +103,8 @@ def check(
 def _as_json(verdict: Verdict) -> dict[str, object]:
     shown = ("verdict", "reason", "firm", "risky", "opaque", "harmless", "paths", "rules")
     if_held = verdict.if_held.verdict if verdict.if_held else None
-    return {**{name: getattr(verdict, name) for name in shown}, "if_held": if_held}
+    fields = {name: getattr(verdict, name) for name in shown}
+    return {**fields, "outward": verdict.outward, "if_held": if_held}
 
 
 def _with_a_checkpoint(verdict: Verdict) -> list[str]:

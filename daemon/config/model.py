@@ -24,7 +24,8 @@ from daemon.config.fields import (
 from daemon.config.rules import parse_rules
 
 Mode = Literal["off", "shadow", "on"]
-Profile = Literal["read", "test", "edit", "commit"]
+BareProfile = Literal["read", "test", "edit", "commit"]  # for calls that no sandbox contains
+Profile = Literal["read", "test", "edit", "commit", "confined"]
 Guard = Literal["force-push", "pipe-to-shell", "root", "credential-write"]
 Dollars = Annotated[float, Field(ge=0)] | None
 Tokens = Annotated[int, Field(ge=0)] | None
@@ -57,7 +58,19 @@ def _folder(key: str) -> str:
     return key
 
 
+ONLY_IN_A_CELL = (
+    "the profile `confined` is only for a run with `worktree`, which a sandbox contains"
+)
+
+
+def _not_confined(profile: object) -> object:
+    if profile == "confined":
+        raise ValueError(ONLY_IN_A_CELL)
+    return profile
+
+
 Rules = Annotated[Texts, AfterValidator(_rules)]
+BareProfileSetting = Annotated[BareProfile, BeforeValidator(_not_confined)]
 
 
 class ServerSettings(Table):
@@ -70,6 +83,7 @@ class ApprovalSettings(Table):
     timeout: PositiveDuration = 8 * 3600
     desk_hold: Duration = 20
     away_again: PositiveDuration = 300
+    put_off_after: PositiveDuration = 900
 
 
 class NoticeSettings(Table):
@@ -79,7 +93,7 @@ class NoticeSettings(Table):
 
 
 class ProjectPolicy(Table):
-    profile: Profile | None = None
+    profile: BareProfileSetting | None = None
     allow: Rules = ()
     ask: Rules = ()
     deny: Rules = ()
@@ -87,7 +101,7 @@ class ProjectPolicy(Table):
 
 
 class PolicySettings(ProjectPolicy):
-    profile: Profile = "read"
+    profile: BareProfileSetting = "read"
     judge_all: bool = False
     projects: dict[Annotated[str, AfterValidator(_folder)], ProjectPolicy] = Field(
         default_factory=dict

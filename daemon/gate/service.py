@@ -241,6 +241,7 @@ class Gate:
             home=request.hook.connection.home,
             conversation=who.id,
             profile=rules.profile if rules else None,
+            in_cell=rules.confined if rules else request.ref.confined,
             origin=rules.origin if rules else "",
             adopted=rules.adopted if rules else (),
             scratch=self.scratch.of(who.id),

@@ -21,7 +21,7 @@ from daemon.config.fields import (
     as_list,
     read_table,
 )
-from daemon.config.model import Profile
+from daemon.config.model import ONLY_IN_A_CELL, Profile
 from daemon.execution.arguments import too_long
 from daemon.execution.sandbox import Grants
 from daemon.jobs.triggers.schedule import Cron, Every, Once, Schedule, cron_fields, cron_in_words
@@ -131,6 +131,8 @@ class JobSpec(Table):
             raise ValueError("cwd must be an absolute path, or begin with ~")
         if not self.cwd and (self.watch or self.prompt or self.goal):
             raise ValueError("it needs a cwd")
+        if self.profile == "confined" and not self.worktree:
+            raise ValueError(ONLY_IN_A_CELL)
         if cause := too_long((), self.env):
             raise ValueError(f"env: {cause}")
         self._check_patterns()

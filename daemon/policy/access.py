@@ -105,12 +105,14 @@ class AccessJudge:
             add("firm", f"{shown} reaches nightdesk's own files or an agent's hook settings")
         for denied in scope.denied_paths:
             if self._touches_denied(access, path, denied):
-                add("firm", f"you denied a call on {shown} earlier in this turn")
+                self._concerns.add_for_owner(
+                    "firm", f"you denied a call on {shown} earlier in this turn"
+                )
         for kind in rule_kinds(access):
             if refusal := self._folders.refusal(kind, path):
                 level, rule = refusal
                 verb = "denies" if level == "deny" else "asks for"
-                add(level, f"your rule {verb} it: {rule.text}")
+                self._concerns.add_for_owner(level, f"your rule {verb} it: {rule.text}")
         secret = is_secret(scope.relative(path)) or bool(_PROCESS_SECRETS.fullmatch(path))
         if secret and access in ("write", "move"):
             add("risky", f"it writes the credential file {shown}", guard="credential-write")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, get_args
 
 from daemon.base.masking import excerpt, mask
-from daemon.config.model import Guard, Profile
+from daemon.config.model import BareProfile, Guard
 from daemon.policy.changes import MOST_CHANGES_LISTED, Change, Changes
 from daemon.policy.model import Stake, Verdict
 from daemon.policy.scope import UNKNOWN_HOME, Scope
@@ -18,7 +18,7 @@ from daemon.policy.work import Work
 #   risky      a person, and while the owner is away it is held in every permission mode
 #   firm       a person, in every permission mode and at all times
 #   deny       nobody
-Level = Profile | Literal["ask", "risky", "firm", "deny"]
+Level = BareProfile | Literal["ask", "risky", "firm", "deny"]
 
 ORDER: tuple[Level, ...] = ("read", "test", "edit", "commit", "ask", "risky", "firm", "deny")
 MOST_RULES = 3  # offered on one card
@@ -39,6 +39,7 @@ class Concern:
     # An allow rule with a wildcard answers only these. It does not reach secrets, paths outside
     # the project, or options that run other programs: those take a rule that spells them out.
     wildcard_answers: bool = False
+    by_owner: bool = False  # it comes of a deny or ask rule, or of a denial in this turn
     opaque: bool = False  # it is about code or a tool that the policy cannot see into
     # The command's words do not say what it does, so not even a rule for those words answers it.
     unspellable: bool = False
@@ -66,6 +67,7 @@ class Concerns:
     stash: StashUses = field(default_factory=StashUses)
     written: set[str] = field(default_factory=set)  # the files that the line has written so far
     runs_unseen_code: bool = False
+    outward: bool = False  # a part of it reaches other people with the owner's credentials
     incomplete: bool = False  # a limit or a failure kept part of the call from being judged
     # Arguments whose meaning is unknown. At the end they are searched for what must not slip by.
     mentions: list[str] = field(default_factory=list)
@@ -107,6 +109,10 @@ class Concerns:
     ) -> None:
         """A concern that hides no change, such as one about reading a secret or about a rule."""
         self._add(Concern(level, reason, rule, guard=guard, wildcard_answers=wildcard_answers))
+
+    def add_for_owner(self, level: Literal["firm", "deny"], reason: str) -> None:
+        """The owner has spoken against it, which holds under every profile."""
+        self._add(Concern(level, reason, by_owner=True))
 
     def add_for_changes(
         self, level: Level, reason: str, rule: str = "", *, wildcard_answers: bool = False
@@ -153,6 +159,8 @@ class Concerns:
 
     def _with_changes(self, verdict: Verdict, scope: Scope, *, held: bool) -> Verdict:
         changes = self.changes
+        if self.outward and verdict.verdict != "deny":
+            verdict = replace(verdict, outward=True)
         if self.stash.pushes:
             verdict = replace(verdict, stashes_in=self.stash.pushed_in)
         if not changes.items:
@@ -167,7 +175,7 @@ class Concerns:
         )
 
     def _strictest(self, items: list[Concern], scope: Scope) -> Verdict:
-        profile = scope.profile
+        profile = scope.bare_profile
 
         def rank(concern: Concern) -> int:
             refused = concern.guard is not None and concern.guard not in scope.relaxed
@@ -192,7 +200,7 @@ class Concerns:
             if worst.guard:
                 reason += f'; refused unless [policy] has relax = ["{worst.guard}"]'
             return Verdict(verdict="deny", reason=reason, paths=paths)
-        if level in get_args(Profile):
+        if level in get_args(BareProfile):
             reason += f", which takes the `{level}` profile"
         unmet = [concern for concern in items if rank(concern) > ORDER.index(profile)]
         return Verdict(

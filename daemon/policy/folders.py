@@ -76,7 +76,7 @@ class Folders:
                     self._hold(f"{pattern} may match", rule)
 
     def _hold(self, reason: str, rule: Rule) -> None:
-        self.concerns.add_known("firm", f"{reason} what your rule is about: {rule.text}")
+        self.concerns.add_for_owner("firm", f"{reason} what your rule is about: {rule.text}")
 
     def _rule_below(self, kinds: tuple[Kind, ...], folder: str) -> Rule | None:
         for rules in (self.scope.deny, self.scope.ask):
@@ -166,7 +166,7 @@ class Folders:
                 self._hold(f"it reaches {self.scope.relative(path)},", refusal[1])
                 return True
         if any(within(path, each) for each in denied):
-            self.concerns.add_known(
+            self.concerns.add_for_owner(
                 "firm", f"you denied a call on {self.scope.relative(path)} earlier in this turn"
             )
             return True

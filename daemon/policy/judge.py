@@ -8,7 +8,7 @@ from dataclasses import replace
 from daemon.base.calls import Call
 from daemon.base.log import logger
 from daemon.base.masking import MASK, secrets_repeated
-from daemon.policy import stakes, stashes, tools, work
+from daemon.policy import confined, stakes, stashes, tools, work
 from daemon.policy.access import Access
 from daemon.policy.changes import Manner
 from daemon.policy.concerns import MOST_PATHS_SHOWN, Concerns
@@ -71,7 +71,10 @@ def _judge(call: Call, scope: Scope, *, quick: bool) -> Verdict:
         if quick:
             raise NeedsTime
         _last_look(call, cwd, scope, concerns)
-    verdict = with_doubts(concerns.verdict(scope), call, scope, concerns.changes)
+    if confined.contains(call, scope, concerns):
+        verdict = confined.verdict(scope, concerns)
+    else:
+        verdict = with_doubts(concerns.verdict(scope), call, scope, concerns.changes)
     if verdict.harmless or not call.command:
         return verdict
     if quick and len(call.command) > LONGEST_QUICK_MASK:
@@ -136,6 +139,7 @@ def _last_look(call: Call, cwd: str | None, scope: Scope, concerns: Concerns) ->
         for path in sorted(call.paths, key=lambda path: not _may_be_refused(path, scope)):
             _examine_files(replace(call, paths=(path,)), cwd, scope, apart)
     concerns.items += [item for item in apart.items if item.level == "deny" or item.guard]
+    concerns.outward |= apart.outward
 
 
 def _may_be_refused(text: str, scope: Scope) -> bool:

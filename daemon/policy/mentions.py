@@ -41,10 +41,10 @@ def check_mentions(text: str, scope: Scope, concerns: Concerns) -> None:
     for path in scope.denied_paths:
         name = re.escape(os.path.basename(path))
         if path != scope.project and re.search(rf"(?<![\w.]){name}(?![\w.])", plain):
-            concerns.add_known("firm", f"you denied a call on {path} earlier in this turn")
+            concerns.add_for_owner("firm", f"you denied a call on {path} earlier in this turn")
     for rule in (*scope.deny.hosts, *scope.ask.hosts):
         if "://" in plain and rule.words[0].rpartition("*")[2] in plain.lower():
-            concerns.add_known("firm", f"it may fetch what your rule is about: {rule.text}")
+            concerns.add_for_owner("firm", f"it may fetch what your rule is about: {rule.text}")
     if rules:
         _check_mentioned_commands(plain, rules, concerns)
     if rules and concerns.runs_unseen_code:  # as in `x=make; $x`, and in zsh's `*(e:make:)`
@@ -63,5 +63,5 @@ def _check_mentioned_commands(text: str, rules: Sequence[Rule], concerns: Concer
             following = words[at : max(at + 20, words_to_line_end)]
             concerns.work.spend(4 * len(following) + len(text) // 100)
             if rule.catches(following, anywhere=True):
-                concerns.add_known("firm", f"it may run what your rule is about: {rule.text}")
+                concerns.add_for_owner("firm", f"it may run what your rule is about: {rule.text}")
                 break

@@ -25,6 +25,7 @@ class Verdict:
     firm: bool = False  # ask: a person decides in every permission mode
     risky: bool = False  # ask: it destroys, pushes, publishes or touches credentials
     opaque: bool = False  # ask: it runs code or uses a tool that the policy cannot see into
+    outward: bool = False  # ask or allow: it reaches other people with the owner's credentials
     harmless: bool = False  # allow: by a read or an owner's rule, not by a wider profile
     paths: tuple[str, ...] = ()  # what it names, as absolute paths
     rules: tuple[str, ...] = ()  # ask: the narrow allow rules that would let it through
@@ -52,6 +53,7 @@ class Asker:
     home: str = ""  # the user's on that host, if it is known
     conversation: str | None = None
     profile: Profile | None = None  # a run's own
+    in_cell: bool = False  # its calls run in a cell. Without that, `confined` counts as `commit`
     origin: str = ""  # for a worktree, the project whose rules apply
     adopted: tuple[str, ...] = ()  # for a run, the allow rules of its agent's user settings
     denied_paths: tuple[str, ...] = ()  # of the calls that the owner denied earlier in this turn

@@ -31,10 +31,12 @@ def check_url(url: str, scope: Scope, concerns: Concerns) -> None:
     address = (host, port or (443 if parts.scheme == "https" else 80), parts.path)
     if port == scope.port:
         concerns.add_known("firm", f"{url} may be nightdesk's own port")
-    elif rule := scope.deny.on_address(*address):
-        concerns.add_known("deny", f"your rule denies it: {rule.text}")
+    if rule := scope.deny.on_address(*address):
+        concerns.add_for_owner("deny", f"your rule denies it: {rule.text}")
     elif rule := scope.ask.on_address(*address):
-        concerns.add_known("firm", f"your rule asks for it: {rule.text}")
+        concerns.add_for_owner("firm", f"your rule asks for it: {rule.text}")
+    elif port == scope.port:
+        return
     elif parts.scheme not in ("http", "https") or re.search(r"[@\\{\s]", parts.netloc) or not host:
         concerns.add_known("risky", f"{url} is not a plain web address")
     elif rule := scope.allow.on_address(*address):

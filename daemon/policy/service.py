@@ -84,6 +84,7 @@ class Policy:
         allow = tuple(rule for table in tables for rule in table.allow)
         ask = tuple(rule for table in tables for rule in table.ask)
         deny = tuple(rule for table in tables for rule in table.deny)
+        profile = asker.profile or next(t.profile for t in reversed(tables) if t.profile)
         widened = None
         if asker.adopted:
             widened = _rule_set(
@@ -91,12 +92,13 @@ class Policy:
             )
         return Scope(
             project=asker.project,
-            remote=bool(asker.host),
+            remote=bool(asker.host) or asker.in_cell,
+            in_cell=asker.in_cell,
             home=home,
             desk_home=f"{home}/.nightdesk" if asker.host else self._desk_home,
             port=self.port,
             protected=self._protected,
-            profile=asker.profile or next(t.profile for t in reversed(tables) if t.profile),
+            profile="commit" if profile == "confined" and not asker.in_cell else profile,
             relaxed=frozenset(guard for table in tables for guard in table.relax),
             allow=_rule_set(allow, home, projects[:1], strict=False, granted=granted),
             ask=_rule_set(ask, home, projects, strict=True),

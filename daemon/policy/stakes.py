@@ -179,7 +179,7 @@ class _Weighing:
         return ".git" not in relative.lower().split("/")
 
     def _may_delete(self, lost: list[Change]) -> bool:
-        if ORDER.index(self._scope.profile) < ORDER.index("edit"):
+        if ORDER.index(self._scope.bare_profile) < ORDER.index("edit"):
             return False
         return all(map(self._may_be_held, lost)) and not any(map(self._is_guarded, lost))
 

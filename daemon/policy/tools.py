@@ -7,6 +7,7 @@ from daemon.base.calls import Call
 from daemon.policy import known
 from daemon.policy.concerns import Concerns
 from daemon.policy.offers import tool_rule_for
+from daemon.policy.publishing import is_outward_tool
 from daemon.policy.scope import Scope
 
 _STATEMENT = re.compile(
@@ -42,14 +43,15 @@ def check_refusals(call: Call, scope: Scope, concerns: Concerns) -> None:
     detail = call.detail or _code_of(call)
     concerns.work.spend((len(scope.deny.rules) + len(scope.ask.rules)) * (2 + len(detail) // 200))
     for rule in scope.deny.on_tool(_names(call), detail):
-        concerns.add_known("deny", f"your rule denies it: {rule.text}")
+        concerns.add_for_owner("deny", f"your rule denies it: {rule.text}")
     for rule in scope.ask.on_tool(_names(call), detail):
-        concerns.add_known("firm", f"your rule asks for it: {rule.text}")
+        concerns.add_for_owner("firm", f"your rule asks for it: {rule.text}")
 
 
 def check_untranslated(call: Call, scope: Scope, concerns: Concerns) -> None:
     """For a tool of which nothing is known, such as an MCP server's: ask, unless a rule allows."""
     concerns.changes.more = True
+    concerns.outward = is_outward_tool(call.tool)
     code = _code_of(call)
     detail = call.detail or code
     takes_code = bool(code) or runs_anything(call.tool)

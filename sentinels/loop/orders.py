@@ -6,7 +6,7 @@ from dataclasses import replace
 from pydantic import Field
 
 from daemon.agents.supervision.supervisor import require_agent
-from daemon.config.model import Profile
+from daemon.config.model import ONLY_IN_A_CELL, Profile
 from daemon.plugin import Context, Grants, Invalid, JobOrder, Model, excerpt
 from sentinels.loop.confinement import why_unconfined
 from sentinels.loop.model import Order
@@ -72,14 +72,12 @@ def _order(
         raise Invalid("model must be a name, and no name starts with a dash")
     require_agent(context, agent)
     unconfined_because = why_unconfined(context, agent) if asked.worktree else ""
-    # A worktree is the run's own, so there the default profile may also commit.
-    may_commit = asked.worktree and settings.profile == "edit"
     max_turns = settings.max_turns if asked.max_turns is None else asked.max_turns
     return Order(
         goal=goal.strip(),
         agent=agent,
         cwd=_directory(context, asked.cwd),
-        profile=asked.profile or ("commit" if may_commit else settings.profile),
+        profile=_profile(asked, settings.profile, unconfined_because),
         max_turns=max(1, min(max_turns, settings.max_turns)),
         model=model,
         check=asked.check and asked.check.replace("\r\n", "\n"),
@@ -90,6 +88,21 @@ def _order(
         unconfined_because=unconfined_because,
         grants=grants,
     )
+
+
+def _profile(asked: RunRequest | JobOrder, default: Profile, unconfined_because: str) -> Profile:
+    """A worktree is the run's own, so there a default that may edit goes as far as is safe."""
+    if not asked.worktree:
+        if (asked.profile or default) == "confined":
+            raise Invalid(ONLY_IN_A_CELL)
+        return asked.profile or default
+    if asked.profile == "confined" and unconfined_because:
+        raise Invalid(
+            f"the profile `confined` needs a sandbox, and this run has none: {unconfined_because}"
+        )
+    if asked.profile or default in ("read", "test"):
+        return asked.profile or default
+    return "commit" if unconfined_because else "confined"
 
 
 def _check_texts(**texts: str | None) -> None:

@@ -10,6 +10,7 @@ from daemon.policy import known, work
 from daemon.policy.concerns import Concerns, Level
 from daemon.policy.paths import Paths
 from daemon.policy.programs import Invocation, Program, find_program, program_name, sort_arguments
+from daemon.policy.publishing import is_outward_command
 from daemon.policy.scope import Scope
 from daemon.policy.secrets import aims_at_secret
 from daemon.policy.shell import special
@@ -106,6 +107,7 @@ class Commands:
             self.unseen_code(args, "it is only known at run time which program runs")
             self.apply_rules(args, site, assignments, len(self.concerns.items))
             return (UNKNOWN,)
+        self.concerns.outward |= is_outward_command([arg.text for arg in args])
         self._depth += 1
         self.concerns.changes.command += 1
         first_own = len(self.concerns.items)

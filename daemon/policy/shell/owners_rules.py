@@ -131,9 +131,9 @@ class OwnersRules:
             return any(rule.catches(form, anywhere=anywhere) for form in forms) or rule.allows(argv)
 
         for rule in filter(is_caught, self.scope.deny.commands):
-            self.concerns.add_known("deny", f"your rule denies it: {rule.text}")
+            self.concerns.add_for_owner("deny", f"your rule denies it: {rule.text}")
         for rule in filter(is_caught, self.scope.ask.commands):
-            self.concerns.add_known("firm", f"your rule asks for it: {rule.text}")
+            self.concerns.add_for_owner("firm", f"your rule asks for it: {rule.text}")
 
     def _covers(self, rule: Rule, argv: list[str], command: Command) -> bool:
         """Whether an allow rule matches. Only a wildcard matches what is not known yet."""

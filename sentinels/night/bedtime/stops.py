@@ -135,7 +135,8 @@ async def _judged_anew(context: Context, call: FrequentCall, deadline: float) ->
     host = call.likeness.host
     # A run's worktree may be gone by now, so its call is judged as if made in the project.
     summary = past.summary.replace(past.project, project) if past.project else past.summary
-    asker = Asker(project=project, host=host, profile=cast(Profile, call.likeness.profile) or None)
+    profile = cast(Profile, call.likeness.profile) or None
+    asker = Asker(project=project, host=host, profile=profile, in_cell=profile == "confined")
     verdict = await context.judge(_rebuilt(past, summary, project), asker)
     reason = verdict.reason
     unless_held = False
