@@ -15,6 +15,7 @@ from daemon.base.text import fingerprint
 from daemon.execution.arguments import bash_command, too_long
 from daemon.execution.bubblewrap import Launch, as_file, walled_with_doors
 from daemon.execution.cell import Cell
+from daemon.execution.doors import CLOSED, Door, Opening
 from daemon.execution.host import ISOLATION, Obstacle, sandbox_obstacle
 from daemon.execution.mounts import Layout, mounts, tool_homes
 from daemon.execution.process import Finished, base_environment, run_to_end
@@ -36,9 +37,15 @@ class Grants:
 
     sandbox: bool = True
     network: bool = False
+    hosts: Sequence[str] = ()  # what it may reach without `network`, through the proxy
     read: Sequence[str] = ()
     write: Sequence[str] = ()
     env: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def is_proxied(self) -> bool:
+        """Whether it stands between no network and all of it."""
+        return self.sandbox and not self.network and bool(self.hosts)
 
     def denied(self, cwd: str) -> list[str]:
         """What the sandbox keeps from it, in words."""
@@ -46,14 +53,23 @@ class Grants:
             return []
         writes = f"writes outside {', '.join((cwd, *self.write))}"
         reads = "reads of the nightdesk home, credentials and other folders not granted"
-        return [writes, reads] if self.network else ["network", writes, reads]
+        network = f"hosts other than {', '.join(self.hosts)}" if self.hosts else "network"
+        return [writes, reads] if self.network else [network, writes, reads]
 
-    def hint(self, output: str) -> str:
+    def hint(self, output: str, *, proxied: bool = False) -> str:
         """The setting to change, where a failure looks like the sandbox's doing."""
         if not self.sandbox:
             return ""
+        if proxied and _NO_NETWORK.search(output):
+            return (
+                "The sandbox reaches only what `hosts` allows, and only through the proxy that "
+                'HTTPS_PROXY names. For a server on this machine, list "localhost:PORT".'
+            )
         if not self.network and _NO_NETWORK.search(output):
-            return "The sandbox has no network. If this needs one, set `network = true`."
+            return (
+                "The sandbox has no network. If this needs one, list the hosts in "
+                '`hosts = ["HOST"]`, or set `network = true`.'
+            )
         if re.search("read-only file system|EROFS", output, re.IGNORECASE):
             return 'The sandbox keeps that path read-only. To open it, set `write = ["PATH"]`.'
         if _OUTSIDE.search(output):
@@ -66,6 +82,7 @@ class Plan:
     argv: list[str]
     env: dict[str, str]
     confinement: list[str]  # bubblewrap's arguments; empty without a sandbox
+    doors: Mapping[int, Door] = field(default_factory=dict)
 
 
 class Sandbox:
@@ -154,10 +171,13 @@ class Sandbox:
         timeout: float,
         stdin: bytes = b"",
         on_output: Callable[[bytes], object] | None = None,
+        opening: Opening = CLOSED,
     ) -> Finished:
         """Run `script` under `bash -e -o pipefail`. Runs with the same `cache` share a HOME."""
         with self._with_placeholders(Path(cwd)) if grants.sandbox else contextlib.nullcontext():
+            grants = replace(grants, env={**grants.env, **opening.env})
             plan = await asyncio.to_thread(self.plan, script, cwd, grants, cache)
+            plan = replace(plan, doors=opening.doors)
             return await _execute(plan, cwd, timeout, stdin, on_output)
 
     @contextlib.contextmanager
@@ -193,7 +213,7 @@ async def _execute(
     async with contextlib.AsyncExitStack() as stack:
         launch = Launch(plan.argv, plan.env)
         if plan.confinement:
-            walled = walled_with_doors(plan.argv, plan.env, plan.confinement, {})
+            walled = walled_with_doors(plan.argv, plan.env, plan.confinement, plan.doors)
             launch = await stack.enter_async_context(walled)
         return await run_to_end(
             launch.argv,

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from daemon.plugin import Context, NotFound, excerpt
+from sentinels.loop import host_records
 from sentinels.loop.model import Ending, Run, Turn
 from sentinels.loop.settings import Settings
 
@@ -24,7 +25,7 @@ class Records:
     """Stores runs and turns. It caches none, so a rolled-back transaction leaves nothing behind."""
 
     def __init__(self, context: Context[Settings]) -> None:
-        context.migrate(_TABLES)
+        context.migrate(_TABLES, host_records.TABLES)
         self._store = context.store
 
     def add(self, run: Run) -> None:
@@ -78,4 +79,5 @@ class Records:
         with self._store.transaction():
             old = "SELECT id FROM loop_runs WHERE ended < ?"
             self._store.execute(f"DELETE FROM loop_turns WHERE run IN ({old})", (before,))
+            self._store.execute(f"DELETE FROM loop_visits WHERE run IN ({old})", (before,))
             self._store.execute("DELETE FROM loop_runs WHERE ended < ?", (before,))

@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import Literal
 
 from daemon.base.masking import mask
-from daemon.execution.doors import Opening
+from daemon.execution.doors import CLOSED
+from daemon.network.warden import hint_for
 from daemon.plugin import Context, Refusal
-from sentinels.loop import network
 from sentinels.loop.confinement import cell_of
 from sentinels.loop.model import Checked, Run
+from sentinels.loop.network import RunWarden
 from sentinels.loop.settings import Settings
 
 CANNOT_RUN = (126, 127)  # the shell's "not executable" and "not found"
@@ -26,15 +27,22 @@ async def run_script(
     context: Context[Settings], run: Run, step: Literal["setup", "check"], script: str
 ) -> Checked:
     """Raises Refusal or OSError."""
+    settings = context.settings
     grants = run.order.grants
-    if step == "setup" and context.settings.setup_network:
+    grants = replace(grants, hosts=(*settings.hosts, *grants.hosts))
+    if step == "setup" and settings.setup_network:
         grants = replace(grants, network=True)
-    timeout = context.settings.check_timeout
-    if cell := await asyncio.to_thread(cell_of, context, run):
-        opening = network.opening(context, run, step) | Opening(env=grants.env)
+    timeout = settings.check_timeout
+    cell = await asyncio.to_thread(cell_of, context, run)
+    warden = RunWarden(context, run, step) if cell or grants.is_proxied else None
+    opening = warden.opening() if warden else CLOSED
+    if cell:
+        grants = replace(grants, sandbox=True)
         done = await cell.run(script, run.workdir, timeout=timeout, opening=opening)
     else:
         cache = f"loop:{run.project}"
-        done = await context.sandbox.run(script, run.workdir, grants, cache=cache, timeout=timeout)
-    hint = grants.hint(done.output) if done.status else ""
+        done = await context.sandbox.run(
+            script, run.workdir, grants, cache=cache, timeout=timeout, opening=opening
+        )
+    hint = hint_for(done.output, grants, warden) if done.status else ""
     return Checked(status=done.status, output=f"{mask(done.output).rstrip()}\n{hint}".strip("\n"))

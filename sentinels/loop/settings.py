@@ -5,6 +5,7 @@ from pydantic import Field
 from daemon.agents.supervision.billing import METERED_USD
 from daemon.config.fields import Texts
 from daemon.config.model import Profile
+from daemon.network.model import Hosts
 from daemon.plugin import Duration, PositiveDuration, Table
 
 
@@ -22,7 +23,7 @@ class Settings(Table):
     metered_usd: float = Field(default=METERED_USD, gt=0)
     keep_awake: bool = True
     confine: bool = True
-    hosts: Texts = ()
+    hosts: Hosts = ()
     sandbox: bool | None = None  # default: as under [jobs]
     network: bool = False
     setup_network: bool = True

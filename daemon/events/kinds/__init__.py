@@ -6,4 +6,5 @@ from daemon.events.kinds.checkpoints import *  # noqa: F403
 from daemon.events.kinds.conversations import *  # noqa: F403
 from daemon.events.kinds.daemon import *  # noqa: F403
 from daemon.events.kinds.jobs import *  # noqa: F403
+from daemon.events.kinds.network import *  # noqa: F403
 from daemon.events.kinds.work import *  # noqa: F403

@@ -1,0 +1,72 @@
+"""What kind of place an IP address is."""
+
+import contextlib
+import socket
+from collections.abc import Collection
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from pathlib import Path
+from typing import Literal
+
+import psutil
+
+Address = IPv4Address | IPv6Address
+# machine: this one. reserved: where no ordinary server is, but a cloud keeps its credentials.
+Place = Literal["public", "private", "machine", "reserved"]
+
+LOOPBACK = IPv4Address("127.0.0.1")
+LOCALHOST = (LOOPBACK, IPv6Address("::1"))
+
+_CLOUD_SERVICES = tuple(
+    map(ip_network, ("192.0.0.0/24", "100.100.100.200", "168.63.129.16", "fd00:ec2::/32"))
+)
+_NAT64 = ip_network("64:ff9b::/96")
+_GLOBAL_UNICAST = ip_network("2000::/3")
+_LISTENING = "0A"
+
+
+def read_address(text: str) -> Address | None:
+    """The address that a connection to `text` would go to, however it is spelled."""
+    try:
+        address = ip_address(text)
+    except ValueError:
+        try:
+            address = IPv4Address(socket.inet_aton(text))  # such as 127.1 or 0x7f000001
+        except (OSError, ValueError):
+            return None
+    if isinstance(address, IPv6Address):
+        address = address.ipv4_mapped or IPv6Address(address.packed)  # without its zone
+    return LOOPBACK if address.is_unspecified else address
+
+
+def place_of(address: Address, own: Collection[Address]) -> Place:
+    """`own` are this machine's addresses."""
+    if address.is_loopback or address in own:
+        return "machine"
+    if isinstance(address, IPv6Address):
+        carried = IPv4Address(address.packed[-4:]) if address in _NAT64 else address.sixtofour
+        if carried:
+            return "public" if place_of(carried, own) == "public" else "reserved"
+    if address.is_link_local or address.is_multicast or address.is_reserved:
+        return "reserved"
+    if any(address in network for network in _CLOUD_SERVICES):
+        return "reserved"
+    is_routed = address.version == 4 or address in _GLOBAL_UNICAST
+    return "public" if address.is_global and is_routed else "private"
+
+
+def own_addresses() -> set[Address]:
+    found = (entry for entries in psutil.net_if_addrs().values() for entry in entries)
+    spelled = (entry.address for entry in found if entry.family != psutil.AF_LINK)
+    return set(filter(None, map(read_address, spelled)))
+
+
+def listening_ports() -> set[int]:
+    """The TCP ports at which something on this machine listens."""
+    ports = set()
+    for table in ("tcp", "tcp6"):
+        with contextlib.suppress(OSError):
+            for row in Path("/proc/net", table).read_text().splitlines()[1:]:
+                _, local, _, state, *_ = row.split()
+                if state == _LISTENING:
+                    ports.add(int(local.rpartition(":")[2], 16))
+    return ports
