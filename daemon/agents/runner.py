@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from daemon.agents.commands import SlashCommand
+from daemon.budget.model import Ceiling
 from daemon.conversations.model import Conversation
 from daemon.execution.cell import Cell
 from daemon.execution.doors import CLOSED, Opening
@@ -31,6 +32,8 @@ class TurnRequest:
     # A cell's way to other hosts. It is given those that the agent's program calls by itself, which
     # are refused without a card.
     network: Callable[[Sequence[str]], Opening] = lambda _: CLOSED
+    # The ceiling that this turn has reached, if any. The model's door then passes no request.
+    ceiling: Callable[[], Ceiling | None] = lambda: None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ IPv6 range in NO_PROXY, or a bad value in a variable that the address would not 
 import contextlib
 import ssl
 import urllib.request
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
@@ -21,14 +21,17 @@ _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 _SCHEMES = ("http", "https", "socks5", "socks5h")
 
 
-def proxy_for(url: str) -> str | None:
-    """The proxy's address, or None for a direct connection. Raises ConfigError for a bad value."""
+def proxy_for(url: str, env: Mapping[str, str] | None = None) -> str | None:
+    """The proxy's address, or None for a direct connection. Raises ConfigError for a bad value.
+
+    `env` stands in for the daemon's own environment.
+    """
     target = urlsplit(url)
-    proxies = urllib.request.getproxies()
+    proxies = urllib.request.getproxies() if env is None else _proxies_in(env)
     kind = target.scheme if target.scheme in proxies else "all"
     if kind not in proxies or target.hostname in _LOOPBACK:
         return None
-    if urllib.request.proxy_bypass(target.netloc.rpartition("@")[2]):
+    if _is_exempt(target.netloc.rpartition("@")[2], None if env is None else proxies):
         return None
     try:
         return _usable(proxies[kind].strip())
@@ -55,6 +58,19 @@ async def get_through(
         client.stream("GET", url) as reply,
     ):
         yield reply
+
+
+def _proxies_in(env: Mapping[str, str]) -> dict[str, str]:
+    """By scheme, with the exceptions under "no". A name in lower case wins."""
+    kinds = ("http", "https", "all", "no")
+    values = {kind: env.get(f"{kind}_proxy") or env.get(f"{kind.upper()}_PROXY") for kind in kinds}
+    return {kind: value for kind, value in values.items() if value}
+
+
+def _is_exempt(host: str, proxies: dict[str, str] | None) -> bool:
+    if proxies is None:
+        return bool(urllib.request.proxy_bypass(host))
+    return bool(urllib.request.proxy_bypass_environment(host, proxies))  # type: ignore[attr-defined]
 
 
 def _usable(value: str) -> str:

@@ -124,6 +124,7 @@ class Supervisor:
     ) -> TurnReport:
         """When this returns or is cancelled, the agent is gone and its usage is in the ledger."""
         assert self.terms.confined == bool(cell)
+        began_at = self._spent()
         request = TurnRequest(
             run=self.run,
             prompt=prompt,
@@ -136,10 +137,10 @@ class Supervisor:
             command=command,
             cell=cell,
             network=self.network,
+            ceiling=lambda: self._reached(turn_began_at=began_at),
         )
         self.govern()
         self._calls.pending.clear()
-        began_at = self._spent()
         outcome, result = await self._watch(runner, request, began_at)
         self._calls.add_agents_own(result.denied)
         if result.billing != "unknown":
