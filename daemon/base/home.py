@@ -131,8 +131,12 @@ class Home:
             self.root / USAGE_CLIENT.name: USAGE_CLIENT.read_bytes(),
         }
         for path, content in files.items():
-            if not path.exists() or path.read_bytes() != content:
-                write_file(path, content)
+            update_file(path, content)
+
+
+def update_file(path: Path, content: bytes) -> None:
+    if not path.exists() or path.read_bytes() != content:
+        write_file(path, content)
 
 
 def write_file(path: Path, content: str | bytes, mode: int = 0o600) -> None:

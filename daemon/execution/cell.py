@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import shutil
 import subprocess
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from daemon.base.errors import Refusal
-from daemon.base.home import Home
+from daemon.base.home import Home, update_file
 from daemon.execution import cell_view
 from daemon.execution.arguments import bash_command
 from daemon.execution.bubblewrap import Launch, walled, walled_with_doors
@@ -22,6 +21,10 @@ from daemon.execution.mounts import TOOLCHAINS, Layout, Overlay, mounts, tool_ho
 from daemon.execution.process import Finished, base_environment, run_to_end
 
 _CERTIFICATES = ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE")
+# Agents start login shells, in which the system's profile sets PATH anew. The owner's own files,
+# which would add their toolchains again, are not in the cell.
+_LOGIN_FILES = (".profile", ".zprofile")
+_KEEP_PATH = b'export PATH="${NIGHTDESK_PATH:-$PATH}"\n'
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,19 +69,21 @@ class Cell:
         return Home(self.shelf / "hook")
 
     def furnish(self) -> None:
-        """Make the folders, or bring them up to date. It blocks."""
+        """Make the folders, or bring them up to date, also while a command runs. It blocks."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         for folder in (self.home, self.temp, self.agent_home, self.shelf, self.hook_home.root):
             folder.mkdir(exist_ok=True)
             folder.chmod(0o700)
         for file in (self.desk.hook, self.desk.refusals):
-            shutil.copyfile(file, self.hook_home.root / file.name)
-        self.hook_home.endpoint.write_text(f"http://127.0.0.1:{GATE_PORT}\nno-token\n")
-        if not os.path.lexists(self.home / ".gitconfig"):
+            update_file(self.hook_home.root / file.name, file.read_bytes())
+        if not self.hook_home.endpoint.exists():
             for name in TOOLCHAINS:
                 if (tools := self.layout.user_home / name).exists():
                     self.link(self.home / name, tools)
             self.put(self.home / ".gitconfig", _git_identity(self.project))
+            for name in _LOGIN_FILES:
+                self.put(self.home / name, _KEEP_PATH)
+        update_file(self.hook_home.endpoint, f"http://127.0.0.1:{GATE_PORT}\nno-token\n".encode())
 
     def put(self, path: Path, content: bytes) -> None:
         """Write a file under `folder`, in place of whatever the run has left there."""
@@ -150,7 +155,11 @@ class Cell:
 
     def _environment(self, env: Mapping[str, str]) -> dict[str, str]:
         trusted = {name: os.environ[name] for name in _CERTIFICATES if os.environ.get(name)}
-        own = {"HOME": str(self.home), "TMPDIR": "/tmp"}
+        own = {
+            "HOME": str(self.home),
+            "TMPDIR": "/tmp",
+            "NIGHTDESK_PATH": env.get("PATH", os.defpath),
+        }
         return {**tool_homes(self.layout.user_home), **trusted, **env, **own}
 
     def _walls(self, cwd: str, env: Mapping[str, str], more: Sequence[Overlay]) -> list[str]:

@@ -142,9 +142,15 @@ def mounts(layout: Layout) -> list[str]:
 
     writable = [layout.cwd, *layout.write]
     repository = _git_folders(layout.cwd) if layout.is_owners else ()
-    readable = [*_toolchains(layout), *layout.programs, *repository, *layout.read]
-    covered = [*writable, *visible, *links]
-    visible += bind(_Rank.READABLE, [path for path in readable if not _within(path, covered)])
+    programs = {*_toolchains(layout), *layout.programs}
+    outermost = [path for path in programs if programs.isdisjoint(path.parents)]
+
+    def is_covered(path: Path) -> bool:
+        in_system = _within(path, (*visible, *links)) and not _within(path, layout.hidden)
+        return in_system or _within(path, writable)
+
+    readable = [*outermost, *repository, *layout.read]
+    visible += bind(_Rank.READABLE, [path for path in readable if not is_covered(path)])
     visible += bind(_Rank.WRITABLE, [*writable, layout.cache])
     for folder in writable if layout.is_owners else layout.write:
         if (folder / ".git").is_dir():
@@ -191,7 +197,8 @@ def _scaffolds(temp: Path, targets: Sequence[Path]) -> set[Path]:
 
 
 def _within(path: Path, folders: Iterable[Path]) -> bool:
-    return any(path.is_relative_to(folder) for folder in folders)
+    parts = path.parts  # many times quicker than `is_relative_to`, and a cell has many mounts
+    return any(parts[: len(folder.parts)] == folder.parts for folder in folders)
 
 
 def _hide(rank: _Rank, path: Path) -> _Mount:

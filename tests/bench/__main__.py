@@ -16,6 +16,7 @@ SIZED = (
     "telegram",
     "hooks",
     "loop",
+    "confinement",
     "checkpoints",
 )
 
