@@ -91,7 +91,7 @@ class Callers:
     def see(self, event: Event) -> None:
         conversation = event.conversation or ""
         if started := event.of(events.CallStarted):
-            if _OUR_TOOL.fullmatch(started.tool) and started.way != "deny":
+            if _OUR_TOOL.fullmatch(started.tool) and started.may_run:
                 call = OpenCall(
                     conversation=conversation,
                     id=started.call,

@@ -65,12 +65,14 @@ class Tally:
 
     def _count_request(self, approval: Approval) -> None:
         """Only a script's call: a hook's was counted when it started. A question has no verdict."""
-        from_a_script = approval.delivery == "none"
-        if from_a_script and approval.subject.kind != "ask":
+        from_a_script = approval.subject.call is None
+        if from_a_script and approval.subject.kind not in ("ask", "host"):
             # A call that only a pause or a ceiling holds up is one that the policy allows.
             self.verdicts.add("allow" if approval.subject.hold else "ask")
 
     def _count_answer(self, status: str, answer: events.ApprovalSettled) -> None:
+        if answer.put_off:
+            return  # nobody waited for it, and its call has been counted
         if answer.waited is None:  # a script's call that the policy settled without a person
             self.verdicts.add("allow" if status == "allowed" else "deny")
         else:

@@ -18,6 +18,7 @@ _TURN_EVENTS = (events.TurnStarted, events.ConversationWaiting, events.Conversat
 _TURN_ENDS = (events.TurnEnded, events.ConversationEnded)
 _APPROVAL_EVENTS = (
     events.ApprovalRequested,
+    events.ApprovalPutOff,
     events.ApprovalDecided,
     events.ApprovalExpired,
     events.ApprovalCancelled,
@@ -32,7 +33,7 @@ _MARKED = (events.Nudged, events.CheckpointUndone)
 DRAWN = (*LASTING, *_TURN_EVENTS, *_TURN_ENDS, *_APPROVAL_EVENTS, *_DESK_EVENTS, *_MARKED)
 # All that is read of their details.
 LASTING_FIELDS = ("goal", "job", "approval", "stop_reason", "title", "seconds")
-DRAWN_FIELDS = (*LASTING_FIELDS, "run", "failure", "checkout", "restored")
+DRAWN_FIELDS = (*LASTING_FIELDS, "run", "failure", "checkout", "restored", "put_off")
 
 _STATES: dict[str | None, State] = {
     "working": "working",
@@ -160,7 +161,10 @@ class Lanes:
 
     def _place_approval(self, event: Event) -> None:
         lane = self._lane_of(event.conversation, event.subject, event.read(_InRun).run)
-        lane.follow("approval", event)
+        if event.is_a(events.ApprovalPutOff):
+            lane.steps.append(Step(event.ts, f"approval:{event.subject}", "waiting", None))
+        elif not event.read(events.ApprovalEvent).put_off:
+            lane.follow("approval", event)
 
     def _place_loop(self, event: Event) -> None:
         lane = self._of_run[event.subject]

@@ -23,6 +23,9 @@ class Settled(Model):
     by: str | None
     reason: str | None
     decided: str
+    put_off: bool
+    result: str | None
+    output: str
 
 
 class PageState(Model):
@@ -113,4 +116,7 @@ def _settled(approval: Approval) -> Settled:
         by=approval.by,
         reason=approval.reason,
         decided=iso(approval.decided or approval.created),
+        put_off=approval.put_off,
+        result=approval.result,
+        output=approval.output[-1500:],
     )

@@ -86,7 +86,8 @@ async def _lanes(context: Context, history: list[Event], start: float, now: floa
     if paused_since := context.desk.paused_since:
         found.add_pause(paused_since)
     for approval in context.approvals.pending():
-        found.add_pending(approval)
+        if not approval.put_off:
+            found.add_pending(approval)
     in_a_call = queries.in_a_call()
     for who in conversations.values():
         if who.state in ("working", "waiting"):

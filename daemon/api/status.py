@@ -20,6 +20,8 @@ from daemon.gate.desk import Desk
 from daemon.notices.chat import Chat
 from daemon.notices.model import ChatCommand, Notice
 
+MOST_LISTED = 10
+
 
 class StatusView(Model):
     """Plug-ins add sections of their own."""
@@ -29,6 +31,7 @@ class StatusView(Model):
     away: bool
     paused: bool
     pending: int
+    put_off: int
     flags: dict[str, dict[str, Any]]
     summary: list[str]
 
@@ -75,6 +78,7 @@ class StatusTopic(Topic):
         status.add("awayReturnsAt", self._away_returns_at, self._away_returns_lines)
         status.add("paused", lambda: self.desk.paused)
         status.add("pending", self.approvals.count_pending)
+        status.add("putOff", lambda: len(self.approvals.pending_put_off()), self._put_off_lines)
         status.add("configError", lambda: self.config_error() or None, self._config_error_lines)
 
     async def _healthz(self, _: Request) -> Ok:
@@ -107,6 +111,15 @@ class StatusTopic(Topic):
             return []
         left = span(max(due - self.clock(), 0))
         return [f"Away returns in {left} if nothing is typed. `nightdesk back` prevents that."]
+
+    def _put_off_lines(self) -> list[str]:
+        put_off = self.approvals.pending_put_off()
+        lines = [
+            f"Put off: {each.id} {each.subject.label}: {each.subject.gist}"
+            for each in put_off[:MOST_LISTED]
+        ]
+        more = len(put_off) - len(lines)
+        return [*lines, f"Put off: {more} more. `pending` shows them."] if more else lines
 
     def _config_error_lines(self) -> list[str]:
         error = self.config_error()

@@ -41,7 +41,9 @@ def card(approval: Approval) -> Notice:
     lines.append(subject.caution)
     if pending and approval.put_off:
         lines.append(while_put_off(approval))
-    if approval.output:
+    if approval.result == "due":
+        lines.append(approval.output)
+    elif approval.output:
         cut = "…" if len(approval.output) > _SHOWN_OUTPUT else ""
         lines.append(f"Output:\n{cut}{approval.output[-_SHOWN_OUTPUT:].strip()}")
     if pending and subject.rules:
@@ -113,6 +115,8 @@ def outcome(approval: Approval) -> str:
     if approval.choice:
         labels = {choice.name: choice.label for choice in approval.subject.choices}
         return f"✅ Allowed by {by}: {labels[approval.choice]}."
+    if approval.answers and approval.is_left_to_agent and approval.status == "allowed":
+        return f"✅ Answered by {by}. The agent gets that as a message."
     if approval.status == "allowed":
         return f"✅ {'Answered' if approval.answers else 'Allowed'} by {by}."
     text = f"🚫 Denied by {by}" + (f": {reason}" if reason else ".")

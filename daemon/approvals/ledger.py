@@ -108,6 +108,10 @@ class Approvals:
     def count_pending(self) -> int:
         return int(self._store.value("SELECT count(*) FROM approvals WHERE status = 'pending'"))
 
+    def pending_put_off(self) -> list[Approval]:
+        found = self._where("status = 'pending' AND +put_off")  # by the index of the pending
+        return sorted(found, key=lambda approval: approval.place)
+
     async def latest(self, status: str | None, limit: int) -> list[Approval]:
         """Newest first, with this status or with any."""
         rows = await self._store.read(
@@ -132,6 +136,22 @@ class Approvals:
             conversation,
             turn,
         )
+
+    def put_off_in(self, run: str) -> list[Approval]:
+        """All of a run's that were put off, settled or not, in the order of their calls."""
+        found = self._where("put_off AND json_extract(subject, '$.run') = ?", run)
+        return sorted(found, key=lambda approval: (approval.place, approval.created))
+
+    def left_to_agent(self, conversation: str, fingerprint: str) -> list[Approval]:
+        """Such calls that are put off and not over. Those that are allowed come first."""
+        found = self._where(
+            "put_off AND conversation = ? AND fingerprint = ? AND expires > ? "
+            "AND (status = 'pending' OR delivery = 'offered') ORDER BY status",
+            conversation,
+            fingerprint,
+            self._clock(),
+        )
+        return [approval for approval in found if approval.is_left_to_agent]
 
     def due(self) -> list[Approval]:
         """Pinned calls that are allowed and not yet begun, in the order in which they were made."""
@@ -259,7 +279,7 @@ class Approvals:
     def _still_pending(self, approval_id: str) -> Approval:
         approval = self.get(approval_id)
         if approval.status == "pending" and approval.expires <= self._clock():
-            approval = self._expire(approval)
+            approval = self._run_out(approval)
         if approval.status != "pending":
             raise Refusal(f"Already settled. {outcome(approval)}", code="ALREADY_SETTLED")
         return approval
@@ -274,7 +294,10 @@ class Approvals:
         for approval in self.held_by("pause"):
             self._settle(approval, "allowed", "policy", "the pause has ended")
 
-    def _expire(self, approval: Approval) -> Approval:
+    def _run_out(self, approval: Approval) -> Approval:
+        """Its time is up. One that was to be put off is not lost because its hook cannot wait."""
+        if approval.id in (each.id for each in self._to_be_put_off()):
+            return self._put_off(approval, "timeout")
         return self._settle(approval, "expired", "timeout", "nobody answered in time")
 
     def _settle(self, approval: Approval, status: Status, by: str, reason: str | None) -> Approval:
@@ -316,6 +339,12 @@ class Approvals:
         self._set_result(approval, "begun", "")
         return True
 
+    def keep_waiting(self, approval_id: str, why: str) -> None:
+        """Say on the card of one that is due why it has not begun."""
+        if (approval := self.get(approval_id)).result == "due":
+            with self._store.transaction():
+                self._save(replace(approval, output=excerpt(why, 300)))
+
     def finish(
         self, approval_id: str, result: Literal["succeeded", "failed", "unknown"], output: str = ""
     ) -> Approval:
@@ -338,7 +367,35 @@ class Approvals:
 
     def taken(self, approval: Approval) -> None:
         """Its hook is handing the answer to the agent."""
-        self._delivered(approval, "taken")
+        with self._store.transaction():
+            if approval.is_left_to_agent and approval.delivery != "taken":
+                for entry in self._unread_words(approval):
+                    self._inbox.hand_over(entry)
+            self._delivered(approval, "taken")
+
+    def _unread_words(self, approval: Approval) -> list[int]:
+        entries = self._inbox.entries(approval.conversation or "", "owner")
+        word = late_word(approval)
+        return [entry.id for entry in entries if entry.text == word and entry.delivered is None]
+
+    def made_anyway(self, conversation: str, fingerprint: str, cwd: str) -> None:
+        """A call has run. If it had been put off, no Allow must have it made a second time."""
+        for approval in self.left_to_agent(conversation, fingerprint):
+            if approval.subject.cwd != cwd:
+                continue
+            if approval.status == "pending":
+                self.cancel(approval.id, "terminal", "the call has been made since")
+            else:
+                self.taken(approval)
+
+    def run_ended(self, run: str) -> None:
+        """No answer can reach its agent any more. The cards say so, and stay open."""
+        with self._store.transaction():
+            for approval in self.put_off_in(run):
+                if approval.delivery == "offered":
+                    self._delivered(approval, "lost")
+                elif approval.status == "pending" and approval.is_left_to_agent:
+                    self._save(replace(approval, delivery="lost"))
 
     def abandon(self, approval_id: str, by: str, reason: str) -> None:
         """Its hook will not take an answer."""
@@ -362,14 +419,19 @@ class Approvals:
     def call_ran(self, approval_id: str) -> None:
         """The call's result has come. Unless its hook took an Allow, the terminal said yes."""
         approval = self.get(approval_id)
-        if approval.status in ("denied", "expired") or approval.delivery == "lost":
+        if approval.delivery == "offered":
+            self.taken(approval)
+        elif approval.status in ("denied", "expired") or approval.delivery == "lost":
             self._delivered(approval, "overtaken")
         else:
             self.abandon(approval_id, "terminal", "answered elsewhere, at the terminal")
 
     def call_refused(self, approval_id: str) -> None:
         """The agent has refused the call itself, so an Allow, given or to come, runs nothing."""
-        if (approval := self.get(approval_id)).status == "allowed":
+        approval = self.get(approval_id)
+        if approval.put_off and approval.delivery != "taken":
+            return  # it was told to refuse it
+        if approval.status == "allowed":
             self._delivered(approval, "lost")
         else:
             self.abandon(approval_id, "agent", "the agent has refused the call itself")
@@ -428,6 +490,7 @@ class Approvals:
         """Have every waiter look again: whether a hook may go on holding depends on `away`."""
         for bell in self._bells.values():
             bell.ring()
+        self._deadlines_changed.ring()
 
     async def settled(self, approval_id: str, patience: float | None = None) -> Approval:
         """The approval as soon as it is not pending, or as it stands after `patience` seconds."""
@@ -439,19 +502,53 @@ class Approvals:
         return approval
 
     async def keep_time(self) -> None:
-        """Expire approvals, and ring again for those that sat through the quiet hours."""
+        """Expire approvals or put them off, and ring again after the quiet hours."""
         for approval_id in self._cut_off:  # the daemon died while they were being carried out
             self.finish(approval_id, "unknown")
         while True:
             now = self._clock()
             for approval in self._where("status = 'pending' AND expires <= ?", now):
-                self._expire(approval)
+                self._run_out(approval)
             next_expiry = self._store.value(
                 "SELECT min(expires) FROM approvals WHERE status = 'pending'"
             )
             quiet_ends = self._ring_after_quiet_hours(now, any_pending=next_expiry is not None)
-            deadlines = filter(None, (next_expiry, quiet_ends))
-            await self._deadlines_changed.wait(min(deadlines, default=None))
+            deadlines = (
+                next_expiry,
+                quiet_ends,
+                self._put_off_unanswered(now),
+                self._end_offers(now),
+            )
+            await self._deadlines_changed.wait(min(filter(None, deadlines), default=None))
+
+    def _to_be_put_off(self) -> list[Approval]:
+        """The outward calls that keep the owner's own conversations waiting while they are away."""
+        settings = self._live.core.approvals
+        if not self._owner_is_away() or settings.timeout < settings.put_off_after:
+            return []
+        found = self._where(
+            "status = 'pending' AND delivery = 'awaited' AND json_extract(subject, '$.outward')"
+        )
+        return [each for each in found if not (each.subject.run or each.subject.hold)]
+
+    def _put_off_unanswered(self, now: float) -> float | None:
+        """Returns when the next is due."""
+        coming = []
+        for approval in self._to_be_put_off():
+            due = approval.created + self._live.core.approvals.put_off_after
+            if due <= now:
+                self._put_off(approval, "timeout")
+            else:
+                coming.append(due)
+        return min(coming, default=None)
+
+    def _end_offers(self, now: float) -> float | None:
+        """Take back the late Allows that no agent came for. Returns when the next is due."""
+        for approval in self._where("delivery = 'offered' AND expires <= ?", now):
+            self._delivered(approval, "lost")
+        sql = "SELECT min(expires) FROM approvals WHERE delivery = 'offered'"
+        soonest: float | None = self._store.value(sql)
+        return soonest
 
     def _ring_after_quiet_hours(self, now: float, *, any_pending: bool) -> float | None:
         """Returns when the quiet hours end, if cards are sitting through them."""

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from daemon.base.calls import Call, Question
 from daemon.base.masking import mask, mask_card
+from daemon.base.text import shorten, visible
 from daemon.conversations.model import label
 
 Status = Literal["pending", "allowed", "denied", "expired", "cancelled"]
@@ -67,6 +68,7 @@ class Subject:
     questions: tuple[Question, ...] = ()
     hold: Hold = ""  # set when only this state of the desk keeps the call from running
     races_terminal: bool = False  # the agent's own dialog can be answered meanwhile
+    switches: tuple[str, ...] = ()  # the names of the call's arguments that are true
     outward: bool = False  # it reaches other people, as a push does
     pinned: Pinned | None = None  # a plug-in carries it out. Its data is not masked, nor shown
     choices: tuple[Choice, ...] = ()  # in place of Allow. A plain Allow means the first
@@ -75,6 +77,12 @@ class Subject:
     @property
     def label(self) -> str:
         return label(self.project or self.cwd, self.agent, self.host)
+
+    @property
+    def gist(self) -> str:
+        """One short line, for a list."""
+        text = self.questions[0].text if self.questions else self.body
+        return visible(shorten(" ".join(text[:400].split()), 80))
 
     def dump(self) -> str:
         return json.dumps(self, default=vars)
@@ -88,6 +96,7 @@ class Subject:
             Question(q["text"], tuple(q["options"]), tuple(q["notes"]), q["multiple"])
             for q in values["questions"]
         )
+        values["switches"] = tuple(values.get("switches", ()))
         values["choices"] = tuple(Choice(**choice) for choice in values.get("choices", ()))
         if pinned := values.get("pinned"):
             values["pinned"] = Pinned(**pinned)
@@ -186,7 +195,7 @@ class Approval:
     place: float = 0  # orders the pending: when it, or the one that it replaced, was created
     choice: str = ""  # the name of the subject's choice that was taken
     result: Result | None = None
-    output: str = ""  # of carrying it out, masked
+    output: str = ""  # of carrying it out, masked. While it is due: what it waits for
 
     @classmethod
     def from_row(cls, row: sqlite3.Row) -> "Approval":

@@ -13,9 +13,12 @@ from daemon.gate.covering import Covering
 from daemon.gate.holding import Holding
 from daemon.gate.model import GateRequest, Ruling, RunRules
 from daemon.gate.open_calls import OpenCall, OpenCalls
+from daemon.gate.putting_off import ruling_on_put_off, switches
 from daemon.gate.reports import Reports
 from daemon.policy.model import Verdict
 from daemon.store.database import Store
+
+_MAY_YET_RUN = ("pending", "allowed")
 
 
 @dataclass(kw_only=True)
@@ -32,7 +35,7 @@ class Asking:
     budget: Budget
     live: Live
 
-    def open_card(
+    def subject(
         self,
         request: GateRequest,
         who: Conversation,
@@ -42,9 +45,9 @@ class Asking:
         shown: Subject,
         hold: Hold,
         rules: RunRules | None,
-    ) -> Approval:
+    ) -> Subject:
         hook = request.hook
-        subject = replace(
+        return replace(
             shown,
             why=self._why(request, verdict, hold),
             caution=hook.caution,
@@ -58,20 +61,43 @@ class Asking:
             rules=() if hold else verdict.rules,  # no allow rule would lift a ceiling
             hold=hold,
             races_terminal=request.prompting and hook.terminal == "open",
+            switches=switches(request.call),
+            outward=verdict.outward,
         )
+
+    def open_card(
+        self,
+        request: GateRequest,
+        who: Conversation,
+        open_call: OpenCall,
+        subject: Subject,
+        rules: RunRules | None,
+    ) -> Approval:
+        connection = request.hook.connection
         timeout = rules.ask_timeout if rules else self.live.core.approvals.timeout
+        # A run's outward call that is no command cannot be pinned, so it is left to the agent.
+        put_off = bool(rules and rules.pin and subject.outward and subject.kind != "shell")
         approval = self.approvals.open(
             subject,
-            timeout=self.holding.patience(hook.connection, timeout),
+            timeout=None if put_off else self.holding.patience(connection, timeout),
             conversation=who.id,
             turn=who.turn,
             fingerprint=request.call.fingerprint,
-            asker=hook.connection.asker,
-            hooked=True,
+            asker=connection.asker,
+            hooked=not put_off,
+            put_off=put_off,
             at_once=rules is not None,  # a run has no terminal that could answer first
         )
         self.calls.set_approval(open_call, approval.id)
         return approval
+
+    def take_late_allow(
+        self, request: GateRequest, who: Conversation, open_call: OpenCall, approval: Approval
+    ) -> Ruling:
+        """The agent makes a call again that was put off and then allowed, which counts once."""
+        self.calls.move_approval(who, open_call, approval.id)
+        self.approvals.taken(approval)
+        return replace(_ruling_on_answer(request.call, approval), conversation=who.id)
 
     def _why(self, request: GateRequest, verdict: Verdict, hold: Hold) -> str:
         if hold and (ceiling := self.budget.reached(request.ref.agent)):
@@ -90,7 +116,7 @@ class Asking:
         approval = await self.holding.for_person(
             approval, request.hook.connection, gives_way=gives_way
         )
-        if approval.status in ("allowed", "pending"):
+        if approval.status in ("allowed", "pending") and not _is_put_off(approval):
             await self.covering.renew(request, who, open_call)
             approval = self.approvals.get(approval.id)
         if approval.status == "cancelled" and approval.by == "budget":
@@ -107,6 +133,10 @@ class Asking:
     def _ruling(
         self, request: GateRequest, who: Conversation, open_call: OpenCall, approval: Approval
     ) -> Ruling:
+        if _is_put_off(approval):
+            if not request.prompting:  # as after a denial, a dialog may have been answered first
+                self.calls.close(open_call)
+            return ruling_on_put_off(approval)
         if approval.status == "pending":
             return self._give_way(request, approval)
         if approval.status == "cancelled":
@@ -142,6 +172,11 @@ class Asking:
             self.approvals.cancel(approval.id, "terminal", "waiting at the terminal", "gave-way")
             self.reports.waiting(request.ref)
         return Ruling(outcome="pass")
+
+
+def _is_put_off(approval: Approval) -> bool:
+    """A hook that comes back only after a late Allow does not take it: the agent is to ask anew."""
+    return approval.put_off and approval.delivery != "taken" and approval.status in _MAY_YET_RUN
 
 
 def _may_give_way(request: GateRequest, approval: Approval) -> bool:

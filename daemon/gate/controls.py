@@ -14,11 +14,15 @@ from daemon.events.kinds import (
     DeskBack,
     DeskResumed,
     DeskStopped,
+    LoopEnded,
+    RunEnded,
 )
 from daemon.events.log import Events
 from daemon.events.model import Event
 from daemon.gate.desk import Desk
 from daemon.store.database import Store
+
+_ENDS_OF_RUNS = (LoopEnded.event, RunEnded.event)
 
 
 class Controls:
@@ -47,12 +51,14 @@ class Controls:
             DeskAway.event: [approvals.wake_all],
             DeskBack.event: [approvals.wake_all, look_at_holds_again],
             BudgetRaised.event: [look_at_holds_again],
-            ConfigReloaded.event: [look_at_holds_again],
+            ConfigReloaded.event: [approvals.wake_all, look_at_holds_again],
         }
 
     def on_event(self, event: Event) -> None:
         for react in self._reactions.get(event.event, ()):
             react()
+        if event.event in _ENDS_OF_RUNS and event.subject:
+            self._approvals.run_ended(event.subject)
 
     def busy(self) -> list[Conversation]:
         """The conversations that `all` stands for."""

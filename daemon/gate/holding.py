@@ -47,11 +47,13 @@ class Holding:
     async def for_person(
         self, approval: Approval, connection: HookConnection, *, gives_way: bool
     ) -> Approval:
-        """The approval once it is settled. It is still pending if the hook should give way."""
+        """The approval once it is settled or put off, or the hook should give way."""
         poll_ends = self._poll_ends(connection)
         try:
             with self.waiting_hooks.connected(approval):
                 while (approval := self.approvals.get(approval.id)).status == "pending":
+                    if approval.put_off:
+                        break
                     give_way_at = math.inf
                     if gives_way and not self.desk.away:
                         give_way_at = approval.created + self.live.core.approvals.desk_hold

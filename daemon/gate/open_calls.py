@@ -144,6 +144,14 @@ class OpenCalls:
     def set_approval(self, open_call: OpenCall, approval_id: str) -> None:
         self._store.update("calls", open_call.id, approval=approval_id)
 
+    def move_approval(self, who: Conversation, open_call: OpenCall, approval_id: str) -> None:
+        """It now counts for this call alone, and no longer for the one that was put off."""
+        self._store.execute(
+            "UPDATE calls SET approval = NULL WHERE conversation = ? AND approval = ?",
+            (who.id, approval_id),
+        )
+        self.set_approval(open_call, approval_id)
+
     def expect_retry(self, open_call: OpenCall) -> None:
         """The owner has allowed this blocked call. That counts once, and within its turn."""
         self._store.update("calls", open_call.id, native=_RETRY, approval=None)

@@ -152,6 +152,7 @@ class Reports:
                 self._calls.close(open_call)
                 if open_call.approval:
                     self._approvals.call_ran(open_call.approval)
+            self._approvals.made_anyway(who.id, call.fingerprint, call.cwd)
             written = call.paths if call.kind == "write" and not error else ()
             files = tuple(plain_path(call.cwd or who.cwd, path) for path in written[:100])
             if open_call:

@@ -10,8 +10,9 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from daemon.approvals.ledger import Approvals
-from daemon.approvals.model import Approval, Hold
+from daemon.approvals.model import Approval, Hold, Pinned, Subject
 from daemon.base.calls import Call
+from daemon.base.errors import Refusal
 from daemon.base.masking import excerpt
 from daemon.budget.service import Budget
 from daemon.checkpoints.trail import Cover
@@ -26,6 +27,7 @@ from daemon.gate.handiwork import Handiwork
 from daemon.gate.holding import Holding
 from daemon.gate.model import GateRequest, Hook, HookConnection, Ruling, RunRules
 from daemon.gate.open_calls import OpenCall, OpenCalls
+from daemon.gate.putting_off import NeedsPin, PuttingOff, pinned_or_refused, ruling_on_put_off
 from daemon.gate.reports import Reports
 from daemon.gate.scratch import Scratch
 from daemon.gate.verdicts import Judge, Prepared
@@ -34,6 +36,7 @@ from daemon.store.database import Store
 
 # pass: no opinion, so the agent does as it would without nightdesk. hold: ask a person.
 Disposition = Literal["allow", "deny", "pass", "hold"]
+Way = Disposition | Literal["put-off"]  # kept back for the owner, while the agent goes on
 
 
 @dataclass(kw_only=True)
@@ -52,6 +55,7 @@ class Gate:
     judge: Judge
     holding: Holding
     asking: Asking
+    putting_off: PuttingOff
     covering: Covering
     scratch: Scratch
     handiwork: Handiwork
@@ -130,19 +134,20 @@ class Gate:
             return await self._rule_off_record(request, f"its database cannot be written: {error}")
 
     async def _rule_on_record(self, request: GateRequest) -> Ruling:
-        """A read is done in one pass. Three things make a call start over, as noted below."""
+        """A read is done in one pass. Four things make a call start over, as noted below."""
         prepared: Prepared | None = None
         cover: Cover | None = None
+        pinned: Pinned | Refusal | None = None
         while True:
             if self._is_held_by_pause(request):
                 has_resumed = await self._wait_for_resume(request)
                 if not has_resumed:
                     return self._refuse_paused(request)
-                prepared = cover = None
+                prepared = cover = pinned = None
             try:
                 with self.store.transaction():
                     who = self.reports.working(request.ref)
-                    open_call, result = self._consider(request, who, prepared, cover)
+                    open_call, result = self._consider(request, who, prepared, cover, pinned)
             except NeedsTime:
                 # Too much work for the event loop. The transaction is undone, a worker does the
                 # slow part, and the call starts over with that in hand.
@@ -154,6 +159,10 @@ class Gate:
                 who = self.reports.working(request.ref)
                 cover = await self.covering.cover(request, who, needs.verdict)
                 continue
+            except NeedsPin as needs:
+                # Likewise, for an outward call of a run.
+                pinned = await pinned_or_refused(needs.pin, request)
+                continue
             if isinstance(result, Ruling):
                 return result
             if ruling := await self.asking.await_answer(request, who, open_call, result):
@@ -161,7 +170,7 @@ class Gate:
                     self.handiwork.allowed(open_call)
                 return replace(ruling, conversation=who.id)
             # The ceiling that held the call no longer does, so it starts over and is judged anew.
-            prepared = cover = None
+            prepared = cover = pinned = None
 
     def _consider(
         self,
@@ -169,6 +178,7 @@ class Gate:
         who: Conversation,
         prepared: Prepared | None,
         cover: Cover | None,
+        pinned: Pinned | Refusal | None,
     ) -> tuple[OpenCall, Ruling | Approval]:
         """Judge and record the call. Gives its ruling, or the approval to wait for."""
         open_call, is_new = self.calls.pair(who, request)
@@ -182,14 +192,47 @@ class Gate:
 
         verdict = self._verdict(request, who, prepared)
         halt = self._reason_to_halt(who)
+        rules = self._runs.get(who.run)
+
+        def subject(hold: Hold = "") -> Subject:
+            shown = self.judge.subject(request.call, prepared)
+            return self.asking.subject(
+                request, who, open_call, verdict=verdict, shown=shown, hold=hold, rules=rules
+            )
+
+        def record(way: Way) -> None:
+            if is_new:
+                self._record(request, who, open_call, verdict, way)
+
+        if rules and rules.pin and not halt and self._is_to_be_pinned(request, verdict, rules):
+            if pinned is None:
+                raise NeedsPin(rules.pin)
+            if isinstance(pinned, Pinned):
+                record("put-off")
+                queued = self.putting_off.queue(request, who, subject(), pinned, verdict)
+                return open_call, self._go_on_without(open_call, queued)
+            if rules.confined:  # outside a cell, the agent can still make the call itself
+                verdict = Verdict(verdict="deny", reason=str(pinned))
+
         is_covered = not halt and self.covering.is_needed_for(verdict, who)
         if is_covered:
             verdict = under_cover(verdict, cover)
         disposition, hold = self._disposition(request, verdict, granted_before=open_call.granted)
         if halt:
             disposition = "deny"
-        if is_new:
-            self._record(request, who, open_call, verdict, disposition)
+
+        late_allow = None
+        if disposition != "deny" and (before := self.putting_off.earlier(request, who, subject)):
+            if before.status == "allowed":
+                disposition, late_allow = "allow", before
+            elif disposition == "hold" or verdict.verdict == "ask":
+                if self.desk.away or who.run or before.turn == who.turn:
+                    record("put-off")
+                    return open_call, self._go_on_without(open_call, before)
+                # The owner is back and has given the agent a new turn, so they are asked as usual.
+                self.approvals.cancel(before.id, "agent", "the agent has asked again")
+
+        record(disposition)
         if disposition != "deny":
             is_held = disposition == "hold"
             self.scratch.note(who.id, verdict)
@@ -197,17 +240,10 @@ class Gate:
             if is_covered:
                 self.covering.claim(request, who, open_call, verdict, is_held=is_held)
 
+        if late_allow:
+            return open_call, self.asking.take_late_allow(request, who, open_call, late_allow)
         if disposition == "hold":
-            approval = self.asking.open_card(
-                request,
-                who,
-                open_call,
-                verdict=verdict,
-                shown=self.judge.subject(request.call, prepared),
-                hold=hold,
-                rules=self._runs.get(who.run),
-            )
-            return open_call, approval
+            return open_call, self.asking.open_card(request, who, open_call, subject(hold), rules)
         if disposition == "deny":
             self.calls.close(open_call)
             self.covering.refused(open_call)
@@ -216,6 +252,18 @@ class Gate:
         if halt:
             return open_call, replace(halt, conversation=who.id)
         return open_call, Ruling(outcome=disposition, reason=verdict.reason, conversation=who.id)
+
+    def _is_to_be_pinned(self, request: GateRequest, verdict: Verdict, rules: RunRules) -> bool:
+        """In a cell an outward command cannot work, so there it is pinned even if it is allowed."""
+        if not (verdict.outward and request.call.kind == "shell"):
+            return False
+        disposition, _ = self._disposition(request, verdict, granted_before=False)
+        return disposition == "hold" or (rules.confined and disposition != "deny")
+
+    def _go_on_without(self, open_call: OpenCall, approval: Approval) -> Ruling:
+        self.calls.close(open_call)
+        self.covering.refused(open_call)
+        return ruling_on_put_off(approval)
 
     def _verdict(
         self, request: GateRequest, who: Conversation, prepared: Prepared | None
@@ -281,7 +329,7 @@ class Gate:
         who: Conversation,
         open_call: OpenCall | None,
         verdict: Verdict,
-        disposition: Disposition,
+        way: Way,
     ) -> None:
         call = request.call
         started = CallStarted(
@@ -293,7 +341,7 @@ class Gate:
             fingerprint=call.fingerprint,
             verdict=verdict.verdict,
             reason=verdict.reason,
-            way=disposition,
+            way=way,
             rules=verdict.rules,
             project=who.project,
             run=who.run,

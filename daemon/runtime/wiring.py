@@ -39,6 +39,7 @@ from daemon.gate.handiwork import Handiwork
 from daemon.gate.holding import Holding
 from daemon.gate.open_calls import OpenCalls
 from daemon.gate.outages import Outages
+from daemon.gate.putting_off import PuttingOff
 from daemon.gate.reports import Reports
 from daemon.gate.scratch import Scratch
 from daemon.gate.scripts import ScriptGate
@@ -280,6 +281,7 @@ class Core:
             judge=self.judge,
             holding=holding,
             asking=asking,
+            putting_off=PuttingOff(approvals=self.approvals),
             covering=covering,
             scratch=self.scratch,
             handiwork=handiwork,

@@ -82,7 +82,7 @@ def spans_of(past: Iterable[Event], since: float) -> list[Span]:
     held: dict[int | None, float] = {}
     for event in past:
         if started := event.of(events.CallStarted):
-            if started.kind in _WRITING and started.way != "deny":
+            if started.kind in _WRITING and started.may_run:
                 (held if started.way == "hold" else running)[started.call] = event.ts
         elif finished := event.of(events.CallFinished):
             if finished.kind in _WRITING and finished.call is not None:

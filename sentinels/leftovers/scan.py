@@ -13,7 +13,7 @@ from daemon.execution.git import git
 from daemon.plugin import Event, events, excerpt
 from sentinels.leftovers.kinds import CheckoutScanned, LeftProcess
 
-TRACE_EVENTS = (events.CallStarted, events.CallFinished, events.TurnEnded)
+TRACE_EVENTS = (events.CallStarted, events.CallFinished, events.ApprovalPutOff, events.TurnEnded)
 MOST_LISTED = 100  # of the files, and of the processes
 CLOCK_SLACK = 1.0  # a process's start is counted from the boot time, which is in whole seconds
 
@@ -33,12 +33,14 @@ class Trace:
 
     def see(self, event: Event) -> None:
         if started := event.of(events.CallStarted):
-            if started.kind == "shell" and started.way != "deny":
+            if started.kind == "shell" and started.may_run:
                 self._running[started.call] = event.ts
         elif finished := event.of(events.CallFinished):
             self.written.update(finished.files)
             if finished.call in self._running:
                 self._ran.append((self._running.pop(finished.call), event.ts))
+        elif put_off := event.of(events.ApprovalPutOff):
+            self._running.pop(put_off.call, None)
         elif event.is_a(events.TurnEnded):
             self._ran += [(start, event.ts) for start in self._running.values()]
             self._running.clear()

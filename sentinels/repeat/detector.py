@@ -111,7 +111,7 @@ class Repeat:
         turn.last_heard = event.ts
         if started := event.of(events.CallStarted):
             turn.start_call(started, event.ts, self._settings.polling_gap)
-            if started.way != "deny":
+            if started.may_run:
                 return False
             # A refused call never reports its end, so it ends here, with no result.
             finished = events.CallFinished(

@@ -8,6 +8,13 @@ from daemon.plugin import Event, Finding, PositiveDuration, Table, events
 
 BUSY_FACTOR = 6
 
+_OF_APPROVALS = (
+    events.ApprovalRequested,
+    events.ApprovalPutOff,
+    events.ApprovalDecided,
+    events.ApprovalExpired,
+    events.ApprovalCancelled,
+)
 _EVENTS = (
     events.TurnStarted,
     events.TurnEnded,
@@ -18,10 +25,7 @@ _EVENTS = (
     events.ConversationWaiting,
     events.ConversationResumed,
     events.ConversationEnded,
-    events.ApprovalRequested,
-    events.ApprovalDecided,
-    events.ApprovalExpired,
-    events.ApprovalCancelled,
+    *_OF_APPROVALS,
     events.UsageRecorded,  # only as a sign of life
     events.DeskPaused,
     events.DeskResumed,
@@ -64,7 +68,7 @@ class Turn:
         self.last_seq = event.seq
         if started := event.of(events.CallStarted):
             self.at_terminal = False
-            if started.way != "deny":
+            if started.may_run:
                 self.calls[started.call] = OpenCall(started.summary, started.actor)
         elif finished := event.of(events.CallFinished):
             self.at_terminal = False
@@ -77,15 +81,23 @@ class Turn:
             self.subagents.add(subagent.actor)
         elif stopped := event.of(events.SubagentStopped):
             self._end_subagent(stopped.actor)
-        elif event.is_a(events.ApprovalRequested):
-            self.approvals.add(event.subject)
-        elif event.is_a(events.ApprovalDecided, events.ApprovalExpired, events.ApprovalCancelled):
-            self._settle_approval(event)
+        elif event.is_a(*_OF_APPROVALS):
+            self._follow_approval(event)
 
     def _end_subagent(self, actor: str) -> None:
         self.subagents.discard(actor)
         if actor:
             self.calls = {key: call for key, call in self.calls.items() if call.actor != actor}
+
+    def _follow_approval(self, event: Event) -> None:
+        about = event.read(events.ApprovalEvent)
+        if about.put_off:  # its call has ended, and nothing waits for it
+            self.approvals.discard(event.subject)
+            self.calls.pop(about.call, None)
+        elif event.is_a(events.ApprovalRequested):
+            self.approvals.add(event.subject)
+        else:
+            self._settle_approval(event)
 
     def _settle_approval(self, event: Event) -> None:
         self.approvals.discard(event.subject)

@@ -9,10 +9,12 @@ let known = null;
 
 export function announce({ approvals, notices }) {
   const items = new Map([
-    ...approvals.map((one) => [
-      `approval-${one.id}`,
-      [one.title, one.command || one.questions[0]?.text || ""],
-    ]),
+    ...approvals
+      .filter((one) => !one.putOff)
+      .map((one) => [
+        `approval-${one.id}`,
+        [one.title, one.command || one.questions[0]?.text || ""],
+      ]),
     ...notices
       .filter((one) => one.priority === "important")
       .map((one) => [`notice-${one.id}`, [one.title || "Notice", one.text]]),

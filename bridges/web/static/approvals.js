@@ -6,10 +6,13 @@ import { ago, when } from "./format.js";
 import { block } from "./highlight.js";
 import { badge, facts } from "./parts.js";
 
-async function decide(event, approval, decision, done) {
+const decide = (event, approval, decision, done) =>
+  send(event, url`/approvals/${approval.id}/decision`, decision, done);
+
+async function send(event, path, body, done) {
   const card = event.currentTarget.closest(".approval");
   const heading = card.closest("section").querySelector("h2");
-  if (await act("POST", url`/approvals/${approval.id}/decision`, decision, done)) {
+  if (await act("POST", path, body, done)) {
     // Never on to the next card: a second press of the same key must not decide that one too.
     heading.focus({ preventScroll: true });
   }
@@ -56,13 +59,22 @@ function actions(approval, answered) {
     decide(event, approval, { allow: false, reason }, "Saved: deny.");
   };
   const allow = (event) => decide(event, approval, { allow: true }, "Saved: allow.");
+  const choice = ({ name, label }, index) =>
+    grant(index ? "" : ".primary.allow", label, (event) =>
+      decide(event, approval, { allow: true, choice: name }, "Saved: allow."),
+    );
+  const later = (event) =>
+    send(event, url`/approvals/${approval.id}/later`, {}, "Put off. The card stays open.");
   const hint = plan ? "What to revise" : "Reason to deny (optional)";
   return h(
     "div.row.decision",
-    asks
-      ? grant(".primary", "Send answer", (event) => sendAnswers(event, approval, answered))
-      : grant(".primary.allow", plan ? "Allow plan" : "Allow", allow),
+    asks && grant(".primary", "Send answer", (event) => sendAnswers(event, approval, answered)),
+    approval.choices.map(choice),
+    !asks &&
+      !approval.choices.length &&
+      grant(".primary.allow", plan ? "Allow plan" : "Allow", allow),
     h("button.decides.deny", { onclick: deny }, plan ? "Deny plan" : "Deny"),
+    !approval.putOff && h("button.decides.later", { onclick: later }, "Later"),
     h("input.reason", {
       type: "text",
       maxlength: 4000,
@@ -110,6 +122,7 @@ export function card(approval, answered = []) {
     h("h3", { id: `title-${id}` }, approval.title),
     facts(
       approval.cwd && h("code", approval.cwd),
+      approval.putOff && badge("put off"),
       `asked ${ago(approval.created)}`,
       `expires ${when(approval.expires)}`,
       id,
@@ -120,20 +133,34 @@ export function card(approval, answered = []) {
       !["question", "plan"].includes(approval.kind) &&
       h("p.why", h("b", "Why it asks: "), approval.why),
     approval.caution && h("p.caution", approval.caution),
+    approval.note && h("p.why.note", approval.note),
     actions(approval, answered),
     remember(approval),
   );
 }
 
+const RESULTS = {
+  due: ["not yet run", "it has yet to be carried out"],
+  begun: ["running", "it is being carried out"],
+  succeeded: ["succeeded", "it was carried out"],
+  failed: ["failed", "but it did not succeed"],
+  unknown: ["unknown", "it was cut off, and may or may not have taken effect"],
+};
+
 /** An answer counts only once the agent has it, so its delivery comes before the decision. */
-function outcome({ status, delivery, by, reason, question }) {
+function outcome({ status, delivery, by, reason, question, putOff, result }) {
+  if (result) return [RESULTS[result][0], `allowed by ${by}; ${RESULTS[result][1]}`];
   if (delivery === "gave-way") return ["at the terminal", "it waits for an answer there"];
   if (delivery === "overtaken")
     return ["too late", "the terminal answered first, and the call ran"];
   if (status === "expired") return ["expired", "nobody answered, so it was refused"];
   if (status === "cancelled") return ["closed", reason];
   if (delivery === "awaited") return ["not yet taken", `the answer from ${by} is saved`];
-  if (delivery === "lost") return ["did not arrive", "the agent has gone, and nothing was granted"];
+  if (delivery === "offered") return ["not yet run", "the agent is told to make the call again"];
+  if (delivery === "lost" && putOff && status === "allowed")
+    return ["not used", "the agent did not come back to it, and nothing was granted"];
+  if (delivery === "lost" && !putOff)
+    return ["did not arrive", "the agent has gone, and nothing was granted"];
   return [
     question && status === "allowed" ? "answered" : status,
     `by ${by}${reason ? `: ${reason}` : ""}`,
@@ -147,5 +174,6 @@ export function settledRow(settled) {
     { key: settled.id },
     h("div.row.tight", h("code.grow.clip", settled.summary), badge(state)),
     facts(settled.label, how, ago(settled.decided)),
+    settled.output && block(settled.output, ""),
   );
 }

@@ -108,12 +108,17 @@ function tiles({ status, approvals }, night) {
   const working = night?.lanes.filter((lane) => lane.state === "working").length;
   const { todayUsd, todayTokens, ceilings } = status.budget;
   const ceiling = ceilings.find((one) => one.name === "daily_usd");
+  const waiting = approvals.filter((one) => !one.putOff);
+  const remarks = [
+    waiting.length && `first asked ${ago(waiting[0].created)}`,
+    approvals.length > waiting.length && `${approvals.length - waiting.length} put off`,
+  ];
   return h(
     "dl.tiles",
     tile(
       "Waiting for you",
-      approvals.length,
-      h("small", approvals.length ? `first asked ${ago(approvals[0].created)}` : "all clear"),
+      waiting.length,
+      h("small", remarks.filter(Boolean).join(", ") || "all clear"),
     ),
     tile(
       "Working now",

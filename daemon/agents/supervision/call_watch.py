@@ -39,24 +39,39 @@ class CallWatch:
     def __init__(self, run: str, denials: Denials, on_denial: Callable[[Denials], object]) -> None:
         self.denials = denials
         self.pending: set[str | None] = set()  # the approvals that wait for a person
+        self._held: dict[int | None, str] = {}  # by the call's id, the start of its wording
+        self._put_off: set[str] = set()  # likewise. The agent takes these for denials
         self._run = run
         self._on_denial = on_denial
 
     def see(self, event: Event) -> None:
         if call := event.of(kinds.CallStarted):
-            if call.run == self._run and call.verdict == "deny":
-                self._denied(call.summary, f"policy: {call.reason}")
+            if call.run == self._run:
+                self._see_call(call)
         elif event.read(kinds.ApprovalEvent).run == self._run:
             self._see_approval(event)
 
     def add_agents_own(self, denied: Iterable[str]) -> None:
         """Take the denials that the agent lists at the end of its turn."""
         for call in denied:
-            self.denials = with_denial(self.denials, excerpt(call, LONGEST_CALL))
+            if not any(start in " ".join(call.split()) for start in self._put_off):
+                self.denials = with_denial(self.denials, excerpt(call, LONGEST_CALL))
+
+    def _see_call(self, call: kinds.CallStarted) -> None:
+        start = " ".join(call.summary.split())[:_RECOGNISED_BY]
+        if call.verdict == "deny":
+            self._denied(call.summary, f"policy: {call.reason}")
+        elif call.way == "put-off":
+            self._put_off.add(start)
+        elif call.way == "hold":
+            self._held[call.call] = start
 
     def _see_approval(self, event: Event) -> None:
-        if requested := event.of(kinds.ApprovalRequested):
-            if not requested.put_off:
+        about = event.read(kinds.ApprovalEvent)
+        if about.put_off and about.call in self._held:
+            self._put_off.add(self._held.pop(about.call))
+        if event.is_a(kinds.ApprovalRequested):
+            if not about.put_off:
                 self.pending.add(event.subject)
             return
         self.pending.discard(event.subject)

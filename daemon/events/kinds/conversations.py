@@ -105,10 +105,15 @@ class CallStarted(EventData, event="call.started"):
     fingerprint: str = ""  # the same for the same call
     verdict: str = ""  # the policy's: allow, ask or deny
     reason: str = ""
-    way: str = ""  # what the gate did with it: allow, deny, pass or hold
+    way: str = ""  # what the gate did with it: allow, deny, pass, hold or put-off
     rules: tuple[str, ...] = ()  # the rules that would allow it
     project: str = ""
     run: str = ""
+
+    @property
+    def may_run(self) -> bool:
+        """Otherwise it has ended here, and no result will come."""
+        return self.way not in ("deny", "put-off")
 
 
 class CallHeld(EventData, event="call.held"):

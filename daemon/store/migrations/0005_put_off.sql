@@ -4,5 +4,7 @@ ALTER TABLE approvals ADD COLUMN choice TEXT NOT NULL DEFAULT '';
 ALTER TABLE approvals ADD COLUMN result TEXT;
 ALTER TABLE approvals ADD COLUMN output TEXT NOT NULL DEFAULT '';
 UPDATE approvals SET place = created WHERE status = 'pending';
-CREATE INDEX approvals_offered ON approvals (conversation) WHERE delivery = 'offered';
+CREATE INDEX approvals_offered ON approvals (expires) WHERE delivery = 'offered';
 CREATE INDEX approvals_to_carry_out ON approvals (result) WHERE result IN ('due', 'begun');
+CREATE INDEX approvals_put_off ON approvals (conversation, fingerprint) WHERE put_off;
+CREATE INDEX approvals_put_off_in_run ON approvals (json_extract(subject, '$.run')) WHERE put_off;

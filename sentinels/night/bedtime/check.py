@@ -128,7 +128,7 @@ def _desk(context: Context) -> Iterator[CheckResult]:
 
 
 def _waiting(context: Context) -> CheckResult:
-    pending = context.approvals.pending()
+    pending = [approval for approval in context.approvals.pending() if not approval.put_off]
     asking = {approval.conversation for approval in pending}
     waiting = [f"{approval.id} ({approval.subject.label})" for approval in pending]
     for who in context.conversations.live():

@@ -46,6 +46,7 @@ def digest(night: Night) -> Report:
             *_outages(night),
             *(ending.item for ending in endings if ending.failed),
             *_failed_jobs(night),
+            *_failed_outward_calls(night),
             *_faults(night),
         ],
         refused=list(_refused(night, loops)),
@@ -75,11 +76,13 @@ def _repeated(word: str, times: int) -> str:
 
 
 def _waiting(night: Night) -> Iterator[Item]:
-    for approval in night.pending:
+    """What was put off comes first, in the order in which it is best answered."""
+    for approval in sorted(night.pending, key=lambda approval: not approval.put_off):
         subject = approval.subject
         what = subject.questions[0].text if subject.questions else subject.body
-        yield _item(f"{approval.id} {subject.label}", span(night.until - approval.created), what)
-    asking = {approval.conversation for approval in night.pending}
+        state = "put off" if approval.put_off else span(night.until - approval.created)
+        yield _item(f"{approval.id} {subject.label}", state, what)
+    asking = {approval.conversation for approval in night.pending if not approval.put_off}
     for who in night.live:
         if who.state == "waiting" and who.id not in asking:
             yield _item(who.label, "at the terminal")
@@ -119,6 +122,13 @@ def _failed_jobs(night: Night) -> Iterator[Item]:
         recovered = job in night.successes and night.successes[job].latest > last.ts
         outlook = "has succeeded since" if recovered else last.read(events.RunEnded).reason
         yield _item(f"job {job}", _repeated(last.after or "", len(failures)), outlook)
+
+
+def _failed_outward_calls(night: Night) -> Iterator[Item]:
+    for event, call in _of_kind(night, events.ApprovalResult):
+        if event.after != "succeeded":
+            how = "failed" if event.after == "failed" else "outcome unknown"
+            yield _item(f"{event.subject} {call.label}", how, call.summary)
 
 
 def _is_notable(outage: events.GateOutage) -> bool:

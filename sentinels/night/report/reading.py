@@ -24,6 +24,8 @@ _WANTED = (
     Wanted(events.ApprovalDecided, where={"before": "pending"}),
     Wanted(events.ApprovalExpired),
     Wanted(events.ApprovalCancelled),
+    Wanted(events.ApprovalPutOff),
+    Wanted(events.ApprovalResult, unless={"after": "begun"}),
     Wanted(events.BudgetReached),
     Wanted(events.CallStarted, where={"way": "deny"}, unless={"run": ""}),
     Wanted(events.ConversationWaiting),

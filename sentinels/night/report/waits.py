@@ -27,16 +27,21 @@ def seconds_waited(night: Night) -> float:
 def _waits(night: Night) -> Iterator[Wait]:
     dialog_opened: dict[str | None, float] = {}  # by conversation
     for event in night.events:
-        if event.before == "pending":  # an approval has ended
-            waited = event.read(events.ApprovalSettled).waited or 0
-            yield Wait(event.ts - waited, event.ts, event.conversation or event.subject)
+        waiter = event.conversation or event.subject
+        if put_off := event.of(events.ApprovalPutOff):
+            yield Wait(event.ts - put_off.waited, event.ts, waiter)
+        elif event.before == "pending":  # an approval has ended
+            settled = event.read(events.ApprovalSettled)
+            if not settled.put_off:
+                yield Wait(event.ts - (settled.waited or 0), event.ts, waiter)
         elif event.is_a(events.ConversationWaiting):
             dialog_opened[event.conversation] = event.ts
         elif event.before == "waiting" and event.conversation:  # a dialog has closed
             opened = dialog_opened.pop(event.conversation, night.since)
             yield Wait(opened, event.ts, event.conversation)
     for approval in night.pending:
-        yield Wait(approval.created, night.until, approval.conversation or approval.id)
+        if not approval.put_off:
+            yield Wait(approval.created, night.until, approval.conversation or approval.id)
     for who in night.live:
         if who.state == "waiting":
             yield Wait(dialog_opened.get(who.id, night.since), night.until, who.id)
