@@ -59,6 +59,7 @@ class Preview(Model):
     env: dict[str, str]
     sandbox: list[str]
     network: bool
+    hosts: list[str]
     read: list[str]
     write: list[str]
     denied: list[str]

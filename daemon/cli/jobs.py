@@ -142,11 +142,13 @@ def run(name: str, /, *, dry_run: bool = False, wait: bool = False, json: bool =
 
 def _describe(plan: dict[str, Any]) -> list[str]:
     lines = [f"{plan['action']}: {plan['text']}", f"cwd: {plan['cwd']}"]
+    hosts = ", ".join(plan["hosts"])
     if not plan["command"]:
-        return lines
+        return [*lines, f"hosts: {hosts}"] if hosts else lines
     lines += [f"command: {shlex.join(plan['command'])}", "environment:"]
     lines += [f"  {name}={value}" for name, value in plan["env"].items()]
-    lines.append(f"network: {'yes' if plan['network'] else 'no'}")
+    limited = f"only {hosts}" if hosts else "no"
+    lines.append(f"network: {'yes' if plan['network'] else limited}")
     if not plan["sandbox"]:
         return [*lines, "sandbox: none"]
     for grant in ("read", "write", "denied"):

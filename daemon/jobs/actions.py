@@ -12,12 +12,17 @@ from daemon.base.registry import Registry
 from daemon.base.text import shorten, span
 from daemon.config.model import Live
 from daemon.conversations.inbox import Inbox
+from daemon.events.log import Events
+from daemon.execution.doors import CLOSED
 from daemon.execution.process import Finished
 from daemon.execution.sandbox import Grants, Sandbox
 from daemon.jobs.log import Log
 from daemon.jobs.model import Job, Occasion, agents_own_name
 from daemon.jobs.provided import JobAction, JobOrder
 from daemon.jobs.records import Ending
+from daemon.network.model import Visit, read_entries
+from daemon.network.opening import proxy_variables, way_out
+from daemon.network.warden import Warden, hint_for
 from daemon.notices.board import Notices
 from daemon.notices.model import Notice
 
@@ -42,6 +47,8 @@ class Actions:
     notices: Notices
     inbox: Inbox
     live: Live
+    events: Events
+    daemon_url: Callable[[], str]
 
     def directory(self, job: Job) -> str:
         """A job without a cwd works in its own cache, not in all of the owner's home."""
@@ -73,6 +80,9 @@ class Actions:
         """What a run would be, without running anything. It blocks."""
         cwd = self.directory(job)
         grants = self._grants_with_variables(job, Occasion())
+        if grants.is_proxied:
+            through_proxy = proxy_variables(read_entries(grants.hosts), grants.env)
+            grants = replace(grants, env={**grants.env, **through_proxy})
         script = job.spec.run or job.spec.check or job.spec.gate
         plan = self.sandbox.plan(script, cwd, grants, job.name) if script else None
         return {
@@ -83,23 +93,41 @@ class Actions:
             "env": plan.env if plan else {},
             "sandbox": plan.confinement if plan else [],
             "network": grants.network or not grants.sandbox,
+            "hosts": list(grants.hosts),
             "read": list(grants.read),
             "write": [cwd, *grants.write],
             "denied": grants.denied(cwd) if plan else [],
         }
 
+    def _warden(self, job: Job) -> Warden | None:
+        """For a script that may reach some hosts. Nobody is asked about any other."""
+        grants = self.grants(job)
+        if not grants.is_proxied:
+            return None
+
+        def record(visit: Visit, is_first: bool) -> None:
+            if is_first:
+                self.events.emit("jobs", visit.event(step="script", job=job.name), job.name)
+
+        return Warden(read_entries(grants.hosts), daemon_url=self.daemon_url, record=record)
+
     async def _shell(
         self, job: Job, script: str, timeout: float, occasion: Occasion, log: Log
-    ) -> Finished:
-        return await self.sandbox.run(
+    ) -> tuple[Finished, str]:
+        """With a hint at what the sandbox may have had to do with a failure."""
+        grants = self._grants_with_variables(job, occasion)
+        warden = self._warden(job)
+        done = await self.sandbox.run(
             script,
             self.directory(job),
-            self._grants_with_variables(job, occasion),
+            grants,
             cache=job.name,
             timeout=timeout,
             stdin=b"".join(os.fsencode(path) + b"\0" for path in occasion.changed),
             on_output=log.add,
+            opening=way_out(warden, grants.env, kept=warden.allowed()) if warden else CLOSED,
         )
+        return done, hint_for(done.output, grants, warden) if done.status else ""
 
     async def gate(self, job: Job, occasion: Occasion, log: Log) -> Ending | None:
         """Run the job's `gate` script. None lets the run go on.
@@ -109,7 +137,7 @@ class Actions:
         if not job.spec.gate:
             return None
         timeout = min(GATE_TIMEOUT, job.spec.timeout)
-        done = await self._shell(job, job.spec.gate, timeout, occasion, log)
+        done, _ = await self._shell(job, job.spec.gate, timeout, occasion, log)
         if done.status is None or done.status in _CANNOT_RUN:
             reason = "its gate could not run, or did not end"
             return Ending("failed", reason, exit=done.status, output=done.output)
@@ -122,14 +150,13 @@ class Actions:
         spec = job.spec
         if not spec.run:
             return await self._delegate(job, occasion, log)
-        done = await self._shell(job, spec.run, spec.timeout, occasion, log)
+        done, hint = await self._shell(job, spec.run, spec.timeout, occasion, log)
         if done.status is None:
             reason = f"it was ended after {span(spec.timeout)}"
             return Ending("timed-out", reason, output=done.output)
         if done.status:
             killed = done.status == 128 + signal.SIGKILL
-            hint = _KILLED if killed else self.grants(job).hint(done.output)
-            reason = f"It exited {done.status}. {hint}".strip()
+            reason = f"It exited {done.status}. {_KILLED if killed else hint}".strip()
             return Ending("failed", reason, exit=done.status, output=done.output)
         return Ending("succeeded", exit=0)
 

@@ -55,5 +55,6 @@ class JobView(Model):
     every: float | None = None
     watch: tuple[str, ...] = ()
     events: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
     agent: str | None = None
     max_usd: float | None = None

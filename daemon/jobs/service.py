@@ -140,6 +140,7 @@ class Jobs:
             "next": iso(upcoming) if upcoming and not paused else None,
             "every": spec.every,
             "watch": spec.watch,
+            "hosts": spec.hosts,
             "events": spec.events,
             "agent": spec.agent,
             "max_usd": spec.max_usd,

@@ -25,6 +25,7 @@ from daemon.config.model import ONLY_IN_A_CELL, Profile
 from daemon.execution.arguments import too_long
 from daemon.execution.sandbox import Grants
 from daemon.jobs.triggers.schedule import Cron, Every, Once, Schedule, cron_fields, cron_in_words
+from daemon.network.model import Hosts
 
 TRIGGERS = ("cron", "every", "at", "watch")
 ACTIONS = ("run", "notify", "prompt", "goal", "message")
@@ -105,6 +106,7 @@ class JobSpec(Table):
     # What its scripts are granted
     sandbox: bool | None = None
     network: bool = False
+    hosts: Hosts = ()
     read: Paths = ()
     write: Paths = ()
     env: dict[
@@ -184,6 +186,7 @@ class JobSpec(Table):
         return Grants(
             sandbox=sandbox_by_default if self.sandbox is None else self.sandbox,
             network=self.network,
+            hosts=self.hosts,
             read=self.read,
             write=self.write,
             env=self.env,

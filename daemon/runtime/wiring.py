@@ -322,6 +322,8 @@ class Core:
             notices=self.notices,
             inbox=self.inbox,
             live=self.live,
+            events=self.events,
+            daemon_url=lambda: self.server.url,
         )
         runner = Runner(
             store=self.store,

@@ -8,8 +8,9 @@ __all__ = ["Settings", "setup"]
 
 async def setup(context: Context[Settings]) -> None:
     # Imported here, so that `nightdesk loop` and `config check` load none of it.
-    from sentinels.loop import chat, jobs, routes
+    from sentinels.loop import chat, host_routes, jobs, routes
     from sentinels.loop.driver import Driver
+    from sentinels.loop.host_cards import HostCards
 
     context.keep_running_on_new_settings()
     driver = Driver(context)
@@ -17,4 +18,7 @@ async def setup(context: Context[Settings]) -> None:
     chat.register(context, driver)
     jobs.register(context, driver)
     if not context.shadow:
+        host_cards = HostCards(context)
+        host_cards.follow_answers()
+        host_routes.register(context, host_cards)
         await driver.open()

@@ -124,6 +124,24 @@ def steer(run: str, text: str, /, *, json: bool = False) -> None:
     output.show(reply, json, f"Run {reply['runId']} gets this with its next turn.")
 
 
+@app.command
+def hosts(*, remove: str | None = None, json: bool = False) -> None:
+    """List the hosts that you have allowed for a project, or take one back.
+
+    Args:
+        remove: An id from the list, or a host, which is then taken back for every project.
+    """
+    if remove is not None:
+        reply = Client.owner().delete(f"/loop/hosts/{segment(remove)}")
+        gone = (f"{each['host']} is taken back for {each['project']}." for each in reply["hosts"])
+        output.show(reply, json, *gone)
+        return
+    reply = Client.owner().get("/loop/hosts")
+    rows = [(h["id"], h["host"], h["project"], local_time(h["added"])) for h in reply["hosts"]]
+    lines = table(("id", "host", "project", "allowed"), rows)
+    output.show(reply, json, *(lines if rows else ["No card has allowed a host for a project."]))
+
+
 def _path(run: str) -> str:
     return f"/loop/runs/{segment(run)}"
 
@@ -194,12 +212,21 @@ def _turn(turn: dict[str, Any]) -> list[str]:
     return [f"Turn {turn['turn']}: {', '.join(facts)}", *(f"    {line}" for line in said)]
 
 
+def _visits(visits: list[dict[str, Any]]) -> list[str]:
+    lines = []
+    for outcome in ("reached", "failed", "refused"):
+        if names := dict.fromkeys(each["host"] for each in visits if each["outcome"] == outcome):
+            lines.append(f"Hosts {outcome}: {shorten(', '.join(names), 500)}")
+    return lines
+
+
 def _summary(run: dict[str, Any]) -> list[str]:
     state = f"Ended: {run['stopReason']}" if run["stopReason"] else f"Now: {run['doing']}"
     turns = count_turns(run["turns"])
     figures = [state, turns, f"${run['costUsd']:.2f} (billing: {run['billing']})", run["diffstat"]]
     lines = [" · ".join(filter(None, figures)), run["stopDetail"]]
     lines += [f"Denied: {call}" for call in run["denied"]]
+    lines += _visits(run["hosts"])
     if run["branch"] and run["stopReason"]:
         git = f"git -C {shlex.quote(run['project'])}"
         branch = run["branch"]

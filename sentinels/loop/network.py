@@ -4,15 +4,19 @@ from collections.abc import Sequence
 from typing import Literal
 
 from daemon.execution.doors import Opening
-from daemon.network.model import ANY, Host, Visit, read_entries, spelled_out_in
+from daemon.network.addresses import Place
+from daemon.network.model import ANY, Host, Refused, Visit, read_entries, read_entry, spelled_out_in
 from daemon.network.opening import way_out
-from daemon.network.warden import Warden, entry_for
+from daemon.network.warden import Warden, entry_for, how_to_allow
 from daemon.plugin import Context
-from sentinels.loop.host_records import HostRecords
+from sentinels.loop.host_cards import HostCards
+from sentinels.loop.host_records import HostCard, HostRecords
 from sentinels.loop.model import Run
 from sentinels.loop.settings import Settings
 
 Step = Literal["setup", "check", "turn"]
+
+QUICK_TAP = 15.0  # how long after a new card its connections wait, unless the owner is away
 
 
 def opening(
@@ -23,7 +27,7 @@ def opening(
 
 
 class RunWarden(Warden):
-    """Adds to the owner's lists what the run's setup used."""
+    """Follows the owner's lists as they change. For a confined run it also asks, by a card."""
 
     def __init__(
         self, context: Context[Settings], run: Run, step: Step, own_hosts: Sequence[str] = ()
@@ -31,30 +35,67 @@ class RunWarden(Warden):
         self._context = context
         self._run = run
         self._step = step
+        self._own_hosts = read_entries(own_hosts)
         self._records = HostRecords(context)
+        self._cards = HostCards(context)
         earlier = self._records.visits(run.id)
         super().__init__(
             _for_step(run, step, earlier, context.settings) if run.order.confined else [],
-            daemon_url=context.url,
+            daemon_url=lambda: context.url,
             record=self._store_visit,
             earlier=[visit for _, visit in earlier],
         )
 
     def opening(self) -> Opening:
         env = {} if self._step == "turn" else self._run.order.grants.env
-        return way_out(self, env, kept=self._owners_lists())
+        return way_out(self, env, kept=self._listed())
 
     def allowed(self) -> Sequence[Host]:
-        return [*self._owners_lists(), *self.listed]
+        run = self._run
+        by_card = self._records.allowed(run.id, run.project) if run.order.confined else ()
+        return [*self._listed(), *super().allowed(), *read_entries(by_card)]
 
-    def _owners_lists(self) -> list[Host]:
+    def _listed(self) -> list[Host]:
         return read_entries((*self._context.settings.hosts, *self._run.order.grants.hosts))
 
-    def _store_visit(self, visit: Visit) -> None:
+    def _is_agents_own(self, wanted: Host) -> bool:
+        return any(host.covers(wanted) for host in self._own_hosts)
+
+    async def ask(self, wanted: Host, place: Place) -> None:
+        context = self._context
+        if not self._run.order.confined or place == "reserved" or self._is_agents_own(wanted):
+            raise Refused(how_to_allow(wanted))
+        card = self._cards.card_for(self._run, self._step, wanted, place)
+        if card.answer == "pending":
+            self.note(wanted, "refused", _refusal(card))  # it may not stay for the answer
+            if not context.desk.away:
+                await context.approvals.settled(card.id, card.at + QUICK_TAP - context.now())
+            card = self._cards.card_for(self._run, self._step, wanted, place)
+        if entry_for(wanted) not in self.allowed():
+            raise Refused(_refusal(card))
+
+    def _store_visit(self, visit: Visit, is_first: bool) -> None:
         run = self._run
         with self._context.store.transaction():
-            self._records.add_visit(run.id, self._step, visit)
-            self._context.emit(visit.event(step=self._step, run=run.id, job=run.order.job), run.id)
+            self._records.save_visit(run.id, self._step, visit)
+            if is_first:
+                event = visit.event(step=self._step, run=run.id, job=run.order.job)
+                self._context.emit(event, run.id)
+            # Of a refused tunnel, most programs show the agent no more than "403".
+            is_news = visit.outcome == "refused" and not self._is_agents_own(visit.host)
+            if is_news and self._step == "turn":
+                self._cards.tell(run.id, visit.why)
+
+
+def _refusal(card: HostCard) -> str:
+    if card.answer == "pending":
+        return (
+            f"{card.host} is not in `hosts`. The owner has been asked ({card.id}), and you will be "
+            "told if they allow it. Go on with what you can do without it."
+        )
+    if card.answer == "denied":
+        return f"The owner has denied {card.host} for this run. Go on without it."
+    return how_to_allow(read_entry(card.host))
 
 
 def _for_step(

@@ -27,6 +27,7 @@ class Records:
     def __init__(self, context: Context[Settings]) -> None:
         context.migrate(_TABLES, host_records.TABLES)
         self._store = context.store
+        self.hosts = host_records.HostRecords(context)
 
     def add(self, run: Run) -> None:
         self._store.insert("loop_runs", id=run.id, state=_RUN.dump_json(run))
@@ -79,5 +80,5 @@ class Records:
         with self._store.transaction():
             old = "SELECT id FROM loop_runs WHERE ended < ?"
             self._store.execute(f"DELETE FROM loop_turns WHERE run IN ({old})", (before,))
-            self._store.execute(f"DELETE FROM loop_visits WHERE run IN ({old})", (before,))
             self._store.execute("DELETE FROM loop_runs WHERE ended < ?", (before,))
+            self.hosts.forget(before)

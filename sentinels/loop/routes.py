@@ -107,7 +107,8 @@ class Routes:
         turns = self.driver.records.turns(run.id)
         judged = turns[:-1] if run.phase == "judge" and run.status != "ended" else turns
         history = [views.turn_view(turn) for turn in judged]
-        return LoopRunDetail(**dict(self._view(run, whole=True)), history=history)
+        hosts = [views.visit_view(*each) for each in self.driver.records.hosts.visits(run.id)]
+        return LoopRunDetail(**dict(self._view(run, whole=True)), history=history, hosts=hosts)
 
 
 def register(context: Context[Settings], driver: Driver) -> None:

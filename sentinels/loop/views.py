@@ -5,6 +5,8 @@ from daemon.base.clock import iso
 from daemon.base.masking import mask
 from daemon.budget.model import Spend
 from daemon.config.model import Profile
+from daemon.network.model import Outcome as VisitOutcome
+from daemon.network.model import Visit
 from daemon.plugin import Model, excerpt
 from sentinels.loop.model import Run, Status, StopReason, Turn
 
@@ -64,7 +66,16 @@ class LoopRunView(Model):
     ended: str | None
 
 
+class VisitView(Model):
+    host: str
+    port: int | None
+    outcome: VisitOutcome
+    step: str  # that first asked for it
+    why: str | None
+
+
 class LoopRunDetail(LoopRunView):
+    hosts: list[VisitView]
     history: list[TurnView]
 
 
@@ -124,6 +135,16 @@ def run_view(run: Run, spent: Spend, doing: str, *, whole: bool) -> LoopRunView:
         undoable=list(run.undoable),
         started=iso(run.started),
         ended=iso(run.ended) if run.ended else None,
+    )
+
+
+def visit_view(step: str, visit: Visit) -> VisitView:
+    return VisitView(
+        host=mask(visit.host.name),
+        port=visit.host.port,
+        outcome=visit.outcome,
+        step=step,
+        why=mask(visit.why) or None,
     )
 
 

@@ -27,6 +27,8 @@ class Handler(BaseHTTPRequestHandler):
 class Site(ThreadingHTTPServer):
     """Serves for the length of a `with` block."""
 
+    request_queue_size = 512
+
     def __init__(self, address="127.0.0.1"):
         super().__init__((address, 0), Handler)
         self.port = self.server_port

@@ -24,3 +24,11 @@ class NetworkRefused(NetworkEvent, event="network.refused"):
 
 class NetworkFailed(NetworkEvent, event="network.failed"):
     """The host is allowed, and could not be reached."""
+
+
+class HostWithdrawn(EventData, event="host.withdrawn"):
+    """The owner took back a host that a card had allowed for a project. The subject is the card."""
+
+    host: str = ""
+    project: str = ""
+    by: str = ""
