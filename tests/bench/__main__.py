@@ -17,6 +17,7 @@ SIZED = (
     "hooks",
     "loop",
     "confinement",
+    "network",
     "checkpoints",
 )
 

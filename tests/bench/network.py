@@ -18,12 +18,13 @@ MEGABYTES = 2000
 SERVER = """
 import socket, sys
 megabytes, block = int(sys.argv[1]), bytes(10**6)
+head = b"HTTP/1.1 200 OK\\r\\nContent-Length: %d\\r\\n\\r\\n" % (megabytes * 10**6)
 with socket.create_server(("127.0.0.1", 0)) as server:
     print(server.getsockname()[1], flush=True)
     while True:
         with server.accept()[0] as client:
             client.recv(65536)
-            client.sendall(b"HTTP/1.1 200 OK\\r\\nContent-Length: %d\\r\\n\\r\\n" % (megabytes * 10**6))
+            client.sendall(head)
             for _ in range(megabytes):
                 client.sendall(block)
 """
@@ -72,8 +73,8 @@ def main():
             print(
                 f"a download of {megabytes} MB by {way}: {rate:.0f} MB/s (target: 100, or 80% of "
                 f"the direct {direct:.0f}); an approval meanwhile: median "
-                f"{statistics.median(took):.0f} ms, 95th percentile {percentile(took, 0.95):.0f} ms "
-                f"(baseline: {idle:.0f} ms)"
+                f"{statistics.median(took):.0f} ms, 95th percentile "
+                f"{percentile(took, 0.95):.0f} ms (baseline: {idle:.0f} ms)"
             )
 
 

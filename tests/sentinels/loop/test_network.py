@@ -103,7 +103,7 @@ def test_a_card_allows_a_host_for_the_run_or_for_the_project(confined, sites, ph
     message = phone.wait_message(once.host, timeout=60)
     assert message.silent
     assert message.labels == ["Allow for this run", "Allow for this project", "Deny"]
-    phone.tap("Allow for this run", message)
+    phone.tap("Allow for this run", message_id=message.message_id)
     desk.decide(card_for(desk, denied.host), allow=False)
     confined.wait(first)
     told = " ".join(text for (text,) in desk.query("SELECT text FROM inbox"))
