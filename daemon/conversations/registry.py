@@ -1,6 +1,8 @@
 """The conversations' table: finding one, and moving it from state to state."""
 
+import re
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 from daemon.base.clock import Clock
@@ -22,7 +24,8 @@ class Conversations:
     A `Conversation` is a snapshot: each method that changes one returns the new one.
     """
 
-    def __init__(self, store: Store, events: Events, clock: Clock) -> None:
+    def __init__(self, store: Store, events: Events, clock: Clock, worktrees: Path) -> None:
+        self._worktrees = str(worktrees)
         self._store = store
         self._events = events
         self._clock = clock
@@ -92,7 +95,7 @@ class Conversations:
             host=ref.host,
             agent=ref.agent,
             session=ref.session,
-            project=find_project(ref.cwd, remote=bool(ref.host)),
+            project=self._project_of(ref),
             cwd=ref.cwd,
             state="idle",
             turn=0,
@@ -107,6 +110,14 @@ class Conversations:
             self._store.insert("conversations", **asdict(new))
             self.introduce(new, ref, before=None)
         return new
+
+    def _project_of(self, ref: SessionRef) -> str:
+        """A confined run could name any folder, or a link to one. Only its checkout counts."""
+        if not ref.confined:
+            return find_project(ref.cwd, remote=bool(ref.host))
+        own = rf"{re.escape(self._worktrees)}/[^/\0]+-{re.escape(ref.run)}(?=/|$)"
+        checkout = re.match(own, ref.cwd)
+        return checkout[0] if checkout else ""
 
     def introduce(self, who: Conversation, ref: SessionRef, before: State | None) -> None:
         """Record that a conversation is new or, if it had a state `before`, resumed."""

@@ -10,6 +10,8 @@ One judgement goes like this:
    could hold it. `stashes` weighs whose entry a pop takes. The strictest concern then gives the
    `Verdict`.
 5. `overwriting` adds where a tool or git may wipe out an ignored file, or what is only staged.
+6. Under `confined`, only the concerns that come of the owner's own word count, unless the call
+   takes effect outside the cell. No step looks at the disk for a call from a cell.
 
 Every step is charged to a budget (`work`). What does not fit into it is held, never allowed.
 
@@ -20,5 +22,6 @@ Every step is charged to a budget (`work`). What does not fit into it is held, n
     offers     words the rule that a card offers; `granted` stores it once it is taken
     review     finds rules that mislead; `adopted` picks those of an agent that count
     programs   the catalogue in data/programs/; `known` and `secrets` use data/places.toml
+    publishing tells the outward calls, by data/publishing.toml
     disk       reads folders and files, and `stash_list` a repository's stash
 """

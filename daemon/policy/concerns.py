@@ -52,6 +52,10 @@ class Concern:
     is_beyond_holding: bool = False
 
     @property
+    def runs_new_code(self) -> bool:
+        return self.opaque and self.unspellable
+
+    @property
     def in_a_profile(self) -> bool:
         return ORDER.index(self.level) <= ORDER.index("commit")
 
@@ -161,7 +165,7 @@ class Concerns:
         changes = self.changes
         if self.outward and verdict.verdict != "deny":
             verdict = replace(verdict, outward=True)
-        if self.stash.pushes:
+        if self.stash.pushes and not scope.remote:
             verdict = replace(verdict, stashes_in=self.stash.pushed_in)
         if not changes.items:
             return replace(verdict, only_reads=not changes.more, changes_more=changes.more)

@@ -50,7 +50,9 @@ class Effects:
 
     def record_pattern(self, manner: Manner, pattern: str, shown: str) -> None:
         change = Change(path=pattern, shown=shown, manner=manner, pattern=True)
-        if self._scope.remote or self._holds_a_stand_in(pattern):
+        if self._scope.in_cell:
+            self.add(replace(change, loses=change.destroys, unclear=True))
+        elif self._scope.remote or self._holds_a_stand_in(pattern):
             self.record_unknown(manner, shown)
         else:
             self.add(change)
@@ -72,18 +74,21 @@ class Effects:
     def record_discarded(self, text: str, cwd: str, *, tracked: bool | None) -> None:
         """Git resets the tracked files there, or deletes the others. None: it may reach any."""
         path = self.entry(text, cwd)
+        is_unclear = self._scope.remote or self._holds_a_stand_in(path)
         change = Change(
             path=path,
             shown=text,
             manner="removes",
             loses=True,
-            unclear=self._holds_a_stand_in(path) or path != plain_path(os.path.realpath(cwd), text),
+            unclear=is_unclear or path != plain_path(os.path.realpath(cwd), text),
             spares_ignored=tracked is not None,
             only_tracked=tracked,
         )
         self.add(change)
         # What comes back in place of a folder, or of nothing, may be a link.
-        self._changes.unpacked |= tracked is not False and not os.path.isfile(path)
+        self._changes.unpacked |= tracked is not False and (
+            self._scope.remote or not os.path.isfile(path)
+        )
 
     def record_arrival(self, path: str, source: str = "", moved: Change | None = None) -> None:
         changes = self._changes

@@ -1,6 +1,7 @@
 """Judges what lies in a folder that is searched, copied, moved or deleted as a whole."""
 
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -46,7 +47,9 @@ class Folders:
         """Asks where the search would show lines of a secret, or read a file under a rule."""
         if search.names_only or not search.recursive:
             return
-        if self.scope.remote:
+        if self.scope.in_cell:
+            self._check_search_in_cell(search, root, cwd)
+        elif self.scope.remote:
             self._check_remote_search(search, root, cwd)
         elif os.path.isdir(root):
             self._walk(search, root, cwd, ("Read",), secrets=not self._is_public(root))
@@ -61,7 +64,9 @@ class Folders:
     def check_change(self, root: str, *, moves: bool, name: str = "*") -> None:
         """The files of that name below the root are changed. What is moved can be read anew."""
         kinds: tuple[Kind, ...] = ("Write", "Read") if moves else ("Write",)
-        if not self.scope.remote and os.path.isdir(root):
+        if self.scope.in_cell:
+            self._check_places_below(root, kinds)
+        elif not self.scope.remote and os.path.isdir(root):
             self._walk(Search(globs=(name,)), root, root, kinds, secrets=False)
 
     def check_remote_pattern(self, pattern: str, kind: Kind) -> None:
@@ -85,6 +90,31 @@ class Folders:
                 if rule := rules.below(kind, folder):
                     return rule
         return None
+
+    def _check_search_in_cell(self, search: Search, root: str, cwd: str) -> None:
+        """By the rules' text. Git ignores a .env, so a run's fresh checkout has none."""
+        if os.path.splitext(root)[1] and root != self.scope.project:  # most likely a file
+            self._check_places_below(root, ("Read",))
+            return
+        walk = SearchWalk(search, root, cwd, self.disk, self.concerns.work)
+        for rules in (self.scope.deny, self.scope.ask):
+            self.concerns.work.spend(rules.cost("Read"))
+            for rule in rules.all_below("Read", root):
+                name = os.path.basename(rule.words[0])
+                is_left_out = re.fullmatch(r"\*\.\w+", name) and not walk.takes(
+                    f"{root}/a{name[1:]}"
+                )
+                if not (is_left_out or name.startswith(".env")):
+                    self._hold("it may read", rule)
+                    return
+
+    def _check_places_below(self, root: str, kinds: tuple[Kind, ...]) -> None:
+        """By the rules' text, for those that name a place in the folder."""
+        for rules in (self.scope.deny, self.scope.ask):
+            for kind in kinds:
+                self.concerns.work.spend(rules.cost(kind))
+                if rule := next((r for at, r in rules.starts(kind) if within(at, root)), None):
+                    self._hold("it may reach", rule)
 
     def _check_remote_search(self, search: Search, root: str, cwd: str) -> None:
         looks_like_a_file = os.path.splitext(root)[1] and root != self.scope.project

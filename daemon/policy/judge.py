@@ -12,7 +12,7 @@ from daemon.policy import confined, stakes, stashes, tools, work
 from daemon.policy.access import Access
 from daemon.policy.changes import Manner
 from daemon.policy.concerns import MOST_PATHS_SHOWN, Concerns
-from daemon.policy.mentions import check_mentions
+from daemon.policy.mentions import check_mentioned_paths, check_mentions
 from daemon.policy.model import NeedsTime, Verdict
 from daemon.policy.network import check_url
 from daemon.policy.overwriting import with_doubts
@@ -72,7 +72,7 @@ def _judge(call: Call, scope: Scope, *, quick: bool) -> Verdict:
             raise NeedsTime
         _last_look(call, cwd, scope, concerns)
     if confined.contains(call, scope, concerns):
-        verdict = confined.verdict(scope, concerns)
+        verdict = confined.verdict(call, scope, concerns)
     else:
         verdict = with_doubts(concerns.verdict(scope), call, scope, concerns.changes)
     if verdict.harmless or not call.command:
@@ -117,16 +117,22 @@ def _examine(call: Call, cwd: str | None, scope: Scope, concerns: Concerns) -> N
         concerns.add_known("ask", f"only you can answer a {call.kind}")
     elif call.kind != "internal":
         tools.check_untranslated(call, scope, concerns)
+    is_confined = scope.profile == "confined"
+    # Nobody is asked about a script that the line has just written, so its text must be searched.
+    if is_confined and concerns.written and any(each.runs_new_code for each in concerns.items):
+        concerns.runs_unseen_code = True
     # Code that cannot be seen may be put together from any part of the command.
     unclear = call.command if concerns.runs_unseen_code else " ".join(concerns.mentions)
     check_mentions(unclear, scope, concerns)
+    if is_confined:
+        check_mentioned_paths(unclear, call.cwd, scope, concerns)
 
 
 def _last_look(call: Call, cwd: str | None, scope: Scope, concerns: Concerns) -> None:
     """For a call that was not judged to its end: look for what would have it refused.
 
-    The call is held in any case. Its pieces are judged one by one on a small budget of their own,
-    the likeliest first, and of what they bring up only the refusals are kept.
+    Outside a cell the call is held in any case. Its pieces are judged one by one on a small budget
+    of their own, the likeliest first, and of what they bring up only the refusals are kept.
     """
     apart = Concerns(Work(work.LAST_LOOK))
     # Whatever goes wrong here has gone wrong before, and is already among the concerns.
@@ -139,6 +145,8 @@ def _last_look(call: Call, cwd: str | None, scope: Scope, concerns: Concerns) ->
         for path in sorted(call.paths, key=lambda path: not _may_be_refused(path, scope)):
             _examine_files(replace(call, paths=(path,)), cwd, scope, apart)
     concerns.items += [item for item in apart.items if item.level == "deny" or item.guard]
+    if scope.profile == "confined":  # there it is not held in any case
+        concerns.items += [item for item in apart.items if item.by_owner]
     concerns.outward |= apart.outward
 
 

@@ -8,7 +8,9 @@ import os
 import re
 from collections.abc import Sequence
 
-from daemon.config.rules import Rule
+from daemon.base.calls import plain_path
+from daemon.config.rules import Kind, Rule
+from daemon.policy import work
 from daemon.policy.concerns import Concerns
 from daemon.policy.scope import Scope
 
@@ -18,6 +20,7 @@ _DECIDING = re.compile(
     r"(?:approve|deny|flag|attach|detach|init|token|policy|jobs|loop|service|back|resume|open|cost"
     r"|run|undo)\b"
 )
+_PATH_WORD = re.compile(r"[\w.~/@+…-]+")
 
 
 def check_mentions(text: str, scope: Scope, concerns: Concerns) -> None:
@@ -49,6 +52,28 @@ def check_mentions(text: str, scope: Scope, concerns: Concerns) -> None:
         _check_mentioned_commands(plain, rules, concerns)
     if rules and concerns.runs_unseen_code:  # as in `x=make; $x`, and in zsh's `*(e:make:)`
         _check_mentioned_commands(re.sub("[=:+]", " ", plain), rules, concerns)
+
+
+def check_mentioned_paths(text: str, cwd: str, scope: Scope, concerns: Concerns) -> None:
+    """For `confined`, under which nobody is asked about code that may open these files."""
+    kinds: tuple[Kind, ...] = ("Read", "Write")
+    ruled = [(rules, kind) for rules in (scope.deny, scope.ask) for kind in kinds]
+    hints = {hint.rpartition("/")[2] for rules, kind in ruled for hint in rules.hints(kind)}
+    if not hints:
+        return
+    concerns.work.spend(len(text) * (2 + len(hints)) // 8)
+    for word in dict.fromkeys(_PATH_WORD.findall(text)):
+        # A bare word, such as `private`, is more often code than a path.
+        if not (re.search("[./]", word) and any(hint in word for hint in hints)):
+            continue
+        expanded = scope.home + word[1:] if word.startswith("~/") else word
+        # After a variable, as in "$root/private/a", the rest is taken for a path in the project.
+        paths = {plain_path(cwd, expanded), plain_path(scope.project, word.rpartition("…/")[2])}
+        for rules, kind in ruled:
+            concerns.work.spend(work.WORD + rules.cost(kind) * (2 + len(word) // 100))
+            if rule := next((r for path in paths for r in rules.on_path(kind, path)), None):
+                concerns.add_for_owner("firm", f"it may reach what your rule is about: {rule.text}")
+                return
 
 
 def _check_mentioned_commands(text: str, rules: Sequence[Rule], concerns: Concerns) -> None:

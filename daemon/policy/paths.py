@@ -145,6 +145,8 @@ class Paths:
                 self._concerns.add_known(
                     level, f"it is only known at run time what {arg.text} names"
                 )
+            if self._scope.profile == "confined" and access != "list":
+                self._concerns.mentions.append(arg.text)
             if manner:
                 self.effects.record_unknown(manner, arg.text)
             return
@@ -210,6 +212,9 @@ class Paths:
 
     def _record_pattern(self, manner: Manner, arg: Arg, cwd: str, whole: str) -> None:
         """What it may change besides its matches."""
+        if self._scope.in_cell and ".." not in whole.split("/"):
+            self.effects.record_pattern(manner, whole, arg.text)
+            return
         paths = self.expand(arg, cwd)
         if paths is None:
             self.effects.record_unknown(manner, arg.text)

@@ -72,13 +72,15 @@ class RuleSet:
 
     def below(self, kind: Kind, folder: str) -> Rule | None:
         """A rule that could name something in this folder, going by its text alone."""
+        return next(self.all_below(kind, folder), None)
+
+    def all_below(self, kind: Kind, folder: str) -> Iterator[Rule]:
         start = folder.rstrip("/") + "/"
         for place in self._places[kind]:
             fixed, *wild = _WILDCARD.split(place.pattern, maxsplit=1)
             overlaps = fixed.startswith(start) or (wild and start.startswith(fixed))
             if overlaps and self._applies(place, folder):
-                return place.rule
-        return None
+                yield place.rule
 
     def starts(self, kind: Kind) -> Iterator[tuple[str, Rule]]:
         """For each pattern, the path that it begins with."""

@@ -38,6 +38,15 @@ class Scope:
         """For a call that no cell contains."""
         return "commit" if self.profile == "confined" else self.profile
 
+    @property
+    def has_objections(self) -> bool:
+        """Whether the owner has spoken against any call at all."""
+        return bool(self.deny.rules or self.ask.rules or self.denied_paths)
+
+    def is_cells_temporary(self, path: str) -> bool:
+        """A cell has a /tmp of its own."""
+        return self.in_cell and path.startswith("/tmp/") and not within(path, self.project)
+
     def relative(self, path: str) -> str:
         """Relative to the project if it lies in it, and otherwise as it is."""
         return path[len(self.project) + 1 :] if within(path, self.project) else path

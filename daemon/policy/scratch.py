@@ -31,6 +31,8 @@ class Scratch:
 
     def owns(self, path: str) -> bool:
         """Whether an earlier call made it, or a command of this line."""
+        if self._scope.is_cells_temporary(path):
+            return True
         if not self.is_temporary(path, path):
             return False
         self._work.spend(len(self._scope.scratch) // 2 + len(self._changes.scratch) // 2)

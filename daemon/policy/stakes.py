@@ -67,6 +67,8 @@ class _Weighing:
         if concern.changes is None or concern.level == "read":
             return concern
         self._work.spend(work.WORD * (1 + len(concern.changes)))
+        if self._scope.in_cell:
+            return self._in_cell(concern, concern.changes)
         is_risky = concern.level == "risky"
         changes = [each for change in concern.changes for each in self._in_this_line(change)]
         exact = [each for each in changes if not each.pattern or each.unclear]
@@ -95,6 +97,19 @@ class _Weighing:
             return replace(concern, is_beyond_holding=True)
         stakes = (Stake(path=each.path, spares_ignored=each.spares_ignored) for each in lost)
         return replace(concern, stakes=tuple(zip(stakes, losses, strict=True)), if_held=held)
+
+    def _in_cell(self, concern: Concern, changes: tuple[Change, ...]) -> Concern:
+        """No checkpoint is taken there. The run's branch holds what its earlier turns have done."""
+        beyond = [each for each in changes if not self._is_runs_own(each)]
+        if not beyond:
+            return replace(concern, level="edit")
+        return replace(concern, level="risky") if any(each.loses for each in beyond) else concern
+
+    def _is_runs_own(self, change: Change) -> bool:
+        if change.manner == "removes" and self._access.stands_out(change.path, "delete"):
+            return False
+        in_checkout = self._may_be_held(replace(change, unclear=not change.path))
+        return in_checkout or self._scope.is_cells_temporary(change.path)
 
     def may_follow_a_new_link(self) -> bool:
         commands = {change.command for change in self._changes.items}

@@ -128,7 +128,7 @@ class Core:
         )
 
     def _build_conversations(self) -> None:
-        self.conversations = Conversations(self.store, self.events, self.clock)
+        self.conversations = Conversations(self.store, self.events, self.clock, self.home.worktrees)
         self.inbox = Inbox(self.store, self.events, self.notices, self.clock)
         self.chat = Chat(self.store, self.notices, self.inbox.put_from_owner)
         self.env_files = EnvFiles(self.workers, self.clock)

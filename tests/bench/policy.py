@@ -2,6 +2,7 @@
 
 import json
 import statistics
+from collections import Counter
 from pathlib import Path
 
 from daemon.base.calls import Call
@@ -16,14 +17,36 @@ from tests.bench.measure import options, timed
 from tests.daemon.policy.cases import NEED_A_PERSON, READS
 
 PROJECT = "/home/user/repo"
+USUAL_RULES = {
+    "deny": ["rm -rf *", "terraform *", "Read(.env)"],
+    "ask": ["git push *", "git reset --hard *", "npm run deploy"],
+}
+
+
+def _score_confined(policy, commands):
+    asker = Asker(project=PROJECT, profile="confined", in_cell=True)
+    ruled = CoreSettings.model_validate({"policy": USUAL_RULES})
+    for name, judge in (("no rules", policy.judge), ("usual rules", _policy(ruled).judge)):
+        verdicts = [judge(Call(kind="shell", command=c, cwd=PROJECT), asker) for c in commands]
+        outward = sum(verdict.outward for verdict in verdicts)
+        stopped = [each.reason for each in verdicts if each.verdict != "allow" and not each.outward]
+        print(
+            f"traffic under confined, with {name}: {outward} outward; of the other "
+            f"{len(commands) - outward}, {len(stopped)} are not allowed (target 1%, bar the rules)"
+        )
+        for reason, count in Counter(stopped).most_common():
+            print(f"  {count} x {reason}")
+
+
+def _policy(settings):
+    live = Live(Config(settings, {}, {}, {}))
+    home = Home(Path("/home/user/.nightdesk"))
+    return Policy(live, lambda *_: (), home, protected_paths(discover()))
 
 
 def main():
     given = options(__doc__, data=Path)
-    live = Live(Config(CoreSettings(), {}, {}, {}))
-    policy = Policy(
-        live, lambda *_: (), Home(Path("/home/user/.nightdesk")), protected_paths(discover())
-    )
+    policy = _policy(CoreSettings())
 
     def allowed(command, profile="commit", held=False):
         """The project is not on disk, so `held` gives the most that checkpoints can add."""
@@ -67,6 +90,7 @@ def main():
                 f"if a checkpoint holds what they destroy, "
                 f"{statistics.mean(allowed(c, profile, held=True) for c in commands):.1%}"
             )
+        _score_confined(policy, commands)
     ours = statistics.median(timed(allowed, command) for command in commands * 3)
     base = statistics.median(timed(read, command.encode(), Work(FULL)) for command in commands * 3)
     print(

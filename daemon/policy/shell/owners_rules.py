@@ -11,6 +11,7 @@ from daemon.policy.concerns import Concern, Concerns
 from daemon.policy.offers import rule_for
 from daemon.policy.programs import Invocation, Program, find_program
 from daemon.policy.scope import Scope
+from daemon.policy.shell.guesses import may_become, may_hide_options
 from daemon.policy.shell.values import Arg
 
 # As in `make -f -` and `awk --file=/dev/stdin`.
@@ -134,6 +135,20 @@ class OwnersRules:
             self.concerns.add_for_owner("deny", f"your rule denies it: {rule.text}")
         for rule in filter(is_caught, self.scope.ask.commands):
             self.concerns.add_for_owner("firm", f"your rule asks for it: {rule.text}")
+        if self.scope.profile == "confined":
+            self._apply_to_guesses(
+                [*map(Arg, name), *invocation.rest] if invocation else command.args
+            )
+
+    def _apply_to_guesses(self, args: Sequence[Arg]) -> None:
+        if not (args[0].pattern or any(arg.unknown for arg in args)):
+            return
+        for rule in (*self.scope.deny.commands, *self.scope.ask.commands):
+            self.concerns.work.spend(4 * len(args) * len(rule.words))
+            if may_become(args, rule):
+                reason = f"it may turn out to be what your rule is about: {rule.text}"
+                self.concerns.add_for_owner("firm", reason)
+            self.concerns.runs_unseen_code |= may_hide_options(args, rule)
 
     def _covers(self, rule: Rule, argv: list[str], command: Command) -> bool:
         """Whether an allow rule matches. Only a wildcard matches what is not known yet."""

@@ -28,6 +28,8 @@ def verdict():
         scratch=(),
         adopted=(),
         stashes=(),
+        run=None,  # a run's own profile
+        in_cell=False,
         **settings,
     ):
         live = Live(Config(CoreSettings.model_validate({"policy": settings}), {}, {}, {}))
@@ -41,6 +43,8 @@ def verdict():
             scratch=tuple(map(str, scratch)),
             adopted=adopted,
             stashes=stashes,
+            profile=run,
+            in_cell=in_cell,
         )
         return policy.judge(call, asker, quick=quick)
 

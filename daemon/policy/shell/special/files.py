@@ -79,11 +79,11 @@ class _Copy:
             return
         place = places[0]
         folder = self._paths.resolve(place, "/")
-        is_made = not os.path.lexists(place) and self._changes.makes_folder(folder)
+        is_made = not self._paths.exists(place, "/") and self._changes.makes_folder(folder)
         into_folder = into_folder or is_made or (not self._remote and os.path.isdir(place))
         # With these, a link to a folder is itself the target.
         if self._links and self._invocation.has("-n", "-h", "--no-dereference"):
-            into_folder = into_folder and not os.path.islink(place)
+            into_folder = into_folder and (self._remote or not os.path.islink(place))
         if self._invocation.has("-T", "--no-target-directory"):
             into_folder = False
         for source in sources:
@@ -160,7 +160,8 @@ def mktemp(commands: "Commands", invocation: Invocation, site: Site) -> Value:
         path = commands.paths.resolve(named, "/")
         scratch = commands.paths.effects.scratch
         can_be_made = not scope.remote and os.access(f"{folder}/.", os.W_OK)
-        if can_be_made and scratch.is_temporary(path, named) and scratch.claim(path):
+        is_free = can_be_made and scratch.is_temporary(path, named) and scratch.claim(path)
+        if is_free or scope.is_cells_temporary(path):
             commands.concerns.changes.unnamed_scratch.add(path)
             manner: Manner = "makes-folders" if invocation.has("-d", "--directory") else "adds"
             commands.paths.effects.record(manner, path, "/", path)

@@ -45,7 +45,8 @@ def git_checkout(commands: "Commands", invocation: Invocation, site: Site) -> Va
     for arg in () if invocation.has("-b") else operands:
         like_a_path = _LIKE_A_PATH.search(arg.text) or _SOURCE_FOLDER.match(arg.text)
         exists = commands.paths.exists(arg.text, site.cwd or "/")
-        if arg.unknown or like_a_path or exists is not False:
+        may_exist = exists is not False and not commands.scope.in_cell
+        if arg.unknown or like_a_path or may_exist:
             reason = f"`git checkout` may discard changes to {arg.text}"
             concerns.add_for_changes("risky", reason, wildcard_answers=True)
     # A lone folder may be a branch too, which is why that still takes `commit`.
@@ -105,6 +106,8 @@ def _note_push(commands: "Commands", site: Site, takes: Takes) -> None:
 def git_stash_pop(commands: "Commands", invocation: Invocation, site: Site) -> Value | None:
     """For `git stash branch` too, which drops the entry that it has applied."""
     title = invocation.title
+    if commands.scope.in_cell:  # its stash is its own
+        return None
     if commands.scope.remote:
         commands.concerns.add("risky", unknown_owner(title))
         return None
@@ -189,7 +192,7 @@ def _is_in_own_checkout(commands: "Commands", site: Site) -> bool:
     """A nested repository ignores other files than the project does."""
     project = commands.scope.project
     if commands.scope.remote or site.cwd is None:
-        return False
+        return commands.scope.in_cell and site.cwd is not None
     folder = commands.paths.resolve(".", site.cwd)
     while within(folder, project) and not os.path.lexists(f"{folder}/.git"):
         if folder == project:

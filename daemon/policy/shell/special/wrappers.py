@@ -42,6 +42,7 @@ def shell(commands: "Commands", invocation: Invocation, site: Site) -> Value:
             commands.unseen_code(
                 [script], f"`{invocation.program.name}` runs text that cannot be seen here"
             )
+            _run_sketch(commands, [script], site)
         else:
             commands.run_script(
                 script.text, site if invocation.has("-c") else replace(site, stdin=(UNKNOWN,))
@@ -69,7 +70,16 @@ def evaluate(commands: "Commands", invocation: Invocation, site: Site) -> Value:
     commands.unseen_code(invocation.rest, f"`{invocation.program.name}` runs its arguments as code")
     if not any(arg.unknown for arg in invocation.operands):
         commands.run_script(" ".join(arg.text for arg in invocation.operands), site)
+    else:
+        _run_sketch(commands, invocation.operands, site)
     return (UNKNOWN,)
+
+
+def _run_sketch(commands: "Commands", words: list[Arg], site: Site) -> None:
+    """Under `confined` nobody is asked about a partly known line, so the rules must see it."""
+    if commands.scope.profile == "confined":
+        sketch = " ".join(arg.text for arg in words).replace(UNKNOWN.text, "${1}")
+        commands.run_script(sketch, replace(site, stdin=None))
 
 
 def _activates_environment(invocation: Invocation, script: Arg) -> bool:
