@@ -77,7 +77,7 @@ def _order(
         goal=goal.strip(),
         agent=agent,
         cwd=_directory(context, asked.cwd),
-        profile=_profile(asked, settings.profile, unconfined_because),
+        profile=profile_for(asked, settings.profile, unconfined_because),
         max_turns=max(1, min(max_turns, settings.max_turns)),
         model=model,
         check=asked.check and asked.check.replace("\r\n", "\n"),
@@ -90,7 +90,7 @@ def _order(
     )
 
 
-def _profile(asked: RunRequest | JobOrder, default: Profile, unconfined_because: str) -> Profile:
+def profile_for(asked: RunRequest | JobOrder, default: Profile, unconfined_because: str) -> Profile:
     """A worktree is the run's own, so there a default that may edit goes as far as is safe."""
     if not asked.worktree:
         if (asked.profile or default) == "confined":
