@@ -108,8 +108,8 @@ def outcome(approval: Approval) -> str:
             "it goes through once, if the agent makes it again within a day."
         )
     if approval.delivery == "lost" and approval.put_off and approval.status == "allowed":
-        gone = "the run has ended" if approval.subject.run else "the agent did not come back to it"
-        return f"⚠️ The answer from {by} was not used: {gone}. Nothing was granted."
+        gone = "the run has ended, or" if approval.subject.run else "the agent"
+        return f"⚠️ The answer from {by} was not used: {gone} did not come back to it. Nothing ran."
     if approval.delivery == "lost" and not approval.put_off:
         return f"⚠️ The answer from {by} did not arrive: the agent has gone. Nothing was granted."
     if approval.choice:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from daemon.approvals.card import card, outcome
+from daemon.approvals.finding import StoredApprovals
 from daemon.approvals.late_words import late_word
 from daemon.approvals.model import (
     OFFERED_FOR,
@@ -12,7 +13,6 @@ from daemon.approvals.model import (
     Answer,
     Approval,
     Delivery,
-    Hold,
     Result,
     Settlement,
     Status,
@@ -61,7 +61,7 @@ _EVENT_OF_DELIVERY: dict[Delivery, type[ApprovalEvent]] = {
 }
 
 
-class Approvals:
+class Approvals(StoredApprovals):
     """All that waits for the owner, or once did.
 
     Each move of an approval's status or delivery is one transaction with its event and the new
@@ -79,90 +79,15 @@ class Approvals:
         live: Live,
         clock: Clock,
     ) -> None:
-        self._store = store
+        super().__init__(store, clock)
         self._events = events
         self._notices = notices
         self._inbox = inbox
         self._owner_is_away = owner_is_away
         self._live = live
-        self._clock = clock
         self._bells: dict[str, Bell] = {}  # of the pending approvals that somebody waits on
         self._deadlines_changed = Bell(clock)
         self._cut_off = [approval.id for approval in self._with_result("begun")]
-
-    # Finding them
-
-    def get(self, approval_id: str) -> Approval:
-        found = self._where("id = ?", approval_id.strip().lower())
-        if not found:
-            raise NotFound(f"there is no approval {excerpt(approval_id, 40)!r}")
-        return found[0]
-
-    def by_key(self, asker: str, key: str) -> Approval | None:
-        return next(iter(self._where("asker = ? AND key = ?", asker, key)), None)
-
-    def pending(self) -> list[Approval]:
-        """Oldest first, with those that are put off."""
-        return sorted(self._where("status = 'pending'"), key=lambda approval: approval.place)
-
-    def count_pending(self) -> int:
-        return int(self._store.value("SELECT count(*) FROM approvals WHERE status = 'pending'"))
-
-    def pending_put_off(self) -> list[Approval]:
-        found = self._where("status = 'pending' AND +put_off")  # by the index of the pending
-        return sorted(found, key=lambda approval: approval.place)
-
-    async def latest(self, status: str | None, limit: int) -> list[Approval]:
-        """Newest first, with this status or with any."""
-        rows = await self._store.read(
-            "SELECT * FROM approvals WHERE status = coalesce(?, status) "
-            "ORDER BY rowid DESC LIMIT ?",
-            (status, limit),
-        )
-        return [Approval.from_row(row) for row in rows]
-
-    def held_by(self, hold: Hold) -> list[Approval]:
-        """Pending only because of this state of the desk."""
-        return self._where("status = 'pending' AND json_extract(subject, '$.hold') = ?", hold)
-
-    def awaited(self) -> list[Approval]:
-        return self._where("delivery = 'awaited'")
-
-    def denied_in_turn(self, conversation: str, turn: int) -> list[Approval]:
-        """What a person has denied in this turn, and did not run all the same."""
-        return self._where(
-            "status = 'denied' AND conversation = ? AND turn = ? AND delivery != 'overtaken' "
-            "AND \"by\" != 'policy'",
-            conversation,
-            turn,
-        )
-
-    def put_off_in(self, run: str) -> list[Approval]:
-        """All of a run's that were put off, settled or not, in the order of their calls."""
-        found = self._where("put_off AND json_extract(subject, '$.run') = ?", run)
-        return sorted(found, key=lambda approval: (approval.place, approval.created))
-
-    def left_to_agent(self, conversation: str, fingerprint: str) -> list[Approval]:
-        """Such calls that are put off and not over. Those that are allowed come first."""
-        found = self._where(
-            "put_off AND conversation = ? AND fingerprint = ? AND expires > ? "
-            "AND (status = 'pending' OR delivery = 'offered') ORDER BY status",
-            conversation,
-            fingerprint,
-            self._clock(),
-        )
-        return [approval for approval in found if approval.is_left_to_agent]
-
-    def due(self) -> list[Approval]:
-        """Pinned calls that are allowed and not yet begun, in the order in which they were made."""
-        return sorted(self._with_result("due"), key=lambda approval: approval.place)
-
-    def _with_result(self, result: Literal["due", "begun"]) -> list[Approval]:
-        return self._where("result IN ('due', 'begun') AND result = ?", result)  # as its index
-
-    def _where(self, test: str, *values: object) -> list[Approval]:
-        rows = self._store.all(f"SELECT * FROM approvals WHERE {test}", values)
-        return [Approval.from_row(row) for row in rows]
 
     # Asking, and the moves of the status
 
@@ -388,12 +313,23 @@ class Approvals:
             else:
                 self.taken(approval)
 
+    def take_back_offers(self, conversation: str) -> None:
+        """No late Allow that this conversation has yet to use counts any longer."""
+        for approval in self._where("delivery = 'offered' AND conversation = ?", conversation):
+            self._take_back(approval)
+
+    def _take_back(self, approval: Approval) -> None:
+        with self._store.transaction():
+            for entry in self._unread_words(approval):
+                self._inbox.withdraw(entry)
+            self._delivered(approval, "lost")
+
     def run_ended(self, run: str) -> None:
         """No answer can reach its agent any more. The cards say so, and stay open."""
         with self._store.transaction():
             for approval in self.put_off_in(run):
                 if approval.delivery == "offered":
-                    self._delivered(approval, "lost")
+                    self._take_back(approval)
                 elif approval.status == "pending" and approval.is_left_to_agent:
                     self._save(replace(approval, delivery="lost"))
 
@@ -545,7 +481,7 @@ class Approvals:
     def _end_offers(self, now: float) -> float | None:
         """Take back the late Allows that no agent came for. Returns when the next is due."""
         for approval in self._where("delivery = 'offered' AND expires <= ?", now):
-            self._delivered(approval, "lost")
+            self._take_back(approval)
         sql = "SELECT min(expires) FROM approvals WHERE delivery = 'offered'"
         soonest: float | None = self._store.value(sql)
         return soonest

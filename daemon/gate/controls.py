@@ -73,6 +73,7 @@ class Controls:
                 self._approvals.withdraw(
                     who.id, None, "owner", "the owner has stopped the conversation"
                 )
+                self._approvals.take_back_offers(who.id)
             if target == "all":
                 self._events.emit("desk", DeskStopped(by=by), "all")
         return chosen

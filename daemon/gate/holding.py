@@ -11,7 +11,7 @@ import sqlite3
 from dataclasses import dataclass
 
 from daemon.approvals.ledger import Approvals
-from daemon.approvals.model import Approval
+from daemon.approvals.model import PUT_OFF_FOR, Approval
 from daemon.base.clock import Bell, Clock
 from daemon.config.model import Live
 from daemon.conversations.inbox import Inbox
@@ -82,7 +82,10 @@ class Holding:
     async def for_owners_word(self, who: Conversation, connection: HookConnection) -> str:
         """Wait beside an agent that has stopped. Empty once it works again, ends, or time is up."""
         poll_ends = self._poll_ends(connection)
-        until = self.clock() + self.patience(connection, self.live.core.approvals.timeout)
+        longest = self.live.core.approvals.timeout
+        if any(each.conversation == who.id for each in self.approvals.pending_put_off()):
+            longest = max(longest, PUT_OFF_FOR)  # its answer is to wake the agent
+        until = self.clock() + self.patience(connection, longest)
         while self.clock() < until and self.conversations.get(who.id).state == "idle":
             if self.inbox.has_word_from_owner(who.id):
                 return self.inbox.take(who.id)

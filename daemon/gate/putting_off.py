@@ -13,6 +13,7 @@ from daemon.approvals.model import Approval, Pinned, Settlement, Subject
 from daemon.base.calls import Call
 from daemon.base.errors import Refusal
 from daemon.conversations.model import Conversation
+from daemon.gate.desk import Desk
 from daemon.gate.model import GateRequest, Ruling, StillWaiting
 from daemon.policy.model import Verdict
 
@@ -48,6 +49,7 @@ class PuttingOff:
     """Sees to it that one thing has one card, however often its agent asks for it."""
 
     approvals: Approvals
+    desk: Desk
 
     def queue(
         self,
@@ -88,10 +90,26 @@ class PuttingOff:
         )
 
     def earlier(
-        self, request: GateRequest, who: Conversation, shown: Callable[[], Subject]
+        self,
+        request: GateRequest,
+        who: Conversation,
+        shown: Callable[[], Subject],
+        *,
+        needs_person: bool,
     ) -> Approval | None:
-        """This very call, if it was put off and is unanswered, or allowed and not yet made."""
-        call = request.call
+        """What this very call was put off as, if that decides it: a late Allow, or an open card."""
+        approval = self._find(request.call, who, shown)
+        if approval is None or approval.status == "allowed":
+            return approval
+        if not needs_person:
+            return None
+        if self.desk.away or who.run or approval.turn == who.turn:
+            return approval
+        # The owner is back and has given the agent a new turn, so they are asked as usual.
+        self.approvals.cancel(approval.id, "agent", "the agent has asked again")
+        return None
+
+    def _find(self, call: Call, who: Conversation, shown: Callable[[], Subject]) -> Approval | None:
         for approval in self.approvals.left_to_agent(who.id, call.fingerprint):
             subject = approval.subject
             # Some agents keep the text of a plan outside the call.

@@ -82,8 +82,9 @@ class ScriptGate:
             return self._open(subject, call.fingerprint, request, who=who, settled=settled)
 
     def withdraw(self, approval: Approval) -> None:
-        """The asker needs no answer any more. What a hook waits for cannot be withdrawn."""
-        if approval.delivery == "none":
+        """The asker needs no answer any more. Only what a script asked can be withdrawn."""
+        subject = approval.subject
+        if approval.delivery == "none" and subject.call is None and not subject.run:
             self.approvals.cancel(approval.id, "asker", "the asker has withdrawn it")
 
     def _asked_before(self, request: ScriptRequest, content: str, cwd: str) -> Approval | None:

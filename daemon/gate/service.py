@@ -222,15 +222,14 @@ class Gate:
             disposition = "deny"
 
         late_allow = None
-        if disposition != "deny" and (before := self.putting_off.earlier(request, who, subject)):
-            if before.status == "allowed":
+        if disposition != "deny":
+            needs_person = disposition == "hold" or verdict.verdict == "ask"
+            before = self.putting_off.earlier(request, who, subject, needs_person=needs_person)
+            if before and before.status == "pending":
+                record("put-off")
+                return open_call, self._go_on_without(open_call, before)
+            if before:
                 disposition, late_allow = "allow", before
-            elif disposition == "hold" or verdict.verdict == "ask":
-                if self.desk.away or who.run or before.turn == who.turn:
-                    record("put-off")
-                    return open_call, self._go_on_without(open_call, before)
-                # The owner is back and has given the agent a new turn, so they are asked as usual.
-                self.approvals.cancel(before.id, "agent", "the agent has asked again")
 
         record(disposition)
         if disposition != "deny":

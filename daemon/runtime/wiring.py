@@ -281,7 +281,7 @@ class Core:
             judge=self.judge,
             holding=holding,
             asking=asking,
-            putting_off=PuttingOff(approvals=self.approvals),
+            putting_off=PuttingOff(approvals=self.approvals, desk=self.desk),
             covering=covering,
             scratch=self.scratch,
             handiwork=handiwork,

@@ -156,12 +156,17 @@ def _verify(work):
     numbers = [event["seq"] for event in work.audit()]
     ((newest,),) = desk.query("SELECT max(seq) FROM events")
     crashes = [event["detail"] for event in work.audit() if event["event"] == "plugin.failed"]
+    # One that was answered on the phone got there after its Later.
+    never_put_off = desk.query(
+        """SELECT id FROM approvals WHERE "by" LIKE 'tele%' AND NOT put_off"""
+    )
+    lost_laters = [approval for (approval,) in never_put_off if approval in work.put_off]
     return {
         "unasked": _allowed_by_nobody(work, rows),
         "decisions": [
             approval for approval, state in work.decided.items() if status.get(approval) != state
         ],
-        "taps": [approval for approval in work.tapped if status[approval] == "pending"],
+        "taps": lost_laters + [each for each in work.tapped if status[each] == "pending"],
         "requests": [approval for approval in work.asked.values() if approval not in status],
         "doubled": [command for command, n in cards_by_command.items() if n > 1],
         "messages": _acknowledged_but_lost(work),

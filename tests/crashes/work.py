@@ -24,6 +24,7 @@ class Work:
         self.phone = phone
         self.seed = seed
         self.decided = {}  # id -> status, as acknowledged over HTTP
+        self.put_off = set()  # the ids for which Later was the first tap
         self.tapped = {}  # id -> the statuses that were tapped for
         self.tried = {}  # id -> the statuses that were sent over HTTP, acknowledged or not
         self.asked = {}  # key -> id
@@ -111,7 +112,11 @@ class Work:
     def tap(self, chance):
         if cards := self.cards():
             approval, card = chance.choice(cards)
-            self.press(approval, card, chance.choice(["Allow", "Deny"]))
+            if "Later" in card.labels and approval not in self.tapped and chance.random() < 0.2:
+                self.put_off.add(approval)
+                self.phone.tap("Later", message_id=card.message_id, stale=True)
+            else:
+                self.press(approval, card, chance.choice(["Allow", "Deny"]))
 
     def press(self, approval, card, label):
         self.tapped.setdefault(approval, set()).add({"Allow": "allowed", "Deny": "denied"}[label])

@@ -158,7 +158,7 @@ function outcome({ status, delivery, by, reason, question, putOff, result }) {
   if (delivery === "awaited") return ["not yet taken", `the answer from ${by} is saved`];
   if (delivery === "offered") return ["not yet run", "the agent is told to make the call again"];
   if (delivery === "lost" && putOff && status === "allowed")
-    return ["not used", "the agent did not come back to it, and nothing was granted"];
+    return ["not used", "the agent did not come back to it, and nothing ran"];
   if (delivery === "lost" && !putOff)
     return ["did not arrive", "the agent has gone, and nothing was granted"];
   return [

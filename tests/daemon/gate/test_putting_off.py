@@ -128,6 +128,7 @@ async def test_a_runs_outward_calls_are_queued_once_each_and_are_no_denials(scen
     push, _ = scene.ledger.pending()
     assert scene.ledger.get(first.id).status == "cancelled" and push.put_off
     assert scene.card(push.id).silent and "On commit b2" in scene.card(push.id).text
+    scene.core.scripts.withdraw(push)
     watch.add_agents_own(["git push", "gh pr create --fill"])
     assert not watch.denials and not watch.pending
     assert (await scene.call("make && git push")).reason == "Make it a call of its own."
@@ -184,7 +185,7 @@ async def test_a_runs_other_calls_go_through_late_only_while_it_works(scene):
     scene.core.events.emit("loop", LoopEnded(), "r1")
     assert "the run has ended" in scene.card(unanswered).text
     scene.allow(unanswered)
-    assert all("Nothing was granted" in scene.card(each).footer for each in (allowed, unanswered))
+    assert all("Nothing ran" in scene.card(each).footer for each in (allowed, unanswered))
 
 
 @in_a_scene
@@ -219,6 +220,11 @@ async def test_while_away_an_unanswered_push_is_put_off_and_a_late_allow_counts_
     scene.allow(second)
     await scene.pass_time(DAY)
     assert scene.ledger.get(second).delivery == "lost"
+    _, regretted = await scene.later("git push")
+    scene.allow(regretted)
+    scene.core.controls.stop("all", "cli")
+    assert scene.ledger.get(regretted).delivery == "lost" and not scene.inbox()
+    scene.core.reports.prompt(scene.ref, "Go on", typed=False)
     _, third = await scene.later("git push")
     await scene.pass_time(7 * DAY)
     assert scene.ledger.get(third).status == "expired"
