@@ -10,7 +10,7 @@ import tomlkit
 from bridges.agents.codex import launch
 from daemon.agents.headless.process import start_process
 from tests.e2e.terminal import Terminal
-from tests.fakes.openai_model import FakeOpenAI
+from tests.fakes.openai_model import Account, FakeOpenAI
 from tests.harness import AGENT_BIN
 
 CODEX = str(AGENT_BIN / "codex")
@@ -86,6 +86,20 @@ def edited_config(desk):
     document = tomlkit.parse(config_file(desk).read_text())
     yield document
     config_file(desk).write_text(tomlkit.dumps(document))
+
+
+def log_in(desk, model, **options):
+    """With ChatGPT, at the built-in provider. Gives the account."""
+    model.account = Account(**options)
+    config_file(desk).with_name("auth.json").write_text(model.account.auth_json())
+    with edited_config(desk) as config:
+        del config["model_provider"]
+        config["openai_base_url"] = model.base_url
+        # By another name, or Codex would follow the account's routing to HTTPS.
+        config["chatgpt_base_url"] = model.base_url.replace("127.0.0.1", "localhost")
+        config["features"].update(enable_request_compression=False, apps=False)
+    desk.env["CODEX_REFRESH_TOKEN_URL_OVERRIDE"] = model.renewal_url
+    return model.account
 
 
 def listed_hooks(desk):

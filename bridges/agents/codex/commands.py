@@ -8,13 +8,19 @@ from daemon.agents.headless.json_rpc import RpcClient
 from daemon.plugin import ConfigError, SlashCommand, TurnRequest
 
 
-async def turn_input(server: RpcClient, request: TurnRequest) -> list[Json]:
-    """Raises ConfigError if Codex has no such skill."""
+async def turn_input(server: RpcClient, request: TurnRequest, shown: list[str]) -> list[Json]:
+    """Raises ConfigError if Codex has no such skill.
+
+    A cell does not have the owner's checkout, and is `shown` its folders of skills instead.
+    """
     command = request.command
     if command is None:
         return [{"type": "text", "text": request.prompt}]
     skill = await _find(server, command, request.cwd)
-    if skill is None and (skill := await _find(server, command, command.folder)):
+    if skill is None and request.cell:
+        await server.call("skills/extraRoots/set", {"extraRoots": shown})
+        skill = await _find(server, command, request.cwd)
+    elif skill is None and (skill := await _find(server, command, command.folder)):
         # It is not committed, so the run's worktree lacks it.
         root = str(Path(skill["path"]).parent)
         await server.call("skills/extraRoots/set", {"extraRoots": [root]})

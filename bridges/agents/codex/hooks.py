@@ -2,8 +2,9 @@
 
 import asyncio
 from dataclasses import replace
+from typing import Literal
 
-from bridges.agents.codex import calls, frontend, own_rules, replies, transcript
+from bridges.agents.codex import calls, commits, frontend, own_rules, replies, transcript
 from bridges.agents.codex.entries import GUARDING
 from bridges.agents.codex.meter import FailureWatch, Meter
 from bridges.agents.codex.settings import Settings
@@ -12,7 +13,7 @@ from daemon.agents.fields import text
 from daemon.agents.hooks.dispatch import Handlers, subagent_started
 from daemon.agents.hooks.recent import Recent
 from daemon.agents.hooks.replies import Reply, go_on
-from daemon.plugin import AgentHooks, FiredHook, Hook, KitContext
+from daemon.plugin import AgentHooks, FiredHook, HeadlessTurn, Hook, KitContext
 
 BEFORE_CALL = "Allow also lets this run outside Codex's sandbox, if Codex asks for that."
 AT_PERMISSION = "Allow lets this run outside Codex's sandbox."
@@ -47,7 +48,7 @@ class Hooks(AgentHooks[Settings]):
 
     async def complete(self, hook: FiredHook) -> None:
         """The model picks a call's directory, which must not become the conversation's project."""
-        if "tool_name" not in hook.payload:
+        if hook.ref.confined or "tool_name" not in hook.payload:
             return
         if known := hook.known_conversation():
             folder = known.cwd
@@ -78,22 +79,33 @@ class Hooks(AgentHooks[Settings]):
     async def _before_call(self, hook: FiredHook) -> Reply:
         if hook.call.kind == "write":
             self._patch_folders[_patch_key(hook)] = hook.call.cwd
-        ruling = await hook.before_call(Hook(unasked="none", caution=BEFORE_CALL))
+        caution = "" if hook.ref.confined else BEFORE_CALL
+        ruling = await hook.before_call(Hook(unasked="none", caution=caution))
         return replies.denied_call(ruling) if ruling.outcome == "deny" else hook.reply_with_words()
 
     async def _permission(self, hook: FiredHook) -> Reply:
         # For a patch that a shell command applies, this hook alone names the wrong directory.
         if folder := self._patch_folders[_patch_key(hook)]:
             hook.call = replace(hook.call, cwd=folder)
-        rule_may_ask = not hook.ref.host and await asyncio.to_thread(
-            own_rules.has_prompt_rules, self.context.settings.folder(), hook.ref.cwd
-        )
         terms = Hook(
             terminal="none" if (await frontend.of(hook)).headless else "hidden",
-            unasked="none" if rule_may_ask else "harmless",
-            caution=AT_PERMISSION,
+            unasked=await asyncio.to_thread(self._unasked, hook),
+            caution="" if hook.ref.confined else AT_PERMISSION,
         )
         return replies.permission(await hook.permission(terms))
+
+    def _unasked(self, hook: FiredHook) -> Literal["any", "harmless", "none"]:
+        """Outside a cell, an allow takes the call out of Codex's sandbox. It blocks."""
+        if hook.ref.host:
+            return "harmless"
+        run = hook.turn.request if isinstance(hook.turn, HeadlessTurn) else None
+        project = str(run.cell.project) if run and run.cell else hook.ref.cwd
+        command = text(hook.call.arguments, "command")
+        if own_rules.may_prompt(self.context.settings.folder(), project, command):
+            return "none"
+        if run and (run.cell or commits.only_commits(hook.call, run.cwd)):
+            return "any"
+        return "harmless"
 
     async def _after_call(self, hook: FiredHook) -> Reply:
         output, error = calls.outcome(hook.call, hook.payload.get("tool_response"))

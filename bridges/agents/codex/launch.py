@@ -6,6 +6,7 @@ and in no file; and it names the cause of a failure by a code.
 """
 
 import json
+from collections.abc import Iterable
 
 from bridges.agents.codex import entries
 from bridges.agents.codex.settings import PROGRAM
@@ -36,6 +37,10 @@ def arguments(terms: HookTerms, *, with_key: bool) -> list[str]:
         overrides.append(f"hooks.{event}=[{{hooks=[{{{','.join(pairs)}}}]}}]")
     if with_key:
         overrides.append('cli_auth_credentials_store="ephemeral"')
+    return server_arguments(overrides)
+
+
+def server_arguments(overrides: Iterable[str]) -> list[str]:
     return ["app-server", *(word for override in overrides for word in ("-c", override))]
 
 
@@ -51,10 +56,13 @@ async def list_hooks(server: RpcClient, cwd: str) -> list[Json]:
     return list((await server.call("hooks/list", {"cwds": [cwd]}))["data"][0]["hooks"])
 
 
-async def open_thread(server: RpcClient, request: TurnRequest, terms: HookTerms) -> Json:
+async def open_thread(
+    server: RpcClient, request: TurnRequest, terms: HookTerms, settings: Json
+) -> Json:
+    """`settings` are further parameters, the sandbox among them."""
     params = {
+        **settings,
         "model": request.model,
-        "sandbox": "workspace-write",
         "approvalPolicy": "on-request",
         "approvalsReviewer": "user",
         "config": {"hooks.state": _trust(await list_hooks(server, request.cwd), terms)},

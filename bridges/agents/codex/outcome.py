@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from daemon.agents.fields import Json, nested
+from daemon.agents.fields import Json, nested, text
 from daemon.agents.runner import Billing
 from daemon.agents.usage import reset_time
 from daemon.plugin import Quota, TurnResult, excerpt
 
 Failure = Literal["spawn", "login", "rate-limit", "transient", "error"]
 
+NOT_LOGGED_IN = "Codex is not logged in."
 LOG_IN = "Run `codex login` as the user that nightdesk runs as."
 # Any other plan, as an enterprise's or a new one, may be billed by use.
 _FLAT_RATE_PLANS = ("free", "go", "plus", "pro", "prolite", "promax", "team")
@@ -62,6 +63,10 @@ def billing_of(login: Json, provider: str) -> Billing:
     Another provider may want the ChatGPT login and still bill a key of its own.
     """
     account = login.get("account") or {}
-    flat_rate = account.get("type") == "chatgpt" and account.get("planType") in _FLAT_RATE_PLANS
-    subscribed = login["requiresOpenaiAuth"] and flat_rate
-    return "subscription" if subscribed and provider == "openai" else "api"
+    is_chatgpt = login["requiresOpenaiAuth"] and account.get("type") == "chatgpt"
+    return billing(text(account, "planType") if is_chatgpt else "", provider)
+
+
+def billing(plan: str, provider: str) -> Billing:
+    """`plan` is that of a ChatGPT login, and empty for any other."""
+    return "subscription" if plan in _FLAT_RATE_PLANS and provider == "openai" else "api"

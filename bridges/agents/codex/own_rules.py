@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from bridges.agents.codex.settings import SYSTEM_FOLDER
 from daemon.base.files import read_text
 
 MOST_SPELLINGS = 256  # of one rule, whose words may each be a list of alternatives
 
-_PROMPT_RULE = re.compile(rb"""["']prompt["']""")
+_PROMPT_RULE = re.compile(r"""["']prompt["']""")
+_QUOTING = re.compile(r"""\\\n|["'\\]""")
 _PLAIN_WORD = re.compile(r"[\w./@:=+-]+")  # any other could be taken for a wildcard or a list
 
 
@@ -42,14 +44,36 @@ def _prefix_rule(statement: ast.stmt) -> dict[str | None, Any]:
     return {}
 
 
-def has_prompt_rules(folder: Path, cwd: str) -> bool:
+def may_prompt(folder: Path, project: str, command: str) -> bool:
     """Whether one of Codex's own rules may be what asks for a person: its hook does not say."""
-    places = [folder, Path("/etc/codex"), *(p / ".codex" for p in (Path(cwd), *Path(cwd).parents))]
+    above = (Path(project), *Path(project).parents)
+    places = [folder, SYSTEM_FOLDER, *(place / ".codex" for place in above)]
     try:
         files = [file for place in places for file in place.glob("rules/*.rules") if file.is_file()]
-        return any(_PROMPT_RULE.search(file.read_bytes()) for file in files)
-    except (OSError, ValueError):
+        return any(_may_prompt(file.read_text(), command) for file in files)
+    except (OSError, ValueError, SyntaxError, MemoryError, RecursionError):
         return True
+
+
+def _may_prompt(rules: str, command: str) -> bool:
+    """A rule is ruled out only by a word of its pattern that is nowhere in the command."""
+    if not _PROMPT_RULE.search(rules):
+        return False
+    unquoted = _QUOTING.sub("", command)
+    for statement in ast.parse(rules).body:
+        match _prefix_rule(statement):
+            case {"decision": "allow" | "forbidden"}:
+                continue
+            case {"pattern": list(pattern)}:
+                choices = (word if isinstance(word, list) else [word] for word in pattern)
+                if not all(any(_is_in(word, unquoted) for word in words) for words in choices):
+                    continue
+        return True
+    return False
+
+
+def _is_in(word: object, unquoted: str) -> bool:
+    return _QUOTING.sub("", str(word)) in unquoted
 
 
 READERS = {"rules/*.rules": allowed_prefixes}

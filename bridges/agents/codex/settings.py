@@ -12,8 +12,9 @@ PROGRAM = Program(
     lowest_version="0.172.0",
     why_not_older="older ones may hide a call's directory from hooks, or run on past a ceiling",
     upgrade="npm install -g @openai/codex@latest",
-    inherited=("CODEX_HOME", "CODEX_CA_CERTIFICATE"),
+    inherited=("CODEX_HOME", "CODEX_CA_CERTIFICATE", "CODEX_REFRESH_TOKEN_URL_OVERRIDE"),
 )
+SYSTEM_FOLDER = Path("/etc/codex")
 
 
 class Settings(AgentSettings):

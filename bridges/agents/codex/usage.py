@@ -13,6 +13,11 @@ from daemon.agents.transcripts import time_of
 from daemon.plugin import Quota, TranscriptFormat, Usage
 
 _WINDOWS: dict[int, Literal["five_hour", "weekly"]] = {5: "five_hour", 168: "weekly"}  # by hours
+_HEADERS = {
+    "used_percent": "used-percent",
+    "window_minutes": "window-minutes",
+    "resets_at": "reset-at",
+}
 
 
 def terms_of(settings: Json) -> dict[str, str]:
@@ -59,6 +64,16 @@ def quotas(limits: Json) -> Iterator[Quota]:
         resets = window.get("resets_at", window.get("resetsAt"))
         if resets and (name := _WINDOWS.get(round((minutes or 0) / 60))):
             yield Quota(window=name, percent=float(percent), resets_at=float(resets))
+
+
+def quotas_in_headers(headers: Mapping[str, str]) -> Iterator[Quota]:
+    """From a reply of the model's server. Raises ValueError."""
+
+    def window(name: str) -> Json:
+        figures = {key: headers.get(f"x-codex-{name}-{end}") for key, end in _HEADERS.items()}
+        return {key: float(figure or 0) for key, figure in figures.items()}
+
+    return quotas({"primary": window("primary"), "secondary": window("secondary")})
 
 
 def _parse(row: dict[str, Any], memo: dict[str, Any]) -> Iterator[Usage | Quota]:
