@@ -20,7 +20,7 @@ each_agent = pytest.mark.parametrize(
 
 
 def prepared(desk, agent):
-    desk.configure(policy={"allow": ["touch *", "sleep *"]})
+    desk.configure(policy={"allow": ["touch *", "sleep *"], "ask": ["mknod *"]})
     return Stage(desk, agent), importlib.import_module(f"tests.e2e.{PROGRAMS[agent]}_cli")
 
 
