@@ -72,5 +72,8 @@ class ServedAgent:
             self._turns.pop(request.run, None)
 
     async def recover(self, run: str, handle: str, cwd: str) -> None:
-        ref = SessionRef(agent=self._bridge.program.name, session=handle, cwd=cwd, run=run)
+        confined = (self._context.home.cells / run).is_dir()
+        ref = SessionRef(
+            agent=self._bridge.program.name, session=handle, cwd=cwd, run=run, confined=confined
+        )
         await self._bridge.turn.recover(self._context, ref)

@@ -80,7 +80,12 @@ class HeadlessTurn(ABC, Generic[S]):
         return
 
     async def count_the_rest(self) -> None:
-        """Record the usage that is not yet in the ledger. The process has gone by now."""
+        """Record the usage that is not yet in the ledger. The process has gone by now.
+
+        In a cell all of it was counted at the model's door, and the transcripts are the run's word.
+        """
+        if self.request.cell:
+            return
         if who := self.context.conversations.find(self.ref):
             for path, form in list(self.transcripts.items()):
                 await self.context.transcripts.catch_up_all(who, path, form)
@@ -95,7 +100,8 @@ class HeadlessTurn(ABC, Generic[S]):
     async def recover(cls, context: KitContext[S], ref: SessionRef) -> None:
         """Close a turn whose end nobody saw."""
         who = context.conversations.meet(ref)
-        await cls.read_transcripts(context, who)
+        if not ref.confined:
+            await cls.read_transcripts(context, who)
         if who.turn_started is not None:
             context.reports.turn_ended(ref, failure="interrupted")
 
