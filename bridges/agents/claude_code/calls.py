@@ -18,6 +18,7 @@ _BOOKKEEPING = re.compile(
     "|SendUserMessage|PushNotification|ReadNotifications|WaitForMcpServers"
     "|(?:ListMcpResources|ReadMcpResource|ReadMcpResourceDir)(?:Tool)?|RefreshMcpTools"
 )
+_HOSTED = re.compile("RemoteTrigger|mcp__claude_ai_.*")  # carried out on Anthropic's servers
 _SCHEDULE = ".claude/scheduled_tasks.json"
 _GLOB = re.compile(r"(?:\{[^{}\s]*+\}|[^\s,])+")  # blanks, and commas outside braces, separate them
 _WILDCARD = re.compile(r"[*?\[{]")
@@ -62,14 +63,14 @@ def _understand(call: Call, payload: Json) -> Call:
         case "ExitWorktree" if given.get("discard_changes"):
             return replace(call, detail="discard_changes")
         case "Agent" | "Task" if given.get("isolation") not in (None, "", "worktree"):
-            return replace(call, detail=f"isolation={given['isolation']}")
+            return replace(call, detail=f"isolation={given['isolation']}", by_vendor=True)
         case "Agent" | "Task":
             return replace(call, kind="internal", detail=text(given, "subagent_type"))
         case "Skill":
             return replace(call, detail=text(given, "skill"))
     if _BOOKKEEPING.fullmatch(call.tool) or _is_own(call.tool, payload):
         return replace(call, kind="internal")
-    return call
+    return replace(call, by_vendor=bool(_HOSTED.fullmatch(call.tool)))
 
 
 def _is_in_background(given: Json, payload: Json) -> bool:

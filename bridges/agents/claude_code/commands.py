@@ -25,15 +25,12 @@ def resolved(request: TurnRequest, config_folder: Path) -> TurnRequest:
     command = request.command
     if command is None:
         return request
-    # As in a terminal, the user's own outranks a project's.
-    own = next(_files_of(command, [config_folder]), None)
-    folders = [folder / ".claude" for folder in command.project_folders()]
-    if not (path := own or next(_files_of(command, folders), None)):
+    if not (path := _file_of(command, config_folder)):
         return request
     header, body = read_command(path)
     if not body:
         raise ConfigError(f"the command {path} is empty")
-    if own and not has_snippets(body):
+    if path in _files_of(command, [config_folder]) and not has_snippets(body):
         return request
     if path.name == "SKILL.md":
         body = f"Base directory for this skill: {path.parent}\n\n{body}"
@@ -49,6 +46,12 @@ def resolved(request: TurnRequest, config_folder: Path) -> TurnRequest:
     )
 
 
+def skill_folder(command: SlashCommand | None, config_folder: Path) -> Path | None:
+    """If the command is a skill, the folder that its text may refer to. It blocks."""
+    path = _file_of(command, config_folder) if command else None
+    return path.parent if path and path.name == "SKILL.md" else None
+
+
 def check_known(command: SlashCommand, known: Sequence[Json]) -> None:
     """Claude Code would send a command that it does not know to the model, as plain text."""
     places = "it is not among its own or its plug-ins', nor in your or the project's .claude folder"
@@ -56,13 +59,13 @@ def check_known(command: SlashCommand, known: Sequence[Json]) -> None:
         raise ConfigError(command.unknown("Claude Code", places))
 
 
-def vet_skill(call: Call, config_folder: Path) -> Call:
+def vet_skill(call: Call, config_folder: Path, cwd: str) -> Call:
     """The call as bookkeeping, if every file that may be its skill only holds words. It blocks.
 
     A skill's shell snippets pass no hook, its `allowed-tools` take the person out of later calls,
     and its `hooks` run programs. Such a one stays a tool that the policy cannot see into.
     """
-    skill = SlashCommand.parse(f"/{call.detail.removeprefix('/')}", call.cwd)
+    skill = SlashCommand.parse(f"/{call.detail.removeprefix('/')}", cwd)
     if skill is None:
         return call
     folders = [config_folder, *(folder / ".claude" for folder in skill.project_folders())]
@@ -76,6 +79,12 @@ def vet_skill(call: Call, config_folder: Path) -> Call:
     except (OSError, ConfigError):
         return call
     return replace(call, kind="internal") if harmless else call
+
+
+def _file_of(command: SlashCommand, config_folder: Path) -> Path | None:
+    """As in a terminal, the user's own outranks a project's."""
+    folders = [config_folder, *(folder / ".claude" for folder in command.project_folders())]
+    return next(_files_of(command, folders), None)
 
 
 def _files_of(command: SlashCommand, folders: Sequence[Path]) -> Iterator[Path]:

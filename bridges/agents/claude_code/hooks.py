@@ -7,8 +7,10 @@ from functools import partial
 from pathlib import Path
 
 from bridges.agents.claude_code import calls, commands, own_rules, permissions, replies, usage
+from bridges.agents.claude_code.confined.stay import owners_folder
 from bridges.agents.claude_code.entries import GUARDING
 from bridges.agents.claude_code.outcome import was_interrupted
+from bridges.agents.claude_code.runner import Turn
 from bridges.agents.claude_code.settings import CONFIG_DIR, Settings, config_folder
 from bridges.agents.claude_code.turns import Turns
 from daemon.agents.hooks.dispatch import Handlers, subagent_started, subagent_stopped
@@ -51,10 +53,11 @@ class Hooks(AgentHooks[Settings]):
         if hook.ref.host:
             return
         pid = hook.env("CLAUDE_PID")
-        if pid.isdecimal() and len(pid) < 10:
+        if pid.isdecimal() and len(pid) < 10 and not hook.ref.confined:
             hook.set_pid(int(pid))
         if hook.call.tool == "Skill":
-            hook.call = await asyncio.to_thread(commands.vet_skill, hook.call, _folder(hook))
+            places = _owners_places(hook) or (_folder(hook), hook.call.cwd)
+            hook.call = await asyncio.to_thread(commands.vet_skill, hook.call, *places)
 
     async def heard(self, hook: FiredHook) -> None:
         if who := hook.known_conversation():
@@ -106,9 +109,20 @@ def _folder(hook: FiredHook) -> Path:
     return Path(hook.env(CONFIG_DIR) or config_folder())
 
 
+def _owners_places(hook: FiredHook) -> tuple[Path, str] | None:
+    """For a confined run, whose own word and files do not count: the config and working folder."""
+    turn = hook.turn
+    if not (isinstance(turn, Turn) and turn.request.cell):
+        return None
+    return turn.settings.folder(), str(owners_folder(turn.request.cell, turn.request.cwd))
+
+
 def _ask_rule_may_apply(hook: FiredHook) -> bool:
     if hook.ref.host:
         return True  # its settings files are out of sight
+    if places := _owners_places(hook):
+        folder, cwd = places
+        return own_rules.ask_rule_may_apply(replace(hook.call, cwd=cwd), [folder], "")
     # A transcript lies in FOLDER/projects/PROJECT, which names the folder for a plain HTTP hook.
     folders = {_folder(hook), *Path(hook.transcript).parents[2:3]}
     return own_rules.ask_rule_may_apply(hook.call, folders, hook.env("CLAUDE_PROJECT_DIR"))

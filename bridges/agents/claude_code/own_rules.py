@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -23,14 +23,15 @@ def allowed_by_user(path: Path) -> list[str]:
     managed = (JsonFile(file) for file in managed_files() if file.is_file())
     if any(file.get("allowManagedPermissionRulesOnly") for file in managed):
         return []
-    return [_anchored(rule, str(path.parent)) for rule in _rules(path, "allow")]
+    return [anchored(rule, str(path.parent)) for rule in _rules(path, "allow")]
 
 
-def repository_rules(folders: Iterable[str], kind: str) -> list[str]:
+def repository_rules(folders: Mapping[str, Path], kind: str) -> list[str]:
+    """`folders` gives, for each that the run works in, the one whose settings hold there."""
     return [
-        _anchored(rule, folder)
-        for folder in folders
-        for path in project_files(Path(folder))
+        anchored(rule, folder)
+        for folder, source in folders.items()
+        for path in project_files(source)
         for rule in _rules(path, kind)
     ]
 
@@ -73,7 +74,7 @@ def _rules(path: Path, kind: str) -> list[str]:
     return rules
 
 
-def _anchored(rule: str, folder: str) -> str:
+def anchored(rule: str, folder: str) -> str:
     """A rule's "/path" starts at the folder that its file belongs to, and "//path" at /."""
     found = _FROM_ROOT.match(rule)
     return f"{found[1]}/{folder}/{rule[found.end() :]}" if found else rule

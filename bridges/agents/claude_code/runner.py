@@ -1,19 +1,26 @@
 """A headless turn of Claude Code, in a process of its own."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from pathlib import Path
 
 from bridges.agents.claude_code import commands, launch, own_rules, usage
+from bridges.agents.claude_code.confined import owner, stay
+from bridges.agents.claude_code.confined.answer import Answer
 from bridges.agents.claude_code.meter import Meter
-from bridges.agents.claude_code.outcome import Outcome, asks_model, greeting_of
+from bridges.agents.claude_code.outcome import LOG_IN, Outcome, asks_model, greeting_of
 from bridges.agents.claude_code.settings import PROGRAM, Settings
+from daemon.agents.confined.model_door import ModelDoor
 from daemon.agents.fields import Json
 from daemon.agents.headless.process import AgentProcess
+from daemon.execution.cell import Cell
 from daemon.plugin import Conversation, FiredHook, HeadlessTurn, KitContext, TurnRequest, TurnResult
 
 UNGATED = (
     "Claude Code did not run nightdesk's hooks, so the turn was stopped. Look for "
     '"disableAllHooks" or "allowManagedHooksOnly" in its managed settings.'
 )
+_IGNORED = b'"content_block_'
 _INITIALIZE = {"type": "control_request", "request_id": "1", "request": {"subtype": "initialize"}}
 
 
@@ -21,37 +28,70 @@ class Turn(HeadlessTurn[Settings]):
     program = PROGRAM
     takes_commands = True
     rule_readers = own_rules.READERS
+    own_hosts = stay.OWN_HOSTS
 
     def __init__(self, context: KitContext[Settings], request: TurnRequest) -> None:
         super().__init__(context, request)
-        self._meter = Meter(context)
+        # In a cell the output and the transcripts are the run's word, so the door counts instead.
+        self._meter = None if request.cell else Meter(context)
+        self._door: ModelDoor | None = None
         self._outcome = Outcome()
+
+    @classmethod
+    def confinement_problem(cls, settings: Settings) -> str:
+        return owner.confinement_problem(settings)
 
     async def run(self) -> TurnResult:
         folder = self.settings.folder()
+        command = self.request.command
         self.request = await asyncio.to_thread(commands.resolved, self.request, folder)
+        if cell := self.request.cell:
+            expanded = None if self.request.command else command
+            skill = await asyncio.to_thread(commands.skill_folder, expanded, folder)
+            return await self._run_confined(cell, skill)
         arguments = launch.arguments(self.hook_terms, self.settings, self.request)
-        async with self.start(arguments, ignored=b'"content_block_') as claude:
-            # The prompt waits for the answer, which says who pays and which commands exist.
-            claude.send(_INITIALIZE)
-            async for row in claude.rows():
-                await self._see(row)
-                if asks_model(row) and not self.gated:
-                    return TurnResult(failure="spawn", error=UNGATED)
-                if (greeting := greeting_of(row)) is not None:
-                    self._send_prompt(claude, greeting)
+        async with self.start(arguments, ignored=_IGNORED) as claude:
+            if not await self._converse(claude, claude.rows()):
+                return TurnResult(failure="spawn", error=UNGATED)
             status = await claude.wait()
         return self._outcome.conclude(status, claude.error_output)
+
+    async def _run_confined(self, cell: Cell, skill: Path | None) -> TurnResult:
+        if not (given := await stay.prepare(self, cell, skill)):
+            return TurnResult(failure="login", error=f"Claude Code is not logged in. {LOG_IN}")
+        self._door = given.door
+        answer = Answer()
+        async with self.start(given.arguments, given.env, _IGNORED, given.opening) as claude:
+            if not await self._converse(claude, answer.rows(claude)):
+                return TurnResult(failure="spawn", error=UNGATED)
+            status = None if answer.is_final else await claude.wait()
+        return self._outcome.conclude(status, claude.error_output)
+
+    async def _converse(self, claude: AgentProcess, rows: AsyncIterator[Json]) -> bool:
+        """False if it turns to the model although its hooks do not run."""
+        # The prompt waits for the answer, which says who pays and which commands exist.
+        claude.send(_INITIALIZE)
+        async for row in rows:
+            await self._see(row)
+            if asks_model(row) and not self.gated:
+                return False
+            if (greeting := greeting_of(row)) is not None:
+                self._send_prompt(claude, greeting)
+        return True
 
     async def hear(self, hook: FiredHook) -> None:
         self.gated = True
         self.session = self.session or hook.ref.session
-        await self._meter.hear(hook)
+        if self._meter:
+            await self._meter.hear(hook)
+        elif self._door and hook.event == "PreToolUse":
+            await self._door.counted(hook.text("tool_use_id"))
 
     async def count_the_rest(self) -> None:
-        for row in self.unread_rows():
-            await self._see(row)
-        await self._meter.close()
+        if self._meter:
+            for row in self.unread_rows():
+                await self._see(row)
+            await self._meter.close()
 
     @classmethod
     async def read_transcripts(cls, context: KitContext[Settings], who: Conversation) -> None:
@@ -73,10 +113,12 @@ class Turn(HeadlessTurn[Settings]):
         try:
             billing = outcome.billing
             outcome.see(row)
-            if outcome.billing != billing or greeting_of(row) is not None:
+            if self._meter and (outcome.billing != billing or greeting_of(row) is not None):
                 self.billed(outcome.billing)
             if outcome.handle and not self.who:
-                self._meter.who = self.opened(outcome.handle)
-            await self._meter.see(row)
+                self.opened(outcome.handle)
+            if self._meter:
+                self._meter.who = self.who
+                await self._meter.see(row)
         except (LookupError, TypeError, ValueError, AttributeError):
             self.context.log.warning("a row of output was skipped", type=row.get("type"))

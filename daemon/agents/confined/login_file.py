@@ -77,7 +77,7 @@ class LoginFile(ABC):
 
         Raises LoggedOut, Unreachable or ConfigError.
         """
-        content = await self._read()
+        content = await self.read()
         seen = self.tokens(content)
         is_good = seen.access != rejected
         if is_good and seen.lasts_until(now + MARGIN):
@@ -87,13 +87,13 @@ class LoginFile(ABC):
                 await despite_cancellation(self._renew_unless_done(seen, now))
         except Refusal:
             # A session that takes no lock may have renewed it first, or the old one may still do.
-            latest = self.tokens(await self._read())
+            latest = self.tokens(await self.read())
             if latest.access == rejected or not latest.lasts_until(now):
                 raise
-        return await self._read()
+        return await self.read()
 
     async def _renew_unless_done(self, seen: Tokens, now: float) -> None:
-        content = await self._read()
+        content = await self.read()
         tokens = self.tokens(content)
         if tokens.access != seen.access and tokens.lasts_until(now):
             return
@@ -104,9 +104,9 @@ class LoginFile(ABC):
         changes = await self.renew(content)
         stored, earlier = _unsaved.get(self.path, (tokens.refresh, {}))
         _unsaved[self.path] = (stored, merged(earlier, changes))
-        await self._read()
+        await self.read()
 
-    async def _read(self) -> Json:
+    async def read(self) -> Json:
         """The file as it is now. A renewal that it lacks is first written into it."""
         content = await self._stored()
         if self.path in _unsaved:
