@@ -22,6 +22,8 @@ def may_connect(
 
 def is_allowed(wanted: Host, allowed: Sequence[Host], own: Collection[Address]) -> bool:
     """As far as can be told without looking a name up."""
+    if Host(wanted.name) in allowed:
+        return True
     if not any(host.covers(wanted) for host in allowed):
         return False
     spelled = wanted.addresses

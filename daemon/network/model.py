@@ -11,7 +11,7 @@ from pydantic import AfterValidator
 
 from daemon.config.fields import Texts
 from daemon.events.kinds import NetworkEvent, NetworkFailed, NetworkReached, NetworkRefused
-from daemon.network.addresses import LOCALHOST, Address, read_address
+from daemon.network.addresses import LOCALHOST, LOOPBACK, Address, read_address
 
 # failed: it was allowed, and did not answer.
 Outcome = Literal["reached", "refused", "failed"]
@@ -50,7 +50,8 @@ class Host:
         return (address,) if address else ()
 
     def names(self, address: Address, port: int | None) -> bool:
-        return address in self.addresses and self.port in (None, port)
+        """Without a port, `localhost` is a name like any other, and names no address."""
+        return address in self.addresses and self.port in (None, port) and self != _BARE_LOCALHOST
 
     def covers(self, wanted: "Host") -> bool:
         if self.port not in (None, wanted.port):
@@ -62,6 +63,9 @@ class Host:
         if self.name.startswith("*."):
             return wanted.name.endswith(self.name[1:])
         return wanted.name == self.name
+
+
+_BARE_LOCALHOST = Host("localhost")
 
 
 @dataclass(frozen=True)
@@ -121,7 +125,8 @@ def spelled_out_in(script: str) -> list[Host]:
     found = []
     for scheme, name, port in _SPELLED_OUT.findall(script):
         with contextlib.suppress(ValueError):
-            found.append(read_host(name + port, DEFAULT_PORTS.get(scheme.lower())))
+            host = read_host(name + port, DEFAULT_PORTS.get(scheme.lower()))
+            found.append(Host(str(LOOPBACK)) if host == _BARE_LOCALHOST else host)
     return found
 
 

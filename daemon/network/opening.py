@@ -22,7 +22,7 @@ def way_out(warden: Warden, env: Mapping[str, str], kept: Sequence[Host]) -> Ope
     proxy = Proxy(warden)
     allowed = warden.allowed()
     doors = {PROXY_PORT: proxy.door()}
-    if local := [host for host in allowed if LOOPBACK in host.addresses]:
+    if local := [host for host in allowed if host.names(LOOPBACK, host.port)]:
         taken = (PROXY_PORT, GATE_PORT, MODEL_PORT, warden.daemon_port)
         for port, name in local_ports(local, kept, listening_ports(), taken).items():
             doors[port] = proxy.door_to(Host(name, port))

@@ -95,8 +95,7 @@ class Proxy:
         client = Peer(inside, h11.SERVER)
         try:
             async with asyncio.timeout(HEAD_TIMEOUT):
-                request = await client.receive()
-            assert isinstance(request, h11.Request)
+                request = await _read_request(client)
             wanted, scheme, path = _destination(request)
         except (h11.RemoteProtocolError, ValueError) as error:
             cause = error if isinstance(error, ValueError) else "it is not HTTP, or is too long"
@@ -109,8 +108,9 @@ class Proxy:
                     authority = str(Host(wanted.name) if is_usual else wanted)
                     await exchange(client, request, (authority, path), outside)
                 else:
-                    established = b"Connection established"
-                    await client.send(h11.Response(status_code=200, reason=established, headers=[]))
+                    # HTTP ends here. h11's own words would have a `Connection: close` in them.
+                    client.http.send(h11.Response(status_code=200, headers=[]))
+                    await inside.send(b"HTTP/1.1 200 Connection established\r\n\r\n")
                     await outside.send(client.http.trailing_data[0])
                     await tunnel(inside, outside)
         except Refused as refusal:
@@ -127,6 +127,17 @@ async def _visit(visitor: socket.socket, serve: Callable[[Line], Awaitable[None]
         pass  # it has been noted, or the visitor has left
     except Exception:
         log.exception("a connection from a sandbox failed")
+
+
+async def _read_request(client: Peer) -> h11.Request:
+    first_line = await client.line.reader.readline()
+    if first_line.startswith(b"CONNECT "):
+        # Many leave out the Host header, which says nothing here, and which only 1.1 demands.
+        first_line = first_line.replace(b" HTTP/1.1", b" HTTP/1.0")
+    client.http.receive_data(first_line)
+    request = await client.receive()
+    assert isinstance(request, h11.Request)
+    return request
 
 
 def _destination(request: h11.Request) -> tuple[Host, str, str]:

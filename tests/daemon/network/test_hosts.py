@@ -88,7 +88,7 @@ def test_what_a_setup_spells_out():
         curl https://10.0.0.5/a http://[::1]:81 localhost.example.com; psql -h LOCALHOST
         serve --bind 0.0.0.0
     """
-    found = ["127.0.0.1:8080", "10.0.0.5:443", "[::1]:81", "localhost"]
+    found = ["127.0.0.1:8080", "10.0.0.5:443", "[::1]:81", "127.0.0.1"]
     assert list(map(str, spelled_out_in(script))) == found
 
 

@@ -71,7 +71,7 @@ def get(url, *headers):
 
 
 def connect(host):
-    return f"CONNECT {host} HTTP/1.1\r\nHost: {host}\r\n\r\n" + get("/in", "Connection: close")
+    return f"CONNECT {host} HTTP/1.1\r\n\r\n" + get("/in", "Connection: close")
 
 
 async def test_a_connection_carries_one_request_to_the_host_that_was_judged(bench, site):
@@ -97,8 +97,9 @@ async def test_a_name_is_looked_up_only_if_listed_and_needs_its_private_address_
     assert 'add "shop.invalid" to `hosts`' in await bench.send(connect(shop))
     assert bench.looked_up == []
 
-    bench.allow("*.invalid")
-    assert f'add "{site.host}" to `hosts`' in await bench.send(connect(shop))
+    bench.allow("*.invalid", "localhost")
+    for host in (shop, f"localhost:{site.port}"):
+        assert f'add "{site.host}" to `hosts`' in await bench.send(connect(host))
     assert (await bench.send(connect("gone.invalid:1"))).startswith("HTTP/1.1 502")
     assert site.paths == []
 

@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from tests.fakes.site import Site
-from tests.harness import free_port, until
+from tests.harness import until
 from tests.sentinels.loop.stage import repository
 
 pytestmark = pytest.mark.needs("bwrap", "curl")
@@ -131,7 +131,7 @@ def test_a_card_allows_a_host_for_the_run_or_for_the_project(confined, sites, ph
 
 def test_all_of_loopback_leaves_out_the_daemon_and_the_runs_own_servers(confined, sites):
     desk = confined.desk
-    site, own = sites(), free_port()
+    site, own = sites(), 18765  # below the ports that other tests are handed
     desk.configure(loop={"hosts": "127.0.0.1"}).start().cli("away")
     script = f"""
         curl -s localhost:{site.port}/outside
