@@ -125,7 +125,7 @@ class Actions:
             timeout=timeout,
             stdin=b"".join(os.fsencode(path) + b"\0" for path in occasion.changed),
             on_output=log.add,
-            opening=way_out(warden, grants.env, kept=warden.allowed()) if warden else CLOSED,
+            opening=way_out(warden, grants.env, warden.allowed()) if warden else CLOSED,
         )
         return done, hint_for(done.output, grants, warden) if done.status else ""
 

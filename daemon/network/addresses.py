@@ -1,10 +1,8 @@
 """What kind of place an IP address is."""
 
-import contextlib
 import socket
 from collections.abc import Collection
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
-from pathlib import Path
 from typing import Literal
 
 import psutil
@@ -21,7 +19,6 @@ _CLOUD_SERVICES = tuple(
 )
 _NAT64 = ip_network("64:ff9b::/96")
 _GLOBAL_UNICAST = ip_network("2000::/3")
-_LISTENING = "0A"
 
 
 def read_address(text: str) -> Address | None:
@@ -58,15 +55,3 @@ def own_addresses() -> set[Address]:
     found = (entry for entries in psutil.net_if_addrs().values() for entry in entries)
     spelled = (entry.address for entry in found if entry.family != psutil.AF_LINK)
     return set(filter(None, map(read_address, spelled)))
-
-
-def listening_ports() -> set[int]:
-    """The TCP ports at which something on this machine listens."""
-    ports = set()
-    for table in ("tcp", "tcp6"):
-        with contextlib.suppress(OSError):
-            for row in Path("/proc/net", table).read_text().splitlines()[1:]:
-                _, local, _, state, *_ = row.split()
-                if state == _LISTENING:
-                    ports.add(int(local.rpartition(":")[2], 16))
-    return ports

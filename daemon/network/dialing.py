@@ -37,19 +37,24 @@ class Line:
         self.writer.write(data)
         await self.writer.drain()
 
+    def cut_off(self) -> None:
+        with contextlib.suppress(AttributeError):  # asyncio's answer, if it has finished closing
+            self.writer.transport.abort()
+
 
 @contextlib.asynccontextmanager
 async def closing(
     reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> AsyncIterator[Line]:
     """What was written is delivered, unless the block fails or is cancelled."""
+    line = Line(reader, writer)
     try:
-        yield Line(reader, writer)
+        yield line
         writer.close()
         await writer.wait_closed()
-    finally:
-        if writer.transport.get_write_buffer_size() or not writer.is_closing():
-            writer.transport.abort()
+    except BaseException:
+        line.cut_off()
+        raise
 
 
 @contextlib.asynccontextmanager

@@ -11,7 +11,7 @@ from pydantic import AfterValidator
 
 from daemon.config.fields import Texts
 from daemon.events.kinds import NetworkEvent, NetworkFailed, NetworkReached, NetworkRefused
-from daemon.network.addresses import LOCALHOST, LOOPBACK, Address, read_address
+from daemon.network.addresses import LOCALHOST, Address, read_address
 
 # failed: it was allowed, and did not answer.
 Outcome = Literal["reached", "refused", "failed"]
@@ -24,7 +24,7 @@ _NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
 _URL = re.compile(r"(?:[a-z][a-z0-9+.-]*://)?(?:[^/?#]*@)?([^/?#]*)(.*)", re.I | re.S)
 _SPELLED_OUT = re.compile(
     r"(?:(https?)://(?:[^\s/@]*@)?)?(?<![\w.-])"
-    r"(localhost|[1-9]\d{0,2}(?:\.\d{1,3}){3}|\[[0-9a-f]*:[0-9a-f:]+\])(:\d+)?(?![\w-]|\.\w)",
+    r"(localhost|[1-9]\d{0,2}(?:\.\d{1,3}){3}|\[[0-9a-f]*:[0-9a-f:]+\])(:\d+)?(?![\w:-]|\.\w)",
     re.I,
 )
 _EXPECTED = 'expected a host such as "example.com", "*.example.com" or "10.0.0.5:8080"'
@@ -121,12 +121,13 @@ def read_entries(texts: Iterable[str]) -> list[Host]:
 
 
 def spelled_out_in(script: str) -> list[Host]:
-    """The addresses, and `localhost`, that a command names."""
+    """The addresses that a command names. Loopback needs a port: it may mean the command's own."""
     found = []
     for scheme, name, port in _SPELLED_OUT.findall(script):
         with contextlib.suppress(ValueError):
             host = read_host(name + port, DEFAULT_PORTS.get(scheme.lower()))
-            found.append(Host(str(LOOPBACK)) if host == _BARE_LOCALHOST else host)
+            if host.port or not any(address.is_loopback for address in host.addresses):
+                found.append(host)
     return found
 
 

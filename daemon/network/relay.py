@@ -99,7 +99,7 @@ async def _upload(client: Peer, host: Peer) -> None:
             pass
         # It may only have finished sending. If so, it gets the response all the same.
         await asyncio.sleep(_HALF_CLOSED_PATIENCE)
-    host.line.writer.transport.abort()
+    host.line.cut_off()
 
 
 def _passed_on(

@@ -48,7 +48,7 @@ class RunWarden(Warden):
 
     def opening(self) -> Opening:
         env = {} if self._step == "turn" else self._run.order.grants.env
-        return way_out(self, env, kept=self._listed())
+        return way_out(self, env, self._listed())
 
     def allowed(self) -> Sequence[Host]:
         run = self._run

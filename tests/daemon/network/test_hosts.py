@@ -86,14 +86,12 @@ def test_what_a_setup_spells_out():
     script = """
         pip install -i http://u:p@127.0.0.1:8080/simple x==v1.2.3.4 y==1.2.3.4.5
         curl https://10.0.0.5/a http://[::1]:81 localhost.example.com; psql -h LOCALHOST
-        serve --bind 0.0.0.0
+        serve --bind 0.0.0.0 127.0.0.1; curl http://localhost:$PORT; psql -h 10.0.0.6
     """
-    found = ["127.0.0.1:8080", "10.0.0.5:443", "[::1]:81", "127.0.0.1"]
+    found = ["127.0.0.1:8080", "10.0.0.5:443", "[::1]:81", "10.0.0.6"]
     assert list(map(str, spelled_out_in(script))) == found
 
 
-def test_only_ports_that_lead_somewhere_are_taken_from_the_sandbox():
-    listed, of_setup, whole = read_entries(["localhost:3000", "127.0.0.1:4000", "127.0.0.1"])
-    listening = {80, 5432, 8787}
-    assert local_ports([listed, of_setup], [listed], listening, [8787]) == {3000: "localhost"}
-    assert local_ports([whole], [whole], listening, [8787]) == {5432: "127.0.0.1"}
+def test_only_a_loopback_port_that_is_listed_is_taken_from_the_sandbox():
+    listed = "localhost:3000 127.0.0.1 localhost 127.0.0.1:80 127.0.0.2:4000 127.0.0.1:61702 *:5000"
+    assert list(local_ports(read_entries(listed.split()))) == [3000]

@@ -5,11 +5,14 @@ import base64
 import contextlib
 import os
 import socket
+import ssl
+import subprocess
 from ipaddress import ip_address
+from unittest.mock import Mock
 
 import pytest
 
-from daemon.network import access, proxy, warden
+from daemon.network import access, dialing, proxy, warden
 from daemon.network.model import Host, Refused, read_entries
 from tests.fakes.site import Site
 
@@ -56,8 +59,10 @@ async def bench(monkeypatch):
         listener.setblocking(False)
         bench = Bench(listener.getsockname()[1])
         monkeypatch.setattr(access, "_look_up", bench.look_up)
+        monkeypatch.setattr(proxy, "log", Mock())
         async with proxy.Proxy(bench.warden).door()(listener):
             yield bench
+        proxy.log.exception.assert_not_called()
 
 
 @pytest.fixture
@@ -89,6 +94,28 @@ async def test_a_connection_carries_one_request_to_the_host_that_was_judged(benc
     assert (await bench.send(connect(site.host))).endswith("served /in\n")
     assert (site.paths, other.paths) == (["/?a=1", "/up", "/in"], [])
     assert bench.visits == [(site.host, "reached"), (other.host, "refused")]
+
+
+@pytest.mark.needs("openssl")
+async def test_a_whole_https_address_is_fetched_if_its_certificate_is_trusted(
+    bench, tmp_path, monkeypatch
+):
+    pem = tmp_path / "site.pem"
+    make = "req -x509 -newkey ed25519 -nodes -subj /CN=a -addext subjectAltName=IP:127.0.0.1"
+    await asyncio.to_thread(
+        subprocess.check_output, ["openssl", *make.split(), "-keyout", pem, "-out", pem]
+    )
+    secure = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    secure.load_cert_chain(pem)
+    site = Site()
+    site.socket = secure.wrap_socket(site.socket, server_side=True)
+    trusted = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    monkeypatch.setattr(dialing, "_certificates", lambda: trusted)
+    bench.allow(site.host)
+    with site:
+        assert "CERTIFICATE_VERIFY_FAILED" in await bench.send(get(f"https://{site.host}/a"))
+        trusted.load_verify_locations(pem)
+        assert (await bench.send(get(f"https://{site.host}/b"))).endswith("served /b\n")
 
 
 async def test_a_name_is_looked_up_only_if_listed_and_needs_its_private_address_named(bench, site):

@@ -48,11 +48,11 @@ def test_a_run_reaches_what_is_listed_and_what_its_setup_used(confined, sites):
     desk.env["http_proxy"] = f"http://me:open-sesame@{upstream.host}"  # stands for the internet
     desk.configure(loop={"hosts": [f"http://LocalHost:{listed.port}/docs"]}).start()
     desk.cli("away")
-    setup = f"curl -sf {of_setup.url}/setup; curl -sf http://packages.invalid/setup"
+    setup = f"{GET} -f {of_setup.url}/setup; curl -sf http://packages.invalid/setup"
     script = f"""
-        curl -s {listed.url}/door; {GET} -p {listed.url}/tunnel; curl -s {of_setup.url}/again
+        curl -s {listed.url}/door; {GET} -p {listed.url}/tunnel; {GET} {of_setup.url}/again
         curl -s http://packages.invalid/again
-        curl -s {other.url}/direct || echo no door
+        curl -s {of_setup.url}/direct {other.url}/direct || echo no door
         curl -s http://eu.telemetry.invalid/
         curl -s http://unlisted.invalid/; curl -s https://unlisted.invalid/
         env | grep -c sesame
@@ -134,7 +134,7 @@ def test_all_of_loopback_leaves_out_the_daemon_and_the_runs_own_servers(confined
     site, own = sites(), 18765  # below the ports that other tests are handed
     desk.configure(loop={"hosts": "127.0.0.1"}).start().cli("away")
     script = f"""
-        curl -s localhost:{site.port}/outside
+        curl -s {site.url}/direct; {GET} localhost:{site.port}/outside
         python3 -m http.server {own} --bind 127.0.0.1 >/dev/null 2>&1 &
         until curl -s localhost:{own}/README; do sleep 0.2; done
         curl -s {desk.url}/healthz || echo no door; {GET} {desk.url}/healthz
