@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from tests.e2e.terminal import Terminal
 from tests.fakes.gemini_model import FakeGemini
+from tests.fakes.google_login import FakeGoogleLogin
 from tests.harness import AGENT_BIN
 
 GEMINI = str(AGENT_BIN / "gemini")
@@ -47,11 +48,16 @@ def served_tokens(model):
 
 def told(model):
     """All that the model was told in its latest request."""
-    return json.dumps(model.requests[-1]["body"]["contents"], ensure_ascii=False)
+    body = model.requests[-1]["body"]
+    return json.dumps(body.get("request", body)["contents"], ensure_ascii=False)
 
 
 def settings_path(desk):
     return desk.user_home / ".gemini" / "settings.json"
+
+
+def login_path(desk):
+    return settings_path(desk).with_name("oauth_creds.json")
 
 
 @contextmanager
@@ -62,6 +68,19 @@ def scripted(desk, steps):
         path.write_text(json.dumps(OFFLINE, indent=2))
     with FakeGemini(steps) as model:
         env = {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": model.base_url}
+        desk.configure(agents={"gemini-cli": {"env": env}})
+        yield model
+
+
+@contextmanager
+def logged_in(desk, steps):
+    """As `scripted`, with a Google login in place of the key. The model's `login` issued it."""
+    with scripted(desk, steps) as model, FakeGoogleLogin(desk.project.parent) as model.login:
+        login_path(desk).write_text(json.dumps(model.login.stored()))
+        login = {"security": {"auth": {"selectedType": "oauth-personal"}}}
+        settings_path(desk).write_text(json.dumps(OFFLINE | login))
+        no_key = dict.fromkeys(("GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL"))
+        env = {**no_key, **model.login.env, "CODE_ASSIST_ENDPOINT": model.base_url}
         desk.configure(agents={"gemini-cli": {"env": env}})
         yield model
 

@@ -21,8 +21,13 @@ def in_a_run(terms: HookTerms) -> dict[str, Entry]:
     more = {
         # A name that cannot be guessed cannot be listed as disabled.
         "name": f"nightdesk-{secrets.token_hex(8)}",
-        # Named here, the variable survives the redaction of a hook's environment.
-        "env": {"NIGHTDESK_RUN": "$NIGHTDESK_RUN"},
+        "env": {
+            # Named here, the variable survives the redaction of a hook's environment.
+            "NIGHTDESK_RUN": "$NIGHTDESK_RUN",
+            # Or bash first reads a file that a run may write: ~/.bashrc, as its input is a socket.
+            "SHLVL": "1",
+            "BASH_ENV": "",
+        },
     }
     return {event: _entry(event, terms) | more for event in (*_ALWAYS, "BeforeModel")}
 

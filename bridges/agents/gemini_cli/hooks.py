@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bridges.agents.gemini_cli import calls, lookalikes, replies
 from bridges.agents.gemini_cli.entries import GUARDING
+from bridges.agents.gemini_cli.runner import Turn
 from bridges.agents.gemini_cli.settings import Settings
 from bridges.agents.gemini_cli.transcript import was_interrupted
 from bridges.agents.gemini_cli.usage import TRANSCRIPT
@@ -51,7 +52,8 @@ class Hooks(AgentHooks[Settings]):
 
     async def complete(self, hook: FiredHook) -> None:
         if not hook.ref.host and lookalikes.may_be_redirected(hook.call):
-            hook.call = await asyncio.to_thread(lookalikes.with_lookalikes, hook.call)
+            cell = hook.turn.request.cell if isinstance(hook.turn, Turn) else None
+            hook.call = await asyncio.to_thread(lookalikes.with_lookalikes, hook.call, cell)
 
     async def heard(self, hook: FiredHook) -> None:
         if who := hook.known_conversation():

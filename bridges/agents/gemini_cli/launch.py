@@ -21,16 +21,17 @@ from daemon.base.home import write_file
 from daemon.plugin import ConfigError, Home, HookTerms, TurnRequest, with_hooks
 
 GOOGLE_LOGIN = "oauth-personal"
+VERTEX = "vertex-ai"
 
 # These are linked into the runs' home, never copied.
-_LOGINS = (
+LOGINS = (
     "oauth_creds.json",
     "google_accounts.json",
     "gemini-credentials.json",
     "mcp-oauth-tokens.json",
 )
 _TAUGHT_BY_OWNER = ("GEMINI.md", "policies", "skills", "agents", "acknowledgments", "extensions")
-_ASSIGNED = re.compile(r"^\s*(?:export\s+)?([\w.-]+)\s*[=:]", re.MULTILINE)
+_ASSIGNED = re.compile(r"(?:export\s+)?([\w.-]+)\s*(?:[=:]|$)", re.ASCII)
 
 
 def arguments(request: TurnRequest) -> list[str]:
@@ -45,7 +46,7 @@ def as_plain_text(prompt: str) -> str:
 
 
 def billing_of(settings: Settings) -> Billing:
-    return "subscription" if _auth_type(settings) == GOOGLE_LOGIN else "api"
+    return "subscription" if auth_type(settings) == GOOGLE_LOGIN else "api"
 
 
 def session_files(home: Home, session: str) -> list[Path]:
@@ -61,16 +62,23 @@ def prepare(terms: HookTerms, settings: Settings, cwd: str) -> dict[str, str]:
             "Gemini CLI's tools.sandbox is on, and no hook can reach nightdesk from inside it. "
             f'To run without it, add GEMINI_SANDBOX = "false" to [agents.{PROGRAM.name}] env'
         )
-    gated = _run_settings(owners.content, terms, _auth_type(settings))
+    gated = run_settings(owners.content, terms, settings)
     write_file(folder / "settings.json", json.dumps(gated, indent=2))
-    for name in (*_LOGINS, *_TAUGHT_BY_OWNER):
+    for name in (*LOGINS, *_TAUGHT_BY_OWNER):
         _link(folder / name, settings.folder() / name)
     return {
         **dict.fromkeys(_repository_variables(cwd), ""),
         **PROGRAM.environment(settings),
+        **leading_to(folder, untrusting=folder),
+    }
+
+
+def leading_to(folder: Path, untrusting: Path) -> dict[str, str]:
+    """The variables for a run whose .gemini is `folder`. The run cannot write `untrusting`."""
+    return {
         HOME_VARIABLE: str(folder.parent),
         "GEMINI_CLI_TRUST_WORKSPACE": "",
-        "GEMINI_CLI_TRUSTED_FOLDERS_PATH": str(folder / "nothing-is-trusted.json"),
+        "GEMINI_CLI_TRUSTED_FOLDERS_PATH": str(untrusting / "nothing-is-trusted.json"),
         "GEMINI_CLI_NO_RELAUNCH": "true",  # a second process would inherit the trust
         "NO_BROWSER": "true",
         "NO_COLOR": "1",
@@ -81,14 +89,15 @@ def _runs_folder(home: Home) -> Path:
     return home.root / PROGRAM.name / ".gemini"
 
 
-def _auth_type(settings: Settings) -> str:
+def auth_type(settings: Settings) -> str:
     """Metered only if the owner's table says so. A key that Gemini CLI has stored is not used."""
     if settings.env.get("GOOGLE_GENAI_USE_VERTEXAI") == "true":
-        return "vertex-ai"
+        return VERTEX
     return "gemini-api-key" if settings.env.get("GEMINI_API_KEY") else GOOGLE_LOGIN
 
 
-def _run_settings(owners: Json, terms: HookTerms, auth: str) -> Json:
+def run_settings(owners: Json, terms: HookTerms, table: Settings) -> Json:
+    auth = auth_type(table)
     settings = with_hooks(with_hooks(owners, {}), entries.in_a_run(terms))
     # The gate is last and runs in turn, so it judges a call as the owner's hooks have rewritten it.
     settings["hooks"]["BeforeTool"][-1]["sequential"] = True
@@ -131,4 +140,10 @@ def _repository_variables(cwd: str) -> list[str]:
     if "advanced" in settings_in(folder / ".gemini").content:
         names.append(".env")
     files = (parent / name for parent in (folder, *folder.parents) for name in names)
-    return [name for file in files if file.is_file() for name in _ASSIGNED.findall(read_text(file))]
+    return [name for file in files if file.is_file() for name in assigned_names(read_text(file))]
+
+
+def assigned_names(env_file: str) -> list[str]:
+    """All that dotenv may take for one. It also finds the `=` on a later line."""
+    lines = (" ".join(line.split()) for line in env_file.replace("\ufeff", " ").splitlines())
+    return [found[1] for line in lines if (found := _ASSIGNED.match(line))]

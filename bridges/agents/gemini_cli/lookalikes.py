@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 
+from bridges.agents.gemini_cli.cell_files import files_ending_in
+from daemon.execution.cell import Cell
 from daemon.plugin import Call
 
 MOST_FOLDERS = 2000  # Gemini CLI stops at 50, but it skips whatever git ignores
@@ -21,14 +23,19 @@ def may_be_redirected(call: Call) -> bool:
     )
 
 
-def with_lookalikes(call: Call) -> Call:
+def with_lookalikes(call: Call, cell: Cell | None = None) -> Call:
+    """It blocks."""
+    found = files_ending_in(cell, call.cwd, call.paths) if cell else _search(call)
+    return replace(call, paths=tuple(sorted(found)) or call.paths)
+
+
+def _search(call: Call) -> Iterator[str]:
     names = {os.path.basename(path) for path in call.paths}
-    found = (
+    return (
         os.path.relpath(entry.path, call.cwd)
         for entry in _files_by_depth(call.cwd)
         if entry.name in names and entry.path.endswith(call.paths)
     )
-    return replace(call, paths=tuple(sorted(found)) or call.paths)
 
 
 def _files_by_depth(root: str) -> Iterator[os.DirEntry[str]]:

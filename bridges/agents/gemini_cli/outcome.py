@@ -12,6 +12,7 @@ from daemon.agents.headless.process import masked_tail
 from daemon.plugin import TurnResult, excerpt
 
 LONGEST_REPLY = 2**20  # characters; the end is kept
+CRASHED = 1
 BAD_INPUT = 42  # the exit status for a session that cannot be resumed
 
 # An API error exits with its HTTP status modulo 256.

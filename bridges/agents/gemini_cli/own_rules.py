@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from bridges.agents.gemini_cli.settings import settings_in
+from bridges.agents.gemini_cli.settings import settings_in, texts
 from daemon.base.files import read_text
 
 SHELL = "run_shell_command"
@@ -18,16 +18,16 @@ _UNDERSTOOD = {
 
 
 def allowed_in_settings(path: Path) -> list[str]:
-    return _texts(settings_in(path.parent).get("tools", "allowed"))
+    return texts(settings_in(path.parent).get("tools", "allowed"))
 
 
 def allowed_in_policy(path: Path) -> Iterator[str]:
     rules = tomllib.loads(read_text(path)).get("rule")
     for rule in filter(_always_allows, rules if isinstance(rules, list) else ()):
-        tools = _texts(rule.get("toolName", "*"))
+        tools = texts(rule.get("toolName", "*"))
         if "commandPrefix" in rule:
             if SHELL in tools and "mcpName" not in rule:
-                yield from (f"{SHELL}({prefix})" for prefix in _texts(rule["commandPrefix"]))
+                yield from (f"{SHELL}({prefix})" for prefix in texts(rule["commandPrefix"]))
         elif "mcpName" in rule:
             yield from (f"Tool(mcp_{rule['mcpName']}_{tool})" for tool in tools)
         else:
@@ -37,12 +37,7 @@ def allowed_in_policy(path: Path) -> Iterator[str]:
 def _always_allows(rule: Any) -> bool:
     if not isinstance(rule, dict) or not rule.keys() <= _UNDERSTOOD:
         return False
-    return rule.get("decision") == "allow" and "default" in _texts(rule.get("modes") or "default")
-
-
-def _texts(value: object) -> list[str]:
-    values = value if isinstance(value, list) else [value]
-    return [each for each in values if isinstance(each, str)]
+    return rule.get("decision") == "allow" and "default" in texts(rule.get("modes") or "default")
 
 
 READERS = {"settings.json": allowed_in_settings, "policies/*.toml": allowed_in_policy}

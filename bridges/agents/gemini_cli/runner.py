@@ -5,13 +5,31 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from bridges.agents.gemini_cli import commands, launch, own_rules, usage
+from bridges.agents.gemini_cli import (
+    cell_files,
+    cell_home,
+    commands,
+    launch,
+    model_api,
+    own_rules,
+    usage,
+)
 from bridges.agents.gemini_cli.calls import SUBAGENT_TOOL
-from bridges.agents.gemini_cli.outcome import BAD_INPUT, Stream, outcome
+from bridges.agents.gemini_cli.outcome import BAD_INPUT, CRASHED, Stream, outcome
 from bridges.agents.gemini_cli.settings import PROGRAM, Settings
+from daemon.agents.confined.model_door import ModelDoor
 from daemon.base.home import write_file
 from daemon.base.text import new_id
-from daemon.plugin import Conversation, FiredHook, HeadlessTurn, KitContext, TurnRequest, TurnResult
+from daemon.execution.doors import CLOSED, Opening
+from daemon.plugin import (
+    ConfigError,
+    Conversation,
+    FiredHook,
+    HeadlessTurn,
+    KitContext,
+    TurnRequest,
+    TurnResult,
+)
 
 LONGEST_PROMPT = 8 * 2**20  # bytes; Gemini CLI would cut the rest off
 UNGATED = (
@@ -26,11 +44,17 @@ class Turn(HeadlessTurn[Settings]):
     program = PROGRAM
     takes_commands = True
     rule_readers = own_rules.READERS
+    own_hosts = ("www.googleapis.com", "play.googleapis.com")  # whose login it is; statistics
 
     def __init__(self, context: KitContext[Settings], request: TurnRequest) -> None:
         super().__init__(context, request)
         self._stream = Stream()
         self._replies = usage.Replies()
+        self._door: ModelDoor | None = None
+
+    @classmethod
+    def confinement_problem(cls, settings: Settings) -> str:
+        return model_api.confinement_problem(settings)
 
     async def run(self) -> TurnResult:
         request = self.request
@@ -41,11 +65,10 @@ class Turn(HeadlessTurn[Settings]):
         if len(prompt) > LONGEST_PROMPT:
             return TurnResult(failure="error", error="the prompt is over the limit of 8 MiB")
         self.session = request.handle or ""
-        env = await asyncio.to_thread(launch.prepare, self.hook_terms, self.settings, request.cwd)
         self.billed(launch.billing_of(self.settings))
-        result = await self._converse(prompt, env)
+        result = await self._attempt(prompt)
         if await self._restore_history():
-            result = await self._converse(prompt, env)
+            result = await self._attempt(prompt)
         # The stream lacks the denials of subagents, and the gate those of Gemini CLI's own policy.
         return replace(result, denied=tuple(dict.fromkeys(self.denied + self._stream.denied)))
 
@@ -54,12 +77,16 @@ class Turn(HeadlessTurn[Settings]):
         if hook.event == "SessionStart":
             self.gated = True
             return
+        if self._door:
+            if hook.event == "BeforeTool":
+                await self._door.counted(hook.call.tool)
+            return
         nothing_new = hook.event == "AfterTool" and hook.call.tool != SUBAGENT_TOOL
         if not nothing_new and (who := hook.known_conversation()):
             await self.context.transcripts.catch_up_all(who, hook.transcript, self._replies.format)
 
     async def count_the_rest(self) -> None:
-        if not (who := self.context.conversations.find(self.ref)):
+        if self.request.cell or not (who := self.context.conversations.find(self.ref)):
             return
         for path in launch.session_files(self.context.home, self.session):
             await self.context.transcripts.catch_up_all(who, str(path), self._replies.format)
@@ -77,19 +104,38 @@ class Turn(HeadlessTurn[Settings]):
         for path in launch.session_files(context.home, who.session):
             await context.transcripts.catch_up_all(who, str(path), usage.TRANSCRIPT)
 
-    async def _converse(self, prompt: bytes, env: dict[str, str]) -> TurnResult:
-        async with self.start(launch.arguments(self.request), env) as gemini:
+    async def _attempt(self, prompt: bytes) -> TurnResult:
+        cell, cwd, settings = self.request.cell, self.request.cwd, self.settings
+        if not cell:
+            env = await asyncio.to_thread(launch.prepare, self.hook_terms, settings, cwd)
+            stderr = await self._converse(prompt, env, CLOSED)
+            return outcome(self._stream, stderr, self.context.now())
+        if problem := self.confinement_problem(settings):  # they have changed since the run began
+            raise ConfigError(problem)
+        env = await asyncio.to_thread(cell_home.environment, cell, settings, cwd)
+        home = await asyncio.to_thread(cell_home.furnish, cell, self.hook_terms, settings)
+        api = await asyncio.to_thread(model_api.api_for, settings)
+        self._door = ModelDoor(self, api)
+        stderr = await self._converse(prompt, {**env, **api.variables}, home | self._door.opening)
+        # A request that fails while Gemini CLI starts leaves no status in the way it exits.
+        if self._stream.status == CRASHED and not self._stream.session and api.latest_status >= 400:
+            self._stream.status = api.latest_status % 256
+        return outcome(self._stream, stderr, self.context.now())
+
+    async def _converse(self, prompt: bytes, env: dict[str, str], opening: Opening) -> str:
+        """Returns its error output. Raises ConfigError if it has no gate."""
+        async with self.start(launch.arguments(self.request), env, opening=opening) as gemini:
             gemini.write(prompt)
             gemini.close_input()
             async for row in gemini.rows():
                 self._stream.see(row)
-                if row.get("type") == "init":
+                if row.get("type") == "init" and not self.who:
                     # Its first hook comes before this row, and its first request after.
                     if not self.gated:
-                        return TurnResult(failure="spawn", error=UNGATED)
+                        raise ConfigError(UNGATED)
                     self.opened(self._stream.session)
             self._stream.status = await gemini.wait()
-        return outcome(self._stream, gemini.error_output, self.context.now())
+        return gemini.error_output
 
     async def _restore_history(self) -> bool:
         """True if a session that could not be resumed has been mended.
@@ -99,6 +145,8 @@ class Turn(HeadlessTurn[Settings]):
         """
         if self._stream.status != BAD_INPUT or self._stream.session or not self.request.handle:
             return False
+        if cell := self.request.cell:
+            return await asyncio.to_thread(cell_files.unstrike, cell, self.session)
         files = launch.session_files(self.context.home, self.session)
         restored = [await asyncio.to_thread(_unstrike, file) for file in files]
         if self.context.conversations.find(self.ref):

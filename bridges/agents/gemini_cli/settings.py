@@ -30,3 +30,9 @@ class Settings(AgentSettings):
 def settings_in(folder: Path) -> JsonFile:
     """`folder` is the user's or a project's .gemini."""
     return JsonFile(folder / "settings.json", comments=True)
+
+
+def texts(value: object) -> list[str]:
+    """A setting that is one string or a list of them."""
+    values = value if isinstance(value, list) else [value]
+    return [each for each in values if isinstance(each, str)]
