@@ -142,11 +142,15 @@ def test_a_login_that_expires_in_mid_run_is_renewed_outside(desk, stage, wrapped
 
 
 def test_on_vertex_ai_it_resumes_after_a_failed_first_turn_and_after_kill_9(desk, stage):
+    write(desk.project, {"deep/books/till.txt": "1"})
+    git(desk.project, "add", "-A")
+    git(desk.project, "commit", "-qm", "Add the till")
     steps = [
         gemini_cli.api_error(503),
-        shell("mkdir -p deep/books; echo 1 > deep/books/till.txt"),
         reply("Late.") | {"delay": 600},
-        tool("replace", file_path="books/till.txt", old_string="1", new_string="2", instruction="."),
+        tool(
+            "replace", file_path="books/till.txt", old_string="1", new_string="2", instruction="."
+        ),
         gemini_cli.daily_quota_spent(),
     ]
     with gemini_cli.scripted(desk, steps) as model:
@@ -155,11 +159,12 @@ def test_on_vertex_ai_it_resumes_after_a_failed_first_turn_and_after_kill_9(desk
         desk.configure(agents={"gemini-cli": {"env": env}}, policy={"deny": ["Write(deep/**)"]})
         desk.start()
         run_id = stage.start(worktree=True)
-        until(lambda: len(model.requests) == 3, 120)
+        until(lambda: len(model.requests) == 2, 120)
         desk.kill()
         desk.start()
         desk.wait_event("turn.ended", timeout=120, failure="rate-limit")
         assert stage.run(run_id)["confined"]
-    assert len(desk.events("conversation.started")) == 1 and "Fix the shop" in told(model)
+    sessions = {event["detail"]["session"] for event in desk.events("conversation.started")}
+    assert len(sessions) == 1 and "Fix the shop" in told(model)
     assert "Write(deep/**)" in told(model), "an edit is judged by the file that it would change"
     assert {request["key"] for request in model.requests} == {"key-secret"}

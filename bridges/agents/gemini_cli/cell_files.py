@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections.abc import Sequence
+from pathlib import Path
 
 from bridges.agents.gemini_cli.launch import assigned_names
 from daemon.base.errors import Refusal
@@ -33,6 +34,11 @@ _STRUCK_OUT = r'^{"\$rewindTo":'
 
 def repository_variables(cell: Cell, cwd: str) -> list[str]:
     """Raises ConfigError."""
+    folders = (Path(cwd), *Path(cwd).parents)
+    writable = (cell.temp, *(each for each in folders if each.is_relative_to(cell.checkout)))
+    is_plain = os.path.realpath(cwd) == cwd
+    if is_plain and not any(os.path.lexists(folder / ".gemini") for folder in writable):
+        return []  # which saves most turns a sandbox
     content = _output(cell, ["sh", "-c", _ENV_FILES, "sh", cwd])
     if len(content) > 2**20:
         raise ConfigError("the checkout's .env files are larger than the limit of 1 MiB")
