@@ -145,3 +145,15 @@ def test_a_tap_on_the_toast_presses_nothing_beneath(desk, page, taps):
     wait_for_writes(page)
     assert len(desk.pending()) == 4
     expect(toast).to_have_count(0)
+
+
+def test_later_keeps_the_card_and_counts_it_as_waiting_no_more(desk, page):
+    desk.ask("make a")
+    page.goto(link(desk))
+    rest(page)
+    button(page, "make a", "Later").tap()
+    expect(page.locator(".approval")).to_contain_text("Put off")
+    expect(page.locator(".tile").first.locator("dd")).to_have_text("01 put off")
+    rest(page)
+    button(page, "make a", "Allow").tap()
+    expect(page.locator(".approval")).to_have_count(0)
