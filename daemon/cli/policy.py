@@ -83,6 +83,7 @@ def check(
             f"{verdict.verdict}: {verdict.reason}",
             *_when_held(verdict),
             *_with_a_checkpoint(verdict),
+            *(["It is outward: it reaches other people."] if verdict.outward else []),
             *rules,
         )
         return 0 if verdict.verdict == "allow" else 1
