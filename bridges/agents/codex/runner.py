@@ -48,7 +48,7 @@ class Turn(HeadlessTurn[Settings]):
     def confinement_problem(cls, settings: Settings) -> str:
         try:
             return owner_config.managed_problem() or ResponsesApi(settings, time.time).problem()
-        except ConfigError:
+        except (ConfigError, AttributeError):  # the latter for a table that is none
             return ""  # no reason to do without a cell: the turn fails, and names the cause
 
     async def run(self) -> TurnResult:

@@ -33,6 +33,7 @@ class Provider:
 
     @classmethod
     def chosen(cls, config: Json, env: Mapping[str, str]) -> "Provider":
+        """Raises ConfigError."""
         name = text(config, "model_provider") or OPENAI
         if name == OPENAI:
             table = {
@@ -45,13 +46,15 @@ class Provider:
             port = env.get("CODEX_OSS_PORT") or _LOCAL_PORTS[name]
             url = env.get("CODEX_OSS_BASE_URL") or f"http://localhost:{port}/v1"
             return cls(name, {"name": "gpt-oss", "base_url": url}, env)
-        defined = nested(config, "model_providers", name)
-        return cls(name, defined if isinstance(defined, dict) else {}, env)
+        if name.startswith("amazon-bedrock"):
+            return cls(name, {"aws": {}}, env)
+        if isinstance(defined := nested(config, "model_providers", name), dict):
+            return cls(name, defined, env)
+        raise ConfigError(f"Codex's config.toml has no [model_providers.{name}]")
 
     def problem(self) -> str:
         """Why the daemon cannot make its requests; empty if it can."""
-        is_signed = self.id.startswith("amazon-bedrock") or self.table.keys() & _SIGNED_IN_BY_CODEX
-        if is_signed or not self.table:
+        if self.table.keys() & _SIGNED_IN_BY_CODEX:
             return f"only Codex itself can sign in to the model provider {self.id}"
         return ""
 

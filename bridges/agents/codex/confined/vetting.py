@@ -6,7 +6,7 @@ what the account has stored.
 
 from collections.abc import Iterator
 
-from daemon.agents.fields import Json
+from daemon.agents.fields import Json, objects
 
 _OWN_TOOLS = ("function", "custom", "local_shell", "apply_patch")  # the caller carries them out
 _REFUSED_OPTIONS = (
@@ -35,13 +35,14 @@ def _objections(body: Json) -> Iterator[str]:
     yield from (f"the option {name}" for name in _REFUSED_OPTIONS if body.get(name))
     if str(body.get("model")).endswith(":online"):
         yield "a model that browses"
+    for item in objects(body, "input"):  # one with neither a type nor a role is a reference
+        if item.get("type") == "item_reference" or not (item.get("type") or item.get("role")):
+            yield "a stored item"
     unseen: list[object] = [body]
     while unseen:
         match unseen.pop():
             case list(values):
                 unseen += values
-            case {"type": "item_reference"}:
-                yield "a stored item"
             case dict(values):
                 yield from _among_tools(values.get("tools") or [])
                 yield from _among_fields(values)
