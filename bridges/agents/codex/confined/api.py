@@ -35,7 +35,7 @@ class ResponsesApi(ModelApi):
         "thread[-_]id",
         "if-none-match",
         "x-client-request-id",
-        "x-codex-*",
+        "x-codex-[!e]*",  # not x-codex-exclude, which has the server leave fields out of its reply
         "x-openai-subagent",
         "x-openai-internal-codex-responses-lite",
     )

@@ -8,6 +8,7 @@ from typing import Any
 import dotenv
 
 from bridges.agents.codex.settings import PROGRAM, SYSTEM_FOLDER, Settings
+from daemon.agents.confined.lodging import without_proxies
 from daemon.agents.confined.login_file import merged
 from daemon.agents.confined.secrets import public_variables
 from daemon.agents.fields import Json, nested
@@ -42,7 +43,6 @@ _PORTABLE = (
     "features",
     "agents",
     "skills",
-    "shell_environment_policy",
     # Of a subagent's role.
     "name",
     "description",
@@ -92,9 +92,10 @@ def portable(config: Json, folder: Path) -> dict[str, Any]:
         kept[key] = _absolute(kept[key], folder)
     for role, path in role_files(kept).items():
         kept = merged(kept, {"agents": {role: {"config_file": _absolute(path, folder)}}})
-    if isinstance(variables := nested(kept, "shell_environment_policy", "set"), dict):
-        public = public_variables({name: str(value) for name, value in variables.items()})
-        kept["shell_environment_policy"] = {**kept["shell_environment_policy"], "set": public}
+    if policy := config.get("shell_environment_policy"):
+        # Its other keys would take the cell's own variables, such as its proxy, from commands.
+        variables = without_proxies(public_variables(policy.get("set", {})))
+        kept["shell_environment_policy"] = {"set": variables, "exclude": policy.get("exclude", [])}
     if isinstance(features := kept.get("features"), dict):
         kept["features"] = {key: value for key, value in features.items() if key != "network_proxy"}
     return kept
