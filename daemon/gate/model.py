@@ -40,6 +40,9 @@ class Hook:
     can_prompt: bool = False
     # Which of the policy's allows the bridge may hand to the agent at this hook with no person.
     unasked: Literal["any", "harmless", "none"] = "any"
+    # In a run: whether a deny or ask rule in the agent's own settings may be about this call. If
+    # none is, a prompt comes from the agent's built-in checks, and is needless in a cell.
+    own_rules: Literal["unknown", "none", "some"] = "unknown"
     caution: str = ""  # for the card: what an Allow does or does not do with this agent
 
 

@@ -63,7 +63,8 @@ class PuttingOff:
         # It is not the agent that will run it, so what its bridge says of an Allow does not hold.
         subject = replace(subject, pinned=pinned, caution="", paths=(), races_terminal=False)
         # Where an allowed call asks for permission, the agent's own settings want a person.
-        is_allowed = verdict.verdict == "allow" and not request.prompting
+        wants_person = request.prompting or request.hook.own_rules == "some"
+        is_allowed = verdict.verdict == "allow" and not wants_person
         fingerprint = request.call.fingerprint
         queued = [each for each in self.approvals.put_off_in(who.run) if each.subject.pinned]
         latest = max(queued, key=lambda each: each.created, default=None)

@@ -312,7 +312,9 @@ class Gate:
     ) -> tuple[Disposition, Hold]:
         """What to do with the call, and "budget" if only a ceiling keeps it from running."""
         if request.prompting:
-            return _at_permission(verdict, request.hook, granted_before=granted_before), ""
+            is_needless = request.ref.confined and request.hook.own_rules == "none"
+            insists = granted_before and not is_needless
+            return _at_permission(verdict, request.hook, granted_before=insists), ""
         # The agent puts its own questions to a person in every mode, so they come back as prompts.
         comes_back = request.call.kind in ("question", "plan")
         judge_all = bool(request.ref.run) or (self.live.core.policy.judge_all and not comes_back)

@@ -1,6 +1,7 @@
 """The hooks that nightdesk gives Claude Code, by event."""
 
 import shlex
+from dataclasses import replace
 
 from bridges.agents.claude_code.settings import CONFIG_DIR, PROGRAM
 from daemon.agents.attach.entries import Entry
@@ -8,6 +9,7 @@ from daemon.execution.process import interpreter
 from daemon.plugin import HookFormat, HookTerms
 
 GUARDING = ("PreToolUse", "PermissionRequest")
+LISTENING = 86400  # a stopped session can be woken for at least this long, as by a late Allow
 _IN_TURN = (
     "UserPromptSubmit",
     "PostToolUse",
@@ -46,7 +48,7 @@ def in_a_run(terms: HookTerms) -> dict[str, Entry]:
 
 def _waking(terms: HookTerms) -> Entry:
     """Exit 2 wakes the session with what is on standard error, so only a message may exit 2."""
-    entry = FORMAT.waiting(terms)
+    entry = FORMAT.waiting(replace(terms, longest_hold=max(terms.longest_hold, LISTENING)))
     relay, _, mark = entry["command"].rpartition(" # ")
     decode = shlex.join([interpreter(), "-I", "-S", "-X", "utf8", "-c", _PRINT_REASON])
     command = (

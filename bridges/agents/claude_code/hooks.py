@@ -17,7 +17,7 @@ from daemon.agents.hooks.dispatch import Handlers, subagent_started, subagent_st
 from daemon.agents.hooks.interrupts import Interrupts
 from daemon.agents.hooks.replies import Reply
 from daemon.agents.usage import Follower
-from daemon.plugin import AgentHooks, FiredHook, KitContext, excerpt
+from daemon.plugin import AgentHooks, FiredHook, Hook, KitContext, excerpt
 
 
 class Hooks(AgentHooks[Settings]):
@@ -56,7 +56,7 @@ class Hooks(AgentHooks[Settings]):
         if pid.isdecimal() and len(pid) < 10 and not hook.ref.confined:
             hook.set_pid(int(pid))
         if hook.call.tool == "Skill":
-            places = _owners_places(hook) or (_folder(hook), hook.call.cwd)
+            places = _owners_places(hook)
             hook.call = await asyncio.to_thread(commands.vet_skill, hook.call, *places)
 
     async def heard(self, hook: FiredHook) -> None:
@@ -67,13 +67,22 @@ class Hooks(AgentHooks[Settings]):
     async def _before_call(self, hook: FiredHook) -> Reply:
         if hook.call.kind == "plan" and hook.ref.session:
             hook.intent("plan", hook.call.text)
-        ruling = await hook.before_call(permissions.terms(hook))
+        terms = permissions.terms(hook)
+        if hook.turn and hook.call.kind == "shell":
+            # The daemon may carry out a push itself, where Claude Code's rules never see it.
+            terms = await _with_own_rules(terms, hook, "deny", "ask")
+        ruling = await hook.before_call(terms)
         words = "" if ruling.halt else hook.take_words()
         return replies.before_call(hook.call, ruling, words)
 
     async def _permission(self, hook: FiredHook) -> Reply:
         terms = permissions.terms(hook)
-        if _ask_rule_may_apply(hook):
+        if hook.ref.confined:
+            terms = await _with_own_rules(terms, hook, "ask")
+            wants_person = terms.own_rules == "some"
+        else:
+            wants_person = _ask_rule_may_apply(hook)
+        if wants_person:
             terms = replace(terms, unasked="none")
         return replies.permission(hook.call, await hook.permission(terms))
 
@@ -109,20 +118,23 @@ def _folder(hook: FiredHook) -> Path:
     return Path(hook.env(CONFIG_DIR) or config_folder())
 
 
-def _owners_places(hook: FiredHook) -> tuple[Path, str] | None:
-    """For a confined run, whose own word and files do not count: the config and working folder."""
+def _owners_places(hook: FiredHook) -> tuple[Path, str]:
+    """The config folder and the working folder. A confined run's word and files do not count."""
     turn = hook.turn
-    if not (isinstance(turn, Turn) and turn.request.cell):
-        return None
-    return turn.settings.folder(), str(owners_folder(turn.request.cell, turn.request.cwd))
+    if isinstance(turn, Turn) and turn.request.cell:
+        return turn.settings.folder(), str(owners_folder(turn.request.cell, turn.request.cwd))
+    return _folder(hook), hook.call.cwd
+
+
+async def _with_own_rules(terms: Hook, hook: FiredHook, *kinds: str) -> Hook:
+    folder, cwd = _owners_places(hook)
+    is_restricted = await asyncio.to_thread(own_rules.is_restricted, hook.call, folder, cwd, kinds)
+    return replace(terms, own_rules="some" if is_restricted else "none")
 
 
 def _ask_rule_may_apply(hook: FiredHook) -> bool:
     if hook.ref.host:
         return True  # its settings files are out of sight
-    if places := _owners_places(hook):
-        folder, cwd = places
-        return own_rules.ask_rule_may_apply(replace(hook.call, cwd=cwd), [folder], "")
     # A transcript lies in FOLDER/projects/PROJECT, which names the folder for a plain HTTP hook.
     folders = {_folder(hook), *Path(hook.transcript).parents[2:3]}
     return own_rules.ask_rule_may_apply(hook.call, folders, hook.env("CLAUDE_PROJECT_DIR"))

@@ -10,6 +10,8 @@ from bridges.agents.claude_code.settings import managed_files, project_files
 from daemon.plugin import Call, ConfigError, JsonFile
 
 _FROM_ROOT = re.compile(r"^((?:Read|Edit|Write)\()/(?!/)")
+_WORD = re.compile(r"\w+")
+_USERS_FILES = ("settings.json", "remote-settings.json")  # the second is their organisation's
 # A rule for one of these tools also binds calls of that kind made with another tool.
 _ALSO_BOUND_BY = {
     "shell": ("Bash", "Read", "Edit", "Write"),
@@ -49,18 +51,45 @@ def may_match(rule: str, call: Call) -> bool:
     )
 
 
+def names_call(rule: str, call: Call) -> bool:
+    """Closer than `may_match`: each word of a rule for commands or paths is in the call too."""
+    tool, _, content = rule.strip().partition("(")
+    if tool not in _ALSO_BOUND_BY["shell"] or not may_match(rule, call):
+        return may_match(rule, call)
+    if tool != "Bash":  # the folders before a path's last name may be spelled in many ways
+        names = re.sub(r"\[.*?\]|\{.*?\}", "*", content).split("/")
+        content = next((name for name in reversed(names) if _WORD.search(name)), "")
+    said = re.sub(r"""['"\\]""", "", " ".join((call.command, call.cwd, *call.paths))).lower()
+    return all(word in said for word in _WORD.findall(content.lower()))
+
+
 def ask_rule_may_apply(call: Call, config_folders: Iterable[Path], project: str) -> bool:
-    starts = {Path(folder) for folder in (project, call.cwd) if folder}
-    folders = {folder for start in starts for folder in (start, *start.parents)}
+    try:
+        rules = _rules_around(config_folders, (project, call.cwd), "ask")
+        return any(may_match(rule, call) for rule in rules)
+    except (ConfigError, OSError):
+        return True
+
+
+def is_restricted(call: Call, config_folder: Path, cwd: str, kinds: Iterable[str]) -> bool:
+    """Whether one of the owner's rules of these kinds names the call. It blocks."""
+    try:
+        rules = (rule for kind in kinds for rule in _rules_around([config_folder], [cwd], kind))
+        return any(names_call(rule, call) for rule in rules)
+    except (ConfigError, OSError):
+        return True
+
+
+def _rules_around(config_folders: Iterable[Path], starts: Iterable[str], kind: str) -> list[str]:
+    folders = {
+        folder for start in starts if start for folder in (Path(start), *Path(start).parents)
+    }
     files = [
-        *(folder / "settings.json" for folder in config_folders),
+        *(folder / name for folder in config_folders for name in _USERS_FILES),
         *(path for folder in folders for path in project_files(folder)),
         *managed_files(),
     ]
-    try:
-        return any(may_match(rule, call) for path in files for rule in _rules(path, "ask"))
-    except (ConfigError, OSError):
-        return True
+    return [rule for path in files for rule in _rules(path, kind)]
 
 
 def _rules(path: Path, kind: str) -> list[str]:

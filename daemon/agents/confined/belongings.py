@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from daemon.execution.cell import Cell, remove_tree
+from daemon.execution.cell import Cell
 from daemon.execution.mounts import CREDENTIALS, Overlay
 
 _LEFT_OUT = frozenset({".git", ".env", ".env.local", *CREDENTIALS})  # wherever they lie
@@ -23,9 +23,13 @@ def belongings(
     """
     home = cell.layout.user_home
     closed = (*private, *(home / name for name in CREDENTIALS), cell.desk.root, cell.checkout)
-    showing = _Showing([path.resolve() for path in closed])
+    agents = {name[2:].split("/")[0] for name in cell.layout.protected if name.startswith("~/")}
+    showing = _Showing(
+        closed=[path.resolve() for path in closed],
+        guarded={(home / name).resolve() for name in agents},
+    )
     copies = cell.shelf / "belongings"
-    remove_tree(copies)
+    shutil.rmtree(copies, ignore_errors=True)
     overlays: list[Overlay] = []
     for number, (target, source) in enumerate(places.items()):
         overlays += showing.overlays(source, target, copies / str(number), ())
@@ -35,8 +39,9 @@ def belongings(
 class _Showing:
     """A folder is mounted whole if it can be. Otherwise it is rebuilt from its entries."""
 
-    def __init__(self, closed: list[Path]) -> None:
+    def __init__(self, closed: list[Path], guarded: set[Path]) -> None:
         self._closed = closed
+        self._guarded = guarded  # agents' folders: a skill in one is shown, but not all of it
 
     def overlays(
         self, source: Path, target: Path, copy: Path, above: tuple[Path, ...]
@@ -62,7 +67,9 @@ class _Showing:
                     yield from self.overlays(*inner, (*above, source))
 
     def _may_show(self, path: Path) -> bool:
-        return not path.is_relative_to("/proc") and not any(
+        if path.name in _LEFT_OUT or path in self._guarded or path.is_relative_to("/proc"):
+            return False
+        return not any(
             path.is_relative_to(closed) or closed.is_relative_to(path) for closed in self._closed
         )
 

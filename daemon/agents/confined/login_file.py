@@ -2,8 +2,9 @@
 
 import asyncio
 import contextlib
+import errno
 import json
-import os
+import tempfile
 import weakref
 from abc import ABC, abstractmethod
 from contextlib import AbstractAsyncContextManager
@@ -19,6 +20,7 @@ from daemon.base.masking import remember_secret
 from daemon.base.tasks import despite_cancellation
 
 MARGIN = 60.0  # a token is renewed this long before it expires
+_WRITERS_PATIENCE = 2.0
 _TORN_READS = (0.05, 0.25)  # pauses, for an agent that writes the file in place
 
 _renewing: weakref.WeakValueDictionary[Path, asyncio.Lock] = weakref.WeakValueDictionary()
@@ -72,6 +74,10 @@ class LoginFile(ABC):
         """The one that the agent's own sessions hold while they renew. Raises Unreachable."""
         return contextlib.nullcontext()
 
+    def write_lock(self) -> AbstractAsyncContextManager[object]:
+        """The one that they hold while they change any field of the file."""
+        return contextlib.nullcontext()
+
     async def current(self, now: float, rejected: str = "") -> Json:
         """The file's content, with an access token that is not expired and not `rejected`.
 
@@ -99,12 +105,24 @@ class LoginFile(ABC):
             return
         if not tokens.refresh:
             raise LoggedOut(f"{self.path} holds no login that can be renewed")
-        if not os.access(self.path.resolve().parent, os.W_OK):
-            raise LoggedOut(f"the login has expired, and a new one cannot be saved in {self.path}")
+        await asyncio.to_thread(self._check_room)
         changes = await self.renew(content)
         stored, earlier = _unsaved.get(self.path, (tokens.refresh, {}))
         _unsaved[self.path] = (stored, merged(earlier, changes))
-        await self.read()
+        async with contextlib.AsyncExitStack() as locks:
+            with contextlib.suppress(Refusal, TimeoutError):  # the tokens are saved regardless
+                async with asyncio.timeout(_WRITERS_PATIENCE):
+                    await locks.enter_async_context(self.write_lock())
+            await self.read()
+
+    def _check_room(self) -> None:
+        """A renewal that could not be saved would void the owner's login."""
+        try:
+            with tempfile.TemporaryFile(dir=self.path.resolve().parent, buffering=0) as probe:
+                probe.write(bytes(2 * self.path.stat().st_size))
+        except OSError as error:
+            cause = f"a new one could not be saved in {self.path}: {error.strerror}"
+            raise LoggedOut(f"the login has expired, and {cause}") from None
 
     async def read(self) -> Json:
         """The file as it is now. A renewal that it lacks is first written into it."""
@@ -125,11 +143,19 @@ class LoginFile(ABC):
         if self.tokens(content).refresh == replaces:
             content = merged(content, changes)
             try:
-                write_file(self.path, json.dumps(content, indent=2))
+                self._write(json.dumps(content, indent=2))
             except OSError:
                 return content  # as on a full disk. The next request tries again
         del _unsaved[self.path]
         return content
+
+    def _write(self, content: str) -> None:
+        try:
+            write_file(self.path, content)
+        except OSError as error:
+            if error.errno != errno.EBUSY:
+                raise
+            self.path.write_text(content)  # it is mounted into a container, and cannot be replaced
 
     async def _stored(self) -> Json:
         for pause in _TORN_READS:

@@ -11,6 +11,12 @@ _SECRET_NAME = re.compile(
     r"|WEBHOOK)(_|\d*$)",
     re.IGNORECASE,
 )
+_PLAIN_VALUE = re.compile(r"[a-z]{0,12}|\d{1,7}|/[a-z]+(/[\w./:@+-]*)?")
+
+
+def is_plain(value: str) -> bool:
+    """A word, a number or paths. In a place where people keep secrets, anything else may be one."""
+    return bool(_PLAIN_VALUE.fullmatch(value))
 
 
 def is_secret(name: str, value: str) -> bool:

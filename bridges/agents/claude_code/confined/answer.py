@@ -7,6 +7,7 @@ from daemon.agents.fields import Json, text
 from daemon.agents.headless.process import AgentProcess
 
 LINGER = 5.0  # for a command that is about to end, and for the transcript to be written
+WAKING = 30.0  # for the agent to take up a task's report, which is not certain to wake it
 NOTE = (
     "Commands that run in the background are stopped a few seconds after your answer. "
     "If you need the result of one, wait for it before you answer."
@@ -18,6 +19,7 @@ class Answer:
 
     def __init__(self) -> None:
         self._given = False
+        self._linger = LINGER
         self._helpers: set[str] = set()
 
     @property
@@ -27,7 +29,7 @@ class Answer:
     def see(self, row: Json) -> None:
         match row.get("type"), row.get("subtype"):
             case "result", _:
-                self._given = True
+                self._given, self._linger = True, LINGER
             case "system", "init":  # it goes on, as after a task's report
                 self._given = False
             case "system", "task_started":
@@ -35,15 +37,16 @@ class Answer:
                     self._helpers.add(text(row, "task_id"))
             case "system", "task_notification":
                 self._helpers.discard(text(row, "task_id"))
+                self._linger = WAKING
 
     async def rows(self, claude: AgentProcess) -> AsyncIterator[Json]:
         """Its rows, until it ends or has lingered over a final answer."""
-        deadline = None
+        final_since = None
         while True:
             now = asyncio.get_running_loop().time()
-            deadline = (deadline or now + LINGER) if self.is_final else None
+            final_since = (final_since or now) if self.is_final else None
             try:
-                async with asyncio.timeout_at(deadline):
+                async with asyncio.timeout_at(final_since and final_since + self._linger):
                     row = await claude.next_row()
             except TimeoutError:
                 return

@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from bridges.agents.claude_code.confined.owner import Owner
 from bridges.agents.claude_code.own_rules import anchored
-from daemon.agents.confined.secrets import is_secret, public_variables
+from daemon.agents.confined.secrets import is_plain, is_secret, public_variables
 from daemon.agents.fields import Json, nested, text
 from daemon.base.masking import mask
 
@@ -22,12 +22,19 @@ _OUTSIDE = re.compile(
     r"|CLAUDE_(SECURESTORAGE_.*|CODE_(CLIENT_.*|SHELL_PREFIX|CUSTOM_OAUTH_URL|PLUGIN_.*DIRS?))"
     r"|CLAUDE_CODE_(ENABLE_TELEMETRY|SUBPROCESS_ENV_SCRUB)"
 )
+_ITS_OWN = re.compile(r"(ANTHROPIC|CLAUDE|BASH|MAX|DISABLE|ENABLE|API_TIMEOUT|LC)_|(LANG|TZ)$")
 _FROM_HOME = re.compile(r"^(\w+\()~/")
 _DOWNLOADERS = ("npx", "bunx", "pnpx", "pnpm", "yarn", "uvx", "pipx", "docker", "podman")
 
 
-def variables(env: Mapping[str, str]) -> dict[str, str]:
-    return {k: v for k, v in public_variables(env).items() if not _OUTSIDE.fullmatch(k)}
+def variables(owner: Owner) -> dict[str, str]:
+    """A settings file's `env` is where tokens for MCP servers are kept, under any name."""
+    return {
+        name: value
+        for name, value in public_variables(owner.env).items()
+        if not _OUTSIDE.fullmatch(name)
+        and (name in owner.from_table or _ITS_OWN.match(name) or is_plain(value))
+    }
 
 
 def public_settings(settings: Json, folder: Path, user_home: Path) -> dict[str, Any]:
@@ -67,6 +74,7 @@ def local_servers(servers: object) -> Json:
         if name != "nightdesk"
         and os.path.basename(text(entry, "command")) not in ("", *_DOWNLOADERS)
         and not holds_secret("", entry)
+        and all(is_plain(str(value)) for value in dict(entry.get("env") or {}).values())
         and not holds_secret("", " ".join(map(str, nested(entry, "args") or ())))
     }
 

@@ -3,6 +3,7 @@
 import glob
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,6 @@ from bridges.agents.claude_code.confined.imports import imported
 from bridges.agents.claude_code.confined.owner import Owner
 from daemon.agents.confined.belongings import belongings
 from daemon.agents.fields import Json, nested, objects, text
-from daemon.base.home import write_file
 from daemon.execution.cell import Cell, remove_tree
 from daemon.execution.mounts import Overlay
 from daemon.plugin import JsonFile
@@ -35,6 +35,7 @@ def furnish(cell: Cell, owner: Owner, skill: Path | None) -> Furnishing:
     inside = cell.agent_home
     inside.chmod(0o700)
     for name in set(os.listdir(inside)).difference(_KEPT):
+        shutil.rmtree(inside / name, ignore_errors=True)  # quick, and mostly enough
         remove_tree(inside / name)
     cell.link(cell.home / ".claude", inside)  # skills name their own files by this path
     account = {key: nested(owner.state, "oauthAccount", key) for key in _OF_ACCOUNT}
@@ -87,7 +88,7 @@ def _settings_files(cell: Cell, owner: Owner) -> dict[Path, Json]:
 
 
 def _shelved(cell: Cell, name: str, content: Json) -> Path:
-    write_file(cell.shelf / name, json.dumps(content))
+    (cell.shelf / name).write_text(json.dumps(content))
     return cell.shelf / name
 
 

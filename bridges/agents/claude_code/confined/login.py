@@ -60,6 +60,9 @@ class Login(LoginFile):
         async with _held(folder / ".oauth_refresh.lock"), _held(Path(f"{folder.resolve()}.lock")):
             yield
 
+    def write_lock(self) -> contextlib.AbstractAsyncContextManager[None]:
+        return _held(self.path.with_name(".storage-write.lock"))
+
 
 def renewed_entry(answer: Json, now: float) -> Json:
     """What an answer changes. Nothing odd in it may cost the new refresh token."""

@@ -23,6 +23,7 @@ class Owner:
     settings: Json
     managed: Mapping[Path, Json]
     env: Mapping[str, str]  # what an unconfined run would go by, secrets included
+    from_table: frozenset[str]  # the names in `env` that no settings file has set
 
     @classmethod
     def read(cls, table: Settings) -> Self:
@@ -33,13 +34,15 @@ class Owner:
         settings = JsonFile(folder / "settings.json").content
         managed = _managed()
         users = {k: v for k, v in _variables(settings).items() if k not in BILLED_ROUTES}
+        from_files = users | _variables(*managed.values())
         return cls(
             folder=folder,
             state_file=state_file,
             state=_state(state_file),
             settings=settings,
             managed=managed,
-            env={**started_with, **users, **_variables(*managed.values())},
+            env=started_with | from_files,
+            from_table=frozenset(started_with.keys() - from_files.keys()),
         )
 
     @property
@@ -57,9 +60,9 @@ class Owner:
 
 def confinement_problem(table: Settings) -> str:
     try:
-        managed = _managed().values()
+        managed = list(_managed().values())
     except ConfigError:
-        managed = {}.values()  # the turn names the cause
+        managed = []  # the turn names the cause
     env = {**table.env, **_variables(*managed)}
     for name in BILLED_ROUTES:
         if name.startswith(_ROUTE) and env.get(name, "").lower() in ("1", "true", "yes", "on"):

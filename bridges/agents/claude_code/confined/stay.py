@@ -52,7 +52,7 @@ async def prepare(turn: HeadlessTurn[Settings], cell: Cell, skill: Path | None) 
     own = {CONFIG_DIR: str(cell.agent_home), **account.stand_ins}
     return Stay(
         arguments=[*await asyncio.to_thread(_arguments, turn, cell), *furnishing.options],
-        env=cell_settings.variables(owner.env) | _VARIABLES | {k: v for k, v in own.items() if v},
+        env=cell_settings.variables(owner) | _VARIABLES | {k: v for k, v in own.items() if v},
         opening=door.opening | Opening(overlays=furnishing.overlays),
         door=door,
     )
