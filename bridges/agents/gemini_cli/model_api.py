@@ -13,7 +13,7 @@ from bridges.agents.gemini_cli.usage import ReplyTally
 from daemon.agents.confined.model_api import Credential, ModelApi, ModelRequest, Passage, Tally
 from daemon.agents.confined.model_door import MODEL_URL, PLACEHOLDER
 from daemon.agents.confined.uplink import Uplink
-from daemon.agents.fields import Json, text
+from daemon.agents.fields import Json, nested, text
 from daemon.base.errors import Forbidden
 from daemon.plugin import Usage
 
@@ -126,6 +126,7 @@ class CodeAssist(GoogleApi):
         "GOOGLE_CLOUD_ACCESS_TOKEN": PLACEHOLDER,
     }
     _path = re.compile(r"/v\w+:(\w+)")
+    _operation = re.compile(r"/v\w+/operations/[\w.:/-]+")
     _free = ("countTokens", "listExperiments", "retrieveUserQuota", "fetchAdminControls")
 
     def __init__(self, settings: Settings) -> None:
@@ -140,13 +141,16 @@ class CodeAssist(GoogleApi):
         found = self._path.fullmatch(request.path)
         method = found[1] if found and request.method == "POST" else ""
         url, body = self._base.rstrip("/") + request.path, request.body
-        if method == "loadCodeAssist":
+        awaits_onboarding = request.method == "GET" and self._operation.fullmatch(request.path)
+        onboards = (method == "onboardUser" or awaits_onboarding) and not self._account.settled
+        if method == "loadCodeAssist" or onboards:
             return Passage(url=url, tally=self._account)
         if method not in (*_GENERATING, *self._free):
             raise Forbidden(_NOT_INFERENCE)
         searches = vet(body)
         if method in self._free:
             return Passage(url=url, tally=None)
+        self._account.settled = True
         tally = ReplyTally(text(body, "model"), searches)
         return Passage(url=url, tally=tally, body={**body, "project": self._account.project})
 
@@ -159,18 +163,18 @@ class CodeAssist(GoogleApi):
 
 
 class _Account(Tally):
-    """Learns which project pays from Gemini CLI's first request, before the run can make one."""
+    """Learns which project pays while Gemini CLI signs in, before the model has had a say."""
 
     def __init__(self, project: str | None) -> None:
         super().__init__("")
         self.complete = True  # it costs nothing
         self.project = project
-        self._known = False
+        self.settled = False
 
     def see(self, event: Json) -> Iterable[Usage]:
-        if not self._known:
-            self._known = True
-            self.project = text(event, "cloudaicompanionProject") or self.project
+        onboarded = text(nested(event, "response", "cloudaicompanionProject"), "id")
+        if not self.settled:
+            self.project = text(event, "cloudaicompanionProject") or onboarded or self.project
         return ()
 
 

@@ -117,8 +117,9 @@ class Turn(HeadlessTurn[Settings]):
         api = await asyncio.to_thread(model_api.api_for, settings)
         self._door = ModelDoor(self, api)
         stderr = await self._converse(prompt, {**env, **api.variables}, home | self._door.opening)
-        # A request that fails while Gemini CLI starts leaves no status in the way it exits.
-        if self._stream.status == CRASHED and not self._stream.session and api.latest_status >= 400:
+        # Its exit status does not tell of a request that failed while it was signing in.
+        unexplained = self._door.login_failed or not self._stream.session
+        if self._stream.status == CRASHED and unexplained and api.latest_status >= 400:
             self._stream.status = api.latest_status % 256
         return outcome(self._stream, stderr, self.context.now())
 

@@ -54,10 +54,10 @@ def test_a_reply_is_complete_with_its_end_and_its_counts():
 
 def test_a_login_pays_by_its_own_project_and_its_account_cannot_be_changed():
     api = model_api.api_for(Settings())
-    for project in ("mine", "chosen by the run"):
-        api.admit(post("/v1internal:loadCodeAssist")).tally.see(
-            {"cloudaicompanionProject": project}
-        )
+    account = api.admit(post("/v1internal:onboardUser")).tally
+    account.see({"response": {"cloudaicompanionProject": {"id": "mine"}}})
+    api.admit(post("/v1internal:streamGenerateContent"))
+    api.admit(post("/v1internal:loadCodeAssist")).tally.see({"cloudaicompanionProject": "another"})
     passage = api.admit(post("/v1internal:generateContent", project="another", model="m"))
     assert passage.url == "https://cloudcode-pa.googleapis.com/v1internal:generateContent"
     assert passage.body == {"project": "mine", "model": "m"}
