@@ -17,6 +17,10 @@ LOCALHOST = (LOOPBACK, IPv6Address("::1"))
 _CLOUD_SERVICES = tuple(
     map(ip_network, ("192.0.0.0/24", "100.100.100.200", "168.63.129.16", "fd00:ec2::/32"))
 )
+# For documents and benchmarks. Gateways and VPN clients answer with these for public names.
+_STAND_INS = tuple(
+    map(ip_network, ("192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24", "198.18.0.0/15"))
+)
 _NAT64 = ip_network("64:ff9b::/96")
 _GLOBAL_UNICAST = ip_network("2000::/3")
 
@@ -47,6 +51,8 @@ def place_of(address: Address, own: Collection[Address]) -> Place:
         return "reserved"
     if any(address in network for network in _CLOUD_SERVICES):
         return "reserved"
+    if any(address in network for network in _STAND_INS):
+        return "public"
     is_routed = address.version == 4 or address in _GLOBAL_UNICAST
     return "public" if address.is_global and is_routed else "private"
 
