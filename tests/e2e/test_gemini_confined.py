@@ -43,7 +43,7 @@ def stage(desk):
 
 
 def script(text):
-    """As a file of the run's, since Gemini CLI refuses some of the shell's syntax in a call."""
+    """As a file of the run's, whose lines no rule judges."""
     return [tool("write_file", file_path="try.sh", content=text), shell("bash try.sh")]
 
 
