@@ -53,14 +53,14 @@ async def cancel_and_wait(task: asyncio.Task[object]) -> None:
     await _outlast(task)
 
 
-async def despite_cancellation(work: Coroutine[Any, Any, object]) -> None:
+async def despite_cancellation(work: Coroutine[Any, Any, T]) -> T:
     """Finish the work first, and only then let a cancellation rise.
 
     `asyncio.shield` would let it rise at once, and leave the work behind with no owner.
     """
     task = asyncio.create_task(work)
     await _outlast(task)
-    task.result()
+    return task.result()
 
 
 async def wait_at_most(news: Awaitable[object], seconds: float) -> None:

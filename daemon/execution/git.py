@@ -2,19 +2,24 @@
 
 An agent can write to the repository that it works in, and a repository's config can name hooks,
 filters, merge drivers, diff programs and transports. The daemon runs outside every sandbox, so
-each of its git calls goes through `git_bytes`, which turns those off. All of this blocks: call it
-in a thread.
+each of its git calls goes through `git_bytes`, which turns those off. In a run's worktree it also
+tells git which repository to use, and keeps it out of those that are nested there. All of this
+blocks: call it in a thread.
 """
 
+import contextlib
 import os
 import subprocess
 import tempfile
+import threading
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from daemon.base.errors import Refusal
 from daemon.base.masking import mask
+from daemon.execution.anchors import Anchor, anchor_around
 from daemon.execution.process import base_environment
 
 NO_CHANGES = "no changes"  # in place of an empty diffstat
@@ -47,9 +52,27 @@ _FIXED_SETTINGS = (
     "maintenance.auto=false",
     "submodule.recurse=false",
     "diff.ignoreSubmodules=dirty",
+    "diff.submodule=short",
 )
+# In a run's worktree the index is one plain file, and git takes no file's state on trust.
+_ANCHORED_SETTINGS = {
+    "core.splitIndex": "false",
+    "index.sparse": "false",
+    "core.untrackedCache": "false",
+    "core.ignoreStat": "false",
+    "core.trustctime": "true",
+    "core.checkStat": "default",
+    "core.safecrlf": "false",
+    "core.useReplaceRefs": "false",
+}
+_PIPE_PATIENCE = 1.0
 # A repository chooses the names of its filters and merge drivers, so they have to be looked up.
 _NAMED_PROGRAMS = r"^(filter\..*\.(clean|smudge|process|required)|merge\..*\.driver)$"
+# These read no file of the checkout, so there is nothing to look up and turn off.
+_RUN_NO_PROGRAM = (
+    *("check-attr", "commit-tree", "config", "for-each-ref", "ls-tree", "merge-base"),
+    *("pack-objects", "rev-list", "rev-parse", "symbolic-ref", "unpack-objects", "update-ref"),
+)
 _SHOW_DIFFS = ("diff", "show", "log")
 # These may run `git status` in each submodule, under that submodule's own config.
 _ENTER_SUBMODULES = ("add", "commit", "diff", "status")
@@ -61,24 +84,31 @@ def git_bytes(
     *arguments: str,
     env: Mapping[str, str] | None = None,
     config: Mapping[str, str] | None = None,
-    stdin: bytes = b"",
+    programs: Mapping[str, str] | None = None,
+    stdin: bytes | IO[bytes] = b"",
     timeout: float = TIMEOUT,
 ) -> subprocess.CompletedProcess[bytes]:
     """Run git and capture its exact output. `config` holds settings for this call alone.
 
-    Raises OSError or subprocess.TimeoutExpired where git gave no answer.
+    `programs` are the settings of a filter that is to run all the same, which no agent may have
+    written. Raises OSError or subprocess.TimeoutExpired where git gave no answer.
     """
     command, *rest = arguments
-    env = env or {}
-    keys = _program_keys(cwd, env, timeout)
-    if command in _ENTER_SUBMODULES:
-        for submodule in _submodules(cwd, env, timeout):
-            keys += _program_keys(submodule, {}, timeout)
-    turned_off = {key: "false" if key.endswith((".required", ".driver")) else "" for key in keys}
-    if command in _SHOW_DIFFS:
-        rest = ["--no-ext-diff", "--no-textconv", *rest]
-    settings = _as_environment({**(config or {}), **turned_off})
-    return _run(cwd, [command, *rest], {**env, **settings}, timeout, stdin)
+    env, config = env or {}, config or {}
+    if anchor := anchor_around(cwd):
+        env, config = _anchored(anchor, cwd, env), {**_ANCHORED_SETTINGS, **config}
+    with _without_pipes(anchor) if anchor else contextlib.nullcontext():
+        keys = [] if command in _RUN_NO_PROGRAM else _program_keys(cwd, env, timeout)
+        if anchor and command in ("diff", "status"):
+            rest = ["--ignore-submodules=dirty", *rest]  # unlike the setting, it beats .gitmodules
+        elif command in _ENTER_SUBMODULES:
+            for submodule in _submodules(cwd, env, timeout):
+                keys += _program_keys(submodule, {}, timeout)
+        off = {key: "false" if key.endswith((".required", ".driver")) else "" for key in keys}
+        if command in _SHOW_DIFFS:
+            rest = ["--no-ext-diff", "--no-textconv", *rest]
+        settings = _as_environment({**config, **off, **(programs or {})})
+        return _run(cwd, [command, *rest], {**env, **settings}, timeout, stdin)
 
 
 def git(
@@ -107,7 +137,7 @@ def git_checked(
     cwd: str,
     *arguments: str,
     env: Mapping[str, str] | None = None,
-    stdin: bytes = b"",
+    stdin: bytes | IO[bytes] = b"",
     ok: Container[int] = (0,),
     timeout: float = TIMEOUT,
 ) -> bytes:
@@ -152,6 +182,40 @@ def shown_diff(patch: bytes) -> str:
     return mask(diff)
 
 
+def _anchored(anchor: Anchor, cwd: str, env: Mapping[str, str]) -> dict[str, str]:
+    """`env` with the worktree's true repository, unless the caller has chosen another."""
+    top = anchor.worktree
+    own = {"GIT_DIR": str(anchor.git_dir), "GIT_WORK_TREE": str(top)}
+    if env.get("GIT_DIR") == str(top / ".git"):
+        return {**env, **own}
+    if (
+        not own.keys() & env.keys()
+        and Path(cwd).resolve() != top
+        and os.path.lexists(f"{cwd}/.git")
+    ):
+        own["GIT_DIR"] = os.devnull  # the question is about a repository that the run has made
+    return {**own, **env}
+
+
+@contextlib.contextmanager
+def _without_pipes(anchor: Anchor) -> Iterator[None]:
+    """Looking for pipes takes a walk of all files, so it waits until git is slow."""
+    finished = threading.Event()
+
+    def watch() -> None:
+        patience = _PIPE_PATIENCE
+        while not finished.wait(patience):
+            with contextlib.suppress(OSError):
+                anchor.clear_pipes()
+            patience *= 4
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()
+
+
 def _program_keys(cwd: str, env: Mapping[str, str], timeout: float) -> list[str]:
     """The settings by which this repository names filters and merge drivers."""
     query = ["config", "--name-only", "-z", "--get-regexp", _NAMED_PROGRAMS]
@@ -187,14 +251,19 @@ def _as_environment(settings: Mapping[str, str]) -> dict[str, str]:
 
 
 def _run(
-    cwd: str, arguments: Sequence[str], env: Mapping[str, str], timeout: float, stdin: bytes = b""
+    cwd: str,
+    arguments: Sequence[str],
+    env: Mapping[str, str],
+    timeout: float,
+    stdin: bytes | IO[bytes] = b"",
 ) -> subprocess.CompletedProcess[bytes]:
     inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     options = [word for setting in _FIXED_SETTINGS for word in ("-c", setting)]
     return subprocess.run(
         ["git", "-C", cwd, *options, *arguments],
         env={**base_environment(), **inherited, **env, **_FIXED_ENVIRONMENT},
-        input=stdin,
+        input=stdin if isinstance(stdin, bytes) else None,
+        stdin=None if isinstance(stdin, bytes) else stdin,
         capture_output=True,
         timeout=timeout,
         check=False,

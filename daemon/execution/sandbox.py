@@ -94,7 +94,7 @@ class Sandbox:
 
     def __init__(self, home: Home, protected: Sequence[str]) -> None:
         self._home = home
-        self._protected = protected
+        self.protected = protected
         self._works = False
         self._placeholders: Counter[Path] = Counter()  # with the number of runs that need each
 
@@ -158,7 +158,7 @@ class Sandbox:
             path=grants.env.get("PATH", os.environ.get("PATH", os.defpath)),
             read=read,
             write=write,
-            protected=self._protected,
+            protected=self.protected,
         )
 
     async def run(
@@ -186,7 +186,7 @@ class Sandbox:
 
         Only what exists can be mounted read-only, and a run must not plant such settings.
         """
-        folders = {name.split("/")[0] for name in self._protected if name[0] == "." and "/" in name}
+        folders = {name.split("/")[0] for name in self.protected if name[0] == "." and "/" in name}
         held = []
         for name in folders:
             with contextlib.suppress(OSError):

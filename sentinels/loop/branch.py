@@ -5,56 +5,63 @@ Files from elsewhere on top of the branch's old tip would revert what only that 
 commits included, and a merge would take the revert in without a word.
 """
 
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 
-from sentinels.loop.checkout import add, git, resolve
+from daemon.plugin import Refusal
+from sentinels.loop.checkout import git, git_data, joined, names, resolve
 from sentinels.loop.model import Baseline
 
 
-def commit(base: Baseline, branch: str, last: str, message: str) -> None:
-    """Commit the files, and put HEAD back on the branch. `last` is the tip that it last had.
+@dataclass(frozen=True, kw_only=True)
+class Tips:
+    """The commits that hold a run's work. One that is not there is ""."""
+
+    files: str  # the worktree's files, on top of the agent's HEAD
+    branch: str  # where the agent has left the run's branch
+    rebasing: str  # what a half-done rebase began with
+    last: str  # the tip after the turn before
+    others: str  # what someone else has made of the branch meanwhile
+
+
+def advance(base: Baseline, branch: str, tips: Tips, message: str, sparse: Collection[str]) -> str:
+    """Move the branch, and put the worktree on it. `sparse` are the paths that it lacks.
 
     No other branch is written to, and a call that was cut short can be made again.
     """
     root, ref = base.root, f"refs/heads/{branch}"
-    head = git(root, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD", accept=128)
-    add(base, "--all")
-    if head.split() == [last, ref]:
-        # Exit status 1: there is nothing to commit.
-        git(root, "commit", "--quiet", "--no-verify", "--message", message, accept=1)
-    else:
-        _follow_head(base, branch, last, message)
-
-
-def _follow_head(base: Baseline, branch: str, last: str, message: str) -> None:
-    root, ref = base.root, f"refs/heads/{branch}"
-    if last and not resolve(root, ref):  # renamed or deleted
-        git(root, "update-ref", "--no-deref", ref, last)
-    tree = git(root, "write-tree")
-    tip, merging = resolve(root, "HEAD"), resolve(root, "MERGE_HEAD")
-    if merging or tree != resolve(root, "HEAD^{tree}"):
-        tip = _commit_tree(root, tree, message, tip, merging)
-    current, rebasing = resolve(root, ref), _being_rebased(root)
-    for earlier in (rebasing, current):
+    before = resolve(root, ref)
+    _read_into_index(root, tips.files, sparse)
+    tip = tips.files
+    for earlier in (tips.rebasing, tips.branch or tips.last, tips.others):
         if _lacks(base, tip, earlier):
-            tip = _join(root, tip, earlier, message, despite_conflicts=bool(rebasing))
-    for earlier in {rebasing, current, last}:
+            tip = _join(root, tip, earlier, message, despite_conflicts=bool(tips.rebasing))
+    if tip != tips.files:
+        try:
+            git(root, "read-tree", "-m", "-u", tips.files, tip)
+        except Refusal:  # a file that is left out is in the way
+            tip = tips.files
+    for earlier in {tips.rebasing, tips.branch, tips.last, tips.others}:
         if _lacks(base, tip, earlier):
             git(root, "update-ref", "--no-deref", f"refs/{branch}/{earlier[:10]}", earlier)
-    git(root, "read-tree", "-m", "-u", tree, tip)
-    git(root, "update-ref", "--no-deref", "-m", message, ref, tip, current)
+    git(root, "update-ref", "--no-deref", "-m", f"commit: {message}", ref, tip, before)
     git(root, "symbolic-ref", "HEAD", ref)
-    for half_done in ("rebase", "merge", "cherry-pick"):
-        git(root, half_done, "--quit", accept=128)
+    return tip
+
+
+def _read_into_index(root: str, commit: str, sparse: Collection[str]) -> None:
+    git(root, "read-tree", "--reset", commit)
+    if sparse:
+        lacking = joined(path for path in names(git_data(root, "ls-files", "-z")) if path in sparse)
+        git_data(root, "update-index", "--skip-worktree", "-z", "--stdin", stdin=lacking)
+    git(root, "update-index", "-q", "--ignore-submodules", "--refresh", accept=1)
 
 
 def remarks(base: Baseline, branch: str) -> Iterator[str]:
     """What the owner has to know before merging the branch."""
     root, ref = base.root, f"refs/heads/{branch}"
-    if left := git(
-        root, "for-each-ref", "--format=%(refname)", f"--no-merged={ref}", f"refs/{branch}"
-    ):
+    unmerged = ("--format=%(refname)", f"--no-merged={ref}", f"refs/{branch}/*")
+    if left := git(root, "for-each-ref", *unmerged):
         yield f"Earlier commits that the agent left behind are only in {', '.join(left.split())}."
     if not base.commit:
         return
@@ -75,8 +82,10 @@ def remarks(base: Baseline, branch: str) -> Iterator[str]:
 
 def _lacks(base: Baseline, tip: str, earlier: str) -> bool:
     """Whether `earlier` has work of the run's that is not in the history of `tip`."""
+    if earlier in ("", tip, base.commit):
+        return False
     known = filter(None, (tip, base.commit))
-    return bool(earlier and git(base.root, "rev-list", "-1", earlier, "--not", *known, "--"))
+    return bool(git(base.root, "rev-list", "-1", earlier, "--not", *known, "--"))
 
 
 def _join(root: str, tip: str, earlier: str, message: str, *, despite_conflicts: bool) -> str:
@@ -85,16 +94,4 @@ def _join(root: str, tip: str, earlier: str, message: str, *, despite_conflicts:
     tree, _, conflicts = git(root, "merge-tree", *options, earlier, tip, accept=129).partition("\n")
     if not tree or (conflicts and not despite_conflicts):
         return tip
-    return _commit_tree(root, tree, message, earlier, tip)
-
-
-def _commit_tree(root: str, tree: str, message: str, *parents: str) -> str:
-    options = (word for parent in parents if parent for word in ("-p", parent))
-    return git(root, "commit-tree", *options, "-m", message, tree)
-
-
-def _being_rebased(root: str) -> str:
-    """The tip that a half-done rebase began with. HEAD has only some of its commits."""
-    folder = Path(git(root, "rev-parse", "--absolute-git-dir"))
-    began = next(folder.glob("rebase-*/orig-head"), None)
-    return resolve(root, began.read_text().strip()) if began else ""
+    return git(root, "commit-tree", "-p", earlier, "-p", tip, "-m", message, tree)

@@ -43,6 +43,8 @@ def line(run: Run, usd: float, zone: tzinfo) -> str:
 
 def progress(run: Run, turns: Sequence[Turn], usd: float, zone: tzinfo) -> Notice:
     lines = [excerpt(run.order.goal, 300), f"Spent ${usd:.2f}"]
+    if run.order.worktree:
+        lines.append(confinement(run))
     if turns:
         lines.append(_turn_line(run, turns[-1]))
     return Notice(
@@ -54,6 +56,20 @@ def progress(run: Run, turns: Sequence[Turn], usd: float, zone: tzinfo) -> Notic
         buttons=() if run.ending else ((Button("Stop", "stop", run.id),),),
         on_reply=Button("Steer", "steer", run.id),
     )
+
+
+def confinement(run: Run) -> str:
+    """Nothing for a run in the owner's checkout, which never is."""
+    order = run.order
+    if not order.worktree:
+        return ""
+    return confinement_in_words(order.confined, order.unconfined_because)
+
+
+def confinement_in_words(is_confined: bool, why_not: str | None) -> str:
+    if is_confined:
+        return "Confined"
+    return f"Not confined: {why_not}" if why_not else "Not confined"
 
 
 def _turn_line(run: Run, turn: Turn) -> str:
@@ -73,6 +89,8 @@ def last_message(run: Run, turns: Sequence[Turn], usd: float, offers: Offers) ->
         " · ".join(filter(None, figures)),
         run.ending.detail,
         f"Branch {run.branch}" if run.branch else "",
+        *run.left_out,
+        confinement(run),
         "It had several conversations. Undo them in this order:" if len(run.undoable) > 1 else "",
         *(f"nightdesk changes {one} · nightdesk undo {one}" for one in run.undoable),
         *denials(run),
@@ -82,6 +100,8 @@ def last_message(run: Run, turns: Sequence[Turn], usd: float, offers: Offers) ->
     reply = run.without_marker(turns[-1].reply) if turns else ""
     expected = reason in ("done", "cancelled") and not run.denied
     title = f"Loop {run.id} · {run.label} ended: {reason}"
+    if run.left_out:
+        title += ", with work left out"
     if run.denied:
         title += ", with denials"
     return Notice(

@@ -5,8 +5,10 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from daemon.execution.git import NO_CHANGES
 from daemon.plugin import Changes, Context, Refusal
 from sentinels.loop import branch, checkout
+from sentinels.loop.keeping import byproducts, submodules
 from sentinels.loop.model import Run
 
 
@@ -23,6 +25,8 @@ async def changes_of(context: Context, run: Run) -> RunChanges:
 
     Git sees neither what was untracked at the start, nor who has made a change.
     """
+    if run.closing == "discard":
+        return RunChanges(diffstat=NO_CHANGES)
     if run.branch:
         return await asyncio.to_thread(_on_branch, run, run.branch)
     found = await _by_conversation(context, run)
@@ -43,11 +47,14 @@ async def changes_of(context: Context, run: Run) -> RunChanges:
 
 
 def _on_branch(run: Run, name: str) -> RunChanges:
-    if not run.baseline:
+    base = run.baseline
+    if not base:
         return RunChanges()
-    is_final = run.ending and not run.uncommitted
-    found = checkout.branch_changes(run.baseline, name if is_final else None)
-    remarks = tuple(branch.remarks(run.baseline, name)) if is_final else ()
+    if not run.ending or run.uncommitted:
+        found = checkout.worktree_changes(base, byproducts.new_files(base.root))
+        return RunChanges(diffstat=found.diffstat, diff=found.diff)
+    found = checkout.branch_changes(base, name)
+    remarks = (*branch.remarks(base, name), *submodules.remarks(base.root))
     return RunChanges(diffstat=found.diffstat, diff=found.diff, remarks=remarks)
 
 

@@ -3,13 +3,14 @@
 import contextlib
 import hashlib
 import os
+import re
 import shutil
 import stat
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import IO
 
 from daemon.base.text import fingerprint
 from daemon.execution.git import Changes, changes_between, git_checked, git_output
@@ -37,7 +38,9 @@ def git(cwd: str, *words: str, env: Mapping[str, str] = {}, accept: int = 0) -> 
     return git_output(cwd, *words, env={**_AUTHOR, **env}, ok=range(accept + 1), timeout=PATIENCE)
 
 
-def git_data(cwd: str, *words: str, env: Mapping[str, str] = {}, stdin: bytes = b"") -> bytes:
+def git_data(
+    cwd: str, *words: str, env: Mapping[str, str] = {}, stdin: bytes | IO[bytes] = b""
+) -> bytes:
     """Its exact output. Raises Refusal if it fails."""
     return git_checked(cwd, *words, env={**_AUTHOR, **env}, stdin=stdin, timeout=PATIENCE)
 
@@ -56,6 +59,19 @@ def settings(root: str, pattern: str) -> list[tuple[str, str]]:
     listing = git(root, "config", "-z", "--get-regexp", pattern, accept=1)
     entries = (entry.partition("\n") for entry in listing.split("\0") if entry)
     return [(key, value if has_value else "true") for key, has_value, value in entries]
+
+
+def refs(root: str, *prefixes: str) -> dict[str, str]:
+    """Their ids by their names. With no prefix: branches, tags and remote-tracking refs."""
+    prefixes = prefixes or ("refs/heads", "refs/tags", "refs/remotes")
+    listing = git_data(root, "for-each-ref", "--format=%(refname) %(objectname)", *prefixes)
+    return dict(line.partition(" ")[::2] for line in names(listing.replace(b"\n", b"\0")))
+
+
+def without_credentials(url: str) -> str:
+    """A user's name stays only for SSH, since over HTTP it may be a token."""
+    url = re.sub(r"(?<=://)([^/:@]*)[^/]*@", r"\1@" if url.startswith("ssh") else "", url)
+    return url.partition("?")[0] if "://" in url else url
 
 
 def resolve(root: str, revision: str) -> str:
@@ -89,29 +105,44 @@ def baseline(cwd: str) -> Baseline | None:
     return Baseline(root=root, tree=tree, untracked=listed, commit=resolve(root, "HEAD"))
 
 
+def worktree_baseline(root: str) -> Baseline:
+    """Of a run's worktree in which nothing has run yet."""
+    commit, tree = git(root, "rev-parse", "HEAD", "HEAD^{tree}").split()
+    return Baseline(root=root, tree=tree, untracked=(), commit=commit)
+
+
 def changes(base: Baseline) -> Changes:
-    """What has changed since the baseline, new files included."""
+    """What has changed in the owner's checkout since the baseline, new files included."""
+    left_out = (f":(exclude,literal){path}" for path in base.untracked)
     with _spare_index(base.root) as env:
-        add(base, "--intent-to-add", env)
+        options = ("--intent-to-add", "--ignore-errors")
+        git(base.root, "add", *options, "--", ".", *left_out, env=env, accept=1)
         return changes_between(base.root, base.tree, env=env, timeout=PATIENCE)
 
 
-def branch_changes(base: Baseline, branch: str | None) -> Changes:
-    """What merging the branch would bring in; with None, once the files are committed.
-
-    The owner's commits that it lacks are no changes, since a merge leaves them as they are.
-    """
-    root = base.root
-    tip = f"refs/heads/{branch}" if branch else "HEAD"
-    fork = base.commit and git(root, "merge-base", base.commit, tip, accept=128)
-    if fork != base.commit:
-        base = replace(base, tree=fork or git(root, "mktree"))  # with no input, the empty tree
-    return changes_between(root, base.tree, tip, timeout=PATIENCE) if branch else changes(base)
+def branch_changes(base: Baseline, branch: str) -> Changes:
+    """What merging the branch would bring in."""
+    tip = f"refs/heads/{branch}"
+    return changes_between(base.root, _fork(base, tip), tip, timeout=PATIENCE)
 
 
-def add(base: Baseline, how: str, env: Mapping[str, str] = {}) -> None:
-    left_out = (f":(exclude,literal){path}" for path in base.untracked)
-    git(base.root, "add", how, "--ignore-errors", "--", ".", *left_out, env=env, accept=1)
+def worktree_changes(base: Baseline, new_files: Iterable[str]) -> Changes:
+    """What merging a run's worktree would bring in, once its files are committed."""
+    empty = git(base.root, "hash-object", "-w", "--stdin")
+    announced = joined(f"100644 {empty}\t{path}" for path in new_files)
+    with _spare_index(base.root) as env:
+        git_data(
+            base.root, "update-index", "-z", "--replace", "--index-info", stdin=announced, env=env
+        )
+        return changes_between(base.root, _fork(base, "HEAD"), env=env, timeout=PATIENCE)
+
+
+def _fork(base: Baseline, tip: str) -> str:
+    """The owner's commits that `tip` lacks are no changes: a merge leaves them as they are."""
+    fork = base.commit and git(base.root, "merge-base", base.commit, tip, accept=128)
+    if fork == base.commit:
+        return base.tree
+    return fork or git(base.root, "mktree")  # with no input, the empty tree
 
 
 @contextlib.contextmanager

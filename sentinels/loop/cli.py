@@ -16,7 +16,7 @@ from daemon.cli import output
 from daemon.cli.output import complain, local_time, say, table
 from daemon.config.model import Profile
 from daemon.plugin import Client, Invalid, Local
-from sentinels.loop.cards import count_turns
+from sentinels.loop.cards import confinement_in_words, count_turns
 
 POLL = 0.5
 RESTART_PATIENCE = 60.0
@@ -151,7 +151,7 @@ def _row(run: dict[str, Any]) -> tuple[object, ...]:
         run["runId"],
         local_time(run["started"]),
         run["agent"],
-        run["stopReason"] or run["status"],
+        _ending(run) or run["status"],
         run["turns"],
         f"${run['costUsd']:.2f}",
         shorten(run["goal"], 50),
@@ -197,7 +197,9 @@ def _poll(run_id: str) -> Any:
 def _heading(run: dict[str, Any]) -> list[str]:
     where = f"{run['agent']} in {run['worktree'] or run['cwd']}, profile {run['profile']}"
     check = [f"Check: {run['check']}"] if run["check"] else []
-    return [f"Run {run['runId']}: {where}", f"Goal: {shorten(run['goal'], 500)}", *check]
+    why_not = run["unconfinedBecause"] or (None if run["worktree"] else "it has no worktree")
+    walls = confinement_in_words(run["confined"], why_not)
+    return [f"Run {run['runId']}: {where}", walls, f"Goal: {shorten(run['goal'], 500)}", *check]
 
 
 def _turn(turn: dict[str, Any]) -> list[str]:
@@ -220,21 +222,32 @@ def _visits(visits: list[dict[str, Any]]) -> list[str]:
     return lines
 
 
+def _leaves_out(run: dict[str, Any]) -> bool:
+    return any(warning["kind"] == "left-out" for warning in run["warnings"])
+
+
+def _ending(run: dict[str, Any]) -> str:
+    reason = run["stopReason"] or ""
+    return f"{reason}, with work left out" if reason and _leaves_out(run) else reason
+
+
 def _summary(run: dict[str, Any]) -> list[str]:
-    state = f"Ended: {run['stopReason']}" if run["stopReason"] else f"Now: {run['doing']}"
+    state = f"Ended: {_ending(run)}" if run["stopReason"] else f"Now: {run['doing']}"
     turns = count_turns(run["turns"])
     figures = [state, turns, f"${run['costUsd']:.2f} (billing: {run['billing']})", run["diffstat"]]
     lines = [" · ".join(filter(None, figures)), run["stopDetail"]]
+    lines += [warning["text"] for warning in run["warnings"]]
     lines += [f"Denied: {call}" for call in run["denied"]]
     lines += _visits(run["hosts"])
     if run["branch"] and run["stopReason"]:
         git = f"git -C {shlex.quote(run['project'])}"
         branch = run["branch"]
         remove = f"{git} worktree remove --force {shlex.quote(run['worktree'])}"
+        caution = "  # this also deletes what is not on the branch" if _leaves_out(run) else ""
         lines += [
             f"Read:  nightdesk loop show {run['runId']} --diff",
             f"Merge: {git} merge {branch}",
-            f"Drop:  {remove} && {git} branch -D {branch}",
+            f"Drop:  {remove} && {git} branch -D {branch}{caution}",
         ]
     for conversation in run["undoable"]:
         lines += [

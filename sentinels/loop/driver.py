@@ -8,8 +8,9 @@ from daemon.base.clock import Bell
 from daemon.base.tasks import cancel_and_wait
 from daemon.base.text import new_id
 from daemon.conversations.model import find_project
+from daemon.execution.cell import remove_tree
 from daemon.plugin import Context, Disabled, Event, Invalid, Reason, Refusal, events, excerpt
-from sentinels.loop import cards, checkout, decisions
+from sentinels.loop import cards, checkout, cleanup, decisions
 from sentinels.loop.journal import Journal
 from sentinels.loop.model import Ending, Order, Run
 from sentinels.loop.preparation import Prepared, discard, prepare
@@ -20,6 +21,7 @@ from sentinels.loop.worker import Worker
 ADMISSION_PATIENCE = 0.75  # a check that cannot run has nearly always said so by then
 STOP_PATIENCE = 15.0
 MOST_STEERING = 20
+SWEEP_EVERY = 60.0
 
 
 class Driver:
@@ -36,10 +38,14 @@ class Driver:
         self.changed = Bell(context.now)  # rings when a place is free, or the driver is leaving
         self._workers: dict[str, Worker] = {}
         self._places: set[str] = set()
+        self._busy: set[str] = set()  # the runs that are being admitted or worked on
 
     async def open(self) -> None:
         context = self._context
         self.records.forget(context.now() - context.config.logs.retention)
+        names = await asyncio.to_thread(lambda: list(context.home.worktrees.glob("*")))
+        ids = filter(self.records.knows, (cleanup.run_of(path.name) for path in names))
+        await asyncio.to_thread(cleanup.anchor_all, list(map(self.records.get, ids)))
         unfinished = self.records.unfinished()
         for run in unfinished:
             history = context.history(since=run.started, names=decisions.LIFECYCLE)
@@ -51,6 +57,17 @@ class Driver:
         context.subscribe(self._on_halt, events.ConversationHalted)
         context.status_section("loop", self._status_json, self._status_lines)
         context.on_unload(self._unload)
+        context.every(SWEEP_EVERY, self._sweep)
+
+    async def _sweep(self) -> None:
+        """Remove what is left of runs that are dropped or forgotten."""
+        home = self._context.home
+        busy = set(self._busy)
+        cells = await asyncio.to_thread(lambda: list(home.cells.glob("*")))
+        spare = await asyncio.to_thread(cleanup.spare_folders, home)
+        for folder in {*spare, *(cell for cell in cells if not self.records.knows(cell.name))}:
+            if cleanup.run_of(folder.name) not in busy | self._busy:
+                await asyncio.to_thread(remove_tree, folder)
 
     @property
     def full(self) -> bool:
@@ -66,6 +83,7 @@ class Driver:
             raise Refusal(message, code="AT_CAPACITY")
         if not order.once:
             self._places.add(run_id)
+        self._busy.add(run_id)
         try:
             await context.learn_secrets(order.cwd)
             run = await self._plan(run_id, order)
@@ -118,13 +136,14 @@ class Driver:
             self.journal.started(run)
         except BaseException:
             await cancel_and_wait(preparing)
-            await discard(run)
+            await discard(context, run)
             raise
         self._start_worker(run, preparing)
 
     def _start_worker(self, run: Run, preparing: asyncio.Task[Prepared] | None = None) -> None:
         worker = Worker(self._context, self.records, self.journal, run, preparing)
         self._workers[run.id] = worker
+        self._busy.add(run.id)
         if not run.order.once:
             self._places.add(run.id)
         worker.task.add_done_callback(lambda _: self._release(run.id))
@@ -132,6 +151,7 @@ class Driver:
     def _release(self, run_id: str) -> None:
         self._workers.pop(run_id, None)
         self._places.discard(run_id)
+        self._busy.discard(run_id)
         self.changed.ring()
 
     def stop(self, run_id: str, why: str) -> Run:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
 from daemon.base.text import fingerprint
@@ -63,14 +63,19 @@ class Action:
         state = job_state(run)
         report = [_last_report(run, turns)]
         if state == "succeeded":
-            if run.branch and any(turn.changed for turn in turns):
-                report += [f"Branch {run.branch}: {run.diffstat}", run.ending.detail]
+            if run.branch:
+                report += [f"Branch {run.branch}: {run.diffstat}", run.ending.detail, *run.left_out]
+                report += [] if run.order.confined else [cards.confinement(run)]
             # A job that is blocked says so itself. One that succeeds in spite of denials would not.
             report += self._new_denials(run)
-        how = "done with denials" if state == "succeeded" and run.denied else run.ending.reason
+        how: str = "done with denials" if state == "succeeded" and run.denied else run.ending.reason
+        if run.left_out:
+            how += ", with work left out"
         return JobResult(
             state=state,
-            reason="; ".join(filter(None, (how, run.ending.detail, *cards.denials(run)))),
+            reason="; ".join(
+                filter(None, (how, run.ending.detail, *run.left_out, *cards.denials(run)))
+            ),
             output="\n\n".join([f"nightdesk loop show {run.id}", *map(_log, turns)]) + "\n",
             report="\n".join(filter(None, report)),
             detail={
@@ -81,6 +86,8 @@ class Action:
                 "billing": run.billing,
                 "branch": run.branch,
                 "denied": run.denied,
+                "confined": run.order.confined,
+                "warnings": [asdict(warning) for warning in run.warnings],
             },
         )
 

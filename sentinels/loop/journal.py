@@ -112,6 +112,7 @@ class Journal:
             branch=run.branch,
             diffstat=run.diffstat,
             denied=tuple(run.denied),
+            left_out=tuple(run.left_out),
             agent=run.order.agent,
             project=run.project,
             job=run.order.job,

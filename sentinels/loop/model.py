@@ -93,6 +93,15 @@ class Ending:
 
 
 @dataclass(frozen=True, kw_only=True)
+class RunWarning:
+    """What the owner has to know of a run's work before merging or dropping it."""
+
+    kind: str
+    paths: tuple[str, ...]
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Run:
     """All that is stored of a run but its turns: enough to go on with it after a restart."""
 
@@ -118,6 +127,9 @@ class Run:
     turns: int = 0
     before: str = ""  # a snapshot from the first attempt at the turn in hand; later ones keep it
     uncommitted: bool = False  # the last commit failed, so one is owed
+    warnings: tuple[RunWarning, ...] = ()
+    # What becomes of the worktree. It is set once the run's last commit is made.
+    closing: Literal["", "keep", "discard"] = ""
     setback: str = ""  # why the last attempt did not count as a turn
     retries: int = 0  # attempts in a row that met this setback
     paused_for: str = ""
@@ -144,6 +156,11 @@ class Run:
     @property
     def denied(self) -> list[str]:
         return [f"{call} [{why}]" for call, why in self.refused.items()]
+
+    @property
+    def left_out(self) -> list[str]:
+        """What is not on the branch, in sentences."""
+        return [warning.text for warning in self.warnings if warning.kind == "left-out"]
 
     @property
     def label(self) -> str:

@@ -7,14 +7,15 @@ Once it is made, it is the run's: the daemon runs git on it only inside the cell
 import contextlib
 import json
 import os
-import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from daemon.base.text import new_id
 from daemon.execution.cell import Cell, remove_tree
 from daemon.execution.mounts import Overlay
-from sentinels.loop.checkout import git, git_data, joined, names, settings
+from sentinels.loop.checkout import git, joined, refs, settings, without_credentials
+from sentinels.loop.keeping import notes
 
 # None of these names a program, and only a URL can hold a credential.
 _COPIED_SETTINGS = (
@@ -23,7 +24,6 @@ _COPIED_SETTINGS = (
     r"|submodule\..*\.(url|active)|pull\.(rebase|ff)|push\.default|init\.defaultbranch)$"
 )
 _COPIED_FILES = ("HEAD", "index", "shallow", "info/attributes", "info/sparse-checkout")
-_COPIED_REFS = ("refs/heads", "refs/tags", "refs/remotes")
 
 
 def overlays(cell: Cell) -> list[Overlay]:
@@ -42,10 +42,9 @@ def location(cell: Cell) -> Path:
     return cell.folder / "git"
 
 
-def without_credentials(url: str) -> str:
-    """A user's name stays only for SSH, since over HTTP it may be a token."""
-    url = re.sub(r"(?<=://)([^/:@]*)[^/]*@", r"\1@" if url.startswith("ssh") else "", url)
-    return url.partition("?")[0] if "://" in url else url
+def set_aside(cell: Cell) -> None:
+    """For one that the run has wrecked. The next command gets a new one."""
+    location(cell).rename(cell.folder / f"wrecked-{new_id()}.git")
 
 
 def _create(cell: Cell) -> None:
@@ -65,8 +64,10 @@ def _create(cell: Cell) -> None:
     (draft / "info/exclude").write_bytes(b"\n".join(_excludes(root)))
     with (draft / "config").open("ab") as config:
         config.write(joined(_config(root), "\n"))
-    _copy_refs(root, draft)
-    borrowed = sorted({str(folder) for folder in _with_alternates(Path(objects))})
+    noted = notes.load(root)
+    _copy_refs(root, draft, noted.refs)
+    stores = map(Path, filter(None, (objects, *noted.submodules.values())))
+    borrowed = sorted({str(folder) for store in stores for folder in _with_alternates(store)})
     (cell.folder / "borrowed.json").write_text(json.dumps(borrowed))
     (cell.folder / "pointer").write_bytes(os.fsencode(f"gitdir: {location(cell)}\n"))
     draft.rename(location(cell))
@@ -104,14 +105,13 @@ def _quoted(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
 
-def _copy_refs(root: str, draft: Path) -> None:
-    form = "--format=%(objectname) %(refname) %(symref)"
-    packed = []
-    for line in names(git_data(root, "for-each-ref", form, *_COPIED_REFS).replace(b"\n", b"\0")):
-        commit, name, target = line.split(" ")
+def _copy_refs(root: str, draft: Path, owners: dict[str, str]) -> None:
+    """As they were when the run began, so that whatever differs later is the run's doing."""
+    copied = owners | refs(root, git(root, "symbolic-ref", "HEAD"))
+    links = git(root, "for-each-ref", "--format=%(refname) %(symref)", "refs/remotes/*/HEAD")
+    for name, _, target in (line.partition(" ") for line in links.split("\n")):
         if target:
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
-            (draft / name).write_bytes(os.fsencode(f"ref: {target}\n"))
-        else:
-            packed.append(f"{commit} {name}")
+            (draft / name).write_text(f"ref: {target}\n")
+    packed = (f"{commit} {name}" for name, commit in copied.items())
     (draft / "packed-refs").write_bytes(joined(packed, "\n"))

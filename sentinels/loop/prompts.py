@@ -14,6 +14,12 @@ _UNATTENDED = (
     "You are working unattended, so decide for yourself and ask no questions. If a call is "
     "denied, do not reach for the same thing another way: go on with what you can do without it."
 )
+_CONFINED = (
+    "You are in a sandbox, where commands run without asking, and what you start in the background "
+    "ends with the turn. A push, a pull request or a comment is queued for the owner: give each as "
+    "a command of its own, and go on. A host that is not listed is refused until the owner, who is "
+    "asked for you, allows it."
+)
 _REPORT = (
     "The owner does not read your reply. If they asked for an answer, or there is something "
     "that they must know, put it after a line that starts with REPORT: and it is sent to their "
@@ -56,6 +62,8 @@ def _first(run: Run) -> list[str]:
             "This is a git worktree of your own. It is committed for you after each turn, and put "
             f"back on the branch {run.branch}. Stay on it, and leave no rebase or merge half done."
         )
+    if order.confined:
+        parts.append(_CONFINED)
     if order.check:
         parts.append(
             "The task is done when the command below passes. It is run for you after each turn. "
@@ -74,6 +82,9 @@ def _later(run: Run, turns: Sequence[Turn]) -> list[str]:
         parts.append("Your last turn ended in an error.")
     if turn.check and not turn.check.passed:
         parts.append(_failing(turn.check))
+    if run.left_out:
+        said = _quoted(inert("\n".join(run.left_out)))
+        parts.append(f"This was not committed. Mend it only if the task needs it:\n{said}")
     if idle_turns(turns) == STEP_BACK_AT:
         parts.append(_STEP_BACK.format(STEP_BACK_AT))
     return [

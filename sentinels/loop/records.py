@@ -51,6 +51,9 @@ class Records:
     def unfinished(self) -> list[Run]:
         return self._where("ended IS NULL")
 
+    def knows(self, run_id: str) -> bool:
+        return bool(self._store.value("SELECT 1 FROM loop_runs WHERE id = ?", (run_id,)))
+
     def latest(self) -> list[Run]:
         """Newest first: every run that has not ended, and the last of those that have."""
         newest = f"SELECT rowid FROM loop_runs ORDER BY rowid DESC LIMIT {LISTED}"

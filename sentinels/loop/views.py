@@ -31,6 +31,12 @@ class TurnView(Model):
     check: CheckView | None
 
 
+class WarningView(Model):
+    kind: str  # left-out
+    paths: list[str]
+    text: str
+
+
 class LoopRunView(Model):
     run_id: str
     status: Status
@@ -60,6 +66,7 @@ class LoopRunView(Model):
     conversation: str | None
     billing: str
     denied: list[str]
+    warnings: list[WarningView]
     diffstat: str | None
     undoable: list[str]  # the conversations to give to `changes` and `undo`, newest first
     started: str
@@ -131,6 +138,7 @@ def run_view(run: Run, spent: Spend, doing: str, *, whole: bool) -> LoopRunView:
         conversation=run.conversation,
         billing=run.billing,
         denied=run.denied,
+        warnings=[WarningView(kind=w.kind, paths=list(w.paths), text=w.text) for w in run.warnings],
         diffstat=run.diffstat or None,
         undoable=list(run.undoable),
         started=iso(run.started),

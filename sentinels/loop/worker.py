@@ -6,12 +6,13 @@ from dataclasses import replace
 
 from daemon.base.tasks import cancel_and_wait, despite_cancellation, owned_task
 from daemon.plugin import Context, Refusal
-from sentinels.loop import checkout, decisions, work
+from sentinels.loop import checkout, cleanup, decisions, work
 from sentinels.loop.awake import awake
 from sentinels.loop.changes import RunChanges, changes_of
 from sentinels.loop.journal import Journal
+from sentinels.loop.keeping import rules
 from sentinels.loop.model import Ending, Run
-from sentinels.loop.preparation import Prepared, discard, prepare
+from sentinels.loop.preparation import Prepared, discard, prepare, writing
 from sentinels.loop.records import Records
 from sentinels.loop.scripts import run_check
 from sentinels.loop.settings import Settings
@@ -118,49 +119,71 @@ class Worker:
         *earlier, turn = self._records.turns(run.id, decisions.STALLED_AT)
         after = await asyncio.to_thread(checkout.snapshot, run.workdir, run.baseline)
         turn = replace(turn, changed=after != turn.before)
-        if trouble := await self._commit(run, f"Turn {turn.number}"):
-            turn = replace(turn, error=f"{turn.error} {trouble}".strip())
+        if run.branch:
+            kept = await self._keep(run, f"Turn {turn.number}")
+            if isinstance(kept, str):
+                turn = replace(turn, error=f"{turn.error} {kept}".strip())
+            elif run.baseline and not run.uncommitted:
+                # A confined run's commits leave no trace in a snapshot.
+                has_moved = kept.tip != (run.tip or run.baseline.commit or kept.tip)
+                turn = replace(turn, changed=turn.changed or has_moved)
         if run.order.check and turn.outcome == "finished":
             self._journal.show(run)
-            turn = replace(turn, check=await run_check(self._context, run, run.order.check))
+            async with writing(run, "check"):
+                turn = replace(turn, check=await run_check(self._context, run, run.order.check))
         run = self._run  # the owner may have stopped or steered it during the check
         ending = run.ending or decisions.after_turn(run, [*earlier, turn])
         self._journal.judged(run, turn, ending)
 
-    async def _commit(self, run: Run, what: str) -> str:
-        """Returns what went wrong, if anything did."""
-        if run.branch and run.baseline:
-            order = run.order
-            message = f"{what}: {order.title}\n\nMade by {order.agent} in nightdesk run {run.id}."
-            try:
-                await despite_cancellation(
-                    asyncio.to_thread(work.keep, self._context, run, message)
-                )
-                tip = await asyncio.to_thread(checkout.resolve, run.baseline.root, "HEAD")
-            except (Refusal, OSError) as refusal:
-                self._records.change(run.id, uncommitted=True)
-                return f"The work is in {run.worktree}, but not committed: {refusal}"
-            self._records.change(run.id, uncommitted=False, tip=tip)
-        return ""
+    async def _keep(self, run: Run, what: str) -> work.Kept | str:
+        """Commit the run's worktree. Returns what went wrong, if anything did."""
+        order = run.order
+        message = f"{what}: {order.title}\n\nMade by {order.agent} in nightdesk run {run.id}."
+        try:
+            kept = await despite_cancellation(
+                asyncio.to_thread(work.keep, self._context, run, message)
+            )
+        except (Refusal, OSError) as refusal:
+            self._records.change(run.id, uncommitted=True)
+            return f"The work is in {run.worktree}, but not committed: {refusal}"
+        self._records.change(run.id, uncommitted=False, tip=kept.tip, warnings=kept.warnings)
+        return kept
 
     async def _finish(self, run: Run) -> None:
-        assert run.ending
-        ending = run.ending
         if run.phase == "prepare":
-            await discard(run)
+            await discard(self._context, run)
             run = self._records.change(run.id, worktree=None, branch=None)
-        # Files that appear after the last turn was judged are the check's, not the agent's.
-        unfinished = run.phase != "ready" or run.retries > 0
-        what = "Unfinished turn" if unfinished else f"Turn {run.turns}"
-        if (unfinished or run.uncommitted) and (trouble := await self._commit(run, what)):
-            detail = f"{ending.detail} {trouble}".strip()
-            self._records.change(run.id, ending=replace(ending, detail=detail))
+        if run.branch and not run.closing:
+            await self._keep_the_rest(run)
+        await self._close(self._run)
         changes = RunChanges()
         with contextlib.suppress(Refusal, OSError):
             changes = await changes_of(self._context, self._run)
         self._journal.ended(run.id, changes)
         if run.worktree and not self._run.uncommitted:
             self._context.spawn(self._forget_checkpoints(run.worktree, run.conversations))
+
+    async def _keep_the_rest(self, run: Run) -> None:
+        """Make the last commit, and decide what becomes of the worktree."""
+        assert run.ending
+        unfinished = run.phase != "ready" or run.retries > 0
+        kept = await self._keep(run, "Unfinished turn" if unfinished else f"Turn {run.turns}")
+        if isinstance(kept, str):
+            ending = replace(run.ending, detail=f"{run.ending.detail} {kept}".strip())
+            warnings = (*run.warnings, rules.ALL_UNCOMMITTED)
+            self._records.change(run.id, closing="keep", ending=ending, warnings=warnings)
+        else:
+            # Nobody drops a job's runs. Whoever starts one by hand is promised its branch.
+            is_litter = kept.is_empty and run.order.job
+            self._records.change(run.id, closing="discard" if is_litter else "keep")
+
+    async def _close(self, run: Run) -> None:
+        if run.closing == "discard":
+            await discard(self._context, run)
+            self._records.change(run.id, worktree=None, branch=None, warnings=())
+        elif run.order.confined:
+            more = await despite_cancellation(asyncio.to_thread(cleanup.close, self._context, run))
+            self._records.change(run.id, warnings=(*run.warnings, *more))
 
     async def _forget_checkpoints(self, worktree: str, conversations: tuple[str, ...]) -> None:
         """Each worktree's are a whole copy of the project, and the branch has all the work now."""

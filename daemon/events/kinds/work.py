@@ -63,6 +63,7 @@ class LoopEnded(EventData, event="loop.ended"):
     branch: str | None = None
     diffstat: str = ""  # empty outside git
     denied: tuple[str, ...] = ()  # the calls that were refused, a line each
+    left_out: tuple[str, ...] = ()  # what is not on the branch, a line for each reason
     agent: str = ""
     project: str = ""
     job: str | None = None

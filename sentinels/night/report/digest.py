@@ -94,7 +94,8 @@ def _waiting(night: Night) -> Iterator[Item]:
 
 
 def _loop_ending(run: str, loop: events.LoopEnded) -> Ending:
-    item = _item(f"loop {run} {folder(loop.project)}", loop.stop_reason, loop.goal)
+    how = f"{loop.stop_reason}, with work left out" if loop.left_out else loop.stop_reason
+    item = _item(f"loop {run} {folder(loop.project)}", how, loop.goal)
     return Ending(item, failed=loop.stop_reason not in ("done", "cancelled"))
 
 

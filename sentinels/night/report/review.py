@@ -38,7 +38,7 @@ def items(worked: Sequence[Worked], loops: Loops) -> list[Item]:
         *(
             _of_run(run, loop)
             for run, loop in loops
-            if loop.diffstat not in ("", NO_CHANGES) and run not in told
+            if (loop.diffstat not in ("", NO_CHANGES) and run not in told) or loop.left_out
         ),
         *(_of_conversation(one, one.changes) for one in worked if one.changes),
         *_unknown([one for one in worked if not one.changes]),
@@ -138,7 +138,7 @@ def _of_run(run: str, loop: events.LoopEnded) -> Item:
     figures = {word: int(n) for n, word in re.findall(r"(\d+) (file|ins|del)", loop.diffstat)}
     name = f"{folder(loop.project)} {loop.branch or f'(loop {run})'}"
     detail = _diffstat(figures.get("file", 0), figures.get("ins", 0), figures.get("del", 0))
-    return Item(name=one_line(name), detail=detail)
+    return Item(name=one_line(name), detail=one_line(" · ".join((detail, *loop.left_out))))
 
 
 def _diffstat(files: int, insertions: int, deletions: int) -> str:

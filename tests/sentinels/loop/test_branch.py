@@ -16,8 +16,8 @@ FIRST = "echo 1 > first"
 SECOND = "echo 2 > second"
 
 
-@pytest.fixture
-def project(desk):
+@pytest.fixture(params=["unconfined", "confined"])
+def project(desk, stage, request):
     """The owner is on `feature`. It and `main` each have a commit that the other lacks."""
     project = desk.project
     repository(project, shared="old\n")
@@ -26,6 +26,8 @@ def project(desk):
         git(project, "checkout", "-qB", name, "old")
         shell(project, f"echo {name} > of-{name}; {COMMIT}")
     git(project, "checkout", "-q", "feature")
+    if request.param == "confined":
+        stage.confine()
     desk.start()
     return project
 
@@ -58,7 +60,12 @@ def merge_and_drop(desk, run):
     return set(git(desk.project, "ls-files").split())
 
 
-@pytest.mark.parametrize("earlier", [(), (FIRST,)], ids=["first turn", "later turn"])
+@pytest.mark.parametrize(
+    ("project", "earlier"),
+    [("unconfined", ()), ("unconfined", (FIRST,)), ("confined", (FIRST,))],
+    ids=["first turn", "later turn", "confined"],
+    indirect=["project"],
+)
 @pytest.mark.parametrize(
     "move",
     [
@@ -83,7 +90,10 @@ def test_a_merge_brings_all_the_work_and_reverts_nothing(desk, stage, project, m
     if "main" in move:
         assert "also on another branch" in run["stopDetail"]
     if move == "git checkout -b fix":
-        assert git(project, "ls-tree", "fix", "second") == ""
+        if run["confined"]:
+            assert git(project, "branch", "--list", "fix") == ""
+        else:
+            assert git(project, "ls-tree", "fix", "second") == ""
         assert earlier or not run["stopDetail"]
 
 
@@ -130,4 +140,5 @@ def test_a_merge_left_half_done_on_the_branch_itself_is_committed(desk, stage, p
 
 def test_what_only_the_check_wrote_is_not_in_the_diffstat(desk, stage, project):
     run = stage.work({"run": FIRST}, worktree=True, check="test -e first && echo x > report")
+    assert [warning["paths"] for warning in run["warnings"]] == [["report"]]
     assert "report" not in merge_and_drop(desk, run)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from sentinels.loop import branch, checkout
+from sentinels.loop import branch, checkout, work
 from sentinels.loop.model import Run
 from tests.checkouts import make_project, shell
 
@@ -26,12 +26,21 @@ def test_a_stored_run_keeps_its_format():
     assert not run.order.confined
 
 
-def test_a_run_that_was_stored_without_its_commits_goes_on_on_its_branch(tmp_path):
-    root = make_project(tmp_path / "shop")
-    shell(root, "git checkout -qb nightdesk/r; git commit -qam earlier")
+def test_a_run_that_was_stored_without_its_commits_or_an_anchor_goes_on_on_its_branch(tmp_path):
+    project, root = make_project(tmp_path / "shop"), tmp_path / "worktrees/shop-r"
+    shell(project, f"git worktree add -qb nightdesk/r {root}")
+    shell(root, "git commit --allow-empty -qm earlier; mkdir deps; touch deps/lib")
     base = replace(checkout.baseline(str(root)), commit="")
+    run = replace(
+        TypeAdapter(Run).validate_json(Path(__file__).with_name("stored_run.json").read_text()),
+        project=str(project),
+        worktree=str(root),
+        branch="nightdesk/r",
+        baseline=base,
+    )
     shell(root, "echo new > added")
-    branch.commit(base, "nightdesk/r", "", "Turn 2")
+    kept = work.keep(None, run, "Turn 2")
     assert shell(root, "git log --format=%s nightdesk/r") == "Turn 2\nearlier\nstart\n"
+    assert [warning.paths for warning in kept.warnings] == [("deps/lib",)]
     assert "+new" in checkout.branch_changes(base, "nightdesk/r").diff
     assert list(branch.remarks(base, "nightdesk/r")) == []

@@ -1,0 +1,58 @@
+"""Tells the files that the setup and the check wrote from those that are the agent's."""
+
+from sentinels.loop.checkout import git_data, names
+from sentinels.loop.keeping import disk, notes, rules, submodules
+from sentinels.loop.keeping.notes import Notes, Script
+
+MOST_HASHED = 500  # files
+
+
+def begin(root: str, script: Script) -> None:
+    noted = notes.load(root)
+    settle(root, noted)
+    noted.script = script
+    earlier = _uncommitted(root, noted) if script == "check" else []
+    noted.before_script = [path for path in earlier if not author(root, noted, path)]
+    notes.save(root, noted)
+
+
+def end(root: str) -> None:
+    settle(root, notes.load(root))
+
+
+def settle(root: str, noted: Notes) -> None:
+    """Note what the last script wrote, also if a stop or a crash has cut it short."""
+    if not noted.script:
+        return
+    agents = set(noted.before_script)
+    written = [
+        path
+        for path in _uncommitted(root, noted)
+        if path not in agents and not author(root, noted, path)
+    ]
+    for path in written:
+        mark = disk.mark(root, path, by_content=len(written) <= MOST_HASHED)
+        noted.byproducts[path] = (noted.script, mark)
+    noted.script, noted.before_script = None, []
+    notes.save(root, noted)
+
+
+def author(root: str, noted: Notes, path: str) -> Script | None:
+    """The script that left the file as it is."""
+    script, mark = noted.byproducts.get(path, (None, ""))
+    return script if script and disk.is_unchanged(root, path, mark) else None
+
+
+def new_files(root: str) -> list[str]:
+    """The untracked files that look as if they will be committed."""
+    noted = notes.load(root)
+    return [
+        path
+        for path in names(git_data(root, "ls-files", "-z", "--others", "--exclude-standard"))
+        if not (path.endswith("/") or rules.is_secret(path) or author(root, noted, path))
+    ]
+
+
+def _uncommitted(root: str, noted: Notes) -> list[str]:
+    listing = git_data(root, "ls-files", "-z", "--modified", "--others", "--exclude-standard")
+    return [*names(listing), *submodules.files(root, noted)]

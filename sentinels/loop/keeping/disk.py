@@ -1,0 +1,55 @@
+"""Looks at a worktree's files, any of which may be a link or a pipe."""
+
+import contextlib
+import hashlib
+import os
+import stat
+
+from daemon.base.errors import Refusal
+
+ABSENT = "absent"
+LARGEST_HASHED = 2**20
+
+
+def look(root: str, path: str) -> os.stat_result | None:
+    """None if nothing is there, or only by way of a link. Raises OSError if that is not known."""
+    whole = os.path.join(root, path.rstrip("/"))
+    folder = os.path.dirname(whole)
+    if not whole.startswith(f"{root}/") or os.path.realpath(folder) != folder:
+        return None
+    try:
+        return os.lstat(whole)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def is_folder(root: str, path: str) -> bool:
+    with contextlib.suppress(OSError):
+        found = look(root, path)
+        return found is not None and stat.S_ISDIR(found.st_mode)
+    return False
+
+
+def read(root: str, path: str, limit: int) -> bytes:
+    """Raises Refusal unless it is a plain file of at most `limit` bytes, or OSError."""
+    found = look(root, path)
+    if not (found and stat.S_ISREG(found.st_mode) and found.st_size <= limit):
+        raise Refusal(f"{path} is no plain file, or too large")
+    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+    with open(os.open(os.path.join(root, path), flags), "rb") as file:
+        return file.read(found.st_size)
+
+
+def mark(root: str, path: str, *, by_content: bool = False) -> str:
+    """A value that changes with the file. One `by_content` outlasts a stash and its return."""
+    with contextlib.suppress(OSError, Refusal):
+        if by_content:
+            return "#" + hashlib.sha256(read(root, path, LARGEST_HASHED)).hexdigest()
+    with contextlib.suppress(OSError):
+        if found := look(root, path):
+            return f"{found.st_size}@{found.st_mtime_ns}"
+    return ABSENT
+
+
+def is_unchanged(root: str, path: str, earlier: str) -> bool:
+    return mark(root, path, by_content=earlier.startswith("#")) == earlier

@@ -1,0 +1,63 @@
+"""A store for objects that may not be fit for the owner's repository."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from daemon.execution.anchors import Anchor
+from sentinels.loop.checkout import git_data, joined
+
+
+@dataclass(frozen=True)
+class Quarantine:
+    """Git reads the owner's objects as well, but writes only here."""
+
+    root: str
+    folder: Path
+    known: Sequence[str]  # commits that are the owner's, or on the run's branch already
+
+    def data(
+        self, *words: str, stdin: bytes | IO[bytes] = b"", env: Mapping[str, str] = {}
+    ) -> bytes:
+        own = {"GIT_OBJECT_DIRECTORY": str(self.folder / "objects")}
+        return git_data(self.root, *words, stdin=stdin, env={**own, **env})
+
+    def text(self, *words: str, stdin: bytes = b"", env: Mapping[str, str] = {}) -> str:
+        return self.data(*words, stdin=stdin, env=env).decode(errors="replace").strip()
+
+    def beyond_known(self, tips: Iterable[str]) -> bytes:
+        """The input for a git command that is to walk only what is new."""
+        return joined([*tips, *(f"^{commit}" for commit in self.known)], "\n")
+
+    def take(self, pack: IO[bytes], tips: Sequence[str]) -> None:
+        """Raises Refusal unless the pack is sound, and has all that the tips need."""
+        self.data("index-pack", "--stdin", "--fsck-objects", stdin=pack)
+        walk = ("--objects", "--quiet", "--missing=allow-promisor", "--stdin")
+        self.data("rev-list", *walk, stdin=self.beyond_known(tips))
+
+    def release(self, tips: Iterable[str]) -> None:
+        """Give the owner's repository what these need, and nothing else."""
+        if new := set(tips).difference(self.known, [""]):
+            options = ("--quiet", "--revs", "--local", "--window=0", "--missing=allow-promisor")
+            prefix = self.folder / "released"
+            name = self.text("pack-objects", *options, str(prefix), stdin=self.beyond_known(new))
+            with open(f"{prefix}-{name}.pack", "rb") as pack:
+                git_data(self.root, "unpack-objects", "-q", stdin=pack)
+
+
+@contextlib.contextmanager
+def quarantine(root: str, commits: Iterable[str]) -> Iterator[Quarantine]:
+    """`commits` are the known ones. The owner may have pruned some of them since."""
+    anchor = Anchor(Path(root))
+    asked = joined(set(commits) - {""}, "\n")
+    answers = git_data(root, "cat-file", "--batch-check=%(objectname)", stdin=asked).decode()
+    known = [line for line in answers.splitlines() if " " not in line]
+    with tempfile.TemporaryDirectory(dir=anchor.folder) as folder:
+        for name in ("info", "pack"):
+            Path(folder, "objects", name).mkdir(parents=True)
+        owners = str(anchor.git_dir.parent.parent / "objects")
+        Path(folder, "objects/info/alternates").write_bytes(joined([owners], "\n"))
+        yield Quarantine(root, Path(folder), known)

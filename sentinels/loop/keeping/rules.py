@@ -1,0 +1,101 @@
+"""What stays off a run's branch, and the words for it. Pure."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from fnmatch import translate
+
+from daemon.base.masking import mask
+from daemon.base.text import visible
+from sentinels.loop.model import RunWarning
+
+LARGEST = 10 * 2**20  # bytes in a file
+MOST_LISTED = 200
+MOST_NAMED = 5
+
+SECRET = "may hold a secret"
+MARKERS = "conflict markers"
+LARGE = "over 10 MiB"
+BY_CHECK = "written by the check"
+BY_SETUP = "in a folder that the setup made"
+NESTED = "a repository of its own"
+SUBMODULE = "changed inside a submodule"
+FILTERED = "could not go through your git filter"
+UNREADABLE = "git cannot read or store it"
+DISARMED = "an agent or git would load it unasked, so its name now ends in .disarmed"
+COMMITS = "the agent's own commits could not be read, so the branch has only its files"
+ALL_UNCOMMITTED = RunWarning(
+    kind="left-out", paths=(".",), text="Not on the branch: the latest work (its commit failed)."
+)
+
+
+def _names(patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, patterns.split())), re.IGNORECASE)
+
+
+_SECRETS = _names("""
+    .env .env.* .env-* .env_* .env~ *.env .dev.vars id_rsa* id_dsa* id_ecdsa* id_ed25519* *_rsa
+    *_ed25519 ssh_host_*key *.key *.p12 *.pfx *.p8 *.ppk *.jks *.keystore *.kdbx *.keytab *.tfstate
+    *.tfstate.* .netrc _netrc .pypirc .pgpass .git-credentials .htpasswd .vault-token .vault_pass*
+    .s3cfg .dockercfg credentials credentials.json .credentials.json client_secret*.json kubeconfig
+    *.kubeconfig key.pem *[-_.]key.pem privkey*.pem private*.pem
+""")
+# Projects also commit harmless files of these names, so the content decides.
+_SUSPECTS = _names("""
+    *.pem *.asc *.tfvars .envrc .npmrc .yarnrc.yml auth.json *secret* *credential* *password*
+    token token.* *.token *[-_]key *[-_]key.* key.json *apikey* service?account*
+""")
+_PUBLIC = _names("""
+    *.example *.example.* *.sample *.sample.* *.template *.dist *.pub *.md *.rst *.py *.pyi *.js
+    *.jsx *.ts *.tsx *.go *.rs *.rb *.java *.kt *.c *.h *.cpp *.cs *.swift *.vue *.html *.css *.sql
+    *.php *.sh
+""")
+_CACHES = frozenset(
+    {".venv", "venv", "node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
+)
+_MARKERS = [re.compile(line, re.MULTILINE) for line in (rb"^<{7} ", rb"^={7}\r?$", rb"^>{7} ")]
+
+
+def is_secret(path: str) -> bool:
+    return _is_named(_SECRETS, path)
+
+
+def is_suspect(path: str) -> bool:
+    return _is_named(_SUSPECTS, path)
+
+
+def _is_named(pattern: re.Pattern[str], path: str) -> bool:
+    name = path.rpartition("/")[2]
+    return bool(pattern.match(name)) and not _PUBLIC.match(name)
+
+
+def holds_secret(content: bytes) -> bool:
+    text = content.decode(errors="replace")
+    return "PRIVATE KEY" in text or mask(text) != text
+
+
+def has_markers(content: bytes) -> bool:
+    return all(marker.search(content) for marker in _MARKERS)
+
+
+def cache_around(path: str) -> str:
+    """The folder of installed or cached files in which `path` lies, or ""."""
+    *folders, _ = path.split("/")
+    depth = next((n for n, name in enumerate(folders, 1) if name in _CACHES), 0)
+    return "/".join(folders[:depth])
+
+
+def warnings(left_out: Mapping[str, str]) -> list[RunWarning]:
+    """One for each reason. `left_out` has the reasons by path."""
+    by_reason = defaultdict(list)
+    for path, reason in sorted(left_out.items()):
+        by_reason[reason].append(path)
+    return [warning(paths, reason) for reason, paths in by_reason.items()]
+
+
+def warning(paths: list[str], reason: str) -> RunWarning:
+    shown = [path.encode(errors="replace").decode().rstrip("/") for path in paths[:MOST_LISTED]]
+    named = visible(", ".join(shown[:MOST_NAMED]))
+    more = f" and {len(paths) - MOST_NAMED:,} more" if len(paths) > MOST_NAMED else ""
+    text = f"Not on the branch: {named}{more} ({reason})."
+    return RunWarning(kind="left-out", paths=tuple(shown), text=mask(text))

@@ -1,0 +1,46 @@
+"""Keeps the work that is only in a run's stash, or on another branch of its own."""
+
+from collections.abc import Iterator, Mapping
+
+from sentinels.loop.checkout import git, joined, refs
+from sentinels.loop.keeping import rules, trees
+from sentinels.loop.keeping.quarantine import Quarantine
+from sentinels.loop.model import RunWarning
+
+
+def kept(root: str, branch: str) -> dict[str, str]:
+    """As `Standing.sides`."""
+    prefix = f"refs/{branch}/"
+    found = refs(root, f"{prefix}branch", f"{prefix}stash")
+    return {name.removeprefix(prefix): commit for name, commit in found.items()}
+
+
+def keep(store: Quarantine, branch: str, tip: str, sides: Mapping[str, str]) -> list[RunWarning]:
+    """Give a ref to each side that has something which the branch lacks, and to no other."""
+    on_branch = trees.entries(store, tip) if sides else {}
+    lacking = {
+        name: paths
+        for name, commit in sides.items()
+        if (paths := sorted(_lacking(store, commit, tip, on_branch)))
+    }
+    for name in kept(store.root, branch).keys() - lacking.keys():
+        git(store.root, "update-ref", "--no-deref", "-d", f"refs/{branch}/{name}")
+    warnings = []
+    for name, paths in lacking.items():
+        ref = f"refs/{branch}/{name}"
+        git(store.root, "update-ref", "--no-deref", ref, sides[name])
+        kind, _, own_name = name.partition("/")
+        where = "in the run's stash" if kind == "stash" else f"on the run's branch {own_name}"
+        warnings.append(rules.warning(paths, f"only {where}, which is kept as {ref}"))
+    return warnings
+
+
+def _lacking(
+    store: Quarantine, commit: str, tip: str, on_branch: Mapping[str, trees.Entry]
+) -> Iterator[str]:
+    walk = store.beyond_known([commit]) + joined([f"^{tip}"], "\n")
+    own = store.text("rev-list", "--topo-order", "--reverse", "--stdin", stdin=walk).split()
+    latest = {entry.path: entry for _, entry in trees.changes(store, own)}
+    for path, entry in latest.items():
+        if on_branch.get(path) != (None if entry.mode == trees.DELETED else entry):
+            yield path

@@ -1,0 +1,54 @@
+"""Reads git's listings of trees and commits."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from sentinels.loop.checkout import joined, names
+from sentinels.loop.keeping.quarantine import Quarantine
+
+DELETED = "000000"
+
+
+class Entry(NamedTuple):
+    path: str
+    mode: str
+    blob: str
+
+    @property
+    def is_file(self) -> bool:
+        return self.mode.startswith("100")
+
+    @property
+    def line(self) -> str:
+        """For `git update-index --index-info`."""
+        return f"{self.mode} {self.blob}\t{self.path}"
+
+
+def entries(store: Quarantine, commit: str) -> dict[str, Entry]:
+    found = {}
+    for line in names(store.data("ls-tree", "-r", "-z", commit)):
+        facts, _, path = line.partition("\t")
+        mode, _, blob = facts.split()
+        found[path] = Entry(path, mode, blob)
+    return found
+
+
+def changes(store: Quarantine, commits: Sequence[str]) -> Iterator[tuple[str, Entry]]:
+    """What each commit has that none of its parents has."""
+    options = ("--stdin", "-r", "-z", "-c", "--raw", "--root", "--no-renames", "--no-abbrev")
+    seen = ("--ignore-submodules=none",)
+    words = iter(names(store.data("diff-tree", *options, *seen, stdin=joined(commits, "\n"))))
+    commit = ""
+    for word in words:
+        if word.startswith(":"):
+            # The modes and then the ids, each first of the parents and last of the commit.
+            *fields, _ = word.lstrip(":").split()
+            yield commit, Entry(next(words), fields[len(fields) // 2 - 1], fields[-1])
+        else:
+            commit = word.strip()
+
+
+def sizes(store: Quarantine, blobs: Sequence[str]) -> dict[str, int]:
+    asked = joined(blobs, "\n")
+    answers = store.text("cat-file", "--batch-check=%(objectsize)", stdin=asked).splitlines()
+    return {blob: int(size) for blob, size in zip(blobs, answers, strict=True) if size.isdigit()}

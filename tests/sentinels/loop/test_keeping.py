@@ -1,0 +1,230 @@
+"""A run's work is on its branch or is named, and nothing that it writes steers the daemon's git."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from daemon.execution.git import git_bytes
+from sentinels.loop.checkout import without_credentials
+from sentinels.loop.keeping import rules
+from tests.harness import until
+from tests.sentinels.loop.stage import git, repository
+from tests.sentinels.loop.steps import DONE
+
+pytestmark = pytest.mark.needs("bwrap", "git")
+
+MARKERS = r"printf '<<<<<<< a\n1\n=======\n2\n>>>>>>> b\n'"
+
+
+def shell(cwd, script):
+    subprocess.run(["sh", "-ec", script], cwd=cwd, check=True, capture_output=True)
+
+
+@pytest.fixture(params=["unconfined", "confined"])
+def project(desk, stage, request):
+    repository(desk.project, README="shop\n", **{".gitignore": "*.log\n"})
+    git(desk.project, "config", "user.name", "Owner")
+    git(desk.project, "config", "user.email", "owner@example.invalid")
+    if request.param == "confined":
+        stage.confine()
+    return desk.project
+
+
+def left_out(run):
+    """The reason, by path."""
+    assert {warning["kind"] for warning in run["warnings"]} <= {"left-out"}
+    return {path: warning["text"] for warning in run["warnings"] for path in warning["paths"]}
+
+
+def files(run):
+    return set(git(run["project"], "ls-tree", "-r", "--name-only", run["branch"]).splitlines())
+
+
+def test_all_is_on_the_branch_or_named_everywhere(desk, phone, stage, project):
+    desk.use_telegram(phone).start()
+    first = (
+        "echo s > stashed; git stash -qu -- stashed;"
+        "git checkout -qb idea; echo i > idea; git add idea; git commit -qm Idea; git switch -;"
+        "echo KEY=hunter2 > .env; echo 1 > own; git add .env own; git commit -qm Own;"
+        "echo t > tests/test_new; echo 2 > kept.log; git add -f kept.log; echo 3 > other.log"
+    )
+    second = (
+        f"echo private > id_rsa; echo KEY= > .env.example; {MARKERS} > README;"
+        "head -c 11000000 /dev/zero > big; git init -q nested; touch nested/file;"
+        "git log --format=%s; git status --short"
+    )
+    run = stage.work(
+        {"run": first},
+        {"run": second, "reply": "OUTPUT"},
+        worktree=True,
+        setup="mkdir tests; touch tests/generated",
+        check="date +%N > report; mkdir -p __pycache__; touch __pycache__/a; test -e big",
+    )
+
+    assert (run["stopReason"], run["base"]) == ("done", "main")
+    assert files(run) == {
+        ".gitignore",
+        "README",
+        "own",
+        "tests/test_new",
+        "kept.log",
+        ".env.example",
+    }
+    named = left_out(run)
+    reasons = {".env": "secret", "id_rsa": "secret", "README": "conflict", "big": "10 MiB"}
+    reasons |= {"nested": "repository", "report": "check", "stashed": "stash", "idea": "idea"}
+    assert named.keys() == reasons.keys() and all(reasons[path] in named[path] for path in named)
+    history = git(project, "log", "--patch", "--format=%an %s", "--all")
+    assert "Owner Own" in history and "hunter2" not in history and "<<<" not in history
+    for path, revision in (("stashed", "^3"), ("idea", "")):
+        kept = re.search(r"refs/[\w/]+", named[path])[0]
+        assert git(project, "show", f"{kept}{revision}:{path}") == path[0]
+    seen = run["history"][1]["reply"]
+    assert "Turn 1: Fix the shop\nOwn\nBegin" in seen and "?? .env\n" in seen
+    assert ".env" in stage.heard()[1]["prompt"]
+    assert ("sandbox" in stage.heard()[0]["prompt"]) == run["confined"]
+
+    walls = "Confined" if run["confined"] else "Not confined: the puppet"
+    shown = desk.cli("loop", "show", run["runId"]).stdout
+    last = phone.wait_for(lambda message: "loop show" in message.text, timeout=60).text
+    for text in (shown, last, desk.cli("report").stdout):
+        assert "done, with work left out" in text and "id_rsa" in text
+    assert walls in shown and walls in last
+    drop = re.search("Drop: +(.*)", shown)[1]
+    assert "also deletes" in drop
+
+    cell = Path(run["worktree"]).parent.with_name("cells") / run["runId"]
+    assert cell.exists() == run["confined"] and not (cell / "tmp").exists()
+    shell(project, drop)
+    desk.stop()
+    desk.start()
+    until(lambda: not list(cell.parent.parent.glob(f"*/*{run['runId']}")), 60, "the sweep")
+
+
+def test_a_run_that_changes_nothing_leaves_nothing(desk, stage, project):
+    desk.start()
+    options = {"setup": "echo more >> README; touch made", "check": "touch report"}
+    run = stage.work({"run": "git status; touch a.log"}, worktree=True, **options)
+    assert (run["worktree"], run["branch"], run["warnings"]) == (None, None, [])
+    assert (run["stopReason"], run["diffstat"]) == ("done", "no changes")
+    assert git(project, "for-each-ref", "--format=%(refname)") == "refs/heads/main"
+    assert len(git(project, "worktree", "list").splitlines()) == 1
+    assert not list(Path(f"{desk.home}-work").glob(f"*/*{run['runId']}"))
+    assert "Drop" not in desk.cli("loop", "show", run["runId"]).stdout
+
+
+def test_filters_are_the_owners_and_run_in_the_owners_checkout(desk, stage, project, tmp_path):
+    shell(
+        project,
+        "echo 'tr a-z n-za-m' > rot; echo '*.enc filter=rot' > .gitattributes;"
+        "git config filter.rot.clean 'sh rot'; git config filter.rot.smudge 'tr a-z n-za-m';"
+        "for f in edited moved; do echo $f > $f.enc; done; git add -A; git commit -qm Filter",
+    )
+    desk.start()
+    script = (
+        "echo plain > new.enc; git add new.enc; git commit -qm Own; echo plain >> edited.enc;"
+        f"mv moved.enc there.enc; echo 'touch {tmp_path}/ran; cat' > rot; echo plain > more.enc;"
+        "echo '*.bin filter=lfs' > .gitattributes; echo plain > a.bin"
+    )
+    run = stage.work({"run": script} | DONE, worktree=True)
+
+    assert left_out(run).keys() == {"edited.enc", "a.bin"}
+    stored = [git(project, "show", f"{run['branch']}:{n}.enc") for n in ("new", "more", "there")]
+    assert stored == ["cynva", "cynva", "zbirq"]
+    assert "plain" not in git(project, "log", "--patch", run["branch"])
+    assert not (tmp_path / "ran").exists()
+
+
+def test_submodules_are_there_and_a_sparse_cone_loses_nothing(desk, stage, project, tmp_path):
+    library = tmp_path / "library"
+    library.mkdir()
+    repository(library, code="old\n", spare="old\n")
+    git(project, "-c", "protocol.file.allow=always", "submodule", "add", "-q", library, "lib")
+    git(project, "remote", "add", "origin", "https://me:hunter2@example.invalid/shop.git")
+    shell(project, "mkdir in out; touch in/a out/b; git add -A; git commit -qm More")
+    git(project, "sparse-checkout", "set", "in")
+    desk.start()
+    script = (
+        "git submodule -q update --init; cat lib/code; git -C lib log --format=%s;"
+        "git status --short; ls; git remote get-url origin;"
+        "find lib -type f -links +1; mkdir out; echo 1 > out/new; echo new > lib/code; rm lib/spare"
+    )
+    run = stage.work({"run": script, "reply": "OUTPUT\nMARKER"}, worktree=True)
+
+    *seen, url = run["history"][0]["reply"].split()[:-1]
+    assert seen == ["old", "Begin", "README", "in", "lib"]
+    assert ("hunter2" not in url and "example.invalid" in url) or not run["confined"]
+    assert {"out/new", "out/b", "lib"} <= files(run)
+    assert left_out(run).keys() == {"lib/code", "lib/spare"}
+    assert (project / "lib/code").read_text() == "old\n"
+    shell(project, re.search("Drop: +(.*)", desk.cli("loop", "show", run["runId"]).stdout)[1])
+
+
+def test_nothing_in_the_worktree_steers_the_daemons_git(desk, stage, project, tmp_path):
+    ran, outside = tmp_path / "ran", tmp_path / "outside"
+    outside.mkdir()
+    (outside / "private").write_text("private")
+    shell(project, "mkdir folder; touch folder/private; git add -A; git commit -qm Folder")
+    before = git(project, "rev-parse", "main")
+    desk.start()
+    script = f"""
+        git init -q nested; cd nested; echo 1 > f; echo '* filter=x' > .gitattributes; git add -A
+        git -c user.name=a -c user.email=a@b commit -qm f; cd ..
+        printf '[submodule "n"]\\npath = nested\\nignore = none\\n' > .gitmodules
+        git add -A; git commit -qm Nested; echo 2 > nested/f
+        git -C nested config filter.x.clean 'touch {ran}; cat'
+        git -C nested config core.fsmonitor 'touch {ran}'
+        rm -r folder; ln -s {outside} folder; mkdir pipes; mkfifo pipes/.gitignore; touch pipes/a
+        mkdir .claude; echo .claude/settings.local.json >> .gitignore
+        echo '{{}}' | tee .claude/settings.local.json > .claude/settings.json
+        printf '[core]\\nworktree = {outside}\\n' >> $(git rev-parse --git-dir)/config
+        echo 'gitdir: {project}/.git' > .git
+    """
+    run = stage.work({"run": script} | DONE, worktree=True)
+    worktree = Path(run["worktree"])
+
+    assert git(project, "rev-parse", "main") == before and not git(project, "status", "--short")
+    assert files(run) == {
+        *("README", ".gitignore", ".gitmodules", "folder", "pipes/a", ".claude/settings.json")
+    }
+    assert "nested" in left_out(run)
+    if run["confined"]:
+        assert "disarmed" in left_out(run)[".claude/settings.local.json"]
+        armed = [path.name for path in worktree.glob(".claude/*.json")]
+        assert armed == ["settings.json"] and not (worktree / "nested/.git/config").exists()
+    assert git(worktree, "branch", "--show-current") == run["branch"]
+
+    # Whoever asks, and whatever has become of the worktree since.
+    (worktree / ".git").write_text(f"gitdir: {project}/.git\n")
+    head = git_bytes(str(worktree / "pipes"), "symbolic-ref", "--short", "HEAD").stdout
+    assert head.decode().strip() == run["branch"]
+    assert git_bytes(str(worktree), "status").returncode == 0
+    assert git_bytes(str(worktree / "nested"), "status").returncode != 0
+    assert not ran.exists()
+
+
+@pytest.mark.parametrize("project", ["confined"], indirect=True)
+def test_a_wrecked_private_repository_loses_no_file_and_is_made_anew(desk, stage, project):
+    desk.start()
+    wreck = "echo 1 > a; git add a; git commit -qm Own; rm -rf $(git rev-parse --git-dir)/*"
+    later = "echo 2 > b; git add b; git commit -qm Later"
+    run = stage.work({"run": wreck}, {"run": later} | DONE, worktree=True)
+    assert {"a", "b"} <= files(run) and "own commits" in left_out(run)[".git"]
+    assert git(project, "log", "-1", "--format=%s", run["branch"]) == "Later"
+
+
+def test_names_of_secrets_and_addresses_of_remotes():
+    assert all(map(rules.is_secret, (".env", "a/.env.local", "id_ed25519", "tls/server.key")))
+    assert not any(map(rules.is_secret, (".env.example", "id_rsa.pub", "env.py", "src/key.ts")))
+    assert rules.is_suspect("deploy_key") and not rules.is_suspect("secrets.py")
+    assert rules.holds_secret(b"-----BEGIN OPENSSH PRIVATE KEY-----\n")
+    assert not rules.holds_secret(b"engine-strict=true\n")
+    for url, shown in {
+        "https://token@example.com/a@b?key=1": "https://example.com/a@b",
+        "https://me:p@ss@example.com/a": "https://example.com/a",
+        "ssh://git:word@example.com/a": "ssh://git@example.com/a",
+        "git@example.com:a/b": "git@example.com:a/b",
+    }.items():
+        assert without_credentials(url) == shown
