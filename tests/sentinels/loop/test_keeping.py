@@ -103,10 +103,13 @@ def test_all_is_on_the_branch_or_named_everywhere(desk, phone, stage, project):
     until(lambda: not list(cell.parent.parent.glob(f"*/*{run['runId']}")), 60, "the sweep")
 
 
-def test_a_run_that_changes_nothing_leaves_nothing(desk, stage, project):
-    desk.start()
-    options = {"setup": "echo more >> README; touch made", "check": "touch report"}
-    run = stage.work({"run": "git status; touch a.log"}, worktree=True, **options)
+def test_a_job_that_changes_nothing_leaves_nothing(desk, stage, project):
+    scripts = {"setup": "echo more >> README; touch made", "check": "touch report"}
+    job = {"every": "100d", "cwd": str(project), "goal": "Look", "worktree": True, **scripts}
+    desk.configure(jobs={"look": job}).start()
+    stage.script({"run": "git status; touch a.log"})
+    desk.post("/jobs/look/run")
+    run = stage.run(desk.wait_event("loop.ended", 120)["subject"])
     assert (run["worktree"], run["branch"], run["warnings"]) == (None, None, [])
     assert (run["stopReason"], run["diffstat"]) == ("done", "no changes")
     assert git(project, "for-each-ref", "--format=%(refname)") == "refs/heads/main"
