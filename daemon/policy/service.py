@@ -3,12 +3,13 @@
 import contextlib
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
 from daemon.base.calls import Call, plain_path
 from daemon.base.home import Home
+from daemon.base.pipelines import Pipeline
 from daemon.config.model import Live, ProjectPolicy
 from daemon.config.rules import Rule, parse_rule, parse_rules
 from daemon.policy.adopted import adoptable
@@ -73,6 +74,12 @@ class Policy:
         from daemon.policy.judge import judge  # the shell parser is not needed to start serving
 
         return judge(call, self.scope(asker), quick=quick)
+
+    def literal(self, command: str, outputs: Mapping[tuple[str, ...], str]) -> list[Pipeline]:
+        """The command with nothing left to expand. Raises Refusal. Call it in a thread."""
+        from daemon.policy.shell.literal import literal
+
+        return literal(command, outputs)
 
     def scope(self, asker: Asker) -> Scope:
         project = asker.origin or asker.project

@@ -11,6 +11,7 @@ async def setup(context: Context[Settings]) -> None:
     from sentinels.loop import chat, host_routes, jobs, routes
     from sentinels.loop.driver import Driver
     from sentinels.loop.host_cards import HostCards
+    from sentinels.loop.outward.carrier import Carrier
 
     context.keep_running_on_new_settings()
     driver = Driver(context)
@@ -21,4 +22,5 @@ async def setup(context: Context[Settings]) -> None:
         host_cards = HostCards(context)
         host_cards.follow_answers()
         host_routes.register(context, host_cards)
+        await Carrier(context, driver.records).open()
         await driver.open()

@@ -80,7 +80,9 @@ def _turn_line(run: Run, turn: Turn) -> str:
     return f"{heading}: {excerpt(said, 400) or 'no reply'}"
 
 
-def last_message(run: Run, turns: Sequence[Turn], usd: float, offers: Offers) -> Notice:
+def last_message(
+    run: Run, turns: Sequence[Turn], usd: float, offers: Offers, put_off: Sequence[str]
+) -> Notice:
     assert run.ending
     reason = run.ending.reason
     figures = [count_turns(run.turns), f"${usd:.2f}", run.diffstat]
@@ -94,6 +96,7 @@ def last_message(run: Run, turns: Sequence[Turn], usd: float, offers: Offers) ->
         "It had several conversations. Undo them in this order:" if len(run.undoable) > 1 else "",
         *(f"nightdesk changes {one} · nightdesk undo {one}" for one in run.undoable),
         *denials(run),
+        *put_off,
         *(f"Your reply never reached the agent: {excerpt(words, 200)}" for words in run.steering),
     ]
     check = turns[-1].check if turns else None

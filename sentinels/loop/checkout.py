@@ -68,6 +68,17 @@ def refs(root: str, *prefixes: str) -> dict[str, str]:
     return dict(line.partition(" ")[::2] for line in names(listing.replace(b"\n", b"\0")))
 
 
+def config_entry(key: str, value: str) -> str:
+    """A setting as it stands in a config file, under a heading of its own."""
+    section, *middle, name = key.split(".")
+    heading = f"{section} {_quoted('.'.join(middle))}" if middle else section
+    return f"[{heading}]\n\t{name} = {_quoted(value)}"
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+
 def without_credentials(url: str) -> str:
     """A user's name stays only for SSH, since over HTTP it may be a token."""
     url = re.sub(r"(?<=://)([^/:@]*)[^/]*@", r"\1@" if url.startswith("ssh") else "", url)

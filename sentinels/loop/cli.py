@@ -238,6 +238,7 @@ def _summary(run: dict[str, Any]) -> list[str]:
     lines = [" · ".join(filter(None, figures)), run["stopDetail"]]
     lines += [warning["text"] for warning in run["warnings"]]
     lines += [f"Denied: {call}" for call in run["denied"]]
+    lines += [call["text"] for call in run["putOff"]]
     lines += _visits(run["hosts"])
     if run["branch"] and run["stopReason"]:
         git = f"git -C {shlex.quote(run['project'])}"

@@ -7,6 +7,7 @@ from daemon.plugin import Context, Notice, SessionRef, events, excerpt
 from sentinels.loop import cards
 from sentinels.loop.changes import RunChanges
 from sentinels.loop.model import Ending, Run, Turn
+from sentinels.loop.outward.reports import listed
 from sentinels.loop.records import Records
 from sentinels.loop.settings import Settings
 
@@ -125,7 +126,8 @@ class Journal:
         if run.id not in self.awaited:
             turns = self._records.turns(run.id, last=1)
             offers = self._context.checkpoints.buttons
-            self._context.notify(cards.last_message(run, turns, self.cost(run), offers))
+            put_off = [call.text for call in listed(self._context, run)]
+            self._context.notify(cards.last_message(run, turns, self.cost(run), offers, put_off))
         elif newly_logged_out:
             title = f"{agent} needs a login; its jobs are held until then"
             self._context.notify(Notice(title=title, text=ending.detail, priority="important"))

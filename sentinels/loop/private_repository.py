@@ -14,7 +14,7 @@ from pathlib import Path
 from daemon.base.text import new_id
 from daemon.execution.cell import Cell, remove_tree
 from daemon.execution.mounts import Overlay
-from sentinels.loop.checkout import git, joined, refs, settings, without_credentials
+from sentinels.loop.checkout import config_entry, git, joined, refs, settings, without_credentials
 from sentinels.loop.keeping import notes
 
 # None of these names a program, and only a URL can hold a credential.
@@ -96,13 +96,7 @@ def _excludes(root: str) -> Iterator[bytes]:
 def _config(root: str) -> Iterator[str]:
     yield "[core]\n\tbare = false\n[gc]\n\tauto = 0"
     for key, value in settings(root, _COPIED_SETTINGS):
-        section, *middle, name = key.split(".")
-        heading = f"{section} {_quoted('.'.join(middle))}" if middle else section
-        yield f"[{heading}]\n\t{name} = {_quoted(without_credentials(value))}"
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+        yield config_entry(key, without_credentials(value))
 
 
 def _copy_refs(root: str, draft: Path, owners: dict[str, str]) -> None:

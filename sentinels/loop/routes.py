@@ -12,6 +12,7 @@ from sentinels.loop.changes import changes_of
 from sentinels.loop.driver import STOP_PATIENCE, Driver
 from sentinels.loop.model import Run
 from sentinels.loop.orders import RunRequest, order_for_owner
+from sentinels.loop.outward.reports import listed
 from sentinels.loop.settings import Settings
 from sentinels.loop.views import (
     GEMINI,
@@ -100,7 +101,7 @@ class Routes:
     def _view(self, run: Run, *, whole: bool) -> LoopRunView:
         spent = self.context.budget.spent_by_run(run.id)
         doing = cards.doing(run, self.context.config.zone)
-        return views.run_view(run, spent, doing, whole=whole)
+        return views.run_view(run, spent, doing, listed(self.context, run), whole=whole)
 
     def _detail(self, run: Run) -> LoopRunDetail:
         # A turn joins the history with its check's result, and never changes afterwards.

@@ -10,6 +10,7 @@ from sentinels.loop import checkout, decisions, network, prompts
 from sentinels.loop.confinement import cell_of
 from sentinels.loop.journal import Journal
 from sentinels.loop.model import Ending, Run, Turn
+from sentinels.loop.outward.pinning import pin
 from sentinels.loop.records import Records
 from sentinels.loop.settings import Settings
 
@@ -45,6 +46,7 @@ class Turns:
             on_billing=lambda billing: records.change(run.id, billing=billing),
             on_denial=lambda denials: journal.change(run.id, refused=denials),
             network=lambda own: network.opening(context, records.get(run.id), "turn", own),
+            pin=lambda call: pin(context, records.get(run.id), call),
         )
 
     @property

@@ -9,6 +9,7 @@ from daemon.network.model import Outcome as VisitOutcome
 from daemon.network.model import Visit
 from daemon.plugin import Model, excerpt
 from sentinels.loop.model import Run, Status, StopReason, Turn
+from sentinels.loop.outward.reports import PutOffView
 
 GEMINI = "gemini-cli"
 
@@ -66,6 +67,7 @@ class LoopRunView(Model):
     conversation: str | None
     billing: str
     denied: list[str]
+    put_off: list[PutOffView]
     warnings: list[WarningView]
     diffstat: str | None
     undoable: list[str]  # the conversations to give to `changes` and `undo`, newest first
@@ -104,7 +106,9 @@ class Steering(Model):
     text: str
 
 
-def run_view(run: Run, spent: Spend, doing: str, *, whole: bool) -> LoopRunView:
+def run_view(
+    run: Run, spent: Spend, doing: str, put_off: list[PutOffView], *, whole: bool
+) -> LoopRunView:
     """Unless it is `whole`, a long goal is shortened."""
     order = run.order
     ending = run.ending if run.status == "ended" else None
@@ -138,6 +142,7 @@ def run_view(run: Run, spent: Spend, doing: str, *, whole: bool) -> LoopRunView:
         conversation=run.conversation,
         billing=run.billing,
         denied=run.denied,
+        put_off=put_off,
         warnings=[WarningView(kind=w.kind, paths=list(w.paths), text=w.text) for w in run.warnings],
         diffstat=run.diffstat or None,
         undoable=list(run.undoable),

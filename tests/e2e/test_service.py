@@ -22,6 +22,7 @@ KEPT = {
     "NODE_EXTRA_CA_CERTS": "/etc/our ca.pem",
     "SSL_CERT_DIR": "/etc/ssl/certs",
     "CLAUDE_CONFIG_DIR": "/nowhere/claude",
+    "SSH_AUTH_SOCK": "/nowhere/agent.sock",
     "CODEX_HOME": "/nowhere/codex",
     "GEMINI_CLI_HOME": "/nowhere/100%",
 }

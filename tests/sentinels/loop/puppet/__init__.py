@@ -44,10 +44,10 @@ class Puppet:
             for index, tokens in enumerate(step.get("tokens", ())):
                 usage = Usage(key=f"{taken}:{index}", model="puppet-1", output=tokens)
                 await context.budget.record(who, [usage])
-            for command in step.get("ask", ()):
-                call = Call(kind="shell", tool="shell", command=command, cwd=request.cwd)
-                await context.gate.before_call(ref, call, Hook(terminal="none"))
-            output = await self._run(request, step["run"]) if step.get("run") else ""
+            for act in step.get("acts", [step]):
+                for command in act.get("ask", ()):
+                    await self._ask(ref, command)
+                output = await self._run(request, act["run"]) if act.get("run") else ""
         finally:
             async with context.reports.checkpoints_awaited():
                 context.reports.turn_ended(ref)
@@ -56,6 +56,12 @@ class Puppet:
         with LOG.with_suffix(".ends").open("a") as ends:
             print(time.monotonic(), file=ends)
         return TurnResult(**{"handle": session, "reply": reply, **step.get("result", {})})
+
+    async def _ask(self, ref, command):
+        call = Call(kind="shell", tool="shell", command=command, cwd=ref.cwd)
+        ruling = await self.context.gate.before_call(ref, call, Hook(terminal="none"))
+        with LOG.with_suffix(".rulings").open("a") as rulings:
+            print(json.dumps({"outcome": ruling.outcome, "reason": ruling.reason}), file=rulings)
 
     async def _run(self, request, script):
         if cell := request.cell:
