@@ -129,19 +129,19 @@ def git_output(
     timeout: float = TIMEOUT,
 ) -> str:
     """Git's output less its last newline. Raises Refusal unless its exit status is in `ok`."""
-    output = git_checked(cwd, *arguments, env=env, ok=ok, timeout=timeout)
+    output = git_done(cwd, *arguments, env=env, ok=ok, timeout=timeout).stdout
     return output.decode(errors="replace").removesuffix("\n")
 
 
-def git_checked(
+def git_done(
     cwd: str,
     *arguments: str,
     env: Mapping[str, str] | None = None,
     stdin: bytes | IO[bytes] = b"",
     ok: Container[int] = (0,),
     timeout: float = TIMEOUT,
-) -> bytes:
-    """Git's exact output. Raises Refusal unless its exit status is in `ok`."""
+) -> subprocess.CompletedProcess[bytes]:
+    """As `git_bytes`, but it raises Refusal unless its exit status is in `ok`."""
     try:
         done = git_bytes(cwd, *arguments, env=env, stdin=stdin, timeout=timeout)
     except (OSError, subprocess.TimeoutExpired) as error:
@@ -149,7 +149,7 @@ def git_checked(
     if done.returncode not in ok:
         cause = mask(done.stderr.decode(errors="replace")).strip()[-1000:]
         raise Refusal(f"git {arguments[0]} failed: {cause}")
-    return done.stdout
+    return done
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from daemon.base.text import fingerprint
-from daemon.execution.git import Changes, changes_between, git_checked, git_output
+from daemon.execution.git import Changes, changes_between, git_done, git_output
 from daemon.plugin import Invalid, Refusal
 from sentinels.loop.model import Baseline
 
@@ -42,7 +42,7 @@ def git_data(
     cwd: str, *words: str, env: Mapping[str, str] = {}, stdin: bytes | IO[bytes] = b""
 ) -> bytes:
     """Its exact output. Raises Refusal if it fails."""
-    return git_checked(cwd, *words, env={**_AUTHOR, **env}, stdin=stdin, timeout=PATIENCE)
+    return git_done(cwd, *words, env={**_AUTHOR, **env}, stdin=stdin, timeout=PATIENCE).stdout
 
 
 def names(listing: bytes) -> list[str]:

@@ -32,12 +32,20 @@ def is_folder(root: str, path: str) -> bool:
 
 def read(root: str, path: str, limit: int) -> bytes:
     """Raises Refusal unless it is a plain file of at most `limit` bytes, or OSError."""
-    found = look(root, path)
-    if not (found and stat.S_ISREG(found.st_mode) and found.st_size <= limit):
-        raise Refusal(f"{path} is no plain file, or too large")
+    *folders, name = path.split("/")
     flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-    with open(os.open(os.path.join(root, path), flags), "rb") as file:
-        return file.read(found.st_size)
+    with contextlib.ExitStack() as opened:
+        # Step by step, since in mid-turn the run can swap any folder for a link.
+        descriptor = os.open(root, flags)
+        opened.callback(os.close, descriptor)
+        for step in (*folders, name):
+            descriptor = os.open(step, flags, dir_fd=descriptor)
+            opened.callback(os.close, descriptor)
+        found = os.fstat(descriptor)
+        if ".." in folders or not stat.S_ISREG(found.st_mode) or found.st_size > limit:
+            raise Refusal(f"{path} is no plain file, or too large")
+        with open(descriptor, "rb", closefd=False) as file:
+            return file.read(found.st_size)
 
 
 def mark(root: str, path: str, *, by_content: bool = False) -> str:

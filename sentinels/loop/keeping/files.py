@@ -5,6 +5,7 @@ Not by `git add`, which runs `git status` in each nested repository, under that 
 
 import contextlib
 import os
+import re
 import shutil
 import stat
 from collections.abc import Sequence
@@ -12,7 +13,8 @@ from pathlib import Path
 
 from daemon.base.errors import Refusal
 from daemon.execution.anchors import Anchor
-from sentinels.loop.checkout import joined, names
+from daemon.execution.git import git_done
+from sentinels.loop.checkout import PATIENCE, joined, names
 from sentinels.loop.keeping import byproducts, disk, rules, submodules
 from sentinels.loop.keeping.notes import Notes
 from sentinels.loop.keeping.screen import Screen
@@ -46,8 +48,7 @@ class Files:
         for option in ("--no-skip-worktree", "--no-assume-unchanged"):
             self._update([option], sorted(unwatched - elsewhere))
 
-        options = ("-z", "--modified", "--others", "--exclude-standard")
-        changed = set(names(self._git("ls-files", *options)))
+        changed = self._changed()
         changed |= {path for path in standing.index.keys() - modes if self._may_be_added(path)}
         untracked = self._no_longer_tracked(modes.keys() - standing.index.keys())
         changed -= elsewhere | untracked
@@ -60,6 +61,15 @@ class Files:
         self._stage(wanted, modes)
         self._name_changes_in_submodules()
         return self._git("write-tree", "--missing-ok").decode().strip()
+
+    def _changed(self) -> set[str]:
+        """Git passes over a folder that it may not read, with only a warning."""
+        env = {**self._store.env, "GIT_INDEX_FILE": str(self._index)}
+        options = ("-z", "--modified", "--others", "--exclude-standard")
+        done = git_done(self._root, "ls-files", *options, env=env, timeout=PATIENCE)
+        closed = re.findall(r"could not open directory '(.*)/'", os.fsdecode(done.stderr))
+        self.left_out |= dict.fromkeys(closed, rules.UNREADABLE)
+        return set(names(done.stdout))
 
     def _may_be_added(self, path: str) -> bool:
         """Whether a path that only the run's word names is in the worktree."""

@@ -19,11 +19,14 @@ class Quarantine:
     folder: Path
     known: Sequence[str]  # commits that are the owner's, or on the run's branch already
 
+    @property
+    def env(self) -> dict[str, str]:
+        return {"GIT_OBJECT_DIRECTORY": str(self.folder / "objects")}
+
     def data(
         self, *words: str, stdin: bytes | IO[bytes] = b"", env: Mapping[str, str] = {}
     ) -> bytes:
-        own = {"GIT_OBJECT_DIRECTORY": str(self.folder / "objects")}
-        return git_data(self.root, *words, stdin=stdin, env={**own, **env})
+        return git_data(self.root, *words, stdin=stdin, env={**self.env, **env})
 
     def text(self, *words: str, stdin: bytes = b"", env: Mapping[str, str] = {}) -> str:
         return self.data(*words, stdin=stdin, env=env).decode(errors="replace").strip()

@@ -94,8 +94,13 @@ def warnings(left_out: Mapping[str, str]) -> list[RunWarning]:
 
 
 def warning(paths: list[str], reason: str) -> RunWarning:
-    shown = [path.encode(errors="replace").decode().rstrip("/") for path in paths[:MOST_LISTED]]
+    shown = [_storable(path).rstrip("/") for path in paths[:MOST_LISTED]]
     named = visible(", ".join(shown[:MOST_NAMED]))
     more = f" and {len(paths) - MOST_NAMED:,} more" if len(paths) > MOST_NAMED else ""
-    text = f"Not on the branch: {named}{more} ({reason})."
+    text = f"Not on the branch: {named}{more} ({_storable(reason)})."
     return RunWarning(kind="left-out", paths=tuple(shown), text=mask(text))
+
+
+def _storable(name: str) -> str:
+    """The name of a file or a branch need not be UTF-8."""
+    return name.encode(errors="replace").decode()
