@@ -5,10 +5,11 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from daemon.base.text import fingerprint
 from daemon.execution.git import NO_CHANGES
 from daemon.plugin import Changes, Context, Refusal
 from sentinels.loop import branch, checkout
-from sentinels.loop.keeping import byproducts, submodules
+from sentinels.loop.keeping import byproducts, rules, submodules
 from sentinels.loop.model import Run
 
 
@@ -44,6 +45,17 @@ async def changes_of(context: Context, run: Run) -> RunChanges:
         return RunChanges(undoable=undoable)
     by_git = await asyncio.to_thread(checkout.changes, run.baseline)
     return RunChanges(diffstat=by_git.diffstat, diff=by_git.diff, undoable=undoable)
+
+
+def snapshot(run: Run) -> str:
+    """A value that differs after a turn that changed something, once that is committed. It blocks.
+
+    For a worktree that is the branch, which also shows a confined run's own commits.
+    """
+    if not (run.branch and run.baseline) or run.uncommitted:
+        return checkout.snapshot(run.workdir, run.baseline)
+    agents = [text for text in run.left_out if rules.BY_CHECK not in text]
+    return fingerprint(run.tip or run.baseline.commit, agents)
 
 
 def _on_branch(run: Run, name: str) -> RunChanges:

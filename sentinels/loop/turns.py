@@ -6,7 +6,8 @@ from dataclasses import replace
 from daemon.agents.supervision.model import TurnReport
 from daemon.agents.supervision.supervisor import Supervisor
 from daemon.plugin import AgentRunner, Context, Conversation, Refusal, excerpt
-from sentinels.loop import checkout, decisions, network, prompts
+from sentinels.loop import decisions, network, prompts
+from sentinels.loop.changes import snapshot
 from sentinels.loop.confinement import cell_of
 from sentinels.loop.journal import Journal
 from sentinels.loop.model import Ending, Run, Turn
@@ -64,7 +65,7 @@ class Turns:
         if problem := runner.problem() or _command_problem(run, runner):
             self._records.end(run.id, Ending("spawn-failure", problem))
             return
-        before = run.before or await asyncio.to_thread(checkout.snapshot, run.workdir, run.baseline)
+        before = run.before or await asyncio.to_thread(snapshot, run)
         try:
             cell = await asyncio.to_thread(cell_of, context, run)
         except (Refusal, OSError) as error:

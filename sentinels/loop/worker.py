@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from daemon.base.tasks import cancel_and_wait, despite_cancellation, owned_task
 from daemon.plugin import Context, Refusal
-from sentinels.loop import checkout, cleanup, decisions, work
+from sentinels.loop import cleanup, decisions, work
 from sentinels.loop.awake import awake
-from sentinels.loop.changes import RunChanges, changes_of
+from sentinels.loop.changes import RunChanges, changes_of, snapshot
 from sentinels.loop.journal import Journal
 from sentinels.loop.keeping import rules
 from sentinels.loop.model import Ending, Run
@@ -117,16 +117,9 @@ class Worker:
 
     async def _judge(self, run: Run) -> None:
         *earlier, turn = self._records.turns(run.id, decisions.STALLED_AT)
-        after = await asyncio.to_thread(checkout.snapshot, run.workdir, run.baseline)
-        turn = replace(turn, changed=after != turn.before)
-        if run.branch:
-            kept = await self._keep(run, f"Turn {turn.number}")
-            if isinstance(kept, str):
-                turn = replace(turn, error=f"{turn.error} {kept}".strip())
-            elif run.baseline and not run.uncommitted:
-                # A confined run's commits leave no trace in a snapshot.
-                has_moved = kept.tip != (run.tip or run.baseline.commit or kept.tip)
-                turn = replace(turn, changed=turn.changed or has_moved)
+        if run.branch and isinstance(trouble := await self._keep(run, f"Turn {turn.number}"), str):
+            turn = replace(turn, error=f"{turn.error} {trouble}".strip())
+        turn = replace(turn, changed=await asyncio.to_thread(snapshot, self._run) != turn.before)
         if run.order.check and turn.outcome == "finished":
             self._journal.show(run)
             async with writing(run, "check"):

@@ -15,7 +15,8 @@ from sentinels.loop.keeping import byproducts, disk, filters, notes, submodules
 def add(project: str, root: str, branch: str) -> None:
     Path(root).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     owners = refs(project)
-    git(project, "worktree", "add", "--quiet", "-b", branch, root, "HEAD")
+    on_all_cores = {"GIT_CONFIG_PARAMETERS": "'checkout.workers=0'"}
+    git(project, "worktree", "add", "--quiet", "-b", branch, root, "HEAD", env=on_all_cores)
     anchor(project, root)
     noted = notes.Notes(
         refs=owners, filters=filters.of_owner(project), submodules=submodules.fill(project, root)

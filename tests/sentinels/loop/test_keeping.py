@@ -218,6 +218,31 @@ def test_a_wrecked_private_repository_loses_no_file_and_is_made_anew(desk, stage
     assert git(project, "log", "-1", "--format=%s", run["branch"]) == "Later"
 
 
+@pytest.mark.parametrize("project", ["confined"], indirect=True)
+def test_a_crash_in_mid_turn_or_in_the_check_loses_and_adds_nothing(desk, stage, project):
+    desk.start()
+    own = "echo 1 > own; git add own; git commit -qm Own; echo hunter2 > .env; echo 2 > loose"
+    check = "test -e second; test -e report || { touch report; sleep 200; }"
+    run_id = stage.start(
+        {"run": f"{own}; sleep 200"}, {"run": "touch second"}, worktree=True, check=check
+    )
+    until(stage.heard, 60)
+    worktree = Path(stage.run(run_id)["worktree"])
+    until(lambda: "+2" in desk.get(f"/loop/runs/{run_id}/diff")["diff"], 60, "the live diff")
+    assert "hunter2" not in desk.get(f"/loop/runs/{run_id}/diff")["diff"]
+    desk.kill()
+    desk.start()
+    until((worktree / "report").exists, 120)
+    desk.kill()
+    desk.start()
+    run = stage.wait(run_id)
+
+    assert run["stopReason"] == "done" and run["history"][0]["changed"]
+    assert files(run) == {".gitignore", "README", "own", "loose", "second"}
+    assert left_out(run).keys() == {".env", "report"}
+    assert "Own" in git(project, "log", "--format=%s", run["branch"])
+
+
 def test_names_of_secrets_and_addresses_of_remotes():
     assert all(map(rules.is_secret, (".env", "a/.env.local", "id_ed25519", "tls/server.key")))
     assert not any(map(rules.is_secret, (".env.example", "id_rsa.pub", "env.py", "src/key.ts")))
