@@ -27,10 +27,10 @@ def close(context: Context[Settings], run: Run) -> list[RunWarning]:
     """Make the worktree of a confined run that is over safe to open."""
     if not run.worktree:
         return []
-    renamed = disarm(run.worktree, context.sandbox.protected)
+    armed = disarm(run.worktree, context.sandbox.protected)
     with contextlib.suppress(Refusal, OSError):
         remove_tree(context.sandbox.cell(run.id, run.project, run.worktree, Grants()).temp)
-    return rules.warnings(dict.fromkeys(renamed, rules.DISARMED))
+    return rules.warnings(armed)
 
 
 def spare_folders(home: Home) -> list[Path]:

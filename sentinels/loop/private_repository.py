@@ -60,6 +60,8 @@ def _create(cell: Cell) -> None:
     for name, source in zip(_COPIED_FILES, sources, strict=True):
         with contextlib.suppress(FileNotFoundError):
             shutil.copy2(source, draft / name)  # git needs the index's time as well
+    for part in Path(sources[0]).parent.glob("sharedindex.*"):  # of a split index
+        shutil.copy2(part, draft)
     (draft / "objects/info/alternates").write_bytes(joined([os.path.realpath(objects)], "\n"))
     (draft / "info/exclude").write_bytes(b"\n".join(_excludes(root)))
     with (draft / "config").open("ab") as config:

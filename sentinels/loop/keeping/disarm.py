@@ -16,8 +16,8 @@ _HOOK_FOLDERS = (".husky", ".githooks")
 _REPOSITORY_CONTROLS = ("config", "config.worktree", "commondir", "hooks")
 
 
-def disarm(root: str, protected: Sequence[str]) -> list[str]:
-    """`protected` is as in the manifests. Returns the paths that the owner may miss."""
+def disarm(root: str, protected: Sequence[str]) -> dict[str, str]:
+    """`protected` is as in the manifests. Returns what the owner has to know, by path."""
     loaded = [name for name in protected if not name.startswith(("~", "/"))]
     reviewable: set[str] = set()
     with contextlib.suppress(Refusal):
@@ -27,16 +27,20 @@ def disarm(root: str, protected: Sequence[str]) -> list[str]:
         changed = names(git_data(root, "ls-files", "-z", "--modified"))
         reviewable = set(names(git_data(root, "ls-files", "-z"))).difference(changed)
     loaded += _HOOK_FOLDERS
-    renamed = []
+    found = {}
     for entry in _walk(root):
         path = os.path.relpath(entry.path, root)
-        if entry.name == ".git":
-            if path != ".git":
-                _disarm_repository(Path(entry))
-        elif path not in reviewable and _is_loaded(path, loaded, is_link=entry.is_symlink()):
-            _rename(Path(entry))
-            renamed.append(path)
-    return [path for path in renamed if not rules.cache_around(path)]
+        try:
+            if entry.name == ".git":
+                if path != ".git":
+                    _disarm_repository(Path(entry))
+            elif path not in reviewable and _is_loaded(path, loaded, is_link=entry.is_symlink()):
+                _rename(Path(entry))
+                if not rules.cache_around(path):
+                    found[path] = rules.DISARMED
+        except OSError:
+            found[path] = rules.STILL_ARMED
+    return found
 
 
 def _walk(root: str) -> Iterator[os.DirEntry[str]]:

@@ -23,6 +23,7 @@ SUBMODULE = "changed inside a submodule"
 FILTERED = "could not go through your git filter"
 UNREADABLE = "git cannot read or store it"
 DISARMED = "an agent or git would load it unasked, so its name now ends in .disarmed"
+STILL_ARMED = "an agent or git would load it unasked, and it cannot be renamed: open none there"
 COMMITS = "the agent's own commits could not be read, so the branch has only its files"
 ALL_UNCOMMITTED = RunWarning(
     kind="left-out", paths=(".",), text="Not on the branch: the latest work (its commit failed)."

@@ -12,6 +12,7 @@ from sentinels.loop.keeping import rules
 from tests.harness import until
 from tests.sentinels.loop.stage import git, repository
 from tests.sentinels.loop.steps import DONE
+from tests.sentinels.loop.test_jobs import fire, latest
 
 pytestmark = pytest.mark.needs("bwrap", "git")
 
@@ -117,6 +118,12 @@ def test_a_job_that_changes_nothing_leaves_nothing(desk, stage, project):
     assert not list(Path(f"{desk.home}-work").glob(f"*/*{run['runId']}"))
     assert "Drop" not in desk.cli("loop", "show", run["runId"]).stdout
 
+    stage.script({"run": "echo KEY=1 > .env"})
+    assert latest(desk, "look")["reason"] == "done"
+    result = fire(desk, "look")
+    assert result["reason"].startswith("done, with work left out; Not on the branch: .env")
+    assert Path(desk.get("/loop/runs")["runs"][0]["worktree"], ".env").exists()
+
 
 def test_filters_are_the_owners_and_run_in_the_owners_checkout(desk, stage, project, tmp_path):
     shell(
@@ -136,6 +143,7 @@ def test_filters_are_the_owners_and_run_in_the_owners_checkout(desk, stage, proj
     assert left_out(run).keys() == {"edited.enc", "a.bin"}
     stored = [git(project, "show", f"{run['branch']}:{n}.enc") for n in ("new", "more", "there")]
     assert stored == ["cynva", "cynva", "zbirq"]
+    assert len(git(project, "rev-list", f"main..{run['branch']}").split()) == 2
     assert "plain" not in git(project, "log", "--patch", run["branch"])
     assert not (tmp_path / "ran").exists()
 
