@@ -53,7 +53,6 @@ _OPTIONS = {
     "glab issue note": "-m= --message=",
 }
 _USUAL_HOSTS = {"gh": ("github.com", "api.github.com"), "glab": ("gitlab.com",)}
-_HOST = re.compile(r"(?:.*?://|(?=[^/]*@))([^/:]*)|([^/]*)/[^/]*/")  # a URL, or HOST/OWNER/NAME
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,12 +75,17 @@ def read(words: Sequence[str]) -> ForgeCall:
     if any(re.search(r"(?<![.\w])env\b|\$ENV", jq) for jq in given.values("-q", "--jq")):
         raise Refusal("its --jq reads the owner's environment. Leave that out")
     places = [*given.values("-R", "--repo"), *(one for one in given.operands if "://" in one)]
-    hosts = {(found[1] or found[2] or "").lower() for found in map(_HOST.match, places) if found}
+    hosts = {_host(place) for place in places if place.count("/") > 1 or ":" in place}
     return ForgeCall(
         topic=words[1],
         files=tuple(file for file in _files(name, given) if file != "-"),
         hosts=tuple(sorted(hosts.difference(_USUAL_HOSTS[words[0]]))),
     )
+
+
+def _host(place: str) -> str:
+    """Of a URL or of HOST/OWNER/NAME. A user's name is left in it, so that it matches no host."""
+    return re.sub(r"^\w+://", "", place).partition("/")[0].lower()
 
 
 def _files(name: str, given: Arguments) -> list[str]:

@@ -36,7 +36,7 @@ async def pin(context: Context[Settings], run: Run, call: Call) -> Pinned:
     upstreams = {errand.branch: errand.upstream for errand in earlier if errand.upstream}
     try:
         return await asyncio.to_thread(_pin, context, run, call, upstreams)
-    except (Refusal, OSError) as error:
+    except (Refusal, OSError, ValueError) as error:
         cause = excerpt(str(error), 1000).rstrip(".")
         raise Refusal(f"Nothing of this command has run, and it is not queued: {cause}.") from None
 
@@ -111,7 +111,7 @@ class _Pinning:
     def outputs(self) -> dict[tuple[str, ...], str]:
         """What the commands print that agents write in place of the branch or the commit."""
         outputs: dict[tuple[str, ...], str] = {("git", "rev-parse", "HEAD"): self._head}
-        if self._branch:
+        if re.match(r"\w", self._branch):  # `+main` would force, and `--force` too
             outputs["git", "branch", "--show-current"] = self._branch
             outputs["git", "rev-parse", "--abbrev-ref", "HEAD"] = self._branch
             outputs["git", "symbolic-ref", "--short", "HEAD"] = self._branch

@@ -8,7 +8,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from daemon.plugin import Refusal
@@ -97,7 +97,10 @@ class Scratch:
         errand = self._errand
         # What the owner includes for their repository's path is not included for this one's.
         has = GitSettings.read(str(self._root)).files
-        included = [("include.path", file) for file in settings.files if file not in has]
+        for file in settings.files:
+            if file not in has:
+                self._add_settings({"include.path": file})
+                has = GitSettings.read(str(self._root)).files  # it may include others
         own = _OWN_SETTINGS | {"core.hooksPath": str(self._git_folder / "hooks")}
         if errand.upstream:
             own |= errand.upstream.as_settings(errand.branch)
@@ -107,8 +110,11 @@ class Scratch:
         for url in (url for remote in errand.remotes for url in settings.urls(remote)):
             if _RELATIVE_PATH.fullmatch(url):
                 own[f"url.{os.path.join(errand.project, url)}.insteadOf"] = url
-        entries = (config_entry(key, value) for key, value in (*included, *own.items()))
-        self._write("config", "\n".join((*entries, "")), "ab")
+        self._add_settings(own)
+
+    def _add_settings(self, settings: Mapping[str, str]) -> None:
+        entries = (f"{config_entry(key, value)}\n" for key, value in settings.items())
+        self._write("config", "".join(entries), "ab")
 
 
 def _check_remotes(errand: Errand, settings: GitSettings) -> None:

@@ -58,7 +58,7 @@ def test_folders_and_the_branch_are_taken_out_of_the_script():
         ("gh release create v1 --notes-file=N.md -R git.example/o/r", ("N.md",), ("git.example",)),
         ("gh api https://else.example/x -F 'b=@~/k' --input i", ("i", "~/k"), ("else.example",)),
         ("gh pr comment https://github.com/o/r/pull/1 -b https://else.example", (), ()),
-        ("gh pr comment https://github.com@else.example/o/r", (), ("github.com@else.example",)),
+        ("gh pr ready https://github.com:x@else.example/o/r", (), ("github.com:x@else.example",)),
     ],
 )
 def test_every_file_and_host_that_gh_would_use_is_found(command, files, hosts):
