@@ -9,6 +9,9 @@ from daemon.base.calls import Call
 from daemon.config.model import Profile
 from daemon.conversations.model import SessionRef
 
+# How the Refusal of a `RunRules.pin` begins if the same thing could be asked for in other words.
+NOT_IN_THIS_FORM = "Nothing of this command has run, and it is not queued in this form"
+
 
 @dataclass(frozen=True, kw_only=True)
 class HookConnection:

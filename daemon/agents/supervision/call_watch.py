@@ -6,6 +6,7 @@ from daemon.agents.supervision.model import Denials
 from daemon.base.masking import excerpt
 from daemon.events import kinds
 from daemon.events.model import Event
+from daemon.gate.model import NOT_IN_THIS_FORM
 
 MOST_DENIALS = 100
 LONGEST_CALL = 300
@@ -63,8 +64,18 @@ class CallWatch:
             self._denied(call.summary, f"policy: {call.reason}")
         elif call.way == "put-off":
             self._put_off.add(start)
+            self._forget_first_tries()
         elif call.way == "hold":
             self._held[call.call] = start
+
+    def _forget_first_tries(self) -> None:
+        """The agent has found a form that can be put off, so those that could not are no loss."""
+        reworded = f"policy: {NOT_IN_THIS_FORM}"
+        tries = {call for call, why in self.denials.items() if why.startswith(reworded)}
+        if tries:
+            self._put_off.update(call[:_RECOGNISED_BY] for call in tries)
+            self.denials = {call: why for call, why in self.denials.items() if call not in tries}
+            self._on_denial(self.denials)
 
     def _see_approval(self, event: Event) -> None:
         about = event.read(kinds.ApprovalEvent)

@@ -10,6 +10,7 @@ from pathlib import Path
 from daemon.approvals.model import Pinned
 from daemon.base.masking import mask, mask_card
 from daemon.base.text import count, visible
+from daemon.gate.model import NOT_IN_THIS_FORM
 from daemon.plugin import Call, Context, Refusal, excerpt
 from sentinels.loop import work
 from sentinels.loop.checkout import git, resolve
@@ -25,6 +26,8 @@ MOST_OBJECTS = 20  # branches and tags that one call brings along
 LARGEST_FILE = 2**17
 SHOWN_TEXT = 1500
 
+_NEVER = "This command has not run, and it is not queued"
+_MAY_BE_REWORDED = re.compile(r"\bgit (?:\S+ ){0,4}push\b|\b(?:gh|glab) (?:pr|mr|issue|api)\b")
 # A file of text that no program takes for settings, by a path that stays below its folder.
 _TEXT_FILE = re.compile(r"(?:\./)?(?:(?!\.git/)\.?\w[\w.-]*/)*\w[\w.-]*\.(?:md|txt|json)", re.I)
 
@@ -38,7 +41,8 @@ async def pin(context: Context[Settings], run: Run, call: Call) -> Pinned:
         return await asyncio.to_thread(_pin, context, run, call, upstreams)
     except (Refusal, OSError, ValueError) as error:
         cause = excerpt(str(error), 1000).rstrip(".")
-        raise Refusal(f"Nothing of this command has run, and it is not queued: {cause}.") from None
+        opening = NOT_IN_THIS_FORM if _MAY_BE_REWORDED.search(call.command) else _NEVER
+        raise Refusal(f"{opening}: {cause}.") from None
 
 
 def _pin(

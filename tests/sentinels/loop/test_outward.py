@@ -98,6 +98,7 @@ def test_a_confined_runs_calls_run_later_in_order_on_their_commits(desk, stage, 
         f"?gh pr comment -b ghp_{'a1B2' * 9}",
         f"{commit('later')}; git tag -fam Two v1",
         "?gh pr comment -F h.md",
+        "?npm publish",
         "?git push origin HEAD:main",
     )
     run = stage.work(turn, worktree=True)
@@ -105,7 +106,8 @@ def test_a_confined_runs_calls_run_later_in_order_on_their_commits(desk, stage, 
     assert run["confined"] and len(desk.pending()) == 3
     refusals = [one["reason"] for one in rulings(desk) if "not queued" in one["reason"]]
     causes = ("call of its own", "owner's remotes", "not a folder of", "a secret", "text inline")
-    assert [cause in text for cause, text in zip(causes, refusals, strict=True)] == [True] * 5
+    assert all(map(str.__contains__, refusals, causes)) and len(refusals) == 6
+    assert [call.partition(" [")[0] for call in run["denied"]] == ["npm publish"]
     pinned = git(project, "rev-parse", f"{run['branch']}^{{/why.md}}")
     assert f"{pinned[:12]} “why.md”, on fix/x" in push["note"]
     assert "Remote origin: ../remote.git" in push["note"] and "> why.md" in request["note"]
@@ -218,6 +220,7 @@ def test_a_real_agent_goes_on_and_reads_the_output(desk, remote):
     body = "\"$(cat <<'EOF'\n## Why\n- it's `faster`\nEOF\n)\""
     steps = [
         claude_cli.shell(f"git checkout -qb fix/x && {commit('one')}"),
+        claude_cli.shell("git commit -am more && git push"),
         claude_cli.shell("git push -u origin HEAD:paging"),
         claude_cli.shell(f"gh pr create --title Paging --body {body}"),
         claude_cli.shell("until test -e go; do sleep .2; done"),
