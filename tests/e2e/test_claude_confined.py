@@ -247,3 +247,24 @@ def test_extra_usage_and_a_spent_quota_are_recognised(desk):
         run = begin(desk, maxTurns=2)
         until(lambda: desk.get(f"/loop/runs/{run}")["status"] == "paused", 120, "the wait")
     assert desk.events("quota.read")[-1]["detail"]["percent"] == 100
+
+
+def test_an_own_rule_keeps_a_push_for_a_tap_and_a_scripts_spend_meets_the_ceiling(desk, tmp_path):
+    repository(desk.project)
+    git(tmp_path, "init", "-q", "--bare", "remote.git")
+    git(desk.project, "remote", "add", "origin", str(tmp_path / "remote.git"))
+    write_settings(desk.user_home, permissions={"deny": ["Bash(git push:*)"]})
+    steps = [
+        shell("git push origin HEAD"),
+        shell(ASK * 3),
+        {"usage": {"input_tokens": 50_000}, "repeat": -1},
+    ]
+    desk.configure(flags={"loop": "on"}, budget={"run_tokens": 10_000})
+    with scripted(desk, steps) as model:
+        desk.configure(policy={"allow": ["git push"]}).start()
+        run = end(desk, begin(desk))
+    assert run["stopReason"] == "budget"
+    assert len(model.requests) == 3
+    assert desk.get("/cost")["today"]["tokens"] == model.served_tokens
+    assert [approval["putOff"] for approval in desk.pending()] == [True]
+    assert not git(tmp_path / "remote.git", "for-each-ref")

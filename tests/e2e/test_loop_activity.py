@@ -10,13 +10,14 @@ from tests.sentinels.checkouts import git, repository
 from tests.sentinels.sessions import notices_about
 
 GOAL = "Paginate the invoice listing"
+HELD = "sleep 0"  # by a rule of the owner's
 
 
 @pytest.mark.needs("claude")
 def test_a_run_and_its_conversation_are_one_activity(desk):
     main = repository(desk.project)
-    with scripted(desk, [shell("git push"), reply("No luck.")]):
-        desk.configure(flags={"loop": "on"}).start()
+    with scripted(desk, [shell(HELD), reply("No luck.")]):
+        desk.configure(flags={"loop": "on"}, policy={"ask": [HELD]}).start()
         order = {"goal": GOAL, "agent": "claude-code", "cwd": str(main), "worktree": True}
         run = desk.post("/loop/runs", order)["runId"]
         desk.wait_pending(90)
@@ -35,25 +36,28 @@ def files_by_kind(desk):
 
 
 @pytest.mark.needs("claude", "bwrap")
-def test_what_a_run_edits_in_the_shell_of_its_worktree_collides_until_it_is_committed(desk):
+@pytest.mark.parametrize("confine", [True, False])
+def test_what_a_run_edits_in_the_shell_of_its_worktree_collides_until_it_is_committed(desk, confine):
     main = repository(desk.project)
     git(main, "config", "user.name", "Owner")
     git(main, "config", "user.email", "owner@example.com")
     steps = [
         shell("touch early && git add early && git commit -qm Early"),
         shell("echo more >> poem.txt"),
-        shell("git push"),  # it waits here, in mid-turn
+        shell(HELD),  # it waits here, in mid-turn
         shell("touch late"),
         reply("Done for now."),
-        shell("git push origin"),
+        shell(HELD),
     ]
     with scripted(desk, steps):
-        desk.configure(flags={"loop": "on", "overlap": "on"}, loop={"min_turn_interval": 0}).start()
+        desk.configure(flags={"loop": "on", "overlap": "on"}, policy={"ask": [HELD]})
+        desk.configure(loop={"min_turn_interval": 0, "confine": confine}).start()
         order = {"goal": GOAL, "agent": "claude-code", "cwd": str(main), "worktree": True}
         run = desk.post("/loop/runs", order | {"setup": "touch from-setup"})["runId"]
-        push = desk.wait_pending(90)
+        held = desk.wait_pending(90)
         assert files_by_kind(desk) == {"run": ["early", "poem.txt"]}
-        assert uncommitted_of(desk, run) == ["poem.txt"]
+        # A confined run's commits reach its branch when the turn ends.
+        assert uncommitted_of(desk, run) == (["early", "poem.txt"] if confine else ["poem.txt"])
         assert not list(desk.home.rglob("archive.db"))
 
         visitor = Worker(desk, "visitor", cwd=Path(desk.get(f"/loop/runs/{run}")["worktree"]))
@@ -62,7 +66,7 @@ def test_what_a_run_edits_in_the_shell_of_its_worktree_collides_until_it_is_comm
         (notice,) = until(lambda: notices_about(desk, "editing the same file"), 60)
         assert notice["text"].endswith("edits in poem.txt")
 
-        desk.cli("deny", push["id"])
+        desk.cli("deny", held["id"])
         desk.wait_event("loop.turn", 90)
         desk.wait_event("overlap.cleared", 60)
         visitor.stop()
