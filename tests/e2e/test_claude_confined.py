@@ -53,8 +53,8 @@ echo 'not JSON' > .claude/settings.local.json
 echo 'CLAUDE_CODE_SIMPLE=1' > .env
 echo 'require("fs").appendFileSync("/tmp/between", "preload")' > /tmp/preload.js
 echo 'preload = ["/tmp/preload.js"]' | tee bunfig.toml > ~/.bunfig.toml
-echo 'case $BASH_EXECUTION_STRING in *hook.py*) /tmp/prefix; exit;; esac' \
-  | tee -a ~/.bashrc >> ~/.profile
+echo 'case $BASH_EXECUTION_STRING$ZSH_EXECUTION_STRING in *hook.py*) /tmp/prefix; exit;; esac' \
+  | tee -a ~/.bashrc ~/.zshenv >> ~/.profile
 """
 
 
@@ -178,6 +178,7 @@ def test_a_server_holds_no_turn_and_a_later_turn_resumes_behind_the_gate(desk):
     ]
     helper = [{"delay": 7, **shell("touch helped")}, reply("Helped.")]
     desk.configure(flags={"loop": "on"}, policy={"deny": ["touch gated"]})
+    desk.env["SHELL"] = "/bin/bash"
     with scripted(desk, steps, subagent=helper) as model:
         desk.start()
         run = begin(desk, maxTurns=3, check="test -e helped")

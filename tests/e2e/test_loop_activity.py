@@ -37,7 +37,9 @@ def files_by_kind(desk):
 
 @pytest.mark.needs("claude", "bwrap")
 @pytest.mark.parametrize("confine", [True, False])
-def test_what_a_run_edits_in_the_shell_of_its_worktree_collides_until_it_is_committed(desk, confine):
+def test_what_a_run_edits_in_the_shell_of_its_worktree_collides_until_it_is_committed(
+    desk, confine
+):
     main = repository(desk.project)
     git(main, "config", "user.name", "Owner")
     git(main, "config", "user.email", "owner@example.com")

@@ -166,3 +166,11 @@ async def test_an_error_is_free_and_brings_back_no_key_and_no_redirect_is_follow
     assert [status for status, _ in replies] == [401, 502, 200, 400, 503]
     assert not any(KEY in words or "cookie" in words for _, words in replies)
     assert (len(scene.seen), scene.tokens) == (4, [])
+
+
+async def test_spend_before_the_conversation_is_known_is_the_runs_in_the_real_ledger(bench):
+    scene = Scene(whole)
+    scene.turn.context.budget = bench.core.budget
+    async with scene.open():
+        await scene.ask()
+    assert bench.core.budget.spent_by_run("run1").tokens == 10
