@@ -86,8 +86,9 @@ def install_plugin(desk):
     listed["plugins"] = [{"name": "tidy", "source": "./tidy"}]
     write(market / ".claude-plugin/marketplace.json", json.dumps(listed))
     write(market / "tidy/commands/up.md", "Tidy up $ARGUMENTS.")
+    env = {**desk.env, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
     for words in (["marketplace", "add", str(market)], ["install", "tidy@shelf"]):
-        subprocess.run([CLAUDE, "plugin", *words], env=desk.env, check=True, capture_output=True)
+        subprocess.run([CLAUDE, "plugin", *words], env=env, check=True, capture_output=True)
 
 
 def test_the_owners_ways_come_along_and_their_secrets_do_not(desk):
