@@ -1,13 +1,12 @@
 """Claude Code in a cell: what it takes in with it, what stays outside, and its login."""
 
 import json
-import subprocess
 import threading
 
 import pytest
 
 from tests.e2e import claude_cli
-from tests.e2e.claude_cli import CLAUDE, reply, scripted, shell, told, tool, write_settings
+from tests.e2e.claude_cli import reply, scripted, shell, told, tool, write_settings
 from tests.fakes.anthropic_login import FakeLogin
 from tests.harness import until
 from tests.sentinels.loop.stage import git, repository
@@ -81,14 +80,12 @@ def results(model):
 
 
 def install_plugin(desk):
-    market = desk.user_home / "market"
-    listed = {"name": "shelf", "owner": {"name": "me"}}
-    listed["plugins"] = [{"name": "tidy", "source": "./tidy"}]
-    write(market / ".claude-plugin/marketplace.json", json.dumps(listed))
-    write(market / "tidy/commands/up.md", "Tidy up $ARGUMENTS.")
-    env = {**desk.env, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
-    for words in (["marketplace", "add", str(market)], ["install", "tidy@shelf"]):
-        subprocess.run([CLAUDE, "plugin", *words], env=env, check=True, capture_output=True)
+    """As `claude plugin install` does, which takes half a minute without a network."""
+    store = desk.user_home / ".claude/plugins"
+    folder = store / "cache/shelf/tidy/unknown"
+    write(folder / "commands/up.md", "Tidy up $ARGUMENTS.")
+    plugins = {"tidy@shelf": [{"scope": "user", "installPath": str(folder)}]}
+    write(store / "installed_plugins.json", json.dumps({"version": 2, "plugins": plugins}))
 
 
 def test_the_owners_ways_come_along_and_their_secrets_do_not(desk):
@@ -99,6 +96,7 @@ def test_the_owners_ways_come_along_and_their_secrets_do_not(desk):
     write_settings(
         desk.user_home,
         model="claude-sonnet-4-5",
+        enabledPlugins={"tidy@shelf": True},
         env={"GITHUB_TOKEN": "github-hushh", "ANTHROPIC_API_KEY": "users-hushh", "TONE": "dry"}
         | {"INNOCENT": "plain-hushh"},
         hooks={"PreToolUse": failing, "UserPromptSubmit": failing},
@@ -265,7 +263,7 @@ def test_an_own_rule_keeps_a_push_for_a_tap_and_a_scripts_spend_meets_the_ceilin
     with scripted(desk, steps) as model:
         desk.configure(policy={"allow": ["git push"]}).start()
         run = end(desk, begin(desk))
-    assert run["stopReason"] == "budget"
+    assert run["stopReason"] == "budget-halt"
     assert len(model.requests) == 3
     assert desk.get("/cost")["today"]["tokens"] == model.served_tokens
     assert [approval["putOff"] for approval in desk.pending()] == [True]
