@@ -70,6 +70,7 @@ _PIPE_PATIENCE = 1.0
 _NAMED_PROGRAMS = r"^(filter\..*\.(clean|smudge|process|required)|merge\..*\.driver)$"
 # These read no file of the checkout, so there is nothing to look up and turn off.
 _RUN_NO_PROGRAM = (
+    *("cat-file", "diff-tree", "index-pack"),
     *("check-attr", "commit-tree", "config", "for-each-ref", "ls-tree", "merge-base"),
     *("pack-objects", "rev-list", "rev-parse", "symbolic-ref", "unpack-objects", "update-ref"),
 )

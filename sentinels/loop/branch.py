@@ -5,6 +5,7 @@ Files from elsewhere on top of the branch's old tip would revert what only that 
 commits included, and a merge would take the revert in without a word.
 """
 
+import functools
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -33,8 +34,9 @@ def advance(base: Baseline, branch: str, tips: Tips, message: str, sparse: Colle
     before = resolve(root, ref)
     _read_into_index(root, tips.files, sparse)
     tip = tips.files
+    lacks = functools.cache(functools.partial(_lacks, base))
     for earlier in (tips.rebasing, tips.branch or tips.last, tips.others):
-        if _lacks(base, tip, earlier):
+        if lacks(tip, earlier):
             tip = _join(root, tip, earlier, message, despite_conflicts=bool(tips.rebasing))
     if tip != tips.files:
         try:
@@ -42,7 +44,7 @@ def advance(base: Baseline, branch: str, tips: Tips, message: str, sparse: Colle
         except Refusal:  # a file that is left out is in the way
             tip = tips.files
     for earlier in {tips.rebasing, tips.branch, tips.last, tips.others}:
-        if _lacks(base, tip, earlier):
+        if lacks(tip, earlier):
             git(root, "update-ref", "--no-deref", f"refs/{branch}/{earlier[:10]}", earlier)
     git(root, "update-ref", "--no-deref", "-m", f"commit: {message}", ref, tip, before)
     git(root, "symbolic-ref", "HEAD", ref)

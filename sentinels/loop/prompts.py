@@ -15,10 +15,10 @@ _UNATTENDED = (
     "denied, do not reach for the same thing another way: go on with what you can do without it."
 )
 _CONFINED = (
-    "You are in a sandbox, where commands run without asking, and what you start in the background "
-    "ends with the turn. A push, a pull request or a comment is queued for the owner: give each as "
-    "a command of its own, and go on. A host that is not listed is refused until the owner, who is "
-    "asked for you, allows it."
+    "You are in a sandbox: commands run without asking, what you start in the background ends with "
+    "the turn, and only this checkout is kept. A push, a pull request or a comment is queued for "
+    "the owner: give each as a command of its own, and go on. A host that is not listed is refused "
+    "until the owner, who is asked for you, allows it."
 )
 _REPORT = (
     "The owner does not read your reply. If they asked for an answer, or there is something "

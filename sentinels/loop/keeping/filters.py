@@ -7,7 +7,7 @@ own checkout, by their attributes and by the settings from before the run. It ge
 import os
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from daemon.base.errors import Refusal
 from daemon.execution.git import git_bytes
@@ -29,17 +29,19 @@ class Filters:
     store: Quarantine
     noted: Notes
     began: str  # the commit that the run began with
+    _has_filter: dict[str, bool] = field(default_factory=dict, init=False)
 
     def among(self, paths: Sequence[str]) -> set[str]:
         """Those that have a filter, or had one before the run changed its attributes."""
-        if not paths:
-            return set()
-        root = self.store.root
-        index = self.store.folder / "first-index"
-        env = {"GIT_INDEX_FILE": str(index)}
-        if not index.exists():
-            git_data(root, "read-tree", self.began, env=env)
-        return {*_named(root, paths), *_named(root, paths, "--cached", env=env)}
+        if unknown := [path for path in paths if path not in self._has_filter]:
+            root = self.store.root
+            index = self.store.folder / "first-index"
+            env = {"GIT_INDEX_FILE": str(index)}
+            if not index.exists():
+                git_data(root, "read-tree", self.began, env=env)
+            named = _named(root, unknown) | _named(root, unknown, "--cached", env=env)
+            self._has_filter |= {path: path in named for path in unknown}
+        return {path for path in paths if self._has_filter[path]}
 
     def stored_form(self, path: str, earlier: Iterable[str]) -> str:
         """The blob that the file becomes, or "". `earlier` are the path's blobs on the branch."""

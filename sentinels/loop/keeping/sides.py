@@ -1,4 +1,4 @@
-"""Keeps the work that is only in a run's stash, or on another branch of its own."""
+"""Keeps the work that is only in a run's stash, or in another branch or worktree of its own."""
 
 from collections.abc import Iterator, Mapping
 
@@ -7,11 +7,17 @@ from sentinels.loop.keeping import rules, trees
 from sentinels.loop.keeping.quarantine import Quarantine
 from sentinels.loop.model import RunWarning
 
+_PLACES = {
+    "branch": "on the run's branch {}",
+    "stash": "in the run's stash",
+    "worktree": "in another worktree of the run's",
+}
+
 
 def kept(root: str, branch: str) -> dict[str, str]:
     """As `Standing.sides`."""
     prefix = f"refs/{branch}/"
-    found = refs(root, f"{prefix}branch", f"{prefix}stash")
+    found = refs(root, *(prefix + kind for kind in _PLACES))
     return {name.removeprefix(prefix): commit for name, commit in found.items()}
 
 
@@ -30,7 +36,7 @@ def keep(store: Quarantine, branch: str, tip: str, sides: Mapping[str, str]) -> 
         ref = f"refs/{branch}/{name}"
         git(store.root, "update-ref", "--no-deref", ref, sides[name])
         kind, _, own_name = name.partition("/")
-        where = "in the run's stash" if kind == "stash" else f"on the run's branch {own_name}"
+        where = _PLACES[kind].format(own_name)
         warnings.append(rules.warning(paths, f"only {where}, which is kept as {ref}"))
     return warnings
 

@@ -32,6 +32,14 @@ echo "on $(git symbolic-ref --quiet HEAD)"
 echo "rebasing $(cat "$GIT_DIR"/rebase-*/orig-head 2> /dev/null | head -n 1)"
 git for-each-ref --format='%(refname) %(objectname)' refs/heads
 git rev-list --walk-reflogs refs/stash -- 2> /dev/null | sed 's/^/stash /' || true
+for linked in "$GIT_DIR"/worktrees/*/; do (
+    cd "$(dirname "$(cat "$linked/gitdir")")" && test -f .git || exit
+    export GIT_DIR=$linked GIT_WORK_TREE=$PWD GIT_INDEX_FILE=$linked/index.kept
+    cp -p "$linked/index" "$GIT_INDEX_FILE"
+    git add --all --ignore-errors > /dev/null
+    author=(-c user.name=nightdesk -c user.email=nightdesk@localhost)
+    echo "worktree $(git "${author[@]}" commit-tree -p HEAD -m "Files of $PWD" "$(git write-tree)")"
+) 2> /dev/null || true; done
 printf '\\0'
 git ls-files -z -t
 """
@@ -59,7 +67,7 @@ class Standing:
     rebasing: str  # the tip that a half-done rebase began with; HEAD has only some of its commits
     is_half_done: bool
     index: dict[str, bool]  # the tracked paths, and whether each is left out of the checkout
-    # Its other branches as branch/NAME, and its stashes as stash/ID.
+    # Its other branches as branch/NAME, stashes as stash/ID, and further worktrees as worktree/ID.
     sides: dict[str, str] = field(default_factory=dict)
 
 
@@ -151,7 +159,9 @@ class PrivateView:
         text, _, index = self._read(_STANDING, "HEAD", *_HALF_DONE).partition(b"\0")
         lines = [line.partition(" ")[::2] for line in os.fsdecode(text).split("\n")]
         commits = {name: _commit(value) for name, value in lines}
-        sides = {f"stash/{value[:10]}": value for name, value in lines if name == "stash"} | {
+        sides = {
+            f"{name}/{value[:10]}": value for name, value in lines if name in ("stash", "worktree")
+        } | {
             name.replace("refs/heads/", "branch/", 1): value
             for name, value in lines
             if name.startswith("refs/heads/") and name != ref and value != self.noted.refs.get(name)

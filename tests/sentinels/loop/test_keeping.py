@@ -217,13 +217,15 @@ def test_nothing_in_the_worktree_steers_the_daemons_git(desk, stage, project, tm
 
 
 @pytest.mark.parametrize("project", ["confined"], indirect=True)
-def test_a_wrecked_private_repository_loses_no_file_and_is_made_anew(desk, stage, project):
+def test_no_file_is_lost_with_a_wrecked_repository_or_in_a_second_worktree(desk, stage, project):
     desk.start()
     wreck = "echo 1 > a; git add a; git commit -qm Own; rm -rf $(git rev-parse --git-dir)/*"
-    later = "echo 2 > b; git add b; git commit -qm Later"
+    later = "echo 2 > b; git add b; git commit -qm Later; git worktree add /tmp/x; echo 3 >/tmp/x/c"
     run = stage.work({"run": wreck}, {"run": later} | DONE, worktree=True)
     assert {"a", "b"} <= files(run) and "own commits" in left_out(run)[".git"]
     assert git(project, "log", "-1", "--format=%s", run["branch"]) == "Later"
+    kept = re.search(r"refs/[\w/]+", left_out(run)["c"])[0]
+    assert git(project, "show", f"{kept}:c") == "3"
 
 
 @pytest.mark.parametrize("project", ["confined"], indirect=True)
