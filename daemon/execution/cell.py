@@ -211,8 +211,8 @@ def _is_plain_file(path: Path) -> bool:
 def _git_identity(project: Path) -> bytes:
     """The owner's name and address. The rest of their settings may hold credentials."""
     lines = [b"[user]\n"]
-    for key in ("name", "email"):
-        if value := git_bytes(str(project), "config", f"user.{key}").stdout.strip():
-            quoted = value.replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b" ")
-            lines.append(b'\t%b = "%b"\n' % (key.encode(), quoted))
+    for key, otherwise in (("name", b"nightdesk"), ("email", b"nightdesk@localhost")):
+        value = git_bytes(str(project), "config", f"user.{key}").stdout.strip() or otherwise
+        quoted = value.replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b" ")
+        lines.append(b'\t%b = "%b"\n' % (key.encode(), quoted))
     return b"".join(lines)

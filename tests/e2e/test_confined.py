@@ -88,3 +88,40 @@ def test_chores_need_no_card_and_no_way_leads_out(desk, agent):
     assert git(desk.project, "show", f"{run['branch']}:made.py") == "print(6 * 7)"
     children = psutil.Process(desk.process.pid).children(recursive=True)
     assert not [child for child in children if is_alive(child) and "bwrap" in child.name()]
+
+
+OWN_RULES = {
+    "claude-code": (
+        ".claude/settings.json",
+        '{"permissions": {"deny": ["Bash(git push or*)"]}}',
+    ),
+    "codex": (
+        ".codex/rules/own.rules",
+        'prefix_rule(pattern=["git", "push", "origin"], decision="forbidden")',
+    ),
+    "gemini-cli": (
+        ".gemini/policies/own.toml",
+        '[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = "git push origin"\n'
+        'decision = "deny"\npriority = 500',
+    ),
+}
+
+
+@each_agent
+def test_an_allowed_push_is_carried_out_unless_the_agents_own_rule_bars_it(desk, agent):
+    stage = Stage(desk, agent)
+    cli = importlib.import_module(f"tests.e2e.{PROGRAMS[agent]}_cli")
+    repository(desk.project)
+    for remote in ("origin", "backup"):
+        git(desk.project, "init", "-q", "--bare", f"../{remote}.git")
+        git(desk.project, "remote", "add", remote, f"../{remote}.git")
+    name, rule = OWN_RULES[agent]
+    commands = ("touch a && git add a && git commit -qm a", "git push backup", "git push origin")
+    with cli.scripted(desk, [*map(cli.shell, commands), cli.reply("Done.")]):
+        (desk.user_home / name).parent.mkdir(parents=True, exist_ok=True)
+        (desk.user_home / name).write_text(rule)
+        desk.configure(policy={"allow": ["git push *"]}).start()
+        run = stage.work(worktree=True, check="test -e a")
+    desk.wait_event("approval.result", 60, to="succeeded")
+    assert git(desk.project, "ls-remote", "backup").endswith(run["branch"])
+    assert [call["state"] for call in run["putOff"] if "origin" in call["command"]] == ["pending"]

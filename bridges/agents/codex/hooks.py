@@ -13,7 +13,7 @@ from daemon.agents.fields import text
 from daemon.agents.hooks.dispatch import Handlers, subagent_started
 from daemon.agents.hooks.recent import Recent
 from daemon.agents.hooks.replies import Reply, go_on
-from daemon.plugin import AgentHooks, FiredHook, HeadlessTurn, Hook, KitContext
+from daemon.plugin import AgentHooks, FiredHook, HeadlessTurn, Hook, KitContext, TurnRequest
 
 BEFORE_CALL = "Allow also lets this run outside Codex's sandbox, if Codex asks for that."
 AT_PERMISSION = "Allow lets this run outside Codex's sandbox."
@@ -80,7 +80,11 @@ class Hooks(AgentHooks[Settings]):
         if hook.call.kind == "write":
             self._patch_folders[_patch_key(hook)] = hook.call.cwd
         caution = "" if hook.ref.confined else BEFORE_CALL
-        ruling = await hook.before_call(Hook(unasked="none", caution=caution))
+        terms = Hook(unasked="none", caution=caution)
+        # A call that is carried out for a confined run never comes to Codex's own rules.
+        if hook.ref.confined and await asyncio.to_thread(self._ruled, hook, "prompt", "forbidden"):
+            terms = replace(terms, own_rules="some")
+        ruling = await hook.before_call(terms)
         return replies.denied_call(ruling) if ruling.outcome == "deny" else hook.reply_with_words()
 
     async def _permission(self, hook: FiredHook) -> Reply:
@@ -98,14 +102,19 @@ class Hooks(AgentHooks[Settings]):
         """Outside a cell, an allow takes the call out of Codex's sandbox. It blocks."""
         if hook.ref.host:
             return "harmless"
-        run = hook.turn.request if isinstance(hook.turn, HeadlessTurn) else None
-        project = str(run.cell.project) if run and run.cell else hook.ref.cwd
-        command = text(hook.call.arguments, "command")
-        if own_rules.may_prompt(self.context.settings.folder(), project, command):
+        if self._ruled(hook, "prompt"):
             return "none"
+        run = _run_of(hook)
         if run and (run.cell or commits.only_commits(hook.call, run.cwd)):
             return "any"
         return "harmless"
+
+    def _ruled(self, hook: FiredHook, *decisions: str) -> bool:
+        """Whether one of Codex's own rules may decide so about the call. It blocks."""
+        run = _run_of(hook)
+        project = str(run.cell.project) if run and run.cell else hook.ref.cwd
+        command = text(hook.call.arguments, "command")
+        return own_rules.may_decide(self.context.settings.folder(), project, command, *decisions)
 
     async def _after_call(self, hook: FiredHook) -> Reply:
         output, error = calls.outcome(hook.call, hook.payload.get("tool_response"))
@@ -135,6 +144,10 @@ class Hooks(AgentHooks[Settings]):
             await self._failures.settle(who)
             hook.session_ended(hook.text("reason"))
             hook.count_usage(TRANSCRIPT)
+
+
+def _run_of(hook: FiredHook) -> TurnRequest | None:
+    return hook.turn.request if isinstance(hook.turn, HeadlessTurn) else None
 
 
 def _patch_key(hook: FiredHook) -> tuple[str, str, str]:

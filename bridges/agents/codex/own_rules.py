@@ -1,4 +1,4 @@
-"""Codex's .rules files: what the owner's allow, and whether any may ask for a person."""
+"""Codex's .rules files: what the owner's allow, and whether any may ask or forbid."""
 
 import ast
 import itertools
@@ -12,7 +12,6 @@ from daemon.base.files import read_text
 
 MOST_SPELLINGS = 256  # of one rule, whose words may each be a list of alternatives
 
-_PROMPT_RULE = re.compile(r"""["']prompt["']""")
 _QUOTING = re.compile(r"""\\\n|["'\\]""")
 _PLAIN_WORD = re.compile(r"[\w./@:=+-]+")  # any other could be taken for a wildcard or a list
 
@@ -44,25 +43,25 @@ def _prefix_rule(statement: ast.stmt) -> dict[str | None, Any]:
     return {}
 
 
-def may_prompt(folder: Path, project: str, command: str) -> bool:
-    """Whether one of Codex's own rules may be what asks for a person: its hook does not say."""
+def may_decide(folder: Path, project: str, command: str, *decisions: str) -> bool:
+    """Whether one of Codex's own rules may decide so about the command: its hooks do not say."""
     above = (Path(project), *Path(project).parents)
     places = [folder, SYSTEM_FOLDER, *(place / ".codex" for place in above)]
     try:
         files = [file for place in places for file in place.glob("rules/*.rules") if file.is_file()]
-        return any(_may_prompt(file.read_text(), command) for file in files)
+        return any(_may_decide(file.read_text(), command, decisions) for file in files)
     except (OSError, ValueError, SyntaxError, MemoryError, RecursionError):
         return True
 
 
-def _may_prompt(rules: str, command: str) -> bool:
+def _may_decide(rules: str, command: str, decisions: tuple[str, ...]) -> bool:
     """A rule is ruled out only by a word of its pattern that is nowhere in the command."""
-    if not _PROMPT_RULE.search(rules):
+    if not re.search(f"""["']({"|".join(decisions)})["']""", rules):
         return False
     unquoted = _QUOTING.sub("", command)
     for statement in ast.parse(rules).body:
         match _prefix_rule(statement):
-            case {"decision": "allow" | "forbidden"}:
+            case {"decision": decision} if decision not in decisions:
                 continue
             case {"pattern": list(pattern)}:
                 choices = (word if isinstance(word, list) else [word] for word in pattern)

@@ -1,9 +1,9 @@
 """Gemini CLI's hooks, as reports and rulings. They can only veto."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from bridges.agents.gemini_cli import calls, lookalikes, replies
+from bridges.agents.gemini_cli import calls, lookalikes, own_rules, replies
 from bridges.agents.gemini_cli.entries import GUARDING
 from bridges.agents.gemini_cli.runner import Turn
 from bridges.agents.gemini_cli.settings import Settings
@@ -78,7 +78,7 @@ class Hooks(AgentHooks[Settings]):
 
     async def _before_call(self, hook: FiredHook) -> Reply:
         if hook.ref.run:
-            ruling = await hook.before_call(Hook(terminal="none"))
+            ruling = await hook.before_call(await self._terms_in_a_run(hook))
         elif hook.call.kind == "question" and hook.finds_owner_away:
             ruling = await hook.permission(Hook(unasked="none"))
             if ruling.answers:  # they travel in a veto, which no AfterTool follows
@@ -89,6 +89,15 @@ class Hooks(AgentHooks[Settings]):
         if ruling.outcome != "deny" and hook.call.tool == calls.SUBAGENT_TOOL:
             self._session(hook).subagents += 1
         return replies.before_call(hook.call, ruling)
+
+    async def _terms_in_a_run(self, hook: FiredHook) -> Hook:
+        """A call that is carried out for a confined run never comes to Gemini CLI's own rules."""
+        terms = Hook(terminal="none")
+        if hook.ref.confined and hook.call.kind == "shell":
+            folder = self.context.settings.folder()
+            if await asyncio.to_thread(own_rules.may_restrict, folder, hook.call.command):
+                return replace(terms, own_rules="some")
+        return terms
 
     async def _notification(self, hook: FiredHook) -> None:
         if hook.text("notification_type") == "ToolPermission":

@@ -149,10 +149,10 @@ def test_a_prompt_rule_is_ruled_out_only_by_a_word_that_the_command_lacks(tmp_pa
     rules = tmp_path / "rules" / "own.rules"
     rules.parent.mkdir()
     rules.write_text('prefix_rule(pattern = ["git", ["push", "tag"]], decision = "prompt")')
-    assert own_rules.may_prompt(tmp_path, "/", "ls && git t'a'g v1")
-    assert not own_rules.may_prompt(tmp_path, "/", "rm -rf build && git status")
+    assert own_rules.may_decide(tmp_path, "/", "ls && git t'a'g v1", "prompt")
+    assert not own_rules.may_decide(tmp_path, "/", "rm -rf build && git status", "prompt")
     rules.write_text('ASK = "prompt"\nprefix_rule(pattern = ["git"], decision = ASK)')
-    assert own_rules.may_prompt(tmp_path, "/", "ls")
+    assert own_rules.may_decide(tmp_path, "/", "ls", "prompt")
 
 
 def test_a_commit_leaves_the_sandbox_only_where_git_runs_none_of_the_runs_code(tmp_path):
