@@ -93,7 +93,7 @@ def test_chores_need_no_card_and_no_way_leads_out(desk, agent):
 OWN_RULES = {
     "claude-code": (
         ".claude/settings.json",
-        '{"permissions": {"deny": ["Bash(git push or*)"]}}',
+        '{"permissions": {"deny": ["Bash(git push origin:*)"]}}',
     ),
     "codex": (
         ".codex/rules/own.rules",
