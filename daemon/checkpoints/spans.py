@@ -8,6 +8,7 @@ from daemon.base.calls import within
 from daemon.checkpoints.marks import marks_of
 from daemon.checkpoints.model import MICROSECONDS, Span
 from daemon.conversations.model import Conversation
+from daemon.conversations.registry import SEEN_STEP
 from daemon.store.database import Row, Store
 
 _FLAGS = ("anywhere", "lingers", "asked", "finished", "unattended", "doubtful")
@@ -175,7 +176,10 @@ class Spans:
                 turn=0,
                 checkout=worktree,
                 began=int(row["started"] * MICROSECONDS),
-                ended=None if row["turn_started"] else int(row["seen"] * MICROSECONDS),
+                # It may have been at work a little after it was last noted as seen.
+                ended=(
+                    None if row["turn_started"] else int((row["seen"] + SEEN_STEP) * MICROSECONDS)
+                ),
                 is_call=True,
             )
             for row in rows
