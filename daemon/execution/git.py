@@ -99,7 +99,7 @@ def git_bytes(
     if anchor := anchor_around(cwd):
         env, config = _anchored(anchor, cwd, env), {**_ANCHORED_SETTINGS, **config}
     with _without_pipes(anchor) if anchor else contextlib.nullcontext():
-        keys = [] if command in _RUN_NO_PROGRAM else _program_keys(cwd, env, timeout)
+        keys = _program_keys(cwd, env, timeout) if _may_run_program(arguments) else []
         if anchor and command in ("diff", "status"):
             rest = ["--ignore-submodules=dirty", *rest]  # unlike the setting, it beats .gitmodules
         elif command in _ENTER_SUBMODULES:
@@ -181,6 +181,12 @@ def shown_diff(patch: bytes) -> str:
         whole_lines = diff.rpartition("\n")[0]
         diff = f"{whole_lines}\n[The rest is left out: the limit is 1 MiB.]\n"
     return mask(diff)
+
+
+def _may_run_program(arguments: Sequence[str]) -> bool:
+    command, *rest = arguments
+    only_lists_index = command == "ls-files" and set(rest) <= {"-z", "-t", "-v", "-s"}
+    return command not in _RUN_NO_PROGRAM and not only_lists_index
 
 
 def _anchored(anchor: Anchor, cwd: str, env: Mapping[str, str]) -> dict[str, str]:

@@ -8,8 +8,10 @@ import os
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from daemon.base.errors import Refusal
+from daemon.execution.anchors import Anchor
 from daemon.execution.git import git_bytes
 from sentinels.loop.checkout import PATIENCE, git_data, joined, settings
 from sentinels.loop.keeping import disk
@@ -35,10 +37,12 @@ class Filters:
         """Those that have a filter, or had one before the run changed its attributes."""
         if unknown := [path for path in paths if path not in self._has_filter]:
             root = self.store.root
-            index = self.store.folder / "first-index"
+            index = Anchor(Path(root)).folder / "first-index"
             env = {"GIT_INDEX_FILE": str(index)}
             if not index.exists():
-                git_data(root, "read-tree", self.began, env=env)
+                draft = self.store.folder / index.name
+                git_data(root, "read-tree", self.began, env={"GIT_INDEX_FILE": str(draft)})
+                draft.replace(index)
             named = _named(root, unknown) | _named(root, unknown, "--cached", env=env)
             self._has_filter |= {path: path in named for path in unknown}
         return {path for path in paths if self._has_filter[path]}

@@ -57,13 +57,16 @@ def test_an_eventful_night_fills_every_section(desk, phone):
     repository(desk.project)
     jobs = {"good": job(desk, "true"), "bad": job(desk, "exit 3")}
     desk.use_telegram(phone).configure(
-        jobs=jobs, loop={"ask_timeout": 1}, night={"report_at": "off"}
+        jobs=jobs,
+        loop={"ask_timeout": 1},
+        policy={"ask": ["make deploy"]},
+        night={"report_at": "off"},
     ).start()
     run_job(desk, "good")
     run_job(desk, "bad")
     step = {
         "tokens": [3],
-        "ask": ["git push", "git push --force"],
+        "ask": ["make deploy", "git push --force"],
         "run": "echo a >new",
         "reply": "MARKER",
     }
@@ -81,7 +84,7 @@ def test_an_eventful_night_fills_every_section(desk, phone):
     assert told["waiting"][f"{waiting['id']} shop · script"].endswith("npm publish")
     assert list(told["failed"]) == ["job bad", "nightdesk"]
     assert told["refused"] == {
-        f"unanswered in {run['runId']}": "git push",
+        f"unanswered in {run['runId']}": "make deploy",
         f"denied in {run['runId']}": "git push --force",
     }
     assert told["review"] == {f"shop {run['branch']}": "1 file +1 −0"}
