@@ -214,13 +214,15 @@ class Concerns:
             risky=any(concern.level == "risky" for concern in items),
             opaque=any(concern.opaque for concern in unmet),
             paths=tuple(map(mask, paths)),  # these are stored with the approval
-            rules=_rules_to_offer(unmet),
+            rules=_rules_to_offer(unmet, has_stand_ins=self.changes.has_stand_ins),
         )
 
 
-def _rules_to_offer(unmet: list[Concern]) -> tuple[str, ...]:
+def _rules_to_offer(unmet: list[Concern], *, has_stand_ins: bool) -> tuple[str, ...]:
     """None, unless a few rules answer every concern and hold no secret."""
     rules = tuple(dict.fromkeys(concern.rule for concern in unmet))
+    if has_stand_ins and any("0" in rule.split() for rule in rules):
+        return ()  # the 0 stands for a branch, a hash or a number, so it would name another command
     if len(rules) > MOST_RULES or not all(rule and mask(rule) == rule for rule in rules):
         return ()
     return rules

@@ -192,6 +192,7 @@ def test_a_rule_that_deletes_is_offered_and_honoured_in_the_projects_root_alone(
         assert verdict(command).rules == ()
     assert verdict("rm -rf src", granted=["rm -rf src"]).verdict == "allow"
     assert level(verdict("cd web && rm -rf src", granted=["rm -rf src"])) == "risky"
+    assert verdict("git push -u origin $(git branch --show-current)").rules == ()
     assert verdict("cd web && node a.js").rules == ("node a.js",)
     assert verdict("cd web && git push origin a").rules == ("git push origin a",)
 
