@@ -71,6 +71,8 @@ def while_put_off(approval: Approval) -> str:
         return ""
     if subject.pinned:
         return "Put off: it has not run. Allow runs exactly this, outside the sandbox."
+    if subject.choices and approval.delivery == "lost":
+        return "The run has ended since, so only an Allow for the project still has an effect."
     if subject.choices:
         return "Put off: nothing waits for your answer."
     if not approval.is_left_to_agent:

@@ -185,6 +185,8 @@ class Approvals(StoredApprovals):
             raise Invalid(f"{approval.id} is a question: it takes an answer, not an allow")
         if allow:
             approval = replace(approval, choice=_chosen(approval, choice))
+        if approval.choice == "project":  # that counts whether or not its run still works
+            approval = replace(approval, delivery="none")
         status: Status = "allowed" if allow else "denied"
         with self._store.transaction(durable=True):
             return self._settle(approval, status, by, excerpt(reason, 4000) or None)
@@ -328,9 +330,10 @@ class Approvals(StoredApprovals):
         """No answer can reach its agent any more. The cards say so, and stay open."""
         with self._store.transaction():
             for approval in self.put_off_in(run):
+                is_for_the_run = approval.is_left_to_agent or approval.subject.choices
                 if approval.delivery == "offered":
                     self._take_back(approval)
-                elif approval.status == "pending" and approval.is_left_to_agent:
+                elif approval.status == "pending" and is_for_the_run:
                     self._save(replace(approval, delivery="lost"))
 
     def abandon(self, approval_id: str, by: str, reason: str) -> None:

@@ -10,6 +10,17 @@ from daemon.network.warden import Warden
 
 _FIRST_UNPRIVILEGED = 1024  # nothing in a sandbox can listen below it
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
+# In a new HOME, even `npm test` and `pip list` look for an update, and each host would be a card.
+_NO_CALLS_HOME = {
+    "npm_config_update_notifier": "false",  # pnpm reads it too
+    "NO_UPDATE_NOTIFIER": "1",
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "GH_NO_UPDATE_NOTIFIER": "1",
+    "CHECKPOINT_DISABLE": "1",  # Prisma, Terraform
+    "NEXT_TELEMETRY_DISABLED": "1",
+    "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
+    "DO_NOT_TRACK": "1",
+}
 
 
 def way_out(warden: Warden, env: Mapping[str, str], listed: Sequence[Host]) -> Opening:
@@ -17,9 +28,8 @@ def way_out(warden: Warden, env: Mapping[str, str], listed: Sequence[Host]) -> O
     proxy = Proxy(warden)
     doors = {port: proxy.door_to(host) for port, host in local_ports(listed).items()}
     doors.pop(warden.daemon_port or 0, None)
-    return Opening(
-        doors={**doors, PROXY_PORT: proxy.door()}, env={**env, **proxy_variables(listed, env)}
-    )
+    variables = {**_NO_CALLS_HOME, **env, **proxy_variables(listed, env)}
+    return Opening(doors={**doors, PROXY_PORT: proxy.door()}, env=variables)
 
 
 def local_ports(listed: Sequence[Host]) -> dict[int, Host]:

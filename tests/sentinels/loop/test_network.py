@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shutil
 import signal
 
 import pytest
@@ -114,7 +115,8 @@ def test_a_card_allows_a_host_for_the_run_or_for_the_project(confined, sites, ph
     desk.reconfigure(flags={"loop": "off"})
     until(lambda: desk.http("GET", "/loop/hosts")[0] != 200, 30, "the loop to be off")
     (left,) = desk.pending()
-    desk.decide(left, remember="project")
+    assert "only an Allow for the project" in left["note"]
+    assert desk.decide(left, remember="project")["delivery"] == "none"
     desk.stop(signal.SIGKILL)
     desk.configure(flags={"loop": "on"}).start()
 
@@ -127,6 +129,20 @@ def test_a_card_allows_a_host_for_the_run_or_for_the_project(confined, sites, ph
     desk.cli("loop", "hosts", "--remove", always.host)
     confined.work(both, worktree=True)
     assert always.paths == ["/later"] and card_for(desk, always.host)
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
+def test_tools_that_would_look_for_an_update_cause_no_card(confined, sites):
+    registry = sites("127.0.0.2")
+    confined.desk.start()
+    script = f"""
+        echo '{{"scripts": {{"test": "sleep 1; echo tested"}}}}' > package.json
+        npm test --registry {registry.url}
+        echo "pip checks: $PIP_DISABLE_PIP_VERSION_CHECK"
+    """
+    run = confined.work(turn(script), worktree=True)
+    assert "\ntested\npip checks: 1" in said(run)
+    assert run["hosts"] == confined.desk.pending() == []
 
 
 def test_all_of_loopback_leaves_out_the_daemon_and_the_runs_own_servers(confined, sites):
