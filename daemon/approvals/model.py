@@ -44,6 +44,7 @@ class Pinned:
 
     note: str  # for the card, such as the commit
     data: Mapping[str, str]  # kept with the approval, for whoever carries the call out
+    advice: str = ""  # for the agent, which is told that the call is queued
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -139,9 +139,10 @@ def _still_stands(earlier: Approval, *, is_latest: bool) -> bool:
 
 def ruling_on_put_off(approval: Approval) -> Ruling:
     """To the agent's hook this is a refusal, since that is the only way to keep a call back."""
+    pinned = approval.subject.pinned
     return Ruling(
         outcome="deny",
-        reason=_words(approval),
+        reason=f"{_words(approval)} {pinned.advice if pinned else ''}".rstrip(),
         by="put-off",
         halt=bool(approval.subject.hold),  # its next call would only be held in the same way
         conversation=approval.conversation or "",

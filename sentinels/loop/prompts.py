@@ -17,8 +17,10 @@ _UNATTENDED = (
 _CONFINED = (
     "You are in a sandbox: commands run without asking, what you start in the background ends with "
     "the turn, and only this checkout is kept. A push, a pull request or a comment is queued for "
-    "the owner: give each as a command of its own, and go on. A host that is not listed is refused "
-    "until the owner, who is asked for you, allows it."
+    "the owner: commit first, give each as a command of its own, and go on. A host that is not "
+    "listed is refused until the owner, who is asked for you, allows it. You have none of their "
+    "logins, so a fetch or a pull may fail: the remotes' branches are here as they last fetched "
+    "them."
 )
 _REPORT = (
     "The owner does not read your reply. If they asked for an answer, or there is something "

@@ -29,7 +29,10 @@ def test_a_run_goes_on_after_later_and_nothing_counts_as_denied(desk, agent, cli
         desk.decide(first)
         assert not (desk.project / "shelftool-one").exists()
         desk.cli("later", second["id"])
-        assert stage.wait(run)["denied"] == []
+        ended = stage.wait(run)
+    assert ended["denied"] == []
+    assert [call["state"] for call in ended["putOff"]] == ["taken", "unused"]
+    assert "shelftool two [not run" in desk.cli("loop", "show", run).stdout
     assert asked(desk) == commands[:2]
     assert [path.name for path in desk.project.glob("shelftool-*")] == ["shelftool-one"]
     until(lambda: "the run has ended" in desk.pending()[0]["note"])

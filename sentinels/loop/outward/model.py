@@ -62,8 +62,8 @@ class Errand:
         same_topic = not set(self.topics).isdisjoint(earlier.topics)
         return same_topic or (needs_commits and bool(earlier.transfers))
 
-    def pinned(self, note: str) -> Pinned:
-        return Pinned(note=note, data={"errand": _ERRAND.dump_json(self).decode()})
+    def pinned(self, note: str, advice: str) -> Pinned:
+        return Pinned(note=note, data={"errand": _ERRAND.dump_json(self).decode()}, advice=advice)
 
     @staticmethod
     def of(approval: Approval) -> "Errand":

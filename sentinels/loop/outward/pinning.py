@@ -25,8 +25,13 @@ from sentinels.loop.settings import Settings
 MOST_OBJECTS = 20  # branches and tags that one call brings along
 LARGEST_FILE = 2**17
 SHOWN_TEXT = 1500
+SHOWN_PATHS = 5
 
 _NEVER = "This command has not run, and it is not queued"
+_COMMIT_FIRST = (
+    "One exception: it pushes nothing that is uncommitted, and you have such changes. If they "
+    "belong in it, commit them and make the same calls again."
+)
 _MAY_BE_REWORDED = re.compile(r"\bgit (?:\S+ ){0,4}push\b|\b(?:gh|glab) (?:pr|mr|issue|api)\b")
 # A file of text that no program takes for settings, by a path that stays below its folder.
 _TEXT_FILE = re.compile(r"(?:\./)?(?:(?!\.git/)\.?\w[\w.-]*/)*\w[\w.-]*\.(?:md|txt|json)", re.I)
@@ -129,6 +134,8 @@ class _Pinning:
             self._add_push(push)
         if wanted.pushes:
             self._settings.guard(self._checkout)
+        if uncommitted := self._uncommitted():
+            self._lines.append(f"⚠️ Not committed, and so not pushed: {uncommitted}")
         files = []
         for call in wanted.forge_calls:
             self._add_forge(call.hosts)
@@ -155,7 +162,19 @@ class _Pinning:
             folder=folder if files else ".",
             files=tuple(files),
         )
-        return errand.pinned(visible("\n".join(dict.fromkeys(self._lines))))
+        note = visible("\n".join(dict.fromkeys(self._lines)))
+        return errand.pinned(note, _COMMIT_FIRST if uncommitted else "")
+
+    def _uncommitted(self) -> str:
+        """Names what a push of HEAD leaves behind. In the owner's checkout that may be theirs."""
+        pushes_head = any(transfer.source == self._head for transfer in self._transfers)
+        if not pushes_head or self._checkout == self._project:
+            return ""
+        listing = self._git_as_run("status", "--porcelain", "-z", "--no-renames")
+        paths = [entry[3:] for entry in listing.split("\0") if entry]
+        shown = ", ".join(excerpt(" ".join(path.split()), 80) for path in paths[:SHOWN_PATHS])
+        more = len(paths) - SHOWN_PATHS
+        return f"{shown} and {more} more" if more > 0 else shown
 
     def _inside(self, folder: str) -> str:
         """Its path from the checkout's root. Raises Refusal if it is of another repository."""

@@ -11,7 +11,18 @@ from sentinels.loop.settings import Settings
 TOLD_OUTPUT = 4000
 
 State = Literal[
-    "pending", "denied", "expired", "cancelled", "due", "begun", "succeeded", "failed", "unknown"
+    "pending",
+    "denied",
+    "expired",
+    "cancelled",
+    "due",
+    "begun",
+    "succeeded",
+    "failed",
+    "unknown",
+    # These two are of a call that is left to the agent.
+    "taken",
+    "unused",
 ]
 
 _IN_WORDS: dict[State, str] = {
@@ -24,6 +35,8 @@ _IN_WORDS: dict[State, str] = {
     "succeeded": "allowed, and done",
     "failed": "allowed, but failed",
     "unknown": "allowed, but cut off: it may or may not have taken effect",
+    "taken": "allowed, and the agent has made it",
+    "unused": "not run, and no answer can change that now",
 }
 _FOR_THE_AGENT: dict[State, str] = {
     "denied": "was denied, and has not run. Do not try it again or by another route.",
@@ -57,15 +70,24 @@ def is_over(approval: Approval) -> bool:
 
 
 def listed(context: Context[Settings], run: Run) -> list[PutOffView]:
+    """Its outward calls, and those that the agent has had to go on without, as after Later."""
     return [
-        PutOffView(
-            id=one.id,
-            command=one.subject.body,
-            state=state(one),
-            text=f"Put off ({one.id}): {_brief(one)} [{_IN_WORDS[state(one)]}]",
-        )
-        for one in asked_by(context, run.id)
+        _view(one, state(one) if one.subject.pinned else _state_with_agent(one, run))
+        for one in context.approvals.put_off_in(run.id)
+        if one.subject.pinned or one.is_left_to_agent
     ]
+
+
+def _view(approval: Approval, now: State) -> PutOffView:
+    text = f"Put off ({approval.id}): {_brief(approval)} [{_IN_WORDS[now]}]"
+    return PutOffView(id=approval.id, command=approval.subject.body, state=now, text=text)
+
+
+def _state_with_agent(approval: Approval, run: Run) -> State:
+    if approval.delivery == "taken":
+        return "taken"
+    is_too_late = run.status == "ended" or approval.delivery == "lost"
+    return "unused" if is_too_late and not is_over(approval) else state(approval)
 
 
 def tell(context: Context[Settings], run: Run | None, approval: Approval) -> None:

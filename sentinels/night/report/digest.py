@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from daemon.base.clock import iso
 from daemon.base.text import count, shorten, span
+from daemon.gate.model import NOT_IN_THIS_FORM
 from daemon.plugin import Event, EventData, events
 from sentinels.night.report import review
 from sentinels.night.report.reading import Night
@@ -167,7 +168,7 @@ def _faults(night: Night) -> Iterator[Item]:
 
 
 def _refused(night: Night, loops: list[tuple[str, events.LoopEnded]]) -> Iterator[Item]:
-    calls = list(_refused_by_the_gate(night))
+    calls = list(_refused_by_the_gate(night, {run for run, _ in loops}))
     for run, loop in loops:
         # An agent also refuses calls by itself, which only the run's own list has.
         known = {call.summary for call in calls if call.run == run}
@@ -179,13 +180,15 @@ def _refused(night: Night, loops: list[tuple[str, events.LoopEnded]]) -> Iterato
         yield _item(f"{why} in {call.run}" if call.run else why, call.summary)
 
 
-def _refused_by_the_gate(night: Night) -> Iterator[RefusedCall]:
+def _refused_by_the_gate(night: Night, ended_runs: set[str]) -> Iterator[RefusedCall]:
     kinds = (events.ApprovalExpired, events.CallStarted, events.ApprovalDecided)
     for event in night.events_of(*kinds):
         if expired := event.of(events.ApprovalExpired):
             yield RefusedCall(expired.run, "unanswered", expired.summary)
         elif call := event.of(events.CallStarted):  # a night holds only those denied in a run
-            yield RefusedCall(call.run, "denied", call.summary)
+            # Only the run's own list says whether the agent found another form for such a call.
+            if not (call.run in ended_runs and call.reason.startswith(NOT_IN_THIS_FORM)):
+                yield RefusedCall(call.run, "denied", call.summary)
         elif event.after == "denied":
             decided = event.read(events.ApprovalDecided)
             if decided.run:

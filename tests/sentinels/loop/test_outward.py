@@ -110,8 +110,13 @@ def test_a_confined_runs_calls_run_later_in_order_on_their_commits(desk, stage, 
     assert [call.partition(" [")[0] for call in run["denied"]] == ["npm publish"]
     pinned = git(project, "rev-parse", f"{run['branch']}^{{/why.md}}")
     assert f"{pinned[:12]} “why.md”, on fix/x" in push["note"]
+    assert "so not pushed: h.md\n" in push["note"] and "Not committed" not in to_main["note"]
+    advised = [one for one in rulings(desk) if "commit them and make" in one["reason"]]
+    assert [push["id"] in one["reason"] for one in advised] == [True]
     assert "Remote origin: ../remote.git" in push["note"] and "> why.md" in request["note"]
     assert [call["state"] for call in run["putOff"]] == ["pending"] * 3
+    (refused,) = json.loads(desk.cli("report", "--json").stdout)["refused"]
+    assert refused["detail"] == "npm publish"
     assert "HEAD:main [waits for your answer]" in phone.wait_message("ended: done", timeout=30).text
 
     git(project, "worktree", "remove", "--force", run["worktree"])
