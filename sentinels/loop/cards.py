@@ -20,7 +20,8 @@ _PAUSES = {
 
 def doing(run: Run, zone: tzinfo) -> str:
     if run.ending:
-        return run.ending.reason
+        reason = run.ending.reason
+        return f"{reason}, with work left out" if run.left_out else reason
     if run.status == "paused":
         why = _PAUSES[run.paused_for]
         if run.resumes_at:

@@ -319,6 +319,14 @@ def test_a_loop_run_shows_its_turns_and_diff_and_can_be_stopped(desk, page):
     go(page, "Tonight")
     expect(page.locator(".lane b")).to_have_text([f"Loop {run}"])
 
+    go(page, "Loops")
+    stage.work({"run": "echo KEY=1 > .env", "ask": ["git push"], "reply": "MARKER"}, worktree=True)
+    newest = page.locator("article.card").first
+    expect(newest.locator(".badge")).to_have_text(["Done", "Work left out"])
+    for text in ("Not on the branch: .env", "not confined", "git push [waits for your answer]"):
+        expect(newest).to_contain_text(text)
+    assert_plain_and_narrow(page)
+
 
 def test_a_job_is_run_and_paused_and_its_failure_and_log_are_shown(desk, page):
     command = f"printf '\\033[31m%s\\033[0m' '{MARKUP}'; exit 3"

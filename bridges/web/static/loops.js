@@ -73,8 +73,17 @@ function detail({ run, diff }) {
   );
 }
 
+/** Nothing for a run in the owner's checkout, which never is. */
+function confinement({ confined, worktree, unconfinedBecause }) {
+  if (confined) return "confined";
+  if (unconfinedBecause) return `not confined: ${unconfinedBecause}`;
+  return worktree && "not confined";
+}
+
 function card(run, open, data) {
   const id = run.runId;
+  const leavesOut = run.warnings.some((warning) => warning.kind === "left-out");
+  const state = run.stopReason ?? run.status;
   const stop = () =>
     confirm(`Stop the run ${id}? What it has changed stays.`) &&
     act("DELETE", url`/loop/runs/${id}`, null, `${id} is stopped.`);
@@ -83,7 +92,7 @@ function card(run, open, data) {
     { key: id },
     h(
       "div.row",
-      h("div.row.name", h("h3", `Loop ${id}`), badge(run.stopReason ?? run.status)),
+      h("div.row.name", h("h3", `Loop ${id}`), badge(state), leavesOut && badge("work left out")),
       run.status !== "ended" &&
         h("button.small.deny", { "aria-label": `Stop: ${id}`, onclick: stop }, "Stop"),
       h(
@@ -103,11 +112,14 @@ function card(run, open, data) {
       `started ${when(run.started)}`,
       h("code", run.branch ?? run.cwd),
       run.diffstat,
+      confinement(run),
     ),
     h("p", run.goal),
     (run.stopDetail || run.status !== "ended") &&
       h("p.muted", capital(run.stopDetail ?? run.doing)),
+    run.warnings.length > 0 && h("p.caution", run.warnings.map((one) => one.text).join("\n")),
     run.denied.length > 0 && h("p.caution", `Denied calls:\n${run.denied.join("\n")}`),
+    run.putOff.map((call) => h("p.muted", { key: call.id }, call.text)),
     open && data.run && detail(data),
   );
 }

@@ -16,6 +16,7 @@ const TONES = {
     "at the terminal",
     "not yet taken",
     "not yet run",
+    "work left out",
     "unknown",
     "max-turns",
     "budget-halt",

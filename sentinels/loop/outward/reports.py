@@ -29,7 +29,6 @@ _IN_WORDS: dict[State, str] = {
     "pending": "waits for your answer",
     "denied": "denied",
     "expired": "expired unanswered",
-    "cancelled": "closed unanswered",
     "due": "allowed, and not run yet",
     "begun": "running",
     "succeeded": "allowed, and done",
@@ -79,7 +78,8 @@ def listed(context: Context[Settings], run: Run) -> list[PutOffView]:
 
 
 def _view(approval: Approval, now: State) -> PutOffView:
-    text = f"Put off ({approval.id}): {_brief(approval)} [{_IN_WORDS[now]}]"
+    words = f"closed: {approval.reason}" if now == "cancelled" else _IN_WORDS[now]
+    text = f"Put off ({approval.id}): {_brief(approval)} [{words}]"
     return PutOffView(id=approval.id, command=approval.subject.body, state=now, text=text)
 
 

@@ -92,7 +92,7 @@ def test_all_is_on_the_branch_or_named_everywhere(desk, phone, stage, project):
     last = phone.wait_for(lambda message: "loop show" in message.text, timeout=60).text
     for text in (shown, last, desk.cli("report").stdout):
         assert "done, with work left out" in text and "id_rsa" in text
-    assert walls in shown and walls in last
+    assert walls in shown and walls in last and run["doing"] == "done, with work left out"
     drop = re.search("Drop: +(.*)", shown)[1]
     assert "also deletes" in drop
 

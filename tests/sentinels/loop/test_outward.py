@@ -202,7 +202,9 @@ def test_in_the_owners_checkout_what_cannot_be_put_off_is_held(desk, stage, remo
     project = desk.project
     git(project, "config", "core.hooksPath", ".husky")
     desk.start()
-    stage.work(acts(commit("one"), "?git push", commit("two"), "?git push origin main:next"))
+    steps = ("?git push", commit("one"), "?git push", commit("two"), "?git push origin main:next")
+    replaced = stage.work(acts(*steps))["putOff"][0]
+    assert replaced["text"].endswith("git push [closed: a newer card has replaced it]")
     first, second = cards(desk, 2)
     desk.decide(first)
     assert outcome(desk, first)["result"] == "succeeded"
