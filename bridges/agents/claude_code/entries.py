@@ -1,11 +1,9 @@
 """The hooks that nightdesk gives Claude Code, by event."""
 
-import shlex
 from dataclasses import replace
 
 from bridges.agents.claude_code.settings import CONFIG_DIR, PROGRAM
-from daemon.agents.attach.entries import Entry
-from daemon.execution.process import interpreter
+from daemon.agents.attach.entries import Entry, python_command
 from daemon.plugin import HookFormat, HookTerms
 
 GUARDING = ("PreToolUse", "PermissionRequest")
@@ -50,7 +48,7 @@ def _waking(terms: HookTerms) -> Entry:
     """Exit 2 wakes the session with what is on standard error, so only a message may exit 2."""
     entry = FORMAT.waiting(replace(terms, longest_hold=max(terms.longest_hold, LISTENING)))
     relay, _, mark = entry["command"].rpartition(" # ")
-    decode = shlex.join([interpreter(), "-I", "-S", "-X", "utf8", "-c", _PRINT_REASON])
+    decode = python_command("-X", "utf8", "-c", _PRINT_REASON)
     command = (
         f"""reply=$({relay}); case $reply in '{{"decision": "block"'*) """
         f"""printf %s "$reply" | {decode} >&2 && exit 2;; esac; exit 0 # {mark}"""

@@ -1,17 +1,15 @@
 """Work on files that a confined run can write. It is done in the cell, and it blocks."""
 
 import os
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
 from bridges.agents.gemini_cli.launch import assigned_names
-from daemon.base.errors import Refusal
+from daemon.agents.confined.errands import output_in_cell
 from daemon.execution.cell import Cell
 from daemon.execution.mounts import Overlay
 from daemon.plugin import ConfigError
 
-PATIENCE = 60.0
 MOST_NAMES = 2000
 
 # It prints the .env files that `launch` describes, of the folder $1 and those above it.
@@ -39,7 +37,7 @@ def repository_variables(cell: Cell, cwd: str) -> list[str]:
     is_plain = os.path.realpath(cwd) == cwd
     if is_plain and not any(os.path.lexists(folder / ".gemini") for folder in writable):
         return []  # which saves most turns a sandbox
-    content = _output(cell, ["sh", "-c", _ENV_FILES, "sh", cwd])
+    content = output_in_cell(cell, ["sh", "-c", _ENV_FILES, "sh", cwd])
     if len(content) > 2**20:
         raise ConfigError("the checkout's .env files are larger than the limit of 1 MiB")
     return assigned_names(content.decode(errors="replace"))
@@ -51,7 +49,7 @@ def unstrike(cell: Cell, session: str) -> bool:
     struck = ["-exec", "grep", "-q", _STRUCK_OUT, "{}", ";"]
     mend = ["-exec", "sed", "-i", f"/{_STRUCK_OUT}/d", "{}", ";", "-print"]
     home = Overlay(cell.agent_home, cell.agent_home, writable=True)
-    return bool(_output(cell, ["find", *files, *struck, *mend], [home]))
+    return bool(output_in_cell(cell, ["find", *files, *struck, *mend], [home]))
 
 
 def files_ending_in(cell: Cell, cwd: str, endings: Sequence[str]) -> list[str]:
@@ -61,17 +59,6 @@ def files_ending_in(cell: Cell, cwd: str, endings: Sequence[str]) -> list[str]:
     skipped = ["(", "-name", "node_modules", "-o", "!", "-readable", ")", "-type", "d", "-prune"]
     argv = ["find", cwd, *skipped, "-o", "!", "-type", "d", "(", *tests, ")", "-printf", r"%P\0"]
     try:
-        return os.fsdecode(_output(cell, argv)).split("\0")[:-1][:MOST_NAMES]
+        return os.fsdecode(output_in_cell(cell, argv)).split("\0")[:-1][:MOST_NAMES]
     except ConfigError:
         return []
-
-
-def _output(cell: Cell, argv: Sequence[str], overlays: Sequence[Overlay] = ()) -> bytes:
-    try:
-        done = cell.capture(argv, timeout=PATIENCE, env={"PATH": os.defpath}, overlays=overlays)
-    except (Refusal, OSError, subprocess.TimeoutExpired) as error:
-        raise ConfigError(f"the run's files cannot be read: {error}") from None
-    if done.returncode:
-        cause = done.stderr.decode(errors="replace")[-300:]
-        raise ConfigError(f"the run's files cannot be read: {cause}")
-    return done.stdout

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from bridges.agents.gemini_cli.launch import GOOGLE_LOGIN
 from bridges.agents.gemini_cli.settings import HOME_VARIABLE, PROGRAM, Settings
+from daemon.agents.confined.errands import run_outside
 from daemon.agents.confined.login_file import LoggedOut, LoginFile, Tokens, renewal_failure
 from daemon.agents.confined.uplink import Uplink
 from daemon.agents.fields import Json, text
 from daemon.base.errors import Unreachable
 from daemon.base.home import write_file
 from daemon.base.masking import remember_secret
-from daemon.execution.process import run_to_end
 from daemon.plugin import JsonFile
 
 FILE = "oauth_creds.json"
@@ -69,11 +69,13 @@ class GoogleLogin(LoginFile):
             write_file(folder / FILE, json.dumps({**content, "expiry_date": 1}))
             env = {**self._env, HOME_VARIABLE: home, "NO_BROWSER": "true"}
             argv = [self._program, "--list-sessions", "--debug"]
-            finished = await run_to_end(argv, cwd=home, env=env, timeout=PATIENCE)
+            finished = await asyncio.to_thread(
+                run_outside, argv, cwd=home, env=env, timeout=PATIENCE
+            )
             renewed = JsonFile(folder / FILE).content
         if renewed.get("expiry_date", 1) != 1:
             return renewed
-        if "invalid_grant" in finished.output:
+        if finished and "invalid_grant" in finished.stdout + finished.stderr:
             raise LoggedOut("the login has expired, and its renewal was refused")
         raise Unreachable("Gemini CLI could not renew the login just now")
 

@@ -99,7 +99,7 @@ def hook_command(
     marks the hook that lets a call run: while the owner is away it exits 2 even if the client
     itself cannot be started.
     """
-    words = [interpreter(), "-I", "-S", str(home.hook), agent]
+    words = [str(home.hook), agent]
     if wait is not None:
         words.append(f"wait={wait + CLIENT_SLACK:.0f}")
     if env:
@@ -108,7 +108,7 @@ def hook_command(
         words.append("strict")
     if gate:
         words.append("gate")
-    client = shlex.join(words)
+    client = python_command(*words)
     if strict:
         guarded = f"{client} || {_REFUSE}"
     elif before_call:
@@ -117,3 +117,8 @@ def hook_command(
         return f"{client} 2>/dev/null || true {MARK}"
     # A shell that dies of a signal says nothing, and an agent may read that as no objection.
     return f"trap : TERM HUP; {guarded} {MARK}"
+
+
+def python_command(*arguments: str) -> str:
+    """For a shell. This Python starts quickly, and reads nothing of its surroundings."""
+    return shlex.join([interpreter(), "-I", "-S", *arguments])

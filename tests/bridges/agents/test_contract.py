@@ -25,7 +25,7 @@ pytestmark = pytest.mark.parametrize("agent", AGENTS)
 
 def files_of(agent):
     folder = ROOT.joinpath(*MANIFESTS[agent].package.split("."))
-    return [path for path in folder.iterdir() if path.is_file()]
+    return [path for path in folder.rglob("*") if path.suffix in (".py", ".toml")]
 
 
 def settings(agent, **table):

@@ -1,11 +1,11 @@
 """The server that the owner's settings send Codex to, and what they add to each request."""
 
-import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlencode
 
+from daemon.agents.confined.errands import run_outside
 from daemon.agents.confined.login_file import LoggedOut
 from daemon.agents.fields import Json, nested, text
 from daemon.base.errors import ConfigError, Unreachable
@@ -89,23 +89,19 @@ class Provider:
         return text(self.table, "experimental_bearer_token")
 
     def _printed_by(self, helper: Json, folder: Path) -> str:
+        argv = [text(helper, "command"), *helper.get("args", ())]
+        timeout = helper.get("timeout_ms", 5000) / 1000
         try:
-            done = subprocess.run(
-                [text(helper, "command"), *helper.get("args", ())],
-                cwd=folder / text(helper, "cwd"),
-                env=self.env,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=helper.get("timeout_ms", 5000) / 1000,
-                check=False,
+            done = run_outside(
+                argv, cwd=folder / text(helper, "cwd"), env=self.env, timeout=timeout
             )
-        except subprocess.TimeoutExpired:
-            raise Unreachable(f"the `auth` command of {self.id} gave no token in time") from None
         except OSError as error:
             raise ConfigError(f"the `auth` command of {self.id}: {error.strerror}") from None
+        if not done:
+            raise Unreachable(f"the `auth` command of {self.id} gave no token in time")
         if done.returncode or not done.stdout.strip():
             raise LoggedOut(f"The `auth` command of {self.id} gave no token.")
-        return done.stdout.decode(errors="replace").strip()
+        return done.stdout.strip()
 
     @property
     def id_in_a_cell(self) -> str:
