@@ -13,6 +13,7 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Container, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -78,6 +79,18 @@ _SHOW_DIFFS = ("diff", "show", "log")
 # These may run `git status` in each submodule, under that submodule's own config.
 _ENTER_SUBMODULES = ("add", "commit", "diff", "status")
 _SUBMODULE_MODE = b"160000 "
+
+_looked_up: ContextVar[dict[tuple[str, str], list[str]]] = ContextVar("looked_up")
+
+
+@contextlib.contextmanager
+def settings_at_rest() -> Iterator[None]:
+    """For a series of calls while no agent is at work: they share one look at the settings."""
+    token = _looked_up.set({})
+    try:
+        yield
+    finally:
+        _looked_up.reset(token)
 
 
 def git_bytes(
@@ -225,9 +238,12 @@ def _without_pipes(anchor: Anchor) -> Iterator[None]:
 
 def _program_keys(cwd: str, env: Mapping[str, str], timeout: float) -> list[str]:
     """The settings by which this repository names filters and merge drivers."""
-    query = ["config", "--name-only", "-z", "--get-regexp", _NAMED_PROGRAMS]
-    listing = _run(cwd, query, env, timeout).stdout
-    return [os.fsdecode(key) for key in listing.split(b"\0") if key]
+    known, repository = _looked_up.get({}), (cwd, env.get("GIT_DIR", ""))
+    if repository not in known:
+        query = ["config", "--name-only", "-z", "--get-regexp", _NAMED_PROGRAMS]
+        listing = _run(cwd, query, env, timeout).stdout
+        known[repository] = [os.fsdecode(key) for key in listing.split(b"\0") if key]
+    return list(known[repository])
 
 
 def _submodules(cwd: str, env: Mapping[str, str], timeout: float) -> Iterator[str]:

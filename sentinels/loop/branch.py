@@ -5,12 +5,11 @@ Files from elsewhere on top of the branch's old tip would revert what only that 
 commits included, and a merge would take the revert in without a word.
 """
 
-import functools
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from daemon.plugin import Refusal
-from sentinels.loop.checkout import git, git_data, joined, names, resolve
+from sentinels.loop.checkout import checked_out, git, git_data, joined, names
 from sentinels.loop.model import Baseline
 
 
@@ -19,25 +18,36 @@ class Tips:
     """The commits that hold a run's work. One that is not there is ""."""
 
     files: str  # the worktree's files, on top of the agent's HEAD
+    merged: str  # the same, with what has been merged into it since
     branch: str  # where the agent has left the run's branch
     rebasing: str  # what a half-done rebase began with
     last: str  # the tip after the turn before
-    others: str  # what someone else has made of the branch meanwhile
+    now: str  # the branch in the owner's repository
+    others: str  # the same, if someone else has moved it meanwhile
+    within: Collection[str]  # some that are known to be in the history of `files`
+    unmerged: Sequence[str]  # those that have refs of their own
 
 
 def advance(base: Baseline, branch: str, tips: Tips, message: str, sparse: Collection[str]) -> str:
-    """Move the branch, and put the worktree on it. `sparse` are the paths that it lacks.
+    """Move the branch, and put the worktree on it.
 
-    No other branch is written to, and a call that was cut short can be made again.
+    `sparse` are the paths that the worktree lacks. No other branch is written to, and a call that
+    was cut short can be made again.
     """
     root, ref = base.root, f"refs/heads/{branch}"
-    before = resolve(root, ref)
+
+    def lacks(tip: str, earlier: str) -> bool:
+        """Whether `earlier` has work of the run's that is not in the history of `tip`."""
+        if earlier in ("", tip, base.commit) or earlier in tips.within:
+            return False
+        kept = (tip, base.commit, *tips.unmerged)
+        return bool(git(root, "rev-list", "-1", earlier, "--not", *kept, "--"))
+
     _read_into_index(root, tips.files, sparse)
-    tip = tips.files
-    lacks = functools.cache(functools.partial(_lacks, base))
-    for earlier in (tips.rebasing, tips.branch or tips.last, tips.others):
+    tip = tips.merged
+    for earlier in (tips.branch or tips.last, tips.others):
         if lacks(tip, earlier):
-            tip = _join(root, tip, earlier, message, despite_conflicts=bool(tips.rebasing))
+            tip = _join(root, tip, earlier, message)
     if tip != tips.files:
         try:
             git(root, "read-tree", "-m", "-u", tips.files, tip)
@@ -46,8 +56,9 @@ def advance(base: Baseline, branch: str, tips: Tips, message: str, sparse: Colle
     for earlier in {tips.rebasing, tips.branch, tips.last, tips.others}:
         if lacks(tip, earlier):
             git(root, "update-ref", "--no-deref", f"refs/{branch}/{earlier[:10]}", earlier)
-    git(root, "update-ref", "--no-deref", "-m", f"commit: {message}", ref, tip, before)
-    git(root, "symbolic-ref", "HEAD", ref)
+    git(root, "update-ref", "--no-deref", "-m", f"commit: {message}", ref, tip, tips.now)
+    if checked_out(root) != ref:
+        git(root, "symbolic-ref", "HEAD", ref)
     return tip
 
 
@@ -78,22 +89,12 @@ def remarks(base: Baseline, branch: str) -> Iterator[str]:
         root, *new, "--not", f"--exclude={branch}", "--branches", "--remotes"
     ):
         yield "The changes include commits that are also on another branch."
-    if git(root, "diff", "--name-only", "-G^<{7} ", fork, ref, "--"):
-        yield "The changes include conflict markers."
 
 
-def _lacks(base: Baseline, tip: str, earlier: str) -> bool:
-    """Whether `earlier` has work of the run's that is not in the history of `tip`."""
-    if earlier in ("", tip, base.commit):
-        return False
-    known = filter(None, (tip, base.commit))
-    return bool(git(base.root, "rev-list", "-1", earlier, "--not", *known, "--"))
-
-
-def _join(root: str, tip: str, earlier: str, message: str, *, despite_conflicts: bool) -> str:
+def _join(root: str, tip: str, earlier: str, message: str) -> str:
     """Their merge, or `tip` if they conflict or git is older than 2.38."""
     options = ("--write-tree", "--allow-unrelated-histories")
     tree, _, conflicts = git(root, "merge-tree", *options, earlier, tip, accept=129).partition("\n")
-    if not tree or (conflicts and not despite_conflicts):
+    if not tree or conflicts:
         return tip
     return git(root, "commit-tree", "-p", earlier, "-p", tip, "-m", message, tree)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from daemon.base.text import fingerprint
+from daemon.execution.anchors import Anchor
 from daemon.execution.git import Changes, changes_between, git_done, git_output
 from daemon.plugin import Invalid, Refusal
 from sentinels.loop.model import Baseline
@@ -21,6 +22,7 @@ MOST_FILES = 20_000
 MOST_HASHED = 8 * 2**20  # bytes in one snapshot
 MOST_UNTRACKED = 2000
 PATIENCE = 600.0
+USUAL_REFS = ("refs/heads", "refs/tags", "refs/remotes")
 
 _NOT_WORK = {".git", ".venv", "venv", "node_modules", "__pycache__", ".pytest_cache"}
 _AUTHOR = {
@@ -39,10 +41,17 @@ def git(cwd: str, *words: str, env: Mapping[str, str] = {}, accept: int = 0) -> 
 
 
 def git_data(
-    cwd: str, *words: str, env: Mapping[str, str] = {}, stdin: bytes | IO[bytes] = b""
+    cwd: str,
+    *words: str,
+    env: Mapping[str, str] = {},
+    stdin: bytes | IO[bytes] = b"",
+    accept: int = 0,
 ) -> bytes:
-    """Its exact output. Raises Refusal if it fails."""
-    return git_done(cwd, *words, env={**_AUTHOR, **env}, stdin=stdin, timeout=PATIENCE).stdout
+    """Its exact output. Raises Refusal if it exits above `accept`."""
+    ok = range(accept + 1)
+    return git_done(
+        cwd, *words, env={**_AUTHOR, **env}, stdin=stdin, ok=ok, timeout=PATIENCE
+    ).stdout
 
 
 def names(listing: bytes) -> list[str]:
@@ -63,8 +72,8 @@ def settings(root: str, pattern: str) -> list[tuple[str, str]]:
 
 def refs(root: str, *prefixes: str) -> dict[str, str]:
     """Their ids by their names. With no prefix: branches, tags and remote-tracking refs."""
-    prefixes = prefixes or ("refs/heads", "refs/tags", "refs/remotes")
-    listing = git_data(root, "for-each-ref", "--format=%(refname) %(objectname)", *prefixes)
+    shape = "--format=%(refname) %(objectname)"
+    listing = git_data(root, "for-each-ref", shape, *(prefixes or USUAL_REFS))
     return dict(line.partition(" ")[::2] for line in names(listing.replace(b"\n", b"\0")))
 
 
@@ -88,6 +97,14 @@ def without_credentials(url: str) -> str:
 def resolve(root: str, revision: str) -> str:
     """Its id, or "" if there is no such thing."""
     return git(root, "rev-parse", "--quiet", "--verify", revision, accept=1)
+
+
+def checked_out(root: str) -> str:
+    """The ref that a run's worktree is on, or "". Nearly always, a plain file says so."""
+    head = os.fsdecode((Anchor(Path(root)).git_dir / "HEAD").read_bytes())
+    if found := re.fullmatch(r"ref: (refs/heads/\w\S*)\n", head):
+        return found[1]
+    return git(root, "symbolic-ref", "--quiet", "HEAD", accept=1)
 
 
 def repository(cwd: str) -> str:

@@ -10,7 +10,7 @@ from daemon.base.text import new_id
 from daemon.conversations.model import find_project
 from daemon.execution.cell import remove_tree
 from daemon.plugin import Context, Disabled, Event, Invalid, Reason, Refusal, events, excerpt
-from sentinels.loop import cards, checkout, cleanup, decisions
+from sentinels.loop import admissions, cards, checkout, cleanup, decisions
 from sentinels.loop.journal import Journal
 from sentinels.loop.model import Ending, Order, Run
 from sentinels.loop.preparation import Prepared, discard, prepare
@@ -60,8 +60,12 @@ class Driver:
         context.every(SWEEP_EVERY, self._sweep)
 
     async def _sweep(self) -> None:
-        """Remove what is left of runs that are dropped or forgotten."""
+        """Remove what is left of runs that are dropped or forgotten, or were never admitted."""
         home = self._context.home
+        for run_id in await asyncio.to_thread(admissions.begun, home):
+            if run_id not in self._busy:
+                settle = admissions.end if self.records.knows(run_id) else admissions.undo
+                await asyncio.to_thread(settle, home, run_id)
         busy = set(self._busy)
         cells = await asyncio.to_thread(lambda: list(home.cells.glob("*")))
         spare = await asyncio.to_thread(cleanup.spare_folders, home)
@@ -126,6 +130,7 @@ class Driver:
     async def _admit(self, run: Run) -> None:
         """Begin to prepare the run, and refuse it if that fails at once."""
         context = self._context
+        await asyncio.to_thread(admissions.begin, context.home, run)
         preparing = context.spawn(prepare(context, run))
         try:
             await asyncio.wait([preparing], timeout=ADMISSION_PATIENCE)
@@ -139,6 +144,7 @@ class Driver:
             await discard(context, run)
             raise
         self._start_worker(run, preparing)
+        admissions.end(context.home, run.id)
 
     def _start_worker(self, run: Run, preparing: asyncio.Task[Prepared] | None = None) -> None:
         worker = Worker(self._context, self.records, self.journal, run, preparing)

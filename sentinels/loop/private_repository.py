@@ -11,7 +11,9 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from daemon.base.errors import Refusal
 from daemon.base.text import new_id
+from daemon.execution.anchors import Anchor
 from daemon.execution.cell import Cell, remove_tree
 from daemon.execution.mounts import Overlay
 from sentinels.loop.checkout import config_entry, git, joined, refs, settings, without_credentials
@@ -24,6 +26,7 @@ _COPIED_SETTINGS = (
     r"|submodule\..*\.(url|active)|pull\.(rebase|ff)|push\.default|init\.defaultbranch)$"
 )
 _COPIED_FILES = ("HEAD", "index", "shallow", "info/attributes", "info/sparse-checkout")
+_BEYOND_PLAIN_FILES = ("reftable", "commondir", "sequencer", "SQUASH_MSG", "MERGE_MSG")
 
 
 def overlays(cell: Cell) -> list[Overlay]:
@@ -45,6 +48,22 @@ def location(cell: Cell) -> Path:
 def set_aside(cell: Cell) -> None:
     """For one that the run has wrecked. The next command gets a new one."""
     location(cell).rename(cell.folder / f"wrecked-{new_id()}.git")
+
+
+def move_branch(cell: Cell, ref: str, tip: str) -> None:
+    """Give it the worktree's own index and the branch's new tip, with no trip into the cell.
+
+    Only while no command runs. Raises Refusal or OSError where that takes git.
+    """
+    own, index = location(cell), Anchor(cell.checkout).git_dir / "index"
+    if any(os.path.lexists(own / name) for name in _BEYOND_PLAIN_FILES):
+        raise Refusal("the run's repository is not in its usual state")
+    written = index.stat().st_mtime_ns  # by this, git knows which entries it has to doubt
+    for name, content in (("index", index.read_bytes()), (ref, f"{tip}\n".encode())):
+        draft = own / f"{name}.lock"
+        cell.put(draft, content)
+        os.utime(draft, ns=(written, written))
+        draft.replace(own / name)
 
 
 def _create(cell: Cell) -> None:

@@ -1,13 +1,16 @@
 """Brings a run's work into the owner's repository. All of this blocks."""
 
 from collections.abc import Container
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
+from daemon.execution.git import settings_at_rest
 from daemon.plugin import Context, Refusal
 from sentinels.loop import branch, private_repository, worktree
-from sentinels.loop.checkout import git, refs, resolve
+from sentinels.loop.checkout import USUAL_REFS, git, refs, resolve
 from sentinels.loop.confinement import cell_of
 from sentinels.loop.keeping import byproducts, notes, rules, sides, trees
+from sentinels.loop.keeping.conflicts import Conflicts
 from sentinels.loop.keeping.files import Files, not_checked_out
 from sentinels.loop.keeping.quarantine import Quarantine, quarantine
 from sentinels.loop.keeping.screen import Screen
@@ -23,6 +26,7 @@ class Kept:
     is_empty: bool  # the agent has left nothing, on the branch or off it
 
 
+@settings_at_rest()
 def keep(context: Context[Settings], run: Run, message: str) -> Kept:
     """Put all the work on the run's branch, or name it. Raises Refusal or OSError."""
     view = _view(context, run)
@@ -30,7 +34,7 @@ def keep(context: Context[Settings], run: Run, message: str) -> Kept:
     byproducts.settle(base.root, view.noted)
     if aside := worktree.mend_pointer(base.root):
         view.noted.removed[".git"] = f"a repository that the agent put there, now {aside}"
-    with quarantine(base.root, [*view.owners_commits(), base.commit, last]) as store:
+    with _quarantine(view, base, last) as store:
         screen = Screen(run.project, store, view.noted, base.commit, last)
         return _Keeping(view, screen, base, last).keep(message)
 
@@ -52,7 +56,7 @@ def bring_in(context: Context[Settings], run: Run, revision: str) -> str:
         int(found, 16)
     except (Refusal, ValueError):
         raise Refusal(f"{revision} names no commit in this repository.") from None
-    with quarantine(base.root, [*view.owners_commits(), base.commit, last]) as store:
+    with _quarantine(view, base, last) as store:
         view.hand_over([found], store)
         screen = Screen(run.project, store, view.noted, base.commit, last)
         screen.inspect(store.text("rev-parse", "--verify", f"{found}^{{commit}}"))
@@ -72,12 +76,18 @@ def _view(context: Context[Settings], run: Run) -> View:
         raise Refusal(f"Run {run.id} has no worktree.")
     worktree.anchor(run.project, run.worktree)
     noted = notes.load(run.worktree)
+    now = refs(run.worktree, *USUAL_REFS, "refs/stash", f"refs/{run.branch}")
     if cell := cell_of(context, run):
-        return PrivateView(cell, run.branch, noted)
+        return PrivateView(cell, run.branch, noted, now)
     if not noted.refs:  # a worktree that is older than its notes
         noted.refs = refs(run.project)
         noted.refs.pop(f"refs/heads/{run.branch}", None)
-    return SharedView(run.worktree, run.branch, noted)
+    return SharedView(run.worktree, run.branch, noted, now)
+
+
+def _quarantine(view: View, base: Baseline, last: str) -> AbstractContextManager[Quarantine]:
+    known = [*view.owners_commits(), base.commit, last]
+    return quarantine(base.root, known, present={*view.refs.values()})
 
 
 def _base(run: Run) -> tuple[Baseline, str]:
@@ -88,6 +98,17 @@ def _base(run: Run) -> tuple[Baseline, str]:
         fork = git(run.project, "merge-base", "HEAD", f"refs/heads/{run.branch}", accept=128)
         base = replace(base, commit=fork or resolve(run.project, "HEAD"))
     return base, run.tip or base.commit
+
+
+@dataclass(frozen=True)
+class _Draft:
+    """The worktree's files, before the screen has taken anything out."""
+
+    tree: str
+    commit: str  # the agent's HEAD, if that has the same files
+    left_out: dict[str, str]  # what is not even in the tree, and why
+    conflicts: Conflicts
+    unmarked: set[str]
 
 
 class _Keeping:
@@ -105,74 +126,92 @@ class _Keeping:
     def keep(self, message: str) -> Kept:
         view, screen, root = self._view, self._screen, self._base.root
         standing = self._standing()
-        files = Files(screen, self._noted, self._base.untracked)
-        tree = files.tree(standing, has_commits=standing.head != self._last)
-        outside = resolve(root, f"refs/heads/{view.branch}")
-        tips = branch.Tips(
-            files=self._commit(standing, tree, message),
-            branch=screen.passed(standing.branch),
-            rebasing=screen.passed(standing.rebasing),
-            last=self._last,
-            others="" if outside in (standing.branch, self._last) else outside,
-        )
+        draft = self._draft(standing, message)
+        if rules.FILTERED in screen.refused.values():
+            # Only now is it known which committed files have to be taken anew.
+            draft = self._draft(standing, message)
+        tips = self._tips(standing, draft, message)
         in_history = dict(screen.refused)
         others = {name: screen.passed(commit) for name, commit in standing.sides.items()}
         if self._noted.rebuilt:
-            others = sides.kept(root, view.branch) | others
-        self._store.release([tips.files, tips.branch, tips.rebasing, *others.values()])
+            others = sides.kept(view.branch, view.refs) | others
+        own = (tips.merged, tips.branch, tips.rebasing, *tips.unmerged)
+        self._store.release([*own, *others.values()])
         self._noted.removed |= {entry.path: why for entry, why in self._in_commits(standing)}
         notes.save(root, self._noted)
 
         tip = self._last
-        is_in_place = standing.is_on_branch and not standing.is_half_done
-        moves = not is_in_place or {tips.files, standing.branch, outside} != {tip}
+        moves = not standing.is_in_place or {tips.merged, standing.branch, tips.now} != {tip}
         if moves:
             sparse = not_checked_out(root, standing)
             tip = branch.advance(self._base, view.branch, tips, message, sparse)
-        aside = sides.keep(self._store, view.branch, tip, others)
+        aside = [
+            *draft.conflicts.keep(view.branch, tip, view.refs),
+            *sides.keep(self._store, view.branch, tip, others, view.refs),
+        ]
         if moves or self._is_unreadable:
-            self._put_view_on(tip)
-        left_out = self._left_out(tree, tip, in_history) | files.left_out
-        has_more = set(left_out.values()) - {rules.BY_CHECK} or refs(root, f"refs/{view.branch}")
-        return Kept(
-            tip=tip,
-            warnings=(*rules.warnings(left_out), *aside),
-            is_empty=tip == self._base.commit and not has_more,
+            self._put_view_on(tip, standing)
+        left_out = self._left_out(draft.tree, tip, in_history) | draft.left_out
+        is_empty = (
+            tip == self._base.commit
+            and set(left_out.values()) <= {rules.BY_CHECK}
+            and not refs(root, f"refs/{view.branch}")
         )
+        return Kept(tip=tip, warnings=(*rules.warnings(left_out), *aside), is_empty=is_empty)
 
     def _standing(self) -> Standing:
         """With its commits in the store. Of a wrecked repository, only the files count."""
         view = self._view
         try:
-            standing = view.standing()
-            own = [standing.head, standing.branch, standing.merging, standing.rebasing]
-            view.hand_over([*own, *standing.sides.values()], self._store)
+            standing = view.standing(self._store)
         except Unreadable:
             self._is_unreadable = self._noted.rebuilt = True
             self._noted.removed[".git"] = rules.COMMITS
-            return replace(
-                SharedView(self._base.root, view.branch, view.noted).standing(), sides={}
-            )
+            outside = SharedView(self._base.root, view.branch, view.noted, view.refs)
+            return replace(outside.standing(self._store), sides={})
         if standing.is_on_branch and not standing.head:  # the agent has deleted it
             return replace(standing, head=self._last)
         return standing
 
-    def _commit(self, standing: Standing, tree: str, message: str) -> str:
-        """The commit of the files, with nothing in it or before it that must be left out."""
-        store, screen, head = self._store, self._screen, standing.head
-        is_new = standing.merging or not head or tree != store.text("rev-parse", f"{head}^{{tree}}")
-        commit = head
-        if is_new:
-            parents = (word for one in (head, standing.merging) if one for word in ("-p", one))
-            commit = store.text("commit-tree", *parents, "-m", message, tree)
-        # A merge that is half done is committed with both sides, or one of them would be lost.
-        if commit not in store.known and not standing.is_half_done:
-            screen.refuse_markers(commit)
-        passed = screen.passed(commit)
-        if is_new and passed != commit and head and not standing.merging:
-            both = store.text("rev-parse", f"{passed}^{{tree}}", f"{passed}^^{{tree}}").split()
-            return screen.passed(head) if both[0] == both[1] else passed
-        return passed
+    def _draft(self, standing: Standing, message: str) -> _Draft:
+        store, head = self._store, standing.head
+        files = Files(self._screen, self._noted, self._base.untracked)
+        tree = files.tree(standing, has_commits=head != self._last)
+        conflicts = Conflicts(self._screen, self._noted, standing, tree)
+        unmarked = conflicts.unmarked(files.left_out)
+        merging = "" if unmarked else standing.merging
+        is_new = merging or not head or tree != store.text("rev-parse", f"{head}^{{tree}}")
+        commit = trees.commit(store, tree, [head, merging], message) if is_new else head
+        self._screen.inspect(commit)
+        return _Draft(tree, commit, files.left_out, conflicts, unmarked)
+
+    def _tips(self, standing: Standing, draft: _Draft, message: str) -> branch.Tips:
+        screen = self._screen
+        files = screen.for_branch(draft.commit)
+        is_untouched = files == draft.commit
+        if not is_untouched and standing.head not in ("", draft.commit) and self._is_idle(files):
+            files = screen.for_branch(standing.head)
+        on_branch = screen.for_branch(standing.branch)
+        merged = draft.conflicts.settle(files, draft.unmarked, message)
+        now = self._view.refs.get(f"refs/heads/{self._view.branch}", "")
+        history = screen.inspect(draft.commit) if is_untouched else []
+        return branch.Tips(
+            files=files,
+            merged=merged,
+            branch=on_branch,
+            rebasing=screen.for_branch(standing.rebasing),
+            last=self._last,
+            now=now,
+            others="" if now in (standing.branch, self._last) else now,
+            within={commit for row in history for commit in row},
+            unmerged=list(self._noted.conflicts),
+        )
+
+    def _is_idle(self, commit: str) -> bool:
+        """Whether it neither changes nor merges anything."""
+        asked = (f"{commit}^{{tree}}", f"{commit}^^{{tree}}", f"{commit}^@")
+        tree, before, *parents = self._store.text("rev-parse", *asked).split()
+        return tree == before and len(parents) == 1
 
     def _in_commits(self, standing: Standing) -> list[tuple[trees.Entry, str]]:
         """What is refused in the agent's own commits. The next turn no longer has those."""
@@ -196,11 +235,11 @@ class _Keeping:
             and (on_disk.get(entry.path) == entry or entry not in in_history)
         }
 
-    def _put_view_on(self, tip: str) -> None:
+    def _put_view_on(self, tip: str, standing: Standing) -> None:
         view = self._view
         if not self._is_unreadable:
             try:
-                view.follow(tip)
+                view.follow(tip, standing)
                 return
             except Unreadable:
                 self._noted.rebuilt = True

@@ -50,7 +50,6 @@ class Files:
 
         changed = self._changed()
         # What the agent has committed in clear can still go through its filter.
-        self._screen.inspect(standing.head)
         in_clear = (one.path for one, why in self._screen.refused.items() if why == rules.FILTERED)
         changed |= modes.keys() & in_clear
         changed |= {path for path in standing.index.keys() - modes if self._may_be_added(path)}

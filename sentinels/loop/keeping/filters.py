@@ -14,7 +14,7 @@ from daemon.base.errors import Refusal
 from daemon.execution.anchors import Anchor
 from daemon.execution.git import git_bytes
 from sentinels.loop.checkout import PATIENCE, git_data, joined, settings
-from sentinels.loop.keeping import disk
+from sentinels.loop.keeping import disk, trees
 from sentinels.loop.keeping.notes import Notes
 from sentinels.loop.keeping.quarantine import Quarantine
 
@@ -36,16 +36,25 @@ class Filters:
     def among(self, paths: Sequence[str]) -> set[str]:
         """Those that have a filter, or had one before the run changed its attributes."""
         if unknown := [path for path in paths if path not in self._has_filter]:
-            root = self.store.root
-            index = Anchor(Path(root)).folder / "first-index"
-            env = {"GIT_INDEX_FILE": str(index)}
-            if not index.exists():
-                draft = self.store.folder / index.name
-                git_data(root, "read-tree", self.began, env={"GIT_INDEX_FILE": str(draft)})
-                draft.replace(index)
-            named = _named(root, unknown) | _named(root, unknown, "--cached", env=env)
+            root, first = self.store.root, self._first_attributes()
+            named = _named(root, unknown)
+            if first.stat().st_size:
+                named |= _named(root, unknown, "--cached", env={"GIT_INDEX_FILE": str(first)})
             self._has_filter |= {path: path in named for path in unknown}
         return {path for path in paths if self._has_filter[path]}
+
+    def _first_attributes(self) -> Path:
+        """An index of the attribute files that the run began with, or an empty file."""
+        index = Anchor(Path(self.store.root)).folder / "first-index"
+        if not index.exists():
+            draft = self.store.folder / index.name
+            entries = trees.entries(self.store, self.began).values()
+            if lines := [one.line for one in entries if one.path.endswith(".gitattributes")]:
+                env = {"GIT_INDEX_FILE": str(draft)}
+                self.store.data("update-index", "-z", "--index-info", stdin=joined(lines), env=env)
+            draft.touch()
+            draft.replace(index)
+        return index
 
     def stored_form(self, path: str, earlier: Iterable[str]) -> str:
         """The blob that the file becomes, or "". `earlier` are the path's blobs on the branch."""

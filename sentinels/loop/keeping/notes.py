@@ -3,11 +3,20 @@
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypedDict
 
 from daemon.execution.anchors import Anchor
 
 Script = Literal["setup", "check"]
+
+
+class Conflict(TypedDict):
+    """With a commit that is not merged."""
+
+    paths: list[str]
+    at: str  # the run's commit that has all the rest of it
+    is_merge: bool  # or else a cherry-pick, which never becomes a parent
+    is_shown: bool  # markers show all of it, so editing the files resolves it
 
 
 @dataclass(kw_only=True)
@@ -24,6 +33,7 @@ class Notes:
     before_script: list[str] = field(default_factory=list)  # the agent's uncommitted files
     cleaned: dict[str, tuple[str, str]] = field(default_factory=dict)  # a mark, and its blob
     removed: dict[str, str] = field(default_factory=dict)  # from the run's commits, and why
+    conflicts: dict[str, Conflict] = field(default_factory=dict)  # by that commit
     rebuilt: bool = False  # the private repository has been made anew
 
 

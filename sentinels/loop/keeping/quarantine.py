@@ -2,7 +2,7 @@
 
 import contextlib
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -24,12 +24,19 @@ class Quarantine:
         return {"GIT_OBJECT_DIRECTORY": str(self.folder / "objects")}
 
     def data(
-        self, *words: str, stdin: bytes | IO[bytes] = b"", env: Mapping[str, str] = {}
+        self,
+        *words: str,
+        stdin: bytes | IO[bytes] = b"",
+        env: Mapping[str, str] = {},
+        accept: int = 0,
     ) -> bytes:
-        return git_data(self.root, *words, stdin=stdin, env={**self.env, **env})
+        return git_data(self.root, *words, stdin=stdin, env={**self.env, **env}, accept=accept)
 
-    def text(self, *words: str, stdin: bytes = b"", env: Mapping[str, str] = {}) -> str:
-        return self.data(*words, stdin=stdin, env=env).decode(errors="replace").strip()
+    def text(
+        self, *words: str, stdin: bytes = b"", env: Mapping[str, str] = {}, accept: int = 0
+    ) -> str:
+        output = self.data(*words, stdin=stdin, env=env, accept=accept)
+        return output.decode(errors="replace").strip()
 
     def beyond_known(self, tips: Iterable[str]) -> bytes:
         """The input for a git command that is to walk only what is new."""
@@ -52,15 +59,17 @@ class Quarantine:
 
 
 @contextlib.contextmanager
-def quarantine(root: str, commits: Iterable[str]) -> Iterator[Quarantine]:
-    """`commits` are the known ones. The owner may have pruned some of them since."""
+def quarantine(root: str, commits: Iterable[str], present: Collection[str]) -> Iterator[Quarantine]:
+    """`commits` are the known ones. The owner may have pruned those that are not `present`."""
     anchor = Anchor(Path(root))
-    asked = joined(set(commits) - {""}, "\n")
-    answers = git_data(root, "cat-file", "--batch-check=%(objectname)", stdin=asked).decode()
-    known = [line for line in answers.splitlines() if " " not in line]
+    known = set(commits) - {""}
+    if doubtful := known.difference(present):
+        asked = joined(doubtful, "\n")
+        answers = git_data(root, "cat-file", "--batch-check=%(objectname)", stdin=asked).decode()
+        known -= doubtful.difference(answers.splitlines())
     with tempfile.TemporaryDirectory(dir=anchor.folder) as folder:
         for name in ("info", "pack"):
             Path(folder, "objects", name).mkdir(parents=True)
         owners = str(anchor.git_dir.parent.parent / "objects")
         Path(folder, "objects/info/alternates").write_bytes(joined([owners], "\n"))
-        yield Quarantine(root, Path(folder), known)
+        yield Quarantine(root, Path(folder), sorted(known))

@@ -54,7 +54,10 @@ _PUBLIC = _names("""
 _CACHES = frozenset(
     {".venv", "venv", "node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 )
-_MARKERS = [re.compile(line, re.MULTILINE) for line in (rb"^<{7} ", rb"^={7}\r?$", rb"^>{7} ")]
+OPENING_MARKER = "^<{7,} "
+_MARKERS = [
+    re.compile(line.encode(), re.MULTILINE) for line in (OPENING_MARKER, r"^={7,}\r?$", "^>{7,} ")
+]
 
 
 def is_secret(path: str) -> bool:
@@ -75,8 +78,8 @@ def holds_secret(content: bytes) -> bool:
     return "PRIVATE KEY" in text or mask(text) != text
 
 
-def has_markers(content: bytes) -> bool:
-    return all(marker.search(content) for marker in _MARKERS)
+def count_conflicts(content: bytes) -> int:
+    return min(len(marker.findall(content)) for marker in _MARKERS)
 
 
 def cache_around(path: str) -> str:

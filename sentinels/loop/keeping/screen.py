@@ -2,9 +2,9 @@
 
 import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence, Set
 
-from sentinels.loop.checkout import joined, names
+from sentinels.loop.checkout import joined
 from sentinels.loop.keeping import rules, submodules, trees
 from sentinels.loop.keeping.filters import Filters
 from sentinels.loop.keeping.notes import Notes
@@ -21,9 +21,11 @@ class Screen:
         self.store = store
         self.filters = Filters(project, store, noted, began)
         self.refused: dict[Entry, str] = {}  # with the reason
+        self.unmerged: dict[str, set[str]] = {}  # commits taken out of merges, and for which paths
         self._noted = noted
         self._accepted = list(dict.fromkeys((began, last)))
         self._remade: dict[str, str] = {}
+        self._histories: dict[str, list[list[str]]] = {}
 
     @functools.cached_property
     def _trees(self) -> list[dict[str, Entry]]:
@@ -54,17 +56,25 @@ class Screen:
         """Fill `refused`. Returns the new commits, oldest first, each followed by its parents."""
         if not tip or tip in self.store.known:
             return []
-        walk = ("--topo-order", "--reverse", "--parents", "--stdin")
-        listing = self.store.text("rev-list", *walk, stdin=self.store.beyond_known([tip]))
-        history = [line.split() for line in listing.splitlines()]
-        changed = {entry for _, entry in trees.changes(self.store, [row[0] for row in history])}
+        if tip not in self._histories:
+            walk = ("--topo-order", "--reverse", "--parents", "--stdin")
+            listing = self.store.text("rev-list", *walk, stdin=self.store.beyond_known([tip]))
+            self._histories[tip] = [line.split() for line in listing.splitlines()]
+            self._refuse_in([commit for commit, *_ in self._histories[tip]])
+        return self._histories[tip]
+
+    def _refuse_in(self, commits: Sequence[str]) -> None:
+        changed = {entry for _, entry in trees.changes(self.store, commits)}
         files = [entry for entry in changed if entry.is_file]
         sizes = trees.sizes(self.store, [entry.blob for entry in files])
         filtered = self.filters.among([entry.path for entry in files])
+        found = trees.changes(self.store, commits, "--text", f"-G{rules.OPENING_MARKER}")
+        marked = {entry.path for _, entry in found}
         for entry in changed:
             if reason := self._fault(entry, sizes.get(entry.blob, 0), entry.path in filtered):
                 self.refused[entry] = reason
-        return history
+            elif entry.path in marked and self._gains_markers(entry):
+                self.refused[entry] = rules.MARKERS
 
     def _fault(self, entry: Entry, size: int, is_filtered: bool) -> str:
         path, mode, blob = entry
@@ -85,21 +95,26 @@ class Screen:
         is_suspect = rules.is_suspect(path) and not self.earlier(path) and not self.is_stored(blob)
         return rules.SECRET if is_suspect and rules.holds_secret(self._content(blob)) else ""
 
-    def refuse_markers(self, tip: str) -> None:
-        """Only at the tip: a conflict that a later commit resolves does no harm."""
-        search = ("-r", "-z", "--name-only", "--no-renames", "-G^<{7} ", self._accepted[-1], tip)
-        paths = names(self.store.data("diff-tree", *search))
-        tree = trees.entries(self.store, tip) if paths else {}
-        for entry in (tree[path] for path in paths if path in tree and tree[path].is_file):
-            had_them = any(rules.has_markers(self._content(b)) for b in self.earlier(entry.path))
-            is_new = not had_them and not self.is_stored(entry.blob)
-            if is_new and rules.has_markers(self._content(entry.blob)):
-                self.refused[entry] = rules.MARKERS
+    def _gains_markers(self, entry: Entry) -> bool:
+        if not entry.is_file or self.is_stored(entry.blob):
+            return False
+        blobs = (entry.blob, *self.earlier(entry.path))
+        now, *before = (rules.count_conflicts(self._content(blob)) for blob in blobs)
+        return now > max(before, default=0)
 
     def _content(self, blob: str) -> bytes:
         return self.store.data("cat-file", "blob", blob)
 
-    def passed(self, tip: str) -> str:
+    def for_branch(self, tip: str) -> str:
+        """As `passed`, but a merge that has to leave a path out no longer counts as one.
+
+        It would have only its first parent's version, and so revert the other's.
+        """
+        self.inspect(tip)
+        at_tip = trees.entries(self.store, tip) if tip and self.refused else {}
+        return self.passed(tip, {path for path, entry in at_tip.items() if entry in self.refused})
+
+    def passed(self, tip: str, unresolved: Set[str] = frozenset()) -> str:
         """`tip`, or its like with nothing in its history that is refused."""
         if tip in self._remade:
             return self._remade[tip]
@@ -112,25 +127,24 @@ class Screen:
             others = [self._remade.get(parent, parent) for parent in parents]
             if commit not in self._remade:
                 is_sound = commit not in tainted and others == parents
-                self._remade[commit] = commit if is_sound else self._remake(commit, others)
+                remade = commit if is_sound else self._remake(commit, others, unresolved)
+                self._remade[commit] = remade
         return self._remade.get(tip, tip)
 
-    def _remake(self, commit: str, parents: Sequence[str]) -> str:
+    def _remake(self, commit: str, parents: Sequence[str], unresolved: Set[str]) -> str:
         """With the same authors, times and message, so that it comes out the same every time."""
         store = self.store
-        env = {"GIT_INDEX_FILE": str(store.folder / "remade-index")}
-        store.data("read-tree", commit, env=env)
-        undone = joined(entry.line for entry in self._undoing(commit, parents))
-        store.data("update-index", "-z", "--replace", "--index-info", stdin=undone, env=env)
-        tree = store.text("write-tree", "--missing-ok", env=env)
+        undone = {e.path for e in trees.entries(store, commit).values() if e in self.refused}
+        tree = trees.restored(store, commit, undone, parents[0] if parents else "")
+        if len(parents) > 1 and (paths := undone & unresolved):
+            parents = [parents[0], *(p for p in parents[1:] if self._stays_merged(p, tree, paths))]
         head, _, message = store.data("cat-file", "commit", commit).partition(b"\n\n")
         links = joined([f"tree {tree}", *(f"parent {parent}" for parent in parents)], "\n")
         body = links + _REPLACED_HEADERS.sub(b"", head + b"\n") + b"\n" + message
         return store.text("hash-object", "-w", "-t", "commit", "--stdin", stdin=body)
 
-    def _undoing(self, commit: str, parents: Sequence[str]) -> Iterator[Entry]:
-        tree = trees.entries(self.store, commit)
-        before = trees.entries(self.store, parents[0]) if parents else {}
-        for entry in self.refused:
-            if tree.get(entry.path) == entry:
-                yield before.get(entry.path, entry._replace(mode=trees.DELETED))
+    def _stays_merged(self, side: str, tree: str, paths: set[str]) -> bool:
+        theirs, kept = trees.entries(self.store, side), trees.entries(self.store, tree)
+        if lost := {path for path in paths & theirs.keys() if theirs[path] != kept.get(path)}:
+            self.unmerged[side] = lost
+        return not lost

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from sentinels.loop.checkout import git, joined, refs
+from sentinels.loop.checkout import git, joined
 from sentinels.loop.keeping import rules, trees
 from sentinels.loop.keeping.quarantine import Quarantine
 from sentinels.loop.model import RunWarning
@@ -14,14 +14,16 @@ _PLACES = {
 }
 
 
-def kept(root: str, branch: str) -> dict[str, str]:
-    """As `Standing.sides`."""
+def kept(branch: str, refs: Mapping[str, str]) -> dict[str, str]:
+    """Those among the owner's `refs`, as `Standing.sides`."""
     prefix = f"refs/{branch}/"
-    found = refs(root, *(prefix + kind for kind in _PLACES))
-    return {name.removeprefix(prefix): commit for name, commit in found.items()}
+    kinds = tuple(f"{prefix}{kind}/" for kind in _PLACES)
+    return {ref.removeprefix(prefix): refs[ref] for ref in refs if ref.startswith(kinds)}
 
 
-def keep(store: Quarantine, branch: str, tip: str, sides: Mapping[str, str]) -> list[RunWarning]:
+def keep(
+    store: Quarantine, branch: str, tip: str, sides: Mapping[str, str], refs: Mapping[str, str]
+) -> list[RunWarning]:
     """Give a ref to each side that has something which the branch lacks, and to no other."""
     on_branch = trees.entries(store, tip) if sides else {}
     lacking = {
@@ -29,7 +31,7 @@ def keep(store: Quarantine, branch: str, tip: str, sides: Mapping[str, str]) -> 
         for name, commit in sides.items()
         if (paths := sorted(_lacking(store, commit, tip, on_branch)))
     }
-    for name in kept(store.root, branch).keys() - lacking.keys():
+    for name in kept(branch, refs).keys() - lacking.keys():
         git(store.root, "update-ref", "--no-deref", "-d", f"refs/{branch}/{name}")
     warnings = []
     for name, paths in lacking.items():

@@ -1,6 +1,6 @@
-"""Reads git's listings of trees and commits."""
+"""Reads and makes trees and commits."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from sentinels.loop.checkout import joined, names
@@ -33,10 +33,25 @@ def entries(store: Quarantine, commit: str) -> dict[str, Entry]:
     return found
 
 
-def changes(store: Quarantine, commits: Sequence[str]) -> Iterator[tuple[str, Entry]]:
-    """What each commit has that none of its parents has."""
+def restored(store: Quarantine, tree: str, paths: Iterable[str], source: str) -> str:
+    """`tree` with these paths as `source` has them. With no source they are deleted."""
+    earlier = entries(store, source) if source else {}
+    lines = (earlier.get(path, Entry(path, DELETED, "0" * len(tree))).line for path in paths)
+    env = {"GIT_INDEX_FILE": str(store.folder / "restored-index")}
+    store.data("read-tree", tree, env=env)
+    store.data("update-index", "-z", "--replace", "--index-info", stdin=joined(lines), env=env)
+    return store.text("write-tree", "--missing-ok", env=env)
+
+
+def commit(store: Quarantine, tree: str, parents: Iterable[str], message: str) -> str:
+    links = (word for parent in parents if parent for word in ("-p", parent))
+    return store.text("commit-tree", *links, "-m", message, tree)
+
+
+def changes(store: Quarantine, commits: Sequence[str], *only: str) -> Iterator[tuple[str, Entry]]:
+    """What each commit has that none of its parents has. `only` are options that narrow it."""
     options = ("--stdin", "-r", "-z", "-c", "--raw", "--root", "--no-renames", "--no-abbrev")
-    seen = ("--ignore-submodules=none",)
+    seen = ("--ignore-submodules=none", *only)
     words = iter(names(store.data("diff-tree", *options, *seen, stdin=joined(commits, "\n"))))
     commit = ""
     for word in words:

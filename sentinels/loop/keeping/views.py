@@ -1,10 +1,12 @@
 """Git as a run sees it: the owner's repository, or its private one by way of its cell."""
 
+import contextlib
 import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
@@ -14,7 +16,7 @@ from daemon.base.masking import excerpt
 from daemon.execution.anchors import Anchor
 from daemon.execution.cell import Cell
 from sentinels.loop import private_repository
-from sentinels.loop.checkout import PATIENCE, git, git_data, names, refs
+from sentinels.loop.checkout import PATIENCE, checked_out, git, git_data, joined, names
 from sentinels.loop.keeping.notes import Notes
 from sentinels.loop.keeping.quarantine import Quarantine
 
@@ -23,28 +25,34 @@ LARGEST_PACK = 2**30
 
 _ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _HALF_DONE = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
+_MARKS = ("HEAD", "REBASE_HEAD", *_HALF_DONE)
 _QUIET_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.bare=false")
+# It prints lines of a name and a value, the index, and a pack of the commits that those lines name.
+# An empty entry ends each of the first two parts. Its input are the commits that need no packing.
 _STANDING = """
-find "$GIT_DIR" -type p -delete
-git rev-parse --git-dir > /dev/null
-for name; do echo "$name $(git rev-parse --quiet --verify "$name^{commit}")"; done
-echo "on $(git symbolic-ref --quiet HEAD)"
-echo "rebasing $(cat "$GIT_DIR"/rebase-*/orig-head 2> /dev/null | head -n 1)"
+find "$GIT_DIR" '(' -type p -o ! -type d -name '*.lock' ')' -delete
+commits=$(set -e
+printf '%s^{commit} %s\\n' "$@" | git cat-file --batch-check='%(rest) %(objectname)'
 git for-each-ref --format='%(refname) %(objectname)' refs/heads
+for began in "$GIT_DIR"/rebase-*/orig-head; do
+    test ! -f "$began" || echo "rebasing $(head -n 1 "$began")"
+done
 git rev-list --walk-reflogs refs/stash -- 2> /dev/null | sed 's/^/stash /' || true
-for linked in "$GIT_DIR"/worktrees/*/; do (
+for linked in "$GIT_DIR"/worktrees/*/; do test ! -d "$linked" || (
     cd "$(dirname "$(cat "$linked/gitdir")")" && test -f .git || exit
     export GIT_DIR=$linked GIT_WORK_TREE=$PWD GIT_INDEX_FILE=$linked/index.kept
     cp -p "$linked/index" "$GIT_INDEX_FILE"
     git add --all --ignore-errors > /dev/null
     author=(-c user.name=nightdesk -c user.email=nightdesk@localhost)
     echo "worktree $(git "${author[@]}" commit-tree -p HEAD -m "Files of $PWD" "$(git write-tree)")"
-) 2> /dev/null || true; done
-printf '\\0'
+) 2> /dev/null || true; done)
+printf '%s\\non %s\\0' "$commits" "$(git symbolic-ref --quiet HEAD)"
 git ls-files -z -t
+printf '\\0'
+{ grep -Eo '[0-9a-f]{40,}$' <<< "$commits" || true; cat; } |
+    git pack-objects --quiet --revs --local --stdout
 """
 _FOLLOW = """
-find "$GIT_DIR" -name '*.lock' -delete
 for half_done in rebase cherry-pick; do git $half_done --quit 2> /dev/null || true; done
 git update-ref --no-deref "$1" "$2"
 git symbolic-ref HEAD "$1"
@@ -64,11 +72,22 @@ class Standing:
     branch: str  # the tip of the run's own
     is_on_branch: bool
     merging: str
+    picking: str  # the commit at which a cherry-pick or a rebase has stopped
     rebasing: str  # the tip that a half-done rebase began with; HEAD has only some of its commits
     is_half_done: bool
     index: dict[str, bool]  # the tracked paths, and whether each is left out of the checkout
+    unmerged: set[str]  # the paths that its index has as conflicts
     # Its other branches as branch/NAME, stashes as stash/ID, and further worktrees as worktree/ID.
     sides: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def is_in_place(self) -> bool:
+        return self.is_on_branch and not self.is_half_done
+
+    @property
+    def commits(self) -> list[str]:
+        own = (self.head, self.branch, self.merging, self.picking, self.rebasing)
+        return [*filter(None, own), *self.sides.values()]
 
 
 @dataclass(frozen=True)
@@ -76,6 +95,7 @@ class SharedView:
     root: str
     branch: str
     noted: Notes
+    refs: Mapping[str, str]  # the owner's, as they are now
 
     def git(self, *words: str) -> str:
         return git(self.root, *words)
@@ -85,28 +105,24 @@ class SharedView:
         made = {commit for commit, how in self._moves() if how.startswith("commit")}
         later = (
             commit
-            for name, commit in refs(self.root).items()
+            for name, commit in self.refs.items()
             if name in self.noted.refs or name.startswith("refs/remotes/")
         )
         return [*self.noted.refs.values(), *(commit for commit in later if commit not in made)]
 
-    def standing(self) -> Standing:
+    def standing(self, store: Quarantine) -> Standing:
         ref = f"refs/heads/{self.branch}"
-        asked = "".join(f"{name}^{{commit}}\n" for name in ("HEAD", ref, *_HALF_DONE)).encode()
-        answers = git_data(self.root, "cat-file", "--batch-check=%(objectname)", stdin=asked)
-        head, tip, *half_done = map(_commit, answers.decode().splitlines())
-        git_dir = Anchor(Path(self.root)).git_dir
-        began = next((file for file in git_dir.glob("rebase-*/orig-head") if file.is_file()), None)
-        rebasing = _commit(began.read_text(errors="replace")) if began else ""
-        return Standing(
-            head=head,
-            branch=tip,
-            is_on_branch=git(self.root, "symbolic-ref", "--quiet", "HEAD", accept=1) == ref,
-            merging=half_done[0],
-            rebasing=rebasing,
-            is_half_done=bool(rebasing) or any(half_done),
-            index=_index(git_data(self.root, "ls-files", "-z", "-t")),
-            sides=dict(self._sides()),
+        asked = joined((f"{name}^{{commit}} {name}" for name in _MARKS), "\n")
+        answers = git_data(
+            self.root, "cat-file", "--batch-check=%(rest) %(objectname)", stdin=asked
+        )
+        facts = dict(line.partition(" ")[::2] for line in answers.decode().splitlines())
+        for began in Anchor(Path(self.root)).git_dir.glob("rebase-*/orig-head"):
+            facts["rebasing"] = began.read_text(errors="replace") if began.is_file() else ""
+        facts[ref] = self.refs.get(ref, "")
+        facts["on"] = checked_out(self.root)
+        return _standing(
+            ref, facts, git_data(self.root, "ls-files", "-z", "-t"), dict(self._sides())
         )
 
     def _moves(self) -> list[tuple[str, str]]:
@@ -120,11 +136,10 @@ class SharedView:
         moves = self._moves()
         visited = {how.rpartition(" to ")[2] for _, how in moves if how.startswith("checkout")}
         made = {commit for commit, how in moves if how.startswith("commit")}
-        for name, commit in refs(self.root, "refs/heads").items() if visited else ():
-            short = name.removeprefix("refs/heads/")
-            if short in visited and short != self.branch and commit in made:
+        for short in visited - {self.branch}:
+            if (commit := self.refs.get(f"refs/heads/{short}", "")) in made:
                 yield f"branch/{short}", commit
-        for commit, subject in stashes(self.root):
+        for commit, subject in stashes(self.root) if "refs/stash" in self.refs else ():
             on = re.match(r"(?:WIP on|On) ([^:]*):", subject)
             owners = on and f"refs/heads/{on[1]}" in self.noted.refs
             if on and on[1] in (self.branch, *visited) and not owners:
@@ -133,7 +148,8 @@ class SharedView:
     def hand_over(self, objects: Sequence[str], store: Quarantine) -> None:
         """The owner's repository has them already."""
 
-    def follow(self, tip: str) -> None:
+    def follow(self, tip: str, standing: Standing) -> None:
+        """Put it on the branch, once that is at `tip`."""
         git_dir = Anchor(Path(self.root)).git_dir
         if any(git_dir.glob("rebase-*")) or any((git_dir / name).exists() for name in _HALF_DONE):
             for half_done in ("rebase", "merge", "cherry-pick"):
@@ -147,6 +163,7 @@ class PrivateView:
     cell: Cell
     branch: str
     noted: Notes
+    refs: Mapping[str, str]  # the owner's, as they are now
 
     def git(self, *words: str) -> str:
         return self._read('git "$@"', *words).decode(errors="replace").removesuffix("\n")
@@ -154,11 +171,22 @@ class PrivateView:
     def owners_commits(self) -> list[str]:
         return list(self.noted.refs.values())
 
-    def standing(self) -> Standing:
+    def standing(self, store: Quarantine) -> Standing:
+        """With its commits in the store. Raises Unreadable if they are damaged or too large."""
+        words = [word for name in _MARKS for word in (name, name)]
+        with tempfile.TemporaryFile(dir=store.folder, buffering=0) as output:
+            self._run(_STANDING, words, output, LARGEST_PACK, store.beyond_known([]))
+            output.seek(0)
+            listings = _listings(output)
+            text, _, index = listings.partition(b"\0")
+            standing = self._parse(os.fsdecode(text), index)
+            output.seek(len(listings) + 2)
+            _take(store, output, standing.commits)
+        return standing
+
+    def _parse(self, text: str, index: bytes) -> Standing:
         ref = f"refs/heads/{self.branch}"
-        text, _, index = self._read(_STANDING, "HEAD", *_HALF_DONE).partition(b"\0")
-        lines = [line.partition(" ")[::2] for line in os.fsdecode(text).split("\n")]
-        commits = {name: _commit(value) for name, value in lines}
+        lines = [line.partition(" ")[::2] for line in text.split("\n")]
         sides = {
             f"{name}/{value[:10]}": value for name, value in lines if name in ("stash", "worktree")
         } | {
@@ -166,33 +194,24 @@ class PrivateView:
             for name, value in lines
             if name.startswith("refs/heads/") and name != ref and value != self.noted.refs.get(name)
         }
-        return Standing(
-            head=commits.get("HEAD", ""),
-            branch=commits.get(ref, ""),
-            is_on_branch=("on", ref) in lines,
-            merging=commits.get("MERGE_HEAD", ""),
-            rebasing=commits.get("rebasing", ""),
-            is_half_done=any(map(commits.get, ("rebasing", *_HALF_DONE))),
-            index=_index(index),
-            sides={name: value for name, value in sides.items() if _commit(value)},
-        )
+        return _standing(ref, dict(lines), index, sides)
 
     def hand_over(self, objects: Sequence[str], store: Quarantine) -> None:
         """Raises Unreadable if they are damaged or too large."""
-        wanted = sorted(set(objects).difference(store.known, [""]))
-        if not wanted:
-            return
         with tempfile.TemporaryFile(dir=store.folder) as pack:
             script = "git pack-objects --quiet --revs --local --stdout"
-            self._run(script, (), pack, LARGEST_PACK, store.beyond_known(wanted))
+            self._run(script, (), pack, LARGEST_PACK, store.beyond_known(objects))
             pack.seek(0)
-            try:
-                store.take(pack, wanted)
-            except Refusal as refusal:
-                raise Unreadable(str(refusal)) from None
+            _take(store, pack, objects)
 
-    def follow(self, tip: str) -> None:
-        self._read(_FOLLOW, f"refs/heads/{self.branch}", tip)
+    def follow(self, tip: str, standing: Standing) -> None:
+        """Put it on the branch, once that is at `tip`."""
+        ref = f"refs/heads/{self.branch}"
+        if standing.is_in_place:
+            with contextlib.suppress(Refusal, OSError):
+                private_repository.move_branch(self.cell, ref, tip)
+                return
+        self._read(_FOLLOW, ref, tip)
 
     def _read(self, script: str, *words: str) -> bytes:
         return self._run(script, words, subprocess.PIPE, MOST_OUTPUT)
@@ -234,5 +253,37 @@ def _commit(answer: str) -> str:
     return answer.strip() if _ID.fullmatch(answer.strip()) else ""
 
 
-def _index(listing: bytes) -> dict[str, bool]:
-    return {entry[2:]: entry[0] == "S" for entry in names(listing)}
+def _standing(ref: str, facts: Mapping[str, str], index: bytes, sides: dict[str, str]) -> Standing:
+    """`facts` has commits by name, and under "on" the branch that is checked out."""
+    commits = defaultdict(str, {name: _commit(value) for name, value in facts.items()})
+    entries = names(index)
+    return Standing(
+        head=commits["HEAD"],
+        branch=commits[ref],
+        is_on_branch=facts.get("on") == ref,
+        merging=commits["MERGE_HEAD"],
+        picking=commits["REBASE_HEAD" if commits["rebasing"] else "CHERRY_PICK_HEAD"],
+        rebasing=commits["rebasing"],
+        is_half_done=any(commits[name] for name in ("rebasing", *_HALF_DONE)),
+        index={entry[2:]: entry[0] == "S" for entry in entries},
+        unmerged={entry[2:] for entry in entries if entry[0] == "M"},
+        sides={name: value for name, value in sides.items() if _commit(value)},
+    )
+
+
+def _listings(output: IO[bytes]) -> bytes:
+    """What comes before the pack."""
+    read = bytearray()
+    while len(read) < MOST_OUTPUT and (more := output.read(2**20)):
+        read += more
+        if (end := read.find(b"\0\0")) >= 0:
+            return bytes(read[:end])
+    raise Unreadable("git's listing of the run's repository has no end")
+
+
+def _take(store: Quarantine, pack: IO[bytes], objects: Sequence[str]) -> None:
+    try:
+        if wanted := sorted(set(objects).difference(store.known)):
+            store.take(pack, wanted)
+    except Refusal as refusal:
+        raise Unreadable(str(refusal)) from None

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -122,20 +123,66 @@ def test_commits_that_the_agent_leaves_behind_are_kept_and_named(desk, stage, pr
     assert git(project, "show", f"{kept}:first") == "1"
 
 
-@pytest.mark.parametrize("how", ["merge", "rebase", "rebase --apply", "cherry-pick"])
-def test_what_is_left_half_done_is_committed_with_both_sides(desk, stage, project, how):
-    later = f"touch own; {COMMIT}; {AS_SOMEONE} {how} main"
-    run = work(stage, project, "echo run > of-main", f"git checkout -b fix; {later}; {SECOND}")
+def left_out(run):
+    return {path for warning in run["warnings"] for path in warning["paths"]}
 
-    assert "conflict markers" in run["stopDetail"] and "left behind" not in run["stopDetail"]
+
+def assert_no_markers(project, run):
+    assert "<<<" not in git(project, "log", "--patch", "--text", "-m", run["branch"])
+
+
+HALF_DONE = {
+    "merge": f"{AS_SOMEONE} merge main",
+    "committed merge": f"{AS_SOMEONE} merge main; {COMMIT}",
+    "rebase": f"git checkout -b fix; {AS_SOMEONE} rebase main",
+    "applied rebase": f"{AS_SOMEONE} rebase --apply main",
+    "cherry-pick": f"{AS_SOMEONE} cherry-pick main",
+}
+
+
+@pytest.mark.parametrize("how", HALF_DONE)
+def test_a_conflict_is_left_out_and_named_until_it_is_resolved(desk, stage, project, how):
+    first = {"run": "echo run > of-main"}
+    second = {"run": f"touch own; {COMMIT}; {HALF_DONE[how]}; {SECOND}"}
+    run = stage.work(first, second | DONE, worktree=True)
+
+    assert left_out(run) == {"of-main"} and "left behind" not in str(run["stopDetail"])
+    assert_no_markers(project, run)
+    assert "<<<" in Path(run["worktree"], "of-main").read_text()
+    files = git(project, "ls-tree", "--name-only", run["branch"]).split()
+    assert {"of-feature", "own", "second"} <= set(files)
+    kept = re.search(r"refs/[\w/]+", run["warnings"][-1]["text"])[0]
+    sides = {git(project, "show", f"{side}:of-main") for side in (run["branch"], kept)}
+    assert sides == {"main", "run"}
+    merging = ["git", "merge-tree", "--write-tree", "main", run["branch"]]
+    merged = subprocess.run(merging, cwd=project, capture_output=True, text=True, check=False)
+    assert "main" in git(project, "show", f"{merged.stdout.split()[0]}:of-main").splitlines()
+
+    run = stage.work(first, second, {"run": "echo both > of-main"} | DONE, worktree=True)
+    assert "conflict" in stage.heard()[2]["prompt"] and not run["warnings"]
+    assert not git(project, "for-each-ref", f"refs/{run['branch']}")
+    assert_no_markers(project, run)
     assert {"of-feature", "own", "second"} <= merge_and_drop(desk, run)
-    assert {"main", "run"} <= set((project / "of-main").read_text().splitlines())
+    if how != "cherry-pick":
+        git(project, "merge", "main")
+    assert (project / "of-main").read_text() == "both\n"
 
 
-def test_a_merge_left_half_done_on_the_branch_itself_is_committed(desk, stage, project):
-    run = work(stage, project, "echo run > of-main", f"{AS_SOMEONE} merge main; {SECOND}")
-    assert "conflict markers" in run["stopDetail"]
-    assert {"of-feature", "second"} <= merge_and_drop(desk, run)
+def test_conflicts_in_a_binary_a_stash_and_an_earlier_commit(desk, stage, project):
+    binary = rf"printf '\0' > of-main; {COMMIT}; {AS_SOMEONE} merge main"
+    run = stage.work({"run": binary}, {"run": SECOND} | DONE, worktree=True)
+    assert left_out(run) == {"of-main"}
+    assert git(project, "merge-base", "main", run["branch"]) == git(project, "rev-parse", "old")
+
+    stash = f"echo a > shared; {AS_SOMEONE} stash; echo b > shared; {COMMIT}; git stash pop"
+    run = stage.work({"run": f"{stash}; {SECOND}"} | DONE, worktree=True)
+    assert left_out(run) == {"shared"} and "/stash/" in run["warnings"][-1]["text"]
+    assert_no_markers(project, run)
+
+    mended = f"echo run > of-main; {COMMIT}; {HALF_DONE['committed merge']}; echo both > of-main"
+    run = work(stage, project, mended)
+    assert not run["warnings"] and git(project, "branch", "--merged", run["branch"], "main")
+    assert_no_markers(project, run)
 
 
 def test_what_only_the_check_wrote_is_not_in_the_diffstat(desk, stage, project):

@@ -109,6 +109,29 @@ def test_a_setup_that_fails_leaves_no_worktree_or_branch(desk, stage, project):
     assert Path(earlier["worktree"]).is_dir()
 
 
+def test_a_crash_during_admission_leaves_no_worktree_or_branch(desk, stage):
+    repository(desk.project)
+    desk.start()
+    earlier = stage.work(DONE, worktree=True)
+    desk.stop()
+    patient = "import sentinels.loop.driver as driver; driver.ADMISSION_PATIENCE = 600"
+    (desk.user_home / "site/sitecustomize.py").write_text(patient)
+    desk.start()
+    order = {"goal": "Go", "agent": "puppet", "cwd": str(desk.project), "worktree": True}
+    asking = desk.connect("POST", "/loop/runs", order | {"setup": "touch begun; sleep 200"})
+    workspace = Path(f"{desk.home}-work")
+    until(lambda: list(workspace.glob("worktrees/*/begun")), 60, "the setup")
+    desk.kill()
+    asking.close()
+    desk.start()
+
+    left = {"anchors", "worktrees"}
+    until(lambda: sorted(p.parent.name for p in workspace.glob("*/*")) == sorted(left), 60)
+    assert Path(earlier["worktree"]).is_dir()
+    assert len(git(desk.project, "worktree", "list").splitlines()) == 2
+    assert len(git(desk.project, "branch").splitlines()) == 2
+
+
 def test_a_stopped_turn_is_committed(desk, stage, project):
     desk.start()
     stopped = stage.start({"run": f"touch half; {HANG['run']}"}, cwd=str(project), worktree=True)
