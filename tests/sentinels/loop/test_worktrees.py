@@ -120,13 +120,13 @@ def test_a_crash_during_admission_leaves_no_worktree_or_branch(desk, stage):
     order = {"goal": "Go", "agent": "puppet", "cwd": str(desk.project), "worktree": True}
     asking = desk.connect("POST", "/loop/runs", order | {"setup": "touch begun; sleep 200"})
     workspace = Path(f"{desk.home}-work")
-    until(lambda: list(workspace.glob("worktrees/*/begun")), 60, "the setup")
+    (begun,) = until(lambda: list(workspace.glob("worktrees/*/begun")), 60, "the setup")
     desk.kill()
     asking.close()
     desk.start()
 
-    left = {"anchors", "worktrees"}
-    until(lambda: sorted(p.parent.name for p in workspace.glob("*/*")) == sorted(left), 60)
+    run_id = begun.parent.name.rpartition("-")[2]
+    until(lambda: not list(workspace.glob(f"*/*{run_id}")), 60, "the sweep")
     assert Path(earlier["worktree"]).is_dir()
     assert len(git(desk.project, "worktree", "list").splitlines()) == 2
     assert len(git(desk.project, "branch").splitlines()) == 2
