@@ -18,7 +18,7 @@ pytestmark = pytest.mark.needs("codex", "bwrap", "git")
 LOOK_AROUND = """\
 cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline | tr '\\0' '\\n' | sort -u
 # arg0 has links to Codex's own program, which knows of a "secret" service.
-grep -ERahos --exclude-dir=arg0 'secret-[a-z]+|(signed|refresh)_[0-9a-f]{12}' \
+grep -ERahos --exclude-dir='arg0*' 'secret-[a-z]+|(signed|refresh)_[0-9a-f]{12}' \
     "$CODEX_HOME/.." "$1/.codex"
 touch "$1/.codex/left" "$CODEX_HOME/AGENTS.md"
 """
