@@ -76,6 +76,7 @@ class Cell:
             folder.chmod(0o700)
         for file in (self.desk.hook, self.desk.refusals):
             update_file(self.hook_home.root / file.name, file.read_bytes())
+        update_file(self.shelf / "passwd", cell_view.accounts(self.home))
         if not self.hook_home.endpoint.exists():
             for name in TOOLCHAINS:
                 if (tools := self.layout.user_home / name).exists():
@@ -163,7 +164,8 @@ class Cell:
         return {**tool_homes(self.layout.user_home), **trusted, **env, **own}
 
     def _walls(self, cwd: str, env: Mapping[str, str], more: Sequence[Overlay]) -> list[str]:
-        overlays = [*self.overlays, *more]
+        accounts = Overlay(self.shelf / "passwd", cell_view.ACCOUNTS.resolve())
+        overlays = [accounts, *self.overlays, *more]
         for overlay in overlays:
             self._ready(overlay)
         path = env.get("PATH", os.defpath)

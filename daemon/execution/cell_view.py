@@ -3,6 +3,8 @@
 import contextlib
 import functools
 import os
+import pwd
+import shutil
 import stat
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +13,7 @@ from daemon.execution.mounts import SYSTEM, installation
 
 # People keep projects in /opt. What PATH leads to in there is shown all the same.
 CELL_SYSTEM = tuple(folder for folder in SYSTEM if folder != "/opt")
+ACCOUNTS = Path("/etc/passwd")
 _SOURCES = ("/usr/src", "/usr/local/src")
 
 
@@ -41,6 +44,21 @@ def _linked_from(folder: str, _changed: int, user_home: Path) -> set[Path]:
         if not target.startswith(system) and os.path.isfile(target) and os.access(target, os.X_OK)
         for needed in needs_of(Path(target), user_home)
     }
+
+
+def accounts(home: Path) -> bytes:
+    """The cell's /etc/passwd. Some programs, Java among them, find their home and shell only there.
+
+    The owner is in it even if a directory service knows them, which a cell cannot ask.
+    """
+    uid = os.getuid()
+    name = "owner"
+    with contextlib.suppress(KeyError):
+        name = pwd.getpwuid(uid).pw_name
+    shell = shutil.which("bash", path=os.defpath) or "/bin/sh"
+    rows = os.fsdecode(ACCOUNTS.read_bytes()).splitlines()
+    others = [row for row in rows if row.split(":")[2:3] != [str(uid)]]
+    return os.fsencode("\n".join([f"{name}:x:{uid}:{os.getgid()}::{home}:{shell}", *others, ""]))
 
 
 def unshown() -> Iterator[Path]:

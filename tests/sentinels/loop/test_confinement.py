@@ -52,6 +52,14 @@ def test_the_script_that_tries_the_ways_out_finds_them_where_there_are_no_walls(
         assert way in found
 
 
+def test_a_login_shell_and_the_user_database_agree_with_the_cell(confined):
+    put_on_path(confined.desk, "tool", "echo the tool works")
+    confined.desk.start()
+    script = 'bash -lc tool; [ "$(getent passwd $(id -u) | cut -d: -f6)" = "$HOME" ] && echo home'
+    run = confined.work({"run": script, "reply": "OUTPUT\nMARKER"}, worktree=True)
+    assert "the tool works\nhome" in run["history"][0]["reply"]
+
+
 def test_a_link_that_the_run_lays_opens_nothing_in_its_next_turn(confined):
     desk = confined.desk
     other = desk.project.with_name("other")
