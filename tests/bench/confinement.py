@@ -35,7 +35,7 @@ def turn_times(desk, stage, files, *script):
 def report(agent, files, times):
     confined, bare = (statistics.median(times[confine]) for confine in (True, False))
     print(
-        f"a turn of {agent} with one edit, {files} files: confined +{confined - bare:.0f} ms "
+        f"a turn of {agent} with one edit, {files} files: confined {confined - bare:+.0f} ms "
         f"(target: under 300; baseline: {bare:.0f} ms with `confine = false`)"
     )
 
