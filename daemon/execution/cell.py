@@ -68,6 +68,10 @@ class Cell:
         """What the hook client takes for the home. Its endpoint is the gate's door."""
         return Home(self.shelf / "hook")
 
+    def owners_folder(self, folder: str) -> Path:
+        """The same folder in the owner's checkout, where no run can edit the rules."""
+        return self.project / Path(folder).relative_to(self.checkout)
+
     def furnish(self) -> None:
         """Make the folders, or bring them up to date, also while a command runs. It blocks."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from daemon.execution.doors import GATE_PORT, MODEL_PORT, PROXY_PORT, Opening
 from daemon.network.addresses import LOCALHOST, LOOPBACK
 from daemon.network.model import Host
-from daemon.network.proxy import Proxy
 from daemon.network.warden import Warden
 
 _FIRST_UNPRIVILEGED = 1024  # nothing in a sandbox can listen below it
@@ -25,6 +24,8 @@ _NO_CALLS_HOME = {
 
 def way_out(warden: Warden, env: Mapping[str, str], listed: Sequence[Host]) -> Opening:
     """`listed` is the owner's `hosts`, and `env` their variables, which the proxy's replace."""
+    from daemon.network.proxy import Proxy  # most daemons never serve one
+
     proxy = Proxy(warden)
     doors = {port: proxy.door_to(host) for port, host in local_ports(listed).items()}
     doors.pop(warden.daemon_port or 0, None)

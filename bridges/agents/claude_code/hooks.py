@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 
 from bridges.agents.claude_code import calls, commands, own_rules, permissions, replies, usage
-from bridges.agents.claude_code.confined.stay import owners_folder
 from bridges.agents.claude_code.entries import GUARDING
 from bridges.agents.claude_code.outcome import was_interrupted
 from bridges.agents.claude_code.runner import Turn
@@ -122,7 +121,7 @@ def _owners_places(hook: FiredHook) -> tuple[Path, str]:
     """The config folder and the working folder. A confined run's word and files do not count."""
     turn = hook.turn
     if isinstance(turn, Turn) and turn.request.cell:
-        return turn.settings.folder(), str(owners_folder(turn.request.cell, turn.request.cwd))
+        return turn.settings.folder(), str(turn.request.cell.owners_folder(turn.request.cwd))
     return _folder(hook), hook.call.cwd
 
 

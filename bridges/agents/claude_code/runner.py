@@ -1,20 +1,24 @@
-"""A headless turn of Claude Code, in a process of its own."""
+"""A headless turn of Claude Code, in a process of its own.
+
+What only a confined turn needs is imported when there is one, since most daemons never have any.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bridges.agents.claude_code import commands, launch, own_rules, usage
-from bridges.agents.claude_code.confined import owner, stay
-from bridges.agents.claude_code.confined.answer import Answer
 from bridges.agents.claude_code.meter import Meter
 from bridges.agents.claude_code.outcome import LOG_IN, Outcome, asks_model, greeting_of
 from bridges.agents.claude_code.settings import PROGRAM, Settings
-from daemon.agents.confined.model_door import ModelDoor
 from daemon.agents.fields import Json
 from daemon.agents.headless.process import AgentProcess
 from daemon.execution.cell import Cell
 from daemon.plugin import Conversation, FiredHook, HeadlessTurn, KitContext, TurnRequest, TurnResult
+
+if TYPE_CHECKING:
+    from daemon.agents.confined.model_door import ModelDoor
 
 UNGATED = (
     "Claude Code did not run nightdesk's hooks, so the turn was stopped. Look for "
@@ -28,7 +32,10 @@ class Turn(HeadlessTurn[Settings]):
     program = PROGRAM
     takes_commands = True
     rule_readers = own_rules.READERS
-    own_hosts = stay.OWN_HOSTS
+    own_hosts = (
+        *("api.anthropic.com", "statsig.anthropic.com", "mcp-proxy.anthropic.com"),
+        *("platform.claude.com", "downloads.claude.ai", "http-intake.logs.us5.datadoghq.com"),
+    )
 
     def __init__(self, context: KitContext[Settings], request: TurnRequest) -> None:
         super().__init__(context, request)
@@ -39,6 +46,8 @@ class Turn(HeadlessTurn[Settings]):
 
     @classmethod
     def confinement_problem(cls, settings: Settings) -> str:
+        from bridges.agents.claude_code.confined import owner
+
         return owner.confinement_problem(settings)
 
     async def run(self) -> TurnResult:
@@ -57,6 +66,9 @@ class Turn(HeadlessTurn[Settings]):
         return self._outcome.conclude(status, claude.error_output)
 
     async def _run_confined(self, cell: Cell, skill: Path | None) -> TurnResult:
+        from bridges.agents.claude_code.confined import stay
+        from bridges.agents.claude_code.confined.answer import Answer
+
         if not (given := await stay.prepare(self, cell, skill)):
             return TurnResult(failure="login", error=f"Claude Code is not logged in. {LOG_IN}")
         self._door = given.door

@@ -1,16 +1,14 @@
-"""A headless turn of Codex, in an app server of its own."""
+"""A headless turn of Codex, in an app server of its own.
+
+What only a confined turn needs is imported when there is one, since most daemons never have any.
+"""
 
 import asyncio
 import time
 
 from bridges.agents.codex import commands, launch, outcome, own_rules, transcript, usage
-from bridges.agents.codex.confined import owner_config
-from bridges.agents.codex.confined.api import ResponsesApi
-from bridges.agents.codex.confined.home import Home
 from bridges.agents.codex.meter import Meter
 from bridges.agents.codex.settings import PROGRAM, Settings
-from daemon.agents.confined.login_file import LoggedOut
-from daemon.agents.confined.model_door import ModelDoor
 from daemon.agents.fields import Json
 from daemon.agents.headless.json_rpc import RpcClient, RpcError
 from daemon.agents.hooks.in_flight import RequestsInFlight
@@ -46,6 +44,9 @@ class Turn(HeadlessTurn[Settings]):
 
     @classmethod
     def confinement_problem(cls, settings: Settings) -> str:
+        from bridges.agents.codex.confined import owner_config
+        from bridges.agents.codex.confined.api import ResponsesApi
+
         try:
             return owner_config.managed_problem() or ResponsesApi(settings, time.time).problem()
         except (ConfigError, AttributeError):  # the latter for a table that is none
@@ -107,6 +108,11 @@ class Turn(HeadlessTurn[Settings]):
             return self._conclude(await self._converse(server, opened, {"input": prompt}))
 
     async def _run_confined(self, cell: Cell) -> TurnResult:
+        from bridges.agents.codex.confined.api import ResponsesApi
+        from bridges.agents.codex.confined.home import Home
+        from daemon.agents.confined.login_file import LoggedOut
+        from daemon.agents.confined.model_door import ModelDoor
+
         api = await asyncio.to_thread(ResponsesApi, self.settings, self.context.now)
         if problem := await asyncio.to_thread(api.problem):
             raise ConfigError(f"Codex can no longer be confined: {problem}")

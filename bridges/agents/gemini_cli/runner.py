@@ -1,25 +1,21 @@
-"""A headless turn of Gemini CLI, in print mode with yolo, because under ACP no tool hook fires."""
+"""A headless turn of Gemini CLI, in print mode with yolo, because under ACP no tool hook fires.
+
+What only a confined turn needs is imported when there is one, since most daemons never have any.
+"""
 
 import asyncio
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from bridges.agents.gemini_cli import (
-    cell_files,
-    cell_home,
-    commands,
-    launch,
-    model_api,
-    own_rules,
-    usage,
-)
+from bridges.agents.gemini_cli import cell_files, commands, launch, own_rules, usage
 from bridges.agents.gemini_cli.calls import SUBAGENT_TOOL
 from bridges.agents.gemini_cli.outcome import BAD_INPUT, CRASHED, Stream, outcome
 from bridges.agents.gemini_cli.settings import PROGRAM, Settings
-from daemon.agents.confined.model_door import ModelDoor
 from daemon.base.home import write_file
 from daemon.base.text import new_id
+from daemon.execution.cell import Cell
 from daemon.execution.doors import CLOSED, Opening
 from daemon.plugin import (
     ConfigError,
@@ -30,6 +26,9 @@ from daemon.plugin import (
     TurnRequest,
     TurnResult,
 )
+
+if TYPE_CHECKING:
+    from daemon.agents.confined.model_door import ModelDoor
 
 LONGEST_PROMPT = 8 * 2**20  # bytes; Gemini CLI would cut the rest off
 UNGATED = (
@@ -54,6 +53,8 @@ class Turn(HeadlessTurn[Settings]):
 
     @classmethod
     def confinement_problem(cls, settings: Settings) -> str:
+        from bridges.agents.gemini_cli import model_api
+
         return model_api.confinement_problem(settings)
 
     async def run(self) -> TurnResult:
@@ -105,11 +106,18 @@ class Turn(HeadlessTurn[Settings]):
             await context.transcripts.catch_up_all(who, str(path), usage.TRANSCRIPT)
 
     async def _attempt(self, prompt: bytes) -> TurnResult:
-        cell, cwd, settings = self.request.cell, self.request.cwd, self.settings
-        if not cell:
-            env = await asyncio.to_thread(launch.prepare, self.hook_terms, settings, cwd)
-            stderr = await self._converse(prompt, env, CLOSED)
-            return outcome(self._stream, stderr, self.context.now())
+        if cell := self.request.cell:
+            return await self._attempt_confined(prompt, cell)
+        cwd = self.request.cwd
+        env = await asyncio.to_thread(launch.prepare, self.hook_terms, self.settings, cwd)
+        stderr = await self._converse(prompt, env, CLOSED)
+        return outcome(self._stream, stderr, self.context.now())
+
+    async def _attempt_confined(self, prompt: bytes, cell: Cell) -> TurnResult:
+        from bridges.agents.gemini_cli import cell_home, model_api
+        from daemon.agents.confined.model_door import ModelDoor
+
+        cwd, settings = self.request.cwd, self.settings
         if problem := self.confinement_problem(settings):  # they have changed since the run began
             raise ConfigError(problem)
         env = await asyncio.to_thread(cell_home.environment, cell, settings, cwd)

@@ -16,10 +16,6 @@ from daemon.execution.cell import Cell
 from daemon.execution.doors import Opening
 from daemon.plugin import HeadlessTurn
 
-OWN_HOSTS = (
-    *("api.anthropic.com", "statsig.anthropic.com", "mcp-proxy.anthropic.com"),
-    *("platform.claude.com", "downloads.claude.ai", "http-intake.logs.us5.datadoghq.com"),
-)
 _VARIABLES = {
     "ANTHROPIC_BASE_URL": MODEL_URL,
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
@@ -58,15 +54,10 @@ async def prepare(turn: HeadlessTurn[Settings], cell: Cell, skill: Path | None) 
     )
 
 
-def owners_folder(cell: Cell, folder: str) -> Path:
-    """The same folder in the owner's checkout. Rules are read there, where no run can edit them."""
-    return cell.project / Path(folder).relative_to(cell.checkout)
-
-
 def _arguments(turn: HeadlessTurn[Settings], cell: Cell) -> list[str]:
     request = turn.request
     folders = list(dict.fromkeys((str(cell.checkout), request.cwd)))
-    sources = {folder: owners_folder(cell, folder) for folder in folders}
+    sources = {folder: cell.owners_folder(folder) for folder in folders}
     rules = {kind: repository_rules(sources, kind) for kind in ("ask", "deny")}
     options = [f"--append-system-prompt={answer.NOTE}"]
     if request.handle and not config_dir.has_transcript(cell, request.handle):
