@@ -11,6 +11,8 @@ from daemon.plugin import Changes, Context, Refusal
 from sentinels.loop import branch, checkout
 from sentinels.loop.keeping import byproducts, rules, submodules
 from sentinels.loop.model import Run
+from sentinels.loop.outward.reports import pushed_to
+from sentinels.loop.settings import Settings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +23,7 @@ class RunChanges:
     remarks: tuple[str, ...] = ()  # on the branch of a run that is ending
 
 
-async def changes_of(context: Context, run: Run) -> RunChanges:
+async def changes_of(context: Context[Settings], run: Run) -> RunChanges:
     """Raises Refusal or OSError where git fails.
 
     Git sees neither what was untracked at the start, nor who has made a change.
@@ -29,7 +31,7 @@ async def changes_of(context: Context, run: Run) -> RunChanges:
     if run.closing == "discard":
         return RunChanges(diffstat=NO_CHANGES)
     if run.branch:
-        return await asyncio.to_thread(_on_branch, run, run.branch)
+        return await asyncio.to_thread(_on_branch, run, run.branch, pushed_to(context, run.id))
     found = await _by_conversation(context, run)
     known = [changes for changes in found.values() if changes]
     undoable = tuple(
@@ -58,7 +60,7 @@ def snapshot(run: Run) -> str:
     return fingerprint(run.tip or run.baseline.commit, agents)
 
 
-def _on_branch(run: Run, name: str) -> RunChanges:
+def _on_branch(run: Run, name: str, remote_branches: set[str]) -> RunChanges:
     base = run.baseline
     if not base:
         return RunChanges()
@@ -66,11 +68,11 @@ def _on_branch(run: Run, name: str) -> RunChanges:
         found = checkout.worktree_changes(base, byproducts.new_files(base.root))
         return RunChanges(diffstat=found.diffstat, diff=found.diff)
     found = checkout.branch_changes(base, name)
-    remarks = (*branch.remarks(base, name), *submodules.remarks(base.root))
+    remarks = (*branch.remarks(base, name, remote_branches), *submodules.remarks(base.root))
     return RunChanges(diffstat=found.diffstat, diff=found.diff, remarks=remarks)
 
 
-async def _by_conversation(context: Context, run: Run) -> dict[str, Changes | None]:
+async def _by_conversation(context: Context[Settings], run: Run) -> dict[str, Changes | None]:
     """Oldest first, with None where they are not known."""
     found: dict[str, Changes | None] = dict.fromkeys(run.conversations)
     for conversation in found:

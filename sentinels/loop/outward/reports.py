@@ -6,6 +6,7 @@ from typing import Literal
 from daemon.base.text import shorten
 from daemon.plugin import Approval, Context, Model, Notice
 from sentinels.loop.model import Run
+from sentinels.loop.outward.model import Errand
 from sentinels.loop.settings import Settings
 
 TOLD_OUTPUT = 4000
@@ -56,6 +57,12 @@ class PutOffView(Model):
 def asked_by(context: Context[Settings], run_id: str) -> list[Approval]:
     """The run's outward calls that were put off, settled or not, in their order."""
     return [one for one in context.approvals.put_off_in(run_id) if one.subject.pinned]
+
+
+def pushed_to(context: Context[Settings], run_id: str) -> set[str]:
+    """The remote branches that the run's allowed pushes may have moved, as origin/fix."""
+    allowed = (Errand.of(one) for one in asked_by(context, run_id) if one.result)
+    return {f"{push.remote}/{push.target}" for errand in allowed for push in errand.transfers}
 
 
 def state(approval: Approval) -> State:

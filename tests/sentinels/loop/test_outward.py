@@ -198,6 +198,15 @@ def test_a_working_agent_hears_each_end_and_a_crash_repeats_nothing(desk, stage,
     assert log.read_text().count("issue ") == 1
 
 
+def test_a_runs_own_push_is_not_taken_for_another_branchs_work(desk, stage, remote):
+    desk.start()
+    arrival = "until git rev-parse -q --verify origin/fix; do sleep 0.1; done"
+    run_id = stage.start(acts(commit("one"), "?git push origin HEAD:fix", arrival), worktree=True)
+    desk.decide(*cards(desk, 1))
+    run = stage.wait(run_id)
+    assert (run["stopReason"], run["stopDetail"]) == ("done", None)
+
+
 def test_in_the_owners_checkout_what_cannot_be_put_off_is_held(desk, stage, remote):
     project = desk.project
     git(project, "config", "core.hooksPath", ".husky")
