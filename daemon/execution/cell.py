@@ -80,6 +80,7 @@ class Cell:
             folder.chmod(0o700)
         for file in (self.desk.hook, self.desk.refusals):
             update_file(self.hook_home.root / file.name, file.read_bytes())
+        (self.shelf / "blank").touch()
         update_file(self.shelf / "passwd", cell_view.accounts(self.home))
         if not self.hook_home.endpoint.exists():
             for name in TOOLCHAINS:
@@ -184,6 +185,7 @@ class Cell:
             system=cell_view.CELL_SYSTEM,
             hidden=[*cell_view.unshown(), self.project, self.desk.workspace.resolve()],
             overlays=overlays,
+            blank=self.shelf / "blank",
         )
         return [*ISOLATION, *mounts(layout), "--chdir", cwd]
 

@@ -2,11 +2,12 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
 
+from daemon.execution import strays
 from daemon.execution.process import interpreter
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/nix")
@@ -69,7 +70,7 @@ _TOOL_HOMES = {
     "PYTHONUSERBASE": ".local",
 }
 _SYSTEM_SECRETS = ("/etc/shadow", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private", "/etc/credstore")
-_BESIDE_LIBRARIES = ("include", "share", "node_modules", "vendor", "package.json")
+_BESIDE_LIBRARIES = ("include", "share", "node_modules", "vendor", "package.json", "pyvenv.cfg")
 _GIT_CONTROLS = ("hooks/", "config", "config.worktree", "commondir", "gitdir")
 
 
@@ -102,6 +103,7 @@ class Layout:
     programs: Sequence[Path] = ()  # readable beside those that PATH names
     hidden: Sequence[Path] = ()  # beside the credentials
     overlays: Sequence[Overlay] = ()
+    blank: Path | None = None  # an empty file, for the secrets that lie in the folders shown
 
 
 class _Rank(IntEnum):
@@ -149,6 +151,7 @@ def mounts(layout: Layout) -> list[str]:
         in_system = _within(path, (*visible, *links)) and not _within(path, layout.hidden)
         return in_system or _within(path, writable)
 
+    owners_programs = [path for path in programs if not is_covered(path)]
     readable = [*outermost, *repository, *layout.read]
     visible += bind(_Rank.READABLE, [path for path in readable if not is_covered(path)])
     visible += bind(_Rank.WRITABLE, [*writable, layout.cache])
@@ -167,6 +170,11 @@ def mounts(layout: Layout) -> list[str]:
     if layout.temp:
         hidden |= dict.fromkeys(_scaffolds(layout.temp, targets), _Rank.SECRET)
     steps.extend(_hide(rank, path) for path, rank in hidden.items())
+    if layout.blank:
+        for path in _strays(layout, owners_programs).difference(granted):
+            if not _is_hidden(path, hidden, visible):
+                words = ("--ro-bind", str(layout.blank), str(path))
+                steps.append(_Mount(len(path.parts), _Rank.SECRET, words))
     for overlay in layout.overlays:
         flag = "--bind" if overlay.writable else "--ro-bind"
         words = (flag, str(overlay.source), str(overlay.target))
@@ -201,6 +209,14 @@ def _within(path: Path, folders: Iterable[Path]) -> bool:
     return any(parts[: len(folder.parts)] == folder.parts for folder in folders)
 
 
+def _is_hidden(path: Path, hidden: Container[Path], visible: Container[Path]) -> bool:
+    """Of the mounts around a path, the innermost decides."""
+    for place in (path, *path.parents):
+        if place in hidden or place in visible:
+            return place in hidden
+    return True
+
+
 def _hide(rank: _Rank, path: Path) -> _Mount:
     if path.is_dir():
         return _Mount(len(path.parts), rank, ("--tmpfs", str(path)))
@@ -212,6 +228,14 @@ def _secrets(layout: Layout) -> Iterator[Path]:
     yield from ((layout.user_home / name).resolve() for name in {*CREDENTIALS, *agents})
     yield from map(Path, _SYSTEM_SECRETS)
     yield from layout.hidden
+
+
+def _strays(layout: Layout, programs: Iterable[Path]) -> set[Path]:
+    toolchains = {layout.user_home / name for name in TOOLCHAINS}
+    found = {path for grant in (*layout.read, *layout.write) for path in strays.in_grant(grant)}
+    for folder in programs:
+        found.update(strays.beside_programs(folder, by_mode=not _within(folder, toolchains)))
+    return found
 
 
 def _toolchains(layout: Layout) -> Iterator[Path]:
@@ -241,7 +265,8 @@ def installation(folder: Path, user_home: Path) -> list[Path]:
     holds_more = prefix in (user_home / ".local", Path("/tmp")) or user_home.is_relative_to(prefix)
     if folder.name != "bin" or holds_more or not (libraries := list(prefix.glob("lib*/"))):
         return []
-    if os.path.lexists(prefix / ".git"):  # it may as well be a project, with its secrets
+    # It may as well be a project, with its secrets.
+    if os.path.lexists(prefix / ".git") or os.path.lexists(prefix / "pyvenv.cfg"):
         return [folder, *libraries, *(prefix / name for name in _BESIDE_LIBRARIES)]
     return [prefix]
 

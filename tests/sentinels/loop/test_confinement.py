@@ -6,6 +6,7 @@ tests/e2e/test_confined.py has the real agents try them.
 import json
 import shlex
 import shutil
+import subprocess
 
 import pytest
 
@@ -71,6 +72,28 @@ def test_a_link_that_the_run_lays_opens_nothing_in_its_next_turn(confined):
     look = {"run": f"cat {other}/key.txt", "reply": "OUTPUT\nMARKER"}
     run = confined.work({"run": lay}, look, worktree=True)
     assert "No such file" in run["history"][1]["reply"]
+
+
+def test_secrets_beside_programs_and_in_granted_folders_stay_out_of_sight(confined):
+    desk, home = confined.desk, confined.desk.user_home
+    subprocess.run(["python3", "-m", "venv", "--without-pip", home / "flat"], check=True)
+    secrets = [
+        *("first/.env", "first/id_rsa", "first/keys/.netrc", "first/settings.json"),
+        *("flat/.env", "flat/app.py", "flat/pip.conf", "node/etc/npmrc"),
+        *("granted/.env.local", "granted/a/b/id_ed25519"),
+    ]
+    needed = ["granted/.env.example", "granted/data.csv", "named/.env", "node/go.env"]
+    for name in (*secrets, *needed, "node/bin/x", "node/lib/x"):
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text("" if name.endswith("/x") else "plum7tree9otter")
+    for name in ("first/settings.json", "granted/data.csv"):
+        (home / name).chmod(0o600)
+    put_on_path(desk, "tool", "python -c 'import sys; print(sys.prefix)'")
+    desk.env["PATH"] = f"{home}/flat/bin:{home}/node/bin:{desk.env['PATH']}"
+    desk.configure(loop={"read": ["~/granted", "~/named/.env"]}).start()
+    look = f"cd {home}; grep -rl plum7 first flat node granted named | sort; tool"
+    run = confined.work({"run": look, "reply": "OUTPUT\nMARKER"}, worktree=True)
+    assert run["history"][0]["reply"].split()[:-1] == [*needed, str(home / "flat")]
 
 
 @pytest.mark.parametrize(
