@@ -8,6 +8,7 @@ commits included, and a merge would take the revert in without a word.
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
+from daemon.base.text import shorten, visible
 from daemon.plugin import Refusal
 from sentinels.loop.checkout import checked_out, git, git_data, joined, names
 from sentinels.loop.model import Baseline
@@ -76,6 +77,9 @@ def remarks(base: Baseline, branch: str, pushed_to: Collection[str]) -> Iterator
     unmerged = ("--format=%(refname)", f"--no-merged={ref}", f"refs/{branch}/*")
     if left := git(root, "for-each-ref", *unmerged):
         yield f"Earlier commits that the agent left behind are only in {', '.join(left.split())}."
+    if tags := git(root, "for-each-ref", "--format=%(refname)", f"refs/{branch}/tag/").split():
+        named = visible(shorten(", ".join(tags), 300))
+        yield f"The agent's tags are not among yours. Their commits are kept as {named}."
     if not base.commit:
         return
     fork = git(root, "merge-base", base.commit, ref, accept=1)

@@ -83,8 +83,7 @@ def _create(cell: Cell) -> None:
         shutil.copy2(part, draft)
     (draft / "objects/info/alternates").write_bytes(joined([os.path.realpath(objects)], "\n"))
     (draft / "info/exclude").write_bytes(b"\n".join(_excludes(root)))
-    with (draft / "config").open("ab") as config:
-        config.write(joined(_config(root), "\n"))
+    (draft / "config").write_bytes(joined(_config(root, hashing), "\n"))
     noted = notes.load(root)
     _copy_refs(root, draft, noted.refs)
     stores = map(Path, filter(None, (objects, *noted.submodules.values())))
@@ -105,6 +104,7 @@ def _with_alternates(objects: Path, depth: int = 6) -> Iterator[Path]:
 
 
 def _excludes(root: str) -> Iterator[bytes]:
+    yield b"__pycache__/\n.venv/\n/node_modules/"  # or `git add -A` would put them in a push
     config_home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
     personal = git(root, "config", "--type=path", "core.excludesFile", accept=1)
     shared = git(root, "rev-parse", "--path-format=absolute", "--git-path", "info/exclude")
@@ -114,9 +114,18 @@ def _excludes(root: str) -> Iterator[bytes]:
                 yield Path(path).read_bytes()
 
 
-def _config(root: str) -> Iterator[str]:
-    yield "[core]\n\tbare = false\n[gc]\n\tauto = 0"
+def _config(root: str, hashing: str) -> Iterator[str]:
+    """`git config` refuses to set a key that stands twice, so only a list is written as one."""
+    single = {"core.repositoryformatversion": "0", "core.bare": "false", "gc.auto": "0"}
+    if hashing != "sha1":
+        single |= {"core.repositoryformatversion": "1", "extensions.objectformat": hashing}
+    lists = []
     for key, value in settings(root, _COPIED_SETTINGS):
+        if key.startswith("remote.") and not key.endswith(".promisor"):
+            lists.append((key, value))
+        else:
+            single[key] = value
+    for key, value in (*single.items(), *lists):
         yield config_entry(key, without_credentials(value))
 
 

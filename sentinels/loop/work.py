@@ -220,11 +220,14 @@ class _Keeping:
         walk = self._store.beyond_known(filter(None, (standing.head, standing.branch)))
         own = self._store.text("rev-list", "--stdin", stdin=walk).split()
         changed = {entry for _, entry in trees.changes(self._store, own)}
-        return [(entry, why) for entry, why in self._screen.refused.items() if entry in changed]
+        return [(entry, why) for entry, why in self._to_name().items() if entry in changed]
+
+    def _to_name(self) -> dict[trees.Entry, str]:
+        return {entry: why for entry, why in self._screen.refused.items() if why != rules.INSTALLED}
 
     def _left_out(self, files: str, tip: str, in_history: Container[trees.Entry]) -> dict[str, str]:
         """What the screen has refused, but for earlier states of files that the branch has."""
-        refused, removed = self._screen.refused, self._noted.removed
+        refused, removed = self._to_name(), self._noted.removed
         if not refused and not removed:
             return {}
         on_disk, on_branch = (trees.entries(self._store, one) for one in (files, tip))

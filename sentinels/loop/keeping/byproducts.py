@@ -2,6 +2,7 @@
 
 from sentinels.loop.checkout import git_data, names
 from sentinels.loop.keeping import disk, notes, rules, submodules
+from sentinels.loop.keeping.installed import Installed
 from sentinels.loop.keeping.notes import Notes, Script
 
 MOST_HASHED = 500  # files
@@ -45,11 +46,12 @@ def author(root: str, noted: Notes, path: str) -> Script | None:
 
 def new_files(root: str) -> list[str]:
     """The untracked files that look as if they will be committed."""
-    noted = notes.load(root)
+    noted, installed = notes.load(root), Installed(root)
     return [
         path
         for path in names(git_data(root, "ls-files", "-z", "--others", "--exclude-standard"))
-        if not (path.endswith("/") or rules.is_secret(path) or author(root, noted, path))
+        if not (path.endswith("/") or rules.is_secret(path) or installed.around(path))
+        if not author(root, noted, path)
     ]
 
 

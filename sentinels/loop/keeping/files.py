@@ -86,7 +86,7 @@ class Files:
 
     def _is_work(self, path: str, author: str | None, tracked: dict[str, str]) -> bool:
         cache = rules.cache_around(path)
-        if cache in self._installed and path not in tracked:
+        if path not in tracked and (cache in self._installed or self._screen.is_installed(path)):
             return False
         if path.endswith("/"):
             self.left_out[path.rstrip("/")] = rules.NESTED

@@ -3,10 +3,12 @@
 import functools
 import re
 from collections.abc import Sequence, Set
+from pathlib import PurePath
 
 from sentinels.loop.checkout import joined
 from sentinels.loop.keeping import rules, submodules, trees
 from sentinels.loop.keeping.filters import Filters
+from sentinels.loop.keeping.installed import Installed
 from sentinels.loop.keeping.notes import Notes
 from sentinels.loop.keeping.quarantine import Quarantine
 from sentinels.loop.keeping.trees import Entry
@@ -23,6 +25,7 @@ class Screen:
         self.refused: dict[Entry, str] = {}  # with the reason
         self.unmerged: dict[str, set[str]] = {}  # commits taken out of merges, and for which paths
         self._noted = noted
+        self._installed = Installed(store.root)
         self._accepted = list(dict.fromkeys((began, last)))
         self._remade: dict[str, str] = {}
         self._histories: dict[str, list[list[str]]] = {}
@@ -34,6 +37,16 @@ class Screen:
     @functools.cached_property
     def _stored(self) -> set[str]:
         return {entry.blob for tree in self._trees for entry in tree.values()}
+
+    @functools.cached_property
+    def _folders(self) -> set[str]:
+        paths = {path.rpartition("/")[0] for tree in self._trees for path in tree}
+        return {str(folder) for path in paths for folder in PurePath(path, "file").parents}
+
+    def is_installed(self, path: str) -> bool:
+        """A project may track such a folder, and then it is work like any other."""
+        folder = self._installed.around(path)
+        return bool(folder) and folder not in self._folders
 
     def is_stored(self, blob: str) -> bool:
         return blob in self._stored
@@ -78,6 +91,8 @@ class Screen:
 
     def _fault(self, entry: Entry, size: int, is_filtered: bool) -> str:
         path, mode, blob = entry
+        if mode != trees.DELETED and self.is_installed(path):
+            return rules.INSTALLED
         if mode == submodules.MODE:
             if self.is_stored(blob) or submodules.owner_has(self._noted, path, blob):
                 return ""

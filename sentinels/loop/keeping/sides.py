@@ -1,4 +1,4 @@
-"""Keeps the work that is only in a run's stash, or in another branch or worktree of its own."""
+"""Keeps the work that is only in a run's stash, tags, other branches or other worktrees."""
 
 from collections.abc import Iterator, Mapping
 
@@ -9,6 +9,7 @@ from sentinels.loop.model import RunWarning
 
 _PLACES = {
     "branch": "on the run's branch {}",
+    "tag": "in the run's tag {}",
     "stash": "in the run's stash",
     "worktree": "in another worktree of the run's",
 }
@@ -24,19 +25,21 @@ def kept(branch: str, refs: Mapping[str, str]) -> dict[str, str]:
 def keep(
     store: Quarantine, branch: str, tip: str, sides: Mapping[str, str], refs: Mapping[str, str]
 ) -> list[RunWarning]:
-    """Give a ref to each side that has something which the branch lacks, and to no other."""
+    """Give a ref to each side that has something which the branch lacks, and to each tag."""
     on_branch = trees.entries(store, tip) if sides else {}
     lacking = {
         name: paths
         for name, commit in sides.items()
         if (paths := sorted(_lacking(store, commit, tip, on_branch)))
     }
-    for name in kept(branch, refs).keys() - lacking.keys():
+    wanted = lacking.keys() | {name for name in sides if name.startswith("tag/")}
+    for name in kept(branch, refs).keys() - wanted:
         git(store.root, "update-ref", "--no-deref", "-d", f"refs/{branch}/{name}")
+    for name in wanted:
+        git(store.root, "update-ref", "--no-deref", f"refs/{branch}/{name}", sides[name])
     warnings = []
     for name, paths in lacking.items():
         ref = f"refs/{branch}/{name}"
-        git(store.root, "update-ref", "--no-deref", ref, sides[name])
         kind, _, own_name = name.partition("/")
         where = _PLACES[kind].format(own_name)
         warnings.append(rules.warning(paths, f"only {where}, which is kept as {ref}"))

@@ -24,16 +24,19 @@ MOST_OUTPUT = 2**27  # bytes of a listing
 LARGEST_PACK = 2**30
 
 _ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_SIDE_REF = re.compile(r"refs/(heads|tags)/(.+)")
 _HALF_DONE = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
 _MARKS = ("HEAD", "REBASE_HEAD", *_HALF_DONE)
 _QUIET_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.bare=false")
 # It prints lines of a name and a value, the index, and a pack of the commits that those lines name.
+# A ref's name has its own id after a colon. One whose commit the owner has pruned is "missing".
 # An empty entry ends each of the first two parts. Its input are the commits that need no packing.
 _STANDING = """
 find "$GIT_DIR" '(' -type p -o ! -type d -name '*.lock' ')' -delete
 commits=$(set -e
 printf '%s^{commit} %s\\n' "$@" | git cat-file --batch-check='%(rest) %(objectname)'
-git for-each-ref --format='%(refname) %(objectname)' refs/heads
+git for-each-ref --format='%(objectname)^{commit} %(refname):%(objectname)' refs/heads refs/tags |
+    git cat-file --batch-check='%(rest) %(objectname)'
 for began in "$GIT_DIR"/rebase-*/orig-head; do
     test ! -f "$began" || echo "rebasing $(head -n 1 "$began")"
 done
@@ -77,7 +80,7 @@ class Standing:
     is_half_done: bool
     index: dict[str, bool]  # the tracked paths, and whether each is left out of the checkout
     unmerged: set[str]  # the paths that its index has as conflicts
-    # Its other branches as branch/NAME, stashes as stash/ID, and further worktrees as worktree/ID.
+    # Its other branches, tags, stashes and worktrees: branch/NAME, tag/NAME, stash/ID, worktree/ID.
     sides: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -189,12 +192,15 @@ class PrivateView:
         lines = [line.partition(" ")[::2] for line in text.split("\n")]
         sides = {
             f"{name}/{value[:10]}": value for name, value in lines if name in ("stash", "worktree")
-        } | {
-            name.replace("refs/heads/", "branch/", 1): value
-            for name, value in lines
-            if name.startswith("refs/heads/") and name != ref and value != self.noted.refs.get(name)
         }
-        return _standing(ref, dict(lines), index, sides)
+        facts = dict(lines)
+        for label, commit in lines:
+            name, _, own_id = label.partition(":")
+            if name == ref:
+                facts[ref] = commit
+            elif (found := _SIDE_REF.match(name)) and own_id != self.noted.refs.get(name):
+                sides[f"{'branch' if found[1] == 'heads' else 'tag'}/{found[2]}"] = commit
+        return _standing(ref, facts, index, sides)
 
     def hand_over(self, objects: Sequence[str], store: Quarantine) -> None:
         """Raises Unreadable if they are damaged or too large."""

@@ -104,6 +104,63 @@ def test_all_is_on_the_branch_or_named_everywhere(desk, phone, stage, project):
     until(lambda: not list(cell.parent.parent.glob(f"*/*{run['runId']}")), 60, "the sweep")
 
 
+def test_what_the_agent_installs_stays_off_the_branch_and_fixtures_do_not(desk, stage, project):
+    desk.start()
+    script = """
+        git config core.fileMode true || echo refused > config-refused
+        for name in env .venv; do python3 -m venv --without-pip $name; done
+        mkdir -p web/node_modules/a fixtures/node_modules/a src/__pycache__
+        touch web/node_modules/.package-lock.json web/node_modules/a/index.js src/__pycache__/a.pyc
+        touch fixtures/node_modules/a/index.js fixtures/pyvenv.cfg
+        git add -A; git commit -qm Own; python3 -m venv --without-pip later
+    """
+    run = stage.work(
+        {"run": script}, {"run": "test -e env/bin/python && touch there"} | DONE, worktree=True
+    )
+    fixtures = {"fixtures/node_modules/a/index.js", "fixtures/pyvenv.cfg"}
+    assert files(run) == {"README", ".gitignore", "there", *fixtures}
+    assert (run["doing"], run["warnings"]) == ("done", [])
+    assert "Own" in git(project, "log", "--format=%s", run["branch"])
+
+
+@pytest.mark.parametrize("project", ["confined"], indirect=True)
+def test_a_runs_tags_are_kept_and_the_owners_pruning_harms_nothing(desk, stage, project):
+    shell(project, "git tag -am Old v1; git checkout -qb old; git commit -qm Old --allow-empty")
+    git(project, "checkout", "-q", "main")
+    desk.start()
+    script = """
+        git checkout -qb try; echo 1 > tried; git add tried; git commit -qm Try; git tag attempt
+        git switch -; git branch -D try; echo 2 > own; git add own; git commit -qm Own
+        git tag -am New v2; until test -e pruned; do sleep 0.1; done; rm pruned
+    """
+    run_id = stage.start({"run": script} | DONE, worktree=True)
+    until(stage.heard, 60)
+    shell(project, "git branch -D old; git reflog expire --expire=now --all; git gc --prune=now")
+    Path(stage.run(run_id)["worktree"], "pruned").touch()
+    run = stage.wait(run_id)
+
+    prefix = f"refs/{run['branch']}/tag"
+    assert left_out(run).keys() == {"tried"} and f"{prefix}/attempt" in left_out(run)["tried"]
+    assert git(project, "show", f"{prefix}/attempt:tried") == "1"
+    assert run["stopDetail"].endswith(f"kept as {prefix}/attempt, {prefix}/v2.")
+    for kept in (f"{prefix}/v2", run["branch"]):
+        assert git(project, "log", "-1", "--format=%s", kept) == "Own"
+    assert git(project, "tag") == "v1"
+
+
+def test_a_run_ends_when_its_worktree_is_dropped(desk, stage, project):
+    desk.start()
+    run_id = stage.start({"run": "touch a; while test -e a; do sleep 0.1; done"}, worktree=True)
+    until(stage.heard, 60)
+    worktree = Path(stage.run(run_id)["worktree"])
+    until((worktree / "a").exists, 60)
+    git(project, "worktree", "remove", "--force", worktree)
+    git(project, "branch", "-D", f"nightdesk/{run_id}")
+    run = stage.wait(run_id)
+    assert (run["stopReason"], run["stopDetail"]) == ("cancelled", "Its worktree has been removed.")
+    assert len(stage.heard()) == 1 and not run["warnings"]
+
+
 def test_a_job_that_changes_nothing_leaves_nothing(desk, stage, project):
     scripts = {"setup": "echo more >> README; touch made", "check": "touch report"}
     job = {"every": "100d", "cwd": str(project), "goal": "Look", "worktree": True, **scripts}
