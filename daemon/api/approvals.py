@@ -8,7 +8,7 @@ from pydantic import Field
 from daemon.api.routing import Request, Route
 from daemon.api.topic import Topic
 from daemon.approvals.actions import CardActions
-from daemon.approvals.card import card, while_put_off
+from daemon.approvals.card import card, note, while_put_off
 from daemon.approvals.ledger import Approvals
 from daemon.approvals.model import Approval, Delivery, Result, Status
 from daemon.base.calls import Call
@@ -255,7 +255,7 @@ def _content(body: ApprovalRequest) -> str:
 
 def _view(approval: Approval) -> ApprovalView:
     subject = approval.subject
-    notes = (mask(subject.pinned.note) if subject.pinned else "", while_put_off(approval))
+    notes = (mask(note(approval)), while_put_off(approval))
     return ApprovalView.model_validate(
         vars(subject)
         | vars(approval)

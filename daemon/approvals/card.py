@@ -36,14 +36,12 @@ def card(approval: Approval) -> Notice:
         lines = _questions(approval)
     elif subject.why:
         lines.append(f"Why: {subject.why}")
-    if subject.pinned:
-        lines.append(subject.pinned.note)
-    lines.append(subject.caution)
+    lines += [note(approval), subject.caution]
     if pending and approval.put_off:
         lines.append(while_put_off(approval))
     if approval.result == "due":
         lines.append(approval.output)
-    elif approval.output:
+    elif approval.result and approval.output:
         cut = "…" if len(approval.output) > _SHOWN_OUTPUT else ""
         lines.append(f"Output:\n{cut}{approval.output[-_SHOWN_OUTPUT:].strip()}")
     if pending and subject.rules:
@@ -62,6 +60,13 @@ def card(approval: Approval) -> Notice:
         on_reply=Button("", "reply", approval.id),
         conversation=approval.conversation,
     )
+
+
+def note(approval: Approval) -> str:
+    """What a pinned call stands on, and what has been remarked on it while it waits."""
+    pinned = approval.subject.pinned
+    remark = approval.output if approval.status == "pending" else ""
+    return f"{pinned.note}\n{remark}".strip() if pinned else ""
 
 
 def while_put_off(approval: Approval) -> str:

@@ -231,7 +231,7 @@ class Approvals(StoredApprovals):
         now = self._clock()
         result = _first_result(approval.subject, status)
         approval = replace(
-            approval, status=status, by=by, reason=reason, decided=now, result=result
+            approval, status=status, by=by, reason=reason, decided=now, result=result, output=""
         )
         waited = round(now - approval.created, 3)
         kind = _EVENT_OF_STATUS[status]
@@ -266,11 +266,12 @@ class Approvals(StoredApprovals):
         self._set_result(approval, "begun", "")
         return True
 
-    def keep_waiting(self, approval_id: str, why: str) -> None:
-        """Say on the card of one that is due why it has not begun."""
-        if (approval := self.get(approval_id)).result == "due":
+    def remark(self, approval_id: str, text: str) -> None:
+        """Add a line to the card of one that is pending or due, until it moves on."""
+        approval = self.get(approval_id)
+        if approval.status == "pending" or approval.result == "due":
             with self._store.transaction():
-                self._save(replace(approval, output=excerpt(why, 300)))
+                self._save(replace(approval, output=excerpt(text, 300)))
 
     def finish(
         self, approval_id: str, result: Literal["succeeded", "failed", "unknown"], output: str = ""

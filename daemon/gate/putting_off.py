@@ -64,18 +64,18 @@ class PuttingOff:
         subject = replace(subject, pinned=pinned, caution="", paths=(), races_terminal=False)
         # Where an allowed call asks for permission, the agent's own settings want a person.
         wants_person = request.prompting or request.hook.own_rules == "some"
-        is_allowed = verdict.verdict == "allow" and not wants_person
+        is_allowed = verdict.verdict == "allow" and not (wants_person or pinned.needs_person)
         fingerprint = request.call.fingerprint
         queued = [each for each in self.approvals.put_off_in(who.run) if each.subject.pinned]
         latest = max(queued, key=lambda each: each.created, default=None)
         place = None
         for earlier in queued:
-            if (earlier.fingerprint, earlier.subject.cwd) != (fingerprint, subject.cwd):
-                continue
-            is_same = _data(earlier.subject) == _data(subject)
+            assert earlier.subject.pinned
+            said = (earlier.fingerprint, earlier.subject.cwd, dict(earlier.subject.pinned.data))
+            is_same = said == (fingerprint, subject.cwd, dict(pinned.data))
             if is_same and _still_stands(earlier, is_latest=earlier is latest):
                 return earlier
-            if earlier.status == "pending":
+            if earlier.status == "pending" and earlier.subject.pinned.aim == pinned.aim != "":
                 place = earlier.place
                 self.approvals.cancel(earlier.id, "agent", "a newer card has replaced it")
         allowed = Settlement(status="allowed", by="policy", reason=verdict.reason)
@@ -124,10 +124,6 @@ class PuttingOff:
 def switches(call: Call) -> tuple[str, ...]:
     """What a command's fingerprint leaves out, such as that it is to leave the agent's sandbox."""
     return tuple(name for name, value in call.arguments.items() if value is True)
-
-
-def _data(subject: Subject) -> dict[str, str]:
-    return dict(subject.pinned.data) if subject.pinned else {}
 
 
 def _still_stands(earlier: Approval, *, is_latest: bool) -> bool:

@@ -2,11 +2,13 @@
 
 import json
 import re
+import shlex
 from collections.abc import Sequence
 
 from daemon.agents.commands import inert
 from sentinels.loop.decisions import STEP_BACK_AT, idle_turns
 from sentinels.loop.model import Checked, Run, Turn
+from sentinels.loop.outward.model import Transfer
 
 MOST_CHANGED = 100
 
@@ -31,12 +33,19 @@ _STEP_BACK = (
     "Your last {} turns changed no file. Step back: say what you have tried and why it did not "
     "work, then take a different approach."
 )
+_PUSH_AGAIN = (
+    "Your earlier push holds only what was committed when you asked for it. If later work belongs "
+    "on that branch too, commit it and run: {}"
+)
 _REPORT_LINE = re.compile(r"^[#* ]*REPORT\**:\**", re.MULTILINE)
 
 
-def instruction(run: Run, turns: Sequence[Turn]) -> str:
-    """The first holds the goal. Later ones resume the conversation, and say only what is new."""
-    parts = _later(run, turns) if turns else _first(run)
+def instruction(run: Run, turns: Sequence[Turn], push: Transfer | None = None) -> str:
+    """The first holds the goal. Later ones resume the conversation, and say only what is new.
+
+    `push` is the latest that the agent has asked for.
+    """
+    parts = _later(run, turns, push) if turns else _first(run)
     parts += [f"The owner writes:\n{words}" for words in run.steering]
     if not run.order.check and not run.order.once:
         parts.append(
@@ -76,7 +85,7 @@ def _first(run: Run) -> list[str]:
     return [*parts, _REPORT] if order.job else parts
 
 
-def _later(run: Run, turns: Sequence[Turn]) -> list[str]:
+def _later(run: Run, turns: Sequence[Turn], push: Transfer | None) -> list[str]:
     turn, parts = turns[-1], []
     if turn.outcome == "timeout":
         parts.append("Your last turn ran out of time and was cut short. Work in smaller steps.")
@@ -87,6 +96,9 @@ def _later(run: Run, turns: Sequence[Turn]) -> list[str]:
     if run.left_out:
         said = _quoted(inert("\n".join(run.left_out)))
         parts.append(f"This was not committed. Mend it only if the task needs it:\n{said}")
+    if push:
+        again = shlex.join(("git", "push", push.remote, f"HEAD:{push.target}"))
+        parts.append(_PUSH_AGAIN.format(inert(again)))
     if idle_turns(turns) == STEP_BACK_AT:
         parts.append(_STEP_BACK.format(STEP_BACK_AT))
     return [

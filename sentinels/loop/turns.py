@@ -11,6 +11,7 @@ from sentinels.loop.changes import snapshot
 from sentinels.loop.confinement import cell_of
 from sentinels.loop.journal import Journal
 from sentinels.loop.model import Ending, Run, Turn
+from sentinels.loop.outward.lag import latest_push
 from sentinels.loop.outward.pinning import pin
 from sentinels.loop.records import Records
 from sentinels.loop.settings import Settings
@@ -79,7 +80,8 @@ class Turns:
 
         run = self._journal.change(run.id, phase="turn", before=before)
         turn = Turn(number=run.turns + 1, started=context.now(), before=before)
-        prompt = prompts.instruction(run, self._records.turns(run.id, decisions.STALLED_AT))
+        earlier = self._records.turns(run.id, decisions.STALLED_AT)
+        prompt = prompts.instruction(run, earlier, latest_push(context, run.id))
         report = await self.supervisor.turn(
             runner, prompt, handle=run.handle, command=run.command, cell=cell
         )

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 from dataclasses import replace
 
 from daemon.base.tasks import cancel_and_wait, despite_cancellation, owned_task
@@ -12,6 +13,7 @@ from sentinels.loop.changes import RunChanges, changes_of, snapshot
 from sentinels.loop.journal import Journal
 from sentinels.loop.keeping import rules
 from sentinels.loop.model import Ending, Run
+from sentinels.loop.outward.lag import mark_outdated
 from sentinels.loop.preparation import Prepared, discard, prepare, writing
 from sentinels.loop.records import Records
 from sentinels.loop.scripts import run_check
@@ -19,6 +21,10 @@ from sentinels.loop.settings import Settings
 from sentinels.loop.turns import Turns
 
 LEFTOVER_GRACE = 2.5  # by then, the agent of a daemon that was killed is gone too
+
+
+def _is_dropped(run: Run) -> bool:
+    return run.worktree is not None and not os.path.isdir(run.worktree)
 
 
 class Worker:
@@ -85,6 +91,8 @@ class Worker:
         while not (run := self._run).ending:
             if run.phase == "prepare":
                 await self._prepare(run)
+            elif _is_dropped(run):
+                self._records.end(run.id, Ending("cancelled", "Its worktree has been removed."))
             elif run.phase == "judge":
                 await self._judge(run)
             else:
@@ -146,9 +154,10 @@ class Worker:
         if run.phase == "prepare":
             await discard(self._context, run)
             run = self._records.change(run.id, worktree=None, branch=None)
-        if run.branch and not run.closing:
+        if run.branch and not (run.closing or _is_dropped(run)):
             await self._keep_the_rest(run)
         await self._close(self._run)
+        await mark_outdated(self._context, self._run)
         changes = RunChanges()
         with contextlib.suppress(Refusal, OSError):
             changes = await changes_of(self._context, self._run)

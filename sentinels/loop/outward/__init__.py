@@ -10,5 +10,7 @@ When its card is answered:
 3. `carrier` takes each errand in its turn, once, and tells the agent and the owner.
 4. `scratch` runs it, in a repository that has the owner's settings and none of the run's files.
 
+`lag` tells the agent and the owner when the remote would have less than the run.
+
 docs/outward.md is the guide.
 """

@@ -3,12 +3,13 @@
 import asyncio
 import contextlib
 from functools import partial
+from itertools import takewhile
 
 from daemon.execution.cell import remove_tree
 from daemon.plugin import Approval, Context, Event, NotFound, Refusal, events
 from sentinels.loop.checkout import git_data
 from sentinels.loop.model import Run
-from sentinels.loop.outward import owner, reports
+from sentinels.loop.outward import lag, owner, reports
 from sentinels.loop.outward.execution import carry_out
 from sentinels.loop.outward.model import Errand
 from sentinels.loop.records import Records
@@ -94,7 +95,7 @@ class Carrier:
                 first = next((one for one in waiting if errand.builds_on(Errand.of(one))), None)
                 if not first:
                     return approval
-                self._approvals.keep_waiting(approval.id, reports.waits_for(first))
+                self._approvals.remark(approval.id, reports.waits_for(first))
             if not reports.is_over(approval):
                 waiting.append(approval)
         return None
@@ -103,10 +104,13 @@ class Carrier:
         earlier = reports.asked_by(self._context, approval.subject.run)
         own_pushes = {t.source for one in earlier if one.result for t in Errand.of(one).transfers}
         begin = partial(self._approvals.begin, approval.id)
+        errand = Errand.of(approval)
+        before = list(takewhile(lambda one: one.id != approval.id, earlier))
+        if missing := await asyncio.to_thread(lag.missing_push, errand, before):
+            self._approvals.finish(approval.id, "failed", reports.lacks(missing))
+            return
         try:
-            ending = await carry_out(
-                Errand.of(approval), self._folder / approval.id, own_pushes, begin
-            )
+            ending = await carry_out(errand, self._folder / approval.id, own_pushes, begin)
         except BaseException:
             if self._approvals.get(approval.id).result == "begun":
                 self._approvals.finish(approval.id, "unknown")

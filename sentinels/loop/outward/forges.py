@@ -52,12 +52,14 @@ _OPTIONS = {
     "glab issue create": _GLAB_NEW,
     "glab issue note": "-m= --message=",
 }
+_ACT_ON_PUSHED = ("gh pr merge", "gh pr ready", "gh release create", "gh workflow run")
 _USUAL_HOSTS = {"gh": ("github.com", "api.github.com"), "glab": ("gitlab.com",)}
 
 
 @dataclass(frozen=True, kw_only=True)
 class ForgeCall:
     topic: str  # such as pr or issue
+    acts_on_pushed: bool  # on whatever commits the remote has, and it does not fail without a push
     files: tuple[str, ...]  # those that it takes its text from
     hosts: tuple[str, ...]  # those that it names, other than the program's usual one
 
@@ -78,6 +80,7 @@ def read(words: Sequence[str]) -> ForgeCall:
     hosts = {_host(place) for place in places if place.count("/") > 1 or ":" in place}
     return ForgeCall(
         topic=words[1],
+        acts_on_pushed=name in _ACT_ON_PUSHED,
         files=tuple(file for file in _files(name, given) if file != "-"),
         hosts=tuple(sorted(hosts.difference(_USUAL_HOSTS[words[0]]))),
     )

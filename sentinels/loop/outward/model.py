@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from pydantic import TypeAdapter
 
-from daemon.approvals.model import Pinned
 from daemon.plugin import Approval
 
 
@@ -50,8 +49,15 @@ class Errand:
     transfers: tuple[Transfer, ...]
     leases: dict[str, str]  # what --force-with-lease expects of these tracking refs
     topics: tuple[str, ...]  # of its calls of gh and glab
+    acts_on_pushed: bool  # one of those does
     folder: str  # inside the checkout: where `files` are looked up
     files: tuple[str, ...]  # of the commit, from its root: those that it takes text from
+
+    @property
+    def push_of_head(self) -> Transfer | None:
+        """To a branch."""
+        branches = (one for one in self.transfers if not one.target.startswith("refs/"))
+        return next((one for one in branches if one.source == self.head), None)
 
     def builds_on(self, earlier: "Errand") -> bool:
         """Whether it matters which of the two is carried out first."""
@@ -62,8 +68,8 @@ class Errand:
         same_topic = not set(self.topics).isdisjoint(earlier.topics)
         return same_topic or (needs_commits and bool(earlier.transfers))
 
-    def pinned(self, note: str, advice: str) -> Pinned:
-        return Pinned(note=note, data={"errand": _ERRAND.dump_json(self).decode()}, advice=advice)
+    def as_data(self) -> dict[str, str]:
+        return {"errand": _ERRAND.dump_json(self).decode()}
 
     @staticmethod
     def of(approval: Approval) -> "Errand":

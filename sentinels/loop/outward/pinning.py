@@ -3,13 +3,13 @@
 import asyncio
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from functools import partial
 from pathlib import Path
 
 from daemon.approvals.model import Pinned
 from daemon.base.masking import mask, mask_card
-from daemon.base.text import count, visible
+from daemon.base.text import count, fingerprint, visible
 from daemon.gate.model import NOT_IN_THIS_FORM
 from daemon.plugin import Call, Context, Refusal, excerpt
 from sentinels.loop import work
@@ -43,7 +43,8 @@ async def pin(context: Context[Settings], run: Run, call: Call) -> Pinned:
     earlier = [Errand.of(one) for one in asked if one.status in ("pending", "allowed")]
     upstreams = {errand.branch: errand.upstream for errand in earlier if errand.upstream}
     try:
-        return await asyncio.to_thread(_pin, context, run, call, upstreams)
+        pushed_to = reports.pushed_to(context, run.id)
+        return await asyncio.to_thread(_pin, context, run, call, upstreams, pushed_to)
     except (Refusal, OSError, ValueError) as error:
         cause = excerpt(str(error), 1000).rstrip(".")
         opening = NOT_IN_THIS_FORM if _MAY_BE_REWORDED.search(call.command) else _NEVER
@@ -51,7 +52,11 @@ async def pin(context: Context[Settings], run: Run, call: Call) -> Pinned:
 
 
 def _pin(
-    context: Context[Settings], run: Run, call: Call, upstreams: Mapping[str, Upstream]
+    context: Context[Settings],
+    run: Run,
+    call: Call,
+    upstreams: Mapping[str, Upstream],
+    pushed_to: Container[str],
 ) -> Pinned:
     if call.abridged:
         raise Refusal("it is too long. Make its text shorter")
@@ -64,12 +69,21 @@ def _pin(
         project=run.project if run.worktree else root,
         checkout=root,
         upstreams=upstreams,
+        pushed_to=pushed_to,
         git_as_run=partial(work.git_as_run, context, run) if run.worktree else partial(git, root),
         # The owner's own repository has it already, and the carrier sees to it that it is kept.
         bring_in=partial(work.bring_in, context, run) if run.worktree else partial(resolve, root),
     )
     pipelines = context.policy.literal(call.command, pinning.outputs)
     return pinning.fix(plan.make(pipelines, call.cwd or run.workdir))
+
+
+def _aim(wanted: plan.Plan, errand: Errand) -> str:
+    """Plain pushes are alike if they move the same refs. Other calls, by their words and branch."""
+    targets = sorted({transfer.tracking_ref for transfer in errand.transfers})
+    if wanted.forge_calls or any(push.forced or push.dry for push in wanted.pushes):
+        return fingerprint(targets, errand.script, errand.branch, errand.folder)
+    return fingerprint(targets)
 
 
 class _Pinning:
@@ -85,11 +99,13 @@ class _Pinning:
         project: str,
         checkout: str,
         upstreams: Mapping[str, Upstream],
+        pushed_to: Container[str],
         git_as_run: Callable[..., str],
         bring_in: Callable[[str], str],
     ) -> None:
         self._project = project
         self._checkout = checkout
+        self._pushed_to = pushed_to
         self._git_as_run = git_as_run
         self._bring_in = bring_in
         self._settings = GitSettings.read(project)
@@ -115,6 +131,7 @@ class _Pinning:
         self._leases: dict[str, str] = {}
         self._remotes: dict[str, str] = {}
         self._lines: list[str] = []
+        self._moves_unnamed_branch = False  # one of the owner's, as `git push` does on main
 
     @property
     def outputs(self) -> dict[tuple[str, ...], str]:
@@ -159,11 +176,17 @@ class _Pinning:
             transfers=tuple(self._transfers),
             leases=self._leases,
             topics=tuple(call.topic for call in wanted.forge_calls),
+            acts_on_pushed=any(call.acts_on_pushed for call in wanted.forge_calls),
             folder=folder if files else ".",
             files=tuple(files),
         )
-        note = visible("\n".join(dict.fromkeys(self._lines)))
-        return errand.pinned(note, _COMMIT_FIRST if uncommitted else "")
+        return Pinned(
+            note=visible("\n".join(dict.fromkeys(self._lines))),
+            data=errand.as_data(),
+            advice=_COMMIT_FIRST if uncommitted else "",
+            aim=_aim(wanted, errand),
+            needs_person=self._moves_unnamed_branch,
+        )
 
     def _uncommitted(self) -> str:
         """Names what a push of HEAD leaves behind. In the owner's checkout that may be theirs."""
@@ -224,6 +247,8 @@ class _Pinning:
         target = transfers.target_of(push, refspec, ref, remote, self._settings)
         transfer = Transfer(remote=remote, target=target, source=source)
         self._transfers.append(transfer)
+        if refspec == Refspec("HEAD") and self._is_owners(transfer):
+            self._moves_unnamed_branch = True
         if push.sets_upstream and ref == HEADS + self._branch:
             self._upstream = Upstream(remote, target)
         if push.leased:
@@ -231,6 +256,16 @@ class _Pinning:
             self._leases[tracking] = owner.refs(self._project, tracking).get(tracking, "")
         what = f"Pushes {self._described(source)} to" if source else "Deletes"
         self._lines.append(f"{what} {target} of {remote}")
+
+    def _is_owners(self, transfer: Transfer) -> bool:
+        """Whether its branch is one that the run has not made."""
+        if transfer.target.startswith("nightdesk/"):
+            return False
+        found = owner.refs(self._project, HEADS + transfer.target, transfer.tracking_ref)
+        is_by_run = f"{transfer.remote}/{transfer.target}" in self._pushed_to
+        return HEADS + transfer.target in found or (
+            transfer.tracking_ref in found and not is_by_run
+        )
 
     def _add_tags(self, push: Push, remote: str) -> None:
         tags = {ref: id_ for ref, id_ in self._seen.items() if ref.startswith(TAGS)}

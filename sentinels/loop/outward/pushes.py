@@ -29,6 +29,8 @@ class Push:
     bare: bool  # it names nothing, and so stands for HEAD
     all_tags: bool
     follows_tags: bool
+    dry: bool
+    forced: bool
     leased: bool
     sets_upstream: bool
 
@@ -39,6 +41,7 @@ def read(words: Sequence[str]) -> Push:
         raise Refusal(f"{wide} does not say what is pushed. Name each branch instead")
     given = parse("git push", words, _OPTIONS)
     remote, *named = given.operands or [""]
+    plus_signs = [word.startswith("+") for word in named]
     refspecs = []
     while named:
         word = named.pop(0)
@@ -52,6 +55,8 @@ def read(words: Sequence[str]) -> Push:
         bare=bare,
         all_tags=given.has("--tags"),
         follows_tags=given.has("--follow-tags"),
+        dry=given.has("-n", "--dry-run"),
+        forced=given.has("-f", "--force", "--force-with-lease") or any(plus_signs),
         leased=given.has("--force-with-lease"),
         sets_upstream=given.has("-u", "--set-upstream"),
     )

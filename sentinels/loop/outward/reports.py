@@ -86,6 +86,8 @@ def listed(context: Context[Settings], run: Run) -> list[PutOffView]:
 
 def _view(approval: Approval, now: State) -> PutOffView:
     words = f"closed: {approval.reason}" if now == "cancelled" else _IN_WORDS[now]
+    if now == "pending" and approval.output:
+        words += ", but lacks the run's later changes"
     text = f"Put off ({approval.id}): {_brief(approval)} [{words}]"
     return PutOffView(id=approval.id, command=approval.subject.body, state=now, text=text)
 
@@ -118,6 +120,13 @@ def tell(context: Context[Settings], run: Run | None, approval: Approval) -> Non
 
 def waits_for(first: Approval) -> str:
     return f"It runs once {first.id} is answered, which was asked for before it: {_brief(first)}"
+
+
+def lacks(push: Approval) -> str:
+    return (
+        f"It was not run, since the remote may lack the commits that it is meant for. The push "
+        f"{push.id} before it is {_IN_WORDS[state(push)]}."
+    )
 
 
 def _for_the_agent(approval: Approval) -> str:

@@ -86,6 +86,13 @@ class Scratch:
         # A fetch since the card was made must not renew a lease. The run's own push does.
         leases = {r: id_ for r, id_ in errand.leases.items() if current.get(r) not in own_pushes}
         self._tracking = {ref: id_ for ref, id_ in (current | leases).items() if id_}
+        if not errand.transfers:
+            # A newer push may have taken the place of the one that this follows, and gh takes a
+            # branch for pushed only if the remote's is at the very same commit.
+            for remote in errand.remotes:
+                ref = f"{_TRACKING}{remote}/{errand.branch}"
+                if current.get(ref) in own_pushes:
+                    self._tracking[ref] = errand.head
         updates = (f"create {ref} {id_}\n" for ref, id_ in (self._tracking | errand.refs).items())
         git_data(root, "update-ref", "--stdin", stdin="".join(updates).encode())
         if errand.branch:

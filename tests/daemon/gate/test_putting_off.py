@@ -42,7 +42,9 @@ class Scene(Bench):
         async def pin(call):
             if "&&" in call.command:
                 raise Refusal("Make it a call of its own.")
-            return Pinned(note=f"On commit {self.head}", data={"commit": self.head})
+            return Pinned(
+                note=f"On commit {self.head}", data={"commit": self.head}, aim=call.command
+            )
 
         self.ref = replace(self.ref, run="r1")
         profile = "confined" if confined else "commit"

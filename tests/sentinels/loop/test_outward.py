@@ -207,6 +207,67 @@ def test_a_runs_own_push_is_not_taken_for_another_branchs_work(desk, stage, remo
     assert (run["stopReason"], run["stopDetail"]) == ("done", None)
 
 
+@pytest.mark.needs("bwrap")
+def test_each_branch_has_its_cards_and_a_newer_push_takes_the_place_of_the_older(
+    desk, stage, remote, phone
+):
+    stage.confine()
+    desk.use_telegram(phone).start()
+    publish = ("?git push -u origin HEAD", "?gh pr create --fill")
+    first = acts(
+        *(f"git checkout -qb fix/a; {commit('a')}", *publish),
+        *(f"git checkout -qb fix/b; {commit('b')}", *publish),
+        reply="",
+    )
+    second = acts("git commit -q --amend -m mended", "?git push origin HEAD:fix/b")
+    run = stage.work(first, second, worktree=True)
+    assert "run: git push origin HEAD:fix/b" in stage.heard()[1]["prompt"]
+
+    waiting = [call for call in run["putOff"] if call["state"] == "pending"]
+    assert [call["command"].split()[-1] for call in waiting] == [
+        *("HEAD", "--fill", "HEAD:fix/b", "--fill")
+    ]
+    assert ["later changes" in call["text"] for call in waiting] == [True, False, False, False]
+    remark = f"not the run's last state. {run['branch']} has since: 1 file changed"
+    assert remark in desk.get(f"/approvals/{waiting[0]['id']}")["note"]
+    phone.wait_message(remark, timeout=30)
+
+    for call in waiting:
+        desk.decide(call)
+    assert [outcome(desk, call)["result"] for call in waiting] == ["succeeded"] * 4
+    subjects = [git(remote, "log", "-1", "--format=%s", name) for name in ("fix/a", "fix/b")]
+    assert subjects == ["a", "mended"]
+    *_, call, tracked, _ = (desk.user_home / "gh.log").read_text().splitlines()
+    assert f"on fix/b at {tracked}" in call  # or gh would say that the branch is not pushed
+
+
+@pytest.mark.needs("bwrap")
+def test_no_merge_follows_a_push_that_was_not_made_and_no_rule_moves_main_unseen(
+    desk, stage, remote
+):
+    stage.confine()
+    desk.configure(policy={"allow": ["git push origin HEAD"]}).start()
+    turn = acts(
+        f"git checkout -q main; {commit('a')}",
+        *("?git push origin HEAD", "?gh pr merge 7 --squash", "?gh pr ready 7"),
+        "git checkout -qb fix/a",
+        "?git push origin HEAD",
+    )
+    run = stage.work(turn, worktree=True)
+    to_main, merge, ready = cards(desk, 3)
+    assert outcome(desk, run["putOff"][3])["result"] == "succeeded"
+    git(desk.project, "push", "-q", "origin", ":fix/a")
+    desk.decide(to_main, allow=False)
+    desk.decide(merge)
+    assert f"{to_main['id']} before it is denied" in outcome(desk, merge)["output"]
+    assert not (desk.user_home / "gh.log").read_text()
+    assert git(remote, "log", "--format=%s", "main") == "Begin"
+
+    git(desk.project, "push", "-q", "origin", f"{run['branch']}:main")
+    desk.decide(ready)
+    assert outcome(desk, ready)["result"] == "succeeded"
+
+
 def test_in_the_owners_checkout_what_cannot_be_put_off_is_held(desk, stage, remote):
     project = desk.project
     git(project, "config", "core.hooksPath", ".husky")
