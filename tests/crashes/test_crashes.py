@@ -1,6 +1,6 @@
 import pytest
 
-from tests.crashes import attached
+from tests.crashes import attached, confined
 from tests.crashes.trial import SABOTAGE, trial
 
 
@@ -14,6 +14,19 @@ def test_every_promise_holds_across_kills(desk, phone):
 def test_the_checks_notice_when_guarantees_are_taken_out(desk, phone):
     broken, _ = trial(desk, phone, kills=8, seed=1, sabotage=list(SABOTAGE))
     assert broken.keys() >= {"unasked", "occurrences", "audit", "orphans"}, broken
+
+
+@pytest.mark.needs("bwrap")
+def test_confined_runs_keep_their_work_and_their_pushes_across_kills(desk):
+    broken, counts = confined.trial(desk, kills=4, seed=1)
+    assert broken == {}
+    assert counts.keys() & {"succeeded", "unknown"}, counts
+
+
+@pytest.mark.needs("bwrap")
+def test_lost_work_and_a_denied_push_that_runs_are_noticed(desk):
+    broken, _ = confined.trial(desk, kills=0, seed=1, sabotage=list(confined.SABOTAGE))
+    assert broken.keys() >= {"lost work", "pushes without an Allow"}, broken
 
 
 @pytest.mark.needs("claude", "codex", "gemini")
