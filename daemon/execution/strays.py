@@ -1,6 +1,7 @@
 """Finds secrets that lie in a folder which a cell is shown for another reason. It blocks."""
 
 import contextlib
+import functools
 import os
 import re
 import stat
@@ -30,16 +31,28 @@ def beside_programs(folder: Path, *, by_mode: bool) -> Iterator[Path]:
 
 
 def _walk(folder: str, depth: int, *, by_mode: bool) -> Iterator[Path]:
-    with contextlib.suppress(OSError), os.scandir(folder) as entries:
-        is_public = by_mode and os.stat(folder).st_mode & stat.S_IROTH
+    with contextlib.suppress(OSError):
+        found = os.stat(folder)
+        is_public = by_mode and bool(found.st_mode & stat.S_IROTH)
+        secrets, folders = _listing(folder, found.st_ctime_ns, is_public)
+        yield from secrets
+        for inner in folders if depth > 1 else ():
+            yield from _walk(inner, depth - 1, by_mode=by_mode)
+
+
+@functools.lru_cache(maxsize=4096)  # PATH may have large folders on a slow disk, as under WSL
+def _listing(folder: str, _changed: int, is_public: bool) -> tuple[list[Path], list[str]]:
+    """Its secrets, and the folders to look in."""
+    secrets, folders = [], []
+    with os.scandir(folder) as entries:
         for entry in entries:
-            if entry.is_dir(follow_symlinks=False):
-                if depth > 1 and entry.name not in _INSTALLED:
-                    yield from _walk(entry.path, depth - 1, by_mode=by_mode)
+            if entry.is_dir(follow_symlinks=False) and entry.name not in _INSTALLED:
+                folders.append(entry.path)
             elif entry.is_file(follow_symlinks=False) and (
                 _SECRET.fullmatch(entry.name) or (is_public and _is_private(entry))
             ):
-                yield Path(entry)
+                secrets.append(Path(entry))
+    return secrets, folders
 
 
 def _is_private(entry: os.DirEntry[str]) -> bool:
