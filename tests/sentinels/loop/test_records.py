@@ -43,4 +43,4 @@ def test_a_run_that_was_stored_without_its_commits_or_an_anchor_goes_on_on_its_b
     assert shell(root, "git log --format=%s nightdesk/r") == "Turn 2\nearlier\nstart\n"
     assert [warning.paths for warning in kept.warnings] == [("deps/lib",)]
     assert "+new" in checkout.branch_changes(base, "nightdesk/r").diff
-    assert list(branch.remarks(base, "nightdesk/r")) == []
+    assert list(branch.remarks(base, "nightdesk/r", ())) == []
