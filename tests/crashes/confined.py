@@ -1,15 +1,12 @@
 """Kills the daemon under confined runs that commit, branch, stash and push."""
 
-import contextlib
 import itertools
 import random
 import time
 from collections import Counter
 from pathlib import Path
 
-import psutil
-
-from tests.crashes.trial import sabotaged
+from tests.crashes.trial import at_each_start, sabotaged, survivors
 from tests.harness import until
 from tests.sentinels.loop.stage import Stage, git, repository
 
@@ -30,13 +27,9 @@ SABOTAGE = {
     "commits": """
 from sentinels.loop import branch
 branch.advance = lambda base, name, tips, *rest: tips.last""",
-    "pushes": """
-from daemon.store.database import Store
-prepare = Store.prepare
-def forgetful(self):
-    prepare(self)
-    self.execute("UPDATE approvals SET status = 'allowed', result = 'due' WHERE status = 'denied'")
-Store.prepare = forgetful""",
+    "pushes": at_each_start(
+        "UPDATE approvals SET status = 'allowed', result = 'due' WHERE status = 'denied'"
+    ),
 }
 
 
@@ -145,15 +138,5 @@ def _is_on_its_branch(project, run):
 
 
 def _left_in_cells(desk):
-    def left():
-        return [
-            process.pid
-            for process in psutil.process_iter(["cwd", "status", "name"])
-            if str(desk.user_home) in (process.info["cwd"] or "")
-            and process.info["name"] == "sleep"
-            and process.info["status"] != "zombie"
-        ]
-
-    with contextlib.suppress(AssertionError):
-        until(lambda: not left(), 10)
-    return left()
+    left = survivors(lambda cwd, name: str(desk.user_home) in cwd and name == "sleep")
+    return [process.pid for process in left]

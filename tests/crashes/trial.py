@@ -11,15 +11,21 @@ import psutil
 from tests.crashes.work import Work
 from tests.harness import until
 
-# Each takes one guarantee out of the daemon, to show that the checks notice.
-SABOTAGE = {
-    "decisions": """
+
+def at_each_start(sql):
+    """A patch that has the daemon run this statement on its database."""
+    return f"""
 from daemon.store.database import Store
 prepare = Store.prepare
 def forgetful(self):
     prepare(self)
-    self.execute("UPDATE approvals SET status = 'allowed' WHERE status = 'denied'")
-Store.prepare = forgetful""",
+    self.execute({sql!r})
+Store.prepare = forgetful"""
+
+
+# Each takes one guarantee out of the daemon, to show that the checks notice.
+SABOTAGE = {
+    "decisions": at_each_start("UPDATE approvals SET status = 'allowed' WHERE status = 'denied'"),
     "claims": """
 from daemon.jobs.service import Jobs
 start = Jobs.start
@@ -129,18 +135,24 @@ def _occurrences(desk):
     return path.read_text().split() if path.exists() else []
 
 
-def _orphans(desk):
+def survivors(is_ours):
+    """The processes that do not end soon. `is_ours` is given each one's folder and name."""
+
     def left():
-        everyone = psutil.process_iter(["cwd", "status"])
+        everyone = psutil.process_iter(["cwd", "name", "status"])
         return [
             p
             for p in everyone
-            if p.info["cwd"] == str(desk.project) and p.info["status"] != "zombie"
+            if is_ours(p.info["cwd"] or "", p.info["name"]) and p.info["status"] != "zombie"
         ]
 
     with contextlib.suppress(AssertionError):
         until(lambda: not left(), 10)
-    orphans = left()
+    return left()
+
+
+def _orphans(desk):
+    orphans = survivors(lambda cwd, _: cwd == str(desk.project))
     for orphan in orphans:  # only this trial's jobs work in its scratch folder
         with contextlib.suppress(psutil.NoSuchProcess):
             orphan.kill()
