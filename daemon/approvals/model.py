@@ -44,8 +44,8 @@ class Pinned:
 
     note: str  # for the card, such as the commit
     data: Mapping[str, str]  # kept with the approval, for whoever carries the call out
+    aim: str  # a newer call of the run with the same aim replaces it
     advice: str = ""  # for the agent, which is told that the call is queued
-    aim: str = ""  # a newer call of the run with the same aim replaces it. Empty: none does
     needs_person: bool = False  # it does more than its words, and so a rule for them, would say
 
 

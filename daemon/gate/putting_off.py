@@ -75,7 +75,7 @@ class PuttingOff:
             is_same = said == (fingerprint, subject.cwd, dict(pinned.data))
             if is_same and _still_stands(earlier, is_latest=earlier is latest):
                 return earlier
-            if earlier.status == "pending" and earlier.subject.pinned.aim == pinned.aim != "":
+            if earlier.status == "pending" and earlier.subject.pinned.aim == pinned.aim:
                 place = earlier.place
                 self.approvals.cancel(earlier.id, "agent", "a newer card has replaced it")
         allowed = Settlement(status="allowed", by="policy", reason=verdict.reason)

@@ -20,8 +20,7 @@ _PAUSES = {
 
 def doing(run: Run, zone: tzinfo) -> str:
     if run.ending:
-        reason = run.ending.reason
-        return f"{reason}, with work left out" if run.left_out else reason
+        return with_left_out(run, run.ending.reason)
     if run.status == "paused":
         why = _PAUSES[run.paused_for]
         if run.resumes_at:
@@ -32,6 +31,10 @@ def doing(run: Run, zone: tzinfo) -> str:
     # A turn that is being judged has been counted already.
     number = run.turns if run.phase == "judge" else run.turns + 1
     return f"turn {number} of {run.order.max_turns}"
+
+
+def with_left_out(run: Run, how_it_ended: str) -> str:
+    return f"{how_it_ended}, with work left out" if run.left_out else how_it_ended
 
 
 def count_turns(turns: int) -> str:
@@ -103,9 +106,7 @@ def last_message(
     check = turns[-1].check if turns else None
     reply = run.without_marker(turns[-1].reply) if turns else ""
     expected = reason in ("done", "cancelled") and not run.denied
-    title = f"Loop {run.id} · {run.label} ended: {reason}"
-    if run.left_out:
-        title += ", with work left out"
+    title = f"Loop {run.id} · {run.label} ended: {with_left_out(run, reason)}"
     if run.denied:
         title += ", with denials"
     return Notice(

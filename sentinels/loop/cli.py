@@ -227,8 +227,7 @@ def _leaves_out(run: dict[str, Any]) -> bool:
 
 
 def _ending(run: dict[str, Any]) -> str:
-    reason = run["stopReason"] or ""
-    return f"{reason}, with work left out" if reason and _leaves_out(run) else reason
+    return run["doing"] if run["stopReason"] else ""
 
 
 def _summary(run: dict[str, Any]) -> list[str]:

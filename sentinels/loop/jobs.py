@@ -69,8 +69,7 @@ class Action:
             # A job that is blocked says so itself. One that succeeds in spite of denials would not.
             report += self._new_denials(run)
         how: str = "done with denials" if state == "succeeded" and run.denied else run.ending.reason
-        if run.left_out:
-            how += ", with work left out"
+        how = cards.with_left_out(run, how)
         return JobResult(
             state=state,
             reason="; ".join(

@@ -14,10 +14,11 @@ from sentinels.loop.settings import Settings
 
 def latest_push(context: Context[Settings], run_id: str) -> Transfer | None:
     """Where the run last meant its HEAD to go, unless that was turned down."""
-    asked = [one for one in reports.asked_by(context, run_id) if Errand.of(one).push_of_head]
-    latest = max(asked, key=lambda one: one.created, default=None)
-    stands = latest and latest.status in ("pending", "allowed")
-    return Errand.of(latest).push_of_head if latest and stands else None
+    asked = reports.asked_by(context, run_id)
+    for approval in sorted(asked, key=lambda one: one.created, reverse=True):
+        if push := Errand.of(approval).push_of_head:
+            return push if approval.status in ("pending", "allowed") else None
+    return None
 
 
 async def mark_outdated(context: Context[Settings], run: Run) -> None:
