@@ -230,9 +230,12 @@ def _secrets(layout: Layout) -> Iterator[Path]:
     yield from layout.hidden
 
 
-def _strays(layout: Layout, programs: Iterable[Path]) -> set[Path]:
+def _strays(layout: Layout, programs: Sequence[Path]) -> set[Path]:
     toolchains = {layout.user_home / name for name in TOOLCHAINS}
-    found = {path for grant in (*layout.read, *layout.write) for path in strays.in_grant(grant)}
+    on_path = set(map(Path, layout.path.split(os.pathsep))).intersection(programs)
+    in_home = (folder for folder in on_path if folder.is_relative_to(layout.user_home))
+    own = (*layout.read, *layout.write, *in_home)
+    found = {path for folder in own for path in strays.in_own_folder(folder)}
     for folder in programs:
         found.update(strays.beside_programs(folder, by_mode=not _within(folder, toolchains)))
     return found

@@ -2,14 +2,14 @@
 
 import contextlib
 import functools
+import math
 import os
 import re
 import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-GRANT_DEPTH = 4  # levels of folders, the granted one included
-PROGRAM_DEPTH = 2
+PROGRAM_DEPTH = 2  # levels of folders. Below those, an installation has only its maker's files
 
 # Narrow, since a toolchain needs files such as go.env and cacert.pem.
 _SECRET = re.compile(
@@ -20,9 +20,9 @@ _SECRET = re.compile(
 _INSTALLED = frozenset({".git", "node_modules", "site-packages", "__pycache__"})
 
 
-def in_grant(folder: Path) -> Iterator[Path]:
-    """By name alone: the owner may well grant data that only they can read."""
-    return _walk(str(folder), GRANT_DEPTH, by_mode=False)
+def in_own_folder(folder: Path) -> Iterator[Path]:
+    """At any depth, and by name alone: the owner may well grant data that only they can read."""
+    return _walk(str(folder), math.inf, by_mode=False)
 
 
 def beside_programs(folder: Path, *, by_mode: bool) -> Iterator[Path]:
@@ -30,7 +30,7 @@ def beside_programs(folder: Path, *, by_mode: bool) -> Iterator[Path]:
     return _walk(str(folder), PROGRAM_DEPTH, by_mode=by_mode)
 
 
-def _walk(folder: str, depth: int, *, by_mode: bool) -> Iterator[Path]:
+def _walk(folder: str, depth: float, *, by_mode: bool) -> Iterator[Path]:
     with contextlib.suppress(OSError):
         found = os.stat(folder)
         is_public = by_mode and bool(found.st_mode & stat.S_IROTH)
@@ -40,7 +40,7 @@ def _walk(folder: str, depth: int, *, by_mode: bool) -> Iterator[Path]:
             yield from _walk(inner, depth - 1, by_mode=by_mode)
 
 
-@functools.lru_cache(maxsize=4096)  # PATH may have large folders on a slow disk, as under WSL
+@functools.lru_cache(maxsize=2**14)  # PATH may have large folders on a slow disk, as under WSL
 def _listing(folder: str, _changed: int, is_public: bool) -> tuple[list[Path], list[str]]:
     """Its secrets, and the folders to look in."""
     secrets, folders = [], []

@@ -81,6 +81,7 @@ def test_secrets_beside_programs_and_in_granted_folders_stay_out_of_sight(confin
         *("first/.env", "first/id_rsa", "first/keys/.netrc", "first/settings.json"),
         *("flat/.env", "flat/app.py", "flat/pip.conf", "node/etc/npmrc"),
         *("granted/.env.local", "granted/a/b/id_ed25519"),
+        *("granted/a/b/c/d/e/.env", "first/a/b/c/.env"),
     ]
     needed = ["granted/.env.example", "granted/data.csv", "named/.env", "node/go.env"]
     for name in (*secrets, *needed, "node/bin/x", "node/lib/x"):
