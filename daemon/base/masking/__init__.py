@@ -14,7 +14,7 @@ All of it takes time in proportion to the text.
 from typing import Any
 
 from daemon.base.masking import known, names, places, shapes
-from daemon.base.masking.known import adopt_secrets, known_secrets, remember_secret
+from daemon.base.masking.known import adopt_secrets, keys_in, known_secrets, remember_secret
 from daemon.base.masking.reading import Reading
 from daemon.base.masking.words import MASK, PIECE, Span
 from daemon.base.text import shorten
@@ -23,6 +23,7 @@ __all__ = [
     "MASK",
     "adopt_secrets",
     "excerpt",
+    "keys_in",
     "known_secrets",
     "mask",
     "mask_card",

@@ -92,6 +92,13 @@ def adopt_secrets(secrets: KnownSecrets) -> None:
         _known = secrets
 
 
+def keys_in(text: str) -> set[str]:
+    """The known values in it that look random, and so are there by no coincidence."""
+    known = _known
+    candidates = known.own | known.candidates(Reading(text, "lines").folded)
+    return {value for value in candidates if value in text and is_random(value)}
+
+
 def is_project_word(text: str) -> bool:
     return text in _known.project_words and " " not in text
 

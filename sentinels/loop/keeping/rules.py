@@ -14,6 +14,7 @@ MOST_LISTED = 200
 MOST_NAMED = 5
 
 SECRET = "may hold a secret"
+PASTED = "holds a key from a .env file or from nightdesk's settings"
 MARKERS = "conflict markers"
 LARGE = "over 10 MiB"
 BY_CHECK = "written by the check"

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence, Set
 from pathlib import PurePath
 
+from daemon.base.masking import keys_in
 from sentinels.loop.checkout import joined
 from sentinels.loop.keeping import rules, submodules, trees
 from sentinels.loop.keeping.filters import Filters
@@ -83,11 +84,14 @@ class Screen:
         filtered = self.filters.among([entry.path for entry in files])
         found = trees.changes(self.store, commits, "--text", f"-G{rules.OPENING_MARKER}")
         marked = {entry.path for _, entry in found}
+        with_keys = self._with_new_keys([b for b, size in sizes.items() if size <= rules.LARGEST])
         for entry in changed:
             if reason := self._fault(entry, sizes.get(entry.blob, 0), entry.path in filtered):
                 self.refused[entry] = reason
             elif entry.path in marked and self._gains_markers(entry):
                 self.refused[entry] = rules.MARKERS
+            elif entry.blob in with_keys:
+                self.refused[entry] = rules.PASTED
 
     def _fault(self, entry: Entry, size: int, is_filtered: bool) -> str:
         path, mode, blob = entry
@@ -109,6 +113,19 @@ class Screen:
             )
         is_suspect = rules.is_suspect(path) and not self.earlier(path) and not self.is_stored(blob)
         return rules.SECRET if is_suspect and rules.holds_secret(self._content(blob)) else ""
+
+    def _with_new_keys(self, blobs: Sequence[str]) -> set[str]:
+        """Those that hold a key of the owner's which the project had not committed before."""
+        return {
+            blob
+            for blob, content in trees.contents(self.store, blobs)
+            if not all(map(self._was_committed, keys_in(content.decode(errors="replace"))))
+        }
+
+    def _was_committed(self, key: str) -> bool:
+        longest_line = max(key.splitlines(), key=len)  # to git, each line is a pattern of its own
+        search = ("grep", "--files-with-matches", "--fixed-strings", "-f", "-", self._accepted[0])
+        return bool(self.store.data(*search, stdin=longest_line.encode(), accept=1))
 
     def _gains_markers(self, entry: Entry) -> bool:
         if not entry.is_file or self.is_stored(entry.blob):

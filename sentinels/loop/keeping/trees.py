@@ -1,5 +1,6 @@
 """Reads and makes trees and commits."""
 
+import io
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from sentinels.loop.checkout import joined, names
 from sentinels.loop.keeping.quarantine import Quarantine
 
 DELETED = "000000"
+_READ_AT_ONCE = 32
 
 
 class Entry(NamedTuple):
@@ -61,6 +63,17 @@ def changes(store: Quarantine, commits: Sequence[str], *only: str) -> Iterator[t
             yield commit, Entry(next(words), fields[len(fields) // 2 - 1], fields[-1])
         else:
             commit = word.strip()
+
+
+def contents(store: Quarantine, blobs: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+    """A few at a time, so that they are never all in memory."""
+    for start in range(0, len(blobs), _READ_AT_ONCE):
+        asked = blobs[start : start + _READ_AT_ONCE]
+        answers = io.BytesIO(
+            store.data("cat-file", "--batch=%(objectsize)", stdin=joined(asked, "\n"))
+        )
+        for blob in asked:
+            yield blob, answers.read(int(answers.readline()) + 1)[:-1]
 
 
 def sizes(store: Quarantine, blobs: Sequence[str]) -> dict[str, int]:

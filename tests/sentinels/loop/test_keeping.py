@@ -148,6 +148,20 @@ def test_a_runs_tags_are_kept_and_the_owners_pruning_harms_nothing(desk, stage, 
     assert git(project, "tag") == "v1"
 
 
+def test_a_key_that_is_pasted_into_code_is_left_out_unless_it_was_committed(desk, stage, project):
+    key, sample = "q8Zr2LwX7vKd93TbNc4y", "Hx41mPq7Rt2Wb9ZkLe6s"
+    shell(project, f"echo SAMPLE_TOKEN={sample} > .env.example; git add -A; git commit -qm Sample")
+    (project / ".env").write_text(f"API_TOKEN={key}\nSAMPLE_TOKEN={sample}\nDB_PASSWORD=postgres\n")
+    desk.start()
+    script = (
+        f"echo 'pay(\"{key}\")' > pay.py; git add -A; git commit -qm Pay; echo {key} >> README;"
+        f"echo {sample} postgres > test_pay.py"
+    )
+    run = stage.work({"run": script} | DONE, worktree=True)
+    assert left_out(run).keys() == {"pay.py", "README"} and "test_pay.py" in files(run)
+    assert key not in git(project, "log", "--patch", "--all")
+
+
 def test_a_run_ends_when_its_worktree_is_dropped(desk, stage, project):
     desk.start()
     run_id = stage.start({"run": "touch a; while test -e a; do sleep 0.1; done"}, worktree=True)
