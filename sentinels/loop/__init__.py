@@ -8,19 +8,24 @@ __all__ = ["Settings", "setup"]
 
 async def setup(context: Context[Settings]) -> None:
     # Imported here, so that `nightdesk loop` and `config check` load none of it.
-    from sentinels.loop import chat, host_routes, jobs, routes
-    from sentinels.loop.driver import Driver
+    from sentinels.loop import chat, host_routes, jobs, routes, status
+    from sentinels.loop.backlog import routes as backlog_routes
     from sentinels.loop.host_cards import HostCards
+    from sentinels.loop.landing import routes as landing_routes
     from sentinels.loop.outward.carrier import Carrier
+    from sentinels.loop.parts import Loop
 
     context.keep_running_on_new_settings()
-    driver = Driver(context)
-    routes.register(context, driver)
-    chat.register(context, driver)
-    jobs.register(context, driver)
+    loop = Loop(context)
+    routes.register(loop)
+    jobs.register(loop)
     if not context.shadow:
         host_cards = HostCards(context)
         host_cards.follow_answers()
         host_routes.register(context, host_cards)
-        await Carrier(context, driver.records).open()
-        await driver.open()
+        backlog_routes.register(loop)
+        landing_routes.register(loop)
+        chat.register(loop)
+        status.register(loop)
+        await Carrier(context, loop.records).open()
+        await loop.open()

@@ -14,13 +14,18 @@ Offers = Callable[[str], tuple[Button, ...]]  # Diff and Undo, for a conversatio
 _PAUSES = {
     "rate-limit": "the agent's usage limit is reached",
     "retry": "the agent's service failed",
+    "login": "the agent needs a login",
+    "ceiling": "a ceiling on the agent's quota is reached",
     "pause": "the desk is paused",
+    "place": "it goes on when another run gives up its place",
 }
 
 
 def doing(run: Run, zone: tzinfo) -> str:
     if run.ending:
-        return with_left_out(run, run.ending.reason)
+        return qualified(run, run.ending.reason)
+    if run.status == "queued":
+        return "queued"
     if run.status == "paused":
         why = _PAUSES[run.paused_for]
         if run.resumes_at:
@@ -30,10 +35,12 @@ def doing(run: Run, zone: tzinfo) -> str:
         return "preparing"
     # A turn that is being judged has been counted already.
     number = run.turns if run.phase == "judge" else run.turns + 1
-    return f"turn {number} of {run.order.max_turns}"
+    return f"turn {number} of {run.last_turn}"
 
 
-def with_left_out(run: Run, how_it_ended: str) -> str:
+def qualified(run: Run, how_it_ended: str) -> str:
+    if run.weakened_tests:
+        how_it_ended += ", but tests were weakened"
     return f"{how_it_ended}, with work left out" if run.left_out else how_it_ended
 
 
@@ -106,7 +113,7 @@ def last_message(
     check = turns[-1].check if turns else None
     reply = run.without_marker(turns[-1].reply) if turns else ""
     expected = reason in ("done", "cancelled") and not run.denied
-    title = f"Loop {run.id} · {run.label} ended: {with_left_out(run, reason)}"
+    title = f"Loop {run.id} · {run.label} ended: {qualified(run, reason)}"
     if run.denied:
         title += ", with denials"
     return Notice(

@@ -3,15 +3,15 @@
 import os
 import re
 from collections.abc import Awaitable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import ValidationError
 
-from daemon.plugin import AgentRunner, Button, ChatCommand, Context, Invalid, Notice, Press
-from sentinels.loop.driver import Driver
-from sentinels.loop.orders import RunRequest, order_for_owner
-from sentinels.loop.settings import Settings
+from daemon.plugin import AgentRunner, Button, ChatCommand, Invalid, Notice, Press
+from sentinels.loop import cards, intake
+from sentinels.loop.orders import RunRequest
+from sentinels.loop.parts import Loop
 
 USAGE = """\
 To start a run: /loop [AGENT] PROJECT GOAL
@@ -78,8 +78,7 @@ def _split_first_word(text: str) -> tuple[str, str]:
 class Chat:
     """What the owner can do with runs from the phone."""
 
-    context: Context[Settings]
-    driver: Driver
+    loop: Loop
 
     def command(self, command: ChatCommand) -> Notice | str | Awaitable[None]:
         words = command.arguments.lower().split()
@@ -87,10 +86,10 @@ class Chat:
             return self._overview()
         if words[0] == "stop" and len(words) == 2:
             return self.stop(Press(id=words[1], by=command.by))
-        settings = self.context.settings
+        settings = self.loop.context.settings
         request = read_request(
             command.arguments,
-            agents=self.context.providers(AgentRunner),
+            agents=self.loop.context.providers(AgentRunner),
             projects=self._known_projects(),
             agent=settings.agent,
             cwd=settings.cwd,
@@ -98,35 +97,36 @@ class Chat:
         return self._start(request)
 
     def _known_projects(self) -> set[str]:
-        recent = self.context.conversations.seen_since(self.context.now() - RECENT)
+        recent = self.loop.context.conversations.seen_since(self.loop.context.now() - RECENT)
         known = {who.project for who in recent}
-        known |= {run.project for run in self.driver.records.latest()}
+        known |= {run.project for run in self.loop.records.latest()}
         return {path for path in known if os.path.isdir(path)}
 
     async def _start(self, request: RunRequest) -> None:
-        await self.driver.start(replace(order_for_owner(self.context, request), from_chat=True))
+        await intake.submit(self.loop, request, from_chat=True)
 
     def _overview(self) -> Notice:
-        runs = self.driver.records.unfinished()
+        runs = self.loop.records.unfinished()
+        zone = self.loop.context.config.zone
+        lines = [cards.line(run, self.loop.journal.cost(run), zone) for run in runs]
         return Notice(
             title="Loop runs" if runs else "No loop is running",
-            text="\n".join([*self.driver.lines(), "", USAGE]).strip(),
+            text="\n".join([*lines, "", USAGE]).strip(),
             buttons=tuple((Button(f"Stop {run.id}", "stop", run.id),) for run in runs),
             on_reply=Button("Steer", "steer", runs[0].id) if len(runs) == 1 else None,
         )
 
     def stop(self, press: Press) -> str:
-        run = self.driver.stop(press.id, f"Stopped by {press.by}.")
+        run = self.loop.driver.stop(press.id, f"Stopped by {press.by}.")
         return f"Run {run.id} has already ended." if run.ended else f"Stopping run {run.id}."
 
     def steer(self, press: Press) -> str:
-        run = self.driver.steer(press.id, press.text, press.by)
+        run = self.loop.driver.steer(press.id, press.text, press.by)
         return f"Run {run.id} gets this with its next turn."
 
 
-def register(context: Context[Settings], driver: Driver) -> None:
-    if not context.shadow:
-        chat = Chat(context, driver)
-        context.chat_command("loop", "Start, list or stop a run that works a goal", chat.command)
-        context.action("stop", chat.stop)
-        context.action("steer", chat.steer)
+def register(loop: Loop) -> None:
+    chat, context = Chat(loop), loop.context
+    context.chat_command("loop", "Start, list or stop a run that works a goal", chat.command)
+    context.action("stop", chat.stop)
+    context.action("steer", chat.steer)

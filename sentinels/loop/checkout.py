@@ -133,9 +133,8 @@ def baseline(cwd: str) -> Baseline | None:
     return Baseline(root=root, tree=tree, untracked=listed, commit=resolve(root, "HEAD"))
 
 
-def worktree_baseline(root: str) -> Baseline:
-    """Of a run's worktree in which nothing has run yet."""
-    commit, tree = git(root, "rev-parse", "HEAD", "HEAD^{tree}").split()
+def worktree_baseline(root: str, commit: str) -> Baseline:
+    tree = git(root, "rev-parse", f"{commit}^{{tree}}")
     return Baseline(root=root, tree=tree, untracked=(), commit=commit)
 
 

@@ -23,6 +23,13 @@ def discard(home: Home, run: Run) -> None:
         worktree.remove(run.project, run.worktree, run.branch)
 
 
+def remove_checkout(home: Home, run: Run) -> None:
+    """The branch stays, and so does the agent's history in the cell. Raises Refusal or OSError."""
+    remove_tree(home.cells / run.id / "git")
+    if run.worktree:
+        worktree.remove_checkout(run.project, run.worktree)
+
+
 def close(context: Context[Settings], run: Run) -> list[RunWarning]:
     """Make the worktree of a confined run that is over safe to open."""
     if not run.worktree:

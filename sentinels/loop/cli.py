@@ -15,7 +15,7 @@ from daemon.base.text import shorten, span
 from daemon.cli import output
 from daemon.cli.output import complain, local_time, say, table
 from daemon.config.model import Profile
-from daemon.plugin import Client, Invalid, Local
+from daemon.plugin import Client, Invalid
 from sentinels.loop.cards import confinement_in_words, count_turns
 
 POLL = 0.5
@@ -63,7 +63,7 @@ def start(
         raise Invalid("the goal on standard input is not UTF-8 text") from None
     body = {
         "goal": goal.replace("\r\n", "\n"),
-        "agent": agent or Local().settings("loop").agent,
+        "agent": agent,
         "cwd": os.path.abspath(os.path.expanduser(cwd)),
         "check": check,
         "worktree": worktree,

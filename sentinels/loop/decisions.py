@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
+from daemon.budget.model import Ceiling
 from daemon.plugin import Event, TurnResult, events
 from sentinels.loop.model import Ending, Run, Turn
 
@@ -50,10 +51,16 @@ def _streak(turns: Sequence[Turn], test: Callable[[Turn], bool]) -> int:
 
 
 def setback(
-    result: TurnResult, retries: int, first_wait: float, now: float
+    result: TurnResult, retries: int, first_wait: float, now: float, *, awaits_login: bool = False
 ) -> Ending | Wait | None:
-    """What follows an attempt that does not count as a turn. None if it does count."""
+    """What follows an attempt that does not count as a turn. None if it does count.
+
+    `awaits_login` is for a task whose owner knows of the login already. If it ended too, so would
+    the whole queue, one task after another.
+    """
     backoff = first_wait * 2 ** min(retries, 20)
+    if result.failure == "login" and awaits_login:
+        return Wait(now + min(backoff, LONGEST_RETRY_WAIT), "login")
     if result.failure == "login":
         return Ending("login-expired", result.error)
     if result.failure == "spawn":
@@ -70,17 +77,26 @@ def setback(
     return None
 
 
-def after_turn(run: Run, turns: Sequence[Turn]) -> Ending | None:
-    """`turns` ends with the one just judged, and holds the last STALLED_AT at least."""
+def sits_out(run: Run, ceiling: Ceiling | None) -> bool:
+    """A task waits for a quota's window to reset. A ceiling on spend ends it: that was the sum."""
+    return bool(run.order.queued and ceiling and ceiling.unit == "percent" and ceiling.resets_at)
+
+
+def after_turn(run: Run, turns: Sequence[Turn], ceiling: Ceiling | None = None) -> Ending | None:
+    """`turns` ends with the one just judged, and holds the last STALLED_AT at least.
+
+    `ceiling` is the one that stands in the way of another turn.
+    """
+    turns = [turn for turn in turns if turn.number > run.turns_before]
     order = run.order
     turn = turns[-1]
-    last = turn.number >= order.max_turns
+    last = turn.number >= run.last_turn
     met = turn.check.passed if turn.check else (turn.claims_done or order.once)
     # A word from the owner that the agent has not heard yet is worth one more turn.
     turn_owed = run.steering and run.handle and not last
     if turn.outcome == "finished" and met and not turn_owed:
         return Ending("done")
-    if turn.outcome == "budget":
+    if turn.outcome == "budget" and (last or not run.handle or not sits_out(run, ceiling)):
         return Ending("budget-halt", turn.error)
     if turn.outcome == "timeout" and (last or not turn.changed or not run.handle):
         return Ending("turn-timeout", turn.error)

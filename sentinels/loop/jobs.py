@@ -2,35 +2,35 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Literal
 
 from daemon.base.text import fingerprint
-from daemon.plugin import Context, JobAction, JobOrder, JobResult, Refusal
-from sentinels.loop import cards, prompts
-from sentinels.loop.driver import STOP_PATIENCE, Driver
+from daemon.plugin import JobAction, JobOrder, JobResult, Refusal
+from sentinels.loop import cards, planning, prompts
+from sentinels.loop.driver import STOP_PATIENCE
 from sentinels.loop.model import Run, Turn
 from sentinels.loop.orders import order_for_job
-from sentinels.loop.settings import Settings
+from sentinels.loop.parts import Loop
 
 
 @dataclass
 class Action:
     """Performs a job as a run, waits for its end, and words that as the job's result."""
 
-    context: Context[Settings]
-    driver: Driver
-    queue: asyncio.Lock | None  # where goals wait for a place; None for prompts, which need none
+    loop: Loop
+    once: bool  # it performs prompts, which need no place, and not goals
 
     async def perform(self, order: JobOrder) -> JobResult:
-        driver = self.driver
+        loop, driver = self.loop, self.loop.driver
         try:
             run = await self._start(order)
         except Refusal as refusal:
             skipped = refusal.code in ("DISABLED", "BUDGET", "BUSY")
             return JobResult(state="skipped" if skipped else "failed", reason=str(refusal))
-        driver.journal.awaited.add(run.id)
+        loop.journal.awaited.add(run.id)
         try:
+            await driver.begun(run.id)
             order.on_start()
             run = await driver.settled(run.id)
         except asyncio.CancelledError as cause:
@@ -40,23 +40,25 @@ class Action:
                 await driver.settled(run.id, STOP_PATIENCE)
             raise
         finally:
-            driver.journal.awaited.discard(run.id)
+            loop.journal.awaited.discard(run.id)
         if run.status != "ended":
             reason = f"the loop driver stopped; run {run.id} goes on when it is back"
             return JobResult(state="failed", reason=reason)
-        return self._result(run, driver.records.turns(run.id))
+        return self._result(run, loop.records.turns(run.id))
 
     async def _start(self, job: JobOrder) -> Run:
-        if any(run.order.job == job.job for run in self.driver.records.unfinished()):
+        loop = self.loop
+        if any(
+            r.order.job == job.job for r in (*loop.records.unfinished(), *loop.records.queued())
+        ):
             raise Refusal("its run from before the restart is still going", code="BUSY")
-        if self.queue is None:
-            order = order_for_job(self.context, job)
-            return await self.driver.start(replace(order, once=True, max_turns=1))
-        async with self.queue:
-            while self.driver.full and not self.context.unloading:
-                # The wait ends by itself now and then, so a raised max_concurrent is noticed.
-                await self.driver.changed.wait(self.context.now() + 60)
-            return await self.driver.start(order_for_job(self.context, job))
+        order = order_for_job(loop.context, job, once=self.once)
+        run = await planning.plan(loop.context, order)
+        if self.once:
+            return await loop.driver.start(run)
+        if ceiling := loop.context.budget.check(order.agent, urgency=order.urgency):
+            raise Refusal(ceiling.message, code="BUDGET")
+        return loop.backlog.add([run])[0]
 
     def _result(self, run: Run, turns: Sequence[Turn]) -> JobResult:
         assert run.ending
@@ -69,7 +71,7 @@ class Action:
             # A job that is blocked says so itself. One that succeeds in spite of denials would not.
             report += self._new_denials(run)
         how: str = "done with denials" if state == "succeeded" and run.denied else run.ending.reason
-        how = cards.with_left_out(run, how)
+        how = cards.qualified(run, how)
         return JobResult(
             state=state,
             reason="; ".join(
@@ -81,12 +83,12 @@ class Action:
                 "loopRun": run.id,
                 "stopReason": run.ending.reason,
                 "turns": run.turns,
-                "costUsd": self.driver.journal.cost(run),
+                "costUsd": self.loop.journal.cost(run),
                 "billing": run.billing,
                 "branch": run.branch,
                 "denied": run.denied,
                 "confined": run.order.confined,
-                "warnings": [asdict(warning) for warning in run.warnings],
+                "warnings": [asdict(warning) for warning in run.all_warnings],
             },
         )
 
@@ -94,9 +96,9 @@ class Action:
         """The run's denials, unless the job's last success had the same."""
         key = f"loop:denied:{run.order.job}"
         mark = fingerprint(run.denied) if run.denied else None
-        if self.context.store.get(key) == mark:
+        if self.loop.context.store.get(key) == mark:
             return []
-        self.context.store.put(key, mark)
+        self.loop.context.store.put(key, mark)
         return cards.denials(run)
 
 
@@ -121,8 +123,8 @@ def _log(turn: Turn) -> str:
     return "\n".join(filter(None, (f"Turn {turn.number}:", turn.reply, turn.error, check)))
 
 
-def register(context: Context[Settings], driver: Driver) -> None:
-    prompt: JobAction = Action(context, driver, queue=None)
-    goal: JobAction = Action(context, driver, queue=asyncio.Lock())
-    context.provide(JobAction, "prompt", prompt)
-    context.provide(JobAction, "goal", goal)
+def register(loop: Loop) -> None:
+    prompt: JobAction = Action(loop, once=True)
+    goal: JobAction = Action(loop, once=False)
+    loop.context.provide(JobAction, "prompt", prompt)
+    loop.context.provide(JobAction, "goal", goal)

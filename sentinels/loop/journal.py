@@ -3,11 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from daemon.plugin import Context, Notice, SessionRef, events, excerpt
-from sentinels.loop import cards
+from daemon.plugin import Context, SessionRef, events, excerpt
 from sentinels.loop.changes import RunChanges
-from sentinels.loop.model import Ending, Run, Turn
-from sentinels.loop.outward.reports import listed
+from sentinels.loop.messages import Messages
+from sentinels.loop.model import Ending, Landed, Landing, Refused, Run, Turn
 from sentinels.loop.records import Records
 from sentinels.loop.settings import Settings
 
@@ -19,12 +18,74 @@ class Journal:
         self._context = context
         self._records = records
         self._store = context.store
+        self.messages = Messages(context, records)
         self.awaited: set[str] = set()  # runs whose job is there to report their end
 
     def cost(self, run: Run) -> float:
         return round(self._context.budget.spent_by_run(run.id).usd, 6)
 
-    def announce(self, run: Run) -> None:
+    def announce_task(self, run: Run) -> None:
+        order = run.order
+        queued = events.LoopQueued(
+            goal=excerpt(order.goal, 500),
+            agent=order.agent,
+            project=run.project,
+            base=run.base,
+            after=order.after,
+            handed_over=run.handover.conversation if run.handover else None,
+            job=order.job,
+        )
+        self._context.emit(queued, run.id, None, "queued")
+
+    def queued(self, run: Run) -> Run:
+        run = replace(run, status="queued", added=run.started)
+        with self._store.transaction(durable=True):
+            self._records.add(run)
+            self._records.place_in_queue(run.id)
+            self.announce_task(run)
+        return run
+
+    def moved(self, run_id: str, position: int, by: str) -> None:
+        with self._store.transaction(durable=True):
+            self._records.place_in_queue(run_id, position)
+            self._context.emit(events.LoopMoved(by=by, position=position), run_id)
+
+    def held(self, run_id: str, why: str) -> None:
+        with self._store.transaction(durable=True):
+            self._records.change(run_id, held=why)
+            self._context.emit(events.LoopHeld(why=why), run_id)
+
+    def released(self, run: Run, by: str) -> Run:
+        """Each release lifts one cause: first the hold, then the wait for a run that failed."""
+        with self._store.transaction(durable=True):
+            self._context.emit(events.LoopReleased(by=by), run.id)
+            return self._records.change(run.id, held="", released=run.released or not run.held)
+
+    def reassigned(self, run: Run, agent: str) -> Run:
+        own = run.order.agent
+        others = tuple(name for name in (own, *run.order.stand_ins) if name != agent)
+        why = "needs a login" if run.paused_for == "login" else "is at a limit"
+        with self._store.transaction():
+            self.leave_conversation(run)
+            event = events.LoopReassigned(agent=agent, instead_of=own, why=f"{own} {why}")
+            self._context.emit(event, run.id)
+            return self._records.change(
+                run.id,
+                order=replace(run.order, agent=agent, stand_ins=others),
+                handle=None,
+                session=None,
+                billing="unknown",
+                retries=0,
+                resumes_at=None,
+            )
+
+    def left_queue(self, run_id: str) -> Run:
+        with self._store.transaction(durable=True):
+            run = self.change(run_id, status="running", started=self._context.now())
+            self.announce(run, "queued")
+        return run
+
+    def announce(self, run: Run, before: str | None = None) -> None:
         order = run.order
         started = events.LoopStarted(
             goal=excerpt(order.goal, 500),
@@ -36,7 +97,7 @@ class Journal:
             profile=order.profile,
             max_turns=order.max_turns,
         )
-        self._context.emit(started, run.id, None, "running")
+        self._context.emit(started, run.id, before, "running")
 
     def started(self, run: Run) -> None:
         with self._store.transaction(durable=True):
@@ -50,6 +111,9 @@ class Journal:
             run = self._records.change(run_id, **values)
             self.show(run)
         return run
+
+    def show(self, run: Run) -> None:
+        self.messages.progress(run)
 
     def paused(self, run_id: str, why: str, until: float | None) -> None:
         with self._store.transaction():
@@ -78,7 +142,7 @@ class Journal:
             self._records.change(run.id, phase="ready", ending=ending)
             self._context.emit(judged, run.id, conversation=run.conversation)
 
-    def ended(self, run_id: str, changes: RunChanges) -> None:
+    def ended(self, run_id: str, changes: RunChanges) -> Run:
         context = self._context
         now = context.now()
         with self._store.transaction(durable=True):
@@ -86,7 +150,7 @@ class Journal:
             assert run.ending
             before = run.status
             detail = " ".join((run.ending.detail, *changes.remarks)).strip()
-            run = self.change(
+            run = self._records.change(
                 run_id,
                 status="ended",
                 ending=replace(run.ending, detail=detail),
@@ -98,10 +162,15 @@ class Journal:
             )
             assert run.ending
             self._records.save_diff(run.id, changes.diff)
-            self.leave_conversation(run)
             context.emit(self._ended_event(run, run.ending), run.id, before, "ended")
-            self._tell_of_end(run, run.ending)
-            self._records.forget(now - context.config.logs.retention)
+            if before == "queued":  # the owner has cancelled it, and needs no word of that
+                self.messages.changed(run)
+            else:
+                self.leave_conversation(run)
+                self.show(run)
+                self.messages.ended(run, job_reports=run.id in self.awaited)
+            self._records.forget(now - context.config.logs.retention, now)
+        return run
 
     def _ended_event(self, run: Run, ending: Ending) -> events.LoopEnded:
         return events.LoopEnded(
@@ -118,19 +187,54 @@ class Journal:
             project=run.project,
             job=run.order.job,
             billing=run.billing,
+            warnings=tuple(dict.fromkeys(warning.kind for warning in run.all_warnings)),
         )
 
-    def _tell_of_end(self, run: Run, ending: Ending) -> None:
-        agent = run.order.agent
-        newly_logged_out = ending.reason == "login-expired" and self.set_login(agent, ok=False)
-        if run.id not in self.awaited:
-            turns = self._records.turns(run.id, last=1)
-            offers = self._context.checkpoints.buttons
-            put_off = [call.text for call in listed(self._context, run)]
-            self._context.notify(cards.last_message(run, turns, self.cost(run), offers, put_off))
-        elif newly_logged_out:
-            title = f"{agent} needs a login; its jobs are held until then"
-            self._context.notify(Notice(title=title, text=ending.detail, priority="important"))
+    def continued(self, run: Run, words: str, by: str) -> Run:
+        """`run` is as it is to be stored."""
+        with self._store.transaction(durable=True):
+            self._records.save(run)
+            self._records.place_in_queue(run.id, 1)
+            event = events.LoopContinued(by=by, text=excerpt(words, 500))
+            self._context.emit(event, run.id, "ended", "queued")
+            self.messages.changed(run)
+        return run
+
+    def landing(self, run_id: str, landing: Landing) -> Run:
+        with self._store.transaction(durable=True):
+            run = self._records.change(run_id, landing=landing, refusal=None)
+            self._context.emit(events.LoopLanding(action=landing.action, by=landing.by), run.id)
+            self.messages.changed(run)
+        return run
+
+    def landed(
+        self, run_id: str, landing: Landing, landed: Landed | None, note: str, **values: Any
+    ) -> Run:
+        """`values` are other fields of the run that change with it."""
+        with self._store.transaction(durable=True):
+            before = self._records.get(run_id).landed
+            run = self._records.change(
+                run_id,
+                landing=None,
+                refusal=None,
+                landed=landed,
+                landed_at=self._context.now() if landed else None,
+                landed_note=note,
+                **values,
+            )
+            event = events.LoopLanded(action=landing.action, by=landing.by, note=note)
+            self._context.emit(event, run.id, before, landed)
+            self.messages.landing_is_over(run, landing)
+        return run
+
+    def not_landed(self, run_id: str, landing: Landing, code: str, why: str) -> Run:
+        refusal = Refused(action=landing.action, code=code, text=why)
+        with self._store.transaction(durable=True):
+            run = self._records.change(run_id, landing=None, refusal=refusal)
+            event = events.LoopNotLanded(action=landing.action, code=code, why=excerpt(why, 500))
+            self._context.emit(event, run.id)
+            self.messages.landing_is_over(run, landing)
+        return run
 
     def leave_conversation(self, run: Run) -> None:
         if run.session:
@@ -138,19 +242,3 @@ class Journal:
                 agent=run.order.agent, session=run.session, cwd=run.workdir, run=run.id
             )
             self._context.reports.ended(ref, "the run has left it")
-
-    def set_login(self, agent: str, *, ok: bool) -> bool:
-        """Remember whether the agent's login works. Returns True if that is news."""
-        key = f"loop:login-expired:{agent}"
-        expired = None if ok else True
-        if self._store.get(key) == expired:
-            return False
-        self._store.put(key, expired)
-        return True
-
-    def show(self, run: Run) -> None:
-        """Post or edit the run's progress message. A job's run has none."""
-        if not run.order.job:
-            turns = self._records.turns(run.id, last=1)
-            card = cards.progress(run, turns, self.cost(run), self._context.config.zone)
-            self._context.notices.post(self._context.name, card, closed=run.status == "ended")

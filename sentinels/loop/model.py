@@ -1,13 +1,14 @@
 """A run, what was asked of it, and its turns."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from daemon.agents.supervision.model import Denials, Outcome, RunTerms
 from daemon.plugin import Grants, SlashCommand, excerpt
 
-Status = Literal["running", "paused", "ended"]
+Status = Literal["queued", "running", "paused", "ended"]
 StopReason = Literal[
     "done",
     "max-turns",
@@ -21,11 +22,18 @@ StopReason = Literal[
 ]
 # Where the run stands, so that it can go on from there after a crash.
 Phase = Literal["prepare", "ready", "turn", "judge"]
+Landed = Literal["merged", "dropped", "published"]
+LandingAction = Literal["merge", "drop", "restore", "publish"]
+
+WEAKENED = "tests-weakened"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Order(RunTerms):
-    """What a run was asked to do, checked and with the settings filled in. It never changes."""
+    """What a run was asked to do, checked and with the settings filled in.
+
+    Only its agent and its cap can change: for a stand-in, and when the owner continues it.
+    """
 
     goal: str
     cwd: str
@@ -39,6 +47,10 @@ class Order(RunTerms):
     once: bool = False  # a job's prompt: one turn, which needs no marker
     changed: tuple[str, ...] = ()  # the files that set off the job's watch
     from_chat: bool = False
+    queued: bool = False  # it came through the backlog, so it waits where another would give up
+    base: str | None = None  # the branch that was asked for, if one was
+    after: str | None = None  # the run from whose result it starts
+    stand_ins: tuple[str, ...] = ()  # the agents that may take it while it has not begun
 
     @property
     def title(self) -> str:
@@ -102,6 +114,35 @@ class RunWarning:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Handover:
+    """The owner's conversation that a run continues, as it was when the task was added."""
+
+    conversation: str
+    session: str
+    commit: str  # its working tree, on top of the commit that was checked out
+
+
+@dataclass(frozen=True, kw_only=True)
+class Landing:
+    """What the owner has asked to be done with a run's work, while that is under way."""
+
+    action: LandingAction
+    by: str
+    address: str = ""  # the chat in which it was asked for, if it was in one
+    # What the action has noted of its own steps, so that it can be finished after a kill.
+    progress: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Refused:
+    """Why the last landing changed nothing."""
+
+    action: LandingAction
+    code: str
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Run:
     """All that is stored of a run but its turns: enough to go on with it after a restart."""
 
@@ -110,12 +151,17 @@ class Run:
     project: str
     workdir: str  # where the agent works: the order's directory, or its twin in the worktree
     marker: str  # with no check, the agent writes this to say that the goal is met
-    started: float
+    started: float  # while it waits for its first turn in the queue, when it was added
+    added: float | None = None  # to the queue
     status: Status = "running"
+    held: str = ""  # why it stays in the queue until the owner releases it
+    released: bool = False  # it starts although the run before it has failed
     phase: Phase = "prepare"
     worktree: str | None = None
     branch: str | None = None
-    base: str | None = None  # the owner's branch that it began from
+    base: str | None = None  # the owner's branch that it began from, and merges into
+    base_commit: str = ""  # where that stood when the run was added
+    handover: Handover | None = None
     tip: str = ""  # of the branch after the last commit, since the agent can move or delete it
     baseline: Baseline | None = None
     first_check: Checked | None = None
@@ -125,9 +171,16 @@ class Run:
     # All so far: a first turn that is taken again has a new one.
     conversations: tuple[str, ...] = ()
     turns: int = 0
+    turns_before: int = 0  # when the owner last continued it; `max_turns` counts from there
     before: str = ""  # a snapshot from the first attempt at the turn in hand; later ones keep it
     uncommitted: bool = False  # the last commit failed, so one is owed
-    warnings: tuple[RunWarning, ...] = ()
+    warnings: tuple[RunWarning, ...] = ()  # of what is not on the branch
+    # All other warnings, by the part of nightdesk that works them out.
+    findings: Mapping[str, tuple[RunWarning, ...]] = field(default_factory=dict)
+    objected: tuple[str, ...] = ()  # the reviews that have had their one turn
+    owed: tuple[str, ...] = ()  # nightdesk's own words for the next turn
+    resolving: bool = False  # its next turn is to resolve a conflict with its base
+    advice: str = ""  # settings that its project lacks
     # What becomes of the worktree. It is set once the run's last commit is made.
     closing: Literal["", "keep", "discard"] = ""
     setback: str = ""  # why the last attempt did not count as a turn
@@ -141,6 +194,41 @@ class Run:
     ended: float | None = None
     diffstat: str = ""
     undoable: tuple[str, ...] = ()  # its conversations whose checkpoints show changes, newest first
+    landing: Landing | None = None
+    refusal: Refused | None = None
+    landed: Landed | None = None
+    landed_at: float | None = None
+    landed_note: str = ""  # what came of that, in a sentence
+    pull_request: str | None = None
+
+    @property
+    def last_turn(self) -> int:
+        return self.turns_before + self.order.max_turns
+
+    @property
+    def to_review(self) -> bool:
+        """It has ended, and its branch waits for the owner's decision."""
+        return self.status == "ended" and bool(self.branch) and not self.landed
+
+    @property
+    def has_branch(self) -> bool:
+        """`branch` and `worktree` keep their names when the run is merged or dropped."""
+        return bool(self.branch) and self.landed in (None, "published")
+
+    @property
+    def all_warnings(self) -> list[RunWarning]:
+        found = [warning for group in self.findings.values() for warning in group]
+        return sorted([*self.warnings, *found], key=lambda warning: warning.kind != WEAKENED)
+
+    @property
+    def weakened_tests(self) -> bool:
+        return any(warning.kind == WEAKENED for warning in self.all_warnings)
+
+    @property
+    def succeeded(self) -> bool:
+        """It is done, and did not get there by weakening the tests."""
+        is_done = self.status == "ended" and self.ending and self.ending.reason == "done"
+        return bool(is_done) and not self.weakened_tests
 
     @property
     def command(self) -> SlashCommand | None:

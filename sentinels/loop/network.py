@@ -56,7 +56,8 @@ class RunWarden(Warden):
         return [*self._listed(), *super().allowed(), *read_entries(by_card)]
 
     def _listed(self) -> list[Host]:
-        return read_entries((*self._context.settings.hosts, *self._run.order.grants.hosts))
+        order = self._run.order
+        return read_entries((*self._context.settings.hosts_for(order.cwd), *order.grants.hosts))
 
     def _is_agents_own(self, wanted: Host) -> bool:
         return any(host.covers(wanted) for host in self._own_hosts)

@@ -1,13 +1,15 @@
 """Checks what is asked for, and fills in the settings."""
 
 import os
+import shlex
 from dataclasses import replace
 
 from pydantic import Field
 
 from daemon.agents.supervision.supervisor import require_agent
 from daemon.config.model import ONLY_IN_A_CELL, Profile
-from daemon.plugin import Context, Grants, Invalid, JobOrder, Model, excerpt
+from daemon.conversations.model import find_project
+from daemon.plugin import Context, Grants, Invalid, JobOrder, Model, SlashCommand, excerpt
 from sentinels.loop.confinement import why_unconfined
 from sentinels.loop.model import Order
 from sentinels.loop.settings import Settings
@@ -19,15 +21,19 @@ class RunRequest(Model):
     """What the owner asks for. Whatever is left out comes from the settings."""
 
     goal: str
-    agent: str
-    cwd: str
+    agent: str | None = None
+    cwd: str | None = None  # with `after` or `from`, where that has worked
     model: str | None = None
     profile: Profile | None = None
     max_turns: int | None = None
     check: str | None = None
     setup: str | None = None
     max_usd: float | None = Field(default=None, ge=0)
-    worktree: bool | None = None
+    worktree: bool | None = None  # default: as `queue`
+    queue: bool | None = None
+    base: str | None = None
+    after: str | None = None
+    conversation: str | None = Field(default=None, alias="from")
 
 
 def order_for_owner(context: Context[Settings], request: RunRequest) -> Order:
@@ -40,14 +46,27 @@ def order_for_owner(context: Context[Settings], request: RunRequest) -> Order:
         write=settings.write,
         env=settings.env,
     )
-    return _order(context, request, goal=request.goal, agent=request.agent, grants=grants)
+    worktree = bool(request.queue) if request.worktree is None else request.worktree
+    if not worktree and (request.base or request.after or request.conversation):
+        raise Invalid("`base`, `after` and `from` are for a run with `worktree`")
+    if request.after and not request.queue:
+        raise Invalid("`after` is for a task in the queue: `nightdesk loop add`")
+    _check_texts(base=request.base, after=request.after)
+    asked = request.model_copy(update={"worktree": worktree})
+    order = _order(context, asked, goal=request.goal, grants=grants, is_goal=True)
+    return replace(
+        order,
+        queued=bool(request.queue),
+        base=request.base.strip() if request.base else order.base,
+        after=request.after,
+    )
 
 
-def order_for_job(context: Context[Settings], job: JobOrder) -> Order:
-    """Raises as `order_for_owner` does."""
-    agent = job.agent or context.settings.agent
-    order = _order(context, job, goal=job.text, agent=agent, grants=job.grants)
-    return replace(order, job=job.job, urgency=job.priority, changed=job.changed)
+def order_for_job(context: Context[Settings], job: JobOrder, *, once: bool) -> Order:
+    """`once` is for a prompt. Raises as `order_for_owner` does."""
+    order = _order(context, job, goal=job.text, grants=job.grants, is_goal=not once)
+    order = replace(order, job=job.job, urgency=job.priority, changed=job.changed)
+    return replace(order, once=True, max_turns=1) if once else replace(order, queued=True)
 
 
 def _order(
@@ -55,39 +74,54 @@ def _order(
     asked: RunRequest | JobOrder,
     *,
     goal: str,
-    agent: str,
     grants: Grants,
+    is_goal: bool,
 ) -> Order:
     settings = context.settings
-    _check_texts(
-        goal=goal,
-        agent=agent,
-        cwd=asked.cwd,
-        model=asked.model,
-        check=asked.check,
-        setup=asked.setup,
-    )
+    _check_texts(goal=goal, agent=asked.agent, cwd=asked.cwd, model=asked.model)
+    cwd = _directory(context, asked.cwd)
+    folder, project = settings.project_of(cwd)
+    agent = asked.agent or project.agent or settings.agent
+    check, setup = asked.check, asked.setup
+    if check is None and is_goal:
+        check = _run_in(folder, project.check, cwd)
+    if setup is None and asked.worktree:  # the owner's own checkout is set up already
+        setup = _run_in(folder, project.setup, cwd)
+    _check_texts(check=check, setup=setup)
     model = asked.model and asked.model.strip()
     if model and model.startswith("-"):
         raise Invalid("model must be a name, and no name starts with a dash")
     require_agent(context, agent)
     unconfined_because = why_unconfined(context, agent) if asked.worktree else ""
     max_turns = settings.max_turns if asked.max_turns is None else asked.max_turns
+    listed = settings.stand_ins if project.stand_ins is None else project.stand_ins
+    needs_its_agent = model or SlashCommand.parse(goal.strip(), cwd)
     return Order(
         goal=goal.strip(),
         agent=agent,
-        cwd=_directory(context, asked.cwd),
+        cwd=cwd,
         profile=profile_for(asked, settings.profile, unconfined_because),
         max_turns=max(1, min(max_turns, settings.max_turns)),
         model=model,
-        check=asked.check and asked.check.replace("\r\n", "\n"),
-        setup=asked.setup and asked.setup.replace("\r\n", "\n"),
+        check=check and check.replace("\r\n", "\n"),
+        setup=setup and setup.replace("\r\n", "\n"),
         max_usd=asked.max_usd,
         worktree=bool(asked.worktree),
         confined=bool(asked.worktree) and not unconfined_because,
         unconfined_because=unconfined_because,
         grants=grants,
+        base=project.base if asked.worktree else None,
+        stand_ins=() if needs_its_agent else tuple(name for name in listed if name != agent),
     )
+
+
+def _run_in(folder: str, script: str | None, cwd: str) -> str | None:
+    """A project's script is written for its folder, wherever below that the run works."""
+    if not (script and script.strip()):
+        return None
+    if folder == cwd or find_project(folder) != find_project(cwd):
+        return script
+    return f"cd {shlex.quote(os.path.relpath(folder, cwd))} || exit\n{script}"
 
 
 def profile_for(asked: RunRequest | JobOrder, default: Profile, unconfined_because: str) -> Profile:
@@ -117,7 +151,9 @@ def _check_texts(**texts: str | None) -> None:
             raise Invalid(f"{name} is longer than the limit of {LONGEST_SCRIPT} characters")
 
 
-def _directory(context: Context[Settings], cwd: str) -> str:
+def _directory(context: Context[Settings], cwd: str | None) -> str:
+    if cwd is None:
+        raise Invalid("cwd is missing: in which directory is the agent to work?")
     path = os.path.expanduser(cwd)
     if not os.path.isabs(path):
         raise Invalid(f"cwd must be an absolute path, and {excerpt(cwd, 200)!r} is not")

@@ -2,13 +2,13 @@
 
 import asyncio
 import contextlib
+import os
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 from daemon.base.tasks import despite_cancellation
-from daemon.execution.process import base_environment, run_to_end
 from daemon.plugin import Context, Invalid, Refusal
-from sentinels.loop import checkout, cleanup, worktree
+from sentinels.loop import checkout, cleanup, planning, worktree
 from sentinels.loop.confinement import cell_of
 from sentinels.loop.keeping import byproducts
 from sentinels.loop.keeping.notes import Script
@@ -21,19 +21,22 @@ from sentinels.loop.settings import Settings
 class Prepared:
     problem: str = ""  # why the run cannot start
     baseline: Baseline | None = None
+    tip: str = ""  # of the branch, if that begins with more than the baseline
     first_check: Checked | None = None
 
 
-async def prepare(context: Context[Settings], run: Run) -> Prepared:
-    """Make the worktree, set it up and try the check. After a crash it is done again."""
+async def prepare(context: Context[Settings], run: Run, earlier: Run | None = None) -> Prepared:
+    """Make the worktree, set it up and try the check. After a crash it is done again.
+
+    So it is for a run that is continued after its checkout was removed. `earlier` is the run from
+    whose result it starts.
+    """
     order = run.order
     try:
-        for name, script in (("check", order.check), ("setup", order.setup)):
-            if script:
-                await _check_syntax(name, script)
-        baseline = None
+        baseline, tip = None, ""
         if run.worktree:
-            baseline = await despite_cancellation(asyncio.to_thread(_make_worktree, context, run))
+            making = asyncio.to_thread(_make_worktree, context, run, earlier)
+            baseline, tip = await despite_cancellation(making)
         if order.setup:
             async with writing(run, "setup"):
                 await _set_up(context, run, order.setup)
@@ -46,15 +49,21 @@ async def prepare(context: Context[Settings], run: Run) -> Prepared:
             raise Invalid(f"the check cannot run: {first.output[-1000:].strip()}")
     except (Refusal, OSError) as error:
         return Prepared(problem=str(error))
-    return Prepared(baseline=baseline, first_check=first)
+    return Prepared(baseline=baseline, tip=tip, first_check=first)
 
 
-def _make_worktree(context: Context[Settings], run: Run) -> Baseline:
+def _make_worktree(
+    context: Context[Settings], run: Run, earlier: Run | None
+) -> tuple[Baseline, str]:
     assert run.worktree and run.branch
-    cleanup.discard(context.home, run)  # a crash may have left half of one
-    worktree.add(run.project, run.worktree, run.branch)
+    cleanup.remove_checkout(context.home, run)  # a crash may have left half of one
+    begins, tip = planning.starting_point(run, earlier)
+    worktree.add(run.project, run.worktree, run.branch, tip or begins)
+    if not os.path.isdir(run.workdir):
+        folder = os.path.relpath(run.workdir, run.worktree)
+        raise Invalid(f"the folder {folder} is not in the commit that the run begins with")
     cell_of(context, run)
-    return checkout.worktree_baseline(run.worktree)
+    return checkout.worktree_baseline(run.worktree, begins), tip
 
 
 async def _set_up(context: Context[Settings], run: Run, script: str) -> None:
@@ -80,10 +89,3 @@ async def discard(context: Context[Settings], run: Run) -> None:
     """Undo `prepare`, for a run that has no work."""
     with contextlib.suppress(Refusal, OSError):
         await despite_cancellation(asyncio.to_thread(cleanup.discard, context.home, run))
-
-
-async def _check_syntax(name: str, script: str) -> None:
-    argv = ("bash", "-n", "-O", "extglob", "-c", script)
-    parsed = await run_to_end(argv, cwd="/", env=base_environment(), timeout=60)
-    if parsed.status:
-        raise Invalid(f"the {name} cannot run: {parsed.output.strip()}")

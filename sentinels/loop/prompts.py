@@ -45,7 +45,8 @@ def instruction(run: Run, turns: Sequence[Turn], push: Transfer | None = None) -
 
     `push` is the latest that the agent has asked for.
     """
-    parts = _later(run, turns, push) if turns else _first(run)
+    parts = _later(run, turns, push) if turns and run.handle else _first(run)
+    parts += run.owed
     parts += [f"The owner writes:\n{words}" for words in run.steering]
     if not run.order.check and not run.order.once:
         parts.append(
@@ -103,7 +104,7 @@ def _later(run: Run, turns: Sequence[Turn], push: Transfer | None) -> list[str]:
         parts.append(_STEP_BACK.format(STEP_BACK_AT))
     return [
         *parts,
-        f"Go on with the task. This is turn {turn.number + 1} of {run.order.max_turns}.",
+        f"Go on with the task. This is turn {turn.number + 1} of {run.last_turn}.",
     ]
 
 

@@ -1,5 +1,6 @@
 """The loop's tables."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -7,15 +8,26 @@ from pydantic import TypeAdapter
 
 from daemon.plugin import Context, NotFound, excerpt
 from sentinels.loop import host_records
-from sentinels.loop.model import Ending, Run, Turn
+from sentinels.loop.model import Ending, Run, RunWarning, Turn
 from sentinels.loop.settings import Settings
 
 LISTED = 100
+WEEK = 7 * 86400  # how long a drop can be taken back
 
 _TABLES = """
 CREATE TABLE loop_runs (id TEXT PRIMARY KEY, ended REAL, state BLOB NOT NULL, diff TEXT);
 CREATE INDEX loop_runs_ended ON loop_runs (ended);
 CREATE TABLE loop_turns (run TEXT, number INT, state BLOB NOT NULL, PRIMARY KEY (run, number))
+"""
+# `position` orders the queue. `open` marks a run whose branch is still there, or is being landed.
+_BACKLOG = """
+ALTER TABLE loop_runs ADD COLUMN position REAL;
+ALTER TABLE loop_runs ADD COLUMN open INT NOT NULL DEFAULT 0;
+ALTER TABLE loop_runs ADD COLUMN landed REAL;
+UPDATE loop_runs SET open = 1
+WHERE ended IS NOT NULL AND json_extract(CAST(state AS TEXT), '$.branch') IS NOT NULL;
+CREATE INDEX loop_runs_position ON loop_runs (position) WHERE position IS NOT NULL;
+CREATE INDEX loop_runs_open ON loop_runs (open) WHERE open
 """
 _RUN = TypeAdapter(Run)
 _TURN = TypeAdapter(Turn)
@@ -25,7 +37,7 @@ class Records:
     """Stores runs and turns. It caches none, so a rolled-back transaction leaves nothing behind."""
 
     def __init__(self, context: Context[Settings]) -> None:
-        context.migrate(_TABLES, host_records.TABLES)
+        context.migrate(_TABLES, host_records.TABLES, _BACKLOG)
         self._store = context.store
         self.hosts = host_records.HostRecords(context)
 
@@ -39,9 +51,24 @@ class Records:
         return found[0]
 
     def change(self, run_id: str, **values: Any) -> Run:
-        run = replace(self.get(run_id), **values)
-        self._store.update("loop_runs", run.id, ended=run.ended, state=_RUN.dump_json(run))
+        return self.save(replace(self.get(run_id), **values))
+
+    def save(self, run: Run) -> Run:
+        self._store.update(
+            "loop_runs",
+            run.id,
+            ended=run.ended,
+            open=bool(run.ended and (run.has_branch or run.landing)),
+            landed=run.landed_at,
+            state=_RUN.dump_json(run),
+            **({} if run.status == "queued" else {"position": None}),
+        )
         return run
+
+    def note_findings(self, run_id: str, source: str, warnings: Sequence[RunWarning]) -> Run:
+        """Replace the warnings that `source` has worked out."""
+        findings = {**self.get(run_id).findings, source: tuple(warnings)}
+        return self.change(run_id, findings={key: each for key, each in findings.items() if each})
 
     def end(self, run_id: str, ending: Ending) -> None:
         """Give the run its ending, unless it has one: the first cause stands."""
@@ -49,18 +76,45 @@ class Records:
             self.change(run_id, ending=ending)
 
     def unfinished(self) -> list[Run]:
-        return self._where("ended IS NULL")
+        """Those that have left the queue and not ended."""
+        return self._where("ended IS NULL AND position IS NULL")
+
+    def queued(self) -> list[Run]:
+        """The next one first."""
+        return self._where("position IS NOT NULL", order="position")
+
+    def queue_length(self) -> int:
+        return int(self._store.value("SELECT count(*) FROM loop_runs WHERE position IS NOT NULL"))
+
+    def place_in_queue(self, run_id: str, place: int | None = None) -> None:
+        """Make it the `place`th, counted from 1, or the last."""
+        others = "SELECT position FROM loop_runs WHERE position IS NOT NULL AND id != ?"
+        positions = [row[0] for row in self._store.all(f"{others} ORDER BY position", (run_id,))]
+        if place is None or place > len(positions):
+            position = positions[-1] + 1 if positions else 1
+        else:
+            position = positions[place - 1]
+            shift = "UPDATE loop_runs SET position = position + 1 WHERE position >= ?"
+            self._store.execute(shift, (position,))
+        self._store.update("loop_runs", run_id, position=position)
+
+    def open(self) -> list[Run]:
+        """Those that have ended and still have a branch, or are being landed. Oldest first."""
+        return self._where("open", order="ended")
+
+    def landed_since(self, moment: float) -> list[Run]:
+        return self._where("landed >= ?", moment)
 
     def knows(self, run_id: str) -> bool:
         return bool(self._store.value("SELECT 1 FROM loop_runs WHERE id = ?", (run_id,)))
 
     def latest(self) -> list[Run]:
-        """Newest first: every run that has not ended, and the last of those that have."""
-        newest = f"SELECT rowid FROM loop_runs ORDER BY rowid DESC LIMIT {LISTED}"
-        return self._where(f"ended IS NULL OR rowid IN ({newest})")
+        """Newest first: every run that has not ended or is open, and the last of the others."""
+        newest = f"SELECT rowid FROM loop_runs WHERE ended ORDER BY rowid DESC LIMIT {LISTED}"
+        return self._where(f"ended IS NULL OR open OR rowid IN ({newest})")
 
-    def _where(self, test: str, *values: object) -> list[Run]:
-        sql = f"SELECT state FROM loop_runs WHERE {test} ORDER BY rowid DESC"
+    def _where(self, test: str, *values: object, order: str = "rowid DESC") -> list[Run]:
+        sql = f"SELECT state FROM loop_runs WHERE {test} ORDER BY {order}"
         return [_RUN.validate_json(row[0]) for row in self._store.all(sql, values)]
 
     def save_turn(self, run_id: str, turn: Turn) -> None:
@@ -79,9 +133,18 @@ class Records:
     def diff(self, run_id: str) -> str:
         return self._store.value("SELECT diff FROM loop_runs WHERE id = ?", (run_id,)) or ""
 
-    def forget(self, before: float) -> None:
+    def forget(self, before: float, now: float) -> None:
+        """A run stays while it is open, while a task waits for it, and a week after it landed."""
+        awaited = (
+            "SELECT coalesce(json_extract(CAST(state AS TEXT), '$.order.after'), '') "
+            "FROM loop_runs WHERE ended IS NULL"
+        )
+        old = (
+            "SELECT id FROM loop_runs WHERE ended < ? AND NOT open "
+            f"AND coalesce(landed, 0) < ? AND id NOT IN ({awaited})"
+        )
+        moments = (before, now - WEEK)
         with self._store.transaction():
-            old = "SELECT id FROM loop_runs WHERE ended < ?"
-            self._store.execute(f"DELETE FROM loop_turns WHERE run IN ({old})", (before,))
-            self._store.execute("DELETE FROM loop_runs WHERE ended < ?", (before,))
+            self._store.execute(f"DELETE FROM loop_turns WHERE run IN ({old})", moments)
+            self._store.execute(f"DELETE FROM loop_runs WHERE id IN ({old})", moments)
             self.hosts.forget(before)

@@ -7,12 +7,12 @@ from pydantic import AliasChoices, Field
 
 from daemon.agents.outlook import outlook
 from daemon.plugin import AgentRunner, Check, Context, Model, NotFound, Request, Route
-from sentinels.loop import cards, views
+from sentinels.loop import intake, views
 from sentinels.loop.changes import changes_of
-from sentinels.loop.driver import STOP_PATIENCE, Driver
+from sentinels.loop.driver import STOP_PATIENCE
 from sentinels.loop.model import Run
-from sentinels.loop.orders import RunRequest, order_for_owner
-from sentinels.loop.outward.reports import listed
+from sentinels.loop.orders import RunRequest
+from sentinels.loop.parts import Loop
 from sentinels.loop.settings import Settings
 from sentinels.loop.views import (
     GEMINI,
@@ -20,7 +20,6 @@ from sentinels.loop.views import (
     Diff,
     LoopRunDetail,
     LoopRunList,
-    LoopRunView,
     Steering,
 )
 
@@ -29,8 +28,7 @@ class GeminiRunRequest(RunRequest):
     """A request whose agent is always Gemini CLI, and which needs no directory."""
 
     goal: str = Field(validation_alias=AliasChoices("goalPrompt", "goal"))
-    agent: str = GEMINI
-    cwd: str = ""
+    agent: str | None = GEMINI
 
 
 class Outlook(Model):
@@ -41,8 +39,7 @@ class Outlook(Model):
 class Routes:
     """The handlers under one of the two paths."""
 
-    context: Context[Settings]
-    driver: Driver
+    loop: Loop
     only_agent: str = ""  # if set, the runs of other agents do not exist here
 
     @property
@@ -54,67 +51,56 @@ class Routes:
         if self.only_agent:
             asked.agent = self.only_agent
             asked.cwd = asked.cwd or self._default_directory()
-        run = await self.driver.start(order_for_owner(self.context, asked))
+        run = await intake.submit(self.loop, asked)
         return Admitted(run_id=run.id, status=run.status)
 
     def _default_directory(self) -> str:
-        if self.context.settings.cwd:
-            return self.context.settings.cwd
-        scratch = self.context.home.workspace / "scratch"
+        if self.loop.context.settings.cwd:
+            return self.loop.context.settings.cwd
+        scratch = self.loop.context.home.workspace / "scratch"
         scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
         return str(scratch)
 
     async def index(self, request: Request) -> LoopRunList:
-        runs = [run for run in self.driver.records.latest() if self._serves(run)]
-        return LoopRunList(
-            runs=[self._view(run, whole=False) for run in runs],
-            active=sum(run.status != "ended" for run in runs),
-        )
+        await self.loop.finished.refresh()
+        return views.listing(self.loop, list(filter(self._serves, self.loop.records.latest())))
 
     async def show(self, request: Request) -> LoopRunDetail:
-        return self._detail(self._find(request))
+        if self._find(request).status == "ended":
+            await self.loop.finished.refresh()
+        return views.detail(self.loop, self._find(request))
 
     async def stop(self, request: Request) -> LoopRunDetail:
-        run = self.driver.stop(self._find(request).id, f"Stopped by {request.principal.by}.")
-        return self._detail(await self.driver.settled(run.id, STOP_PATIENCE))
+        run = self.loop.driver.stop(self._find(request).id, f"Stopped by {request.principal.by}.")
+        return views.detail(self.loop, await self.loop.driver.settled(run.id, STOP_PATIENCE))
 
     async def steer(self, request: Request) -> LoopRunDetail:
         words = (await request.body(Steering)).text
-        return self._detail(self.driver.steer(self._find(request).id, words, request.principal.by))
+        return views.detail(
+            self.loop, self.loop.driver.steer(self._find(request).id, words, request.principal.by)
+        )
 
     async def diff(self, request: Request) -> Diff:
         run = self._find(request)
-        if run.status == "ended":
-            return Diff(diff=self.driver.records.diff(run.id))
-        changes = await changes_of(self.context, run)
+        if run.status in ("queued", "ended") or run.phase == "prepare":
+            return Diff(diff=self.loop.records.diff(run.id))
+        changes = await changes_of(self.loop.context, run)
         return Diff(diff=changes.diff)
 
     def _serves(self, run: Run) -> bool:
         return not self.only_agent or run.order.agent == self.only_agent
 
     def _find(self, request: Request) -> Run:
-        run = self.driver.records.get(request.params["id"])
+        run = self.loop.records.get(request.params["id"])
         if not self._serves(run):
             raise NotFound(f"{run.id} is not a run of {self.only_agent}")
         return run
 
-    def _view(self, run: Run, *, whole: bool) -> LoopRunView:
-        spent = self.context.budget.spent_by_run(run.id)
-        doing = cards.doing(run, self.context.config.zone)
-        return views.run_view(run, spent, doing, listed(self.context, run), whole=whole)
 
-    def _detail(self, run: Run) -> LoopRunDetail:
-        # A turn joins the history with its check's result, and never changes afterwards.
-        turns = self.driver.records.turns(run.id)
-        judged = turns[:-1] if run.phase == "judge" and run.status != "ended" else turns
-        history = [views.turn_view(turn) for turn in judged]
-        hosts = [views.visit_view(*each) for each in self.driver.records.hosts.visits(run.id)]
-        return LoopRunDetail(**dict(self._view(run, whole=True)), history=history, hosts=hosts)
-
-
-def register(context: Context[Settings], driver: Driver) -> None:
-    _register_under("/loop/runs", context, Routes(context, driver))
-    _register_under("/gemini-loop/runs", context, Routes(context, driver, only_agent=GEMINI))
+def register(loop: Loop) -> None:
+    context = loop.context
+    _register_under("/loop/runs", context, Routes(loop))
+    _register_under("/gemini-loop/runs", context, Routes(loop, only_agent=GEMINI))
 
     async def confinement(request: Request) -> Outlook:
         obstacle = await asyncio.to_thread(context.sandbox.obstacle)
@@ -132,7 +118,7 @@ def _register_under(path: str, context: Context[Settings], routes: Routes) -> No
             "POST",
             path,
             routes.start,
-            summary="Start a run",
+            summary="Start a run, or queue it",
             body=routes.request_type,
             reply=Admitted,
             status=202,

@@ -29,7 +29,7 @@ async def run_script(
     """Raises Refusal or OSError."""
     settings = context.settings
     grants = run.order.grants
-    grants = replace(grants, hosts=(*settings.hosts, *grants.hosts))
+    grants = replace(grants, hosts=(*settings.hosts_for(run.order.cwd), *grants.hosts))
     if step == "setup" and settings.setup_network:
         grants = replace(grants, network=True)
     timeout = settings.check_timeout

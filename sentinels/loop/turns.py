@@ -7,6 +7,7 @@ from daemon.agents.supervision.model import TurnReport
 from daemon.agents.supervision.supervisor import Supervisor
 from daemon.plugin import AgentRunner, Context, Conversation, Refusal, excerpt
 from sentinels.loop import decisions, network, prompts
+from sentinels.loop.agent_states import AgentStates
 from sentinels.loop.changes import snapshot
 from sentinels.loop.confinement import cell_of
 from sentinels.loop.journal import Journal
@@ -34,6 +35,7 @@ class Turns:
         self._context = context
         self._records = records
         self._journal = journal
+        self._agents = AgentStates(context)
         self._id = run.id
         self._rested_at = 0.0
         self.supervisor = Supervisor(
@@ -75,7 +77,10 @@ class Turns:
         if context.desk.paused:
             return  # the pause began while we waited above
         if ceiling := self.supervisor.ceiling():
-            self._records.end(run.id, Ending("budget-halt", ceiling.message))
+            if decisions.sits_out(run, ceiling):
+                self._journal.paused(run.id, "ceiling", ceiling.resets_at)
+            else:
+                self._records.end(run.id, Ending("budget-halt", ceiling.message))
             return
 
         run = self._journal.change(run.id, phase="turn", before=before)
@@ -121,11 +126,19 @@ class Turns:
         handle = self._records.get(run.id).session if report.cut_short else result.handle
         self._records.change(run.id, handle=handle or run.handle, refused=report.denials)
         if report.outcome == "finished":
-            self._journal.set_login(run.order.agent, ok=True)
+            self._agents.set_login(run.order.agent, ok=True)
+            self._agents.set_limit(run.order.agent, None)
 
         retries = run.retries if result.failure == run.setback else 0
         first_wait = self._context.settings.retry_after
-        setback = decisions.setback(result, retries, first_wait, self._context.now())
+        awaits_login = run.order.queued and not run.order.job
+        setback = decisions.setback(
+            result,
+            retries,
+            first_wait,
+            self._context.now(),
+            awaits_login=awaits_login and self._agents.needs_login(run.order.agent),
+        )
         if setback is None:
             self._count(run, turn, report)
         elif isinstance(setback, Ending):
@@ -133,6 +146,8 @@ class Turns:
         else:
             self._records.change(run.id, phase="ready", setback=result.failure, retries=retries + 1)
             self._journal.paused(run.id, setback.why, setback.until)
+            if setback.why == "rate-limit":
+                self._agents.set_limit(run.order.agent, setback.until)
 
     def _count(self, run: Run, turn: Turn, report: TurnReport) -> None:
         result = report.result
@@ -143,14 +158,20 @@ class Turns:
             reply=excerpt(result.reply, LONGEST_REPLY),
             error=excerpt(result.error, 1000),
             claims_done=decisions.claims_done(result.reply, run.marker),
-            steered=bool(run.steering),
+            steered=bool(run.steering or run.owed),
             usd=round(report.spent.usd, 6),
         )
         self._records.save_turn(run.id, turn)
         # What the owner wrote during this turn is kept for the next.
         unheard = self._records.get(run.id).steering[len(run.steering) :]
         self._records.change(
-            run.id, phase="judge", turns=turn.number, before="", retries=0, steering=unheard
+            run.id,
+            phase="judge",
+            turns=turn.number,
+            before="",
+            retries=0,
+            steering=unheard,
+            owed=(),
         )
 
 

@@ -1,5 +1,10 @@
 """A run on the wire."""
 
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from pydantic import Field
+
 from daemon.agents.supervision.model import Outcome
 from daemon.base.clock import iso
 from daemon.base.masking import mask
@@ -8,8 +13,12 @@ from daemon.config.model import Profile
 from daemon.network.model import Outcome as VisitOutcome
 from daemon.network.model import Visit
 from daemon.plugin import Model, excerpt
-from sentinels.loop.model import Run, Status, StopReason, Turn
-from sentinels.loop.outward.reports import PutOffView
+from sentinels.loop import cards
+from sentinels.loop.backlog.waits import Cause, Entry
+from sentinels.loop.model import Landed, LandingAction, Run, Status, StopReason, Turn
+from sentinels.loop.offers import Offer, offers
+from sentinels.loop.outward.reports import PutOffView, listed
+from sentinels.loop.parts import Loop
 
 GEMINI = "gemini-cli"
 
@@ -33,8 +42,14 @@ class TurnView(Model):
 
 
 class WarningView(Model):
-    kind: str  # left-out
+    kind: str  # docs/review.md lists them
     paths: list[str]
+    text: str
+
+
+class RefusalView(Model):
+    action: LandingAction
+    code: str
     text: str
 
 
@@ -71,8 +86,23 @@ class LoopRunView(Model):
     warnings: list[WarningView]
     diffstat: str | None
     undoable: list[str]  # the conversations to give to `changes` and `undo`, newest first
-    started: str
+    started: str  # of a task that has not, when it was added
     ended: str | None
+    added: str | None  # to the queue
+    position: int | None  # in the queue, from 1
+    waits_for: Cause | None  # what else than a place keeps it there
+    after: str | None
+    handed_over: str | None = Field(serialization_alias="from")
+    account: str | None  # the agent's last reply, once the run has ended
+    check_passed: bool | None  # after the last turn
+    advice: str | None
+    to_review: bool
+    offers: list[Offer]
+    landing: LandingAction | None  # under way
+    refusal: RefusalView | None  # of the last landing
+    landed: Landed | None
+    landed_note: str | None
+    pull_request: str | None
 
 
 class VisitView(Model):
@@ -91,6 +121,7 @@ class LoopRunDetail(LoopRunView):
 class LoopRunList(Model):
     runs: list[LoopRunView]
     active: int
+    queued: int
 
 
 class Admitted(Model):
@@ -106,13 +137,37 @@ class Steering(Model):
     text: str
 
 
-def run_view(
-    run: Run, spent: Spend, doing: str, put_off: list[PutOffView], *, whole: bool
-) -> LoopRunView:
-    """Unless it is `whole`, a long goal is shortened."""
-    order = run.order
+def listing(loop: Loop, runs: Sequence[Run]) -> LoopRunList:
+    queue = {entry.run.id: entry for entry in loop.backlog.entries()}
+    return LoopRunList(
+        runs=[_run_view(loop, run, queue.get(run.id), whole=False) for run in runs],
+        active=sum(run.status in ("running", "paused") for run in runs),
+        queued=sum(run.status == "queued" for run in runs),
+    )
+
+
+def detail(loop: Loop, run: Run) -> LoopRunDetail:
+    # A turn joins the history with its check's result, and never changes afterwards.
+    turns = loop.records.turns(run.id)
+    judged = turns[:-1] if run.phase == "judge" and run.status != "ended" else turns
+    entry = loop.backlog.entry(run.id) if run.status == "queued" else None
+    return LoopRunDetail(
+        **dict(_run_view(loop, run, entry, whole=True)),
+        history=[_turn_view(turn) for turn in judged],
+        hosts=[_visit_view(*each) for each in loop.records.hosts.visits(run.id)],
+    )
+
+
+def _run_view(loop: Loop, run: Run, entry: Entry | None, *, whole: bool) -> LoopRunView:
+    """Unless it is `whole`, a long goal and the agent's account are shortened."""
+    context, order = loop.context, run.order
     ending = run.ending if run.status == "ended" else None
     goal = mask(order.goal) if whole else excerpt(order.goal, 500)
+    is_untouched = entry and not run.conversations
+    spent = Spend() if is_untouched else context.budget.spent_by_run(run.id)
+    last = next(iter(loop.records.turns(run.id, last=1)), None) if ending else None
+    account = run.without_marker(last.reply) if last else ""
+    wait = entry.wait if entry else None
     return LoopRunView(
         run_id=run.id,
         status=run.status,
@@ -137,21 +192,38 @@ def run_view(
         check=order.check and mask(order.check),
         max_turns=order.max_turns,
         max_usd=order.max_usd,
-        doing=doing,
+        doing=entry.doing if entry else cards.doing(run, context.config.zone),
         resumes_at=iso(run.resumes_at) if run.resumes_at else None,
         conversation=run.conversation,
         billing=run.billing,
         denied=run.denied,
-        put_off=put_off,
-        warnings=[WarningView(kind=w.kind, paths=list(w.paths), text=w.text) for w in run.warnings],
+        put_off=[] if is_untouched else listed(context, run),
+        warnings=[
+            WarningView(kind=w.kind, paths=list(w.paths), text=w.text) for w in run.all_warnings
+        ],
         diffstat=run.diffstat or None,
         undoable=list(run.undoable),
         started=iso(run.started),
         ended=iso(run.ended) if run.ended else None,
+        added=iso(run.added) if run.added else None,
+        position=entry.position if entry else None,
+        waits_for=wait.cause if wait else None,
+        after=order.after,
+        handed_over=run.handover.conversation if run.handover else None,
+        account=(account if whole else excerpt(account, 500)) or None,
+        check_passed=last.check.passed if last and last.check else None,
+        advice=run.advice or None,
+        to_review=run.to_review,
+        offers=offers(run, context.now(), wait),
+        landing=run.landing.action if run.landing else None,
+        refusal=RefusalView(**asdict(run.refusal)) if run.refusal else None,
+        landed=run.landed,
+        landed_note=run.landed_note or None,
+        pull_request=run.pull_request,
     )
 
 
-def visit_view(step: str, visit: Visit) -> VisitView:
+def _visit_view(step: str, visit: Visit) -> VisitView:
     return VisitView(
         host=mask(visit.host.name),
         port=visit.host.port,
@@ -161,7 +233,7 @@ def visit_view(step: str, visit: Visit) -> VisitView:
     )
 
 
-def turn_view(turn: Turn) -> TurnView:
+def _turn_view(turn: Turn) -> TurnView:
     ran = turn.check
     return TurnView(
         turn=turn.number,

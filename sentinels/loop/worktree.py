@@ -12,11 +12,11 @@ from sentinels.loop.checkout import git, refs
 from sentinels.loop.keeping import byproducts, disk, filters, notes, submodules
 
 
-def add(project: str, root: str, branch: str) -> None:
+def add(project: str, root: str, branch: str, commit: str) -> None:
     Path(root).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     owners = refs(project)
     on_all_cores = {"GIT_CONFIG_PARAMETERS": "'checkout.workers=0'"}
-    git(project, "worktree", "add", "--quiet", "-b", branch, root, "HEAD", env=on_all_cores)
+    git(project, "worktree", "add", "--quiet", "-B", branch, root, commit, env=on_all_cores)
     anchor(project, root)
     noted = notes.Notes(
         refs=owners, filters=filters.of_owner(project), submodules=submodules.fill(project, root)
@@ -58,7 +58,11 @@ def mend_pointer(root: str) -> Path | None:
 
 def remove(project: str, root: str, branch: str) -> None:
     """Only for one that holds no work."""
+    remove_checkout(project, root)
+    git(project, "branch", "-D", branch, accept=128)
+
+
+def remove_checkout(project: str, root: str) -> None:
     remove_tree(Path(root))
     git(project, "worktree", "remove", "--force", "--force", root, accept=128)
-    git(project, "branch", "-D", branch, accept=128)
     remove_tree(Anchor(Path(root)).folder)

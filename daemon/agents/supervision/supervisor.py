@@ -109,6 +109,10 @@ class Supervisor:
         )
         self._release_gate = self.context.gate.govern(self.run, rules)
 
+    @property
+    def waits_for_person(self) -> bool:
+        return bool(self._calls.pending)
+
     def ceiling(self) -> Ceiling | None:
         """The ceiling that stands in the way of another turn, if one does."""
         return self._reached(turn_began_at=None) or self._reached(turn_began_at=self._spent())
@@ -142,6 +146,7 @@ class Supervisor:
         self.govern()
         self._calls.pending.clear()
         outcome, result = await self._watch(runner, request, began_at)
+        self._calls.pending.clear()
         self._calls.add_agents_own(result.denied)
         if result.billing != "unknown":
             self._billed(result.billing)
@@ -158,7 +163,7 @@ class Supervisor:
         def overrun() -> tuple[Outcome, TurnResult] | None:
             if ceiling := self._reached(turn_began_at=began_at):
                 return "budget", TurnResult(error=ceiling.message)
-            waiting = bool(self._calls.pending) or context.desk.paused
+            waiting = self.waits_for_person or context.desk.paused
             if stopwatch.read(time.monotonic(), waiting=waiting) >= timeout:
                 return "timeout", TurnResult(error=f"The turn took over {span(timeout)}.")
             return None

@@ -8,8 +8,77 @@ from daemon.events.data import EventData
 from daemon.events.kinds.daemon import Cleared, Nudged
 
 
+class LoopQueued(EventData, event="loop.queued"):
+    """A task joined the queue. The subject of every `loop.*` event is the run's id."""
+
+    goal: str = ""
+    agent: str = ""
+    project: str = ""
+    base: str | None = None
+    after: str | None = None  # the run whose result it starts from
+    handed_over: str | None = None  # the owner's conversation that it continues
+    job: str | None = None
+
+
+class LoopMoved(EventData, event="loop.moved"):
+    """The owner gave a task another place in the queue."""
+
+    by: str = ""
+    position: int = 0
+
+
+class LoopHeld(EventData, event="loop.held"):
+    """A task stays in the queue until the owner releases it."""
+
+    why: str = ""
+
+
+class LoopReleased(EventData, event="loop.released"):
+    """The owner let a task start that was held, or that waited for a run which failed."""
+
+    by: str = ""
+
+
+class LoopReassigned(EventData, event="loop.reassigned"):
+    """A task that had not begun went to another agent."""
+
+    agent: str = ""
+    instead_of: str = ""
+    why: str = ""
+
+
+class LoopContinued(EventData, event="loop.continued"):
+    """A run that had ended is back in the queue, for more turns."""
+
+    by: str = ""
+    text: str = ""
+
+
+class LoopLanding(EventData, event="loop.landing"):
+    """The owner asked for a run's work to be merged, dropped, restored or published."""
+
+    action: str = ""
+    by: str = ""
+
+
+class LoopLanded(EventData, event="loop.landed"):
+    """That is done, or the owner has merged or deleted the branch by hand."""
+
+    action: str = ""
+    by: str = ""
+    note: str = ""
+
+
+class LoopNotLanded(EventData, event="loop.not_landed"):
+    """That was refused."""
+
+    action: str = ""
+    code: str = ""
+    why: str = ""
+
+
 class LoopStarted(EventData, event="loop.started"):
-    """A run towards a goal began. The subject of every `loop.*` event is the run's id."""
+    """A run towards a goal began. One that is continued begins again."""
 
     goal: str = ""
     agent: str = ""
@@ -24,7 +93,7 @@ class LoopStarted(EventData, event="loop.started"):
 class LoopPaused(EventData, event="loop.paused"):
     """The run waits, until `until` if that is known."""
 
-    why: str = ""  # rate-limit, retry or pause
+    why: str = ""  # rate-limit, retry, login, ceiling, pause or place
     until: float | None = None
 
 
@@ -68,6 +137,7 @@ class LoopEnded(EventData, event="loop.ended"):
     project: str = ""
     job: str | None = None
     billing: str = ""  # subscription, api or unknown
+    warnings: tuple[str, ...] = ()  # their kinds
 
 
 class ActivityChanged(EventData, event="activity.changed", optional=["uncommitted"]):

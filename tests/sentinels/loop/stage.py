@@ -72,6 +72,13 @@ class Stage:
         assert status == 202, reply
         return reply["runId"]
 
+    def add(self, goal="Fix the shop", **options):
+        return self.start(goal=goal, queue=True, **options)
+
+    def act(self, run_id, action, **body):
+        """Merge, drop, continue and so on. Returns the status and the reply."""
+        return self.desk.http("POST", f"/loop/runs/{run_id}/{action}", body)
+
     def run(self, run_id):
         return self.desk.get(f"/loop/runs/{run_id}")
 

@@ -1,0 +1,1 @@
+"""The queue of tasks. docs/backlog.md is the guide."""

@@ -1,0 +1,41 @@
+"""Takes the owner's request for a run, from whichever side it comes."""
+
+from dataclasses import replace
+
+from daemon.plugin import Invalid, NotFound
+from sentinels.loop import handover, planning
+from sentinels.loop.model import Run
+from sentinels.loop.orders import RunRequest, order_for_owner
+from sentinels.loop.parts import Loop
+
+
+async def submit(loop: Loop, request: RunRequest, *, from_chat: bool = False) -> Run:
+    """Start the run, or queue it. Raises Refusal."""
+    run = await plan(loop, request, from_chat=from_chat)
+    if run.order.queued:
+        return loop.backlog.add([run])[0]
+    return await loop.driver.start(run)
+
+
+async def plan(
+    loop: Loop, request: RunRequest, *, from_chat: bool = False, earlier: Run | None = None
+) -> Run:
+    """Check the request, and store nothing. Raises Refusal.
+
+    `earlier` stands for `after` where that run is not stored yet, as in a list of tasks.
+    """
+    if request.conversation is not None:
+        return await handover.plan(loop.context, request, from_chat=from_chat)
+    if request.after is not None and not earlier:
+        try:
+            earlier = loop.records.get(request.after)
+        except NotFound as missing:
+            raise Invalid(f"after: {missing}") from None
+    if earlier:
+        request = request.model_copy(
+            update={"after": earlier.id, "cwd": request.cwd or earlier.order.cwd}
+        )
+    order = replace(order_for_owner(loop.context, request), from_chat=from_chat)
+    if earlier and not request.base:  # rather than its project's
+        order = replace(order, base=None)
+    return await planning.plan(loop.context, order, earlier)

@@ -1,0 +1,12 @@
+"""Not built yet."""
+
+from daemon.plugin import Refusal
+from sentinels.loop.landing.model import Attempt, Outcome
+
+
+async def drop(attempt: Attempt) -> Outcome:
+    raise Refusal("not built yet")
+
+
+async def restore(attempt: Attempt) -> Outcome:
+    raise Refusal("not built yet")

@@ -1,0 +1,88 @@
+"""Turns an order into a run: where it will work, and what it begins from."""
+
+import asyncio
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from daemon.base.home import Home
+from daemon.base.text import did_you_mean, new_id
+from daemon.conversations.model import find_project
+from daemon.execution.process import base_environment, run_to_end
+from daemon.plugin import Context, Invalid, excerpt
+from sentinels.loop import checkout
+from sentinels.loop.checkout import git, resolve
+from sentinels.loop.model import Order, Run
+from sentinels.loop.settings import Settings
+
+
+async def plan(context: Context[Settings], order: Order, earlier: Run | None = None) -> Run:
+    """Nothing is stored or made yet. `earlier` is the run that it comes after. Raises Invalid."""
+    await context.learn_secrets(order.cwd)
+    for name, script in (("check", order.check), ("setup", order.setup)):
+        if script:
+            await _check_syntax(name, script)
+    run = Run(
+        id=new_id(),
+        order=order,
+        project=find_project(order.cwd) or order.cwd,
+        workdir=order.cwd,
+        marker=f"NIGHTDESK-DONE-{new_id(10)}",
+        started=context.now(),
+    )
+    if order.worktree:
+        run = placed(context.home, await asyncio.to_thread(_with_base, run, earlier))
+    return run
+
+
+def placed(home: Home, run: Run) -> Run:
+    """With the names of its worktree and its branch, which its id decides."""
+    worktree = str(home.worktrees / f"{Path(run.project).name}-{run.id}")
+    workdir = os.path.normpath(Path(worktree, os.path.relpath(run.order.cwd, run.project)))
+    return replace(run, worktree=worktree, workdir=workdir, branch=f"nightdesk/{run.id}")
+
+
+def starting_point(run: Run, earlier: Run | None) -> tuple[str, str]:
+    """The commit that its changes are measured against, and its branch's tip if that is another.
+
+    It blocks.
+    """
+    if run.tip and run.baseline:
+        tip = resolve(run.project, f"refs/heads/{run.branch}") or run.tip
+        return run.baseline.commit or git(run.project, "merge-base", "HEAD", tip), tip
+    if run.handover:
+        return run.base_commit, run.handover.commit
+    if (
+        earlier
+        and earlier.has_branch
+        and (tip := resolve(run.project, f"refs/heads/{earlier.branch}"))
+    ):
+        return tip, ""
+    base = earlier.base if earlier and earlier.landed == "merged" else run.base
+    return (base and resolve(run.project, f"refs/heads/{base}")) or run.base_commit, ""
+
+
+def _with_base(run: Run, earlier: Run | None) -> Run:
+    order = run.order
+    project = checkout.repository(order.cwd)
+    if earlier and earlier.project != project:
+        raise Invalid(f"run {earlier.id} works in {earlier.project}, and this task in {project}")
+    if earlier and not earlier.order.worktree:
+        raise Invalid(f"run {earlier.id} has no worktree, so it leaves no result to start from")
+    if earlier and not order.base:
+        return replace(run, project=project, base=earlier.base, base_commit=earlier.base_commit)
+    base = order.base or git(project, "branch", "--show-current")
+    if not base:  # HEAD is detached
+        return replace(run, project=project, base_commit=resolve(project, "HEAD"))
+    branches = checkout.refs(project, "refs/heads")
+    if f"refs/heads/{base}" not in branches:
+        hint = did_you_mean(base, [name.removeprefix("refs/heads/") for name in branches])
+        raise Invalid(f"base: {project} has no local branch {excerpt(base, 200)!r}{hint}")
+    return replace(run, project=project, base=base, base_commit=branches[f"refs/heads/{base}"])
+
+
+async def _check_syntax(name: str, script: str) -> None:
+    argv = ("bash", "-n", "-O", "extglob", "-c", script)
+    parsed = await run_to_end(argv, cwd="/", env=base_environment(), timeout=60)
+    if parsed.status:
+        raise Invalid(f"the {name} cannot run: {parsed.output.strip()}")

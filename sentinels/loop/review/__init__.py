@@ -1,0 +1,1 @@
+"""What the owner should know of a run's work before landing it. docs/review.md is the guide."""

@@ -1,0 +1,29 @@
+"""What earns a run that would be done one more turn. Each review gets one in the life of a run."""
+
+from dataclasses import dataclass
+
+from daemon.agents.supervision.supervisor import Supervisor
+from daemon.plugin import Context
+from sentinels.loop.model import Run
+from sentinels.loop.records import Records
+from sentinels.loop.review import reader, weakening
+from sentinels.loop.settings import Settings
+
+
+@dataclass(frozen=True)
+class Objection:
+    source: str
+    words: str  # for the agent
+
+
+async def first(
+    context: Context[Settings], records: Records, run: Run, supervisor: Supervisor
+) -> Objection | None:
+    if run.turns >= run.last_turn or not run.handle:
+        return None
+    if "tests" not in run.objected and (words := await weakening.objection(context, run)):
+        return Objection("tests", words)
+    if "reader" not in run.objected:
+        words = await reader.objection(context, records, run, supervisor)
+        return Objection("reader", words) if words else None
+    return None
