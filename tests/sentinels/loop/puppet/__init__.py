@@ -17,8 +17,9 @@ CONFINED = Path.home() / "puppet.confined"
 
 
 class Puppet:
-    def __init__(self, context):
+    def __init__(self, context, name):
         self.context = context
+        self.name = name
 
     def problem(self):
         return ""
@@ -36,7 +37,7 @@ class Puppet:
             entry = {"prompt": request.prompt, "handle": request.handle, "began": began}
             print(json.dumps(entry), file=log)
         session = request.handle or f"{request.run}-{taken}"
-        ref = SessionRef(agent="puppet", session=session, cwd=request.cwd, run=request.run)
+        ref = SessionRef(agent=self.name, session=session, cwd=request.cwd, run=request.run)
         async with context.reports.checkpoints_awaited():
             who = context.reports.prompt(ref, "", typed=False)
             request.on_conversation(who)  # before any wait, as the real bridges do
@@ -78,4 +79,5 @@ class Puppet:
 
 
 async def setup(context):
-    context.provide(AgentRunner, "puppet", Puppet(context))
+    for name in ("puppet", "understudy"):  # they share one script
+        context.provide(AgentRunner, name, Puppet(context, name))
