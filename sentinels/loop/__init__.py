@@ -10,6 +10,7 @@ async def setup(context: Context[Settings]) -> None:
     # Imported here, so that `nightdesk loop` and `config check` load none of it.
     from sentinels.loop import chat, host_routes, jobs, routes, status
     from sentinels.loop.backlog import routes as backlog_routes
+    from sentinels.loop.backlog import task_lists_intake
     from sentinels.loop.host_cards import HostCards
     from sentinels.loop.landing import routes as landing_routes
     from sentinels.loop.outward.carrier import Carrier
@@ -24,6 +25,7 @@ async def setup(context: Context[Settings]) -> None:
         host_cards.follow_answers()
         host_routes.register(context, host_cards)
         backlog_routes.register(loop)
+        task_lists_intake.register(loop)
         landing_routes.register(loop)
         chat.register(loop)
         status.register(loop)
