@@ -70,6 +70,7 @@ class Context(Generic[S]):
         self.shadow = shadow
         self.settings = settings
         self.follows_settings = False
+        self.on_new_settings: Callable[[], object] = lambda: None
         self.unloading: Reason | None = None
         self.last_tick: float | None = None
         self.log = logger(name)
@@ -309,9 +310,10 @@ class Context(Generic[S]):
             self._outbox.open()
         return self._outbox
 
-    def keep_running_on_new_settings(self) -> None:
+    def keep_running_on_new_settings(self, then: Callable[[], object] = lambda: None) -> None:
         """Have `settings` replaced when its table changes, in place of a restart."""
         self.follows_settings = True
+        self.on_new_settings = then
 
     def on_unload(self, unloader: Callable[[Reason], Awaitable[None]]) -> None:
         """Called after routes and subscriptions are gone, and before tasks are cancelled."""

@@ -145,6 +145,7 @@ class Slot:
             await self._unload("off")
         elif running.follows_settings or running.settings == settings:
             running.settings = settings
+            running.on_new_settings()
             return
         else:
             await self._unload("reload")

@@ -16,8 +16,8 @@ async def setup(context: Context[Settings]) -> None:
     from sentinels.loop.outward.carrier import Carrier
     from sentinels.loop.parts import Loop
 
-    context.keep_running_on_new_settings()
     loop = Loop(context)
+    context.keep_running_on_new_settings(then=loop.driver.places.changed.ring)
     routes.register(loop)
     jobs.register(loop)
     if not context.shadow:

@@ -40,6 +40,8 @@ class Order(RunTerms):
     max_turns: int
     check: str | None = None
     setup: str | None = None
+    # A project's own check and setup run in its folder. This leads there from `cwd`, by step.
+    folders: Mapping[str, str] = field(default_factory=dict)
     worktree: bool = False
     unconfined_because: str = ""  # for a run in a worktree
     grants: Grants = field(default_factory=Grants)  # for the check and the setup
@@ -200,6 +202,9 @@ class Run:
     landed_at: float | None = None
     landed_note: str = ""  # what came of that, in a sentence
     pull_request: str | None = None
+
+    def folder_of(self, step: Literal["check", "setup"]) -> str:
+        return os.path.normpath(os.path.join(self.workdir, self.order.folders.get(step, "")))
 
     @property
     def last_turn(self) -> int:

@@ -1,7 +1,6 @@
 """Checks what is asked for, and fills in the settings."""
 
 import os
-import shlex
 from dataclasses import replace
 
 from pydantic import Field
@@ -82,11 +81,13 @@ def _order(
     cwd = _directory(context, asked.cwd)
     folder, project = settings.project_of(cwd)
     agent = asked.agent or project.agent or settings.agent
-    check, setup = asked.check, asked.setup
-    if check is None and is_goal:
-        check = _run_in(folder, project.check, cwd)
-    if setup is None and asked.worktree:  # the owner's own checkout is set up already
-        setup = _run_in(folder, project.setup, cwd)
+    borrowed = {}
+    if project.check and asked.check is None and is_goal:
+        borrowed["check"] = project.check
+    if project.setup and asked.setup is None and asked.worktree:  # the owner's checkout is set up
+        borrowed["setup"] = project.setup
+    check, setup = borrowed.get("check", asked.check), borrowed.get("setup", asked.setup)
+    is_below = folder and folder != cwd and find_project(folder) == find_project(cwd)
     _check_texts(check=check, setup=setup)
     model = asked.model and asked.model.strip()
     if model and model.startswith("-"):
@@ -105,6 +106,7 @@ def _order(
         model=model,
         check=check and check.replace("\r\n", "\n"),
         setup=setup and setup.replace("\r\n", "\n"),
+        folders=dict.fromkeys(borrowed, os.path.relpath(folder, cwd)) if is_below else {},
         max_usd=asked.max_usd,
         worktree=bool(asked.worktree),
         confined=bool(asked.worktree) and not unconfined_because,
@@ -113,15 +115,6 @@ def _order(
         base=project.base if asked.worktree else None,
         stand_ins=() if needs_its_agent else tuple(name for name in listed if name != agent),
     )
-
-
-def _run_in(folder: str, script: str | None, cwd: str) -> str | None:
-    """A project's script is written for its folder, wherever below that the run works."""
-    if not (script and script.strip()):
-        return None
-    if folder == cwd or find_project(folder) != find_project(cwd):
-        return script
-    return f"cd {shlex.quote(os.path.relpath(folder, cwd))} || exit\n{script}"
 
 
 def profile_for(asked: RunRequest | JobOrder, default: Profile, unconfined_because: str) -> Profile:

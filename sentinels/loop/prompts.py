@@ -77,9 +77,10 @@ def _first(run: Run) -> list[str]:
     if order.confined:
         parts.append(_CONFINED)
     if order.check:
+        where = f" in the folder {order.folders['check']}" if "check" in order.folders else ""
         parts.append(
-            "The task is done when the command below passes. It is run for you after each turn. "
-            f"Do not weaken it or the tests that it runs.\n{_quoted(order.check)}"
+            f"The task is done when the command below passes. It is run for you{where} after each "
+            f"turn. Do not weaken it or the tests that it runs.\n{_quoted(order.check)}"
         )
     if run.first_check and not run.first_check.passed:
         parts.append(_failing(run.first_check))

@@ -45,10 +45,12 @@ class Records:
         self._store.insert("loop_runs", id=run.id, state=_RUN.dump_json(run))
 
     def get(self, run_id: str) -> Run:
-        found = self._where("id = ?", run_id.strip().lower())
-        if not found:
-            raise NotFound(f"there is no run {excerpt(run_id, 40)!r}")
-        return found[0]
+        if run := self.find(run_id):
+            return run
+        raise NotFound(f"there is no run {excerpt(run_id, 40)!r}")
+
+    def find(self, run_id: str) -> Run | None:
+        return next(iter(self._where("id = ?", run_id.strip().lower())), None)
 
     def change(self, run_id: str, **values: Any) -> Run:
         return self.save(replace(self.get(run_id), **values))

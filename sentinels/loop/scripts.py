@@ -38,11 +38,11 @@ async def run_script(
     opening = warden.opening() if warden else CLOSED
     if cell:
         grants = replace(grants, sandbox=True)
-        done = await cell.run(script, run.workdir, timeout=timeout, opening=opening)
+        done = await cell.run(script, run.folder_of(step), timeout=timeout, opening=opening)
     else:
         cache = f"loop:{run.project}"
         done = await context.sandbox.run(
-            script, run.workdir, grants, cache=cache, timeout=timeout, opening=opening
+            script, run.folder_of(step), grants, cache=cache, timeout=timeout, opening=opening
         )
     hint = hint_for(done.output, grants, warden) if done.status else ""
     return Checked(status=done.status, output=f"{mask(done.output).rstrip()}\n{hint}".strip("\n"))

@@ -113,8 +113,7 @@ class Worker:
 
     async def _prepare(self, run: Run) -> None:
         context, records = self._context, self._records
-        after = run.order.after
-        earlier = records.get(after) if after and records.knows(after) else None
+        earlier = records.find(run.order.after) if run.order.after else None
         done = await (self._preparing or prepare(context, run, earlier))
         if done.problem:
             records.end(run.id, Ending("spawn-failure", done.problem))

@@ -27,7 +27,7 @@ def situation(context: Context[Settings], records: Records) -> Situation:
     return Situation(
         paused=context.desk.paused,
         checkouts={run.project for run in under_way if not (run.worktree or run.order.once)},
-        run=cache(records.get),
+        run=cache(records.find),
         obstacle=cache(obstacle),
         can_confine=cache(lambda agent: not why_unconfined(context, agent)),
     )

@@ -28,7 +28,7 @@ class Situation:
 
     paused: bool
     checkouts: Collection[str]  # the owner's own, in which a run is under way
-    run: Callable[[str], Run]
+    run: Callable[[str], Run | None]
     obstacle: Callable[[str, Urgency], Wait | None]  # to any work of that agent
     can_confine: Callable[[str], bool]
 
@@ -54,7 +54,8 @@ def wait_of(run: Run, now: Situation) -> Wait | None:
     order = run.order
     if run.held:
         return Wait("held", f"held, since {run.held}")
-    if order.after and not run.baseline and (wait := _for_earlier(run, now.run(order.after))):
+    earlier = now.run(order.after) if order.after and not run.baseline else None
+    if earlier and (wait := _for_earlier(run, earlier)):
         return wait
     if not order.worktree and run.project in now.checkouts:
         return Wait("checkout", "another run works in that checkout")

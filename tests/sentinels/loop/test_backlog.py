@@ -1,0 +1,193 @@
+"""The queue in the real daemon."""
+
+import time
+
+import pytest
+
+from tests.harness import until
+from tests.sentinels.loop.stage import git, repository
+from tests.sentinels.loop.steps import DONE, EDIT, HANG, agent_process
+
+pytestmark = pytest.mark.needs("bwrap", "git")
+
+WORK = EDIT | DONE
+
+
+@pytest.fixture(autouse=True)
+def project(desk):
+    repository(desk.project)
+
+
+def goals(stage):
+    return [turn["prompt"].split("\n")[1] for turn in stage.heard() if not turn["handle"]]
+
+
+def waiting(stage, run_id, cause):
+    until(lambda: stage.run(run_id)["waitsFor"] == cause, 60, f"a task that waits for {cause}")
+    return stage.run(run_id)["doing"]
+
+
+def test_the_queue_keeps_its_order_and_its_base_across_a_kill(desk, stage):
+    desk.start().cli("pause")
+    stage.script(WORK)
+    status, reply = stage.ask(queue=True, goal="A")
+    assert (status, reply["status"]) == (202, "queued")
+    ids = {"A": reply["runId"]} | {goal: stage.add(goal) for goal in "BCD"}
+    assert stage.act(ids["D"], "move", position=2)[1]["position"] == 2
+    assert stage.act(ids["A"], "move", position=99)[1]["position"] == 4
+    cancelled = desk.http("DELETE", f"/loop/runs/{ids['B']}")[1]
+    assert (cancelled["stopReason"], cancelled["branch"]) == ("cancelled", None)
+    assert stage.act(ids["B"], "move", position=1)[0] == 409
+    assert stage.run(ids["C"])["doing"] == "queued: the desk is paused"
+    assert desk.notices() == [] and len(git(desk.project, "branch").splitlines()) == 1
+
+    git(desk.project, "commit", "-qm", "Later", "--allow-empty")
+    git(desk.project, "checkout", "-qb", "other")
+    git(desk.project, "commit", "-qm", "Elsewhere", "--allow-empty")
+    desk.kill()
+    desk.start().cli("resume")
+    last = stage.wait(ids["A"])
+    assert goals(stage) == ["D", "C", "A"] and last["base"] == "main"
+    history = git(desk.project, "log", "--format=%s", last["branch"])
+    assert history.splitlines() == ["Turn 1: A", "Later", "Begin"]
+    moves = [event["event"] for event in desk.events() if event["subject"] == ids["D"]]
+    assert moves[:3] == ["loop.queued", "loop.moved", "loop.started"]
+
+
+def test_a_bad_task_is_refused_when_it_is_added(desk, stage):
+    other = desk.project.with_name("other")
+    other.mkdir()
+    repository(other)
+    desk.start().cli("pause")
+    first = stage.add()
+    for options, cause in (
+        ({"base": "mian"}, "no local branch 'mian'"),
+        ({"base": "--all"}, "no local branch"),
+        ({"after": "nothing"}, "there is no run"),
+        ({"after": first, "cwd": str(other)}, f"works in {desk.project}"),
+        ({"check": "if true"}, "the check cannot run"),
+        ({"cwd": None}, "cwd is missing"),
+    ):
+        status, reply = stage.ask(queue=True, **options)
+        assert status == 400 and cause in reply["error"]["message"], (options, reply)
+    assert desk.http("POST", f"/loop/runs/{first}/release", token="agent")[0] == 403
+    assert desk.get("/loop/runs")["queued"] == 1
+
+
+def test_a_task_starts_from_the_result_before_it_and_waits_if_that_fails(desk, stage):
+    desk.start()
+    stage.script(EDIT, {"run": "echo other > other.txt", **DONE}, WORK)
+    first = stage.add("First", maxTurns=1)
+    second = stage.add("Second", after=first, cwd=None)
+    stage.wait(stage.add("Unrelated"))
+    assert "(First), which ended as max-turns" in waiting(stage, second, "failed")
+
+    status, again = stage.act(first, "continue", text="Try once more")
+    assert (status, again["stopReason"]) == (200, None)
+    run = stage.wait(second)
+    assert git(desk.project, "show", f"{run['branch']}:work.txt").split() == ["more"] * 3
+    assert run["diffstat"] == "1 file changed, 1 insertion(+)" and run["after"] == first
+    continued = stage.heard()[2]
+    assert continued["handle"] == f"{first}-0" and "Try once more" in continued["prompt"]
+    assert [stage.run(first)[key] for key in ("stopReason", "turns")] == ["done", 2]
+
+
+def test_a_run_that_waits_for_a_person_or_is_paused_gives_up_its_place(desk, stage):
+    desk.configure(loop={"retry_after": "3s"}).start()
+    gate = {"run": "until test -e ~/go; do sleep .1; done", **DONE}
+    stage.script({"ask": ["deploy prod"], **DONE}, {"result": {"failure": "transient"}}, gate, DONE)
+    asks, pauses, works, last = (stage.add(goal) for goal in ("Asks", "Pauses", "Works", "Last"))
+    until(lambda: "gives up its place" in stage.run(pauses)["doing"], 60)
+    states = [stage.run(one)["status"] for one in (asks, pauses, works, last)]
+    assert states == ["running", "paused", "running", "queued"]
+
+    (desk.user_home / "go").touch()
+    stage.wait(last)
+    assert goals(stage) == ["Asks", "Pauses", "Works", "Last"] and stage.run(pauses)["ended"]
+    assert stage.heard()[3]["handle"] == f"{pauses}-1"
+    desk.decide(desk.wait_pending())
+    assert stage.wait(asks)["stopReason"] == "done"
+
+
+def test_at_a_ceiling_the_queue_waits_until_that_is_lifted(desk, stage):
+    desk.configure(budget={"daily_usd": 2}).start()
+    stage.script({"tokens": [2], **EDIT}, WORK)
+    first, second = stage.add(maxUsd=50), stage.add()
+    assert stage.wait(first)["stopReason"] == "budget-halt"
+    assert "daily_usd is reached" in waiting(stage, second, "limit") and len(stage.heard()) == 1
+    desk.reconfigure(budget={"daily_usd": 10})
+    assert stage.wait(second)["stopReason"] == "done"
+
+    status, reply = stage.act(first, "continue", text="More", maxUsd=1)
+    assert (status, reply["error"]["code"]) == (409, "BUDGET")
+    assert stage.act(first, "continue", text="More", maxUsd=5)[0] == 200
+    assert stage.wait(first)["stopReason"] == "done"
+
+
+def test_at_a_spent_quota_tasks_wait_for_the_reset_or_go_to_a_stand_in(desk, stage):
+    desk.start()
+    limited = {"result": {"failure": "rate-limit", "resets_at": time.time() + 3600}}
+    stage.script(EDIT, limited, WORK)
+    begun, waits = stage.add("Begun"), stage.add("Waits")
+    assert "usage limit of puppet" in waiting(stage, waits, "limit")
+    desk.reconfigure(loop={"stand_ins": ["understudy"]})
+    keeps = stage.add("Keeps its agent", model="puppet-1")
+    moved = stage.wait(stage.add("Moves"))
+    assert (moved["agent"], moved["stopReason"]) == ("understudy", "done")
+    assert [stage.run(one)["status"] for one in (begun, keeps)] == ["paused", "queued"]
+    assert desk.wait_event("loop.reassigned")["detail"]["insteadOf"] == "puppet"
+
+
+def test_a_task_that_is_turned_away_at_its_first_request_has_not_begun(desk, stage):
+    desk.configure(loop={"stand_ins": ["understudy"]}).start()
+    stage.script({"result": {"failure": "rate-limit", "resets_at": time.time() + 3600}}, WORK)
+    run = stage.wait(stage.add())
+    assert (run["agent"], run["stopReason"], run["turns"]) == ("understudy", "done", 1)
+    assert goals(stage) == ["Fix the shop"] * 2
+
+
+def test_a_lost_login_ends_one_task_and_the_rest_wait_for_it(desk, stage):
+    desk.start()
+    stage.script({"result": {"failure": "login", "error": "Log in."}})
+    first, second, third = (stage.add() for _ in range(3))
+    assert stage.wait(first)["stopReason"] == "login-expired"
+    assert "needs a login" in waiting(stage, third, "limit")
+    stage.script(WORK)
+    assert [stage.wait(one)["stopReason"] for one in (second, third)] == ["done", "done"]
+
+
+def test_stop_all_holds_the_queue_until_it_is_released(desk, stage):
+    desk.start()
+    stage.script(HANG, WORK)
+    first, second = stage.add(), stage.add()
+    agent_process(desk)
+    desk.cli("stop", "all")
+    assert stage.wait(first)["stopReason"] == "cancelled"
+    stage.wait(stage.add("Added since"))
+    assert "stopped all work" in waiting(stage, second, "held")
+    desk.post("/loop/release")
+    assert stage.wait(second)["stopReason"] == "done"
+
+
+def test_a_projects_settings_make_a_task_one_sentence(desk, stage):
+    (desk.project / "app").mkdir()
+    (desk.project / "app/main").touch()
+    git(desk.project, "add", "-A")
+    git(desk.project, "commit", "-qm", "App")
+    git(desk.project, "branch", "develop")
+    link = desk.user_home / "link"
+    link.symlink_to(desk.project)
+    defaults = {
+        "setup": "touch installed",
+        "check": "test -e installed -a -e app/work.txt",
+        "agent": "understudy",
+        "base": "develop",
+    }
+    desk.configure(loop={"projects": {"~/link/": defaults}}).start()
+    stage.script(EDIT)
+    run = stage.wait(stage.add(agent=None, cwd=str(desk.project / "app")))
+    assert (run["stopReason"], run["agent"], run["base"]) == ("done", "understudy", "develop")
+
+    own = stage.work(EDIT, check="true")
+    assert (own["agent"], own["check"]) == ("puppet", "true")
+    assert not (desk.project / "installed").exists()
