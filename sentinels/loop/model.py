@@ -202,6 +202,9 @@ class Run:
     landed_at: float | None = None
     landed_note: str = ""  # what came of that, in a sentence
     pull_request: str | None = None
+    instead_of: str = ""  # the agent that it was meant for, if a stand-in has taken it
+    review_cards: tuple[str, ...] = ()  # the keys of the notices that show this ending
+    continued_in: str = ""  # the chat in which the owner has continued it, and awaits its end
 
     def folder_of(self, step: Literal["check", "setup"]) -> str:
         return os.path.normpath(os.path.join(self.workdir, self.order.folders.get(step, "")))
