@@ -182,6 +182,8 @@ class Run:
     objected: tuple[str, ...] = ()  # the reviews that have had their one turn
     owed: tuple[str, ...] = ()  # nightdesk's own words for the next turn
     resolving: bool = False  # its next turn is to resolve a conflict with its base
+    merging: str = ""  # the commit that Resolve has begun to merge in; until it is, it is not done
+    failed_on_base: str = ""  # how the check failed when the run was last tried on its base
     advice: str = ""  # settings that its project lacks
     # What becomes of the worktree. It is set once the run's last commit is made.
     closing: Literal["", "keep", "discard"] = ""
