@@ -101,6 +101,7 @@ class LoopRunView(Model):
     landing: LandingAction | None  # under way
     refusal: RefusalView | None  # of the last landing
     landed: Landed | None
+    landed_at: str | None
     landed_note: str | None
     pull_request: str | None
 
@@ -218,6 +219,7 @@ def _run_view(loop: Loop, run: Run, entry: Entry | None, *, whole: bool) -> Loop
         landing=run.landing.action if run.landing else None,
         refusal=RefusalView(**asdict(run.refusal)) if run.refusal else None,
         landed=run.landed,
+        landed_at=iso(run.landed_at) if run.landed_at else None,
         landed_note=run.landed_note or None,
         pull_request=run.pull_request,
     )
