@@ -9,7 +9,7 @@ from daemon.base.text import count
 from daemon.plugin import Approval, Conversation, Event, EventData, events
 
 Kind = Literal["conversation", "loop", "job", "scripts"]
-MarkKind = Literal["nudge", "shadow", "failure", "undo"]
+MarkKind = Literal["nudge", "shadow", "failure", "undo", "landing"]
 
 SILENT_AFTER = 15 * 60
 GONE_AFTER = 86400
@@ -25,15 +25,16 @@ _APPROVAL_EVENTS = (
 )
 _DESK_EVENTS = (events.DeskPaused, events.DeskResumed)
 _LOOP_EVENTS = (events.LoopStarted, events.LoopPaused, events.LoopResumed, events.LoopEnded)
+_LANDINGS = (events.LoopLanded, events.LoopNotLanded)
 _JOB_EVENTS = (events.RunWaiting, events.RunStarted, events.RunEnded)
 
 # Only the events themselves tell whether what one of these began still goes on.
 LASTING = (*_LOOP_EVENTS, *_JOB_EVENTS, events.StallNudged, events.StallCleared)
-_MARKED = (events.Nudged, events.CheckpointUndone)
+_MARKED = (events.Nudged, events.CheckpointUndone, *_LANDINGS)
 DRAWN = (*LASTING, *_TURN_EVENTS, *_TURN_ENDS, *_APPROVAL_EVENTS, *_DESK_EVENTS, *_MARKED)
 # All that is read of their details.
-LASTING_FIELDS = ("goal", "job", "approval", "stop_reason", "title", "seconds")
-DRAWN_FIELDS = (*LASTING_FIELDS, "run", "failure", "checkout", "restored", "put_off")
+LASTING_FIELDS = ("goal", "job", "approval", "stop_reason", "title", "seconds", "warnings")
+DRAWN_FIELDS = (*LASTING_FIELDS, "run", "failure", "checkout", "restored", "put_off", "action")
 
 _STATES: dict[str | None, State] = {
     "working": "working",
@@ -144,8 +145,9 @@ class Lanes:
             if waiting := event.of(events.RunWaiting):
                 self._of_run[waiting.approval or run] = self._of_run[run]
         else:
-            loop = event.of(events.LoopStarted) or event.of(events.LoopEnded)
-            self._of_run[run] = self._lane("loop", run, f"Loop {run}", loop.goal if loop else "")
+            self._of_run[run] = lane = self._lane("loop", run, f"Loop {run}")
+            if loop := event.of(events.LoopStarted) or event.of(events.LoopEnded):
+                lane.note = loop.goal
 
     def _place_turn(self, event: Event) -> Lane:
         lane = self._lane_of(event.conversation, event.read(_InRun).run)
@@ -171,6 +173,15 @@ class Lanes:
         lane.follow("loop", event)
         if loop := event.of(events.LoopEnded):
             lane.mark_ending("loop", loop.stop_reason, event.ts)
+            if "tests-weakened" in loop.warnings:
+                lane.marks.append(Mark("failure", event.ts, "The run weakened tests"))
+
+    def _place_landing(self, event: Event) -> None:
+        if refused := event.of(events.LoopNotLanded):
+            mark = Mark("failure", event.ts, f"The {refused.action} was refused")
+        else:
+            mark = Mark("landing", event.ts, f"The run was {event.after or 'restored'}")
+        self._of_run[event.subject].marks.append(mark)
 
     def _place_job(self, event: Event) -> None:
         lane = self._of_run[event.subject]
@@ -225,6 +236,7 @@ _PLACERS: dict[str, Callable[[Lanes, Event], object]] = {
         (_TURN_ENDS, Lanes._place_end_of_turn),
         (_APPROVAL_EVENTS, Lanes._place_approval),
         (_LOOP_EVENTS, Lanes._place_loop),
+        (_LANDINGS, Lanes._place_landing),
         (_JOB_EVENTS, Lanes._place_job),
         (_DESK_EVENTS, Lanes._place_pause),
         ((events.StallCleared,), Lanes._place_end_of_stall),
@@ -232,4 +244,4 @@ _PLACERS: dict[str, Callable[[Lanes, Event], object]] = {
     )
     for kind in kinds
 }
-_NAMES_OF_RUN_EVENTS = {kind.event for kind in (*_LOOP_EVENTS, *_JOB_EVENTS)}
+_NAMES_OF_RUN_EVENTS = {kind.event for kind in (*_LOOP_EVENTS, *_LANDINGS, *_JOB_EVENTS)}

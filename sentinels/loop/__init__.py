@@ -8,7 +8,7 @@ __all__ = ["Settings", "setup"]
 
 async def setup(context: Context[Settings]) -> None:
     # Imported here, so that `nightdesk loop` and `config check` load none of it.
-    from sentinels.loop import chat, host_routes, jobs, routes, status
+    from sentinels.loop import chat, host_routes, jobs, projects, routes, status
     from sentinels.loop.backlog import routes as backlog_routes
     from sentinels.loop.backlog import task_lists_intake
     from sentinels.loop.host_cards import HostCards
@@ -26,6 +26,7 @@ async def setup(context: Context[Settings]) -> None:
         host_routes.register(context, host_cards)
         backlog_routes.register(loop)
         task_lists_intake.register(loop)
+        projects.register(context)
         landing_routes.register(loop)
         chat.register(loop)
         status.register(loop)

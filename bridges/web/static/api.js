@@ -71,6 +71,9 @@ export function toast(text, failed = false) {
   if (!failed) fading = setTimeout(close, 5000);
 }
 
+export const UNSURE =
+  "The daemon did not answer, so this may not have been saved. Look again once it is back.";
+
 const underway = new Set();
 
 /** Does something for the person, and says `done`, the daemon's own message, or why it failed. */
@@ -82,9 +85,7 @@ export async function act(method, path, body, done) {
     if (done ?? reply.message) toast(done ?? reply.message);
     return true;
   } catch (error) {
-    const unsure =
-      "The daemon did not answer, so this may not have been saved. Look again once it is back.";
-    toast(error instanceof Refusal ? error.message : unsure, true);
+    toast(error instanceof Refusal ? error.message : UNSURE, true);
     return false;
   } finally {
     underway.delete(path);

@@ -10,7 +10,10 @@ export function visible(text) {
   return String(text).replace(UNSEEN, (letter) => `⟨U+${code(letter)}⟩`);
 }
 
-/** h("p.note", {title: "…"}, "text", child). A `key` keeps an element's identity over patches. */
+/**
+ * h("p.note", {title: "…"}, "text", child). A `key` keeps an element's identity over patches.
+ * `holds` is the value of a field whose value the page keeps itself.
+ */
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = SVG.has(tag)
@@ -20,14 +23,19 @@ export function h(selector, ...children) {
   if (tag === "button") element.type = "button";
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
-    if (name === "key" || HANDLERS.includes(name)) element[name] = value;
+    if (["key", "holds", ...HANDLERS].includes(name)) element[name] = value;
     else if (name === "style") Object.assign(element.style, value);
     else if (name.startsWith("aria-") && value != null) element.setAttribute(name, visible(value));
     else if (value === true) element.setAttribute(name, "");
     else if (value !== false && value != null) element.setAttribute(name, visible(value));
   }
   for (const node of nodes(children)) element.append(node);
+  fill(element, element.holds);
   return element;
+}
+
+function fill(field, value) {
+  if (value !== undefined && field.value !== value) field.value = value;
 }
 
 function nodes(children) {
@@ -71,5 +79,6 @@ function update(node, fresh) {
   }
   for (const name of HANDLERS) node[name] = fresh[name];
   patch(node, [...fresh.childNodes]);
+  fill(node, fresh.holds);
   return node;
 }

@@ -30,12 +30,15 @@ export function drawFrame({ desk, trouble, views, listed, current }) {
   const status = desk?.status;
   const theme = (document.documentElement.dataset.theme = localStorage.theme ?? "auto");
   document.title = `${waiting ? `(${waiting}) ` : ""}${views[current].title} · nightdesk`;
+  const counts = { tonight: [waiting, "waiting"], loops: [status?.loop?.toReview, "to review"] };
+  const counter = ([number, what] = []) =>
+    number > 0 && h("span.count", number, h("span.unseen", ` ${what}`));
   const links = Object.entries(listed).map(([name, view]) =>
     h(
       "a",
       { href: `#${name}`, "aria-current": name === current ? "page" : null },
       view.title,
-      name === "tonight" && waiting > 0 && h("span.count", waiting, h("span.unseen", " waiting")),
+      counter(counts[name]),
     ),
   );
   patch(

@@ -41,7 +41,7 @@ export function listenForKeys(views, go) {
   enabled.onchange = () => (localStorage.shortcuts = enabled.checked ? "on" : "off");
   document.getElementById("close-keys").onclick = () => dialog.close();
   document.addEventListener("keydown", (event) => {
-    const typing = event.target.matches("input[type=text], input[type=search]");
+    const typing = event.target.matches("input[type=text], input[type=search], textarea, select");
     if (typing && event.key === "Escape") event.target.closest(".approval, main").focus();
     const modified = event.ctrlKey || event.metaKey || event.altKey;
     if (

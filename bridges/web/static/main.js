@@ -136,8 +136,8 @@ function readAddress() {
   const [name, ...rest] = location.hash.slice(1).split("/");
   const current = Object.hasOwn(views, name) ? name : "tonight";
   const argument = new URLSearchParams(`a=${rest.join("/")}`).get("a");
-  if (current !== state.current || (current !== "events" && argument !== state.argument))
-    state.data = null;
+  const sameList = ["events", "loops"].includes(current);
+  if (current !== state.current || (!sameList && argument !== state.argument)) state.data = null;
   Object.assign(state, { current, argument, refusal: null });
 }
 

@@ -1,10 +1,11 @@
 // Small pieces that several views share.
 
+import { redraw } from "./api.js";
 import { h } from "./dom.js";
 import { capital } from "./format.js";
 
 const TONES = {
-  good: ["succeeded", "allowed", "answered", "done", "check passed"],
+  good: ["succeeded", "allowed", "answered", "done", "check passed", "merged", "published"],
   busy: ["running", "working", "queued"],
   warn: [
     "waiting",
@@ -17,6 +18,7 @@ const TONES = {
     "not yet taken",
     "not yet run",
     "work left out",
+    "conflict",
     "unknown",
     "max-turns",
     "budget-halt",
@@ -32,6 +34,7 @@ const TONES = {
     "not used",
     "too late",
     "check failed",
+    "tests weakened",
     "timeout",
     "turn-timeout",
     "spawn-failure",
@@ -114,4 +117,23 @@ export function ticks(start, end) {
     if (date / 1000 >= start) found.push(date / 1000);
   }
   return found;
+}
+
+const lengths = new Map();
+
+/** The start of a long list and whatever `isWanted`, and a row that says so and offers more. */
+export function firstFew(name, items, step, isWanted) {
+  const length = lengths.get(name) ?? step;
+  const shown = items.filter((item, index) => index < length || isWanted(item));
+  const showMore = () => {
+    lengths.set(name, length + 5 * step);
+    redraw();
+  };
+  const more = h(
+    "div.row",
+    { key: "more" },
+    h("span.muted", `Showing ${shown.length} of ${items.length.toLocaleString("en-US")}.`),
+    h("button.small", { onclick: showMore }, "Show more"),
+  );
+  return [shown, shown.length < items.length && more];
 }

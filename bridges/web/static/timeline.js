@@ -10,7 +10,13 @@ const STATES = {
   paused: "Paused",
   stalled: "Stalled",
 };
-const MARKS = { nudge: "Nudge", shadow: "Nudge in shadow", failure: "Failure", undo: "Undo" };
+const MARKS = {
+  nudge: "Nudge",
+  shadow: "Nudge in shadow",
+  failure: "Failure",
+  undo: "Undo",
+  landing: "Landing",
+};
 const KINDS = {
   conversation: "Conversation",
   loop: "Loop run",

@@ -63,6 +63,20 @@ function problems({ status, jobs }) {
   return found;
 }
 
+function review({ status }) {
+  const runs = status.loop?.toReview;
+  if (!runs) return null;
+  return h(
+    "article.card.review",
+    { key: "review" },
+    h(
+      "div.row",
+      h("h3.grow", `${count(runs, "finished run")} to review`),
+      h("a.button", { href: "#loops" }, "Review"),
+    ),
+  );
+}
+
 const dismiss = (notices) =>
   act("POST", "/web/dismissed", { notices: notices.map((notice) => notice.id) });
 
@@ -123,7 +137,14 @@ function tiles({ status, approvals }, night) {
     tile(
       "Working now",
       working ?? "…",
-      h("small", `with ${count(status.conversations.length, "conversation")} open`),
+      h(
+        "small",
+        `with ${count(status.conversations.length, "conversation")} open`,
+        status.loop?.queued > 0 && [
+          ", ",
+          h("a", { href: "#loops" }, `${status.loop.queued} queued`),
+        ],
+      ),
     ),
     tile(
       "Time spent waiting",
@@ -147,6 +168,7 @@ function tiles({ status, approvals }, night) {
 export function draw(desk, data) {
   const cards = desk.approvals.map((approval) => card(approval, desk.answered[approval.id]));
   const trouble = problems(desk);
+  const finished = review(desk);
   const notices = [...desk.notices].sort(
     (a, b) => (b.priority === "important") - (a.priority === "important"),
   );
@@ -164,7 +186,9 @@ export function draw(desk, data) {
         null,
         cards,
         trouble,
+        finished,
         !cards.length &&
+          !finished &&
           !trouble.length &&
           empty(
             "Nothing is waiting for you",

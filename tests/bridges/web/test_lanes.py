@@ -77,6 +77,28 @@ def test_a_conversation_works_waits_is_paused_and_stalls():
     assert marks == [("shadow", 55), ("nudge", 70), ("failure", 80)]
 
 
+def test_a_task_is_drawn_only_while_it_is_out_of_the_queue():
+    cheated = events.LoopEnded(stop_reason="done", warnings=("tests-weakened",))
+    history = [
+        event(5, events.LoopEnded(stop_reason="cancelled"), "never", "queued", "ended"),
+        event(10, events.LoopStarted(), "l", "queued", "running"),
+        event(20, cheated, "l", "running", "ended"),
+        event(40, events.LoopStarted(), "l", "queued", "running"),
+        event(50, events.LoopEnded(stop_reason="done"), "l", "running", "ended"),
+        event(60, events.LoopNotLanded(action="merge"), "l", None, None),
+        event(70, events.LoopLanded(action="merge"), "l", None, "merged"),
+        event(80, events.LoopLanded(action="drop"), "older", None, "dropped"),
+    ]
+    assert drawn(history) == {
+        ("loop", "never"): ([], []),
+        ("loop", "l"): (
+            [("working", 10, 20), ("working", 40, 50)],
+            [("failure", 20), ("failure", 60), ("landing", 70)],
+        ),
+        ("loop", "older"): ([], [("landing", 80)]),
+    }
+
+
 def test_runs_share_their_jobs_lane_and_a_driven_conversation_its_loops():
     in_c = partial(event, conversation="c")
     history = [

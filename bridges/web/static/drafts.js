@@ -1,0 +1,35 @@
+// Fields whose text outlasts a new drawing, another view and a reload of the tab.
+
+import { redraw } from "./api.js";
+import { h } from "./dom.js";
+
+export const draft = (name) => sessionStorage.getItem(`draft ${name}`) ?? "";
+
+export function setDraft(name, text) {
+  if (text) sessionStorage.setItem(`draft ${name}`, text);
+  else sessionStorage.removeItem(`draft ${name}`);
+  redraw();
+}
+
+/** Once `sent` is stored. What has been typed since then stays. */
+export function clearDraft(name, sent) {
+  if (draft(name) === sent) setDraft(name, "");
+}
+
+/** The attributes that tie an input, a text area or a select to its draft. */
+export const tied = (name) => ({
+  holds: draft(name),
+  oninput: (event) => setDraft(name, event.target.value),
+});
+
+export const field = (label, control) =>
+  h("label.field", { key: label }, h("span", label), control);
+
+/** Ctrl+Enter or Cmd+Enter calls `send`. */
+export function textBox(name, placeholder, send) {
+  const onkeydown = (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) send();
+  };
+  const rows = Math.min(Math.max(draft(name).split("\n").length, 2), 12);
+  return h("textarea", { ...tied(name), placeholder, rows, onkeydown });
+}
