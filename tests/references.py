@@ -1,5 +1,6 @@
 """Writes the references that are made from the code: python -m tests.references."""
 
+import dataclasses
 import inspect
 import json
 import pkgutil
@@ -30,6 +31,15 @@ to bash, zsh or fish. This page is generated from the code.
 """
 
 
+def _parameters(command):
+    """A dataclass stands for the options that are its fields."""
+    for parameter in inspect.signature(command).parameters.values():
+        if dataclasses.is_dataclass(parameter.annotation):
+            yield from _parameters(parameter.annotation)
+        else:
+            yield parameter
+
+
 def _rows(name, target):
     if isinstance(target, cyclopts.App):
         if target.default_command:
@@ -38,7 +48,7 @@ def _rows(name, target):
             yield from _rows(f"{name} {word}", target[word])
         return
     words, flags = [name], []
-    for parameter in inspect.signature(target).parameters.values():
+    for parameter in _parameters(target):
         if parameter.kind is parameter.KEYWORD_ONLY:
             flags.append(f"`--{parameter.name.strip('_').replace('_', '-')}`")
         else:

@@ -47,13 +47,15 @@ class Client:
     def get(self, path: str, *, timeout: float = 30) -> Any:
         return self.request("GET", path, timeout=timeout)
 
-    def post(self, path: str, body: object = None, *, timeout: float = 30) -> Any:
+    def post(self, path: str, body: object = None, *, timeout: float | None = 30) -> Any:
         return self.request("POST", path, body, timeout=timeout)
 
     def delete(self, path: str) -> Any:
         return self.request("DELETE", path)
 
-    def request(self, method: str, path: str, body: object = None, *, timeout: float = 30) -> Any:
+    def request(
+        self, method: str, path: str, body: object = None, *, timeout: float | None = 30
+    ) -> Any:
         """The reply's JSON. Raises Unreachable, or the Refusal that the daemon answered with."""
         url = urlsplit(self.url)
         kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection

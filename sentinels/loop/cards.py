@@ -11,6 +11,12 @@ LISTED_DENIALS = 10
 
 Offers = Callable[[str], tuple[Button, ...]]  # Diff and Undo, for a conversation
 
+UNDER_WAY = {
+    "merge": "being merged",
+    "drop": "being dropped",
+    "restore": "being restored",
+    "publish": "being published",
+}
 _PAUSES = {
     "rate-limit": "the agent's usage limit is reached",
     "retry": "the agent's service failed",

@@ -52,11 +52,11 @@ def work(stage, project, *scripts):
 
 
 def merge_and_drop(desk, run):
-    """By the printed commands. The merge must be what the diffstat said."""
-    shown = desk.cli("loop", "show", run["runId"]).stdout
+    """By hand. The merge must be what the diffstat said."""
     before = git(desk.project, "rev-parse", "HEAD")
-    for name in ("Merge", "Drop"):
-        shell(desk.project, re.search(f"{name}: +(.*)", shown)[1].replace("git", AS_SOMEONE, 1))
+    git(desk.project, "merge", run["branch"])
+    git(desk.project, "worktree", "remove", "--force", run["worktree"])
+    git(desk.project, "branch", "-D", run["branch"])
     assert git(desk.project, "diff", "--shortstat", before).strip() == run["diffstat"]
     return set(git(desk.project, "ls-files").split())
 

@@ -98,7 +98,7 @@ def test_all_is_on_the_branch_or_named_everywhere(desk, phone, stage, project):
 
     cell = Path(run["worktree"]).parent.with_name("cells") / run["runId"]
     assert cell.exists() == run["confined"] and not (cell / "tmp").exists()
-    shell(project, drop)
+    git(project, "worktree", "remove", "--force", run["worktree"])
     desk.stop()
     desk.start()
     until(lambda: not list(cell.parent.parent.glob(f"*/*{run['runId']}")), 60, "the sweep")
@@ -241,7 +241,7 @@ def test_submodules_are_there_and_a_sparse_cone_loses_nothing(desk, stage, proje
     assert {"out/new", "out/b", "lib"} <= files(run)
     assert left_out(run).keys() == {"lib/code", "lib/spare"}
     assert (project / "lib/code").read_text() == "old\n"
-    shell(project, re.search("Drop: +(.*)", desk.cli("loop", "show", run["runId"]).stdout)[1])
+    git(project, "worktree", "remove", "--force", run["worktree"])
 
 
 def test_nothing_in_the_worktree_steers_the_daemons_git(desk, stage, project, tmp_path):

@@ -82,7 +82,7 @@ def test_a_worktree_has_its_setup_and_a_commit_a_turn_and_merges(desk, stage, pr
     (run,) = desk.get("/loop/runs")["runs"]
 
     assert "Turn 1: finished" in followed and "the check fails" in followed
-    assert "Ended: done · 2 turns" in followed and f"merge {run['branch']}" in followed
+    assert "Ended: done · 2 turns" in followed and f"loop merge {run['runId']}" in followed
     assert run["profile"] == "commit" and not run["worktree"].startswith(f"{desk.home}/")
     assert git(project, "status", "--porcelain") == ""
     assert git(project, "log", "--format=%s", f"main..{run['branch']}").splitlines() == [
