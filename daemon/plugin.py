@@ -34,7 +34,7 @@ from daemon.events.data import EventData
 from daemon.events.model import Event
 from daemon.execution.sandbox import Grants
 from daemon.gate.model import Hook, Ruling
-from daemon.jobs.provided import JobAction, JobOrder, JobResult
+from daemon.jobs.provided import DurableJobAction, JobAction, JobOrder, JobResult
 from daemon.notices.channel import Channel, ChannelHealth, ChatChannel, OwnerChat
 from daemon.notices.model import Button, ChatCommand, Delivery, Notice, Press
 from daemon.notices.outbox import Outbox
@@ -64,6 +64,7 @@ __all__ = [
     "Delivery",
     "Detector",
     "Disabled",
+    "DurableJobAction",
     "Duration",
     "Event",
     "EventData",

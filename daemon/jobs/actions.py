@@ -18,7 +18,7 @@ from daemon.execution.process import Finished
 from daemon.execution.sandbox import Grants, Sandbox
 from daemon.jobs.log import Log
 from daemon.jobs.model import Job, Occasion, agents_own_name
-from daemon.jobs.provided import JobAction, JobOrder
+from daemon.jobs.provided import JobAction, JobOrder, JobResult
 from daemon.jobs.records import Ending
 from daemon.network.model import Visit, read_entries
 from daemon.network.opening import proxy_variables, way_out
@@ -190,32 +190,44 @@ class Actions:
 
     async def _delegate(self, job: Job, occasion: Occasion, log: Log) -> Ending:
         spec = job.spec
-        incident = f"disabled:{job.name}"
         try:
             action = self.registry.lookup(JobAction, spec.action)
         except Disabled:
             reason = f"`{spec.action}` needs the loop flag, which is not on"
-            self.notices.incident("jobs", incident, f"Job {job.name} is being skipped", reason)
+            title = f"Job {job.name} is being skipped"
+            self.notices.incident("jobs", f"disabled:{job.name}", title, reason)
             return Ending("skipped", reason)
-        self.notices.recovered("jobs", incident)
         limit = asyncio.timeout(None)
 
         def start_the_clock() -> None:
-            # A goal has ceilings and time-outs of its own, so the default time-out does not apply.
-            if "timeout" in spec.model_fields_set:
-                limit.reschedule(asyncio.get_running_loop().time() + spec.timeout)
+            if timeout := own_timeout(job):
+                limit.reschedule(asyncio.get_running_loop().time() + timeout)
 
+        order = replace(self.order(job, occasion), on_start=start_the_clock)
         try:
             async with limit:
-                result = await action.perform(self._order(job, occasion, start_the_clock))
+                result = await action.perform(order)
         except TimeoutError:
             return Ending("timed-out", f"it was ended after {span(spec.timeout)}")
+        return self.take(job.name, result, log)
+
+    def take(self, job: str, result: JobResult, log: Log, *, key: str = "") -> Ending:
+        """Log what a plug-in has come to, and pass on its report."""
         log.add(result.output.encode(errors="replace"))
         if result.report:
-            self.notices.post("jobs", Notice(title=f"Job {job.name} reports", block=result.report))
-        return Ending(result.state, shorten(result.reason, 4000), output=result.output)
+            notice = Notice(
+                key=key and f"job-report:{key}",
+                title=f"Job {job} reports",
+                block=result.report,
+                buttons=(result.buttons,) if result.buttons else (),
+            )
+            self.notices.post("jobs", notice)
+        reason = shorten(result.reason, 4000)
+        return Ending(result.state, reason, output=result.output, buttons=result.buttons)
 
-    def _order(self, job: Job, occasion: Occasion, on_start: Callable[[], None]) -> JobOrder:
+    def order(self, job: Job, occasion: Occasion) -> JobOrder:
+        """For the plug-in that provides the job's action, which is therefore on."""
+        self.notices.recovered("jobs", f"disabled:{job.name}")
         spec = job.spec
         return JobOrder(
             job=job.name,
@@ -232,8 +244,12 @@ class Actions:
             worktree=spec.worktree,
             priority=spec.priority,
             grants=self.grants(job),
-            on_start=on_start,
         )
+
+
+def own_timeout(job: Job) -> float | None:
+    """An agent's work has ceilings and time-outs of its own, so the default does not apply."""
+    return job.spec.timeout if "timeout" in job.spec.model_fields_set else None
 
 
 def _as_variable(paths: Sequence[str]) -> str:

@@ -1,14 +1,22 @@
 """The record of every run, and what the owner hears of it."""
 
 import json
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, asdict, dataclass, replace
 from typing import Literal
 
 from daemon.base.clock import Clock, iso
 from daemon.base.masking import excerpt, mask
 from daemon.base.text import new_id
 from daemon.base.wire import Model
-from daemon.events.kinds import RunEnded, RunEvent, RunQueued, RunRetrying, RunStarted, RunWaiting
+from daemon.events.kinds import (
+    RunEnded,
+    RunEvent,
+    RunQueued,
+    RunRetrying,
+    RunStarted,
+    RunSubmitted,
+    RunWaiting,
+)
 from daemon.events.log import Events
 from daemon.notices.board import Notices
 from daemon.notices.model import Button, Notice
@@ -58,6 +66,19 @@ class Ending:
     _: KW_ONLY
     exit: int | None = None
     output: str = ""  # its end is quoted in the notice of a failure
+    buttons: tuple[Button, ...] = ()  # likewise for that notice
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ticket:
+    """One attempt's work, which a plug-in keeps, with all that it takes to follow it."""
+
+    id: str  # the plug-in's own name for the work
+    plugin: str
+    job: str
+    action: str
+    attempt: int
+    timeout: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +92,7 @@ class StoredRun:
     approval: str | None
     started: float | None
     log: str
+    ticket: Ticket | None
 
     @classmethod
     def from_row(cls, row: Row) -> "StoredRun":
@@ -82,6 +104,7 @@ class StoredRun:
             approval=row["approval"],
             started=row["started"],
             log=row["log"],
+            ticket=Ticket(**json.loads(row["ticket"])) if row["ticket"] else None,
         )
 
 
@@ -89,7 +112,7 @@ class Records:
     """The table of runs. Each change of a run's state is stored together with its event.
 
     A run is `queued`, perhaps `waiting` for an approval, then `running` and `retrying` by turns,
-    until it ends with a `Result`.
+    until it ends with a `Result`. It is `queued` again while its work waits in a plug-in's queue.
     """
 
     def __init__(self, store: Store, events: Events, notices: Notices, clock: Clock) -> None:
@@ -136,12 +159,19 @@ class Records:
     def wait_for_approval(self, run: str, approval: str) -> None:
         self._move(run, "waiting", RunWaiting(approval=approval), approval=approval)
 
-    def start(self, run: str, attempt: int, denied: list[str]) -> None:
+    def submitted(self, run: str, ticket: Ticket) -> None:
+        self._move(run, "queued", RunSubmitted(ticket=ticket.id), ticket=json.dumps(asdict(ticket)))
+
+    def start(self, run: str, attempt: int, denied: list[str], *, at: float | None = None) -> None:
+        """An attempt that is on record already is left as it is."""
+        if self._store.value("SELECT attempts FROM runs WHERE id = ?", (run,)) >= attempt:
+            return
         started = RunStarted(attempt=attempt, denied=tuple(denied))
         with self._store.transaction():
             job = self._move(run, "running", started, attempts=attempt)
             if attempt == 1:
-                self._store.update("runs", run, started=self._clock(), denied=json.dumps(denied))
+                moment = at or self._clock()
+                self._store.update("runs", run, started=moment, denied=json.dumps(denied))
                 self._store.execute(
                     "UPDATE jobs SET run_count = run_count + 1 WHERE id = ?", (job,)
                 )
@@ -193,13 +223,14 @@ class Records:
             key = row["failure_notice"] or f"job-failure:{run}"
             self._store.update("jobs", job, failures=failures + 1, failure_notice=key)
             times = f", {failures + 1} times in a row" if failures else ""
+            own = (Button("Run again", "run", job), Button("Pause", "pause", job))
             notice = Notice(
                 key=key,
                 title=f"Job {job}: {ending.state}{times}",
                 text=ending.reason,
                 block=mask(ending.output)[-1500:].strip(),
                 priority="important",
-                buttons=((Button("Run again", "run", job), Button("Pause", "pause", job)),),
+                buttons=(ending.buttons, own) if ending.buttons else (own,),
             )
             self._notices.post("jobs", notice)
         elif ending.state == "succeeded" and failures:

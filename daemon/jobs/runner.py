@@ -3,8 +3,9 @@
 import asyncio
 import contextlib
 import sqlite3
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from daemon.approvals.ledger import Approvals
 from daemon.base.calls import Call
@@ -17,10 +18,12 @@ from daemon.execution.workers import Workers
 from daemon.gate.desk import Desk
 from daemon.gate.model import ScriptRequest
 from daemon.gate.scripts import ScriptGate
-from daemon.jobs.actions import Actions
+from daemon.jobs.actions import Actions, own_timeout
+from daemon.jobs.following import Following
 from daemon.jobs.log import Log, LogSaver
 from daemon.jobs.model import Job, Occasion
-from daemon.jobs.records import Ending, Records
+from daemon.jobs.provided import DurableJobAction
+from daemon.jobs.records import Ending, Records, StoredRun, Ticket
 from daemon.store.database import Store
 
 LONGEST_BACKOFF = 3600.0
@@ -40,6 +43,10 @@ class _ActiveRun:
     cancel_reason: str = ""  # stays empty if it is a shutdown that cancels the task
 
 
+# Does a run. None if there is no ending to record.
+_Work = Callable[[_ActiveRun], Awaitable[Ending | None]]
+
+
 @dataclass(kw_only=True)
 class Runner:
     """Owns one task for each run that has not ended. `close` cancels and awaits them.
@@ -52,6 +59,7 @@ class Runner:
     store: Store
     records: Records
     actions: Actions
+    following: Following
     scripts: ScriptGate
     approvals: Approvals
     desk: Desk
@@ -110,11 +118,18 @@ class Runner:
 
     def begin(self, job: Job, run_id: str) -> None:
         """Start the task of a run that has been claimed."""
-        active = self._active.setdefault(job.name, [])
+        self._start(job.name, run_id, partial(self._work, job))
+
+    def take_up(self, job: Job | None, stored: StoredRun) -> None:
+        """Go on with a run that has a ticket. Its job may have left the config since."""
+        self._start(stored.job, stored.id, partial(self._go_on, job, stored))
+
+    def _start(self, job: str, run_id: str, work: _Work) -> None:
+        active = self._active.setdefault(job, [])
         earlier = [run.task for run in active]
         saver = LogSaver(run_id, self.records, self.workers)
         run = _ActiveRun(id=run_id, log=Log(saver.save), saver=saver)
-        run.task = asyncio.create_task(self._see_through(job, run, earlier))
+        run.task = asyncio.create_task(self._see_through(work, run, earlier))
         run.task.add_done_callback(lambda _: active.remove(run))
         active.append(run)
 
@@ -132,10 +147,10 @@ class Runner:
         await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _see_through(
-        self, job: Job, run: _ActiveRun, earlier: list[asyncio.Task[None]]
+        self, work: _Work, run: _ActiveRun, earlier: list[asyncio.Task[None]]
     ) -> None:
         try:
-            if ending := await self._ending_of(job, run, earlier):
+            if ending := await self._ending_of(work, run, earlier):
                 await self._record(run, ending)
             run.over = True
         finally:
@@ -143,23 +158,23 @@ class Runner:
             await run.saver.finish()
 
     async def _ending_of(
-        self, job: Job, run: _ActiveRun, earlier: list[asyncio.Task[None]]
+        self, work: _Work, run: _ActiveRun, earlier: list[asyncio.Task[None]]
     ) -> Ending | None:
         """Do the run. None if there is no ending to record."""
         try:
             if earlier:
                 await asyncio.wait(earlier)
-            return await self._work(job, run)
+            return await work(run)
         except asyncio.CancelledError:
             if run.cancel_reason:
                 return Ending("cancelled", run.cancel_reason)
             if run.begun:
                 return Ending("interrupted", "the daemon was stopped")
-            return None  # it stays queued, for the next start
+            return None  # it stays as it is, for the next start
         except (Refusal, OSError, sqlite3.Error) as error:
             return Ending("failed", str(error))
         except Exception as error:
-            log.exception("a run failed", job=job.name)
+            log.exception("a run failed", run=run.id)
             return Ending("failed", f"{type(error).__name__}: {error}")
 
     async def _record(self, run: _ActiveRun, ending: Ending) -> None:
@@ -193,30 +208,86 @@ class Runner:
                     return closed
         if refused := await self._permission(job, run.id, stored.approval):
             return refused
-        return await self._attempts(job, run, occasion)
+        first = await self._attempt(job, run, occasion, 1)
+        return await self._retries(job, run, occasion, 1, first)
 
-    async def _attempts(self, job: Job, run: _ActiveRun, occasion: Occasion) -> Ending | None:
+    async def _go_on(self, job: Job | None, stored: StoredRun, run: _ActiveRun) -> Ending | None:
+        assert stored.ticket
+        run.log.add(stored.log.encode())
+        ending = await self._follow(run, stored.ticket)
+        if job is None:
+            return ending
+        occasion = Occasion(stored.due, stored.changed)
+        return await self._retries(job, run, occasion, stored.ticket.attempt, ending)
+
+    async def _retries(
+        self, job: Job, run: _ActiveRun, occasion: Occasion, attempt: int, ending: Ending | None
+    ) -> Ending | None:
+        """Make the attempts that are due after the one that came to `ending`."""
         spec = job.spec
-        attempt = 1
-        while True:
-            # Only a script takes a slot: words take no time, and the loop has a cap of its own.
-            async with self._slot(counted=bool(spec.run)):
-                # Learn the secrets to mask only now. Awaiting that before the slot is taken
-                # would let later runs overtake this one.
-                await self.env_files.learn(spec.directory)
-                with self.store.transaction():
-                    self.records.start(run.id, attempt, self.actions.denied(job))
-                    if spec.notify or spec.message:
-                        self.records.end(run.id, self.actions.tell(job, occasion))
-                        return None
-                run.begun = True
-                ending = await self.actions.perform(job, occasion, run.log)
-            if ending.state not in ("failed", "timed-out") or attempt > spec.retries:
-                return ending
+        while ending and ending.state in ("failed", "timed-out") and attempt <= spec.retries:
             pause = min(spec.backoff * 2 ** (attempt - 1), LONGEST_BACKOFF)
             self.records.retry(run.id, ending.reason, pause)
             await asyncio.sleep(pause)
             attempt += 1
+            ending = await self._attempt(job, run, occasion, attempt)
+        return ending
+
+    async def _attempt(
+        self, job: Job, run: _ActiveRun, occasion: Occasion, attempt: int
+    ) -> Ending | None:
+        spec = job.spec
+        # Only a script takes a slot: words take no time, and the loop has a cap of its own.
+        async with self._slot(counted=bool(spec.run)):
+            # Learn the secrets to mask only now. Awaiting that before the slot is taken
+            # would let later runs overtake this one.
+            await self.env_files.learn(spec.directory)
+            if provider := self.following.provider(spec.action):
+                return await self._submit(provider, job, run, occasion, attempt)
+            with self.store.transaction():
+                self.records.start(run.id, attempt, self.actions.denied(job))
+                if spec.notify or spec.message:
+                    self.records.end(run.id, self.actions.tell(job, occasion))
+                    return None
+            run.begun = True
+            return await self.actions.perform(job, occasion, run.log)
+
+    async def _submit(
+        self,
+        provider: DurableJobAction,
+        job: Job,
+        run: _ActiveRun,
+        occasion: Occasion,
+        attempt: int,
+    ) -> Ending:
+        """The work and its ticket are stored together, so a kill leaves both or neither."""
+
+        def keep(name: str) -> None:
+            ticket = Ticket(
+                id=name,
+                plugin=provider.plugin,
+                job=job.name,
+                action=job.spec.action,
+                attempt=attempt,
+                timeout=own_timeout(job),
+            )
+            self.records.submitted(run.id, ticket)
+
+        run.saver.save(run.log.text())
+        if refused := await provider.submit(self.actions.order(job, occasion), keep):
+            self.records.start(run.id, attempt, [])
+            return self.actions.take(job.name, refused, run.log)
+        stored = self.records.find(run.id)
+        assert stored and stored.ticket
+        return await self._follow(run, stored.ticket)
+
+    async def _follow(self, run: _ActiveRun, ticket: Ticket) -> Ending:
+        try:
+            return await self.following.ending(run.id, ticket, run.log)
+        except asyncio.CancelledError:
+            if run.cancel_reason:
+                self.following.stop(ticket, f"Job {ticket.job} gave it up: {run.cancel_reason}.")
+            raise
 
     @contextlib.asynccontextmanager
     async def _slot(self, *, counted: bool) -> AsyncIterator[None]:

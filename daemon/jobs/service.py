@@ -192,6 +192,11 @@ class Jobs:
             return view
         raise NotFound(f"there is no run {run!r}")
 
+    def tickets(self, action: str) -> set[str]:
+        """Those of a `DurableJobAction` for which a run still waits."""
+        tickets = (run.ticket for run in self.records.unfinished())
+        return {ticket.id for ticket in tickets if ticket and ticket.action == action}
+
     def output_of(self, run: str) -> str:
         """What a run has printed so far. While it goes on, that is not yet masked."""
         if stored := self.records.find(run):
@@ -346,7 +351,9 @@ class Jobs:
     def _take_up_unfinished_runs(self) -> None:
         for run in self.records.unfinished():
             job = self._jobs.get(run.job)
-            if run.started:
+            if run.ticket and self._table.knows(run.job):
+                self.runner.take_up(job, run)
+            elif run.started and not run.ticket:
                 ending = Ending("interrupted", "the daemon died during the run", output=run.log)
                 self.records.end(run.id, ending)
             elif job is None:

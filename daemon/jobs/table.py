@@ -48,6 +48,10 @@ class JobTable:
         values: dict[str, Any] = {**row, "paused": bool(row["paused"])}
         return StoredJob(**values)
 
+    def knows(self, name: str) -> bool:
+        """Unlike `find`, it counts a job that is set aside."""
+        return bool(self._store.value("SELECT 1 FROM jobs WHERE id = ?", (name,)))
+
     def origins(self) -> dict[str, Origin]:
         rows = self._store.all("SELECT id, origin FROM jobs WHERE removed IS NULL")
         return {row["id"]: row["origin"] for row in rows}

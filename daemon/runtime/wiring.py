@@ -48,6 +48,7 @@ from daemon.gate.verdicts import Judge
 from daemon.gate.waiting_hooks import WaitingHooks
 from daemon.jobs.actions import Actions
 from daemon.jobs.agents import AgentJobs
+from daemon.jobs.following import Following
 from daemon.jobs.records import Records
 from daemon.jobs.runner import Runner
 from daemon.jobs.service import Jobs
@@ -325,10 +326,18 @@ class Core:
             events=self.events,
             daemon_url=lambda: self.server.url,
         )
+        following = Following(
+            records=records,
+            actions=actions,
+            registry=self.registry,
+            live=self.live,
+            clock=self.clock,
+        )
         runner = Runner(
             store=self.store,
             records=records,
             actions=actions,
+            following=following,
             scripts=self.scripts,
             approvals=self.approvals,
             desk=self.desk,

@@ -49,6 +49,12 @@ class RunWaiting(RunEvent, event="run.waiting"):
     approval: str = ""
 
 
+class RunSubmitted(RunEvent, event="run.submitted"):
+    """A plug-in has queued the run's work."""
+
+    ticket: str = ""  # for a goal, the id of the loop's run
+
+
 class RunStarted(RunEvent, event="run.started"):
     """An attempt began."""
 

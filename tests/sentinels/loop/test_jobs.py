@@ -51,11 +51,13 @@ def test_a_goal_queues_while_the_driver_is_full_and_names_its_branch(desk, stage
     first = stage.start({"run": "sleep 200"}, {"run": "touch tidy"})
     until(stage.heard)
     desk.post("/jobs/night/run")
-    desk.wait_event("run.queued")
-    assert len(desk.get("/loop/runs")["runs"]) == 1
+    task = desk.wait_event("run.submitted")["detail"]["ticket"]
+    assert stage.run(task)["status"] == "queued"
+    assert desk.get("/jobs/night/runs")["runs"][0]["state"] == "queued"
     desk.cli("loop", "stop", first)
     assert latest(desk, "night")["state"] == "succeeded"
-    assert len(told(desk, "Branch nightdesk/")) == 1
+    (notice,) = told(desk, f"Branch nightdesk/{task}")
+    assert "Review" in str(notice)
 
 
 def test_a_job_that_runs_out_of_time_cancels_its_run(desk, stage):
@@ -86,7 +88,7 @@ def test_a_goal_outlives_a_restart_and_a_prompt_is_not_run_again(desk, stage):
     desk.start()
     runs = {run["job"]: stage.wait(run["runId"]) for run in desk.get("/loop/runs")["runs"]}
     assert (runs["night"]["stopReason"], runs["look"]["stopReason"]) == ("done", "cancelled")
-    assert len(stage.heard()) == 3 and told(desk, "ended: done")
+    assert len(stage.heard()) == 3 and latest(desk, "night")["state"] == "succeeded"
     assert latest(desk, "look")["state"] == "interrupted"
 
 

@@ -1,0 +1,92 @@
+"""A run that has ended, as the result of its job."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Literal
+
+from daemon.base.text import fingerprint
+from daemon.plugin import Button, JobResult, Refusal
+from sentinels.loop import cards, prompts
+from sentinels.loop.model import WEAKENED, Run, Turn
+from sentinels.loop.parts import Loop
+
+
+def of_refusal(refusal: Refusal) -> JobResult:
+    skipped = refusal.code in ("DISABLED", "BUDGET", "BUSY")
+    return JobResult(state="skipped" if skipped else "failed", reason=str(refusal))
+
+
+def of_run(loop: Loop, run: Run) -> JobResult:
+    assert run.ending
+    turns = loop.records.turns(run.id)
+    usd = loop.journal.cost(run)
+    state = job_state(run)
+    how: str = "done with denials" if state == "succeeded" and run.denied else run.ending.reason
+    weakened = [warning.text for warning in run.all_warnings if warning.kind == WEAKENED]
+    report = [_last_report(run, turns)]
+    # A failure has a notice of its own, which names the branch.
+    if state not in ("failed", "blocked") and run.branch:
+        report += [_branch(run), run.ending.detail, *(each.text for each in run.all_warnings)]
+        report += [] if run.order.confined else [cards.confinement(run)]
+    if state == "succeeded":
+        # A job that is blocked says so itself. One that succeeds in spite of denials would not.
+        report += _new_denials(loop, run)
+    reason = [] if state == "cancelled" else [cards.qualified(run, how)]
+    reason += [*weakened, run.ending.detail, *run.left_out, *cards.denials(run)]
+    reason += [] if state == "succeeded" else [_branch(run)]
+    heading = f"nightdesk loop show {run.id}\n{cards.count_turns(run.turns)}, ${usd:.2f}"
+    return JobResult(
+        state=state,
+        reason="; ".join(filter(None, reason)),
+        output="\n\n".join([heading, *map(_log, turns)]) + "\n",
+        report="\n".join(filter(None, report)),
+        buttons=(Button("Review", "review", run.id, plugin="loop"),) if run.branch else (),
+        detail={
+            "loopRun": run.id,
+            "stopReason": run.ending.reason,
+            "turns": run.turns,
+            "costUsd": usd,
+            "billing": run.billing,
+            "branch": run.branch,
+            "denied": run.denied,
+            "confined": run.order.confined,
+            "warnings": [asdict(warning) for warning in run.all_warnings],
+        },
+    )
+
+
+def job_state(run: Run) -> Literal["succeeded", "failed", "blocked", "held", "cancelled"]:
+    reason = run.ending.reason if run.ending else None
+    if reason == "login-expired":
+        return "held"
+    if reason == "cancelled":
+        return "cancelled"
+    # A prompt with no check proves nothing by ending, so a denial outweighs the agent's success.
+    unproven = run.order.once and not run.order.check
+    if reason == "done" and not (run.denied and unproven):
+        return "failed" if run.weakened_tests else "succeeded"
+    return "blocked" if run.denied and reason in ("done", "max-turns", "stalled") else "failed"
+
+
+def _branch(run: Run) -> str:
+    return f"Branch {run.branch}: {run.diffstat}" if run.branch else ""
+
+
+def _new_denials(loop: Loop, run: Run) -> list[str]:
+    """The run's denials, unless the job's last success had the same."""
+    key = f"loop:denied:{run.order.job}"
+    mark = fingerprint(run.denied) if run.denied else None
+    if loop.context.store.get(key) == mark:
+        return []
+    loop.context.store.put(key, mark)
+    return cards.denials(run)
+
+
+def _last_report(run: Run, turns: Sequence[Turn]) -> str:
+    reports = (prompts.report(turn.reply.replace(run.marker, "")) for turn in reversed(turns))
+    return next(filter(None, reports), "")
+
+
+def _log(turn: Turn) -> str:
+    check = f"The check exits {turn.check.status}:\n{turn.check.output}" if turn.check else ""
+    return "\n".join(filter(None, (f"Turn {turn.number}:", turn.reply, turn.error, check)))
