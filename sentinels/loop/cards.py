@@ -1,15 +1,12 @@
 """What the owner reads of a run."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from datetime import datetime, tzinfo
 
 from daemon.plugin import Button, Notice, excerpt
 from sentinels.loop.model import Run, Turn
 
 LISTED_DENIALS = 10
-
-Offers = Callable[[str], tuple[Button, ...]]  # Diff and Undo, for a conversation
 
 UNDER_WAY = {
     "merge": "being merged",
@@ -29,7 +26,9 @@ _PAUSES = {
 
 def doing(run: Run, zone: tzinfo) -> str:
     if run.ending:
-        return qualified(run, run.ending.reason)
+        # Until its work is examined, "done" would say more than is known.
+        is_open = run.ending.reason == "done" and run.status != "ended"
+        return "finishing" if is_open else qualified(run, run.ending.reason)
     if run.status == "queued":
         return "queued"
     if run.status == "paused":
@@ -50,29 +49,57 @@ def qualified(run: Run, how_it_ended: str) -> str:
     return f"{how_it_ended}, with work left out" if run.left_out else how_it_ended
 
 
-def count_turns(turns: int) -> str:
-    return "1 turn" if turns == 1 else f"{turns} turns"
-
-
 def line(run: Run, usd: float, zone: tzinfo) -> str:
     return f"{run.id} {run.label}: {doing(run, zone)}, ${usd:.2f}: {run.order.title}"
 
 
+def identity(run: Run) -> list[str]:
+    """What a card says below a title that names the goal."""
+    goal = excerpt(run.order.goal, 300)
+    lines = [] if goal == run.order.title else [goal]
+    stand_in = f", standing in for {run.instead_of}" if run.instead_of else ""
+    return [*lines, f"Run {run.id} · {run.label}{stand_in}"]
+
+
+def steering(run: Run) -> Button:
+    """Where a reply goes."""
+    return Button("Steer", "steer", run.id)
+
+
 def progress(run: Run, turns: Sequence[Turn], usd: float, zone: tzinfo) -> Notice:
-    lines = [excerpt(run.order.goal, 300), f"Spent ${usd:.2f}"]
+    """A run that is continued gets a new one, since the first is far up the chat by then."""
+    lines = [*identity(run), f"Spent ${usd:.2f}"]
     if run.order.worktree:
         lines.append(confinement(run))
     if turns:
         lines.append(_turn_line(run, turns[-1]))
+    is_awaited = run.continued_in or (run.order.from_chat and not run.order.queued)
     return Notice(
-        key=f"loop:{run.id}",
-        title=f"Loop {run.id} · {run.label}: {doing(run, zone)}",
+        key=f"loop:{run.id}:{run.turns_before}" if run.turns_before else f"loop:{run.id}",
+        title=f"{run.order.title} · {doing(run, zone)}",
         text="\n".join([*lines, *denials(run)]),
         footer="" if run.ending else "Reply to steer the next turn.",
-        priority="reply" if run.order.from_chat else "routine",
+        priority="reply" if is_awaited else "routine",
+        address=run.continued_in,
         buttons=() if run.ending else ((Button("Stop", "stop", run.id),),),
-        on_reply=Button("Steer", "steer", run.id),
+        on_reply=steering(run),
     )
+
+
+def is_worth_a_sound(run: Run) -> bool:
+    """However a task ends, the queue goes on and the review can wait. But not without a login."""
+    assert run.ending
+    if run.order.queued and not run.order.job:
+        return run.ending.reason == "login-expired"
+    return bool(run.denied) or not (run.succeeded or run.ending.reason == "cancelled")
+
+
+def check_in_words(passed: bool | None, *, weakened: bool) -> str:
+    if passed is None:
+        return "No check has shown that it works."
+    if not passed:
+        return "The check fails."
+    return "The check passes, on weakened tests." if weakened else "The check passes."
 
 
 def confinement(run: Run) -> str:
@@ -97,52 +124,12 @@ def _turn_line(run: Run, turn: Turn) -> str:
     return f"{heading}: {excerpt(said, 400) or 'no reply'}"
 
 
-def last_message(
-    run: Run, turns: Sequence[Turn], usd: float, offers: Offers, put_off: Sequence[str]
-) -> Notice:
-    assert run.ending
-    reason = run.ending.reason
-    figures = [count_turns(run.turns), f"${usd:.2f}", run.diffstat]
-    lines = [
-        excerpt(run.order.goal, 300),
-        " · ".join(filter(None, figures)),
-        run.ending.detail,
-        f"Branch {run.branch}" if run.branch else "",
-        *run.left_out,
-        confinement(run),
-        "It had several conversations. Undo them in this order:" if len(run.undoable) > 1 else "",
-        *(f"nightdesk changes {one} · nightdesk undo {one}" for one in run.undoable),
-        *denials(run),
-        *put_off,
-        *(f"Your reply never reached the agent: {excerpt(words, 200)}" for words in run.steering),
-    ]
-    check = turns[-1].check if turns else None
-    reply = run.without_marker(turns[-1].reply) if turns else ""
-    expected = reason in ("done", "cancelled") and not run.denied
-    title = f"Loop {run.id} · {run.label} ended: {qualified(run, reason)}"
-    if run.denied:
-        title += ", with denials"
-    return Notice(
-        title=title,
-        text="\n".join(filter(None, lines)),
-        block=check.output[-1000:] if check and not check.passed else excerpt(reply, 1000),
-        footer=f"nightdesk loop show {run.id}",
-        priority="routine" if expected else "important",
-        buttons=_undo_buttons(run, offers),
-        on_reply=Button("Steer", "steer", run.id),
-    )
-
-
-def _undo_buttons(run: Run, offers: Offers) -> tuple[tuple[Button, ...], ...]:
-    if len(run.undoable) == 1:
-        return (offers(run.undoable[0]),)
-    return tuple(
-        tuple(replace(button, label=f"{button.label} {one}") for button in offers(one))
-        for one in run.undoable
-    )
-
-
 def denials(run: Run) -> list[str]:
     lines = [f"Denied: {excerpt(call, 200)}" for call in run.denied[:LISTED_DENIALS]]
-    more = len(run.denied) - LISTED_DENIALS
-    return [*lines, f"… and {more} more"] if more > 0 else lines
+    return first_of(lines, len(run.denied))
+
+
+def first_of(lines: list[str], total: int) -> list[str]:
+    """The lines, and a count of those that are left out."""
+    more = total - len(lines)
+    return [*lines, f"… and {more:,} more"] if more > 0 else lines

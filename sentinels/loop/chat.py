@@ -1,40 +1,48 @@
-"""/loop, the Stop button and replies."""
+"""The /loop command."""
 
+import asyncio
 import os
 import re
 from collections.abc import Awaitable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
 
-from daemon.plugin import AgentRunner, Button, ChatCommand, Invalid, Notice, Press
+from daemon.plugin import AgentRunner, ChatCommand, Event, Invalid, Notice, Press, events
 from sentinels.loop import cards, intake
+from sentinels.loop.backlog import task_lists
+from sentinels.loop.backlog.task_lists_intake import add_list
 from sentinels.loop.orders import RunRequest
 from sentinels.loop.parts import Loop
-
-USAGE = """\
-To start a run: /loop [AGENT] PROJECT GOAL
-PROJECT is a path, or the name of a folder that an agent has worked in. Options, a line each:
-check: make test
-turns: 6
-usd: 5
-worktree: yes
-Also model, profile and setup. To stop one: /loop stop ID"""
+from sentinels.loop.phone import overview, taps
+from sentinels.loop.phone.handing_over import HandingOver
+from sentinels.loop.phone.overview import USAGE
 
 RECENT = 30 * 86400  # how long a project stays known by its name
+LISTED_SKIPS = 10
 
-_OPTION = re.compile(r"^(check|setup|model|profile|turns|usd|worktree): *(.*)$\n?", re.I | re.M)
+_RUN_OPTIONS = "check|setup|model|profile|turns|usd|worktree"
+_TASK_OPTIONS = f"{_RUN_OPTIONS}|base|after|from"
 _FIELDS = {"turns": "max_turns", "usd": "max_usd"}
 _FIRST_WORD = re.compile(r"""\s*(?:["“]([^"”]+)["”]|(\S*))(.*)""", re.DOTALL)
 
 
 def read_request(
-    text: str, agents: Collection[str], projects: Collection[str], agent: str, cwd: str
+    text: str,
+    agents: Collection[str],
+    projects: Collection[str],
+    agent: str | None = None,
+    cwd: str | None = None,
+    *,
+    queue: bool = False,
 ) -> RunRequest:
     """`agent` and `cwd` are what holds where the text names none."""
-    options = _read_options(text)
-    text = _OPTION.sub("", text)
+    text, options = _take_options(text, _TASK_OPTIONS if queue else _RUN_OPTIONS)
+    has_place = "after" in options or "from" in options
+    if has_place:
+        cwd = None
 
     word, rest = _split_first_word(text)
     # "claude" will do for claude-code.
@@ -49,24 +57,24 @@ def read_request(
     if alike or word.startswith(("/", "~")):
         cwd = alike[0] if alike else word
         text = rest
-    if not cwd:
+    if not (cwd or has_place):
         known = ", ".join(sorted({os.path.basename(path) for path in projects})[:20]) or "none yet"
         raise Invalid(f"In which project? Known by name: {known}.\n\n{USAGE}")
     try:
-        return RunRequest(goal=text, agent=agent, cwd=cwd, **options)
+        return RunRequest(goal=text, agent=agent, cwd=cwd, queue=queue, **options)
     except ValidationError as error:
         raise Invalid("; ".join(f"{p['loc'][0]}: {p['msg']}" for p in error.errors())) from None
 
 
-def _read_options(text: str) -> dict[str, Any]:
-    """The option lines, by the names of the request's fields."""
+def _take_options(text: str, names: str) -> tuple[str, dict[str, Any]]:
+    """The text without its option lines, and those by the names of the request's fields."""
+    line = re.compile(rf"^({names}): *(.*)$\n?", re.IGNORECASE | re.MULTILINE)
     options = {
-        _FIELDS.get(name.lower(), name.lower()): value.strip()
-        for name, value in _OPTION.findall(text)
+        _FIELDS.get(name.lower(), name.lower()): value.strip() for name, value in line.findall(text)
     }
     if "max_usd" in options:
         options["max_usd"] = options["max_usd"].strip("$ ")
-    return options
+    return line.sub("", text), options
 
 
 def _split_first_word(text: str) -> tuple[str, str]:
@@ -76,57 +84,81 @@ def _split_first_word(text: str) -> tuple[str, str]:
 
 @dataclass
 class Chat:
-    """What the owner can do with runs from the phone."""
+    """Adds, starts and lists runs from the phone."""
 
     loop: Loop
+    adding: asyncio.Lock = field(default_factory=asyncio.Lock)  # in the order of the messages
 
-    def command(self, command: ChatCommand) -> Notice | str | Awaitable[None]:
+    def command(self, command: ChatCommand) -> str | Awaitable[Notice | None]:
         words = command.arguments.lower().split()
-        if words in ([], ["list"], ["help"], ["status"], ["stop"]):
+        if words in (["help"], ["add"]):
+            return USAGE
+        if words in ([], ["list"], ["status"], ["stop"]):
             return self._overview()
         if words[0] == "stop" and len(words) == 2:
-            return self.stop(Press(id=words[1], by=command.by))
-        settings = self.loop.context.settings
+            return taps.Taps(self.loop).stop(Press(id=words[1], by=command.by))
+        queue = words[0] == "add"
         request = read_request(
-            command.arguments,
+            command.arguments.split(maxsplit=1)[1] if queue else command.arguments,
             agents=self.loop.context.providers(AgentRunner),
             projects=self._known_projects(),
-            agent=settings.agent,
-            cwd=settings.cwd,
+            cwd=self.loop.context.settings.cwd,
+            queue=queue,
         )
-        return self._start(request)
+        return self._add(request) if queue else self._start(request)
 
     def _known_projects(self) -> set[str]:
-        recent = self.loop.context.conversations.seen_since(self.loop.context.now() - RECENT)
-        known = {who.project for who in recent}
-        known |= {run.project for run in self.loop.records.latest()}
-        return {path for path in known if os.path.isdir(path)}
+        """One that is in the config has its name to itself."""
+        context = self.loop.context
+        listed = set(context.settings.projects)
+        taken = {os.path.basename(path).lower() for path in listed}
+        seen = {who.project for who in context.conversations.seen_since(context.now() - RECENT)}
+        seen |= {run.project for run in self.loop.records.latest()}
+        others = {path for path in seen if os.path.basename(path).lower() not in taken}
+        return listed | set(filter(os.path.isdir, others))
+
+    async def _overview(self) -> Notice:
+        await self.loop.finished.refresh()
+        return overview.overview(self.loop)
 
     async def _start(self, request: RunRequest) -> None:
         await intake.submit(self.loop, request, from_chat=True)
 
-    def _overview(self) -> Notice:
-        runs = self.loop.records.unfinished()
-        zone = self.loop.context.config.zone
-        lines = [cards.line(run, self.loop.journal.cost(run), zone) for run in runs]
-        return Notice(
-            title="Loop runs" if runs else "No loop is running",
-            text="\n".join([*lines, "", USAGE]).strip(),
-            buttons=tuple((Button(f"Stop {run.id}", "stop", run.id),) for run in runs),
-            on_reply=Button("Steer", "steer", runs[0].id) if len(runs) == 1 else None,
-        )
+    async def _add(self, request: RunRequest) -> Notice:
+        async with self.adding:
+            if request.conversation is not None or not is_list(request.goal):
+                return overview.queued([await intake.submit(self.loop, request, from_chat=True)])
+            added = await add_list(self.loop, request.goal, request, from_chat=True)
+        skips = [f"Skipped ({each.why}): {each.text}" for each in added.skipped[:LISTED_SKIPS]]
+        return overview.queued(added.runs, cards.first_of(skips, len(added.skipped)))
 
-    def stop(self, press: Press) -> str:
-        run = self.loop.driver.stop(press.id, f"Stopped by {press.by}.")
-        return f"Run {run.id} has already ended." if run.ended else f"Stopping run {run.id}."
 
-    def steer(self, press: Press) -> str:
-        run = self.loop.driver.steer(press.id, press.text, press.by)
-        return f"Run {run.id} gets this with its next turn."
+def is_list(goal: str) -> bool:
+    """A sentence with points below it is one task. Points alone, or under a heading, are a list."""
+    lines = [line for line in goal.splitlines() if line.strip() and not re.match(r"\s*#+ ", line)]
+    if not lines:
+        return False
+    try:
+        # The second line is there so that a first which is ticked does not leave the list empty.
+        first = task_lists.read(f"{lines[0].strip()}\n\n- x")
+    except Invalid:
+        return False
+    return all(each.why != "not in a list" for each in first.skipped)
+
+
+def _on_task_moved_on(loop: Loop, event: Event) -> None:
+    """The card of the run before it may say that this task waits."""
+    task = loop.records.find(event.subject or "")
+    earlier = loop.records.find(task.order.after) if task and task.order.after else None
+    if earlier and earlier.status == "ended":
+        loop.journal.messages.changed(earlier)
 
 
 def register(loop: Loop) -> None:
-    chat, context = Chat(loop), loop.context
-    context.chat_command("loop", "Start, list or stop a run that works a goal", chat.command)
-    context.action("stop", chat.stop)
-    context.action("steer", chat.steer)
+    context = loop.context
+    context.chat_command(
+        "loop", "Queue, start and review runs that work a goal", Chat(loop).command
+    )
+    context.subscribe(partial(_on_task_moved_on, loop), events.LoopReleased, events.LoopEnded)
+    taps.register(loop)
+    HandingOver(loop).open()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Literal
 
-from daemon.base.text import fingerprint
+from daemon.base.text import count, fingerprint
 from daemon.plugin import Button, JobResult, Refusal
 from sentinels.loop import cards, prompts
 from sentinels.loop.model import WEAKENED, Run, Turn
@@ -34,7 +34,7 @@ def of_run(loop: Loop, run: Run) -> JobResult:
     reason = [] if state == "cancelled" else [cards.qualified(run, how)]
     reason += [*weakened, run.ending.detail, *run.left_out, *cards.denials(run)]
     reason += [] if state == "succeeded" else [_branch(run)]
-    heading = f"nightdesk loop show {run.id}\n{cards.count_turns(run.turns)}, ${usd:.2f}"
+    heading = f"nightdesk loop show {run.id}\n{count(run.turns, 'turn')}, ${usd:.2f}"
     return JobResult(
         state=state,
         reason="; ".join(filter(None, reason)),

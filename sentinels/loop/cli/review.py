@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from daemon.base.text import count, shorten, span
-from sentinels.loop.cards import UNDER_WAY, confinement_in_words
+from sentinels.loop.cards import UNDER_WAY, check_in_words, confinement_in_words
 from sentinels.loop.model import WEAKENED
 
 Run = dict[str, Any]
@@ -98,11 +98,9 @@ def _indented(text: str) -> str:
 
 
 def _check(run: Run) -> str:
-    if run["checkPassed"] is None:
-        return "No check has shown that it works." if run["stopReason"] and run["turns"] else ""
-    if not run["checkPassed"]:
-        return "The check fails."
-    return "The check passes, on weakened tests." if weakenings(run) else "The check passes."
+    if not (run["stopReason"] and run["turns"]):
+        return ""
+    return check_in_words(run["checkPassed"], weakened=bool(weakenings(run)))
 
 
 def _warning(warning: dict[str, Any]) -> str:

@@ -1,7 +1,8 @@
 import pytest
 
 from daemon.plugin import Invalid
-from sentinels.loop.chat import read_request
+from sentinels.loop.chat import is_list, read_request
+from sentinels.loop.phone.taps import read_reply
 from tests.harness import until
 
 AGENTS = ("claude-code", "codex", "gemini-cli")
@@ -41,6 +42,38 @@ def test_what_is_unclear_starts_nothing(text, cause):
         read(text)
 
 
+def test_a_task_that_follows_something_needs_no_project():
+    text = "Dry it\nAfter: abc234\nbase: next"
+    task = read_request(text, AGENTS, PROJECTS, cwd="/usual", queue=True)
+    assert (task.agent, task.cwd, task.after, task.base) == (None, None, "abc234", "next")
+    assert read(text, "/usual").goal == text
+
+
+@pytest.mark.parametrize(
+    ("goal", "expected"),
+    [
+        ("\n- Paint\n- Dry", True),
+        ("# Tonight\n\n  1. Paint\n  2. Dry", True),
+        ("[x] Paint\n[ ] Dry", True),
+        ("Paint the shop:\n- the door\n- the sign", False),
+        ("--verbose is broken", False),
+        ("```\n- Paint\n```", False),
+        ("", False),
+    ],
+)
+def test_points_below_a_sentence_are_not_a_list_of_tasks(goal, expected):
+    assert is_list(goal) == expected
+
+
+def test_a_reply_can_set_a_new_cap():
+    assert read_reply("Try again\nUSD: $10") == ("Try again", 10)
+    assert read_reply("usd: 2.5") == ("Go on.", 2.5)
+    assert read_reply("Show the usd: sign") == ("Show the usd: sign", None)
+    for amount in ("lots", "-1", "inf", "nan", ""):
+        with pytest.raises(Invalid, match="not an amount"):
+            read_reply(f"Try again\nusd: {amount}")
+
+
 @pytest.mark.needs("bwrap")
 def test_a_run_is_started_steered_and_stopped_from_the_phone(desk, stage, phone):
     desk.use_telegram(phone).start()
@@ -65,5 +98,7 @@ def test_a_run_is_started_steered_and_stopped_from_the_phone(desk, stage, phone)
     last = phone.wait_message("ended: cancelled", timeout=30)
     assert "1 turn · $2.00" in last.text and "telegram:1001" in last.text
     phone.wait_for(lambda m: m.message_id == card.message_id and not m.labels, timeout=30)
+    stage.script({})
     phone.send_text("Or green", reply_to=card.message_id)
-    phone.wait_message("does not get this", timeout=30)
+    phone.wait_message("ended: done", timeout=60)
+    assert "Or green" in stage.heard()[0]["prompt"]

@@ -1,0 +1,118 @@
+"""The queue and the review, from the phone."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.harness import until
+from tests.sentinels.loop.stage import git, repository
+from tests.sentinels.loop.steps import DONE, EDIT
+
+WAIT = 90
+
+
+class Thumb:
+    """Each act returns the first message after it that has the expected words."""
+
+    def __init__(self, phone):
+        self.phone = phone
+
+    def write(self, text, expected, reply_to=None):
+        sent = self.phone.send_text(text, reply_to=reply_to and reply_to.message_id)
+        return self.phone.wait_message(expected, after_id=sent.message_id, timeout=WAIT)
+
+    def tap(self, message, label, expected, timeout=WAIT, **options):
+        newest = self.phone.messages()[-1].message_id
+        self.phone.tap(label, message_id=message.message_id, **options)
+        return self.phone.wait_message(expected, after_id=newest, timeout=timeout)
+
+    def edited(self, message, expected):
+        def matches(each):
+            return each.message_id == message.message_id and expected in each.text
+
+        return self.phone.wait_for(matches, timeout=WAIT)
+
+
+def quiet_now():
+    now = datetime.now(UTC)
+    hours = f"{now - timedelta(hours=1):%H:%M}-{now + timedelta(hours=2):%H:%M}"
+    return {"timezone": "UTC", "notices": {"quiet_hours": hours}}
+
+
+@pytest.fixture
+def thumb(desk, stage, phone):
+    repository(desk.project)
+    git(desk.project, "config", "user.name", "Owner")
+    git(desk.project, "config", "user.email", "owner@example.invalid")
+    desk.use_telegram(phone).configure(loop={"projects": {str(desk.project): {}}})
+    return Thumb(phone)
+
+
+def test_the_queue_is_kept_with_buttons_and_a_failure_makes_no_sound(desk, stage, phone, thumb):
+    desk.start().cli("pause")
+    added = thumb.write("/loop add Shop\n- Paint it\n- [x] Lock up\n- Sweep\nturns: 1", "Queued 2")
+    assert "Skipped (ticked): Lock up" in added.text
+    paint = desk.get("/loop/runs")["runs"][-1]["runId"]
+    thumb.write(f"/loop add Dry it\nafter: {paint}", "Dry it")
+
+    listing = thumb.tap(added, "Show the queue", "Queue (3)")
+    assert listing.labels == ["Paint it", "Sweep", "Dry it"]
+    task = thumb.tap(listing, "Sweep", "Number 2")
+    phone.tap("Move first", message_id=task.message_id)
+    assert thumb.edited(task, "Number 1").labels == ["Cancel"]
+    phone.tap("Cancel", message_id=task.message_id)
+    thumb.edited(task, "ended: cancelled")
+
+    stage.script(EDIT, EDIT | DONE)
+    desk.cli("resume")
+    failed = phone.wait_message("Paint it · ended: max-turns", timeout=WAIT)
+    assert "Waits because of this: Dry it" in failed.text and "Merge anyway" in failed.labels
+    task = thumb.tap(failed, "Waiting: Dry it", "which ended as max-turns")
+    phone.tap("Release", message_id=task.message_id)
+    phone.wait_message("Dry it · ended: done", timeout=WAIT)
+    assert "Waits because" not in thumb.edited(failed, "max-turns").text
+    assert all(message.silent for message in phone.messages() if message.from_bot)
+
+
+def test_only_the_work_that_a_card_has_shown_is_merged(desk, stage, phone, thumb):
+    desk.configure(**quiet_now()).start()
+    stage.script(EDIT | {"reply": "<b>Painted</b>\nMARKER", "tokens": [1]})
+    run = stage.wait(stage.add("Paint it", maxUsd=1.5))["runId"]
+    first = thumb.tap(thumb.write("/loop", "To review (1)"), "Paint it", "ended: done")
+    assert first.labels == ["Merge", "Diff", "Continue", "Publish", "Drop"]
+    assert "The agent's own account:\n\n<b>Painted</b>" in first.text
+    assert "work.txt +1 -0" in thumb.tap(first, "Diff", "+more").text
+
+    stage.script({"run": "touch unseen", "tokens": [1]} | DONE)
+    question = thumb.tap(first, "Continue", "Reply to this")
+    second = thumb.write("And the door\nusd: 5", "ended: done", reply_to=question)
+    assert "2 turns · $2.00" in second.text and "usd" not in stage.heard()[0]["prompt"]
+    assert thumb.edited(first, "continued").labels == []
+    thumb.tap(first, "Merge", "Nothing was done", stale=True)
+    assert git(desk.project, "ls-files") == "README"
+
+    dropped = thumb.tap(second, "Drop", "Paint it · dropped")
+    restored = thumb.tap(dropped, "Restore", "ended: done")
+    thumb.tap(restored, "Merge", "Paint it · merged")
+    assert thumb.edited(second, "merged").labels == []
+    assert stage.run(run)["landed"] == "merged" and (desk.project / "unseen").exists()
+
+
+@pytest.mark.needs("bwrap")
+def test_a_refused_merge_is_answered_after_a_kill_and_in_quiet_hours(desk, stage, phone, thumb):
+    desk.configure(**quiet_now()).start()
+    stage.script(EDIT)
+    check = "if test -e late; then sleep 3; echo too late; false; fi"
+    run = stage.wait(stage.add("Paint it", check=check))["runId"]
+    card = thumb.tap(thumb.write("/loop", "To review"), "Paint it", "The check passes.")
+    (desk.project / "late").touch()
+    git(desk.project, "add", "late")
+    git(desk.project, "commit", "-qm", "Late")
+
+    phone.tap("Merge", message_id=card.message_id)
+    until(lambda: desk.events("loop.landing"), WAIT, "the tap")
+    desk.kill()
+    desk.start()
+    answer = phone.wait_message("merge refused", after_id=card.message_id, timeout=WAIT)
+    assert "too late" in answer.text and "Continue" in answer.labels
+    assert stage.run(run)["landed"] is None
