@@ -180,6 +180,7 @@ class Run:
     # All other warnings, by the part of nightdesk that works them out.
     findings: Mapping[str, tuple[RunWarning, ...]] = field(default_factory=dict)
     objected: tuple[str, ...] = ()  # the reviews that have had their one turn
+    reading: tuple[str, str] | None = None  # the agent and session of a reviewer that is at work
     owed: tuple[str, ...] = ()  # nightdesk's own words for the next turn
     resolving: bool = False  # its next turn is to resolve a conflict with its base
     merging: str = ""  # the commit that Resolve has begun to merge in; until it is, it is not done

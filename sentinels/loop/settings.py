@@ -18,6 +18,7 @@ class Project(Table):
     setup: str | None = None
     agent: str | None = None
     stand_ins: Texts | None = None
+    reviewer: str | None = None  # "" for none, whatever [loop] says
     base: str | None = None
     hosts: Hosts = ()
 
@@ -25,6 +26,7 @@ class Project(Table):
 class Settings(Table):
     agent: str = "claude-code"
     stand_ins: Texts = ()
+    reviewer: str = ""
     cwd: str = ""
     max_turns: int = Field(default=12, ge=1)
     max_concurrent: int = Field(default=1, ge=1)
