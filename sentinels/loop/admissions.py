@@ -8,7 +8,6 @@ from pathlib import Path
 from daemon.base.home import Home
 from daemon.plugin import Refusal
 from sentinels.loop import worktree
-from sentinels.loop.checkout import git
 from sentinels.loop.model import Run
 
 
@@ -31,14 +30,9 @@ def undo(home: Home, run_id: str) -> None:
     with contextlib.suppress(Refusal, OSError):  # the next sweep tries again
         with contextlib.suppress(ValueError):  # the crash came before the note was whole
             project, root, branch = json.loads((_folder(home) / run_id).read_text())
-            if not (os.path.isdir(project) and _has_own_commits(project, branch)):
+            if not (os.path.isdir(project) and worktree.has_own_commits(project, branch)):
                 worktree.remove(project, root, branch)
         end(home, run_id)
-
-
-def _has_own_commits(project: str, branch: str) -> bool:
-    others = ("--not", "HEAD", f"--exclude={branch}", "--branches", "--remotes", "--tags")
-    return bool(git(project, "rev-list", "-1", "--ignore-missing", f"refs/heads/{branch}", *others))
 
 
 def _folder(home: Home) -> Path:

@@ -6,11 +6,12 @@ import os
 from dataclasses import replace
 
 from daemon.base.tasks import despite_cancellation
+from daemon.execution.git import NO_CHANGES
 from daemon.plugin import Context, Refusal
-from sentinels.loop import cleanup, suggestions, work
+from sentinels.loop import aside, cleanup, suggestions, work
 from sentinels.loop.changes import RunChanges, changes_of
 from sentinels.loop.journal import Journal
-from sentinels.loop.keeping import rules
+from sentinels.loop.keeping import byproducts, notes, rules
 from sentinels.loop.model import Run
 from sentinels.loop.outward.lag import mark_outdated
 from sentinels.loop.preparation import discard
@@ -30,7 +31,7 @@ async def keep(
     except (Refusal, OSError) as refusal:
         records.change(run.id, uncommitted=True)
         return f"The work is in {run.worktree}, but not committed: {refusal}"
-    records.change(run.id, uncommitted=False, tip=kept.tip, warnings=kept.warnings)
+    records.change(run.id, uncommitted=False, tip=kept.tip, seen_tip="", warnings=kept.warnings)
     return kept
 
 
@@ -38,22 +39,17 @@ async def finish(
     context: Context[Settings], records: Records, journal: Journal, finished: Finished, run: Run
 ) -> None:
     """After a crash it is done again."""
-    if run.phase == "prepare" and run.tip:  # continued, and stopped before it had a checkout again
-        with contextlib.suppress(Refusal, OSError):
-            await despite_cancellation(
-                asyncio.to_thread(cleanup.remove_checkout, context.home, run)
-            )
-    elif run.phase == "prepare":
+    if run.phase == "prepare" and not run.baseline:
         await discard(context, run)
         records.change(run.id, worktree=None, branch=None)
+    elif run.phase == "prepare":  # it was continued, and has had no turn since
+        await _note_what_is_aside(context, records, run)
     elif run.worktree and not run.closing and os.path.isdir(run.worktree):
         await _keep_the_rest(context, records, run)
     await _close(context, records, records.get(run.id))
     run = records.get(run.id)
     await mark_outdated(context, run)
-    changes = RunChanges()
-    with contextlib.suppress(Refusal, OSError):
-        changes = await changes_of(context, run)
+    changes = await _changes(context, records, run)
     await finished.examine(run)
     advice = await suggestions.advice(context, run)
     with context.store.transaction():
@@ -74,18 +70,64 @@ async def _keep_the_rest(context: Context[Settings], records: Records, run: Run)
         warnings = (*run.warnings, rules.ALL_UNCOMMITTED)
         records.change(run.id, closing="keep", ending=ending, warnings=warnings)
     else:
-        # Nobody drops a job's runs. Whoever starts one by hand is promised its branch.
-        is_litter = kept.is_empty and run.order.job
-        records.change(run.id, closing="discard" if is_litter else "keep")
+        await _close_if_empty(context, records, run, kept)
+
+
+async def _close_if_empty(
+    context: Context[Settings], records: Records, run: Run, kept: work.Kept
+) -> None:
+    try:
+        ignored = await despite_cancellation(asyncio.to_thread(_all_that_it_holds, run, kept))
+    except (Refusal, OSError):
+        ignored = None
+    if ignored is None:
+        records.change(run.id, closing="keep")
+    elif ignored:
+        warnings = (*kept.warnings, rules.warning(ignored, rules.IGNORED))
+        records.change(run.id, closing="keep", warnings=warnings)
+    else:
+        # A script that starts a run may go on to merge its branch, whatever that has.
+        is_promised = not (run.order.queued or run.order.job)
+        stays = is_promised or cleanup.is_visited(context, run)
+        records.change(run.id, closing="empty" if stays else "discard", warnings=())
+
+
+def _all_that_it_holds(run: Run, kept: work.Kept) -> list[str] | None:
+    """The agent's ignored files, or None if it has left more than those. It blocks."""
+    assert run.worktree
+    if not work.has_only_ignored_files(run, kept):
+        return None
+    return sorted(byproducts.handmade(run.worktree, notes.load(run.worktree)))
+
+
+async def _note_what_is_aside(context: Context[Settings], records: Records, run: Run) -> None:
+    assert run.ending
+    folder = aside.files(context.home, run.id)
+    if folder.exists() and str(folder) not in run.ending.detail:
+        detail = f"{run.ending.detail} Its files that are not on the branch are in {folder}."
+        records.change(run.id, ending=replace(run.ending, detail=detail.strip()))
 
 
 async def _close(context: Context[Settings], records: Records, run: Run) -> None:
     if run.closing == "discard":
         await discard(context, run)
-        records.change(run.id, worktree=None, branch=None, warnings=())
+        records.change(run.id, worktree=None, branch=None)
+    elif run.closing == "empty" and not cleanup.is_visited(context, run):
+        with contextlib.suppress(Refusal, OSError):  # the sweep tries again
+            removing = asyncio.to_thread(cleanup.remove_checkout, context.home, run)
+            await despite_cancellation(removing)
     elif run.order.confined:
         more = await despite_cancellation(asyncio.to_thread(cleanup.close, context, run))
         records.change(run.id, warnings=(*run.warnings, *more))
+
+
+async def _changes(context: Context[Settings], records: Records, run: Run) -> RunChanges:
+    if run.closing == "empty":
+        return RunChanges(diffstat=NO_CHANGES)
+    try:
+        return await changes_of(context, run)
+    except (Refusal, OSError):  # as with no checkout. One that was continued keeps what it had
+        return RunChanges(diffstat=run.diffstat, diff=records.diff(run.id))
 
 
 async def _forget_checkpoints(

@@ -187,7 +187,8 @@ class Run:
     failed_on_base: str = ""  # how the check failed when the run was last tried on its base
     advice: str = ""  # settings that its project lacks
     # What becomes of the worktree. It is set once the run's last commit is made.
-    closing: Literal["", "keep", "discard"] = ""
+    # With "empty" the worktree goes, and the branch stays for a while although it has no work.
+    closing: Literal["", "keep", "empty", "discard"] = ""
     setback: str = ""  # why the last attempt did not count as a turn
     retries: int = 0  # attempts in a row that met this setback
     paused_for: str = ""
@@ -205,6 +206,9 @@ class Run:
     landed_at: float | None = None
     landed_note: str = ""  # what came of that, in a sentence
     pull_request: str | None = None
+    seen_tip: str = ""  # of the branch since the run ended: the owner may have moved it
+    tidied: float | None = None  # when its checkout and branch went, after a merge or a drop
+    remains: str = ""  # the end of `landed_note`, which says what is kept of those
     instead_of: str = ""  # the agent that it was meant for, if a stand-in has taken it
     review_cards: tuple[str, ...] = ()  # the keys of the notices that show this ending
     continued_in: str = ""  # the chat in which the owner has continued it, and awaits its end
@@ -219,7 +223,8 @@ class Run:
     @property
     def to_review(self) -> bool:
         """It has ended, and its branch waits for the owner's decision."""
-        return self.status == "ended" and bool(self.branch) and not self.landed
+        has_work = bool(self.branch) and self.closing != "empty"
+        return self.status == "ended" and has_work and not self.landed
 
     @property
     def has_branch(self) -> bool:

@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 import os
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from daemon.base.tasks import despite_cancellation
 from daemon.plugin import Context, Invalid, Refusal
-from sentinels.loop import checkout, cleanup, planning, worktree
+from sentinels.loop import checkout, cleanup, planning
 from sentinels.loop.confinement import cell_of
 from sentinels.loop.keeping import byproducts
 from sentinels.loop.keeping.notes import Script
@@ -35,8 +35,9 @@ async def prepare(context: Context[Settings], run: Run, earlier: Run | None = No
     try:
         baseline, tip = None, ""
         if run.worktree:
-            making = asyncio.to_thread(_make_worktree, context, run, earlier)
-            baseline, tip = await despite_cancellation(making)
+            async with cleanup.lock(run.id):
+                making = asyncio.to_thread(_make_worktree, context, run, earlier)
+                baseline, tip = await despite_cancellation(making)
         if order.setup:
             async with writing(run, "setup"):
                 await _set_up(context, run, order.setup)
@@ -56,9 +57,10 @@ def _make_worktree(
     context: Context[Settings], run: Run, earlier: Run | None
 ) -> tuple[Baseline, str]:
     assert run.worktree and run.branch
-    cleanup.remove_checkout(context.home, run)  # a crash may have left half of one
+    if run.baseline and not run.tip:  # stored without it
+        run = replace(run, tip=checkout.resolve(run.project, f"refs/heads/{run.branch}"))
     begins, tip = planning.starting_point(run, earlier)
-    worktree.add(run.project, run.worktree, run.branch, tip or begins)
+    cleanup.check_out(context.home, run, tip or begins)
     if not os.path.isdir(run.workdir):
         folder = os.path.relpath(run.workdir, run.worktree)
         raise Invalid(f"the folder {folder} is not in the commit that the run begins with")

@@ -19,11 +19,11 @@ from sentinels.loop.model import Baseline, Run, RunWarning
 from sentinels.loop.settings import Settings
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Kept:
     tip: str
     warnings: tuple[RunWarning, ...]
-    is_empty: bool  # the agent has left nothing, on the branch or off it
+    is_whole: bool  # none of the agent's files is left out, other than those that git ignores
 
 
 @settings_at_rest()
@@ -37,6 +37,16 @@ def keep(context: Context[Settings], run: Run, message: str) -> Kept:
     with _quarantine(view, base, last) as store:
         screen = Screen(run.project, store, view.noted, base.commit, last)
         return _Keeping(view, screen, base, last).keep(message)
+
+
+def has_only_ignored_files(run: Run, kept: Kept) -> bool:
+    """Whether the agent has left nothing else, on the branch or off it. Raises Refusal."""
+    base, _ = _base(run)
+    if not kept.is_whole or kept.tip != (run.handover.commit if run.handover else base.commit):
+        return False
+    own = refs(run.project, f"refs/{run.branch}")
+    # A call that is put off needs no worktree, and a handover's commit is the owner's.
+    return all(name.split("/")[3] in ("outward", "handover") for name in own)
 
 
 def git_as_run(context: Context[Settings], run: Run, *words: str) -> str:
@@ -152,12 +162,8 @@ class _Keeping:
         if moves or self._is_unreadable:
             self._put_view_on(tip, standing)
         left_out = self._left_out(draft.tree, tip, in_history) | draft.left_out
-        is_empty = (
-            tip == self._base.commit
-            and set(left_out.values()) <= {rules.BY_CHECK}
-            and not refs(root, f"refs/{view.branch}")
-        )
-        return Kept(tip=tip, warnings=(*rules.warnings(left_out), *aside), is_empty=is_empty)
+        warnings = (*rules.warnings(left_out), *aside)
+        return Kept(tip, warnings, is_whole=set(left_out.values()) <= {rules.BY_CHECK})
 
     def _standing(self) -> Standing:
         """With its commits in the store. Of a wrecked repository, only the files count."""

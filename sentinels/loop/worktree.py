@@ -4,6 +4,7 @@ import contextlib
 import os
 from pathlib import Path
 
+from daemon.base.home import write_file
 from daemon.base.text import new_id
 from daemon.execution.anchors import Anchor
 from daemon.execution.cell import remove_tree
@@ -13,8 +14,13 @@ from sentinels.loop.keeping import byproducts, disk, filters, notes, submodules
 
 
 def add(project: str, root: str, branch: str, commit: str) -> None:
+    """Raises Refusal, also if that would take work off a branch that is there."""
     Path(root).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     owners = refs(project)
+    there = owners.pop(f"refs/heads/{branch}", commit)
+    if there != commit and has_own_commits(project, branch, commit):
+        raise Refusal(f"the branch {branch} has commits that a new checkout would lose")
+    write_file(_unready(root), "")
     on_all_cores = {"GIT_CONFIG_PARAMETERS": "'checkout.workers=0'"}
     git(project, "worktree", "add", "--quiet", "-B", branch, root, commit, env=on_all_cores)
     anchor(project, root)
@@ -25,6 +31,22 @@ def add(project: str, root: str, branch: str, commit: str) -> None:
     noted.script = "setup" if noted.submodules else None
     byproducts.settle(root, noted)
     notes.save(root, noted)
+    _unready(root).unlink()
+
+
+def is_whole(root: str) -> bool:
+    """It is there, and no crash has cut the making of it short."""
+    return os.path.isdir(root) and not _unready(root).exists()
+
+
+def _unready(root: str) -> Path:
+    return Anchor(Path(root)).folder / "unready"
+
+
+def has_own_commits(project: str, branch: str, *known: str) -> bool:
+    """Whether it has any that neither the owner's other refs nor the `known` commits have."""
+    others = ("--not", "HEAD", *known, f"--exclude={branch}", "--branches", "--remotes", "--tags")
+    return bool(git(project, "rev-list", "-1", "--ignore-missing", f"refs/heads/{branch}", *others))
 
 
 def anchor(project: str, root: str) -> None:

@@ -1,7 +1,9 @@
 """Tells the files that the setup and the check wrote from those that are the agent's."""
 
+import time
+
 from sentinels.loop.checkout import git_data, names
-from sentinels.loop.keeping import disk, notes, rules, submodules
+from sentinels.loop.keeping import disk, notes, rules, submodules, untracked
 from sentinels.loop.keeping.installed import Installed
 from sentinels.loop.keeping.notes import Notes, Script
 
@@ -12,8 +14,10 @@ def begin(root: str, script: Script) -> None:
     noted = notes.load(root)
     settle(root, noted)
     noted.script = script
-    earlier = _uncommitted(root, noted) if script == "check" else []
-    noted.before_script = [path for path in earlier if not author(root, noted, path)]
+    if script == "check" or noted.rebuilt:  # or else no agent has been there yet
+        earlier = _uncommitted(root, noted)
+        noted.before_script = [path for path in earlier if not author(root, noted, path)]
+        noted.not_by_script = handmade(root, noted)
     notes.save(root, noted)
 
 
@@ -25,6 +29,7 @@ def settle(root: str, noted: Notes) -> None:
     """Note what the last script wrote, also if a stop or a crash has cut it short."""
     if not noted.script:
         return
+    noted.settled = time.time_ns()
     agents = set(noted.before_script)
     written = [
         path
@@ -42,6 +47,20 @@ def author(root: str, noted: Notes, path: str) -> Script | None:
     """The script that left the file as it is."""
     script, mark = noted.byproducts.get(path, (None, ""))
     return script if script and disk.is_unchanged(root, path, mark) else None
+
+
+def handmade(root: str, noted: Notes) -> list[str]:
+    """The untracked files, ignored or not, that the agent or the owner has written.
+
+    A build may write thousands that git ignores, so those are told by their time, and not noted.
+    """
+    earlier = set(noted.not_by_script)
+    return [
+        path
+        for path in untracked.listed(root)
+        if path in earlier or untracked.changed_at(root, path) > noted.settled
+        if not author(root, noted, path)
+    ]
 
 
 def new_files(root: str) -> list[str]:

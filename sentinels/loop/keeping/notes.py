@@ -31,6 +31,8 @@ class Notes:
     byproducts: dict[str, tuple[Script, str]] = field(default_factory=dict)
     script: Script | None = None  # it has begun, and what it wrote is not yet noted
     before_script: list[str] = field(default_factory=list)  # the agent's uncommitted files
+    settled: int = 0  # when the last script had ended, in nanoseconds
+    not_by_script: list[str] = field(default_factory=list)  # untracked files from before that
     cleaned: dict[str, tuple[str, str]] = field(default_factory=dict)  # a mark, and its blob
     removed: dict[str, str] = field(default_factory=dict)  # from the run's commits, and why
     conflicts: dict[str, Conflict] = field(default_factory=dict)  # by that commit
@@ -39,17 +41,21 @@ class Notes:
 
 def load(root: str) -> Notes:
     """Empty for a worktree that is older than its anchor."""
+    return read(location(root))
+
+
+def read(file: Path) -> Notes:
     try:
-        return Notes(**json.loads(_file(root).read_text()))
+        return Notes(**json.loads(file.read_text()))
     except FileNotFoundError:
         return Notes()
 
 
 def save(root: str, notes: Notes) -> None:
-    draft = _file(root).with_suffix(".draft")
+    draft = location(root).with_suffix(".draft")
     draft.write_text(json.dumps(vars(notes)))
-    draft.replace(_file(root))
+    draft.replace(location(root))
 
 
-def _file(root: str) -> Path:
+def location(root: str) -> Path:
     return Anchor(Path(root)).folder / "notes.json"

@@ -1,12 +1,79 @@
-"""Not built yet."""
+"""Drops a run's work, and brings it back within a week."""
 
-from daemon.plugin import Refusal
+import asyncio
+import contextlib
+import os
+from dataclasses import replace
+
+from daemon.base.home import Home
+from daemon.base.tasks import despite_cancellation
+from daemon.plugin import Context, Refusal
+from sentinels.loop import aside, cleanup
+from sentinels.loop.checkout import git, resolve
+from sentinels.loop.landing import tidying
 from sentinels.loop.landing.model import Attempt, Outcome
+from sentinels.loop.model import Run
+from sentinels.loop.outward.reports import asked_by
+from sentinels.loop.settings import Settings
+
+_WITHDRAWN = "its run was dropped"
 
 
 async def drop(attempt: Attempt) -> Outcome:
-    raise Refusal("not built yet")
+    """It is never refused. What cannot be removed now goes later."""
+    context, run = attempt.context, attempt.run
+    _withdraw_calls(context, run)
+    if "tip" not in attempt.progress:
+        tip = ""
+        with contextlib.suppress(Refusal):  # the project may be gone
+            tip = await asyncio.to_thread(resolve, run.project, f"refs/heads/{run.branch}")
+        attempt.note(tip=tip or run.seen_tip or run.tip)
+    dropped = replace(run, landed="dropped", seen_tip=attempt.progress["tip"])
+    async with cleanup.lock(run.id):
+        changes = await tidying.clear_away(context, attempt.records, dropped)
+    words = ["Dropped. It can be restored for a week."]
+    if run.landed == "published" or run.pull_request:
+        words.append("What was published stays on the remote.")
+    note = " ".join((*words, changes["remains"])).strip()
+    return Outcome("dropped", note, {**changes, "seen_tip": dropped.seen_tip})
+
+
+def _withdraw_calls(context: Context[Settings], run: Run) -> None:
+    """Also one that is allowed and waits for another, since it would now be free to run."""
+    assert run.landing
+    with context.store.transaction(durable=True):
+        for approval in asked_by(context, run.id):
+            if approval.result == "due":
+                context.approvals.finish(approval.id, "failed", f"It was not run: {_WITHDRAWN}.")
+        for approval in context.approvals.put_off_in(run.id):
+            context.approvals.cancel(approval.id, run.landing.by, _WITHDRAWN)
 
 
 async def restore(attempt: Attempt) -> Outcome:
-    raise Refusal("not built yet")
+    home = attempt.context.home
+    async with cleanup.lock(attempt.run.id):
+        run = attempt.records.get(attempt.run.id)  # it may have been tidied meanwhile
+        tip, trouble = await despite_cancellation(asyncio.to_thread(_bring_back, home, run))
+    note = f"Restored the branch {run.branch}. {trouble}".strip()
+    return Outcome(None, note, {"tidied": None, "remains": "", "seen_tip": tip})
+
+
+def _bring_back(home: Home, run: Run) -> tuple[str, str]:
+    """The branch's tip, and a sentence if there is no checkout. Raises Refusal."""
+    if not os.path.lexists(f"{run.project}/.git"):
+        raise Refusal(f"Run {run.id} cannot be restored: there is no repository at {run.project}.")
+    ref = f"refs/heads/{run.branch}"
+    tip = resolve(run.project, ref)
+    if not tip:
+        tip = tidying.last_tip(run)
+        if not tip:
+            raise Refusal(f"Run {run.id} cannot be restored: git no longer has its commits.")
+        git(run.project, "update-ref", "--no-deref", "-m", "nightdesk: restored", ref, tip, "")
+    try:
+        git(run.project, "update-ref", "--no-deref", "-d", tidying.held_tip(run))
+        cleanup.check_out(home, run, tip)
+    except (Refusal, OSError) as error:
+        kept = aside.files(home, run.id)
+        where = f" Its other files are in {kept}." if kept.exists() else ""
+        return tip, f"It has no checkout: {str(error).rstrip('.')}.{where}"
+    return tip, ""
