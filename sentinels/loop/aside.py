@@ -84,9 +84,18 @@ def bring_back(home: Home, run: Run) -> None:
                 Path(root, path).unlink()
         (own / "deleted").unlink()
     if kept.exists():
-        for path in untracked.within(str(kept), os.listdir(kept)):
-            _move(kept, Path(root), path)
+        _merge(kept, Path(root))
     remove_tree(own)
+
+
+def _merge(source: Path, target: Path) -> None:
+    for entry in list(source.iterdir()):
+        twins = (entry, target / entry.name)
+        are_folders = all(one.is_dir() and not one.is_symlink() for one in twins)
+        if are_folders and not os.path.lexists(entry / ".git"):
+            _merge(*twins)
+        else:
+            _move(source, target, entry.name)
 
 
 def _differences(root: str) -> tuple[list[str], list[str]]:

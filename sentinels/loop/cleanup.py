@@ -50,7 +50,7 @@ def check_out(home: Home, run: Run, commit: str) -> None:
 def discard(home: Home, run: Run) -> None:
     """Of a run that has no work: the worktree and the branch. Raises Refusal or OSError."""
     remove_checkout(home, run)
-    owners = filter(None, (run.tip, run.handover and run.handover.commit))
+    owners = filter(None, (run.tip, run.handover.commit if run.handover else ""))
     if run.branch and not worktree.has_own_commits(run.project, run.branch, *owners):
         git(run.project, "branch", "-D", run.branch, accept=128)
 

@@ -124,10 +124,11 @@ async def _close(context: Context[Settings], records: Records, run: Run) -> None
 async def _changes(context: Context[Settings], records: Records, run: Run) -> RunChanges:
     if run.closing == "empty":
         return RunChanges(diffstat=NO_CHANGES)
-    try:
-        return await changes_of(context, run)
-    except (Refusal, OSError):  # as with no checkout. One that was continued keeps what it had
+    if run.phase == "prepare" and run.branch:  # it was continued, and has what it had
         return RunChanges(diffstat=run.diffstat, diff=records.diff(run.id))
+    with contextlib.suppress(Refusal, OSError):
+        return await changes_of(context, run)
+    return RunChanges()
 
 
 async def _forget_checkpoints(

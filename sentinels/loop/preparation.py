@@ -56,16 +56,17 @@ async def prepare(context: Context[Settings], run: Run, earlier: Run | None = No
 def _make_worktree(
     context: Context[Settings], run: Run, earlier: Run | None
 ) -> tuple[Baseline, str]:
-    assert run.worktree and run.branch
+    root = run.worktree
+    assert root
     if run.baseline and not run.tip:  # stored without it
         run = replace(run, tip=checkout.resolve(run.project, f"refs/heads/{run.branch}"))
     begins, tip = planning.starting_point(run, earlier)
     cleanup.check_out(context.home, run, tip or begins)
     if not os.path.isdir(run.workdir):
-        folder = os.path.relpath(run.workdir, run.worktree)
+        folder = os.path.relpath(run.workdir, root)
         raise Invalid(f"the folder {folder} is not in the commit that the run begins with")
     cell_of(context, run)
-    return checkout.worktree_baseline(run.worktree, begins), tip
+    return checkout.worktree_baseline(root, begins), tip
 
 
 async def _set_up(context: Context[Settings], run: Run, script: str) -> None:

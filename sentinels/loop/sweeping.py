@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
@@ -35,12 +36,11 @@ async def sweep(
     for run in records.open():
         if _has_outstayed(run, context.now()):
             await _remove_empty_branch(context, records, run)
-    for run_id, folders in (await asyncio.to_thread(_without_checkout, home)).items():
+    for run_id, folders in (await asyncio.to_thread(_folders, home)).items():
         async with cleanup.lock(run_id):
-            run = records.find(run_id)
-            if not is_busy(run_id) and not (run and (run.landing or run.status != "ended")):
+            if not is_busy(run_id):
                 with contextlib.suppress(Refusal, OSError):  # the next sweep tries again
-                    await _sweep_up(context, records, run_id, run, folders)
+                    await _sweep_up(context, records, run_id, folders)
 
 
 def _has_outstayed(run: Run, now: float) -> bool:
@@ -57,36 +57,35 @@ async def _remove_empty_branch(context: Context[Settings], records: Records, run
             await despite_cancellation(asyncio.to_thread(cleanup.discard, context.home, run))
 
 
-def _without_checkout(home: Home) -> dict[str, list[Path]]:
-    """By run: the cells, the anchors and what is kept aside, where the worktree is not there."""
-    worktrees = {path.name for path in home.worktrees.glob("*")}
-    checked_out = set(map(cleanup.run_of, worktrees))
-    anchors = Anchor(home.worktrees / "any").folder.parent
+def _folders(home: Home) -> dict[str, set[Path]]:
+    """By run: its cell, what is kept aside, and its anchor if the worktree is not there."""
+    anchors = Anchor(home.worktrees / "any").folder.parent.glob("*")
+    loose = (anchor for anchor in anchors if not (home.worktrees / anchor.name).exists())
     kept = (aside.folder(home, run_id) for run_id in aside.runs(home))
-    found: dict[str, list[Path]] = {}
-    for folder in (*home.cells.glob("*"), *anchors.glob("*"), *kept):
-        if folder.name not in worktrees and folder.name not in checked_out:
-            found.setdefault(cleanup.run_of(folder.name), []).append(folder)
+    found = defaultdict(set)
+    for folder in (*home.cells.glob("*"), *loose, *kept):
+        found[cleanup.run_of(folder.name)].add(folder)
     return found
 
 
 async def _sweep_up(
-    context: Context[Settings], records: Records, run_id: str, run: Run | None, folders: list[Path]
+    context: Context[Settings], records: Records, run_id: str, folders: set[Path]
 ) -> None:
     home, now = context.home, context.now()
-    spare = set(folders)
-    if run and run.worktree and Anchor(Path(run.worktree)).folder in spare:
-        # The owner has removed the worktree.
-        await despite_cancellation(asyncio.to_thread(cleanup.put_away, home, run))
-    if run and not _is_expired(run, now):
-        spare.discard(aside.folder(home, run_id))
-    if run and _keeps_history(run, now):
-        spare.discard(home.cells / run_id)
-    elif run and home.cells / run_id in spare and records.find(run_id) == run:
-        records.change(run_id, handle=None)  # if it is continued, the goal is given again
-    elif run:
-        spare.discard(home.cells / run_id)
-    await despite_cancellation(asyncio.to_thread(_remove, home, run_id, spare))
+    if run := records.find(run_id):
+        if run.status != "ended" or run.landing or os.path.isdir(run.worktree or ""):
+            return
+        cell = home.cells / run_id
+        if _keeps_history(run, now):
+            folders.discard(cell)
+        elif cell in folders:
+            records.change(run_id, handle=None)  # if it is continued, the goal is given again
+        if not _is_expired(run, now):
+            folders.discard(aside.folder(home, run_id))
+        if run.worktree and Anchor(Path(run.worktree)).folder in folders:  # removed by hand
+            await despite_cancellation(asyncio.to_thread(cleanup.put_away, home, run))
+    if folders:
+        await despite_cancellation(asyncio.to_thread(_remove, home, run_id, folders))
 
 
 def _is_expired(run: Run, now: float) -> bool:

@@ -7,9 +7,9 @@ from itertools import takewhile
 
 from daemon.execution.cell import remove_tree
 from daemon.plugin import Approval, Context, Event, NotFound, Refusal, events
-from sentinels.loop.checkout import git_data
+from sentinels.loop.checkout import git_data, refs
 from sentinels.loop.model import Run
-from sentinels.loop.outward import lag, owner, reports
+from sentinels.loop.outward import lag, reports
 from sentinels.loop.outward.execution import carry_out
 from sentinels.loop.outward.model import Errand
 from sentinels.loop.records import Records
@@ -153,7 +153,7 @@ class Carrier:
 def _hold_only(project: str, run_id: str, needed: set[str]) -> None:
     """Have the run's refs in the owner's repository hold these objects and no others. It blocks."""
     prefix = f"refs/nightdesk/{run_id}/outward/"
-    held = set(owner.refs(project, prefix).values())
+    held = set(refs(project, prefix).values())
     changes = [f"delete {prefix}{id_}\n" for id_ in held - needed]
     changes += [f"update {prefix}{id_} {id_}\n" for id_ in needed - held]
     if changes:

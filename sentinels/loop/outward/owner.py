@@ -13,10 +13,6 @@ from sentinels.loop.checkout import git, without_credentials
 _URL_KEY = re.compile(r"remote\.(.+)\.(?:url|pushurl)")
 
 
-def refs(repository: str, *prefixes: str) -> dict[str, str]:
-    return listed_refs(git(repository, *listing(*prefixes)))
-
-
 def listing(*prefixes: str) -> tuple[str, ...]:
     """The git command whose output `listed_refs` reads."""
     return ("for-each-ref", "--format=%(refname) %(objectname)", *prefixes)

@@ -13,7 +13,7 @@ from daemon.base.text import count, fingerprint, visible
 from daemon.gate.model import NOT_IN_THIS_FORM
 from daemon.plugin import Call, Context, Refusal, excerpt
 from sentinels.loop import work
-from sentinels.loop.checkout import git, resolve
+from sentinels.loop.checkout import git, refs, resolve
 from sentinels.loop.model import Run
 from sentinels.loop.outward import owner, plan, reports, transfers
 from sentinels.loop.outward.model import Errand, Transfer, Upstream
@@ -253,7 +253,7 @@ class _Pinning:
             self._upstream = Upstream(remote, target)
         if push.leased:
             tracking = transfer.tracking_ref
-            self._leases[tracking] = owner.refs(self._project, tracking).get(tracking, "")
+            self._leases[tracking] = refs(self._project, tracking).get(tracking, "")
         what = f"Pushes {self._described(source)} to" if source else "Deletes"
         self._lines.append(f"{what} {target} of {remote}")
 
@@ -261,7 +261,7 @@ class _Pinning:
         """Whether its branch is one that the run has not made."""
         if transfer.target.startswith("nightdesk/"):
             return False
-        found = owner.refs(self._project, HEADS + transfer.target, transfer.tracking_ref)
+        found = refs(self._project, HEADS + transfer.target, transfer.tracking_ref)
         is_by_run = f"{transfer.remote}/{transfer.target}" in self._pushed_to
         return HEADS + transfer.target in found or (
             transfer.tracking_ref in found and not is_by_run
@@ -269,7 +269,7 @@ class _Pinning:
 
     def _add_tags(self, push: Push, remote: str) -> None:
         tags = {ref: id_ for ref, id_ in self._seen.items() if ref.startswith(TAGS)}
-        owners = owner.refs(self._project, TAGS)
+        owners = refs(self._project, TAGS)
         new = [ref for ref, id_ in tags.items() if owners.get(ref) != id_]
         self._refs = tags | self._refs
         verb = "Pushes" if push.all_tags else "May also push"

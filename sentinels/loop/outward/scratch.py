@@ -12,7 +12,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from daemon.plugin import Refusal
-from sentinels.loop.checkout import config_entry, git, git_data
+from sentinels.loop.checkout import config_entry, git, git_data, refs
 from sentinels.loop.outward import owner
 from sentinels.loop.outward.model import Errand
 from sentinels.loop.outward.owner import GitSettings
@@ -66,7 +66,7 @@ class Scratch:
 
     def report_back(self) -> None:
         """Move the owner's tracking refs as the push has moved these, unless they have moved."""
-        now = owner.refs(str(self._root), _TRACKING)
+        now = refs(str(self._root), _TRACKING)
         for ref in {transfer.tracking_ref for transfer in self._errand.transfers}:
             if now.get(ref) != self._tracking.get(ref):
                 change = (ref, now[ref]) if ref in now else ("-d", ref)
@@ -82,7 +82,7 @@ class Scratch:
 
     def _set_refs(self, own_pushes: Collection[str]) -> None:
         errand, root = self._errand, str(self._root)
-        self._owners_tracking = current = owner.refs(errand.project, _TRACKING)
+        self._owners_tracking = current = refs(errand.project, _TRACKING)
         # A fetch since the card was made must not renew a lease. The run's own push does.
         leases = {r: id_ for r, id_ in errand.leases.items() if current.get(r) not in own_pushes}
         self._tracking = {ref: id_ for ref, id_ in (current | leases).items() if id_}
