@@ -101,7 +101,8 @@ def test_all_is_on_the_branch_or_named_everywhere(desk, phone, stage, project):
     git(project, "worktree", "remove", "--force", run["worktree"])
     desk.stop()
     desk.start()
-    until(lambda: not list(cell.parent.parent.glob(f"*/*{run['runId']}")), 60, "the sweep")
+    anchors = cell.parent.with_name("anchors")
+    until(lambda: not (cell.exists() or list(anchors.iterdir())), 60, "the sweep")
 
 
 def test_what_the_agent_installs_stays_off_the_branch_and_fixtures_do_not(desk, stage, project):
@@ -179,7 +180,7 @@ def test_a_job_that_changes_nothing_leaves_nothing(desk, stage, project):
     scripts = {"setup": "echo more >> README; touch made", "check": "touch report"}
     job = {"every": "100d", "cwd": str(project), "goal": "Look", "worktree": True, **scripts}
     desk.configure(jobs={"look": job}).start()
-    stage.script({"run": "git status; touch a.log"})
+    stage.script({"run": "git status; mkdir __pycache__; touch __pycache__/a"})
     desk.post("/jobs/look/run")
     run = stage.run(desk.wait_event("loop.ended", 120)["subject"])
     assert (run["worktree"], run["branch"], run["warnings"]) == (None, None, [])

@@ -96,7 +96,7 @@ def test_a_worktree_has_its_setup_and_a_commit_a_turn_and_merges(desk, stage, pr
 
 def test_a_setup_that_fails_leaves_no_worktree_or_branch(desk, stage, project):
     desk.start()
-    earlier = stage.work(DONE, cwd=str(project), worktree=True)
+    earlier = stage.work(EDIT | DONE, cwd=str(project), worktree=True)
     failed = desk.cli(
         *("loop", "start", "--worktree", "--follow", "--setup", "echo no registry; false"),
         stdin="\ufeffAgain\r\n",
@@ -112,7 +112,7 @@ def test_a_setup_that_fails_leaves_no_worktree_or_branch(desk, stage, project):
 def test_a_crash_during_admission_leaves_no_worktree_or_branch(desk, stage):
     repository(desk.project)
     desk.start()
-    earlier = stage.work(DONE, worktree=True)
+    earlier = stage.work(EDIT | DONE, worktree=True)
     desk.stop()
     patient = "import sentinels.loop.driver as driver; driver.ADMISSION_PATIENCE = 600"
     (desk.user_home / "site/sitecustomize.py").write_text(patient)
