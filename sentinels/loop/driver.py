@@ -144,17 +144,11 @@ class Driver:
 
     def _cancel_task(self, task: Run) -> Run:
         """One that was continued keeps the work that it had."""
-        if task.phase == "prepare" and not task.tip:
+        if task.phase == "prepare" and not task.baseline:
             self._records.change(task.id, worktree=None, branch=None)
         diff = self._records.diff(task.id)
         changes = RunChanges(diffstat=task.diffstat, diff=diff, undoable=task.undoable)
         return self._journal.ended(task.id, changes)
-
-    async def begun(self, run_id: str) -> Run:
-        """The run once it has left the queue, or as it stands when the loop stops."""
-        while (run := self._records.get(run_id)).status == "queued" and not self._context.unloading:
-            await self.places.changed.wait()
-        return run
 
     async def settled(self, run_id: str, patience: float | None = None) -> Run:
         """The run once nothing works on it any more, or as it stands after `patience` seconds."""

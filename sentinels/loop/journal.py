@@ -63,6 +63,7 @@ class Journal:
 
     def reassigned(self, run: Run, agent: str) -> Run:
         own = run.order.agent
+        first = run.instead_of or own
         others = tuple(name for name in (own, *run.order.stand_ins) if name != agent)
         why = "needs a login" if run.paused_for == "login" else "is at a limit"
         with self._store.transaction():
@@ -72,6 +73,7 @@ class Journal:
             return self._records.change(
                 run.id,
                 order=replace(run.order, agent=agent, stand_ins=others),
+                instead_of="" if agent == first else first,
                 handle=None,
                 session=None,
                 billing="unknown",

@@ -29,7 +29,7 @@ def offers(run: Run, now: float, wait: Wait | None = None) -> list[Offer]:
         "resolve": can_merge and conflicts,
         "merge": can_merge,
         "continue": is_open,
-        "publish": not obstacle(run, "publish", now) and not run.landed,
+        "publish": not obstacle(run, "publish", now) and not (run.landed and run.pull_request),
         "drop": not obstacle(run, "drop", now),
         "restore": not obstacle(run, "restore", now),
     }

@@ -19,7 +19,7 @@ LONGEST_SCRIPT = 16_000
 class RunRequest(Model):
     """What the owner asks for. Whatever is left out comes from the settings."""
 
-    goal: str
+    goal: str = ""  # only with `from` may it be left out
     agent: str | None = None
     cwd: str | None = None  # with `after` or `from`, where that has worked
     model: str | None = None

@@ -27,12 +27,16 @@ async def plan(context: Context[Settings], order: Order, earlier: Run | None = N
         order=order,
         project=find_project(order.cwd) or order.cwd,
         workdir=order.cwd,
-        marker=f"NIGHTDESK-DONE-{new_id(10)}",
+        marker=new_marker(),
         started=context.now(),
     )
     if order.worktree:
         run = placed(context.home, await asyncio.to_thread(_with_base, run, earlier))
     return run
+
+
+def new_marker() -> str:
+    return f"NIGHTDESK-DONE-{new_id(10)}"
 
 
 def placed(home: Home, run: Run) -> Run:
@@ -58,6 +62,10 @@ def starting_point(run: Run, earlier: Run | None) -> tuple[str, str]:
         and (tip := resolve(run.project, f"refs/heads/{earlier.branch}"))
     ):
         return tip, ""
+    if earlier and not (earlier.branch or earlier.landed) and earlier.tip:
+        builds_on_more = earlier.order.after or earlier.handover
+        if builds_on_more and resolve(run.project, f"{earlier.tip}^{{commit}}"):
+            return earlier.tip, ""  # it added nothing to what it was given
     base = earlier.base if earlier and earlier.landed == "merged" else run.base
     return (base and resolve(run.project, f"refs/heads/{base}")) or run.base_commit, ""
 

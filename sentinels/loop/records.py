@@ -90,15 +90,15 @@ class Records:
 
     def place_in_queue(self, run_id: str, place: int | None = None) -> None:
         """Make it the `place`th, counted from 1, or the last."""
+        store = self._store
         others = "SELECT position FROM loop_runs WHERE position IS NOT NULL AND id != ?"
-        positions = [row[0] for row in self._store.all(f"{others} ORDER BY position", (run_id,))]
-        if place is None or place > len(positions):
-            position = positions[-1] + 1 if positions else 1
-        else:
-            position = positions[place - 1]
+        nth = f"{others} ORDER BY position LIMIT 1 OFFSET ?"
+        if place and (position := store.value(nth, (run_id, place - 1))):
             shift = "UPDATE loop_runs SET position = position + 1 WHERE position >= ?"
-            self._store.execute(shift, (position,))
-        self._store.update("loop_runs", run_id, position=position)
+            store.execute(shift, (position,))
+        else:
+            position = (store.value(f"{others} ORDER BY position DESC LIMIT 1", (run_id,)) or 0) + 1
+        store.update("loop_runs", run_id, position=position)
 
     def open(self) -> list[Run]:
         """Those that have ended and still have a branch, or are being landed. Oldest first."""

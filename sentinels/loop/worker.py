@@ -195,7 +195,7 @@ class Worker:
             return run.ending or decisions.after_turn(run, [*earlier, turn], ceiling)
 
         objection = None
-        if ending() == Ending("done") and not self._turns.supervisor.ceiling():
+        if ending() == Ending("done"):
             objection = await objections.first(context, records, self._run, self._turns.supervisor)
         with context.store.transaction():
             run = self._run

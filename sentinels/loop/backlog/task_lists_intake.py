@@ -75,7 +75,7 @@ def _twin(loop: Loop, planned: Run, goal: str, taken: set[str]) -> Run:
     run_id = new_id()
     while run_id in taken or loop.records.knows(run_id):  # ids are short, and a list may be long
         run_id = new_id()
-    marker = f"NIGHTDESK-DONE-{new_id(10)}"
+    marker = planning.new_marker()
     run = replace(planned, id=run_id, marker=marker, order=replace(planned.order, goal=goal))
     return planning.placed(loop.context.home, run) if run.worktree else run
 

@@ -19,9 +19,10 @@ class Objection:
 async def first(
     context: Context[Settings], records: Records, run: Run, supervisor: Supervisor
 ) -> Objection | None:
-    if run.turns >= run.last_turn or not run.handle:
-        return None
-    if "tests" not in run.objected and (words := await weakening.objection(context, run)):
+    """The second reader also reads where no turn can follow, and then objects to nothing."""
+    may_go_on = run.turns < run.last_turn and run.handle and not supervisor.ceiling()
+    is_untold = may_go_on and "tests" not in run.objected
+    if is_untold and (words := await weakening.objection(context, run)):
         return Objection("tests", words)
     if "reader" not in run.objected:
         words = await reader.objection(context, records, run, supervisor)
