@@ -9,8 +9,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from daemon.base.text import shorten, visible
+from daemon.execution.git import git_done
 from daemon.plugin import Refusal
-from sentinels.loop.checkout import checked_out, git, git_data, joined, names
+from sentinels.loop.checkout import PATIENCE, checked_out, git, git_data, joined, names
 from sentinels.loop.model import Baseline
 
 
@@ -93,6 +94,29 @@ def remarks(base: Baseline, branch: str, pushed_to: Collection[str]) -> Iterator
     remote = (*(f"--exclude={name}" for name in pushed_to), "--remotes")
     if git(root, *new) != git(root, *new, "--not", *local, *remote):
         yield "The changes include commits that are also on another branch."
+
+
+def contains(root: str, tip: str, commit: str) -> bool:
+    return git(root, "merge-base", tip, commit, accept=128) == commit
+
+
+def differing(root: str, one: str, other: str) -> set[str]:
+    """The paths in which two commits or trees differ."""
+    options = ("-r", "-z", "--name-only", "--ignore-submodules=none")
+    return set(names(git_data(root, "diff-tree", *options, one, other)))
+
+
+def trial_merge(root: str, ours: str, theirs: str) -> tuple[str, list[str]]:
+    """The tree of their merge, markers and all, and the paths that conflict. No file changes."""
+    options = ("--write-tree", "-z", "--name-only", "--no-messages")
+    done = git_done(root, "merge-tree", *options, ours, theirs, ok=(0, 1, 129), timeout=PATIENCE)
+    if done.returncode == 129:
+        raise Refusal("Merging needs git 2.38 or newer.")
+    if not done.stdout:
+        raise Refusal(f"git cannot merge {theirs[:10]} into {ours[:10]}.")
+    tree, *paths = names(done.stdout)
+    # Some conflicts, as over a folder that was split in two, lie in no one file.
+    return tree, paths or (["."] if done.returncode else [])
 
 
 def _join(root: str, tip: str, earlier: str, message: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from daemon.base.text import fingerprint
-from daemon.execution.git import NO_CHANGES
+from daemon.execution.git import NO_CHANGES, changes_between
 from daemon.plugin import Changes, Context, Refusal
 from sentinels.loop import branch, checkout
 from sentinels.loop.keeping import byproducts, rules, submodules
@@ -67,9 +67,21 @@ def _on_branch(run: Run, name: str, remote_branches: set[str]) -> RunChanges:
     if not run.ending or run.uncommitted:
         found = checkout.worktree_changes(base, byproducts.new_files(base.root))
         return RunChanges(diffstat=found.diffstat, diff=found.diff)
+    if run.merging and not branch.contains(base.root, f"refs/heads/{name}", run.merging):
+        return _unresolved(run, name)
     found = checkout.branch_changes(base, name)
     remarks = (*branch.remarks(base, name, remote_branches), *submodules.remarks(base.root))
     return RunChanges(diffstat=found.diffstat, diff=found.diff, remarks=remarks)
+
+
+def _unresolved(run: Run, name: str) -> RunChanges:
+    """Its branch has those of the base's changes that do not conflict, and they are not its own."""
+    tree, conflicts = branch.trial_merge(run.project, run.merging, f"refs/heads/{name}")
+    found = changes_between(run.project, run.merging, tree, timeout=checkout.PATIENCE)
+    still = f"It still conflicts with {run.base} in {rules.named(conflicts)}."
+    return RunChanges(
+        diffstat=found.diffstat, diff=found.diff, remarks=(still,) if conflicts else ()
+    )
 
 
 async def _by_conversation(context: Context[Settings], run: Run) -> dict[str, Changes | None]:

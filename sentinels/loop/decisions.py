@@ -94,7 +94,7 @@ def after_turn(run: Run, turns: Sequence[Turn], ceiling: Ceiling | None = None) 
     met = turn.check.passed if turn.check else (turn.claims_done or order.once)
     # A word from the owner that the agent has not heard yet is worth one more turn.
     turn_owed = run.steering and run.handle and not last
-    if turn.outcome == "finished" and met and not turn_owed:
+    if turn.outcome == "finished" and met and not turn_owed and not run.merging:
         return Ending("done")
     if turn.outcome == "budget" and (last or not run.handle or not sits_out(run, ceiling)):
         return Ending("budget-halt", turn.error)
@@ -103,6 +103,8 @@ def after_turn(run: Run, turns: Sequence[Turn], ceiling: Ceiling | None = None) 
     errors = _streak(turns, lambda earlier: earlier.outcome == "error")
     if errors and (errors >= min(MOST_ERRORS, order.max_turns) or not run.handle):
         return Ending("spawn-failure", turn.error)
+    if last and run.merging:
+        return Ending("max-turns", f"The conflict with {run.base} is not resolved.")
     if last:
         return Ending("max-turns", turn.error or ("The check still fails." if turn.check else ""))
     if not run.handle:

@@ -23,7 +23,7 @@ def offers(run: Run, now: float, wait: Wait | None = None) -> list[Offer]:
     is_open = not run.landing and run.landed in (None, "published")
     can_merge = not obstacle(run, "merge", now)
     conflicts = BASE_CONFLICT in run.findings or (
-        run.refusal and run.refusal.code == "MERGE_CONFLICT"
+        run.refusal and run.refusal.code in ("MERGE_CONFLICT", "CHECK_FAILED")
     )
     wanted: dict[Offer, object] = {
         "resolve": can_merge and conflicts,

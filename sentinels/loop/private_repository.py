@@ -8,7 +8,7 @@ import contextlib
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from daemon.base.errors import Refusal
@@ -70,6 +70,17 @@ def _create(cell: Cell) -> None:
     root = str(cell.checkout)
     draft = cell.folder / "git.draft"
     remove_tree(draft)
+    noted = notes.load(root)
+    # As they were when the run began, so that whatever differs later is the run's doing.
+    objects = copy(root, draft, noted.refs | refs(root, git(root, "symbolic-ref", "HEAD")))
+    borrowed = borrowed_folders([objects, *noted.submodules.values()])
+    (cell.folder / "borrowed.json").write_text(json.dumps(borrowed))
+    (cell.folder / "pointer").write_bytes(os.fsencode(f"gitdir: {location(cell)}\n"))
+    draft.rename(location(cell))
+
+
+def copy(root: str, draft: Path, with_refs: Mapping[str, str]) -> str:
+    """Make `draft` such a repository for the checkout `root`. Returns the objects it borrows."""
     asked = [word for name in ("objects", *_COPIED_FILES) for word in ("--git-path", name)]
     answers = git(root, "rev-parse", "--show-object-format", "--path-format=absolute", *asked)
     hashing, objects, *sources = answers.split("\n")
@@ -84,13 +95,14 @@ def _create(cell: Cell) -> None:
     (draft / "objects/info/alternates").write_bytes(joined([os.path.realpath(objects)], "\n"))
     (draft / "info/exclude").write_bytes(b"\n".join(_excludes(root)))
     (draft / "config").write_bytes(joined(_config(root, hashing), "\n"))
-    noted = notes.load(root)
-    _copy_refs(root, draft, noted.refs)
-    stores = map(Path, filter(None, (objects, *noted.submodules.values())))
-    borrowed = sorted({str(folder) for store in stores for folder in _with_alternates(store)})
-    (cell.folder / "borrowed.json").write_text(json.dumps(borrowed))
-    (cell.folder / "pointer").write_bytes(os.fsencode(f"gitdir: {location(cell)}\n"))
-    draft.rename(location(cell))
+    _write_refs(root, draft, with_refs)
+    return objects
+
+
+def borrowed_folders(objects: Iterable[str]) -> list[str]:
+    """What has to be readable for a repository that borrows from these folders."""
+    stores = map(Path, filter(None, objects))
+    return sorted({str(folder) for store in stores for folder in _with_alternates(store)})
 
 
 def _with_alternates(objects: Path, depth: int = 6) -> Iterator[Path]:
@@ -129,9 +141,7 @@ def _config(root: str, hashing: str) -> Iterator[str]:
         yield config_entry(key, without_credentials(value))
 
 
-def _copy_refs(root: str, draft: Path, owners: dict[str, str]) -> None:
-    """As they were when the run began, so that whatever differs later is the run's doing."""
-    copied = owners | refs(root, git(root, "symbolic-ref", "HEAD"))
+def _write_refs(root: str, draft: Path, copied: Mapping[str, str]) -> None:
     links = git(root, "for-each-ref", "--format=%(refname) %(symref)", "refs/remotes/*/HEAD")
     for name, _, target in (line.partition(" ") for line in links.split("\n")):
         if target:

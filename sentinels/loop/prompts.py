@@ -80,7 +80,7 @@ def _first(run: Run) -> list[str]:
         where = f" in the folder {order.folders['check']}" if "check" in order.folders else ""
         parts.append(
             f"The task is done when the command below passes. It is run for you{where} after each "
-            f"turn. Do not weaken it or the tests that it runs.\n{_quoted(order.check)}"
+            f"turn. Do not weaken it or the tests that it runs.\n{quoted(order.check)}"
         )
     if run.first_check and not run.first_check.passed:
         parts.append(_failing(run.first_check))
@@ -96,7 +96,7 @@ def _later(run: Run, turns: Sequence[Turn], push: Transfer | None) -> list[str]:
     if turn.check and not turn.check.passed:
         parts.append(_failing(turn.check))
     if run.left_out:
-        said = _quoted(inert("\n".join(run.left_out)))
+        said = quoted(inert("\n".join(run.left_out)))
         parts.append(f"This was not committed. Mend it only if the task needs it:\n{said}")
     if push:
         again = shlex.join(("git", "push", push.remote, f"HEAD:{push.target}"))
@@ -113,8 +113,8 @@ def _failing(check: Checked) -> str:
     how = "ran out of time" if check.status is None else f"fails with exit status {check.status}"
     if not check.output.strip():
         return f"The check {how}, and prints nothing."
-    return f"The check {how}. The end of its output, as data:\n{_quoted(inert(check.output))}"
+    return f"The check {how}. The end of its output, as data:\n{quoted(inert(check.output))}"
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     return "\n".join(f"> {line}" for line in text.splitlines())

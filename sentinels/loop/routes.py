@@ -71,7 +71,8 @@ class Routes:
         return views.detail(self.loop, self._find(request))
 
     async def stop(self, request: Request) -> LoopRunDetail:
-        run = self.loop.driver.stop(self._find(request).id, f"Stopped by {request.principal.by}.")
+        run = await self.loop.landings.stop(self._find(request).id, request.principal.by)
+        run = self.loop.driver.stop(run.id, f"Stopped by {request.principal.by}.")
         return views.detail(self.loop, await self.loop.driver.settled(run.id, STOP_PATIENCE))
 
     async def steer(self, request: Request) -> LoopRunDetail:

@@ -2,13 +2,14 @@
 
 import asyncio
 from dataclasses import replace
-from typing import Literal
 
 from daemon.base.masking import mask
+from daemon.execution.cell import Cell
 from daemon.execution.doors import CLOSED
 from daemon.network.warden import hint_for
 from daemon.plugin import Context, Refusal
 from sentinels.loop.confinement import cell_of
+from sentinels.loop.keeping.notes import Script
 from sentinels.loop.model import Checked, Run
 from sentinels.loop.network import RunWarden
 from sentinels.loop.settings import Settings
@@ -23,17 +24,22 @@ async def run_check(context: Context[Settings], run: Run, script: str) -> Checke
         return Checked(status=CANNOT_RUN[0], output=str(error))
 
 
-async def run_script(
-    context: Context[Settings], run: Run, step: Literal["setup", "check"], script: str
-) -> Checked:
+async def run_script(context: Context[Settings], run: Run, step: Script, script: str) -> Checked:
     """Raises Refusal or OSError."""
+    cell = await asyncio.to_thread(cell_of, context, run)
+    return await run_script_in(context, run, cell, step, script)
+
+
+async def run_script_in(
+    context: Context[Settings], run: Run, cell: Cell | None, step: Script, script: str
+) -> Checked:
+    """`cell` is None only for a run that is not confined. Raises Refusal or OSError."""
     settings = context.settings
     grants = run.order.grants
     grants = replace(grants, hosts=(*settings.hosts_for(run.order.cwd), *grants.hosts))
     if step == "setup" and settings.setup_network:
         grants = replace(grants, network=True)
     timeout = settings.check_timeout
-    cell = await asyncio.to_thread(cell_of, context, run)
     warden = RunWarden(context, run, step) if cell or grants.is_proxied else None
     opening = warden.opening() if warden else CLOSED
     if cell:

@@ -183,6 +183,7 @@ class Worker:
             kept = await keep(context, records, run, f"Turn {turn.number}")
             if isinstance(kept, str):
                 turn = replace(turn, error=f"{turn.error} {kept}".strip())
+            await resolving.follow(context, records, self._run)
         turn = replace(turn, changed=await asyncio.to_thread(snapshot, self._run) != turn.before)
         if run.order.check and turn.outcome == "finished":
             self._journal.show(run)

@@ -15,7 +15,7 @@ from daemon.base.errors import Refusal
 from daemon.execution.anchors import Anchor
 from daemon.execution.git import git_done
 from sentinels.loop.checkout import PATIENCE, joined, names
-from sentinels.loop.keeping import byproducts, disk, rules, submodules
+from sentinels.loop.keeping import byproducts, disk, rules, submodules, trees
 from sentinels.loop.keeping.notes import Notes
 from sentinels.loop.keeping.screen import Screen
 from sentinels.loop.keeping.trees import Entry
@@ -41,10 +41,12 @@ class Files:
         with contextlib.suppress(FileNotFoundError):
             shutil.copy2(Anchor(Path(self._root)).git_dir / "index", self._index)
         self._git("read-tree", *(("--reset", standing.head) if standing.head else ("--empty",)))
+        elsewhere = not_checked_out(self._root, standing)
+        if standing.head and standing.merging:
+            self._take_from_merge(standing, elsewhere)
         listed = [line.split(" ", 3) for line in names(self._git("ls-files", "-z", "-v", "-s"))]
         modes = {rest.partition("\t")[2]: mode for _, mode, _, rest in listed}
         unwatched = {rest.partition("\t")[2] for tag, _, _, rest in listed if tag != "H"}
-        elsewhere = not_checked_out(self._root, standing)
         for option in ("--no-skip-worktree", "--no-assume-unchanged"):
             self._update([option], sorted(unwatched - elsewhere))
 
@@ -64,6 +66,22 @@ class Files:
         self._stage(wanted, modes)
         self._name_changes_in_submodules()
         return self._git("write-tree", "--missing-ok").decode().strip()
+
+    def _take_from_merge(self, standing: Standing, elsewhere: set[str]) -> None:
+        """What no file shows: submodules' commits, and the paths that a sparse checkout lacks."""
+        options = ("--write-tree", "--allow-unrelated-histories", "-z", "--name-only")
+        sides = (standing.head, standing.merging)
+        merge = self._store.data("merge-tree", *options, "--no-messages", *sides, accept=129)
+        if merge:
+            tree, *conflicting = names(merge)
+            ours = trees.entries(self._store, standing.head)
+            lines = [
+                entry.line
+                for path, entry in trees.entries(self._store, tree).items()
+                if path in elsewhere or entry.mode == submodules.MODE
+                if entry != ours.get(path) and path not in conflicting
+            ]
+            self._git("update-index", "-z", "--replace", "--index-info", stdin=joined(lines))
 
     def _changed(self) -> set[str]:
         """Git passes over a folder that it may not read, with only a warning."""

@@ -22,7 +22,7 @@ LARGEST_FILTERED = 2**28  # bytes
 
 
 def of_owner(project: str) -> dict[str, str]:
-    return dict(settings(project, r"^filter\..*\.(clean|process)$"))
+    return dict(settings(project, r"^filter\..*\.(clean|smudge|process)$"))
 
 
 @dataclass

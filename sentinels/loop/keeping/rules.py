@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from fnmatch import translate
 
 from daemon.base.masking import mask
@@ -102,10 +102,15 @@ def warnings(left_out: Mapping[str, str]) -> list[RunWarning]:
 
 def warning(paths: list[str], reason: str) -> RunWarning:
     shown = [_storable(path).rstrip("/") for path in paths[:MOST_LISTED]]
-    named = visible(", ".join(shown[:MOST_NAMED]))
-    more = f" and {len(paths) - MOST_NAMED:,} more" if len(paths) > MOST_NAMED else ""
-    text = f"Not on the branch: {named}{more} ({_storable(reason)})."
+    text = f"Not on the branch: {named(paths, MOST_NAMED)} ({_storable(reason)})."
     return RunWarning(kind="left-out", paths=tuple(shown), text=mask(text))
+
+
+def named(paths: Collection[str], most: int = 20) -> str:
+    """The first of them, fit to be stored and shown."""
+    shown = (_storable(path).rstrip("/") for path in sorted(paths)[:most])
+    more = f" and {len(paths) - most:,} more" if len(paths) > most else ""
+    return visible(", ".join(shown)) + more
 
 
 def _storable(name: str) -> str:

@@ -4,18 +4,20 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Mapping
 
+from daemon.base.tasks import owned_task
 from daemon.plugin import Context, Refusal
 from sentinels.loop import offers
 from sentinels.loop.journal import Journal
-from sentinels.loop.landing import dropping, merging, publishing
-from sentinels.loop.landing.model import Action, Attempt
+from sentinels.loop.landing import dropping, merging, publishing, tidying
+from sentinels.loop.landing.model import Action, Attempt, Outcome
 from sentinels.loop.model import Landing, LandingAction, Run
 from sentinels.loop.records import Records
 from sentinels.loop.review.finished import Finished
 from sentinels.loop.settings import Settings
 
+REFRESH_PATIENCE = 3.0
+
 _ACTIONS: Mapping[LandingAction, Action] = {
-    "merge": merging.merge,
     "drop": dropping.drop,
     "restore": dropping.restore,
     "publish": publishing.publish,
@@ -37,12 +39,14 @@ class Landings:
         self._journal = journal
         self._finished = finished
         self._tasks: dict[str, asyncio.Task[Run]] = {}
+        self._merges: dict[str, asyncio.Task[Outcome]] = {}  # the part that a stop cuts short
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def open(self) -> None:
-        for run in self._records.open():
-            if run.landing:
-                self._start(run.id)
+        begun = {run.id: run.landing.progress for run in self._records.open() if run.landing}
+        # A merge that was cut short has to put its checkout right before another can use it.
+        for run_id in sorted(begun, key=lambda run_id: not begun[run_id]):
+            self._start(run_id)
 
     def ask(self, run_id: str, action: LandingAction, by: str, address: str = "") -> Run:
         """Store the owner's word, and see to it. Asking twice is asking once. Raises Refusal."""
@@ -68,6 +72,16 @@ class Landings:
             raise Refusal(refusal.text, code=refusal.code)
         return self._records.get(run.id)
 
+    async def stop(self, run_id: str, by: str) -> Run:
+        """End the run's merge, unless that is already moving the base, and wait for its end."""
+        run = self._records.get(run_id)
+        if run.landing and run.landing.action == "merge" and (task := self._tasks.get(run.id)):
+            Attempt(self._context, self._records, run).note(**{merging.STOPPED_BY: by})
+            if work := self._merges.get(run.id):
+                work.cancel()
+            await asyncio.wait([task])
+        return self._records.get(run.id)
+
     def _start(self, run_id: str) -> None:
         self._tasks[run_id] = task = self._context.spawn(self._see_through(run_id))
         task.add_done_callback(lambda _: self._forget(run_id, task))
@@ -80,14 +94,30 @@ class Landings:
         run = self._records.get(run_id)
         landing = run.landing
         assert landing
-        async with self._turns[run.project] if landing.action == "merge" else asyncio.Lock():
-            try:
-                attempt = Attempt(self._context, self._records, self._records.get(run_id))
-                came = await _ACTIONS[landing.action](attempt)
-            except (Refusal, OSError) as error:
-                code = error.code if isinstance(error, Refusal) else Refusal.code
-                run = self._journal.not_landed(run_id, landing, code, str(error))
-            else:
-                run = self._journal.landed(run_id, landing, came.landed, came.note, **came.changes)
-        await self._finished.refresh()
+        attempt = Attempt(self._context, self._records, run)
+        action = self._merge if landing.action == "merge" else _ACTIONS[landing.action]
+        try:
+            came = await action(attempt)
+        except (Refusal, OSError) as error:
+            code = error.code if isinstance(error, Refusal) else Refusal.code
+            run = self._journal.not_landed(run_id, landing, code, str(error))
+        else:
+            run = self._journal.landed(run_id, landing, came.landed, came.note, **came.changes)
+            await tidying.tidy(self._context, self._records, run_id)
+        # What it means for the other runs is mostly known at once, and else is not waited for.
+        await asyncio.wait(
+            [self._context.spawn(self._finished.refresh())], timeout=REFRESH_PATIENCE
+        )
         return run
+
+    async def _merge(self, attempt: Attempt) -> Outcome:
+        async def in_its_turn() -> Outcome:
+            async with self._turns[attempt.run.project]:
+                return await merging.merge(attempt)
+
+        async with owned_task(in_its_turn()) as work:
+            self._merges[attempt.run.id] = work
+            work.add_done_callback(lambda _: self._merges.pop(attempt.run.id))
+            await asyncio.wait([work])
+        # One that is stopped is tried again as after a kill, and only finds out how far it came.
+        return await merging.merge(attempt) if work.cancelled() else work.result()
