@@ -10,6 +10,7 @@ from daemon.agents.commands import SlashCommand
 from daemon.agents.context import KitContext
 from daemon.agents.editing.json_file import JsonFile
 from daemon.agents.headless.turn import HeadlessTurn
+from daemon.agents.histories import Histories
 from daemon.agents.hooks.dispatch import AgentHooks
 from daemon.agents.hooks.fired_hook import FiredHook
 from daemon.agents.program import AgentSettings, Program
@@ -73,6 +74,7 @@ __all__ = [
     "Forbidden",
     "Grants",
     "HeadlessTurn",
+    "Histories",
     "Home",
     "Hook",
     "HookAttacher",

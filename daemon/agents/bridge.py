@@ -7,6 +7,7 @@ from typing import Any
 from daemon.agents.context import KitContext
 from daemon.agents.fields import Json
 from daemon.agents.headless.turn import HeadlessTurn
+from daemon.agents.histories import Histories
 from daemon.agents.hooks.dispatch import AgentHooks
 from daemon.agents.hooks.fired_hook import HookRequest
 from daemon.agents.hooks.replies import Reply
@@ -62,6 +63,9 @@ class ServedAgent:
 
     def confinement_problem(self) -> str:
         return self._bridge.turn.confinement_problem(self._context.settings)
+
+    def histories(self) -> Histories | None:
+        return self._bridge.turn.histories(self._context)
 
     async def turn(self, request: TurnRequest) -> TurnResult:
         turn = self._bridge.turn(self._context, request)

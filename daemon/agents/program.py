@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from pydantic import Field
 from pydantic.alias_generators import to_camel
@@ -29,6 +30,10 @@ class AgentSettings(Table):
     def folder(self) -> Path:
         """Where the agent keeps the user's own settings, when it is started with `env`."""
         raise NotImplementedError
+
+    def without_env(self) -> Self:
+        """As the owner starts the agent, whatever is set for its runs."""
+        return self.model_copy(update={"env": {}})
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -53,6 +53,7 @@ class AgentRunner(Protocol):
 
     One that runs a request's `command` also has `takes_commands = True`. No other is given one.
     Likewise a `cell` goes only to one whose `confinement_problem()` returns no words.
+    One that can fork the owner's conversations has `histories()`, which returns a `Histories`.
     """
 
     def problem(self) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from daemon.agents.supervision.model import TurnReport
 from daemon.agents.supervision.supervisor import Supervisor
 from daemon.plugin import AgentRunner, Context, Conversation, Refusal, excerpt
-from sentinels.loop import decisions, network, prompts
+from sentinels.loop import decisions, handover, network, prompts
 from sentinels.loop.agent_states import AgentStates
 from sentinels.loop.changes import snapshot
 from sentinels.loop.confinement import cell_of
@@ -71,6 +71,7 @@ class Turns:
         before = run.before or await asyncio.to_thread(snapshot, run)
         try:
             cell = await asyncio.to_thread(cell_of, context, run)
+            run = await handover.with_fork(context, self._records, run, cell)
         except (Refusal, OSError) as error:
             self._records.end(run.id, Ending("spawn-failure", str(error)))
             return

@@ -15,7 +15,15 @@ from bridges.agents.claude_code.settings import PROGRAM, Settings
 from daemon.agents.fields import Json
 from daemon.agents.headless.process import AgentProcess
 from daemon.execution.cell import Cell
-from daemon.plugin import Conversation, FiredHook, HeadlessTurn, KitContext, TurnRequest, TurnResult
+from daemon.plugin import (
+    Conversation,
+    FiredHook,
+    HeadlessTurn,
+    Histories,
+    KitContext,
+    TurnRequest,
+    TurnResult,
+)
 
 if TYPE_CHECKING:
     from daemon.agents.confined.model_door import ModelDoor
@@ -49,6 +57,12 @@ class Turn(HeadlessTurn[Settings]):
         from bridges.agents.claude_code.confined import owner
 
         return owner.confinement_problem(settings)
+
+    @classmethod
+    def histories(cls, context: KitContext[Settings]) -> Histories:
+        from bridges.agents.claude_code.histories import Transcripts
+
+        return Transcripts(context.settings)
 
     async def run(self) -> TurnResult:
         folder = self.settings.folder()

@@ -18,6 +18,7 @@ from daemon.plugin import (
     Conversation,
     FiredHook,
     HeadlessTurn,
+    Histories,
     KitContext,
     Quota,
     TurnRequest,
@@ -51,6 +52,12 @@ class Turn(HeadlessTurn[Settings]):
             return owner_config.managed_problem() or ResponsesApi(settings, time.time).problem()
         except (ConfigError, AttributeError):  # the latter for a table that is none
             return ""  # no reason to do without a cell: the turn fails, and names the cause
+
+    @classmethod
+    def histories(cls, context: KitContext[Settings]) -> Histories:
+        from bridges.agents.codex.histories import Rollouts
+
+        return Rollouts(context.settings)
 
     async def run(self) -> TurnResult:
         cell = self.request.cell

@@ -34,7 +34,7 @@ _NODE_FOLDERS = (".node_modules", ".node_libraries")
 
 def furnish(cell: Cell, terms: HookTerms, settings: Settings) -> Opening:
     """The home's mounts. It blocks."""
-    folder, owners_folder = _folder(cell), settings.folder()
+    folder, owners_folder = folder_in(cell), settings.folder()
     _clear(cell, folder)
     owners = settings_in(owners_folder).content
     content = for_a_cell(owners)
@@ -70,14 +70,14 @@ def environment(cell: Cell, settings: Settings, cwd: str) -> dict[str, str]:
     return {
         **dict.fromkeys(cell_files.repository_variables(cell, cwd), ""),
         **{name: value for name, value in env.items() if name not in _ADDRESSES},
-        **launch.leading_to(_folder(cell), untrusting=cell.shelf),
+        **launch.leading_to(folder_in(cell), untrusting=cell.shelf),
         "PATH": os.pathsep.join(path),
         "GEMINI_SANDBOX": "false",
         "GEMINI_TELEMETRY_ENABLED": "false",
     }
 
 
-def _folder(cell: Cell) -> Path:
+def folder_in(cell: Cell) -> Path:
     return cell.agent_home / ".gemini"
 
 

@@ -50,12 +50,12 @@ def billing_of(settings: Settings) -> Billing:
 
 
 def session_files(home: Home, session: str) -> list[Path]:
-    return sorted(_runs_folder(home).glob(f"tmp/*/chats/session-*-{session[:8]}.jsonl"))
+    return sorted(runs_folder(home).glob(f"tmp/*/chats/session-*-{session[:8]}.jsonl"))
 
 
 def prepare(terms: HookTerms, settings: Settings, cwd: str) -> dict[str, str]:
     """Bring the runs' home up to date, and return the environment that leads there. It blocks."""
-    folder = _runs_folder(terms.home)
+    folder = runs_folder(terms.home)
     owners = settings_in(settings.folder())
     if owners.get("tools", "sandbox") and settings.env.get("GEMINI_SANDBOX") != "false":
         raise ConfigError(
@@ -85,7 +85,7 @@ def leading_to(folder: Path, untrusting: Path) -> dict[str, str]:
     }
 
 
-def _runs_folder(home: Home) -> Path:
+def runs_folder(home: Home) -> Path:
     return home.root / PROGRAM.name / ".gemini"
 
 

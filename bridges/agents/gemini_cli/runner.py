@@ -22,6 +22,7 @@ from daemon.plugin import (
     Conversation,
     FiredHook,
     HeadlessTurn,
+    Histories,
     KitContext,
     TurnRequest,
     TurnResult,
@@ -56,6 +57,12 @@ class Turn(HeadlessTurn[Settings]):
         from bridges.agents.gemini_cli import model_api
 
         return model_api.confinement_problem(settings)
+
+    @classmethod
+    def histories(cls, context: KitContext[Settings]) -> Histories:
+        from bridges.agents.gemini_cli.histories import Chats
+
+        return Chats(context.settings, context.home)
 
     async def run(self) -> TurnResult:
         request = self.request

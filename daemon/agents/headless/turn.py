@@ -14,6 +14,7 @@ from daemon.agents.confined.lodging import lodging, without_proxies
 from daemon.agents.context import KitContext
 from daemon.agents.headless.own_rules import Readers, adopt_allow_rules
 from daemon.agents.headless.process import AgentProcess, Row, start_process
+from daemon.agents.histories import Histories
 from daemon.agents.hooks.fired_hook import FiredHook
 from daemon.agents.program import AgentSettings, Program
 from daemon.agents.runner import Billing, TurnRequest, TurnResult
@@ -74,6 +75,11 @@ class HeadlessTurn(ABC, Generic[S]):
     def confinement_problem(cls, settings: S) -> str:
         """Why the agent, as it is set up, cannot run in a cell; empty if it can."""
         return f"the bridge {cls.program.name} cannot confine its agent"
+
+    @classmethod
+    def histories(cls, context: KitContext[S]) -> Histories | None:
+        """What forks the owner's conversations, if the agent's can be forked."""
+        return None
 
     async def hear(self, hook: FiredHook) -> None:
         """Each hook of this turn comes here once, and waits for this before it is handled."""

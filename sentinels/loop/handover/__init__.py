@@ -1,11 +1,8 @@
-"""Not built yet."""
+"""Continues one of the owner's conversations as a run, with its history and its files."""
 
-from daemon.plugin import Context, Refusal
-from sentinels.loop.model import Run
-from sentinels.loop.orders import RunRequest
-from sentinels.loop.settings import Settings
+from sentinels.loop.handover.forking import with_fork
+from sentinels.loop.handover.obstacles import obstacle
+from sentinels.loop.handover.storage import discard, register
+from sentinels.loop.handover.taking import plan
 
-
-async def plan(context: Context[Settings], request: RunRequest, *, from_chat: bool) -> Run:
-    """The run that continues `request.conversation`. Raises Refusal."""
-    raise Refusal("not built yet")
+__all__ = ["discard", "obstacle", "plan", "register", "with_fork"]

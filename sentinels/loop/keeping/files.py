@@ -9,10 +9,8 @@ import re
 import shutil
 import stat
 from collections.abc import Sequence
-from pathlib import Path
 
 from daemon.base.errors import Refusal
-from daemon.execution.anchors import Anchor
 from daemon.execution.git import git_done
 from sentinels.loop.checkout import PATIENCE, joined, names
 from sentinels.loop.keeping import byproducts, disk, rules, submodules, trees
@@ -39,7 +37,7 @@ class Files:
     def tree(self, standing: Standing, *, has_commits: bool) -> str:
         """The files on top of the run's HEAD. `has_commits`: the branch moves in any case."""
         with contextlib.suppress(FileNotFoundError):
-            shutil.copy2(Anchor(Path(self._root)).git_dir / "index", self._index)
+            shutil.copy2(self._store.git_dir / "index", self._index)
         self._git("read-tree", *(("--reset", standing.head) if standing.head else ("--empty",)))
         elsewhere = not_checked_out(self._root, standing)
         if standing.head and standing.merging:
@@ -173,6 +171,8 @@ class Files:
             self.left_out |= dict.fromkeys(passed_over, rules.UNREADABLE)
 
     def _name_changes_in_submodules(self) -> None:
+        if not self._noted.submodules:
+            return
         folders = tuple(f"{path}/" for path in self._noted.submodules)
         earlier = (path for path in self._noted.byproducts if path.startswith(folders))
         for path in {*submodules.files(self._root, self._noted), *earlier}:

@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from daemon.base.errors import Refusal
-from daemon.execution.anchors import Anchor
 from daemon.execution.git import git_bytes
 from sentinels.loop.checkout import PATIENCE, git_data, joined, settings
 from sentinels.loop.keeping import disk, trees
@@ -45,7 +44,7 @@ class Filters:
 
     def _first_attributes(self) -> Path:
         """An index of the attribute files that the run began with, or an empty file."""
-        index = Anchor(Path(self.store.root)).folder / "first-index"
+        index = self.store.shelf / "first-index"
         if not index.exists():
             draft = self.store.folder / index.name
             entries = trees.entries(self.store, self.began).values()

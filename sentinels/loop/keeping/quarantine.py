@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from daemon.execution.anchors import Anchor
-from sentinels.loop.checkout import git_data, joined
+from sentinels.loop.checkout import git, git_data, joined
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,8 @@ class Quarantine:
     root: str
     folder: Path
     known: Sequence[str]  # commits that are the owner's, or on the run's branch already
+    git_dir: Path  # the worktree's own, with its index
+    shelf: Path  # for what is worth keeping from one turn to the next
 
     @property
     def env(self) -> dict[str, str]:
@@ -67,9 +69,28 @@ def quarantine(root: str, commits: Iterable[str], present: Collection[str]) -> I
         asked = joined(doubtful, "\n")
         answers = git_data(root, "cat-file", "--batch-check=%(objectname)", stdin=asked).decode()
         known -= doubtful.difference(answers.splitlines())
-    with tempfile.TemporaryDirectory(dir=anchor.folder) as folder:
+    with _objects(anchor.git_dir.parent.parent, within=anchor.folder) as folder:
+        yield Quarantine(root, folder, sorted(known), anchor.git_dir, anchor.folder)
+
+
+@contextlib.contextmanager
+def owners_quarantine(root: str, head: str) -> Iterator[Quarantine]:
+    """The same for a checkout of the owner's, which has no anchor."""
+    git_dir = Path(git(root, "rev-parse", "--absolute-git-dir"))
+    with _objects(Path(common_dir(root))) as folder:
+        yield Quarantine(root, folder, [head], git_dir, folder)
+
+
+@contextlib.contextmanager
+def _objects(repository: Path, within: Path | None = None) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(dir=within) as folder:
         for name in ("info", "pack"):
             Path(folder, "objects", name).mkdir(parents=True)
-        owners = str(anchor.git_dir.parent.parent / "objects")
+        owners = str(repository / "objects")
         Path(folder, "objects/info/alternates").write_bytes(joined([owners], "\n"))
-        yield Quarantine(root, Path(folder), sorted(known))
+        yield Path(folder)
+
+
+def common_dir(root: str) -> str:
+    """The git folder that all the worktrees of a repository share."""
+    return git(root, "rev-parse", "--path-format=absolute", "--git-common-dir")
