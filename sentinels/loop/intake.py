@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from daemon.plugin import Invalid, NotFound
+from daemon.plugin import Invalid, NotFound, Refusal
 from sentinels.loop import handover, planning
 from sentinels.loop.model import Run
 from sentinels.loop.orders import RunRequest, order_for_owner
@@ -12,15 +12,17 @@ from sentinels.loop.parts import Loop
 async def submit(loop: Loop, request: RunRequest, *, from_chat: bool = False) -> Run:
     """Start the run, or queue it. Raises Refusal."""
     run = await plan(loop, request, from_chat=from_chat)
-    if run.order.queued:
-        return loop.backlog.add([run])[0]
-    return await loop.driver.start(run)
+    try:
+        return loop.backlog.add([run])[0] if run.order.queued else await loop.driver.start(run)
+    except Refusal:
+        await handover.discard(loop.context, run)
+        raise
 
 
 async def plan(
     loop: Loop, request: RunRequest, *, from_chat: bool = False, earlier: Run | None = None
 ) -> Run:
-    """Check the request, and store nothing. Raises Refusal.
+    """Check the request, and store nothing but what a handover takes. Raises Refusal.
 
     `earlier` stands for `after` where that run is not stored yet, as in a list of tasks.
     """

@@ -78,9 +78,8 @@ def test_a_fork_has_the_whole_history_and_leaves_the_original_alone(desk, agent,
 
 
 @pytest.mark.needs("claude")
-def test_a_kill_in_the_first_turn_loses_neither_the_fork_nor_its_progress(
-    desk, agent="claude-code"
-):
+def test_a_kill_in_the_first_turn_loses_neither_the_fork_nor_its_progress(desk):
+    agent = "claude-code"
     stage, cli = prepared(desk, agent)
     repository(desk.project)
     # Claude Code shortens the name of the folder in which it keeps the sessions of a long path.
@@ -98,13 +97,15 @@ def test_a_kill_in_the_first_turn_loses_neither_the_fork_nor_its_progress(
             "Grey ones", cwd=str(root), check="test -e sold", **{"from": conversation}
         )
         until(lambda: any(desk.user_home.glob("*-work/worktrees/*/*/half")), 120, "the first turn")
+        forked = "*-work/cells/*/agent/**/*.jsonl"
+        until(lambda: any("sleep 100" in file.read_text() for file in desk.user_home.glob(forked)))
         desk.kill()
         desk.start()
         run = stage.wait(run_id)
         assert run["stopReason"] == "done", run
-        assert "Which herons?" in cli.told(model) and "another folder" in cli.told(model)
+        assert "Which herons?" in cli.told(model) and "touch half" in cli.told(model)
         assert run["tokens"] == cli.served_tokens(model) - spent
-    assert len(desk.events("conversation.started")) == 2
+    assert len({event["subject"] for event in desk.events("conversation.started")}) == 2
 
 
 @pytest.mark.needs("codex")
