@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from daemon.agents.supervision.model import Denials
+from daemon.agents.supervision.rewording import is_reworded
 from daemon.base.masking import excerpt
 from daemon.events import kinds
 from daemon.events.model import Event
@@ -11,6 +12,7 @@ from daemon.gate.model import NOT_IN_THIS_FORM
 MOST_DENIALS = 100
 LONGEST_CALL = 300
 _RECOGNISED_BY = 60  # this much of the gate's wording of a call is sought in the agent's
+_FOR_ITS_FORM = f"policy: {NOT_IN_THIS_FORM}"
 
 
 def with_denial(known: Denials, call: str, why: str = "") -> Denials:
@@ -42,6 +44,10 @@ class CallWatch:
         self.pending: set[str | None] = set()  # the approvals that wait for a person
         self._held: dict[int | None, str] = {}  # by the call's id, the start of its wording
         self._put_off: set[str] = set()  # likewise. The agent takes these for denials
+        # By denial for its form: the call in full, and all that has been put off since.
+        self._tries: dict[str, tuple[str, list[str]]] = {
+            call: (call, []) for call, why in denials.items() if why.startswith(_FOR_ITS_FORM)
+        }
         self._run = run
         self._on_denial = on_denial
 
@@ -62,16 +68,21 @@ class CallWatch:
         start = " ".join(call.summary.split())[:_RECOGNISED_BY]
         if call.verdict == "deny":
             self._denied(call.summary, f"policy: {call.reason}")
+            if call.reason.startswith(NOT_IN_THIS_FORM):
+                listed = " ".join(excerpt(call.summary, LONGEST_CALL).split())
+                self._tries[listed] = (call.summary, [])
         elif call.way == "put-off":
             self._put_off.add(start)
-            self._forget_first_tries()
+            self._forget_first_tries(call.summary)
         elif call.way == "hold":
             self._held[call.call] = start
 
-    def _forget_first_tries(self) -> None:
-        """The agent has found a form that can be put off, so those that could not are no loss."""
-        reworded = f"policy: {NOT_IN_THIS_FORM}"
-        tries = {call for call, why in self.denials.items() if why.startswith(reworded)}
+    def _forget_first_tries(self, put_off: str) -> None:
+        """A call that was denied for its form is no loss once the agent has found a better one."""
+        for _, since in self._tries.values():
+            since.append(put_off)
+        tries = {listed for listed, attempt in self._tries.items() if is_reworded(*attempt)}
+        self._tries = {key: attempt for key, attempt in self._tries.items() if key not in tries}
         if tries:
             self._put_off.update(call[:_RECOGNISED_BY] for call in tries)
             self.denials = {call: why for call, why in self.denials.items() if call not in tries}
