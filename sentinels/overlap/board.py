@@ -12,7 +12,13 @@ from sentinels.overlap.files import FileLists
 from sentinels.overlap.kinds import MergeTried
 from sentinels.overlap.same_work import find_same_work
 
-BOARD_EVENTS = (events.ActivityChanged, events.ActivityEdited, events.ActivityRemoved, MergeTried)
+BOARD_EVENTS = (
+    events.ActivityChanged,
+    events.ActivityEdited,
+    events.ActivityRemoved,
+    events.LoopQueued,
+    MergeTried,
+)
 MOST_CHECKOUTS = 12  # of one project, since every pair of them is merged
 MOST_PAIRED_EDITORS = 8  # of one file. Beyond that, each is paired with the next only
 
@@ -71,6 +77,7 @@ class Board:
         self._sides: dict[str, Side] = {}
         self._files = FileLists()
         self._conflicts: dict[tuple[str, str], tuple[str, ...]] = {}  # by pair of checkouts
+        self._forks: dict[tuple[str, str], float] = {}  # when, by conversation and its run
         # The last pass's results by project, so that one which has not changed costs nothing.
         self._compared: dict[tuple[Activity, ...], list[SameWork]] = {}
 
@@ -84,11 +91,16 @@ class Board:
                 self._place(side)
         elif event.is_a(events.ActivityRemoved):
             self._sides.pop(event.subject or "", None)
+        elif (task := event.of(events.LoopQueued)) and task.handed_over:
+            self._forks[task.handed_over, event.subject or ""] = event.ts
         elif merge := event.of(MergeTried):
             if merge.outcome == "conflict":
                 self._conflicts[merge.checkouts] = merge.files
             elif merge.outcome == "clean":  # a merge that could not be tried clears nothing
                 self._conflicts.pop(merge.checkouts, None)
+
+    def sides(self, now: float) -> list[Side]:
+        return [side for side in self._sides.values() if now - side.updated <= self._window]
 
     def checkouts(self, now: float) -> list[list[str]]:
         """The local checkouts of each project that has several in use, the latest if too many."""
@@ -113,7 +125,12 @@ class Board:
                 earlier, later = sorted((one, other), key=lambda side: (side.since, side.id))
                 pair = pairs.setdefault((earlier.id, later.id), Overlap(earlier, later, {}))
                 pair.findings[kind] = evidence
-        return list(pairs.values())
+        return [pair for pair in pairs.values() if not self._is_fork(pair)]
+
+    def _is_fork(self, pair: Overlap) -> bool:
+        """A run carries on the conversation that it came from, until that takes up other work."""
+        forked = self._forks.get((pair.earlier.id, pair.later.id))
+        return forked is not None and pair.earlier.since <= forked
 
     def _place(self, side: Side) -> None:
         files, uncommitted = self._files.of(side.id)
@@ -124,6 +141,11 @@ class Board:
         self._files.forget(before=now - self.lookback)
         self._sides = {
             key: side for key, side in self._sides.items() if now - side.updated <= self._window
+        }
+        self._forks = {
+            (source, run): moment
+            for (source, run), moment in self._forks.items()
+            if source in self._sides or now - moment <= self.lookback
         }
         # A run joins once it has a conversation, which a nudge can reach.
         return [side for side in self._sides.values() if side.conversation or side.kind != "run"]

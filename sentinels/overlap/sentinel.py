@@ -2,10 +2,14 @@
 
 import asyncio
 import time
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from daemon.base.comparing import Likeness, RunGoal
 from daemon.base.tasks import wait_at_most
 from daemon.plugin import Context, Event, Press
+from sentinels.overlap import newcomer
 from sentinels.overlap.board import BOARD_EVENTS, Board
 from sentinels.overlap.collisions import TrialMerge, find_collisions
 from sentinels.overlap.kinds import (
@@ -18,7 +22,7 @@ from sentinels.overlap.kinds import (
 from sentinels.overlap.pairs import Step, decide
 from sentinels.overlap.records import PairRecords
 from sentinels.overlap.settings import Settings
-from sentinels.overlap.wording import facts, finding
+from sentinels.overlap.wording import facts, finding, likeness
 
 SHORTEST_REST = 0.5
 REST_FACTOR = 5  # times as long as a pass took, so that a slow repository is not scanned nonstop
@@ -41,21 +45,44 @@ class Sentinel:
         self._queue: list[Event] = []
         self._last_trials: dict[tuple[Path, Path], TrialMerge] = {}
         self._changed = asyncio.Event()
+        self._deciding = asyncio.Lock()  # held by whoever reads the board or moves a pair
         context.action("mute", self._mute)
         context.subscribe(self._hear, *BOARD_EVENTS)
 
     async def run(self) -> None:
         context = self._context
         since = context.now() - self._board.lookback
-        async for event in context.history(since=since, names=BOARD_EVENTS):
-            self._board.see(event)
+        async with self._deciding:
+            async for event in context.history(since=since, names=BOARD_EVENTS):
+                self._board.see(event)
         while True:
             self._changed.clear()
             began = time.monotonic()
             await self._try_merges()
-            await self._announce_overlaps()
+            async with self._deciding:
+                await self._announce_overlaps()
             context.ticked()
             await self._wait_for_next_pass(took=time.monotonic() - began)
+
+    async def compare(
+        self, run: RunGoal, project: str, others: Sequence[RunGoal], exempt: Collection[str]
+    ) -> list[Likeness]:
+        """Its pairs are remembered like any other, so a later pass does not announce them again."""
+        async with self._deciding:
+            self._update_board()
+            now = self._context.now()
+            side = newcomer.as_side(run, project)
+            company = newcomer.company(self._board.sides(now), run, project, others, exempt)
+            found = await asyncio.to_thread(newcomer.overlaps, side, company)
+            own = {overlap.key: overlap for overlap in found if overlap.later is side}
+            memories = await self._records.memories([overlap.key for overlap in found])
+            muted = self._records.muted()
+            for step in decide(found, memories, muted, cooldown=self._settings.cooldown, now=now):
+                if step.key in own:
+                    self._take(step, now, tells_agent=False)
+        if self._context.shadow:
+            return []
+        return [likeness(overlap) for key, overlap in own.items() if key not in muted]
 
     async def _wait_for_next_pass(self, took: float) -> None:
         cadence = self._settings.cadence
@@ -97,7 +124,7 @@ class Sentinel:
         if steps:
             self._records.forget_cleared(before=now - self._context.config.logs.retention)
 
-    def _take(self, step: Step, now: float) -> None:
+    def _take(self, step: Step, now: float, *, tells_agent: bool = True) -> None:
         context = self._context
         state = step.memory.state
         with context.store.transaction():
@@ -105,7 +132,8 @@ class Sentinel:
             if step.overlap is None:
                 context.emit(PairCleared(), step.key, step.before, state)
             elif state == "nudged":
-                context.nudge(finding(step.overlap, now))
+                nudge = finding(step.overlap, now)
+                context.nudge(nudge if tells_agent else replace(nudge, conversation=None))
             elif state == "detected":
                 context.emit(PairDetected(**facts(step.overlap)), step.key, step.before, state)
             else:

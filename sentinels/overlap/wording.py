@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TypedDict
 
+from daemon.base.comparing import Likeness
 from daemon.base.text import shorten
 from daemon.plugin import Button, Finding
 from sentinels.overlap.board import Overlap, Side
@@ -33,6 +34,13 @@ def finding(overlap: Overlap, now: float) -> Finding:
         "overlap to your owner.",
         detail=facts(overlap),
     )
+
+
+def likeness(overlap: Overlap) -> Likeness:
+    """The earlier side, as the later one is to hear of it."""
+    other = overlap.earlier
+    evidence = "\n".join(_evidence(overlap))
+    return Likeness(other=other.id, description=_describe(other), evidence=evidence)
 
 
 class Facts(TypedDict):

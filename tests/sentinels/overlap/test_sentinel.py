@@ -147,6 +147,14 @@ def test_healthy_work_is_left_alone(changes):
     assert not nudges(*changes)
 
 
+def test_a_run_is_no_rival_of_the_conversation_that_it_continues_until_that_moves_on():
+    task = events.LoopQueued(handed_over="a")
+    handed_over = Event(ts=1, event=task.event, subject="b", detail=task.to_detail())
+    fork = (work(0, "a", UPLOADS), handed_over, work(5, "b", UPLOADS, kind="run"))
+    assert not nudges(*fork)
+    assert len(nudges(*fork, work(9, "a", f"Now {UPLOADS}"))) == 1
+
+
 def edited(ts, name, **changes):
     detail = events.ActivityEdited(**changes).to_detail()
     return Event(ts=ts, event="activity.edited", subject=name, conversation=name, detail=detail)
