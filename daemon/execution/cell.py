@@ -42,6 +42,7 @@ class Cell:
     checkout: Path
     layout: Layout
     overlays: Sequence[Overlay] = ()  # for every command
+    lodger: str = "agent"  # names `agent_home`, which two agents cannot share
 
     @property
     def home(self) -> Path:
@@ -56,7 +57,7 @@ class Cell:
     @property
     def agent_home(self) -> Path:
         """For the agent's sessions. A turn sees it, and the setup and the check do not."""
-        return self.folder / "agent"
+        return self.folder / self.lodger
 
     @property
     def shelf(self) -> Path:

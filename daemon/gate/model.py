@@ -87,6 +87,7 @@ class RunRules:
     max_usd: float | None = None
     adopted: tuple[str, ...] = ()  # the allow rules of the agent's user settings
     confined: bool = False  # its calls run in a cell
+    only_reads: bool = False  # any other call is denied, whatever a rule says, and none gets a card
     # With it, outward calls are put off. It raises Refusal, in words for the agent, for a call
     # that could not be carried out later.
     pin: Callable[[Call], Awaitable[Pinned]] | None = None

@@ -193,6 +193,8 @@ class Gate:
         verdict = self._verdict(request, who, prepared)
         halt = self._reason_to_halt(who)
         rules = self._runs.get(who.run)
+        if rules and rules.only_reads and not self._is_plain_read(request, verdict, open_call):
+            verdict = Verdict(verdict="deny", reason="You may only read here. Go on without this.")
 
         def subject(hold: Hold = "") -> Subject:
             shown = self.judge.subject(request.call, prepared)
@@ -251,6 +253,12 @@ class Gate:
         if halt:
             return open_call, replace(halt, conversation=who.id)
         return open_call, Ruling(outcome=disposition, reason=verdict.reason, conversation=who.id)
+
+    def _is_plain_read(self, request: GateRequest, verdict: Verdict, call: OpenCall) -> bool:
+        """It changes nothing, reaches nobody, and needs no person."""
+        disposition, _ = self._disposition(request, verdict, granted_before=call.granted)
+        is_read = verdict.verdict == "allow" and verdict.only_reads and not verdict.outward
+        return is_read and disposition != "hold"
 
     def _is_to_be_pinned(self, request: GateRequest, verdict: Verdict, rules: RunRules) -> bool:
         """In a cell an outward command cannot work, so there it is pinned even if it is allowed."""

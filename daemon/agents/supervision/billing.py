@@ -39,6 +39,11 @@ def metered_cap(context: SupervisingContext, run: str, billing: str) -> Ceiling 
     return cap if cap.reached else None
 
 
+def last_billing(context: SupervisingContext, agent: str) -> str:
+    """How the agent's latest turn was billed."""
+    return context.store.get(f"billing:{agent}") or "unknown"
+
+
 def note_billing(context: SupervisingContext, agent: str, billing: Billing) -> None:
     """Tell the owner when an agent's runs leave their subscription, and have the caps looked at."""
     key = f"billing:{agent}"

@@ -3,12 +3,12 @@
 import contextlib
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from daemon.agents.commands import SlashCommand
 from daemon.agents.runner import AgentRunner, Billing, TurnRequest, TurnResult
-from daemon.agents.supervision.billing import metered_cap, note_billing
+from daemon.agents.supervision.billing import last_billing, metered_cap, note_billing
 from daemon.agents.supervision.call_watch import CallWatch
 from daemon.agents.supervision.model import (
     Denials,
@@ -24,6 +24,7 @@ from daemon.base.tasks import owned_task
 from daemon.base.text import span
 from daemon.budget.model import Ceiling, Spend
 from daemon.conversations.model import Conversation
+from daemon.events.model import Event
 from daemon.execution.cell import Cell
 from daemon.execution.doors import CLOSED, Opening
 from daemon.gate.model import Pinned, RunRules
@@ -83,19 +84,26 @@ class Supervisor:
     on_denial: Callable[[Denials], object] = lambda _: None
     network: Callable[[Sequence[str]], Opening] = lambda _: CLOSED  # as in a `TurnRequest`
     pin: Callable[[Call], Awaitable[Pinned]] | None = None  # as in `RunRules`
+    only_reads: bool = False  # likewise
+    always_metered: bool = False  # whatever the runner says of its billing
 
     def __post_init__(self) -> None:
         self._calls = CallWatch(self.run, self.earlier_denials, self.on_denial)
         self._release_gate: Callable[[], object] = lambda: None
         self._at_exit = contextlib.ExitStack()
+        self._has_reader = False
 
     def __enter__(self) -> Self:
-        self._at_exit.callback(self.context.subscribe(self._calls.see, *CallWatch.EVENTS))
+        self._at_exit.callback(self.context.subscribe(self._see, *CallWatch.EVENTS))
         self._at_exit.callback(lambda: self._release_gate())
         return self
 
     def __exit__(self, *_: object) -> None:
         self._at_exit.close()
+
+    def _see(self, event: Event) -> None:
+        if not self._has_reader:  # whose denials are not the run's
+            self._calls.see(event)
 
     def govern(self) -> None:
         """Give the gate the run's rules, as the settings are now. Each turn does this itself."""
@@ -106,6 +114,7 @@ class Supervisor:
             max_usd=self.terms.max_usd,
             confined=self.terms.confined,
             pin=self.pin,
+            only_reads=self.only_reads,
         )
         self._release_gate = self.context.gate.govern(self.run, rules)
 
@@ -152,6 +161,41 @@ class Supervisor:
             self._billed(result.billing)
         spent = self._spent() - began_at
         return TurnReport(outcome=outcome, result=result, spent=spent, denials=self._calls.denials)
+
+    async def reading(
+        self,
+        agent: str,
+        runner: AgentRunner,
+        prompt: str,
+        *,
+        cell: Cell | None,
+        on_conversation: Callable[[Conversation], object],
+    ) -> TurnReport:
+        """A turn of another agent, in a new conversation, in which it can only read.
+
+        Its spend is the run's, under the same caps. Its billing and its denials are its own.
+        """
+        reader = Supervisor(
+            context=self.context,
+            run=self.run,
+            terms=replace(self.terms, agent=agent, model=None, profile="read"),
+            cwd=self.cwd,
+            origin=self.origin,
+            billing=last_billing(self.context, agent),
+            on_conversation=on_conversation,
+            only_reads=True,
+            always_metered=self.billing != "subscription",
+        )
+        if ceiling := reader.ceiling():
+            result = TurnResult(error=ceiling.message)
+            return TurnReport(outcome="budget", result=result, spent=Spend(), denials={})
+        self._has_reader = True
+        try:
+            with reader:
+                return await reader.turn(runner, prompt, cell=cell)
+        finally:
+            self._has_reader = False
+            self.govern()
 
     async def _watch(
         self, runner: AgentRunner, request: TurnRequest, began_at: Spend
@@ -200,7 +244,9 @@ class Supervisor:
         )
         if ceiling or terms.max_usd is not None:
             return ceiling
-        return metered_cap(self.context, self.run, self.billing)
+        return metered_cap(
+            self.context, self.run, "metered" if self.always_metered else self.billing
+        )
 
     def _spent(self) -> Spend:
         return self.context.budget.spent_by_run(self.run)
