@@ -50,7 +50,8 @@ class Tally:
             if run.seconds is not None:
                 self.run_times.add(run.action, amount=run.seconds)
         elif loop := event.of(events.LoopEnded):
-            self.loops.add(loop.stop_reason)
+            if event.before != "queued":  # a task that is cancelled there has not run
+                self.loops.add(loop.stop_reason)
         elif turn := event.of(events.TurnEnded):
             self.turns.add(turn.failure or "ok", amount=turn.seconds)
         elif event.is_a(events.PluginFailed):

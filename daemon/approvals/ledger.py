@@ -337,6 +337,13 @@ class Approvals(StoredApprovals):
                 elif approval.status == "pending" and is_for_the_run:
                     self._save(replace(approval, delivery="lost"))
 
+    def run_continued(self, run: str) -> None:
+        """What is still unanswered can reach its agent again. An Allow that was lost stays so."""
+        with self._store.transaction():
+            for approval in self.put_off_in(run):
+                if approval.status == "pending" and approval.delivery == "lost":
+                    self._save(replace(approval, delivery="none"))
+
     def abandon(self, approval_id: str, by: str, reason: str) -> None:
         """Its hook will not take an answer."""
         approval = self.get(approval_id)

@@ -14,6 +14,7 @@ from daemon.events.kinds import (
     DeskBack,
     DeskResumed,
     DeskStopped,
+    LoopContinued,
     LoopEnded,
     RunEnded,
 )
@@ -59,6 +60,8 @@ class Controls:
             react()
         if event.event in _ENDS_OF_RUNS and event.subject:
             self._approvals.run_ended(event.subject)
+        elif event.event == LoopContinued.event and event.subject:
+            self._approvals.run_continued(event.subject)
 
     def busy(self) -> list[Conversation]:
         """The conversations that `all` stands for."""

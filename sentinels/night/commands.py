@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from daemon.config.fields import parse_duration
-from daemon.plugin import ChatCommand, Context, Invalid, Notice, Request, Route
+from daemon.plugin import ChatCommand, Context, Invalid, Request, Route
 from sentinels.night import morning
+from sentinels.night.passages import Passage, as_notices
 from sentinels.night.settings import Settings
-from sentinels.night.views import Bedtime, Report, as_notice
+from sentinels.night.views import Bedtime, Report
 
 if TYPE_CHECKING:
     from sentinels.night.heartbeat import Heartbeat
@@ -51,15 +52,18 @@ class Commands:
         self.context.chat_command("report", "What happened overnight", self._chat_report)
 
     async def _get_bedtime(self, _: Request) -> Bedtime:
-        return await self._check(only_look=True)
+        bedtime, _passages = await self._check(only_look=True)
+        return bedtime
 
     async def _post_bedtime(self, request: Request) -> Bedtime:
         self._set_away(request.principal.by)
-        return await self._check()
+        bedtime, _passages = await self._check()
+        return bedtime
 
-    def _chat_bedtime(self, command: ChatCommand) -> Awaitable[Notice]:
-        async def answer() -> Notice:
-            return as_notice((await self._check()).summary)
+    def _chat_bedtime(self, command: ChatCommand) -> Awaitable[None]:
+        async def answer() -> None:
+            _bedtime, passages = await self._check()
+            self._answer(command, passages)
 
         # First, so that it commits with the command and holds even if the checks are cut short.
         self._set_away(command.by)
@@ -68,16 +72,23 @@ class Commands:
     async def _get_report(self, request: Request) -> Report:
         query = request.raw.query
         since = await self._since(query.get("last", ""))
-        return await morning.report(self.context, since, whole="all" in query)
+        report, _passages = await morning.report(self.context, since, whole="all" in query)
+        return report
 
-    async def _chat_report(self, command: ChatCommand) -> Notice:
-        report = await morning.report(self.context, await self._since(command.arguments))
-        return as_notice(report.summary)
+    async def _chat_report(self, command: ChatCommand) -> None:
+        since = await self._since(command.arguments)
+        _report, passages = await morning.report(self.context, since)
+        self._answer(command, passages)
+
+    def _answer(self, command: ChatCommand, passages: list[Passage]) -> None:
+        with self.context.store.transaction():
+            for notice in as_notices(passages):
+                self.context.notices.answer(self.context.name, notice, command.address)
 
     def _set_away(self, by: str) -> None:
         self.context.desk.go_to_bed(morning.tonight_ends(self.context), by=by)
 
-    async def _check(self, *, only_look: bool = False) -> Bedtime:
+    async def _check(self, *, only_look: bool = False) -> tuple[Bedtime, list[Passage]]:
         from sentinels.night.bedtime.check import check
 
         return await check(self.context, self.heartbeat, only_look=only_look)

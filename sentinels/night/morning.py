@@ -6,8 +6,9 @@ from datetime import datetime, time, tzinfo
 
 from daemon.notices.timing import next_time_of_day
 from daemon.plugin import Context, EventData, events
+from sentinels.night.passages import Passage, as_lines, as_notices
 from sentinels.night.settings import Settings
-from sentinels.night.views import Report, as_notice
+from sentinels.night.views import Report
 
 NIGHT = 12 * 3600
 SHORTEST_NIGHT = 8 * 3600
@@ -68,12 +69,15 @@ def is_due(now: float, at: time, zone: tzinfo, covered: float, sent_on: str) -> 
     return covered < hour <= now and sent_on != today.isoformat()
 
 
-async def report(context: Context, since: float, *, whole: bool = False) -> Report:
+async def report(
+    context: Context, since: float, *, whole: bool = False
+) -> tuple[Report, list[Passage]]:
     from sentinels.night.report import digest, layout, reading
 
     found = digest.digest(await reading.read(context, since, whole=whole))
-    found.summary = layout.lines(found, context.config.zone, whole=whole)
-    return found
+    passages = layout.passages(found, context.config.zone, whole=whole)
+    found.summary = as_lines(passages)
+    return found, passages
 
 
 async def report_daily(context: Context, at: time) -> None:
@@ -95,9 +99,10 @@ async def report_daily(context: Context, at: time) -> None:
 
 
 async def _send(context: Context, since: float, now: float) -> None:
-    found = await report(context, since)
+    found, passages = await report(context, since)
     today = datetime.fromtimestamp(now, context.config.zone).date().isoformat()
     with context.store.transaction():
         LastReport(covered=now, sent_on=today).save(context)
         context.emit(Reported(since=found.since, title=found.summary[0]), today)
-        context.notify(as_notice(found.summary))
+        for notice in as_notices(passages):
+            context.notify(notice)

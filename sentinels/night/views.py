@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from daemon.plugin import Model, Notice
+from daemon.base.backlog import EndedRun
+from daemon.plugin import Model
 
 State = Literal["ok", "unknown", "problem"]
 
@@ -12,6 +13,24 @@ State = Literal["ok", "unknown", "problem"]
 class Item(Model):
     name: str
     detail: str
+    run: str | None = None  # the loop's run that it is about
+    goal: str | None = None  # of that run
+
+
+class TaskView(Model):
+    """A run of the loop that is queued or under way."""
+
+    id: str
+    goal: str
+    project: str
+    agent: str
+    status: str
+    position: int | None  # in the queue, from 1
+    wait: str | None  # why it stands still, unless it lacks only a place
+    after: str | None  # the run that it still waits for
+    until: str | None
+    needs_owner: bool
+    release: str | None  # the command that lets it start
 
 
 class Commit(Model):
@@ -54,6 +73,8 @@ class Report(Model):
     review: list[Item]
     changes: list[ConversationChanges]
     finished: list[Item]
+    runs: list[EndedRun]
+    tasks: list[TaskView]
     jobs_succeeded: dict[str, int]
     still_working: int
     cost_usd: float
@@ -90,14 +111,23 @@ class TakenCheckpoint(Model):
     left_out: int  # how many files and folders it does not hold
 
 
+class HandoverOffer(Model):
+    """A conversation of the owner's that would stop and wait. It has a command or a why not."""
+
+    conversation: str
+    label: str
+    focus: str
+    state: str
+    command: str | None
+    why_not: str | None
+
+
 class Bedtime(Model):
     ready: bool
     away: bool
     checks: list[CheckResult]
     checkpoints: list[TakenCheckpoint]
     would_wait: list[Stop]
+    tasks: list[TaskView]
+    handovers: list[HandoverOffer]
     summary: list[str]
-
-
-def as_notice(summary: list[str]) -> Notice:
-    return Notice(title=summary[0], text="\n".join(summary[1:]))

@@ -9,17 +9,21 @@ from daemon.base.masking import mask
 from daemon.conversations.model import find_project
 from daemon.notices.channel import ChannelProbe
 from daemon.plugin import Channel, Context
+from sentinels.night import backlog
 from sentinels.night.bedtime import (
     agents,
     checkpoints,
     confinement,
     forecast,
+    handovers,
     machine,
+    queue,
     stops,
     summary,
 )
 from sentinels.night.bedtime.checkpoints import Checkout
 from sentinels.night.morning import tonight_ends
+from sentinels.night.passages import Passage, as_lines
 from sentinels.night.settings import Settings
 from sentinels.night.views import Bedtime, CheckResult, State, Stop
 from sentinels.night.wording import one_line, some
@@ -30,10 +34,15 @@ if TYPE_CHECKING:
 
 async def check(
     context: Context[Settings], heartbeat: "Heartbeat | None", *, only_look: bool
-) -> Bedtime:
+) -> tuple[Bedtime, list[Passage]]:
     now = context.now()
     morning = tonight_ends(context)
+    tasks = backlog.tasks(context)
+    blocked = queue.blocked(tasks, morning)
+    in_turn = sorted(tasks, key=lambda task: task.id in blocked)  # the others pass them
     on_this_disk, worked_in = _folders(context, now, morning)
+    on_this_disk.update(task.project for task in tasks)
+    worked_in.update(task.project for task in tasks)
 
     async def checkpoints_then_stops() -> tuple[list[checkpoints.Outcome], list[Stop]]:
         """In this order, since a call may go through by what the new checkpoint holds."""
@@ -44,24 +53,31 @@ async def check(
     channels, hooks, budget, disk, host, (outcomes, would_wait) = await asyncio.gather(
         _channels(context),
         agents.check(context),
-        forecast.check(context, now, morning),
+        forecast.check(context, in_turn, now, morning),
         asyncio.to_thread(machine.disk, on_this_disk),
         asyncio.to_thread(machine.host, context.jobs.need_sandbox()),
         checkpoints_then_stops(),
     )
-    results = [*channels, *_heartbeat(heartbeat), *hooks, *_desk(context), *budget, disk, *host]
+    results = [*channels, *_heartbeat(heartbeat), *hooks, *_desk(context)]
+    results += [*queue.check(tasks, blocked), *budget, disk, *host]
     results += await asyncio.to_thread(confinement.check, context)
     results += [outcome.line for outcome in outcomes]
     for result in results:
         result.detail = one_line(mask(result.detail))
-    return Bedtime(
+    offers = await handovers.offers(context)
+    of_loop = [*queue.passages(tasks, blocked), *handovers.passages(offers)]
+    passages = summary.passages(results, of_loop, would_wait, away=context.desk.away)
+    bedtime = Bedtime(
         ready=all(result.state != "problem" for result in results),
         away=context.desk.away,
         checks=results,
         checkpoints=[outcome.taken for outcome in outcomes if outcome.taken],
         would_wait=would_wait,
-        summary=summary.lines(results, would_wait, away=context.desk.away),
+        tasks=list(map(backlog.view, tasks)),
+        handovers=offers,
+        summary=as_lines(passages),
     )
+    return bedtime, passages
 
 
 def _folders(context: Context, now: float, morning: float) -> tuple[set[str], set[str]]:

@@ -1,18 +1,19 @@
-"""Whether the ceilings and quotas cover the agent jobs that are scheduled."""
+"""Whether the ceilings and quotas cover the agent jobs that are scheduled, and the loop's tasks."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from statistics import fmean
 
+from daemon.base.backlog import Task
 from daemon.base.text import count, shorten, span
 from daemon.budget.model import Ceiling
 from daemon.jobs.model import JobView
-from daemon.plugin import Context, JobAction, Quota, events
+from daemon.plugin import Context, JobAction, Quota
+from sentinels.night.bedtime import coverage, needs
+from sentinels.night.bedtime.coverage import Need, Room, in_unit
+from sentinels.night.bedtime.queue import LAST_START
 from sentinels.night.views import CheckResult, State
 
-LOOK_BACK = 30 * 86400
-SAMPLE = 5  # a job's newest runs
-MOST_SEARCHED = 5000  # runs of all jobs
 MOST_COUNTED = 1000  # runs of one job, by `due_between`
 WINDOWS = {"five_hour": 5 * 3600, "weekly": 7 * 86400}
 AGENT_ACTIONS = ("prompt", "goal")
@@ -35,12 +36,18 @@ Runs = Sequence[tuple[Usual, int]]  # for each job, its usual run and how many a
 
 @dataclass(frozen=True)
 class Schedule:
-    """Tonight's runs of agent jobs."""
+    """Tonight's runs of agent jobs, and the loop's tasks."""
 
     context: Context
     now: float
     morning: float
     usual: dict[str, Usual]  # by job
+    tasks: Sequence[Need]  # in their order
+
+    def resets(self, first: float, every: float = math.inf) -> int:
+        """How many come early enough for a task to make use of."""
+        left = self.morning - LAST_START - first
+        return 0 if left < 0 else 1 + int(left // every)
 
     def between(self, start: float, end: float) -> Runs:
         if not self.usual:
@@ -48,28 +55,45 @@ class Schedule:
         due = self.context.jobs.due_between(start, min(end, self.morning))
         return [(self.usual[job.name], times) for job, times in due if job.name in self.usual]
 
+    def of_agent(self, agent: str, start: float, end: float) -> Runs:
+        return [run for run in self.between(start, end) if run[0].agent in (None, agent)]
+
 
 def need(runs: Runs, unit: str) -> float:
     return sum((usual.amount(unit) or 0) * times for usual, times in runs)
 
 
-def against_ceiling(ceiling: Ceiling, before_reset: Runs, after_reset: Runs) -> CheckResult:
-    need_before = need(before_reset, ceiling.unit)
-    need_after = need(after_reset, ceiling.unit)
-    form = "${:,.2f}" if ceiling.unit == "usd" else "{:,.0f} tokens"
+def against_ceiling(
+    ceiling: Ceiling, before_reset: Runs, after_reset: Runs, schedule: Schedule | None = None
+) -> CheckResult:
+    """With a `schedule`, its tasks get what the jobs leave."""
+    unit = ceiling.unit
+    need_before = need(before_reset, unit)
+    need_after = need(after_reset, unit)
     state: State = "ok"
     detail = f"{ceiling.amounts} used"
     if need_before:
-        detail += f"; jobs need about {form.format(need_before)} before it resets"
+        detail += f"; jobs need about {in_unit(need_before, unit)} before it resets"
     if need_after:
-        detail += f"; jobs need about {form.format(need_after)} after it resets"
+        detail += f"; jobs need about {in_unit(need_after, unit)} after it resets"
     if ceiling.reached or ceiling.used + need_before > ceiling.limit or need_after > ceiling.limit:
         state = "problem"
-        detail += f". Fix: nightdesk cost raise {ceiling.name} LIMIT"
-    elif any(usual.amount(ceiling.unit) is None for usual, _ in (*before_reset, *after_reset)):
+    elif any(usual.amount(unit) is None for usual, _ in (*before_reset, *after_reset)):
         state = "unknown"
         detail += "; a job that has not run before is not counted"
-    return CheckResult(name=f"Budget {ceiling.name}", state=state, detail=detail)
+    result = CheckResult(name=f"Budget {ceiling.name}", state=state, detail=detail)
+    if schedule and schedule.tasks:
+        reset = ceiling.resets_at or schedule.morning
+        room = Room(
+            now=ceiling.limit - ceiling.used - need_before,
+            later=schedule.resets(reset) * ceiling.limit - need_after,
+            resets_in=reset - schedule.now,
+            is_shared=need_before > 0,
+        )
+        result = coverage.with_tasks(result, schedule.tasks, unit, room)
+    if result.state == "problem":
+        result.detail += f". Fix: nightdesk cost raise {ceiling.name} LIMIT"
+    return result
 
 
 def against_quota(
@@ -92,10 +116,14 @@ def against_quota(
     return CheckResult(name=name, state="ok", detail=detail)
 
 
-async def check(context: Context, now: float, morning: float) -> list[CheckResult]:
+async def check(
+    context: Context, tasks: Sequence[Task], now: float, morning: float
+) -> list[CheckResult]:
     due = context.jobs.due_between(now, morning)
     agent_jobs = [job for job, _ in due if job.action in AGENT_ACTIONS]
-    schedule = Schedule(context, now, morning, await _usual(context, agent_jobs))
+    past = await needs.past_runs(context) if agent_jobs or tasks else {}
+    usual = {job.name: _usual(context, job, past) for job in agent_jobs}
+    schedule = Schedule(context, now, morning, usual, needs.of_tasks(context, tasks, past))
     return [
         _count_runs(due, morning - now),
         *_check_jobs(context, agent_jobs),
@@ -135,48 +163,69 @@ def _check_ceilings(context: Context, schedule: Schedule) -> Iterator[CheckResul
         reset = ceiling.resets_at or schedule.morning
         before_reset = schedule.between(schedule.now, reset)
         after_reset = schedule.between(reset, schedule.morning)
-        yield against_ceiling(ceiling, before_reset, after_reset)
+        yield against_ceiling(ceiling, before_reset, after_reset, schedule)
     if not ceilings:
         detail = "no ceiling is set"
         if usd := need(schedule.between(schedule.now, schedule.morning), "usd"):
             detail += f"; jobs need about ${usd:,.2f}"
-        yield CheckResult(name="Budget", state="unknown" if schedule.usual else "ok", detail=detail)
+        detail = "; ".join((detail, *coverage.without_ceiling(schedule.tasks)))
+        state: State = "unknown" if schedule.usual or schedule.tasks else "ok"
+        yield CheckResult(name="Budget", state=state, detail=detail)
 
 
 async def _check_quotas(context: Context, schedule: Schedule) -> list[CheckResult]:
     quotas = context.budget.quotas()
-    if schedule.usual and not quotas:
+    if (schedule.usual or schedule.tasks) and not quotas:
         return [CheckResult(name="Quota", state="unknown", detail="no agent has reported one")]
     limits = {(ceiling.agent, ceiling.name): ceiling.limit for ceiling in context.budget.ceilings()}
     results = []
     for agent, quota in quotas:
-        in_window = schedule.between(schedule.now, quota.resets_at)
-        runs = [(usual, times) for usual, times in in_window if usual.agent in (None, agent)]
+        runs = schedule.of_agent(agent, schedule.now, quota.resets_at)
         limit = limits.get((agent, f"{quota.window}_percent"), 100.0)
-        # Of a window that lasts into the owner's next day, jobs must leave the reserve.
-        if runs and quota.resets_at > context.budget.today().end:
+        tasks = [task for task in schedule.tasks if task.agent == agent]
+        # Of a window that lasts into the owner's next day, runs must leave the reserve.
+        if (runs or tasks) and quota.resets_at > context.budget.today().end:
             limit = min(limit, 100 - context.config.budget.reserve_percent)
         began = quota.resets_at - WINDOWS[quota.window]
         spent = await context.queries.spend.cost(since=began, agent=agent)
-        results.append(against_quota(agent, quota, limit, spent.usd, runs, schedule.now))
+        result = against_quota(agent, quota, limit, spent.usd, runs, schedule.now)
+        if tasks:
+            room = _room_in_quota(schedule, agent, quota, limit, spent.usd)
+            result = _quota_with_tasks(result, tasks, room)
+        results.append(result)
+    if silent := {task.agent for task in schedule.tasks} - {agent for agent, _ in quotas}:
+        detail = f"none is reported by {', '.join(sorted(silent))}"
+        results.append(CheckResult(name="Quota", state="unknown", detail=detail))
     return results
 
 
-async def _usual(context: Context, jobs: list[JobView]) -> dict[str, Usual]:
-    """By job, the mean of its newest runs that took a turn, or else its caps."""
-    ended = context.queries.events.select(events.LoopEnded, since=context.now() - LOOK_BACK)
-    with_turns = ended.among_newest(MOST_SEARCHED).unless(turns=0)
+def _room_in_quota(
+    schedule: Schedule, agent: str, quota: Quota, limit: float, spent: float
+) -> Room | None:
+    """In dollars. None if there is no spend to price a percent by."""
+    if not (spent and quota.percent):
+        return None
+    price = spent / quota.percent
+    jobs_before = need(schedule.of_agent(agent, schedule.now, quota.resets_at), "usd")
+    jobs_after = need(schedule.of_agent(agent, quota.resets_at, schedule.morning), "usd")
+    return Room(
+        now=(limit - quota.percent) * price - jobs_before,
+        later=schedule.resets(quota.resets_at, WINDOWS[quota.window]) * limit * price - jobs_after,
+        resets_in=quota.resets_at - schedule.now,
+        is_shared=jobs_before > 0,
+    )
+
+
+def _quota_with_tasks(result: CheckResult, tasks: Sequence[Need], room: Room | None) -> CheckResult:
+    if room is None:
+        return coverage.extended(result, "unknown", ["the tasks' share is unknown"])
+    return coverage.with_tasks(result, tasks, "usd", room, others_may_step_in=True)
+
+
+def _usual(context: Context, job: JobView, past: needs.Past) -> Usual:
+    """The mean of its newest runs, or else its caps."""
+    if runs := [run for run, ended in past.items() if ended.job == job.name]:
+        return Usual(job.agent or past[runs[-1]].agent, *needs.mean_spend(context, runs))
     caps = context.config.budget
-    found = {}
-    for job in jobs:
-        if sample := await with_turns.where(job=job.name).newest(SAMPLE, fields=("agent",)):
-            spends = [context.budget.spent_by_run(run.subject or "") for run in sample]
-            found[job.name] = Usual(
-                agent=job.agent or sample[-1].read(events.LoopEnded).agent,
-                usd=fmean(spend.usd for spend in spends),
-                tokens=fmean(spend.tokens for spend in spends),
-            )
-        else:
-            cap = min(filter(None, (job.max_usd, caps.run_usd)), default=None)
-            found[job.name] = Usual(agent=job.agent, usd=cap, tokens=caps.run_tokens)
-    return found
+    cap = min(filter(None, (job.max_usd, caps.run_usd)), default=None)
+    return Usual(agent=job.agent, usd=cap, tokens=caps.run_tokens)

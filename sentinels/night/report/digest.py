@@ -4,15 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple, TypeVar
 
+from daemon.base.backlog import EndedRun
 from daemon.base.clock import iso
-from daemon.base.text import count, shorten, span
+from daemon.base.text import count, span
 from daemon.gate.model import NOT_IN_THIS_FORM
 from daemon.plugin import Event, EventData, events
-from sentinels.night.report import review
+from sentinels.night import backlog
+from sentinels.night.report import outcomes, review
 from sentinels.night.report.reading import Night
 from sentinels.night.report.waits import seconds_waited
 from sentinels.night.views import Item, Report
-from sentinels.night.wording import folder, one_line
+from sentinels.night.wording import brief, folder, one_line
 
 QUICK_RESTART = 15  # seconds for which hooks wait for the daemon, even with the owner at the desk
 
@@ -33,10 +35,10 @@ class RefusedCall(NamedTuple):
 
 
 def digest(night: Night) -> Report:
-    loops = [(event.subject or "", loop) for event, loop in _of_kind(night, events.LoopEnded)]
-    loops.reverse()  # newest first
+    ended_tonight = {event.subject for event in night.events_of(events.LoopEnded)}
+    loops = [run for run in night.runs if run.id in ended_tonight]
     # A loop run that a job started is reported as that job's.
-    endings = [_loop_ending(run, loop) for run, loop in loops if not loop.job]
+    endings = [_loop_ending(run) for run in loops if not run.job]
     endings += _conversation_endings(night)
     worked = review.worth_telling(night.worked, loops)
     return Report(
@@ -51,9 +53,13 @@ def digest(night: Night) -> Report:
             *_faults(night),
         ],
         refused=list(_refused(night, loops)),
-        review=review.items(worked, loops),
+        review=review.items(worked, night.runs, night.goals),
         changes=list(map(review.view, worked)),
         finished=[ending.item for ending in endings if not ending.failed],
+        runs=[
+            run for run in night.runs if run.id in ended_tonight or outcomes.has_work_to_review(run)
+        ],
+        tasks=list(map(backlog.view, night.tasks)),
         jobs_succeeded={job: successes.count for job, successes in night.successes.items()},
         still_working=sum(who.state == "working" for who in night.live),
         cost_usd=round(night.usd, 6),
@@ -67,9 +73,9 @@ def _of_kind(night: Night, kind: type[D]) -> list[tuple[Event, D]]:
     return [(event, event.read(kind)) for event in night.events_of(kind)]
 
 
-def _item(name: str, *details: str | None) -> Item:
+def _item(name: str, *details: str | None, run: str | None = None, goal: str | None = None) -> Item:
     detail = ", ".join(filter(None, details))
-    return Item(name=one_line(name), detail=shorten(one_line(detail[:600]), 300))
+    return Item(name=one_line(name), detail=brief(detail[:600], 300), run=run, goal=goal)
 
 
 def _repeated(word: str, times: int) -> str:
@@ -87,17 +93,15 @@ def _waiting(night: Night) -> Iterator[Item]:
     for who in night.live:
         if who.state == "waiting" and who.id not in asking:
             yield _item(who.label, "at the terminal")
-    of_loops = night.events_of(events.LoopPaused, events.LoopResumed, events.LoopEnded)
-    latest_of_run = {event.subject: event for event in of_loops}
-    for run, latest in latest_of_run.items():
-        if paused := latest.of(events.LoopPaused):
-            yield _item(f"loop {run}", "paused", paused.why)
+    for task in night.tasks:
+        if task.stuck or (task.wait and task.status == "paused"):
+            yield _item(f"loop {task.id}", task.wait, run=task.id, goal=task.goal)
 
 
-def _loop_ending(run: str, loop: events.LoopEnded) -> Ending:
-    how = f"{loop.stop_reason}, with work left out" if loop.left_out else loop.stop_reason
-    item = _item(f"loop {run} {folder(loop.project)}", how, loop.goal)
-    return Ending(item, failed=loop.stop_reason not in ("done", "cancelled"))
+def _loop_ending(run: EndedRun) -> Ending:
+    name = f"loop {run.id} {folder(run.project)}"
+    item = _item(name, outcomes.in_words(run), run.goal, run=run.id, goal=run.goal)
+    return Ending(item, failed=outcomes.has_failed(run))
 
 
 def _conversation_endings(night: Night) -> Iterator[Ending]:
@@ -167,17 +171,19 @@ def _faults(night: Night) -> Iterator[Item]:
         yield _item("budget", f"{ceiling} was reached")
 
 
-def _refused(night: Night, loops: list[tuple[str, events.LoopEnded]]) -> Iterator[Item]:
-    calls = list(_refused_by_the_gate(night, {run for run, _ in loops}))
-    for run, loop in loops:
+def _refused(night: Night, loops: list[EndedRun]) -> Iterator[Item]:
+    calls = list(_refused_by_the_gate(night, {loop.id for loop in loops}))
+    for loop in loops:
         # An agent also refuses calls by itself, which only the run's own list has.
-        known = {call.summary for call in calls if call.run == run}
+        known = {call.summary for call in calls if call.run == loop.id}
         if len(loop.denied) > len(known):
             unseen = [line for line in loop.denied if not any(summary in line for summary in known)]
-            calls += [RefusedCall(run, "denied", line) for line in unseen]
+            calls += [RefusedCall(loop.id, "denied", line) for line in unseen]
     for call, times in Counter(calls).most_common():
         why = _repeated(call.why, times)
-        yield _item(f"{why} in {call.run}" if call.run else why, call.summary)
+        name = f"{why} in {call.run}" if call.run else why
+        goal = night.goals.get(call.run)
+        yield _item(name, call.summary, run=call.run if goal else None, goal=goal)
 
 
 def _refused_by_the_gate(night: Night, ended_runs: set[str]) -> Iterator[RefusedCall]:

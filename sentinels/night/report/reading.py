@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
+from daemon.base.backlog import EndedRun, Task
 from daemon.plugin import Approval, Context, Conversation, Event, EventData, events
-from sentinels.night.report import changes
+from sentinels.night.report import changes, runs
 
 MOST_KEPT = 1_000  # events of one kind
 MOST_SEARCHED = 10_000
@@ -34,9 +35,9 @@ _WANTED = (
     Wanted(events.GateOutage),
     Wanted(events.TurnStarted, where={"before": "waiting"}),  # and so does this
     Wanted(events.TurnEnded),
-    Wanted(events.LoopPaused),
-    Wanted(events.LoopResumed),
+    Wanted(events.LoopContinued),
     Wanted(events.LoopEnded),
+    Wanted(events.LoopLanded),
     Wanted(events.PluginFailed),
     Wanted(events.RunEnded, unless={"after": "succeeded"}),
 )
@@ -61,6 +62,8 @@ class Night:
     pending: list[Approval] = field(default_factory=list)
     live: list[Conversation] = field(default_factory=list)
     worked: list[changes.Worked] = field(default_factory=list)
+    runs: list[EndedRun] = field(default_factory=list)  # newest first
+    tasks: list[Task] = field(default_factory=list)
     deaths: int = 0  # of the daemon
     usd: float = 0
     estimated: bool = False  # a model in `usd` has no known price
@@ -72,6 +75,11 @@ class Night:
         for event in self.events:
             groups.setdefault(event.event, []).append(event)
         return groups
+
+    @cached_property
+    def goals(self) -> dict[str, str]:
+        """By run."""
+        return {run.id: run.goal for run in self.runs} | {task.id: task.goal for task in self.tasks}
 
     def events_of(self, *kinds: type[EventData]) -> list[Event]:
         """Oldest first."""
@@ -85,6 +93,7 @@ async def read(context: Context, since: float, *, whole: bool) -> Night:
     successes = await _successes(context, since)
     deaths = await _deaths(context, since)
     worked = await changes.read(context, since, whole=whole)
+    ended, tasks = await runs.read(context, found)
     return Night(
         since=since,
         until=context.now(),
@@ -94,6 +103,8 @@ async def read(context: Context, since: float, *, whole: bool) -> Night:
         pending=context.approvals.pending(),
         live=context.conversations.live(),
         worked=worked,
+        runs=ended,
+        tasks=tasks,
         usd=cost.usd,
         estimated=cost.estimated,
         partial=partial,

@@ -1,22 +1,20 @@
 """What there is to review: the changes of conversations and of runs. Pure."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from daemon.base.backlog import EndedRun
 from daemon.base.text import count, visible
-from daemon.execution.git import NO_CHANGES
-from daemon.plugin import Changes, events
+from daemon.plugin import Changes
+from sentinels.night.report import outcomes
 from sentinels.night.report.changes import Worked
 from sentinels.night.views import Commit, ConversationChanges, Item, KnownChanges
-from sentinels.night.wording import folder, one_line
-
-Loops = Sequence[tuple[str, events.LoopEnded]]  # each with its id
+from sentinels.night.wording import brief, folder, one_line
 
 
-def worth_telling(worked: Sequence[Worked], loops: Loops) -> list[Worked]:
+def worth_telling(worked: Sequence[Worked], runs: Sequence[EndedRun]) -> list[Worked]:
     """Not those that are known to have changed nothing, nor runs of which only git knows."""
-    measured_by_git = {run for run, loop in loops if loop.diffstat}
+    measured_by_git = {run.id for run in runs if run.diffstat}
     return [
         one
         for one in worked
@@ -31,16 +29,18 @@ def _has_news(worked: Worked, changes: Changes) -> bool:
     )
 
 
-def items(worked: Sequence[Worked], loops: Loops) -> list[Item]:
+def items(
+    worked: Sequence[Worked], runs: Sequence[EndedRun], goals: Mapping[str, str]
+) -> list[Item]:
     """Runs on their branches, then conversations, then a line for each cause of not knowing."""
     told = {one.who.run for one in worked if one.changes}
     return [
+        *(_of_run(run) for run in runs if outcomes.has_work_to_review(run) and run.id not in told),
         *(
-            _of_run(run, loop)
-            for run, loop in loops
-            if (loop.diffstat not in ("", NO_CHANGES) and run not in told) or loop.left_out
+            _of_conversation(one, one.changes, goals.get(one.who.run))
+            for one in worked
+            if one.changes
         ),
-        *(_of_conversation(one, one.changes) for one in worked if one.changes),
         *_unknown([one for one in worked if not one.changes]),
     ]
 
@@ -92,7 +92,7 @@ def _can_be_undone(changes: Changes) -> bool:
     return len(changes.files) > len(changes.undone)
 
 
-def _of_conversation(worked: Worked, changes: Changes) -> Item:
+def _of_conversation(worked: Worked, changes: Changes, goal: str | None) -> Item:
     turns = _turns(worked, changes)
     target = worked.who.id
     if turns:
@@ -103,12 +103,13 @@ def _of_conversation(worked: Worked, changes: Changes) -> Item:
     if len(turns) > 1:
         parts.append(f"N from {turns[-1]} down to {turns[0]}")
     name = worked.who.label + (f" (run {worked.who.run})" if worked.who.run else "")
-    return Item(name=one_line(visible(name)), detail=" · ".join(parts))
+    run = worked.who.run if goal else None
+    return Item(name=one_line(visible(name)), detail=" · ".join(parts), run=run, goal=goal)
 
 
 def _facts(worked: Worked, changes: Changes) -> Iterator[str]:
     if changes.files:
-        yield _diffstat(len(changes.files), changes.insertions, changes.deletions)
+        yield outcomes.diffstat(len(changes.files), changes.insertions, changes.deletions)
     if changes.undone:
         yield f"{len(changes.undone):,} undone" if _can_be_undone(changes) else "all undone"
     if made := sum(len(commits.made) for commits in changes.commits):
@@ -133,13 +134,7 @@ def _unknown(worked: Sequence[Worked]) -> Iterator[Item]:
         yield Item(name=one_line(visible(name)), detail=one_line(visible(detail)))
 
 
-def _of_run(run: str, loop: events.LoopEnded) -> Item:
-    # Git words it as "2 files changed, 5 insertions(+), 1 deletion(-)", and leaves out a zero.
-    figures = {word: int(n) for n, word in re.findall(r"(\d+) (file|ins|del)", loop.diffstat)}
-    name = f"{folder(loop.project)} {loop.branch or f'(loop {run})'}"
-    detail = _diffstat(figures.get("file", 0), figures.get("ins", 0), figures.get("del", 0))
-    return Item(name=one_line(name), detail=one_line(" · ".join((detail, *loop.left_out))))
-
-
-def _diffstat(files: int, insertions: int, deletions: int) -> str:
-    return f"{count(files, 'file')} +{insertions} −{deletions}"
+def _of_run(run: EndedRun) -> Item:
+    name = f"{folder(run.project)} {run.branch or f'(loop {run.id})'}"
+    detail = " · ".join((outcomes.size(run), *(warning.text for warning in run.warnings)))
+    return Item(name=brief(name), detail=brief(detail), run=run.id, goal=run.goal)

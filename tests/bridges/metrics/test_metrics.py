@@ -4,6 +4,8 @@ import sys
 from prometheus_client.parser import text_string_to_metric_families
 
 from bridges.metrics.series import MOST_SERIES, Metric
+from bridges.metrics.tally import Tally
+from daemon.plugin import Event
 from tests.harness import ROOT, until
 from tests.sentinels.loop.stage import Stage
 from tests.sentinels.sessions import Session
@@ -63,6 +65,15 @@ def test_a_scrape_tells_what_happened(desk, phone):
     assert seen["outbox_depth", "telegram"] >= 1
     desk.reconfigure(flags={"metrics": "off"})
     until(lambda: desk.http("GET", "/metrics")[0] == 409)
+
+
+def test_a_task_that_is_cancelled_in_the_queue_is_no_run():
+    tally = Tally(get_approval=None)
+    for before in ("queued", "running"):
+        tally.see(
+            Event(ts=1, event="loop.ended", before=before, detail={"stopReason": "cancelled"})
+        )
+    assert tally.loops.sums["cancelled",] == 1
 
 
 def test_labels_are_bounded_and_nothing_is_lost():

@@ -14,7 +14,7 @@ from daemon.base.calls import Call, Question
 from daemon.base.errors import Invalid, Refusal
 from daemon.base.tasks import owned_task
 from daemon.budget.model import Usage
-from daemon.events.kinds import LoopEnded
+from daemon.events.kinds import LoopContinued, LoopEnded
 from daemon.gate.model import Hook, HookConnection, RunRules, ScriptRequest
 from tests.harness import answer
 from tests.hooks import Agent, outcome, ruling
@@ -188,6 +188,21 @@ async def test_a_runs_other_calls_go_through_late_only_while_it_works(scene):
     assert "the run has ended" in scene.card(unanswered).text
     scene.allow(unanswered)
     assert all("Nothing ran" in scene.card(each).footer for each in (allowed, unanswered))
+
+
+@in_a_scene
+async def test_an_unanswered_call_can_be_allowed_again_once_its_run_is_continued(scene):
+    scene.set(policy={"ask": ["make *"]})
+    scene.start_run()
+    _, lost = await scene.later("make one")
+    _, unanswered = await scene.later("make two")
+    scene.allow(lost)
+    scene.core.events.emit("loop", LoopEnded(), "r1")
+    scene.core.events.emit("loop", LoopContinued(), "r1")
+    assert "the run has ended" not in scene.card(unanswered).text
+    scene.allow(unanswered)
+    assert (await scene.call(scene.shell("make two"))).outcome == "allow"
+    assert scene.ledger.get(lost).delivery == "lost"
 
 
 @in_a_scene

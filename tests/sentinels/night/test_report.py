@@ -10,6 +10,7 @@ import pytest
 
 from daemon.plugin import Event
 from sentinels.night.morning import is_due, night_start
+from sentinels.night.passages import as_lines
 from sentinels.night.report import digest, layout, waits
 from sentinels.night.report.reading import Night
 from tests.harness import until
@@ -167,8 +168,8 @@ def test_a_crowded_night_fits_one_screen_and_hides_no_section():
     expired = {"run": "r1", "summary": "git push", "waited": 1}
     events = [*map(failure, range(300)), Event(ts=2, event="approval.expired", detail=expired)]
     report = digest.digest(Night(since=0, until=9, events=events))
-    lines = "\n".join(layout.lines(report, UTC)).splitlines()
+    lines = "\n".join(as_lines(layout.passages(report, UTC))).splitlines()
     assert len(lines) <= 17
     assert max(map(len, lines)) <= layout.WIDTH
     assert {"Failed (9 of 300)", "• unanswered in r1: git push"} <= {*lines}
-    assert len(layout.lines(report, UTC, whole=True)) == 304
+    assert len(as_lines(layout.passages(report, UTC, whole=True))) == 304

@@ -1,0 +1,132 @@
+import os
+
+import pytest
+
+from daemon.base.backlog import Task
+from daemon.budget.model import Ceiling
+from sentinels.night.bedtime import coverage, forecast, queue
+from sentinels.night.bedtime.coverage import Need, Room
+from sentinels.night.bedtime.forecast import Schedule, Usual
+from sentinels.night.passages import as_lines
+from sentinels.night.views import CheckResult
+from tests.harness import until
+from tests.sentinels.loop.stage import Stage, repository
+from tests.sentinels.night.test_bedtime import checks
+from tests.sentinels.sessions import Session
+
+HOUR = 3600
+MORNING = 9 * HOUR
+
+
+def task(name, **fields):
+    return Task(id=name, goal=f"Goal {name}", project="/shop", agent="codex", **fields)
+
+
+def needs(*costs, **fields):
+    return [Need(agent="codex", usd=usd, tokens=None, **fields) for usd in costs]
+
+
+def test_what_waits_past_the_night_or_for_such_a_task_cannot_move():
+    tasks = [
+        task("grandchild", wait="waits", after="child"),
+        task("child", wait="waits", after="late"),
+        task("late", wait="weekly_usd is reached.", until=30 * HOUR),
+        task("soon", wait="a quota", until=2 * HOUR),
+        task("next", wait="waits", after="soon"),
+    ]
+    blocked = queue.blocked(tasks, MORNING)
+    assert blocked == {"late", "child", "grandchild"}
+    (result,) = queue.check(tasks, blocked)
+    assert result.state == "problem"
+    assert result.detail == "3 of 5 tasks cannot move tonight. Goal late — weekly_usd is reached"
+    assert queue.check(tasks[3:], queue.blocked(tasks[3:], MORNING))[0].state == "ok"
+
+
+def test_a_long_queue_is_cut_but_keeps_what_needs_the_owner():
+    tasks = [task(str(n), position=n) for n in range(1, 1000)]
+    tasks.append(task("x", position=1000, wait="held", stuck=True, release="release x"))
+    lines = as_lines(list(queue.passages(tasks, queue.blocked(tasks, MORNING))))
+    assert lines[-5:] == [
+        "12. Goal 12 (shop · codex)",
+        "1000. Goal x (shop · codex)",
+        "  ✗ held",
+        "  release x",
+        "987 more: nightdesk loop list",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("costs", "jobs", "reset", "state", "words"),
+    [
+        ((3, 3), 0, 20, "ok", "likely covers 2 of 2 tasks"),
+        ((3, 3), 1, 20, "problem", "likely covers 1 of 2 tasks"),
+        ((3, 9, 1), 0, 20, "problem", "likely covers 1 of 3 tasks"),
+        ((3, 9, 1), 0, 2, "ok", "3 of 3 tasks, 2 of them after it resets in 2h"),
+        ((3, 9, 1), 1, 2, "problem", "may leave nothing for the jobs"),
+        ((3, 9, 1), 0, 8.5, "problem", "likely covers 1 of 3 tasks"),
+        ((3, None), 0, 20, "unknown", "the cost of 1 task is unknown"),
+    ],
+)
+def test_tasks_get_in_their_order_what_the_jobs_leave(costs, jobs, reset, state, words):
+    ceiling = Ceiling(name="daily_usd", unit="usd", used=4, limit=10, resets_at=reset * HOUR)
+    schedule = Schedule(None, 0, MORNING, {}, needs(*costs))
+    result = forecast.against_ceiling(ceiling, [(Usual("a", 2, 9), jobs)], [], schedule)
+    assert (result.state, words in result.detail) == (state, True), result.detail
+
+
+@pytest.mark.parametrize(("stand_in", "state"), [(False, "problem"), (True, "unknown")])
+def test_a_quota_that_falls_short_is_no_problem_where_another_agent_may_step_in(stand_in, state):
+    fine = CheckResult(name="Quota", state="ok", detail="60% used")
+    tasks = needs(3, 3, has_stand_in=stand_in)
+    result = coverage.with_tasks(fine, tasks, "usd", Room(now=4), others_may_step_in=True)
+    assert result.state == state
+
+
+def test_bedtime_lists_the_queue_and_prices_it_by_caps_and_then_by_past_runs(desk):
+    stage = Stage(desk)
+    repository(desk.project)
+    desk.env["PATH"] = os.defpath
+    desk.start().cli("pause")
+    first = stage.add("Add the basket", maxUsd=5)
+    reply = desk.get("/bedtime")
+    assert [(one["id"], one["needsOwner"]) for one in reply["tasks"]] == [(first, True)]
+    at = reply["summary"].index("1. Add the basket (shop · puppet)")
+    assert reply["summary"][at + 1] == "  ✗ the desk is paused"
+    assert checks(desk)["Queue"][0] == "problem"
+
+    gate = desk.user_home / "go"
+    hold = f"until test -e {gate}; do sleep 0.1; done; rm {gate}; date >>a"
+    stage.script(
+        {"run": hold, "reply": "MARKER"}, {"tokens": [3], "reply": "MARKER"}, {"run": hold}
+    )
+    desk.cli("resume")
+    second = stage.add("Add the till")
+    stage.wait(first, "running")
+    found = checks(desk)
+    assert found["Queue"] == ("ok", "2 tasks for tonight")
+    assert found["Budget"] == ("unknown", "no ceiling is set; 2 tasks could cost up to $25.00")
+
+    gate.touch()
+    stage.wait(second)
+    desk.reconfigure(budget={"weekly_usd": 7}, night={"report_at": "off"})
+    for goal in "ABC":
+        stage.add(goal)
+    state, detail = checks(desk)["Budget weekly_usd"]
+    assert "tasks need about $4.50" in detail
+    # On the week's last night the reset covers the third.
+    assert (state == "problem" and "covers 2 of 3 tasks" in detail) or "1 of them after" in detail
+
+
+def test_the_owners_conversations_are_offered_only_while_the_loop_is_on(desk):
+    Stage(desk)
+    repository(desk.project)
+    desk.env["PATH"] = os.defpath
+    desk.start()
+    Session(desk, "a").prompt("Retry the uploads")
+    reply = desk.get("/bedtime")
+    (offer,) = reply["handovers"]
+    assert (offer["focus"], offer["command"]) == ("Retry the uploads", None)
+    assert f"  No hand-over: {offer['whyNot']}" in reply["summary"]
+    desk.reconfigure(flags={"loop": "off"})
+    until(lambda: desk.get("/status")["flags"]["loop"]["state"] == "off")
+    assert desk.get("/bedtime")["handovers"] == []
