@@ -1,6 +1,6 @@
 """Sending a notice, and reading and pressing notices without a chat."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Literal
 
 from pydantic import Field
@@ -38,6 +38,9 @@ class ChangesLink(Model):
 class ButtonView(Model):
     label: str
     token: str
+    plugin: str
+    action: str
+    id: str
     opens: ChangesLink | None
 
 
@@ -134,7 +137,7 @@ def _view(notice_id: int, created: float, notice: Notice) -> NoticeView:
         priority=notice.priority,
         conversation=notice.conversation,
         buttons=[
-            ButtonView(label=button.label, token=button.token, opens=_link(button))
+            ButtonView(**asdict(button), opens=_link(button))
             for row in notice.buttons
             for button in row
         ],

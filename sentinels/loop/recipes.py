@@ -110,9 +110,12 @@ def _python(folder: Folder) -> Recipe | None:
         return folder.parsed("pyproject.toml", tomllib.loads, *keys)
 
     lists = [path for path in _REQUIREMENTS if path in folder.paths]
-    is_package = bool(table("project") or table("build-system")) or "setup.py" in folder.paths
+    has_source = any(path.startswith("src/") for path in folder.paths)
+    is_built = table("build-system") or table("tool", "setuptools") or "setup.py" in folder.paths
+    is_package = is_built or (table("project") and has_source)
     has_tests = any(_PYTHON_TEST.search(path) for path in folder.paths)
-    if not (lists or is_package or table("tool", "poetry") or (has_tests and _is_bare(folder))):
+    is_declared = lists or is_built or table("project") or table("tool", "poetry")
+    if not (is_declared or (has_tests and _is_bare(folder))):
         return None
     extras = [name for name in _FOR_TESTS if name in table("project", "optional-dependencies")]
     groups = [name for name in _FOR_TESTS if name in table("dependency-groups")]
@@ -133,7 +136,12 @@ def _python(folder: Folder) -> Recipe | None:
         wanted = [f"-r {path}" for path in lists]
         if is_package:
             wanted.append(f"-e '.[{','.join(extras)}]'" if extras else "-e .")
-        steps = _pip_install([*wanted, *(f"--group {name}" for name in groups), *pytest])
+        wanted += [*(f"--group {name}" for name in groups), *pytest]
+        steps = _pip_install(wanted)
+        if not is_package and (extras or table("project").get("dependencies")):
+            # pip would have to build it to learn what it needs, and an application may not build.
+            listed = " ".join(["-r pyproject.toml", *(f"--extra {name}" for name in extras)])
+            steps = [*_pip_install([*wanted, "uv"]), f".venv/bin/uv pip install {listed}"]
     if folder.own_setup and not re.search(r"\.venv|\buv sync", folder.own_setup):
         python = "poetry run python" if "poetry" in folder.own_setup else "python3"
         return Recipe(check=tests and f"{python} {tests}")

@@ -14,7 +14,7 @@ const OPTIONS = ["agent", "after", ...Object.keys(TEXTS), ...Object.keys(NUMBERS
 const MOST_SKIPPED = 20;
 const MOST_EARLIER = 200;
 // It only decides whether to offer a second button. The daemon reads the list.
-const MAY_BE_A_LIST = /^[^\S\n]*(?:[-*+–—•◦‣⁃▪●○·☐□⬜]|\(?\d+[.)]|\[.?\])/mu;
+const MAY_BE_A_LIST = /^[^\S\n]*(?:[-*+–—•◦‣⁃▪●○·→►➤☐□⬜]|\(?\d+[.)]|\[.?\])/mu;
 
 let sending = false;
 let answer = null; // the daemon's to the last try: { text, failed, skipped }
@@ -124,7 +124,7 @@ export function adding(desk, data) {
   const chosen = draft("project") || first || OTHER;
   const cwd = chosen === OTHER ? draft("folder").trim() : chosen;
   const choices = [...known.map((path) => [path, named(path)]), [OTHER, "Another folder…"]];
-  const mayBeList = MAY_BE_A_LIST.test(draft("task"));
+  const mayBeList = () => MAY_BE_A_LIST.test(draft("task"));
   const button = (selector, label, asList) =>
     h(selector, { key: label, disabled: sending, onclick: () => add(cwd, asList) }, label);
   const folder = { ...tied("folder"), type: "text", autocapitalize: "off", placeholder: "~/shop" };
@@ -135,13 +135,13 @@ export function adding(desk, data) {
       "div.card",
       field(
         "What is to be done",
-        textBox("task", "One sentence, or a Markdown list", () => mayBeList || add(cwd, false)),
+        textBox("task", "One sentence, or a Markdown list", () => mayBeList() || add(cwd, false)),
       ),
       h(
         "div.row.ends",
         field("Project", select("project", choices, chosen)),
         chosen === OTHER && field("Folder", h("input", folder)),
-        mayBeList
+        mayBeList()
           ? [button("button.primary", "Add each item", true), button("button", "Add as one task")]
           : button("button.primary", "Add"),
       ),

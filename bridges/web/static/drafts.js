@@ -3,11 +3,19 @@
 import { redraw } from "./api.js";
 import { h } from "./dom.js";
 
+const PAUSE_MS = 150; // in the typing, after which a text box is drawn anew
+
+let typing;
+
 export const draft = (name) => sessionStorage.getItem(`draft ${name}`) ?? "";
 
-export function setDraft(name, text) {
+function store(name, text) {
   if (text) sessionStorage.setItem(`draft ${name}`, text);
   else sessionStorage.removeItem(`draft ${name}`);
+}
+
+export function setDraft(name, text) {
+  store(name, text);
   redraw();
 }
 
@@ -30,6 +38,11 @@ export function textBox(name, placeholder, send) {
   const onkeydown = (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) send();
   };
+  const oninput = (event) => {
+    store(name, event.target.value);
+    clearTimeout(typing);
+    typing = setTimeout(redraw, PAUSE_MS);
+  };
   const rows = Math.min(Math.max(draft(name).split("\n").length, 2), 12);
-  return h("textarea", { ...tied(name), placeholder, rows, onkeydown });
+  return h("textarea", { holds: draft(name), placeholder, rows, oninput, onkeydown });
 }

@@ -62,6 +62,8 @@ async function goOn(id) {
   clearDraft(`continue ${id}`, text);
 }
 
+export const askForWords = (id) => continuing.add(id);
+
 export const weakensTests = (run) => run.warnings.some((one) => one.kind === "tests-weakened");
 
 function perform(run, offer) {

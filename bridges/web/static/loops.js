@@ -4,8 +4,8 @@ import { adding } from "./adding.js";
 import { get, url } from "./api.js";
 import { h } from "./dom.js";
 import { setFlag } from "./flags.js";
-import { seconds } from "./format.js";
-import { follow } from "./landing.js";
+import { now, seconds } from "./format.js";
+import { askForWords, follow } from "./landing.js";
 import { empty, firstFew, section } from "./parts.js";
 import { queue } from "./queue.js";
 import { card } from "./run.js";
@@ -14,6 +14,7 @@ export const title = "Loops";
 
 const ABOUT =
   "A loop drives an agent turn by turn until a goal is met, within limits that you set.";
+const DAY = 86400;
 const LISTED = 100; // the daemon lists no more of the runs that are over
 
 let last = {};
@@ -38,6 +39,22 @@ export async function load(id) {
   if (!runs.some((one) => one.runId === run.runId)) runs.push(run);
   return { ...choices, runs, opened: { run, diff: last.diff } };
 }
+
+/** For a notice's button that a chat answers with a message. Returns whether it is one. */
+export function openInLoops({ plugin, action, id }) {
+  if (plugin !== "loop" || !["list", "review", "diff", "continue"].includes(action)) return false;
+  const [run] = id.split(":");
+  if (action === "continue") askForWords(run);
+  scrolledTo = "";
+  location.hash = action === "list" ? "#loops" : url`#loops/${run}`;
+  return true;
+}
+
+/** It has no branch to review, so it would be overlooked among the finished ones. */
+const hasJustFailed = (run) =>
+  !run.branch &&
+  !["done", "cancelled"].includes(run.stopReason) &&
+  now() - seconds(run.ended) < DAY;
 
 /** A link from elsewhere may name a run that is far down the page. */
 function bringIntoView(id = "") {
@@ -66,7 +83,7 @@ export function draw(desk, data, id) {
   const having = (...states) => data.runs.filter((run) => states.includes(run.status));
   const settled = (run) => seconds(run.landedAt ?? run.ended);
   const toReview = having("ended").filter((run) => run.toReview);
-  const over = having("ended").filter((run) => !run.toReview);
+  const over = having("ended").filter((run) => !run.toReview && !hasJustFailed(run));
   // The oldest first: a run that ends then moves no card, and comes after the one it builds on.
   toReview.sort((a, b) => settled(a) - settled(b));
   over.sort((a, b) => settled(b) - settled(a));
@@ -75,6 +92,7 @@ export function draw(desk, data, id) {
   return h(
     "div.backlog",
     cards("To review", toReview, 30),
+    cards("Failed in the last day", having("ended").filter(hasJustFailed), 5),
     cards("Under way", having("running", "paused"), 30),
     adding(desk, data),
     queue(

@@ -108,7 +108,7 @@ export function card(run, opened) {
     facts(
       projectName(run),
       run.agent,
-      `${count(run.turns, "turn")}${hasEnded ? "" : ` of ${run.maxTurns}`}`,
+      count(run.turns, "turn"),
       usd(run.costUsd),
       run.diffstat,
       hasEnded ? `ended ${when(run.ended)}` : `started ${when(run.started)}`,
@@ -122,7 +122,7 @@ export function card(run, opened) {
       h(one.kind === "tests-weakened" ? "p.caution.bad" : "p.caution", one.text),
     ),
     run.denied.length > 0 && h("p.caution", `Denied calls:\n${run.denied.join("\n")}`),
-    run.putOff.map((call) => h("p.muted", { key: call.id }, `Put off: ${call.text}`)),
+    run.putOff.map((call) => h("p.muted", { key: call.id }, call.text)),
     account && h("blockquote.account", h("small", `In the words of ${run.agent}`), account),
     run.advice && block(run.advice, "", "Suggested settings"),
     progress(run),

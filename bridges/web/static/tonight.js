@@ -7,6 +7,7 @@ import { h } from "./dom.js";
 import { ago, amount, compact, count, span, usd } from "./format.js";
 import { block } from "./highlight.js";
 import { BAD_ENDS } from "./jobs.js";
+import { openInLoops } from "./loops.js";
 import { choice, empty, facts, section } from "./parts.js";
 import { meter } from "./spend.js";
 import { timeline } from "./timeline.js";
@@ -80,6 +81,11 @@ function review({ status }) {
 const dismiss = (notices) =>
   act("POST", "/web/dismissed", { notices: notices.map((notice) => notice.id) });
 
+function press(button) {
+  if (button.opens) openChanges(button.opens);
+  else if (!openInLoops(button)) act("POST", url`/buttons/${button.token}`);
+}
+
 function notice(one) {
   return h(
     `article.card.notice.${one.priority}`,
@@ -102,14 +108,11 @@ function notice(one) {
     one.buttons.length > 0 &&
       h(
         "div.row",
-        one.buttons.map(({ label, token, opens }) =>
+        one.buttons.map((button) =>
           h(
             "button.decides.small",
-            {
-              key: token,
-              onclick: () => (opens ? openChanges(opens) : act("POST", url`/buttons/${token}`)),
-            },
-            label,
+            { key: button.token, onclick: () => press(button) },
+            button.label,
           ),
         ),
       ),

@@ -24,7 +24,7 @@ _MARKER = re.compile(
     r"""
       \(?(?P<number>\d{1,4})(?:\.\)|[.)])(?!\d)  # but not 1.5
     | [-*+–—](?=\s|$)
-    | [•◦‣⁃▪●○·]
+    | [•◦‣⁃▪●○·→►➤]
     | [-+](?![-+>\d])  # with no space after it, but not --flag, -> or +1
     | \*(?!\*|[^*]*\*(?:\W|$))  # nor *emphasis*
     """,

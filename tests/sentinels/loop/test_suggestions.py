@@ -28,7 +28,12 @@ PYTEST = ".venv/bin/python -m pytest"
         ({"package.json": '{"scripts": {"test": "echo no test specified; exit 1"}}'}, "", ""),
         ({"package.json": '{"scripts": {"test": "vitest"}}'}, "", "CI=true npm test"),
         ({"package.json": '{"scripts": [', "pyproject.toml": "project = 1"}, "", ""),
-        ({"pyproject.toml": PYTHON, "test_a.py": ""}, f"{PIP} -e '.[test]' pytest", PYTEST),
+        ({"pyproject.toml": PYTHON, "src/test_a.py": ""}, f"{PIP} -e '.[test]' pytest", PYTEST),
+        (
+            {"pyproject.toml": PYTHON, "test_a.py": ""},
+            f"{PIP} pytest uv && .venv/bin/uv pip install -r pyproject.toml --extra test",
+            PYTEST,
+        ),
         (
             {"pyproject.toml": PYTHON, "uv.lock": "", "tests/a_test.py": ""},
             "uv sync --frozen --extra test && uv pip install pytest",
