@@ -140,11 +140,24 @@ def worktree_baseline(root: str, commit: str) -> Baseline:
 
 def changes(base: Baseline) -> Changes:
     """What has changed in the owner's checkout since the baseline, new files included."""
+    with _index_with_new_files(base) as env:
+        return changes_between(base.root, base.tree, env=env, timeout=PATIENCE)
+
+
+def changed_paths(base: Baseline) -> list[str]:
+    """The files that `changes` would show. One that was moved is there under both names."""
+    with _index_with_new_files(base) as env:
+        options = ("--name-only", "--no-renames", "-z")
+        return names(git_data(base.root, "diff", *options, base.tree, "--", env=env))
+
+
+@contextlib.contextmanager
+def _index_with_new_files(base: Baseline) -> Iterator[dict[str, str]]:
     left_out = (f":(exclude,literal){path}" for path in base.untracked)
     with _spare_index(base.root) as env:
         options = ("--intent-to-add", "--ignore-errors")
         git(base.root, "add", *options, "--", ".", *left_out, env=env, accept=1)
-        return changes_between(base.root, base.tree, env=env, timeout=PATIENCE)
+        yield env
 
 
 def branch_changes(base: Baseline, branch: str) -> Changes:
@@ -187,7 +200,7 @@ def snapshot(cwd: str, base: Baseline | None) -> str:
     if base:
         with contextlib.suppress(Refusal):
             return fingerprint(*_dirty(base.root))
-    return fingerprint(*((path, *_stamp(path)) for path in islice(_walk(cwd), MOST_FILES)))
+    return fingerprint(*((path, *_stamp(path)) for path in islice(walk(cwd), MOST_FILES)))
 
 
 def _dirty(root: str) -> Iterator[object]:
@@ -218,7 +231,7 @@ def _digest(path: str) -> str:
     return ""
 
 
-def _walk(cwd: str) -> Iterator[str]:
+def walk(cwd: str) -> Iterator[str]:
     for folder, folders, files in os.walk(cwd):
         folders[:] = sorted(set(folders) - _NOT_WORK)
         yield from (os.path.join(folder, name) for name in sorted(files))

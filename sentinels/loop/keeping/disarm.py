@@ -12,7 +12,7 @@ from sentinels.loop.keeping import rules
 
 SUFFIX = ".disarmed"
 
-_HOOK_FOLDERS = (".husky", ".githooks")
+HOOK_FOLDERS = (".husky", ".githooks")
 _REPOSITORY_CONTROLS = ("config", "config.worktree", "commondir", "hooks")
 
 
@@ -26,7 +26,7 @@ def disarm(root: str, protected: Sequence[str]) -> dict[str, str]:
         loaded += [os.path.normpath(path) for path in hooks if path and not os.path.isabs(path)]
         changed = names(git_data(root, "ls-files", "-z", "--modified"))
         reviewable = set(names(git_data(root, "ls-files", "-z"))).difference(changed)
-    loaded += _HOOK_FOLDERS
+    loaded += HOOK_FOLDERS
     found = {}
     for entry in _walk(root):
         path = os.path.relpath(entry.path, root)
