@@ -15,6 +15,7 @@ from sentinels.loop.offers import offers
 from sentinels.loop.parts import Loop
 
 LONGEST_GOAL = 500
+REFRESH_PATIENCE = 30.0
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,9 @@ class Briefing:
 
     async def ended_runs(self, also: Collection[str]) -> list[EndedRun]:
         records = self.loop.records
-        await self.loop.finished.refresh()
+        # In a task of the loop's, so that neither a slow git nor a fault there costs the report.
+        refresh = self.loop.context.spawn(self.loop.finished.refresh())
+        await asyncio.wait([refresh], timeout=REFRESH_PATIENCE)
         to_review = [run.id for run in records.open() if run.to_review]
         found = []
         for run_id in dict.fromkeys((*to_review, *also)):

@@ -49,7 +49,7 @@ def _pages(passages: Sequence[Passage]) -> Iterator[list[Passage]]:
     page: list[Passage] = []
     heading: list[Passage] = []
     for passage in passages:
-        if page and not _fits([*page, passage]):
+        if page != heading and not _fits([*page, passage]):
             yield page[:-1] if page[-1].is_heading else page
             page = [] if passage.is_heading else heading[:]
         if passage.is_heading:

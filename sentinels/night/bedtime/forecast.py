@@ -190,7 +190,7 @@ async def _check_quotas(context: Context, schedule: Schedule) -> list[CheckResul
         spent = await context.queries.spend.cost(since=began, agent=agent)
         result = against_quota(agent, quota, limit, spent.usd, runs, schedule.now)
         if tasks:
-            room = _room_in_quota(schedule, agent, quota, limit, spent.usd)
+            room = room_in_quota(schedule, agent, quota, limit, spent.usd)
             result = _quota_with_tasks(result, tasks, room)
         results.append(result)
     if silent := {task.agent for task in schedule.tasks} - {agent for agent, _ in quotas}:
@@ -199,7 +199,7 @@ async def _check_quotas(context: Context, schedule: Schedule) -> list[CheckResul
     return results
 
 
-def _room_in_quota(
+def room_in_quota(
     schedule: Schedule, agent: str, quota: Quota, limit: float, spent: float
 ) -> Room | None:
     """In dollars. None if there is no spend to price a percent by."""

@@ -17,15 +17,15 @@ MOST_WARNINGS = 3  # of one kind
 
 
 def of_run(run: EndedRun, changes: Sequence[Item], *, whole: bool) -> Passage:
-    """`changes` are its items under `review`. They say what a run without a branch has done."""
+    """`changes` are what the checkpoints know of a run in the owner's checkout."""
     limit = None if whole else LONGEST_REMARK
     remarks = [run.stop_detail if run.stop_reason != "done" else "", run.landing]
     remarks += _warnings(run, whole)
     lines = [
         headline(run, whole=whole),
-        " · ".join(_facts(run)),
+        " · ".join(_facts(run, with_size=not changes)),
         *(brief(remark, limit) for remark in remarks if remark),
-        *(item.detail for item in changes if not run.branch),
+        *(item.detail for item in changes),
     ]
     mark = "⚠ " if run.warnings else ""
     card = button(mark + run.goal, "review", run.id) if run.commands else None
@@ -40,7 +40,7 @@ def _bullet(goal: str, words: str, *, whole: bool) -> str:
     return f"• {about(brief(goal, None if whole else LONGEST_GOAL), brief(words))}"
 
 
-def _facts(run: EndedRun) -> Iterator[str]:
+def _facts(run: EndedRun, *, with_size: bool) -> Iterator[str]:
     yield brief(folder(run.project))
     if run.check_passed is not None:
         yield "check passes" if run.check_passed else "check fails"
@@ -49,8 +49,9 @@ def _facts(run: EndedRun) -> Iterator[str]:
     yield f"${run.cost_usd:,.2f}"
     if run.denied:
         yield f"{count(len(run.denied), 'call')} denied"
-    if run.branch:
+    if with_size and (run.branch or run.diffstat):
         yield outcomes.size(run)
+    if run.branch:
         yield brief(f"{run.branch} → {run.base}" if run.base else run.branch)
 
 

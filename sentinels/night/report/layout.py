@@ -56,6 +56,7 @@ def _sections(report: Report, whole: bool) -> Iterator[Section]:
     changes: defaultdict[str | None, list[Item]] = defaultdict(list)
     for item in report.review:
         changes[item.run].append(item)
+    in_checkout = {one.run for one in report.changes if one.known}
     failed_ids = {item.run for item in report.failed}
     # Oldest first, which is the order in which to merge work that builds on other work.
     open_runs = [run for run in reversed(report.runs) if not run.landed]
@@ -69,7 +70,10 @@ def _sections(report: Report, whole: bool) -> Iterator[Section]:
     told = {run.id for run in (*failed, *to_review)}
 
     def in_full(runs: list[EndedRun]) -> list[Passage]:
-        return [entries.of_run(run, changes[run.id], whole=whole) for run in runs]
+        return [
+            entries.of_run(run, changes[run.id] if run.id in in_checkout else (), whole=whole)
+            for run in runs
+        ]
 
     def listed(items: list[Item], *, uncut: bool = whole) -> list[Passage]:
         return [_line(item, uncut) for item in items]

@@ -139,6 +139,14 @@ def test_the_report_follows_runs_from_the_queue_to_their_landing(desk, phone):
     assert message.labels == ["Print receipts", "Add the till", "Make the tests pass"]
     assert "• Make the tests pass — done" in message.text and "nightdesk loop" not in message.text
 
+    phone.tap("Make the tests pass", message_id=message.message_id)
+    phone.wait_for(
+        lambda card: (
+            card.message_id > message.message_id and good in card.text and "Merge" in card.labels
+        ),
+        timeout=60,
+    )
+
     assert stage.act(bad, "continue", text="Try c")[0] < 300
     until(lambda: stage.run(later)["status"] == "ended", 120)
     report = desk.get("/report")

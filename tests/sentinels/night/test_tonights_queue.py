@@ -4,6 +4,7 @@ import pytest
 
 from daemon.base.backlog import Task
 from daemon.budget.model import Ceiling
+from daemon.plugin import Quota
 from sentinels.night.bedtime import coverage, forecast, queue
 from sentinels.night.bedtime.coverage import Need, Room
 from sentinels.night.bedtime.forecast import Schedule, Usual
@@ -11,8 +12,8 @@ from sentinels.night.passages import as_lines
 from sentinels.night.views import CheckResult
 from tests.harness import until
 from tests.sentinels.loop.stage import Stage, repository
+from tests.sentinels.loop.test_handover import converse
 from tests.sentinels.night.test_bedtime import checks
-from tests.sentinels.sessions import Session
 
 HOUR = 3600
 MORNING = 9 * HOUR
@@ -74,6 +75,15 @@ def test_tasks_get_in_their_order_what_the_jobs_leave(costs, jobs, reset, state,
     assert (result.state, words in result.detail) == (state, True), result.detail
 
 
+@pytest.mark.parametrize(("window", "later"), [("five_hour", 20), ("weekly", 10)])
+def test_each_reset_of_a_quota_in_the_night_makes_room(window, later):
+    quota = Quota(window=window, percent=60, resets_at=HOUR)
+    schedule = Schedule(None, 0, MORNING, {}, [])
+    room = forecast.room_in_quota(schedule, "codex", quota, limit=100, spent=6)
+    assert (room.now, room.later) == pytest.approx((4, later))
+    assert forecast.room_in_quota(schedule, "codex", quota, limit=100, spent=0) is None
+
+
 @pytest.mark.parametrize(("stand_in", "state"), [(False, "problem"), (True, "unknown")])
 def test_a_quota_that_falls_short_is_no_problem_where_another_agent_may_step_in(stand_in, state):
     fine = CheckResult(name="Quota", state="ok", detail="60% used")
@@ -117,16 +127,26 @@ def test_bedtime_lists_the_queue_and_prices_it_by_caps_and_then_by_past_runs(des
     assert (state == "problem" and "covers 2 of 3 tasks" in detail) or "1 of them after" in detail
 
 
-def test_the_owners_conversations_are_offered_only_while_the_loop_is_on(desk):
-    Stage(desk)
+def test_each_conversation_is_offered_until_it_is_handed_over_or_says_why_not(desk, phone):
+    Stage(desk, "claude-code")
     repository(desk.project)
     desk.env["PATH"] = os.defpath
-    desk.start()
-    Session(desk, "a").prompt("Retry the uploads")
+    desk.use_telegram(phone).start().cli("pause")
+    converse(desk, desk.project, "Retry the uploads")
+    converse(desk, desk.project)
     reply = desk.get("/bedtime")
-    (offer,) = reply["handovers"]
-    assert (offer["focus"], offer["command"]) == ("Retry the uploads", None)
-    assert f"  No hand-over: {offer['whyNot']}" in reply["summary"]
+    can, cannot = reply["handovers"]
+    assert can["command"] == f"nightdesk loop add --from {can['conversation']}"
+    assert (cannot["command"], "no history" in cannot["whyNot"]) == (None, True)
+    assert {f"  {can['command']}", f"  No hand-over: {cannot['whyNot']}"} <= {*reply["summary"]}
+
+    phone.send_text("/bedtime")
+    message = phone.wait_message("would stop and wait", timeout=90)
+    phone.tap("Hand over: Retry the uploads", message_id=message.message_id)
+    desk.wait_event("loop.queued", timeout=60, handedOver=can["conversation"])
+    assert desk.get("/bedtime")["handovers"] == [cannot]
+
     desk.reconfigure(flags={"loop": "off"})
     until(lambda: desk.get("/status")["flags"]["loop"]["state"] == "off")
-    assert desk.get("/bedtime")["handovers"] == []
+    reply = desk.get("/bedtime")
+    assert (reply["handovers"], reply["tasks"]) == ([], [])
