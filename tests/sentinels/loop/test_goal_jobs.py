@@ -2,9 +2,14 @@
 
 import contextlib
 import sqlite3
+from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 
+from daemon.plugin import Button
+from sentinels.loop import job_results
+from sentinels.loop.model import WEAKENED, Ending, Order, Run, RunWarning
 from tests.harness import until
 from tests.sentinels.loop.stage import repository
 from tests.sentinels.loop.test_jobs import job, latest, told
@@ -144,3 +149,15 @@ def test_a_start_with_the_loop_off_gives_the_goals_up_for_good(desk, stage):
     until(lambda: desk.http("GET", "/loop/runs")[0] == 200)
     assert [stage.wait(task)["stopReason"] for task in tasks] == ["cancelled"] * 2
     assert len(stage.heard()) == 1
+
+
+def test_a_goal_that_passed_by_weakening_tests_fails_its_job_and_offers_the_review():
+    order = Order(goal="Mend", agent="puppet", profile="edit", cwd="/shop", max_turns=1, job="a")
+    warning = RunWarning(kind=WEAKENED, paths=("test_a.py",), text="It skips test_total.")
+    run = Run(id="r1", order=order, project="/shop", workdir="/shop", marker="M", started=1)
+    run = replace(run, status="ended", ending=Ending("done"), branch="nightdesk/r1")
+    loop = Mock(**{"records.turns.return_value": [], "journal.cost.return_value": 0})
+    result = job_results.of_run(loop, replace(run, findings={"tests": (warning,)}))
+    assert result.state == "failed" and not result.report
+    assert all(words in result.reason for words in ("weakened", "test_total", "nightdesk/r1"))
+    assert result.buttons == (Button("Review", "review", "r1", plugin="loop"),)
