@@ -107,7 +107,8 @@ def test_a_confined_runs_calls_run_later_in_order_on_their_commits(desk, stage, 
     refusals = [one["reason"] for one in rulings(desk) if "not queued" in one["reason"]]
     causes = ("call of its own", "owner's remotes", "not a folder of", "a secret", "text inline")
     assert all(map(str.__contains__, refusals, causes)) and len(refusals) == 6
-    assert [call.partition(" [")[0] for call in run["denied"]] == ["npm publish"]
+    never_reworded = ["gh pr comment -b ghp_[masked]", "gh pr comment -F h.md", "npm publish"]
+    assert [call.partition(" [")[0] for call in run["denied"]] == never_reworded
     pinned = git(project, "rev-parse", f"{run['branch']}^{{/why.md}}")
     assert f"{pinned[:12]} “why.md”, on fix/x" in push["note"]
     assert "so not pushed: h.md\n" in push["note"] and "Not committed" not in to_main["note"]
@@ -115,8 +116,8 @@ def test_a_confined_runs_calls_run_later_in_order_on_their_commits(desk, stage, 
     assert [push["id"] in one["reason"] for one in advised] == [True]
     assert "Remote origin: ../remote.git" in push["note"] and "> why.md" in request["note"]
     assert [call["state"] for call in run["putOff"]] == ["pending"] * 3
-    (refused,) = json.loads(desk.cli("report", "--json").stdout)["refused"]
-    assert refused["detail"] == "npm publish"
+    refused = json.loads(desk.cli("report", "--json").stdout)["refused"]
+    assert all(call in str(refused) for call in never_reworded) and "git push" not in str(refused)
     assert "HEAD:main [waits for your answer]" in phone.wait_message("ended: done", timeout=30).text
 
     git(project, "worktree", "remove", "--force", run["worktree"])
