@@ -24,7 +24,7 @@ _REMEMBERED = 4096  # answers about commits, which never change
 
 
 @dataclass(frozen=True)
-class _Sighting:
+class Sighting:
     tip: str  # the last that the branch is known to have had
     landed: Landed | None = None
     note: str = ""
@@ -46,7 +46,7 @@ async def notice(context: Context[Settings], records: Records, journal: Journal)
         if run.has_branch and not run.landing and not is_only_in_checkout:
             by_project[run.project].append(run)
     for project, runs in by_project.items():
-        for run, seen in await asyncio.to_thread(_look, project, runs):
+        for run, seen in await asyncio.to_thread(look, project, runs):
             if records.find(run.id) != run:  # it was landed or continued meanwhile
                 continue
             if seen.landed:
@@ -58,7 +58,7 @@ async def notice(context: Context[Settings], records: Records, journal: Journal)
                 records.change(run.id, seen_tip=seen.tip, closing="keep")
 
 
-def _look(project: str, runs: Sequence[Run]) -> list[tuple[Run, _Sighting]]:
+def look(project: str, runs: Sequence[Run]) -> list[tuple[Run, Sighting]]:
     """Nothing is said of a run where git fails. It blocks, as does all below."""
     found = []
     with contextlib.suppress(Refusal):
@@ -84,7 +84,7 @@ def _branches(project: str) -> _Branches:
     return _Branches(tips, upstreams, current)
 
 
-def _sight(run: Run, branches: _Branches) -> _Sighting:
+def _sight(run: Run, branches: _Branches) -> Sighting:
     base = HEADS + run.base if run.base else branches.current
     if not run.base and base.startswith(f"{HEADS}nightdesk/"):  # the owner is trying one out
         base = ""
@@ -95,18 +95,18 @@ def _sight(run: Run, branches: _Branches) -> _Sighting:
         for ref in (base, branches.upstreams.get(base, "")):
             if ref in branches.tips and _was_merged(run, branches.tips[ref]):
                 return _merged(known, ref)
-        return _Sighting(known, "dropped", "Its branch was deleted by hand.")
+        return Sighting(known, "dropped", "Its branch was deleted by hand.")
     head = branches.tips.get(base)
     if not (head and _is_in(run, tip, head)):
-        return _Sighting(tip)
+        return Sighting(tip)
     # A branch that is rebased and merged looks just like one that is reset to its base.
     if known in ("", tip) or _is_in(run, known, head) or _has_commit_of(run.project, run.id, head):
         return _merged(tip, base)
-    return _Sighting(known)
+    return Sighting(known)
 
 
-def _merged(tip: str, ref: str) -> _Sighting:
-    return _Sighting(tip, "merged", f"Its work is in {ref.split('/', 2)[2]} already.")
+def _merged(tip: str, ref: str) -> Sighting:
+    return Sighting(tip, "merged", f"Its work is in {ref.split('/', 2)[2]} already.")
 
 
 def _was_merged(run: Run, head: str) -> bool:

@@ -45,7 +45,7 @@ def _plan(run: Run) -> tuple[Target, Errand]:
     if run.baseline and tip == run.baseline.commit:
         raise Refusal(f"The branch {run.branch} has no commits of its own to publish.")
     settings = GitSettings.read(run.project)
-    target = _target(run, run.branch, settings)
+    target = destination(run, settings)
     return target, Errand(
         project=run.project,
         checkout=run.worktree or run.workdir,
@@ -66,8 +66,9 @@ def _plan(run: Run) -> tuple[Target, Errand]:
     )
 
 
-def _target(run: Run, branch: str, settings: GitSettings) -> Target:
-    """The branch goes where a push of its base would."""
+def destination(run: Run, settings: GitSettings) -> Target:
+    """The branch goes where a push of its base would. Raises Refusal. It blocks."""
+    assert run.branch
     base, remotes = run.base or "", settings.remotes
     if not remotes:
         message = f"{run.project} has no remote to publish to. Add one with `git remote add`."
@@ -86,7 +87,7 @@ def _target(run: Run, branch: str, settings: GitSettings) -> Target:
         url=settings.urls(remote)[0],
         base_remote=followed if followed in remotes else remote,
         base=_name_on_remote(base, settings) if followed in remotes else base,
-        branch=branch,
+        branch=run.branch,
     )
 
 
