@@ -29,8 +29,7 @@ async def drop(attempt: Attempt) -> Outcome:
             tip = await asyncio.to_thread(resolve, run.project, f"refs/heads/{run.branch}")
         attempt.note(tip=tip or run.seen_tip or run.tip)
     dropped = replace(run, landed="dropped", seen_tip=attempt.progress["tip"])
-    async with cleanup.lock(run.id):
-        changes = await tidying.clear_away(context, attempt.records, dropped)
+    changes = await tidying.before_recording(attempt, dropped)
     words = ["Dropped. It can be restored for a week."]
     if run.landed == "published" or run.pull_request:
         words.append("What was published stays on the remote.")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from daemon.base.masking import mask
 from daemon.plugin import Refusal
 from sentinels.loop.checkout import resolve
-from sentinels.loop.landing import pull_requests
+from sentinels.loop.landing import pull_requests, tidying
 from sentinels.loop.landing.model import Attempt, Outcome
 from sentinels.loop.landing.pull_requests import Target
 from sentinels.loop.model import Run
@@ -32,7 +32,9 @@ async def publish(attempt: Attempt) -> Outcome:
         attempt.note(pushed=push.head)
     words, address = await publisher.request()
     note = f"Pushed {run.branch} to {target.remote}. {words}"
-    return Outcome("published", note, {"pull_request": address, "remains": ""})
+    changes = await tidying.before_recording(attempt, replace(run, landed="published"))
+    note = f"{note}\n{changes['remains']}".strip()
+    return Outcome("published", note, {**changes, "pull_request": address})
 
 
 def _plan(run: Run) -> tuple[Target, Errand]:

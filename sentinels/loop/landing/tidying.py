@@ -11,6 +11,7 @@ from daemon.execution.cell import remove_tree
 from daemon.plugin import Context, Refusal
 from sentinels.loop import aside, cleanup
 from sentinels.loop.checkout import git, resolve
+from sentinels.loop.landing.model import Attempt
 from sentinels.loop.messages import Messages
 from sentinels.loop.model import Run
 from sentinels.loop.records import Records
@@ -37,7 +38,7 @@ async def tidy(context: Context[Settings], records: Records, run_id: str) -> Non
         run = records.find(run_id)
         if not (run and is_due(run)):
             return
-        changes = await clear_away(context, records, run)
+        changes = await _clear_away(context, records, run)
         now = records.find(run_id)
         if not (now and now.landed and now.landed_at == run.landed_at):
             return
@@ -48,8 +49,13 @@ async def tidy(context: Context[Settings], records: Records, run_id: str) -> Non
                 Messages(context, records).changed(tidier)
 
 
-async def clear_away(context: Context[Settings], records: Records, run: Run) -> dict[str, Any]:
-    """`run` is as it is once it has landed. Returns the changes to it. Hold its lock."""
+async def before_recording(attempt: Attempt, landed: Run) -> dict[str, Any]:
+    """For an action whose own note is to say what remains. Returns the changes to the run."""
+    async with cleanup.lock(landed.id):
+        return await _clear_away(attempt.context, attempt.records, landed)
+
+
+async def _clear_away(context: Context[Settings], records: Records, run: Run) -> dict[str, Any]:
     if cleanup.is_visited(context, run):
         return {"remains": f"{run.worktree} stays until your conversation in there has ended."}
     # If it is continued from here on, its preparation waits for the lock and makes a checkout.

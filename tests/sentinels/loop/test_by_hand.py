@@ -128,7 +128,7 @@ def test_nothing_is_concluded_from_a_repository_that_cannot_be_read(run, script)
 def test_they_leave_the_list_and_are_tidied(desk, stage):
     project, wire = shop(desk), Tripwire(desk)
     desk.start()
-    first = night(stage, "touch first .env")
+    first = night(stage, "touch first; echo KEY=1 > .env")
     second = night(stage, "touch second", after=first["runId"])
     deleted, raced = night(stage, "touch third"), night(stage, "touch fourth")
 

@@ -140,7 +140,7 @@ def test_a_checkout_that_holds_nothing_goes_and_the_run_can_go_on(desk, stage):
     project = shop(desk)
     desk.start()
     scripts = {"setup": "mkdir build; touch build/lib", "check": "touch build/out check.log"}
-    asked = night(stage, "mkdir .tox; touch .tox/a a.pyc", **scripts)
+    asked = night(stage, "mkdir build/.cache; touch build/.cache/a build/a.pyc", **scripts)
     assert (asked["branch"], asked["toReview"], asked["diffstat"]) == (None, False, "no changes")
     assert not own_refs(project, asked) and not in_workspace(desk, asked)
     assert continued(stage, asked, "touch work")["toReview"]

@@ -60,7 +60,7 @@ def test_a_run_has_one_pull_request_through_a_kill_and_a_continue(desk, stage, p
         until((home / "opened").exists, 60, "gh")
         desk.kill()
     desk.start()
-    until(lambda: "kept for a week" in (stage.run(run["runId"])["landedNote"] or ""), 60)
+    until(lambda: stage.run(run["runId"])["landed"], 60, "the publish")
     published = stage.run(run["runId"])
     assert (published["landed"], published["pullRequest"]) == ("published", ADDRESS)
     assert is_pushed(project, run) and not Path(run["worktree"]).exists()
