@@ -12,9 +12,12 @@ from pathlib import Path
 from daemon.base.home import Home, write_file
 from daemon.execution.cell import remove_tree
 from daemon.plugin import Refusal
+from sentinels.loop.branch import differing
 from sentinels.loop.checkout import git, git_data, names, resolve
 from sentinels.loop.keeping import byproducts, disk, notes, submodules, untracked
 from sentinels.loop.model import Run
+
+_SUPERSEDED = "superseded"  # kept files of which the branch has had a newer state since
 
 
 def folder(home: Home, run_id: str) -> Path:
@@ -24,6 +27,12 @@ def folder(home: Home, run_id: str) -> Path:
 def files(home: Home, run_id: str) -> Path:
     """It is there only if something is kept."""
     return folder(home, run_id) / "files"
+
+
+def places(home: Home, run_id: str) -> str:
+    """The folders in which files are kept, for the owner to read. Empty if there are none."""
+    both = (files(home, run_id), folder(home, run_id) / _SUPERSEDED)
+    return " and ".join(str(one) for one in both if one.exists())
 
 
 def runs(home: Home) -> list[str]:
@@ -53,10 +62,11 @@ def take(home: Home, run: Run) -> None:
     assert root
     try:
         wanted, deleted = _differences(root)
-        _hold_head(run, root)
+        head = _hold_head(run, root)
     except Refusal:  # its repository is gone, so nothing is known to be anywhere else
         wanted, deleted = untracked.within(root, set(os.listdir(root)) - {".git"}), []
-    write_file(own / "deleted", json.dumps(deleted))
+        head = run.seen_tip or run.tip
+    write_file(own / "state", json.dumps([head, deleted]))
     for path in wanted:
         _move(Path(root), files(home, run.id), path)
 
@@ -78,14 +88,20 @@ def bring_back(home: Home, run: Run) -> None:
         noted.byproducts = earlier.byproducts | noted.byproducts
     noted.rebuilt = True  # or the refs of the stashes and branches that it had would go
     notes.save(root, noted)
-    if (own / "deleted").exists():
-        for path in json.loads((own / "deleted").read_text()):
+    if (own / "state").exists():
+        head, deleted = json.loads((own / "state").read_text())
+        # Or the next turn's commit would undo what the owner has committed meanwhile.
+        newer = differing(root, head, "HEAD") if resolve(root, f"{head}^{{commit}}") else set()
+        for path in newer:
+            _move(kept, own / _SUPERSEDED, path)
+        for path in set(deleted) - newer:
             if disk.look(root, path) and not disk.is_folder(root, path):
                 Path(root, path).unlink()
-        (own / "deleted").unlink()
+        (own / "state").unlink()
     if kept.exists():
         _merge(kept, Path(root))
-    remove_tree(own)
+    remove_tree(kept)
+    remove_tree(own / "notes" if (own / _SUPERSEDED).exists() else own)
 
 
 def _merge(source: Path, target: Path) -> None:
@@ -111,16 +127,17 @@ def _differences(root: str) -> tuple[list[str], list[str]]:
     return there, sorted(set(changed).intersection(own).difference(there))
 
 
-def _hold_head(run: Run, root: str) -> None:
+def _hold_head(run: Run, root: str) -> str:
     """The owner may have committed there with HEAD on no branch."""
     head = resolve(root, "HEAD")
     if head not in ("", run.tip) and git(root, "rev-list", "-1", head, "--not", "--branches", "--"):
         git(root, "update-ref", "--no-deref", f"refs/{run.branch}/{head[:10]}", head)
+    return head
 
 
 def _move(source: Path, target: Path, path: str) -> None:
     """In place of whatever is in the way. A link on the branch must not lead it elsewhere."""
-    if not disk.look(str(source), path):  # it has gone along with its folder
+    if not disk.look(str(source), path):  # it may have gone along with its folder
         return
     for step in reversed(Path(path).parents):
         if (target / step).is_symlink() or not (target / step).is_dir():

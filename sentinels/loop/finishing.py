@@ -102,9 +102,9 @@ def _all_that_it_holds(run: Run, kept: work.Kept) -> list[str] | None:
 
 async def _note_what_is_aside(context: Context[Settings], records: Records, run: Run) -> None:
     assert run.ending
-    folder = aside.files(context.home, run.id)
-    if folder.exists() and str(folder) not in run.ending.detail:
-        detail = f"{run.ending.detail} Its files that are not on the branch are in {folder}."
+    kept = aside.places(context.home, run.id)
+    if kept and kept not in run.ending.detail:
+        detail = f"{run.ending.detail} Its files that are not on the branch are in {kept}."
         records.change(run.id, ending=replace(run.ending, detail=detail.strip()))
 
 

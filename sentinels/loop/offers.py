@@ -50,6 +50,8 @@ def obstacle(run: Run, action: LandingAction, now: float) -> Refusal | None:
             return Refusal(f"{name} was dropped over a week ago, and its work is gone.")
     elif run.landed in ("merged", "dropped"):
         return Refusal(f"{name} is {run.landed} already.", code="LANDED")
+    elif run.closing == "empty" and action != "drop":
+        return Refusal(f"{name} has left nothing to {action}.")
     elif not run.branch:
         where = "has left nothing" if run.order.worktree else "worked in your own checkout"
         return Refusal(f"{name} {where}, so there is no branch to {action}.")

@@ -1,7 +1,5 @@
 """Each real agent goes on with its conversation after its checkout has been removed."""
 
-import json
-
 import pytest
 
 from tests.e2e.test_loop import each_agent, prepared
@@ -23,7 +21,7 @@ def test_a_confined_run_that_only_asked_is_continued(desk, agent):
         done(stage, asked, "continue", text="The first.")
         run = stage.wait(asked["runId"], timeout=240)
 
-    last = json.dumps(model.requests[-1], default=vars)
+    last = cli.told(model)
     assert "Heron or egret?" in last and "The first." in last
     assert run["conversation"] == asked["conversation"]
     assert git(project, "diff", "--name-only", "main", run["branch"]) == "heron"

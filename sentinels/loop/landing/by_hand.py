@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 from daemon.execution.git import git_done
 from daemon.plugin import Context, Refusal
-from sentinels.loop.checkout import git, git_data, names, resolve
+from sentinels.loop.branch import differing, trial_merge
+from sentinels.loop.checkout import git, names, resolve
 from sentinels.loop.journal import Journal
 from sentinels.loop.landing import tidying
 from sentinels.loop.model import Landed, Landing, Run
@@ -119,9 +120,11 @@ def _was_merged(run: Run, head: str) -> bool:
 
 def _is_in(run: Run, tip: str, head: str) -> bool:
     """Whether `tip` has work of the run's, and `head` has all of it."""
-    if not run.baseline or (run.handover and tip == run.handover.commit):
+    project, began = run.project, run.baseline
+    if not began or _tree(project, tip) == began.tree or not _holds(project, head, tip):
         return False
-    return _tree(run.project, tip) != run.baseline.tree and _holds(run.project, head, tip)
+    given = run.handover.commit if run.handover else began.commit
+    return not (given and _holds(project, given, tip))
 
 
 @functools.lru_cache(_REMEMBERED)
@@ -138,7 +141,7 @@ def _holds(project: str, head: str, tip: str) -> bool:
     if _merge(project, head, tip) is not None:
         return _merge(project, head, tip) == _tree(project, head)
     # The base may have had it all, and changed the same lines again since.
-    paths = names(git_data(project, "diff-tree", "-r", "-z", "--name-only", fork, tip))
+    paths = sorted(differing(project, fork, tip))
     options = ("--first-parent", f"--max-count={MOST_LOOKED_BACK}", f"{fork}..{head}")
     some = (f":(literal){path}" for path in paths[:100])
     earlier = git(project, "rev-list", *options, "--", *some).split()
@@ -148,8 +151,8 @@ def _holds(project: str, head: str, tip: str) -> bool:
 @functools.lru_cache(_REMEMBERED)
 def _merge(project: str, one: str, other: str) -> str | None:
     """The merged tree, or None if they conflict."""
-    done = git_done(project, "merge-tree", "--write-tree", one, other, ok=(0, 1))
-    return None if done.returncode else done.stdout.decode().strip()
+    tree, conflicts = trial_merge(project, one, other)
+    return None if conflicts else tree
 
 
 @functools.lru_cache(_REMEMBERED)

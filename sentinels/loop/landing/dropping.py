@@ -58,7 +58,7 @@ async def restore(attempt: Attempt) -> Outcome:
 
 
 def _bring_back(home: Home, run: Run) -> tuple[str, str]:
-    """The branch's tip, and a sentence if there is no checkout. Raises Refusal."""
+    """The branch's tip, and what is not as it was. Raises Refusal."""
     if not os.path.lexists(f"{run.project}/.git"):
         raise Refusal(f"Run {run.id} cannot be restored: there is no repository at {run.project}.")
     ref = f"refs/heads/{run.branch}"
@@ -68,11 +68,12 @@ def _bring_back(home: Home, run: Run) -> tuple[str, str]:
         if not tip:
             raise Refusal(f"Run {run.id} cannot be restored: git no longer has its commits.")
         git(run.project, "update-ref", "--no-deref", "-m", "nightdesk: restored", ref, tip, "")
+    words = []
     try:
         git(run.project, "update-ref", "--no-deref", "-d", tidying.held_tip(run))
         cleanup.check_out(home, run, tip)
     except (Refusal, OSError) as error:
-        kept = aside.files(home, run.id)
-        where = f" Its other files are in {kept}." if kept.exists() else ""
-        return tip, f"It has no checkout: {str(error).rstrip('.')}.{where}"
-    return tip, ""
+        words.append(f"It has no checkout: {str(error).rstrip('.')}.")
+    if kept := aside.places(home, run.id):
+        words.append(f"Files that were only in its checkout are in {kept}.")
+    return tip, " ".join(words)

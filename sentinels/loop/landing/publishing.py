@@ -31,7 +31,8 @@ async def publish(attempt: Attempt) -> Outcome:
         await publisher.push()
         attempt.note(pushed=push.head)
     words, address = await publisher.request()
-    note = f"Pushed {run.branch} to {target.remote}. {words}"
+    also = ", with the uncommitted work that you handed over" if run.handover else ""
+    note = f"Pushed {run.branch} to {target.remote}{also}. {words}"
     changes = await tidying.before_recording(attempt, replace(run, landed="published"))
     note = f"{note}\n{changes['remains']}".strip()
     return Outcome("published", note, {**changes, "pull_request": address})

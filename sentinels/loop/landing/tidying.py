@@ -10,6 +10,7 @@ from daemon.base.tasks import despite_cancellation
 from daemon.execution.cell import remove_tree
 from daemon.plugin import Context, Refusal
 from sentinels.loop import aside, cleanup
+from sentinels.loop.branch import contains
 from sentinels.loop.checkout import git, resolve
 from sentinels.loop.landing.model import Attempt
 from sentinels.loop.messages import Messages
@@ -69,7 +70,7 @@ async def _clear_away(context: Context[Settings], records: Records, run: Run) ->
         tidied = None if run.has_branch else context.now()
     except (Refusal, OSError) as error:
         words = [f"Not all of it could be removed yet: {str(error).rstrip('.')}."]
-    if (kept := aside.files(context.home, run.id)).exists():
+    if kept := aside.places(context.home, run.id):
         words.append(f"Files that were only in its checkout are kept for a week in {kept}.")
     return {"tidied": tidied, "remains": " ".join(words).strip()}
 
@@ -112,5 +113,4 @@ def last_tip(run: Run) -> str:
 
 
 def _is_in_base(run: Run, tip: str) -> bool:
-    base = f"refs/heads/{run.base}" if run.base else "HEAD"
-    return git(run.project, "merge-base", tip, base, accept=128) == tip
+    return contains(run.project, f"refs/heads/{run.base}" if run.base else "HEAD", tip)

@@ -15,7 +15,6 @@ from tests.sentinels.loop.mornings import (
     in_workspace,
     kept_files,
     night,
-    own_refs,
     shop,
 )
 from tests.sentinels.loop.stage import git, repository
@@ -108,7 +107,10 @@ def test_a_branch_with_nothing_of_the_agents_is_not_merged(run):
     shell(run.project, f"git merge {B}")
     handover = Handover(conversation="c", session="s", commit=run.tip)
     assert verdict(replace(run, handover=handover)) is None
-    assert verdict(replace(run, baseline=worktree_baseline(run.project, run.tip))) is None
+    began_there = replace(run, baseline=worktree_baseline(run.project, run.tip))
+    assert verdict(began_there) is None
+    shell(run.project, f"git branch -f {B} {B}^")
+    assert verdict(replace(began_there, tip=git(run.project, "rev-parse", B))) is None
 
 
 @pytest.mark.parametrize(
@@ -150,8 +152,7 @@ def test_they_leave_the_list_and_are_tidied(desk, stage):
     assert Path(deleted["worktree"], "third").exists()
 
     git(project, "merge", raced["branch"])
-    stage.script({"run": "touch more; sleep 200"})
     with wire.held_after("%(upstream)", "GET", "/loop/runs"):
-        done(stage, raced, "continue", text="More.")
+        done(stage, raced, "drop")
     desk.get("/loop/runs")
-    assert stage.run(raced["runId"])["landed"] is None and own_refs(project, raced)
+    assert stage.run(raced["runId"])["landed"] == "dropped"

@@ -54,6 +54,7 @@ def test_a_run_has_one_pull_request_through_a_kill_and_a_continue(desk, stage, p
     account = f"Used {key}. ``` Closes #1 $(touch {home}/planted) '\nMARKER"
     stage.script({"run": f"{hook}; echo notes > notes.log", "reply": account})
     run = stage.wait(stage.add("--web: fix `it`\nIn detail."))
+    Path(run["worktree"], "README").write_text("a draft\n")
 
     (home / "gh.hangs").touch()
     with contextlib.closing(desk.connect("POST", f"/loop/runs/{run['runId']}/publish")):
@@ -64,13 +65,19 @@ def test_a_run_has_one_pull_request_through_a_kill_and_a_continue(desk, stage, p
     published = stage.run(run["runId"])
     assert (published["landed"], published["pullRequest"]) == ("published", ADDRESS)
     assert is_pushed(project, run) and not Path(run["worktree"]).exists()
-    assert kept_files(desk, published) == {"notes.log"}
+    assert kept_files(desk, published) == {"notes.log", "README"}
     body = (home / "body").read_text()
     assert "own account (puppet, not verified)\n\n````text\nUsed [masked]. ``` Closes #1 $(" in body
     assert "In detail." in body and "-DONE-" not in body and not (home / "planted").exists()
 
+    mend = "echo newer > README; git commit -qam Mine --no-verify; git checkout -q main"
+    shell(project, f"git checkout -q {run['branch']}; {mend}")
     continued(stage, run, "cp notes.log more")
-    assert done(stage, run, "publish")["pullRequest"] == ADDRESS and is_pushed(project, run)
+    again = done(stage, run, "publish")
+    assert again["pullRequest"] == ADDRESS and is_pushed(project, run)
+    assert git(project, "show", f"{run['branch']}:README") == "newer"
+    older = Path(f"{desk.home}-work/kept/{run['runId']}/superseded")
+    assert str(older) in again["landedNote"] and (older / "README").read_text() == "a draft\n"
     assert git(project, "show", f"{run['branch']}:more") == "notes"
     words = f"--draft|--head|{run['branch']}|--title|--web: fix `it`|--body-file|-|--base|main"
     assert (home / "opened").read_text() == f"pr|create|{words}|\n"
@@ -122,4 +129,9 @@ def test_the_branch_goes_where_its_base_would(desk):
         after("git remote add fork https://forge.example/me/shop")
     follows = "git config branch.main.remote work; git config branch.main.merge refs/heads/trunk"
     assert after(follows) == ("work", "nightdesk/a", "work", "trunk")
-    assert after("git config remote.pushDefault fork") == ("fork", "me:nightdesk/a", "work", "trunk")
+    assert after("git config remote.pushDefault fork") == (
+        "fork",
+        "me:nightdesk/a",
+        "work",
+        "trunk",
+    )
