@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from daemon.agents.fields import Json
+from daemon.agents.transcripts import parsed_rows
 from daemon.base.errors import Refusal
 from daemon.base.home import write_file
 from daemon.execution.cell import Cell
@@ -52,13 +53,7 @@ def read_rows(path: Path, end: int = -1) -> Iterator[dict[str, Any]]:
 
 
 def rows_in(history: str) -> Iterator[dict[str, Any]]:
-    for line in history.split("\n"):
-        try:
-            row = json.loads(line)
-        except (ValueError, RecursionError):
-            continue
-        if isinstance(row, dict):
-            yield row
+    return parsed_rows(history.split("\n"))
 
 
 def as_lines(rows: Iterable[Json]) -> str:

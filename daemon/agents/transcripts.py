@@ -8,7 +8,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from daemon.agents.fields import Json
 
@@ -50,6 +50,10 @@ def _rows(path: str, read: Callable[[BinaryIO], Iterable[bytes]]) -> Iterator[Js
     if os.path.isabs(path) and os.path.isfile(path):
         with contextlib.suppress(OSError), open(path, "rb") as file:
             lines = read(file)
+    return parsed_rows(lines)
+
+
+def parsed_rows(lines: Iterable[str | bytes]) -> Iterator[dict[str, Any]]:
     for line in lines:
         try:
             row = json.loads(line)

@@ -1,5 +1,8 @@
 """Each real agent's conversation is handed over in mid-call, and goes on as a run."""
 
+from contextlib import contextmanager, suppress
+
+import psutil
 import pytest
 
 from tests.e2e import claude_cli, codex_cli, gemini_cli
@@ -33,6 +36,23 @@ def owners_session(desk, agent):
     return gemini_cli.headless(desk, prompt=TASK)
 
 
+@contextmanager
+def suspended(process):
+    """An agent that tires of waiting for its call would take the model's next step."""
+    tree = [top := psutil.Process(process.pid), *top.children(recursive=True)]
+
+    def each(act):
+        for member in tree:
+            with suppress(psutil.NoSuchProcess):
+                act(member)
+
+    each(psutil.Process.suspend)
+    try:
+        yield
+    finally:
+        each(psutil.Process.resume)
+
+
 def the_conversation(desk):
     (started,) = desk.events("conversation.started")
     return started["subject"], started["detail"]["session"]
@@ -52,19 +72,19 @@ def test_a_fork_has_the_whole_history_and_leaves_the_original_alone(desk, agent,
             conversation, session = the_conversation(desk)
             (transcript,) = desk.user_home.glob(TRANSCRIPTS[agent].format(session))
             until(lambda: transcript.read_text().count("touch waits") > (agent == "claude-code"))
-            before, spent = transcript.read_bytes(), cli.served_tokens(model)
-
-            run_id = stage.add("", cwd=None, check="test -e sold", **{"from": session})
-            run = stage.wait(run_id, timeout=240)
+            with suspended(original):
+                before, spent = transcript.read_bytes(), cli.served_tokens(model)
+                run_id = stage.add("", cwd=None, check="test -e sold", **{"from": session})
+                run = stage.wait(run_id, timeout=240)
+                assert transcript.read_bytes() == before
+                heard, served = cli.told(model), cli.served_tokens(model)
 
             assert (run["stopReason"], run["turns"], run["confined"]) == ("done", 1, confine), run
-            heard = cli.told(model)
+            assert len(desk.events("loop.paused")) == 1
             assert heard.index(TASK) < heard.index("grey-heron") < heard.index("another folder")
             assert "touch waits" in heard
             assert run["goal"] == TASK
-            assert run["tokens"] == cli.served_tokens(model) - spent > 0
-            assert transcript.read_bytes().startswith(before)
-            assert b"Sold." not in transcript.read_bytes()
+            assert run["tokens"] == served - spent > 0
             assert git(desk.project, "show", f"{run['branch']}:birds") == "grey-heron"
             assert git(desk.project, "status", "--porcelain") == "?? birds"
 

@@ -120,8 +120,8 @@ def _take(context: Context[Settings], histories: Histories, who: Conversation, r
     history = histories.copy(who.session)
     if not history:
         raise Invalid("nothing has been said in it yet")
-    for key in sorted(keys_in(history), key=len, reverse=True):
-        history = history.replace(key, _KEY)
+    # Line by line, since one long search would hold the interpreter's lock.
+    history = "\n".join(map(_without_keys, history.split("\n")))
     message = f"Uncommitted work: {run.order.title}\n\nHanded over to nightdesk run {run.id}."
     taken = snapshots.take(root, head, message)
     folder = os.path.relpath(run.order.cwd, root)
@@ -131,6 +131,13 @@ def _take(context: Context[Settings], histories: Histories, who: Conversation, r
     run = replace(run, base_commit=head, handover=handover)
     storage.keep(context.home, run, common_dir(root), history)
     return _telling_of(run, rules.warnings(taken.left_out))
+
+
+def _without_keys(line: str) -> str:
+    """In JSON, the line ends of a private key are escaped."""
+    for key in sorted(keys_in(line.replace("\\n", "\n")), key=len, reverse=True):
+        line = line.replace(key.replace("\n", "\\n"), _KEY)
+    return line
 
 
 def _telling_of(run: Run, left_out: list[RunWarning]) -> Run:

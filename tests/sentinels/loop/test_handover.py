@@ -21,6 +21,7 @@ from tests.sentinels.loop.stage import Stage, git, repository
 pytestmark = pytest.mark.needs("git")
 
 KEY = "q8Zr4Lw0Xv7Tn2Bk9Hs5Jd3Fm6Gp1Yc"
+LONG_KEY = "Zt5Wq9Lm2Xc7Vb4Nh8Kd1Rf6\nPs3Gy0Ju5Ea9Oi2Tw7Bx4Mn8"
 
 
 @pytest.fixture
@@ -167,10 +168,10 @@ def test_a_task_holds_a_linked_worktree_as_it_was_until_it_is_forgotten(desk):
     git(desk.project, "worktree", "add", "-qb", "herons", str(side))
     (side / "new").mkdir()
     (side / "new/birds").write_text("grey\n")
-    (side / ".env").write_text(f"API_TOKEN={KEY}\n")
+    (side / ".env").write_text(f'API_TOKEN={KEY}\nSIGNING_KEY="{LONG_KEY}"\n')
     desk.start().cli("pause")
     task = "Teach the shop to sell herons"
-    session = converse(desk, side / "new", f"The key in use is {KEY}", task, "yes")
+    session = converse(desk, side / "new", f"Use {KEY} and {LONG_KEY}", task, "yes")
     until(lambda: task in json.dumps(desk.get("/parallel-work/activities")))
 
     run_id = stage.add("", **{"from": session})
@@ -183,7 +184,8 @@ def test_a_task_holds_a_linked_worktree_as_it_was_until_it_is_forgotten(desk):
     assert git(side, "show", f"refs/nightdesk/{run_id}/handover:new/birds") == "grey"
     folder = desk.user_home / ".nightdesk/handovers" / run_id
     history = (folder / "history").read_text()
-    assert task in history and KEY not in history and "half" not in history
+    assert task in history and "half" not in history
+    assert not any(part in history for part in (KEY, *LONG_KEY.split()))
 
     # As if the daemon had gone down before it stored a second task.
     git(side, "update-ref", "refs/nightdesk/lost/handover", "HEAD")
