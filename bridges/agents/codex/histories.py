@@ -17,13 +17,7 @@ from daemon.agents.histories import as_lines, put, read_rows, rows_in, session_f
 from daemon.execution.cell import Cell
 from daemon.plugin import Refusal
 
-# In a cell the provider has another name, and a thread that names none takes the one in force.
-_OF_ITS_ORIGIN = (
-    "model_provider",
-    "history_base",
-    "forked_from_id",
-    "forked_from_ordinal_exclusive",
-)
+_OF_ITS_ORIGIN = ("history_base", "forked_from_id", "forked_from_ordinal_exclusive")
 # The settings are those of the owner's seat, with its folder and its permissions.
 _LEFT_OUT = ("token_usage_record", "token_count", "thread_settings_applied")
 
@@ -50,6 +44,8 @@ class Rollouts:
         session = str(uuid.uuid4())
         rows = list(rows_in(history))
         meta = {k: v for k, v in rows[0]["payload"].items() if k not in _OF_ITS_ORIGIN}
+        if cell:  # where the provider has another name, which each turn gives
+            meta.pop("model_provider", None)
         own = {"id": session, "session_id": session, "cwd": cwd, "runtime_workspace_roots": [cwd]}
         rows[0]["payload"] = meta | own
         for ordinal, row in enumerate(rows):
