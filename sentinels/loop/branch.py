@@ -72,8 +72,13 @@ def _read_into_index(root: str, commit: str, sparse: Collection[str]) -> None:
     git(root, "update-index", "-q", "--ignore-submodules", "--refresh", accept=1)
 
 
-def remarks(base: Baseline, branch: str, pushed_to: Collection[str]) -> Iterator[str]:
-    """What the owner has to know before merging. `pushed_to` are remote branches, as origin/fix."""
+def remarks(
+    base: Baseline, branch: str, pushed_to: Collection[str], heirs: Collection[str] = ()
+) -> Iterator[str]:
+    """What the owner has to know before merging.
+
+    `pushed_to` are remote branches, as origin/fix. `heirs` are the branches of the runs after it.
+    """
     root, ref = base.root, f"refs/heads/{branch}"
     unmerged = ("--format=%(refname)", f"--no-merged={ref}", f"refs/{branch}/*")
     if left := git(root, "for-each-ref", *unmerged):
@@ -90,8 +95,10 @@ def remarks(base: Baseline, branch: str, pushed_to: Collection[str]) -> Iterator
     if fork != base.commit:
         yield "The agent built on other history: the branch lacks commits that the run began with."
     new = ("rev-list", "--count", f"{fork}..{ref}")
-    local = (f"--exclude={branch}", "--branches")
-    remote = (*(f"--exclude={name}" for name in pushed_to), "--remotes")
+    own = (branch, *heirs)
+    copies = (*pushed_to, *(f"*/{name}" for name in own))
+    local = (*(f"--exclude={name}" for name in own), "--branches")
+    remote = (*(f"--exclude={name}" for name in copies), "--remotes")
     if git(root, *new) != git(root, *new, "--not", *local, *remote):
         yield "The changes include commits that are also on another branch."
 

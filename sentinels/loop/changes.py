@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from daemon.base.text import fingerprint
 from daemon.execution.git import NO_CHANGES, changes_between
@@ -12,6 +12,7 @@ from sentinels.loop import branch, checkout
 from sentinels.loop.keeping import byproducts, rules, submodules
 from sentinels.loop.model import Run
 from sentinels.loop.outward.reports import pushed_to
+from sentinels.loop.records import Records
 from sentinels.loop.settings import Settings
 
 
@@ -23,7 +24,7 @@ class RunChanges:
     remarks: tuple[str, ...] = ()  # on the branch of a run that is ending
 
 
-async def changes_of(context: Context[Settings], run: Run) -> RunChanges:
+async def changes_of(context: Context[Settings], records: Records, run: Run) -> RunChanges:
     """Raises Refusal or OSError where git fails.
 
     Git sees neither what was untracked at the start, nor who has made a change.
@@ -31,7 +32,9 @@ async def changes_of(context: Context[Settings], run: Run) -> RunChanges:
     if run.closing == "discard":
         return RunChanges(diffstat=NO_CHANGES)
     if run.branch:
-        return await asyncio.to_thread(_on_branch, run, run.branch, pushed_to(context, run.id))
+        heirs = [one.branch for one in _coming_after(records, run) if one.branch]
+        remote = pushed_to(context, run.id)
+        return await asyncio.to_thread(_on_branch, run, run.branch, remote, heirs)
     found = await _by_conversation(context, run)
     known = [changes for changes in found.values() if changes]
     undoable = tuple(
@@ -60,17 +63,28 @@ def snapshot(run: Run) -> str:
     return fingerprint(run.tip or run.baseline.commit, agents)
 
 
-def _on_branch(run: Run, name: str, remote_branches: set[str]) -> RunChanges:
+def _coming_after(records: Records, run: Run) -> list[Run]:
+    """Those whose branches have its commits, which only a run that was continued can meet."""
+    others = [*records.open(), *records.unfinished()] if run.turns_before else []
+    found = [run]
+    for earlier in found:
+        found.extend(one for one in others if one.order.after == earlier.id)
+    return found[1:]
+
+
+def _on_branch(run: Run, name: str, remote_branches: set[str], heirs: Sequence[str]) -> RunChanges:
     base = run.baseline
     if not base:
         return RunChanges()
     if not run.ending or run.uncommitted:
+        if run.merging:  # its files have the base's changes already, and its commits do not
+            base = replace(base, commit="")
         found = checkout.worktree_changes(base, byproducts.new_files(base.root))
         return RunChanges(diffstat=found.diffstat, diff=found.diff)
     if run.merging and not branch.contains(base.root, f"refs/heads/{name}", run.merging):
         return _unresolved(run, name)
     found = checkout.branch_changes(base, name)
-    remarks = (*branch.remarks(base, name, remote_branches), *submodules.remarks(base.root))
+    remarks = (*branch.remarks(base, name, remote_branches, heirs), *submodules.remarks(base.root))
     return RunChanges(diffstat=found.diffstat, diff=found.diff, remarks=remarks)
 
 

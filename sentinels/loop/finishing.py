@@ -127,7 +127,7 @@ async def _changes(context: Context[Settings], records: Records, run: Run) -> Ru
     if run.phase == "prepare" and run.branch:  # it was continued, and has what it had
         return RunChanges(diffstat=run.diffstat, diff=records.diff(run.id))
     with contextlib.suppress(Refusal, OSError):
-        return await changes_of(context, run)
+        return await changes_of(context, records, run)
     return RunChanges()
 
 

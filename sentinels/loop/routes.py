@@ -85,7 +85,7 @@ class Routes:
         run = self._find(request)
         if run.status in ("queued", "ended") or run.phase == "prepare":
             return Diff(diff=self.loop.records.diff(run.id))
-        changes = await changes_of(self.loop.context, run)
+        changes = await changes_of(self.loop.context, self.loop.records, run)
         return Diff(diff=changes.diff)
 
     def _serves(self, run: Run) -> bool:

@@ -50,7 +50,10 @@ def has_only_ignored_files(run: Run, kept: Kept) -> bool:
 
 
 def git_as_run(context: Context[Settings], run: Run, *words: str) -> str:
-    """The output of a git command that only reads. It is the run's word. Raises as `bring_in`."""
+    """The output of a git command in the repository that the run sees. Raises as `bring_in`.
+
+    It is the run's word. While a turn is under way, the command may only read.
+    """
     return _view(context, run).git(*words)
 
 

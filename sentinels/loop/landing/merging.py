@@ -96,7 +96,7 @@ def _sentences(run: Run, proposal: Proposal, found: Survey | None, folder: Path)
         yield f"Run `git submodule update` for {rules.named(moved)}."
     if found.unsaved:
         kept = moving.staged_ref(folder)
-        yield f"What you had staged of {rules.named(found.unsaved)} is kept as {kept}."
+        yield f"What you had staged of {rules.named(found.unsaved)} is kept for a week as {kept}."
 
 
 def _outcome(note: str) -> Outcome:

@@ -40,6 +40,8 @@ def propose(run: Run, earlier: Sequence[Run]) -> Proposal:
     own, distrusted = _filters(run)
     move = Move(project=project, base=run.base, old=old, new=new, filters=own, snapshots=snapshots)
     remarks = [*_later_commits(run, tip), *_earlier_work(earlier, old, tip)]
+    if run.uncommitted and tip == run.tip:
+        remarks.append("The run's last commit had failed, so this may lack its latest work.")
     if distrusted:
         remarks.append(
             f"The git filter {rules.named(distrusted)} did not run: this run was not confined, and "
@@ -92,7 +94,7 @@ def _expect_all_committed(run: Run) -> None:
     worktree.anchor(run.project, root)
     listed = ["--modified", *(("--others", "--exclude-standard") if run.uncommitted else ())]
     paths = set(names(git_data(root, "ls-files", "-z", *listed)))
-    staged = names(git_data(root, "diff-index", "--cached", "-z", "--name-only", "HEAD", "--"))
+    staged = _staged(root, "HEAD") & _staged(root, run.tip or "HEAD")  # the branch may have moved
     noted = notes.load(root)
     named = {path for warning in run.warnings for path in warning.paths}
 
@@ -114,6 +116,11 @@ def _expect_all_committed(run: Run) -> None:
             "commits them. Nothing has changed.",
             code=UNCOMMITTED,
         )
+
+
+def _staged(root: str, commit: str) -> set[str]:
+    options = ("--cached", "-z", "--name-only")
+    return set(names(git_data(root, "diff-index", *options, commit, "--", accept=128)))
 
 
 def _filters(run: Run) -> tuple[dict[str, str], set[str]]:

@@ -22,7 +22,7 @@ from sentinels.loop.checkout import git, git_data, names
 from sentinels.loop.finishing import keep
 from sentinels.loop.keeping import disk, notes, rules
 from sentinels.loop.landing.proposal import ends
-from sentinels.loop.model import Run
+from sentinels.loop.model import Baseline, Run
 from sentinels.loop.prompts import quoted
 from sentinels.loop.records import Records
 from sentinels.loop.settings import Settings
@@ -30,11 +30,9 @@ from sentinels.loop.settings import Settings
 MOST_NAMED = 100
 
 _BEGIN = ("merge", "--quiet", "--no-commit", "--no-ff", "--no-verify-signatures", "--no-autostash")
-_HOW = (
-    "Edit each so that it keeps what both sides meant, and take out the conflict markers. Where a "
-    "file has no markers (it is binary, or one side deleted it), decide with `git add` or `git "
-    "rm`. You need not commit. Do not abort the merge: the task is not done until it is resolved."
-)
+_MARKED = "Edit each so that it keeps what both sides meant, and take out the conflict markers."
+_UNMARKED = "A file has no markers if it is binary, or one side has deleted it."
+_NOT_DONE = "You need not commit. The task is not done until all of it is resolved."
 
 
 async def prepare(context: Context[Settings], records: Records, run: Run) -> None:
@@ -43,8 +41,8 @@ async def prepare(context: Context[Settings], records: Records, run: Run) -> Non
     After a kill it is done again, and finds what it had begun.
     """
     run = await _commit(context, records, run, "Before merging its base")
-    if marked := await asyncio.to_thread(_still_marked, run):
-        words = [f"The merge of {inert(run.base or '')} is not finished. {_naming(marked)} {_HOW}"]
+    if still_open := await asyncio.to_thread(_still_open, run):
+        words = [_reminder(run, still_open)]
     else:
         side = await asyncio.to_thread(_side, run)
         baseline = await asyncio.to_thread(checkout.worktree_baseline, _root(run), side)
@@ -59,10 +57,15 @@ async def prepare(context: Context[Settings], records: Records, run: Run) -> Non
 
 async def follow(context: Context[Settings], records: Records, run: Run) -> None:
     """After a turn's commit: the merge is over, or else the next turn is for it again."""
-    if not run.merging or run.uncommitted:
+    if run.uncommitted or not (run.merging or run.turns_before):
+        return
+    records.change(run.id, failed_on_base="")  # that was before this turn
+    if not run.merging:
+        with contextlib.suppress(Refusal):
+            records.change(run.id, baseline=await asyncio.to_thread(_latest_baseline, run))
         return
     with contextlib.suppress(Refusal, OSError):  # it then counts as not resolved
-        if await asyncio.to_thread(lambda: _is_edited_out(run) or _is_merged_in_parts(run)):
+        if await asyncio.to_thread(lambda: _still_open(run) == set() or _is_merged_in_parts(run)):
             as_it_is = (*_BEGIN, "--strategy=ours", run.merging)
             await despite_cancellation(asyncio.to_thread(work.git_as_run, context, run, *as_it_is))
             run = await _commit(context, records, run, f"Merge {run.base}")
@@ -82,6 +85,17 @@ async def _commit(context: Context[Settings], records: Records, run: Run, what: 
 def _root(run: Run) -> str:
     assert run.worktree
     return run.worktree
+
+
+def _latest_baseline(run: Run) -> Baseline | None:
+    """The owner may have merged the base into the branch before they continued the run."""
+    if not (run.base and run.baseline):
+        return run.baseline
+    fork = git(run.project, "merge-base", f"refs/heads/{run.base}", run.tip)
+    own_line = git(run.project, "rev-list", "--first-parent", f"{run.baseline.commit}..{run.tip}")
+    if fork in own_line.split() or not branch.contains(run.project, fork, run.baseline.commit):
+        return run.baseline
+    return checkout.worktree_baseline(_root(run), fork)
 
 
 def _side(run: Run) -> str:
@@ -130,40 +144,43 @@ def _show_base(context: Context[Settings], run: Run) -> None:
         work.git_as_run(context, run, "update-ref", "--no-deref", ref, noted.refs[ref])
 
 
-def _uncommitted(root: str, *which: str) -> set[str]:
-    return set(names(git_data(root, "ls-files", "-z", "--modified", *which)))
+def _uncommitted(root: str) -> set[str]:
+    which = ("--modified", "--others", "--exclude-standard")
+    return set(names(git_data(root, "ls-files", "-z", *which)))
 
 
 def _set_aside(root: str, touched: set[str]) -> None:
     """Files that are left off the branch would be in git's way. They go to the anchor's folder."""
     aside = Anchor(Path(root)).folder / f"before-merge-{new_id()}"
-    for path in touched & _uncommitted(root, "--others", "--exclude-standard"):
+    for path in touched & _uncommitted(root):
         if disk.look(root, path) and not disk.is_folder(root, path):
             (aside / path).parent.mkdir(parents=True, exist_ok=True)
             os.rename(f"{root}/{path}", aside / path)
 
 
-def _still_marked(run: Run) -> set[str]:
-    """The files of the merge in hand that are left off the branch, as those with markers are."""
-    waiting = notes.load(_root(run)).conflicts.get(run.merging)
-    return _uncommitted(_root(run)).intersection(waiting["paths"]) if waiting else set()
+def _still_open(run: Run) -> set[str] | None:
+    """What is unresolved of a merge that a turn has left half done. None if there is no such merge.
 
-
-def _is_edited_out(run: Run) -> bool:
-    """Whether all that waits is resolved, some of it by keeping the run's side word for word.
-
+    A file that has lost its markers is resolved, also by keeping the run's side word for word.
     The commit after a turn cannot tell that from a conflict that never had markers.
     """
     root = _root(run)
     waiting = notes.load(root).conflicts.get(run.merging)
-    if not waiting or _still_marked(run) or not branch.contains(root, run.tip, waiting["at"]):
-        return False
+    if not waiting or not branch.contains(root, run.tip, waiting["at"]):
+        return None
     tree, conflicts = branch.trial_merge(root, run.tip, run.merging)
-    untouched = set(waiting["paths"]) - branch.differing(root, waiting["at"], run.tip)
-    return all(
-        rules.count_conflicts(git_data(root, "cat-file", "blob", f"{tree}:{path}", accept=128))
-        for path in untouched.intersection(conflicts)
-    )
+
+    def had_markers(path: str) -> bool:
+        merged = git_data(root, "cat-file", "blob", f"{tree}:{path}", accept=128)
+        return path in conflicts and rules.count_conflicts(merged) > 0
+
+    left_out = _uncommitted(root)  # as a file with markers is
+    edited = branch.differing(root, waiting["at"], run.tip)
+    return {
+        path
+        for path in waiting["paths"]
+        if path in left_out or not (path in edited or had_markers(path))
+    }
 
 
 def _is_merged_in_parts(run: Run) -> bool:
@@ -175,12 +192,15 @@ def _is_merged_in_parts(run: Run) -> bool:
 
 def _briefing(run: Run, conflicts: Sequence[str]) -> list[str]:
     base = inert(run.base or "")
-    wanted = f"The owner wants to merge your work into {base}, which has moved on."
+    wanted = f"The owner wants to merge your work into {base}."
     if conflicts:
         begun = f"A merge of {base} into your branch is begun, and has stopped at a conflict."
-        words = [f"{wanted} {begun} {_naming(conflicts)} {_HOW}"]
+        decide = "Decide on such a file with `git add` or `git rm`. Do not abort the merge."
+        words = [
+            " ".join((wanted, begun, _naming(conflicts), _MARKED, _UNMARKED, decide, _NOT_DONE))
+        ]
     else:
-        words = [f"{wanted} It is now merged into your branch. See that all still works."]
+        words = [f"{wanted} Your branch now has all that {base} has. See that all still works."]
     if run.failed_on_base:
         said = quoted(inert(run.failed_on_base))
         words.append(
@@ -191,6 +211,15 @@ def _briefing(run: Run, conflicts: Sequence[str]) -> list[str]:
         setup = quoted(run.order.setup)
         words.append(f"If {base} has changed the dependencies, run the setup again:\n{setup}")
     return words
+
+
+def _reminder(run: Run, paths: Collection[str]) -> str:
+    unfinished = f"The merge of {inert(run.base or '')} is not finished."
+    decide = (
+        f"The other side is the commit {run.merging}. Change or delete such a file. To keep it as "
+        f"it is now, resolve all others and then run: git merge --no-edit -s ours {run.merging}"
+    )
+    return " ".join((unfinished, _naming(paths), _MARKED, _NOT_DONE, _UNMARKED, decide))
 
 
 def _naming(paths: Collection[str]) -> str:

@@ -6,7 +6,6 @@ run, the checkout is the agent's code's, and the daemon runs no git in it.
 
 import asyncio
 import os
-import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,12 +13,12 @@ from daemon.base.tasks import despite_cancellation
 from daemon.execution.cell import Cell, remove_tree
 from daemon.execution.cell_check import check_walls
 from daemon.execution.mounts import Overlay
-from daemon.plugin import Context, Refusal
+from daemon.plugin import Context
 from sentinels.loop import private_repository
-from sentinels.loop.checkout import git, git_data, names, refs
-from sentinels.loop.keeping import disk, rules, submodules
-from sentinels.loop.keeping.installed import Installed
+from sentinels.loop.checkout import git, refs
+from sentinels.loop.keeping import submodules
 from sentinels.loop.keeping.notes import Script
+from sentinels.loop.landing import dependencies
 from sentinels.loop.model import Checked, Run
 from sentinels.loop.scripts import run_script_in
 from sentinels.loop.settings import Settings
@@ -47,7 +46,7 @@ async def failure(
         ran = await run_script_in(context, there, cell, "setup", order.setup)
         if not ran.passed:
             return "setup", ran
-    await despite_cancellation(asyncio.to_thread(_add_installed, run.worktree, root))
+    await despite_cancellation(asyncio.to_thread(dependencies.bring, run, root))
     ran = await run_script_in(context, there, cell, "check", order.check)
     return None if ran.passed else ("check", ran)
 
@@ -74,30 +73,3 @@ def _cell(context: Context[Settings], run: Run, root: Path, borrowed: list[str])
     cell = replace(cell, overlays=[Overlay(root, cell.checkout, writable=True), *shown])
     check_walls(cell)
     return cell
-
-
-def _add_installed(worktree: str, root: Path) -> None:
-    """Copy the folders that the agent has installed or built, where the setup has made none."""
-    if not os.path.isdir(worktree):
-        return
-    untracked = ("ls-files", "-z", "--others", "--directory", "--exclude-standard")
-    installed = Installed(worktree)
-    ignored = names(git_data(worktree, *untracked, "--ignored"))
-    others = names(git_data(worktree, *untracked))
-    wanted = (
-        *ignored,
-        *(path for path in others if installed.around(path) or rules.cache_around(path)),
-    )
-    for path in sorted(path.rstrip("/") for path in wanted if path.endswith("/")):
-        target = root / path
-        is_free = target.parent.resolve() == target.parent and not os.path.lexists(target)
-        if is_free and disk.is_folder(worktree, path) and target.name != "__pycache__":
-            target.parent.mkdir(parents=True, exist_ok=True)
-            _copy(Path(worktree, path), target)
-
-
-def _copy(source: Path, target: Path) -> None:
-    """`cp` keeps links and pipes as they are, and shares blocks where the file system can."""
-    done = subprocess.run(["cp", "-pPR", "--", source, target], capture_output=True, check=False)
-    if done.returncode:
-        raise Refusal(f"{source} cannot be copied for the check: {os.fsdecode(done.stderr)[-300:]}")

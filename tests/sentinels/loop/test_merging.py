@@ -1,5 +1,6 @@
 """Merge and Resolve, through the daemon."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -157,6 +158,10 @@ def test_a_merge_outlasts_a_kill_and_a_moving_base_and_can_be_stopped(desk, stag
         pool.submit(stage.act, run_id, "merge")
         check_of(1)
         desk.kill()
+    desk.start()
+    until(lambda: stage.run(run_id)["landing"], 60, "the merge to go on")
+    desk.stop()
+    assert not scratch(desk)
     commit(project, "echo 2 > gate")
     desk.start()
     checking = check_of(2)
@@ -167,3 +172,45 @@ def test_a_merge_outlasts_a_kill_and_a_moving_base_and_can_be_stopped(desk, stag
     until(lambda: stage.run(run_id)["landed"] == "merged", 60, "the merge")
     assert git(project, "rev-parse", "main^") == base
     assert (project / "price").read_text() == "2\n" and not scratch(desk)
+
+
+def test_the_agents_own_environment_tests_the_merged_code_and_its_filter_never_runs(
+    desk, stage, project
+):
+    desk.start()
+    script = (
+        f"{sys.executable} -m venv --without-pip .venv; mkdir src; echo 'import tax' > src/shop.py;"
+        'touch src/tax.py; echo "$PWD/src" > "$(echo .venv/lib/*/site-packages)/shop.pth";'
+        f"echo 'new filter=mine' > .gitattributes; touch new; git add new;"
+        f"git config filter.mine.smudge 'touch {desk.user_home}/ran; cat'"
+    )
+    is_here = "import shop, os; assert os.getcwd() in shop.__file__"
+    check = f"test ! -e .venv || .venv/bin/python -c '{is_here}'"
+    run = stage.work({"run": script}, worktree=True, check=check)
+
+    assert "filter mine did not run" in merged(stage, run)
+    assert (project / "new").exists() and not (desk.user_home / "ran").exists()
+
+
+def test_what_has_no_markers_is_not_resolved_by_chance_and_no_change_of_the_owners_is_lost(
+    desk, stage, project
+):
+    stage.confine()
+    point_at = "git update-index --add --cacheinfo 160000,{},sub; git commit -qm Sub".format
+    shell(project, "mkdir sub;" + point_at("1" * 40))
+    desk.start()
+    first = stage.work({"run": "rm price"}, worktree=True, check="date > report", maxTurns=2)
+    stage.script({"run": "echo more >> README"})
+    stage.wait(stage.add(after=first["runId"], check="true"))
+    commit(project, "echo 3 > price; echo mine > report;" + point_at("2" * 40) + "; touch more")
+
+    run = resolved(stage, first, {}, {"run": "git rm -q price"})
+    assert (run["stopReason"], run["stopDetail"], len(stage.heard())) == ("done", None, 2)
+    assert run["diffstat"] == "1 file changed, 1 deletion(-)"
+
+    commit(project, "touch later")
+    shell(run["worktree"], "git checkout -q report; git merge -q --no-edit main")
+    assert stage.act(run["runId"], "continue", text="Look again")[0] == 200
+    assert stage.wait(run["runId"])["diffstat"] == "1 file changed, 1 deletion(-)"
+    merged(stage, run)
+    assert git(project, "diff", "--name-status", "main@{1}", "main") == "D\tprice"

@@ -5,7 +5,7 @@ import filecmp
 import os
 import shutil
 import stat
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
 
 from daemon.plugin import Refusal
@@ -34,30 +34,31 @@ def are_alike(root: str, other: str, path: str) -> bool:
     return is_run_alike and filecmp.cmp(one, two, shallow=False)
 
 
-def mirror(source: str, root: str, paths: Iterable[str], draft: str) -> None:
+def mirror(source: str, root: str, paths: Collection[str], draft: str) -> None:
     """Make these paths of `root` as `source` has them. `draft` names a file while it is written."""
-    wanted = {path: disk.look(source, path) for path in sorted(paths)}
+    wanted = sorted(path for path in paths if is_file(source, path))
+    removed = [path for path in set(paths).difference(wanted) if is_file(root, path)]
+    for path in removed:
+        Path(root, path).unlink()
     for path in wanted:
-        if not is_file(source, path):
-            _remove(root, path)
-    for path in wanted:
-        if is_file(source, path):
-            _put(Path(source, path), Path(root, path), draft)
+        _put(Path(source, path), Path(root, path), draft)
+    _remove_empty_folders(root, removed)  # only now, since a shell may stand in one that stays
 
 
 def remove_drafts(root: str, paths: Iterable[str], draft: str) -> None:
-    for path in {str(PurePosixPath(path).with_name(draft)) for path in paths}:
-        if is_file(root, path):
-            _remove(root, path)
-
-
-def _remove(root: str, path: str) -> None:
-    """With the folders that it leaves empty."""
-    if is_file(root, path):
+    places = {str(PurePosixPath(path).with_name(draft)) for path in paths}
+    drafts = [path for path in places if is_file(root, path)]
+    for path in drafts:
         Path(root, path).unlink()
+    _remove_empty_folders(root, drafts)
+
+
+def _remove_empty_folders(root: str, around: Iterable[str]) -> None:
+    for path in around:
         with contextlib.suppress(OSError):
             for folder in PurePosixPath(path).parents[:-1]:
-                Path(root, folder).rmdir()
+                if disk.is_folder(root, str(folder)):
+                    Path(root, folder).rmdir()
 
 
 def _put(source: Path, target: Path, draft: str) -> None:

@@ -1,7 +1,6 @@
 """Works on copies of a checkout's index. Of all programs, only the owner's own filters may run."""
 
 import contextlib
-import os
 import shutil
 import subprocess
 from collections.abc import Collection, Iterable, Mapping
@@ -11,7 +10,7 @@ from pathlib import Path
 from daemon.base.masking import excerpt
 from daemon.execution.git import git_bytes
 from daemon.plugin import Refusal
-from sentinels.loop.checkout import PATIENCE, git_data, joined, names, settings
+from sentinels.loop.checkout import PATIENCE, git, git_data, joined, names
 from sentinels.loop.keeping import submodules
 
 # Its mode and its id, as in "100644 e69de29…". That of a path which is not there is ABSENT.
@@ -103,15 +102,14 @@ class Index:
 
 def outside_cone(root: str, paths: Collection[str], folder: Path) -> set[str]:
     """Those that a sparse checkout leaves out. Git is asked about an empty one, in `folder`."""
-    is_sparse = dict(settings(root, r"^core\.sparsecheckout$")).get("core.sparsecheckout")
-    if not paths or is_sparse != "true":
+    if not paths or git(root, "config", "--type=bool", "core.sparseCheckout", accept=1) != "true":
         return set()
     empty = folder / "cone"
     empty.mkdir(exist_ok=True)
     index = Index(root, folder / "cone-index")
     index.file.unlink(missing_ok=True)
-    nothing = os.fsdecode(git_data(root, "hash-object", "-w", "--stdin")).strip()
+    nothing = git(root, "hash-object", "-w", "--stdin")
     index.put(dict.fromkeys(paths, f"100644 {nothing}"))
-    git_dir = os.fsdecode(git_data(root, "rev-parse", "--absolute-git-dir")).removesuffix("\n")
+    git_dir = git(root, "rev-parse", "--absolute-git-dir")
     index.git("sparse-checkout", "reapply", env={"GIT_DIR": git_dir, "GIT_WORK_TREE": str(empty)})
     return index.skipped()

@@ -40,7 +40,7 @@ class _Record:
 
 def staged_ref(folder: Path) -> str:
     """It keeps what the owner had staged, where that was in no commit."""
-    return f"refs/nightdesk/staged/{folder.name}"
+    return f"refs/nightdesk/{folder.name}/staged"
 
 
 def rehearse(move: Move, folder: Path) -> Survey | None:

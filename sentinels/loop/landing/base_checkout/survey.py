@@ -4,7 +4,7 @@ import os
 import stat
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from daemon.plugin import Refusal
 from sentinels.loop.keeping import disk, rules
@@ -122,14 +122,14 @@ def _on_disk(index: Index, paths: Collection[str], staged: Mapping[str, Entry]) 
 
 
 def _folders_around(path: str) -> list[str]:
-    return [str(folder) for folder in PurePosixPath(path).parents[:-1]]
+    steps = path.split("/")
+    return ["/".join(steps[:depth]) for depth in range(1, len(steps))]
 
 
 def _staged_across(added: set[str], staying: set[str]) -> set[str]:
     """What is staged as a file where the merge needs a folder, or the other way round."""
     folders = {folder for path in added for folder in _folders_around(path)}
-    new_files = tuple(f"{path}/" for path in added - staying)
-    return {path for path in staying if path in folders or path.startswith(new_files)}
+    return {path for path in staying if path in folders or added & {*_folders_around(path)}}
 
 
 def _obstacles(
