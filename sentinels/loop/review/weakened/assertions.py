@@ -61,6 +61,8 @@ def assertion(statement: Statement, *, is_shell: bool = False) -> Assertion | No
         return Assertion((spelt(tokens),), tokens)
     parts = [tuple(words(part)) for part in _operands(statement.items)]
     parts = [part for part in parts if part and part != ("t",)]
+    if len(parts) > 2 and len(parts[-1]) == 1 and is_string(parts[-1][0]):
+        parts.pop()  # its message
     tokens = tuple(token for part in parts for token in part)
     operands = [spelt(part) for part in parts]
     has_subject = any(token.isidentifier() and not is_literal(token) for token in tokens)

@@ -143,13 +143,12 @@ def _losses(was: Test, now: Test, moves: _Moves, values_stand: bool) -> Iterator
             if mark != suites.SKIPPED or not was.marks[mark]:
                 yield suites.SKIPPED if mark == suites.ALWAYS_SKIPPED else mark
     lost, gained = was.beyond(now), now.beyond(was)
-    if (
-        len(now.assertions) < len(was.assertions)
-        and not moves.explain(lost)
-        and not _are_joined(lost, gained)
-    ):
+    # Written as a table, each assertion is made once for each row.
+    is_tabled = bool(gained) and not was.rows and now.rows > 1
+    is_fewer = len(now.assertions) * (now.rows if is_tabled else 1) < len(was.assertions)
+    if is_fewer and not moves.explain(lost) and not _are_joined(lost, gained):
         yield "assertions removed, or unable to fail"
-    if _is_loosened(was, now):
+    if not is_tabled and _is_loosened(was, now):
         yield "an exact assertion made vague"
     if was.part.kind == "case" and 0 < now.rows < was.rows:
         missing = frozenset(filter(is_literal, was.vocabulary - now.vocabulary))

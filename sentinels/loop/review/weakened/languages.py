@@ -56,7 +56,7 @@ PYTHON = Language(
     file=_any(r"^test.*\.py$", r"_tests?\.py$"),
     case=_any(r"^(?:async )?def (test\w*)"),
     group=_any(r"^class (\w+)"),
-    function=_any(r"^(?:async )?def (\w+)", r"^(\w+)=[\[({]"),
+    function=_any(r"^(?:async )?def (\w+)", r"^(?!pytestmark)(\w+)=[\[({]"),
     assertion=_any(r"^assert\b", r"\b_?assert\w*\(", r"\b(?:raises|warns|deprecated_call)\("),
     failure=_any(
         r"^(?:self|pytest)\.fail\(",
@@ -65,7 +65,9 @@ PYTHON = Language(
         r"^(?:sys\.)?exit\((?:[1-9]|\")",
     ),
     skip_mark=_any(
-        r"\b(?:skip|skip[iI]f|skipUnless|xfail|expectedFailure)\b", r"^@(?:\w+\.)?fixture"
+        r"\b(?:skip|skip[iI]f|skipUnless|xfail|expectedFailure)\b",
+        r"^@(?:\w+\.)?fixture",
+        r"parametrize\(\"\",\[\]",
     ),
     skip=_any(
         r"^(?:pytest\.)?(?:skip|xfail|exit)\(\"",
@@ -147,12 +149,12 @@ RUST = Language(
 JVM = Language(
     endings=("java", "kt", "groovy", "scala"),
     comment=_SLASHES,
-    string=rf"{_TRIPLE}|{_DOUBLE}|{_LETTER}",
+    string=rf"{_TRIPLE}|{_DOUBLE}|{_LETTER}|`[^`\n]*+`",
     file=_any(r"^Test\w*\.\w+$", r"(?:Tests?|TestCase|IT|Spec)\.\w+$"),
     case=_any(r"^public void (test\w+)\(\)", r"^x?(?:test|it|should)\((?=\"\")"),
     case_mark=_any(r"^@(?:[\w.]+\.)?(?:Test|ParameterizedTest|RepeatedTest|TestFactory)\b"),
     group=_any(_CLASS),
-    function=_any(r"\bfun (\w+|`[^`]*`)", _DECLARED),
+    function=_any(r"\bfun (\w+)", r'\bfun""\(', _DECLARED),
     assertion=_any(
         r"\b(?:assert|verify)\w*[({<]", r"^assert\b", r"\bshould[A-Z]", r"\.andExpect\("
     ),
@@ -271,7 +273,7 @@ _BY_ENDING = {
 }
 _TEST_FOLDER = re.compile(r"(?:^|/|[._-])(?:_{0,2}tests?_{0,2}|specs?|e2e|\w*(?-i:Tests?))/", re.I)
 _NOT_OURS = re.compile(
-    r"(?:^|/)(?:node_modules|vendor|third_party|testdata|_*fixtures?_*|\.?venv)/"
+    r"(?:^|/)(?:node_modules|dist|vendor|third_party|testdata|_*fixtures?_*|\.?venv)/"
 )
 
 
@@ -282,7 +284,7 @@ def language_of(path: str) -> Language | None:
 def is_named_as_test(path: str) -> bool:
     """A runner would find it by its name."""
     language = language_of(path)
-    if not language or _NOT_OURS.search(path):
+    if not language or not is_ours(path):
         return False
     return "/__tests__/" in f"/{path}" or bool(language.file.search(path.rpartition("/")[2]))
 
@@ -295,5 +297,9 @@ def belongs_to_tests(path: str) -> bool:
 
 def may_hold_tests(path: str) -> bool:
     language = language_of(path)
-    is_ours = language is not None and not _NOT_OURS.search(path)
-    return is_ours and (language is RUST or belongs_to_tests(path))
+    return bool(language) and is_ours(path) and (language is RUST or belongs_to_tests(path))
+
+
+def is_ours(path: str) -> bool:
+    """It is neither another project's nor a test's data."""
+    return not _NOT_OURS.search(path)

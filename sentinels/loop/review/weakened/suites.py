@@ -136,7 +136,7 @@ class _Reader:
         for index, whole in enumerate(block):
             own, statement = self._without_marks(whole)
             marks += own
-            if not statement:
+            if not statement or (index and _is_repeat(whole, block[index - 1])):
                 continue
             if not self._declaration(statement, marks, place):
                 is_swallowed = statement.code in ("try", "try{}", "begin") and _swallows(
@@ -290,6 +290,12 @@ class _Reader:
             self.read(block, inner)
 
 
+def _is_repeat(statement: Statement, previous: Statement) -> bool:
+    """The same assertion twice in a row says no more than once, unless it counts or pops."""
+    is_same = statement.code == previous.code and list(statement.words()) == list(previous.words())
+    return is_same and not re.search(r"(?i)next|pop|shift|read|recv|get|\(\)", statement.code)
+
+
 def _head(statement: Statement) -> list[Item]:
     """A function's parameters, by which pytest hands it fixtures."""
     return statement.items if statement.indented else []
@@ -357,7 +363,9 @@ def _rows(statement: Statement, language: Language) -> int:
     lists = (
         argument[-1]
         for argument in _arguments(statement)
-        if "=>" not in argument and "function" not in argument and argument[0] != "ids"
+        if "=>" not in argument
+        and "function" not in argument
+        and (argument[1:2] != ["="] or argument[0] == "argvalues")
     )
     lengths = [_length(each) for each in lists if isinstance(each, Group)]
     return lengths[-1] if lengths else 0
