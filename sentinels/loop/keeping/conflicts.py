@@ -70,12 +70,11 @@ class Conflicts:
         if self._has(commit, side):
             return commit
         to_come = self._differing(self._standing.picking or commit, side)
-        options = ("--write-tree", "--allow-unrelated-histories", "-z", "--name-only")
-        merge = self._store.data("merge-tree", *options, "--no-messages", commit, side, accept=129)
+        merge = trees.merged(self._store, commit, side)
         if not merge:  # git is older than 2.38
             self._wait(side, self._differing(commit, side), commit, unseen=True)
             return commit
-        merged, *conflicting = names(merge)
+        merged, *conflicting = merge
         tree = trees.restored(self._store, merged, conflicting, commit)
         paths = (self._marked() | unmarked | to_come).intersection(conflicting)
         commit = self._commit(tree, [commit] if paths else [commit, side], message)

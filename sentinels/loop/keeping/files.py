@@ -67,11 +67,8 @@ class Files:
 
     def _take_from_merge(self, standing: Standing, elsewhere: set[str]) -> None:
         """What no file shows: submodules' commits, and the paths that a sparse checkout lacks."""
-        options = ("--write-tree", "--allow-unrelated-histories", "-z", "--name-only")
-        sides = (standing.head, standing.merging)
-        merge = self._store.data("merge-tree", *options, "--no-messages", *sides, accept=129)
-        if merge:
-            tree, *conflicting = names(merge)
+        if merge := trees.merged(self._store, standing.head, standing.merging):
+            tree, *conflicting = merge
             ours = trees.entries(self._store, standing.head)
             lines = [
                 entry.line

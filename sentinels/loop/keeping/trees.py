@@ -45,6 +45,12 @@ def restored(store: Quarantine, tree: str, paths: Iterable[str], source: str) ->
     return store.text("write-tree", "--missing-ok", env=env)
 
 
+def merged(store: Quarantine, ours: str, theirs: str) -> list[str]:
+    """The tree of their merge, and then the paths that conflict. Empty before git 2.38."""
+    options = ("--write-tree", "--allow-unrelated-histories", "-z", "--name-only", "--no-messages")
+    return names(store.data("merge-tree", *options, ours, theirs, accept=129))
+
+
 def commit(store: Quarantine, tree: str, parents: Iterable[str], message: str) -> str:
     links = (word for parent in parents if parent for word in ("-p", parent))
     return store.text("commit-tree", *links, "-m", message, tree)

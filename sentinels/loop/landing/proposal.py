@@ -35,8 +35,13 @@ def propose(run: Run, earlier: Sequence[Run]) -> Proposal:
     def is_brought(commit: str) -> bool:
         return branch.contains(project, tip, commit) and not branch.contains(project, old, commit)
 
-    handovers = (one.handover.commit for one in (run, *earlier) if one.handover)
-    snapshots = [commit for commit in handovers if is_brought(commit)]
+    snapshots = [
+        one.handover.commit
+        for one in (run, *earlier)
+        # With nothing uncommitted, it is the commit that was checked out.
+        if one.handover and one.handover.commit != one.base_commit
+        if is_brought(one.handover.commit)
+    ]
     own, distrusted = _filters(run)
     move = Move(project=project, base=run.base, old=old, new=new, filters=own, snapshots=snapshots)
     remarks = [*_later_commits(run, tip), *_earlier_work(earlier, old, tip)]

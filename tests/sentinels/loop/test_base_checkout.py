@@ -8,9 +8,12 @@ from dataclasses import replace
 import pytest
 
 from daemon.plugin import Refusal
+from sentinels.loop.handover import snapshots
 from sentinels.loop.keeping import filters
 from sentinels.loop.landing.base_checkout import locks, moving
 from sentinels.loop.landing.base_checkout.survey import Move
+from sentinels.loop.landing.proposal import propose
+from sentinels.loop.model import Handover, Order, Run
 from tests.sentinels.loop.stage import git
 from tests.sentinels.loop.test_keeping import shell
 
@@ -127,12 +130,29 @@ def test_the_base_may_be_checked_out_elsewhere_or_nowhere(project):
 
 
 def test_files_that_were_handed_over_give_way_unless_they_have_changed_since(project):
-    mine = "echo mine > edited; echo mine > draft; echo mine > notes; rm other"
-    move = project.plan(
-        f"{mine}; git add -A; git commit -qm Snapshot; echo new > edited; git mv draft final"
+    head = project.plan().old
+    project.sh(
+        "echo staged > edited; git add edited; rm other;"
+        "for name in edited draft notes; do echo mine > $name; done"
     )
-    move = replace(move, snapshots=[git(project.root, "rev-parse", "run^")])
-    project.sh(f"echo staged > edited; git add edited; {mine}; echo later > notes")
+    snapshot = snapshots.take(str(project.root), head, "Snapshot").commit
+    project.sh(
+        f"echo later > notes; git worktree add -qB run ../run {snapshot}; cd ../run;"
+        "echo new > edited; git mv draft final; git commit -qam Work"
+    )
+    run = Run(
+        id="abc123",
+        order=Order(goal="Go on", agent="puppet", profile="edit", cwd="", max_turns=1),
+        project=str(project.root),
+        workdir="",
+        marker="",
+        started=0,
+        branch="run",
+        base="main",
+        base_commit=head,
+        handover=Handover(conversation="c", session="s", commit=snapshot),
+    )
+    move = propose(run, []).move
     with pytest.raises(Refusal, match=r": notes\."):
         project.merge(move)
 
