@@ -103,7 +103,7 @@ async def _read(
     if run.order.confined and (why := why_unconfined(context, agent)):
         raise Refusal(f"the run is confined, and its reader cannot be: {why}")
     cell = await asyncio.to_thread(_readers_cell, context, run)
-    diff = (await changes_of(context, run)).diff
+    diff = (await changes_of(context, records, run)).diff
     prompt = await asyncio.to_thread(_prompt, run.order.goal, diff)
 
     def note(who: Conversation) -> None:
