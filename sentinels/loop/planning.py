@@ -2,13 +2,15 @@
 
 import asyncio
 import os
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
 from daemon.base.home import Home
+from daemon.base.masking import mask
 from daemon.base.text import did_you_mean, new_id
 from daemon.conversations.model import find_project
-from daemon.execution.process import base_environment, run_to_end
+from daemon.execution.process import base_environment
 from daemon.plugin import Context, Invalid, excerpt
 from sentinels.loop import checkout
 from sentinels.loop.checkout import git, resolve
@@ -21,7 +23,7 @@ async def plan(context: Context[Settings], order: Order, earlier: Run | None = N
     await context.learn_secrets(order.cwd)
     for name, script in (("check", order.check), ("setup", order.setup)):
         if script:
-            await _check_syntax(name, script)
+            await asyncio.to_thread(_check_syntax, name, script)
     run = Run(
         id=new_id(),
         order=order,
@@ -79,7 +81,8 @@ def _with_base(run: Run, earlier: Run | None) -> Run:
         raise Invalid(f"run {earlier.id} has no worktree, so it leaves no result to start from")
     if earlier and not order.base:
         return replace(run, project=project, base=earlier.base, base_commit=earlier.base_commit)
-    base = order.base or git(project, "branch", "--show-current")
+    base = order.base or git(project, "symbolic-ref", "--quiet", "HEAD", accept=1)
+    base = base.removeprefix("refs/heads/")
     if not base:  # HEAD is detached
         return replace(run, project=project, base_commit=resolve(project, "HEAD"))
     branches = checkout.refs(project, "refs/heads")
@@ -89,8 +92,11 @@ def _with_base(run: Run, earlier: Run | None) -> Run:
     return replace(run, project=project, base=base, base_commit=branches[f"refs/heads/{base}"])
 
 
-async def _check_syntax(name: str, script: str) -> None:
+def _check_syntax(name: str, script: str) -> None:
+    """With -n bash runs nothing, so this needs no keeper."""
     argv = ("bash", "-n", "-O", "extglob", "-c", script)
-    parsed = await run_to_end(argv, cwd="/", env=base_environment(), timeout=60)
-    if parsed.status:
-        raise Invalid(f"the {name} cannot run: {parsed.output.strip()}")
+    parsed = subprocess.run(argv, cwd="/", env=base_environment(), capture_output=True, check=False)
+    if parsed.returncode:
+        raise Invalid(
+            f"the {name} cannot run: {mask(parsed.stderr.decode(errors='replace')).strip()}"
+        )

@@ -34,12 +34,13 @@ _TURN = TypeAdapter(Turn)
 
 
 class Records:
-    """Stores runs and turns. It caches none, so a rolled-back transaction leaves nothing behind."""
+    """Stores runs and turns. Every read goes to the database, so a rollback leaves nothing."""
 
     def __init__(self, context: Context[Settings]) -> None:
         context.migrate(_TABLES, host_records.TABLES, _BACKLOG)
         self._store = context.store
         self.hosts = host_records.HostRecords(context)
+        self._queue: dict[bytes, Run] = {}  # by what is stored, so a long queue is parsed once
 
     def add(self, run: Run) -> None:
         self._store.insert("loop_runs", id=run.id, state=_RUN.dump_json(run))
@@ -83,7 +84,9 @@ class Records:
 
     def queued(self) -> list[Run]:
         """The next one first."""
-        return self._where("position IS NOT NULL", order="position")
+        states = self._states("position IS NOT NULL", order="position")
+        self._queue = {state: self._parse(state) for state in states}
+        return list(self._queue.values())
 
     def queue_length(self) -> int:
         return int(self._store.value("SELECT count(*) FROM loop_runs WHERE position IS NOT NULL"))
@@ -116,8 +119,14 @@ class Records:
         return self._where(f"ended IS NULL OR open OR rowid IN ({newest})")
 
     def _where(self, test: str, *values: object, order: str = "rowid DESC") -> list[Run]:
+        return list(map(self._parse, self._states(test, *values, order=order)))
+
+    def _states(self, test: str, *values: object, order: str) -> list[bytes]:
         sql = f"SELECT state FROM loop_runs WHERE {test} ORDER BY {order}"
-        return [_RUN.validate_json(row[0]) for row in self._store.all(sql, values)]
+        return [row[0] for row in self._store.all(sql, values)]
+
+    def _parse(self, state: bytes) -> Run:
+        return self._queue.get(state) or _RUN.validate_json(state)
 
     def save_turn(self, run_id: str, turn: Turn) -> None:
         row = (run_id, turn.number, _TURN.dump_json(turn))

@@ -211,7 +211,7 @@ def _run_view(loop: Loop, run: Run, entry: Entry | None, *, whole: bool) -> Loop
         waits_for=wait.cause if wait else None,
         after=order.after,
         handed_over=run.handover.conversation if run.handover else None,
-        account=(account if whole else excerpt(account, 500)) or None,
+        account=(account if whole else excerpt(account, 500)) if account else None,
         check_passed=last.check.passed if last and last.check else None,
         advice=run.advice or None,
         to_review=run.to_review,
