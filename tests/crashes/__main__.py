@@ -1,4 +1,4 @@
-"""Kill the daemon many times: under mixed work, under confined runs, and under the real agents."""
+"""Kill the daemon many times: under mixed work, confined runs, the backlog and the real agents."""
 
 import argparse
 import shutil
@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.crashes import attached, confined, trial
+from tests.crashes import attached, backlog, confined, trial
 from tests.fakes.telegram_api import FakeTelegram
 from tests.harness import AGENT_BIN, Desk
 
@@ -39,9 +39,10 @@ def holds(name, run, total, batch, known_sabotage):
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--kills", type=int, default=500, help="under mixed work")
 parser.add_argument("--confined-kills", type=int, default=100, help="under confined runs")
+parser.add_argument("--backlog-kills", type=int, default=100, help="under the queue and landing")
 parser.add_argument("--agent-kills", type=int, default=100, help="under the real agents")
 parser.add_argument("--seed", type=int, default=1)
-faults = [*trial.SABOTAGE, *confined.SABOTAGE, *attached.SABOTAGE]
+faults = [*trial.SABOTAGE, *confined.SABOTAGE, *backlog.SABOTAGE, *attached.SABOTAGE]
 parser.add_argument("--sabotage", choices=faults, action="append", default=[])
 options = parser.parse_args()
 if options.agent_kills and not AGENT_BIN.exists():
@@ -49,6 +50,7 @@ if options.agent_kills and not AGENT_BIN.exists():
 results = [
     holds("mixed work", mixed_work, options.kills, 100, trial.SABOTAGE),
     holds("confined runs", confined.trial, options.confined_kills, 50, confined.SABOTAGE),
+    holds("backlog", backlog.trial, options.backlog_kills, 50, backlog.SABOTAGE),
     holds("real agents", attached.trial, options.agent_kills, 25, attached.SABOTAGE),
 ]
 sys.exit(not all(results))

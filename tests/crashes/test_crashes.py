@@ -1,6 +1,6 @@
 import pytest
 
-from tests.crashes import attached, confined
+from tests.crashes import attached, backlog, confined
 from tests.crashes.trial import SABOTAGE, trial
 
 
@@ -27,6 +27,19 @@ def test_confined_runs_keep_their_work_and_their_pushes_across_kills(desk):
 def test_lost_work_and_a_denied_push_that_runs_are_noticed(desk):
     broken, _ = confined.trial(desk, kills=0, seed=1, sabotage=list(confined.SABOTAGE))
     assert broken.keys() >= {"lost work", "pushes without an Allow"}, broken
+
+
+@pytest.mark.needs("bwrap")
+def test_no_task_and_no_landing_is_lost_or_half_done_across_kills(desk):
+    broken, counts = backlog.trial(desk, kills=5, seed=1)
+    assert broken == {}
+    assert counts["tasks"] >= 5, counts
+
+
+@pytest.mark.needs("bwrap")
+def test_a_queue_that_a_restart_forgets_is_noticed(desk):
+    broken, _ = backlog.trial(desk, kills=1, seed=1, sabotage=["queue"])
+    assert "lost tasks" in broken, broken
 
 
 @pytest.mark.needs("claude", "codex", "gemini")
