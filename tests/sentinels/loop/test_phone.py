@@ -7,30 +7,9 @@ import pytest
 from tests.harness import until
 from tests.sentinels.loop.stage import git, repository
 from tests.sentinels.loop.steps import DONE, EDIT
+from tests.sentinels.loop.thumb import Thumb
 
 WAIT = 90
-
-
-class Thumb:
-    """Each act returns the first message after it that has the expected words."""
-
-    def __init__(self, phone):
-        self.phone = phone
-
-    def write(self, text, expected, reply_to=None):
-        sent = self.phone.send_text(text, reply_to=reply_to and reply_to.message_id)
-        return self.phone.wait_message(expected, after_id=sent.message_id, timeout=WAIT)
-
-    def tap(self, message, label, expected, timeout=WAIT, **options):
-        newest = self.phone.messages()[-1].message_id
-        self.phone.tap(label, message_id=message.message_id, **options)
-        return self.phone.wait_message(expected, after_id=newest, timeout=timeout)
-
-    def edited(self, message, expected):
-        def matches(each):
-            return each.message_id == message.message_id and expected in each.text
-
-        return self.phone.wait_for(matches, timeout=WAIT)
 
 
 def quiet_now():
@@ -45,7 +24,7 @@ def thumb(desk, stage, phone):
     git(desk.project, "config", "user.name", "Owner")
     git(desk.project, "config", "user.email", "owner@example.invalid")
     desk.use_telegram(phone).configure(loop={"projects": {str(desk.project): {}}})
-    return Thumb(phone)
+    return Thumb(phone, WAIT)
 
 
 def test_the_queue_is_kept_with_buttons_and_a_failure_makes_no_sound(desk, stage, phone, thumb):
@@ -70,7 +49,7 @@ def test_the_queue_is_kept_with_buttons_and_a_failure_makes_no_sound(desk, stage
     task = thumb.tap(failed, "Waiting: Dry it", "which ended as max-turns")
     phone.tap("Release", message_id=task.message_id)
     phone.wait_message("Dry it · ended: done", timeout=WAIT)
-    assert "Waits because" not in thumb.edited(failed, "max-turns").text
+    until(lambda: "Waits because" not in thumb.edited(failed, "max-turns").text, WAIT, "the edit")
     assert all(message.silent for message in phone.messages() if message.from_bot)
 
 
@@ -85,7 +64,7 @@ def test_only_the_work_that_a_card_has_shown_is_merged(desk, stage, phone, thumb
 
     stage.script({"run": "touch unseen", "tokens": [1]} | DONE)
     question = thumb.tap(first, "Continue", "Reply to this")
-    second = thumb.write("And the door\nusd: 5", "ended: done", reply_to=question)
+    second = thumb.write("And the door\nusd: 5", "ended: done", button="Merge", reply_to=question)
     assert "2 turns · $2.00" in second.text and "usd" not in stage.heard()[0]["prompt"]
     assert thumb.edited(first, "continued").labels == []
     thumb.tap(first, "Merge", "Nothing was done", stale=True)
