@@ -1,1 +1,1 @@
-"""A one-minute tour: scripted agents go through a real daemon in a scratch home."""
+"""A two-minute tour: scripted agents go through a real daemon in a scratch home."""

@@ -1,4 +1,4 @@
-"""`python -m demo`: a one-minute tour of nightdesk, with no account, token or real agent."""
+"""`python -m demo`: a two-minute tour of nightdesk, with no account, token or real agent."""
 
 import argparse
 import contextlib
@@ -8,6 +8,7 @@ import time
 
 from daemon.cli.output import complain, say
 from daemon.plugin import Refusal
+from demo.night import Night
 from demo.stage import stage
 from demo.tour import Tour
 
@@ -19,7 +20,7 @@ def main() -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     try:
-        with stage() as scene:
+        with stage(fast=fast) as scene:
             say(
                 "A tour of nightdesk. The daemon is real, in a scratch home. The agents are",
                 "scripts, which run no command and call no model. Open this one-time link:",
@@ -27,7 +28,8 @@ def main() -> int:
                 f"  {scene.owner.post('/web/links')['url']}",
             )
             _wait("Press Enter when it is open.", fast)
-            Tour(scene, fast).play()
+            Night(scene).play()
+            Tour(scene).play()
             _wait("That is the tour. Look around the page, and press Enter to clear it away.", fast)
     except KeyboardInterrupt:
         return 130

@@ -1,7 +1,6 @@
-"""The script. What it says of the daemon, it has read back from the daemon."""
+"""The day after: conversations of your own. What it says of the daemon, it has read back from the daemon."""
 
 import threading
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,20 +14,18 @@ PUSH = "git push origin retry-uploads"
 
 @dataclass
 class Tour:
-    """Plays the scenes in order. When `fast`, it makes no pause and answers for the owner."""
+    """Plays the scenes in order. With --fast, it answers for the owner."""
 
     stage: Stage
-    fast: bool
 
     def play(self) -> None:
+        say("", "BY DAY it watches over the conversations that you start yourself.")
         for scene in (self._work, self._overlap, self._job, self._budget, self._approval):
             scene()
-            self._rest(4)
+            self.stage.rest(3)
         self._step("a", "stop", "Uploads are retried with backoff.")
         self._undo()
-        self._rest(4)
-        say("", "7. In the morning, `nightdesk report` sums the night up:")
-        say(*(f"   {line}" for line in self.stage.owner.get("/report")["summary"]))
+        say("", f"In all: {self.stage.owner.get('/report')['summary'][0]}")
 
     def _work(self) -> None:
         say("", "1. A scripted agent starts work. Calls that the policy allows need nobody.")
@@ -36,7 +33,7 @@ class Tour:
         for command in ("git status", "grep -rn multipart src", "pytest -q"):
             self._call("a", command)
             self._step("a", "usage", tokens=4_000)
-            self._rest(1.5)
+            self.stage.rest(1.5)
 
     def _overlap(self) -> None:
         say("", "2. A second one is given the same task, and the overlap sentinel notices.")
@@ -57,12 +54,12 @@ class Tour:
         say("", "4. Made-up usage nears the day's ceiling of $5, and you are warned once.")
         for _ in range(3):
             self._step("b", "usage", tokens=10_000)
-            self._rest(1)
+            self.stage.rest(1)
         self._show_notice("daily_usd")
 
     def _approval(self) -> None:
         say("", "5. The first agent wants to push. That waits for you: Allow or Deny on the page.")
-        if self.fast:
+        if self.stage.fast:
             # The call below blocks until it is answered.
             threading.Thread(target=self._stand_in, daemon=True).start()
         else:
@@ -77,7 +74,7 @@ class Tour:
         self._step("b", "stop", "Stopped: another agent has this in hand.")
         diffstat = owner.get("/conversations/b/changes")["diffstat"]
         say(f"   {diffstat}, and NOTES.md says: {notes.read_text().strip()}")
-        self._rest(3)
+        self.stage.rest(3)
         owner.post("/conversations/b/undo", {})
         say(f"   After the undo it says: {notes.read_text().strip()}")
 
@@ -108,7 +105,3 @@ class Tour:
             return [notice["title"] for notice in notices if words in notice["title"]]
 
         say(f"   {until(f'a notice about {words}', titles)[0]}")
-
-    def _rest(self, seconds: float) -> None:
-        if not self.fast:
-            time.sleep(seconds)

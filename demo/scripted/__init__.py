@@ -3,7 +3,8 @@
 from typing import Any, Literal
 
 from daemon.base.text import new_id
-from daemon.plugin import Call, Context, Hook, Model, Request, SessionRef, Usage
+from daemon.plugin import AgentRunner, Call, Context, Hook, Model, Request, SessionRef, Usage
+from demo.scripted.runner import Runner
 
 MODEL = "scripted-model"
 
@@ -42,3 +43,5 @@ async def setup(context: Context) -> None:
         return {}
 
     context.hook_route(handle)
+    for runner in (Runner(context, "scripted-x"), Runner(context, "scripted-y", has_limit=True)):
+        context.provide(AgentRunner, runner.name, runner)
