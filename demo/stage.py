@@ -64,7 +64,9 @@ class Stage:
         self._home.root.mkdir(mode=0o700, parents=True)
         check = shlex.join((sys.executable, "-B", "-m", "unittest"))
         table = tomlkit.dumps({"loop": {"projects": {self.project: {"check": check}}}})
-        self._home.config.write_text(f"{(HERE / 'config.toml').read_text('utf-8')}\n{table}", "utf-8")
+        self._home.config.write_text(
+            f"{(HERE / 'config.toml').read_text('utf-8')}\n{table}", "utf-8"
+        )
         project = Path(self.project)
         project.mkdir()
         for name, text in shop.FILES.items():

@@ -1,4 +1,4 @@
-"""The day after: conversations of your own. What it says of the daemon, it has read back from the daemon."""
+"""The day after. What it says of the daemon, it has read back from the daemon."""
 
 import threading
 from collections.abc import Callable

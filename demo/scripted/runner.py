@@ -31,7 +31,9 @@ class Runner:
         known = request.handle or request.prompt
         goal = next((goal for goal in shop.TURNS if goal in known), None)
         if goal is None:
-            return TurnResult(failure="spawn", error="A scripted agent knows only the demo's tasks.")
+            return TurnResult(
+                failure="spawn", error="A scripted agent knows only the demo's tasks."
+            )
         session = f"{request.run} {goal}"
         ref = SessionRef(agent=self.name, session=session, cwd=request.cwd, run=request.run)
         request.on_conversation(context.reports.prompt(ref, "", typed=False))

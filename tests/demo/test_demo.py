@@ -53,6 +53,10 @@ def test_the_fast_tour_shows_everything_and_leaves_nothing(demo, tmp_path):
     tour, port = demo("--fast")
     said = tour.stdout.read()
     assert tour.wait(60) == 0, said
+    assert said.count("The daemon is killed") == 2 and "Skipped line 3 (ticked)" in said
+    assert "Add VAT: done, but tests were weakened" in said and "loop resolve" in said
+    assert said.count(" is merged: ") == 5 and "is dropped: Think of a slogan" in said
+    assert "The shop is open from 8 to 6. Your uncommitted notes say: Ask the bank" in said
     assert re.search("scripted-a.*scripted-b|scripted-b.*scripted-a", said)
     assert "nightly-check: succeeded" in said
     assert "daily_usd is past 80%: $4.20 of $5.00" in said

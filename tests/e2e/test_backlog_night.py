@@ -153,8 +153,10 @@ def night(desk, claude, codex, gemini):
 def morning(desk, thumb):
     desk.reconfigure(night={"report_at": f"{datetime.now(UTC):%H:%M:%S}"})
     report = thumb.phone.wait_for(
-        lambda message: all(any(goal in label for label in message.labels) for goal in GOALS)
-        and "weakened" in message.text,
+        lambda message: (
+            all(any(goal in label for label in message.labels) for goal in GOALS)
+            and "weakened" in message.text
+        ),
         timeout=PATIENCE,
     )
 
