@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -64,3 +65,21 @@ def test_weakened_tests_are_not_plainly_done():
     assert review.is_plainly_done(run)
     run["warnings"].append({"kind": "tests-weakened", "text": "It skips test_total."})
     assert not review.is_plainly_done(run)
+
+
+@pytest.mark.needs("bwrap")
+def test_a_merge_is_waited_for_across_a_restart_and_a_conflict_names_the_way_on(desk, stage):
+    repository(desk.project)
+    desk.start()
+    stage.script({"run": "echo red > door"}, {"run": "echo blue > door"})
+    red, blue = (stage.add(goal, check="sleep 1") for goal in ("Red", "Blue"))
+    stage.wait(blue)
+    with ThreadPoolExecutor() as pool:
+        merging = pool.submit(desk.cli, "loop", "merge", red)
+        desk.wait_event("loop.landing", timeout=60)
+        desk.kill()
+        desk.start()
+        assert f"Run {red} is merged" in merging.result().stdout
+    assert f"loop resolve {blue}" in desk.cli("loop", "merge", blue, status=1).stderr
+    assert f"loop restore {blue}" in desk.cli("loop", "drop", blue).stdout
+    assert (desk.project / "door").read_text() == "red\n"

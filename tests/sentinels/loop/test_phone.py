@@ -5,8 +5,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.harness import until
-from tests.sentinels.loop.stage import git, repository
+from tests.sentinels.loop.stage import Stage, git, repository
 from tests.sentinels.loop.steps import DONE, EDIT
+from tests.sentinels.loop.test_handover import converse
 from tests.sentinels.loop.thumb import Thumb
 
 WAIT = 90
@@ -73,7 +74,7 @@ def test_only_the_work_that_a_card_has_shown_is_merged(desk, stage, phone, thumb
     dropped = thumb.tap(second, "Drop", "Paint it · dropped")
     restored = thumb.tap(dropped, "Restore", "ended: done")
     thumb.tap(restored, "Merge", "Paint it · merged")
-    assert thumb.edited(second, "merged").labels == []
+    assert thumb.edited(second, "· merged").labels == []
     assert stage.run(run)["landed"] == "merged" and (desk.project / "unseen").exists()
 
 
@@ -95,3 +96,22 @@ def test_a_refused_merge_is_answered_after_a_kill_and_in_quiet_hours(desk, stage
     answer = phone.wait_message("merge refused", after_id=card.message_id, timeout=WAIT)
     assert "too late" in answer.text and "Continue" in answer.labels
     assert stage.run(run)["landed"] is None
+
+
+def test_a_conversation_is_handed_over_once_however_often_it_is_tapped(desk, phone):
+    Stage(desk, "claude-code")
+    repository(desk.project)
+    desk.use_telegram(phone).start().cli("pause")
+    converse(desk, desk.project, "Teach the shop to sell herons")
+    thumb = Thumb(phone, WAIT)
+    offer = thumb.write("/bedtime", "would stop and wait", button="Hand over")
+
+    for _ in range(2):
+        tap = phone.tap("Hand over", message_id=offer.message_id)
+    phone.wait_answer(tap.id, WAIT)
+    desk.kill()
+    desk.start()
+    phone.wait_for(lambda m: "Queued" in m.text or "already" in m.text, timeout=WAIT)
+    thumb.tap(offer, "Hand over", "handed over already")
+    (task,) = desk.get("/loop/runs")["runs"]
+    assert task["from"] and task["status"] == "queued"

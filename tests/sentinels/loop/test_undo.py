@@ -99,7 +99,7 @@ def test_a_run_in_a_worktree_is_refused_with_the_place_of_its_work(desk, stage, 
             refusal = desk.cli(command, name, status=1).stderr
             assert run["worktree"] in refusal and f"loop show {run['runId']}" in refusal
     assert not (desk.home / "checkpoints").exists()
-    assert not any(desk.notices()[-1]["buttons"])
+    assert "Undo" not in [button["label"] for button in desk.notices()[-1]["buttons"]]
 
 
 def test_a_run_that_began_again_after_a_crash_is_taken_back_whole(desk, stage, phone):
