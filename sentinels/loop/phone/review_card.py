@@ -107,9 +107,13 @@ def diff(run: Run, patch: str) -> Notice:
         block=patch,
         block_is_masked=True,
         language="diff",
-        buttons=((Button("Back to the review", "review", run.id),),),
+        buttons=((way_back(run),),),
         on_reply=cards.steering(run),
     )
+
+
+def way_back(run: Run) -> Button:
+    return Button("Back to the review", "review", run.id)
 
 
 def _file_line(patch: str) -> str:

@@ -106,6 +106,8 @@ class Taps:
             title=f"Continue {run.order.title}",
             text="Reply to this message with what the agent is to do now. "
             "A line such as `usd: 10` sets a new cap on all that the run spends.",
+            # By a button the chat knows a message again, even if the answer to its sending is lost.
+            buttons=((review_card.way_back(run),),),
             on_reply=cards.steering(run),
         )
         self._answer(question, press)
