@@ -25,7 +25,7 @@ class Tour:
             self.stage.rest(3)
         self._step("a", "stop", "Uploads are retried with backoff.")
         self._undo()
-        say("", f"In all: {self.stage.owner.get('/report')['summary'][0]}")
+        say("", f"The next report begins: {self.stage.owner.get('/report')['summary'][0]}")
 
     def _work(self) -> None:
         say("", "1. A scripted agent starts work. Calls that the policy allows need nobody.")

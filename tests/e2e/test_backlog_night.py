@@ -6,6 +6,7 @@ meets its usage limit. One task conflicts with another, one cheats, and one buil
 
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -88,18 +89,20 @@ def test_a_backlog_is_worked_at_night_and_landed_from_the_phone(desk, phone, mod
     git(shop, "add", "IDEAS")
     (shop / "draft").write_text("Dear bank\n")
     uncommitted = git(shop, "status", "--short"), git(shop, "diff", "HEAD")
+    noon = ZoneInfo(f"Etc/GMT{datetime.now(UTC).hour - 12:+d}")  # so that no day ends meanwhile
     desk.use_telegram(phone).configure(
-        timezone="UTC",
+        timezone=noon.key,
         flags={"loop": "on"},
         loop={"keep_awake": False, "projects": {str(shop): {"check": "python3 -B -m unittest"}}},
-        night={"report_at": f"{datetime.now(UTC) + timedelta(hours=12):%H:%M}"},
     )
     desk.start()
 
     evening(thumb)
+    dawn = datetime.now(noon) + timedelta(minutes=1)
     night(desk, *models)
     assert git(shop, "log", "--format=%s", "main") == "Begin"
     assert [m.text for m in phone.messages() if m.from_bot and not m.silent] == []
+    desk.reconfigure(night={"report_at": f"{dawn:%H:%M}"})
     morning(desk, thumb)
 
     files = git(shop, "ls-tree", "--name-only", "main").split()
@@ -151,7 +154,6 @@ def night(desk, claude, codex, gemini):
 
 
 def morning(desk, thumb):
-    desk.reconfigure(night={"report_at": f"{datetime.now(UTC):%H:%M:%S}"})
     report = thumb.phone.wait_for(
         lambda message: (
             all(any(goal in label for label in message.labels) for goal in GOALS)
@@ -167,7 +169,7 @@ def morning(desk, thumb):
         thumb.tap(shown, "Merge", f"{goal} · merged")
 
     closing = card(CLOSE)
-    assert "conflict" in closing.text and "It closes at six." in closing.text
+    assert OPEN in closing.text and "HOURS" in closing.text and "It closes at six." in closing.text
     merge(OPEN, card(OPEN))
     refused = thumb.tap(closing, "Merge", "merge refused")
     assert git(desk.project, "show", "main:HOURS") == "from 8 to 5"

@@ -42,12 +42,6 @@ def _land(run_id: str, action: str, json: bool) -> None:
     except KeyboardInterrupt:
         complain(f"the {action} goes on; `nightdesk loop show {run_id}` says what comes of it")
         raise
-    except Refusal as refusal:
-        if refusal.code != "MERGE_CONFLICT":
-            raise
-        offer = f"`nightdesk loop resolve {run_id}` has the agent resolve it."
-        message = str(refusal) if "loop resolve" in str(refusal) else f"{refusal}\n{offer}"
-        raise Refusal(message, code=refusal.code) from None
     lines = [f"Run {run['runId']} is {run['landed'] or 'restored'}: {review.title(run)}"]
     lines += [run["landedNote"]] if run["landedNote"] else []
     if action == "merge":
