@@ -127,7 +127,8 @@ def test_a_later_run_shows_only_its_own_work_and_brings_the_earlier_one(desk, st
     commit(project, "echo 3 > price; echo b > mine")
     by_git = "git merge --abort; git merge main; echo 5 > price; git commit -qam Resolved"
     run = resolved(stage, run, {"run": by_git})
-    assert (run["diffstat"], run["stopDetail"], run["warnings"]) == (own, None, [])
+    assert (run["diffstat"], run["stopDetail"]) == (own, None)
+    assert [(each["kind"], each["paths"]) for each in run["warnings"]] == [("builds-on", ["first"])]
 
     shell(project, "git switch -q --detach; git branch -m main trunk")
     assert "main, is gone" in refused(stage, run)[1]
