@@ -43,5 +43,6 @@ async def setup(context: Context) -> None:
         return {}
 
     context.hook_route(handle)
-    for runner in (Runner(context, "scripted-x"), Runner(context, "scripted-y", has_limit=True)):
-        context.provide(AgentRunner, runner.name, runner)
+    for name, has_limit in (("scripted-x", False), ("scripted-y", True)):
+        runner: AgentRunner = Runner(context, name, has_limit)
+        context.provide(AgentRunner, name, runner)

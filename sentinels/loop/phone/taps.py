@@ -81,7 +81,8 @@ class Taps:
         run = self.loop.records.get(press.id)
         if run.status != "ended":
             self.loop.driver.steer(run.id, press.text, press.by)
-            return f"Run {run.id} gets this with its next turn."
+            unheeded = " Its cap stays until it has ended." if _CAP.search(press.text) else ""
+            return f"Run {run.id} gets this with its next turn.{unheeded}"
         words, cap = read_reply(press.text)
         return self._go_on(run, press, words, max_usd=cap)
 
