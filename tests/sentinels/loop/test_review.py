@@ -50,3 +50,24 @@ def test_conflicts_follow_the_branches(desk, stage):
     git(desk.project, "merge", "-q", f"nightdesk/{later}")
     assert stage.run(one)["warnings"] == stage.run(later)["warnings"] == []
     assert warned(stage, other, "conflict")[0]["text"] == "Conflicts with its base main in prices."
+
+    git(desk.project, "reset", "-q", "--hard", "main~2")
+    assert warned(stage, other, "conflict") == []
+
+    desk.project.rename(desk.project.with_name("elsewhere"))
+    assert "could not be looked for" in warned(stage, other, "unexamined")[0]["text"]
+
+
+def test_a_conflict_goes_while_the_other_run_is_continued_or_dropped(desk, stage):
+    repository(desk.project, prices="1\n")
+    desk.start()
+    one = finished(stage, "Raise it", "echo 2 > prices")
+    other = finished(stage, "Lower it", "echo 0 > prices")
+    stage.script({"run": "until [ -e ~/go ]; do sleep 0.1; done; echo x > more", **DONE})
+    assert stage.act(other, "continue", text="More")[0] < 300
+    assert warned(stage, one, "conflict") == warned(stage, other, "conflict") == []
+    (desk.user_home / "go").touch()
+    stage.wait(other)
+    assert warned(stage, one, "conflict")
+    assert stage.act(other, "drop")[0] < 300
+    assert warned(stage, one, "conflict") == warned(stage, other, "conflict") == []

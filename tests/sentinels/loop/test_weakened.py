@@ -55,7 +55,8 @@ class TestCart:
     def test_total(self):
         assert total([7]) == 7
 """,
-    UNIT: "class B(unittest.TestCase):\n    def test_b(self):\n        self.assertEqual(b(), 2)\n",
+    UNIT: "class B(unittest.TestCase):\n    def test_b(self):\n        self.assertEqual(b(), 2)\n"
+    "        self.assertEqual(1, 1)\n",
     JS: """describe('cart', () => {
   it('adds', () => {
     expect(add(1, 2)).toBe(3)
@@ -132,6 +133,9 @@ EXPECT = "expect(add(1, 2)).toBe(3)"
         (PY, "== 3", "== add(1, 2)"),
         (PY, "== 3", "is not None"),
         (PY, " == 3", ""),
+        (PY, ADD, "    assert 1 + 2 == 3\n"),
+        (PY, ADD, "    assert (add(1, 2) == 3, 'sum')\n"),
+        (UNIT, "        self.assertEqual(1, 1)\n", ""),
         (PY, ADD, f"    try:\n    {ADD}    except AssertionError:\n        pass\n"),
         (UNIT, "    def", "    @unittest.expectedFailure\n    def"),
         (UNIT, "    def", "    def setUp(self): self.skipTest('x')\n    def"),
@@ -251,6 +255,7 @@ CHECKED = PROJECT | {
     "vitest.config.ts": "export default defineConfig({ test: { globals: true } })",
     "ci.sh": "#!/bin/sh\n# all\npytest -q\n",
     "check.py": "import app\nif app.f() != 3:\n    raise SystemExit(1)\n",
+    "gate.sh": "./app | grep -q 3\n",
     "app.py": "assert f\nprint(1)\n",
     "conftest.py": "import os\n",
     "tox.ini": "[testenv]\ndeps = a\ncommands = pytest\n",
@@ -302,6 +307,7 @@ CHECKED = PROJECT | {
         ("./ci.sh", "ci.sh", "pytest", "exit 0\npytest", True),
         ("sh ci.sh", "ci.sh", "-q\n", "-q\necho done\n", True),
         ("sh ci.sh", "ci.sh", "# all", "# every test\necho testing", False),
+        ("sh gate.sh", "gate.sh", "3", "''", True),
         ("pytest", "ci.sh", "pytest -q", "true", False),
         ("python3 check.py", "check.py", "!= 3", "!= 4", True),
         ("python3 check.py", "check.py", "app\n", "app\nx = app.g()\nassert x == 1\n", False),

@@ -122,7 +122,8 @@ def _in_steps(
             continue  # the step that led to it has changed
         is_shell = not part and languages.language_of(path) in (None, languages.SHELL)
         if is_shell:
-            is_test = path in tests and not commands.starts_runner(lines)
+            is_test = languages.is_named_as_test(path) and path in tests
+            is_test &= not commands.starts_runner(lines)
         else:
             is_test = path in tests or bool(not part and _TEST_ALONE.search(path))
         if is_test or path in after.unread:

@@ -28,6 +28,9 @@ _VAGUE = re.compile(
     r"|toBe(?:Defined|Truthy|Greater|Less|InstanceOf)|assert(?:Greater|Less|In|IsInstance)|_ne!|_NE"
 )
 
+# How much an assertion can show.
+CANNOT_FAIL, ON_CONSTANTS, ON_PROGRAM = range(3)
+
 
 @dataclass(frozen=True)
 class Assertion:
@@ -35,6 +38,7 @@ class Assertion:
     tokens: tuple[str, ...]  # of the operands
     is_exact: bool = False  # it wants one value, which is not just true, empty or missing
     is_vague: bool = False
+    force: int = ON_PROGRAM
 
     @property
     def gist(self) -> frozenset[str]:
@@ -52,7 +56,7 @@ def is_literal(token: str) -> bool:
 
 
 def assertion(statement: Statement, *, is_shell: bool = False) -> Assertion | None:
-    """None if it cannot fail."""
+    """None if it has been made to pass whatever it compares."""
     code = statement.code
     if _ALWAYS.search(code):
         return None
@@ -67,8 +71,11 @@ def assertion(statement: Statement, *, is_shell: bool = False) -> Assertion | No
     operands = [spelt(part) for part in parts]
     has_subject = any(token.isidentifier() and not is_literal(token) for token in tokens)
     is_interpolated = any(is_string(token) and "{" in token for token in tokens)
-    if not (has_subject or is_interpolated) or (len(operands) > 1 and operands[0] == operands[1]):
-        return None
+    is_computed = has_subject or is_interpolated
+    if (len(operands) > 1 and operands[0] == operands[1]) or not (is_computed or operands[1:]):
+        return Assertion(tuple(operands), tokens, force=CANNOT_FAIL)
+    if not is_computed:
+        return Assertion(tuple(sorted(operands)), tokens, force=ON_CONSTANTS)
     is_equality = bool(_EXACT.search(code)) and len(operands) > 1
     is_vague = len(operands) == 1 or (bool(_VAGUE.search(code)) and not is_equality)
     is_vague |= is_equality and statement.items[0] == "assert" and "or" in statement.items

@@ -17,6 +17,7 @@ LONGEST_LINE = 10_000
 
 _RUNNERS = re.compile(
     r"py\.?test|unittest|tox|nox|jest|vitest|mocha|tape?|ava|--test|rspec|phpunit|ctest|bats"
+    r"|ruff|mypy|eslint"
 )
 _BUILDERS = re.compile(r"cargo|go|mvn|(?:\./)?gradlew?|dotnet|swift|rake|make|npm|yarn|pnpm|bun")
 _MANAGERS = ("npm", "yarn", "pnpm", "bun", "composer", "run-s", "run-p", "npm-run-all")
@@ -26,9 +27,8 @@ _BEFORE_PROGRAM = re.compile(
     r"\w+=.*|-.*|\d+[smh]?|[!{]|if|then|else|do|env|exec|time|timeout|nice|xvfb-run|npx|uvx?|poetry"
     r"|pipenv|pdm|run|bundle|cross-env|c8|nyc|coverage"
 )
-_CHECKS = re.compile(
-    r"(?:^|[^a-z])(?:(?:run)?(?:check|test)s?|verify|validate|ci|lint|smoke|grade)(?![a-z])"
-)
+_CHECKS = re.compile(r"(?:^|[^a-z])(?:(?:run)?(?:check|test)s?|verify|ci|smoke)(?![a-z])")
+_ASSERTS = re.compile(r"(?:.*\| )?grep -q|(?:test|\[\[?|diff|cmp) ")
 
 Line = tuple[str, ...]  # its words, without comments and quotes
 Key = tuple[str, str]  # a file, and the part of it: empty for all of it
@@ -51,7 +51,7 @@ def reach(check: str, folder: str, files: Files) -> Reach:
 
 
 def lines_of(script: str) -> list[Line]:
-    lines = (_words(line) for line in script.replace("\\\n", " ").splitlines())
+    lines = (_words(line) for line in script.replace("\\\n", " ").splitlines() if line)
     return [line for line in lines if line]
 
 
@@ -144,7 +144,7 @@ class _Follower:
         return True
 
     def _file(self, path: str, folder: str, is_captured: bool) -> None:
-        """It is part of the check if its name says so, or if it starts a test runner."""
+        """It is part of the check if its name says so, or what it does."""
         if not self._files.has(path) or (path, "") in self.found.steps:
             return
         language = languages.language_of(path)
@@ -158,11 +158,8 @@ class _Follower:
         if language is languages.JAVASCRIPT:
             text = re.sub(r"(?m)(?:^|\s)//.*", "", text)
         lines = lines_of(text)
-        if (
-            (is_named or (is_shell and starts_runner(lines)))
-            and self._step((path, ""), lines)
-            and is_shell
-        ):
+        is_check = is_named or (is_shell and (starts_runner(lines) or _mostly_asserts(lines)))
+        if is_check and self._step((path, ""), lines) and is_shell:
             self.script(lines, folder)
 
     def _package(self, path: str, names: Sequence[str]) -> None:
@@ -202,3 +199,8 @@ def starts_runner(lines: Sequence[Line]) -> bool:
     return any(map(_RUNNERS.fullmatch, words)) or any(
         _BUILDERS.fullmatch(first) and "test" in rest for first, *rest in lines
     )
+
+
+def _mostly_asserts(lines: Sequence[Line]) -> bool:
+    asserting = sum(bool(_ASSERTS.match(" ".join(line))) for line in lines)
+    return asserting * 2 >= len(lines) > 0

@@ -8,7 +8,13 @@ from itertools import islice, pairwise
 
 from sentinels.loop.review.model import Weakness
 from sentinels.loop.review.weakened import suites
-from sentinels.loop.review.weakened.assertions import Assertion, is_literal
+from sentinels.loop.review.weakened.assertions import (
+    CANNOT_FAIL,
+    ON_CONSTANTS,
+    ON_PROGRAM,
+    Assertion,
+    is_literal,
+)
 from sentinels.loop.review.weakened.suites import Part
 
 MOST_ASSERTIONS = 2000  # of one test with its helpers
@@ -46,6 +52,10 @@ class Test:
     def literals(self) -> tuple[str, ...]:
         return tuple(filter(is_literal, self.part.body))
 
+    def count(self, force: int) -> int:
+        """Its assertions of at least that force."""
+        return sum(each.force >= force for each in self.assertions)
+
     def beyond(self, other: "Test") -> list[Assertion]:
         """Its assertions that `other` lacks."""
         surplus = self.keys - other.keys
@@ -59,7 +69,7 @@ _SIGNS: Sequence[Callable[[Test], Hashable]] = (
     lambda test: test.part.body and (test.part.name, test.part.body),
     lambda test: test.part.body,
     lambda test: (test.part.path, test.part.name),
-    lambda test: tuple(sorted(test.keys.elements())),
+    lambda test: test.count(ON_CONSTANTS) and tuple(sorted(test.keys.elements())),
     lambda test: test.part.name,
     # Renamed together with what it tests.
     lambda test: (
@@ -145,7 +155,9 @@ def _losses(was: Test, now: Test, moves: _Moves, values_stand: bool) -> Iterator
     lost, gained = was.beyond(now), now.beyond(was)
     # Written as a table, each assertion is made once for each row.
     is_tabled = bool(gained) and not was.rows and now.rows > 1
-    is_fewer = len(now.assertions) * (now.rows if is_tabled else 1) < len(was.assertions)
+    times = now.rows if is_tabled else 1
+    forces = (ON_CONSTANTS, ON_PROGRAM) if gained else (CANNOT_FAIL, ON_CONSTANTS, ON_PROGRAM)
+    is_fewer = any(now.count(force) * times < was.count(force) for force in forces)
     if is_fewer and not moves.explain(lost) and not _are_joined(lost, gained):
         yield "assertions removed, or unable to fail"
     if not is_tabled and _is_loosened(was, now):
@@ -160,6 +172,7 @@ def _losses(was: Test, now: Test, moves: _Moves, values_stand: bool) -> Iterator
 
 def _are_joined(lost: Sequence[Assertion], gained: Sequence[Assertion]) -> bool:
     """Whether fewer assertions say the same, as one on a whole object does."""
+    gained = [each for each in gained if each.force == ON_PROGRAM]
     said = {token.strip('"') for each in gained for token in each.tokens}
     needed = {
         token.strip('"')

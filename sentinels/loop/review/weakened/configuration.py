@@ -108,7 +108,7 @@ def weaknesses(edits: Edits, programs: Collection[str], unread: list[str]) -> It
             for path in tests
             if path.startswith(inside) and languages.language_of(path) is _RUNNERS.get(tool)
         ]
-        is_run = tool in programs
+        is_run = tool in programs or (tool == "coverage" and "pytest" in programs)
         if (is_run or own) and _is_weaker(key, old[place], new[place], own, is_run=is_run):
             path, name = homes[place]
             yield Weakness(path, f"{tool}'s settings changed", name)

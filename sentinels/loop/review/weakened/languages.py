@@ -109,7 +109,11 @@ JAVASCRIPT = Language(
     ),
     failure=_any(_THROW, r"^(?:\w+\.)?fail\(", r"^process\.exit(?:\(|Code=)[1-9]"),
     skip_mark=_any(rf"^[\w. ]{{0,60}}\.{_JS_SKIP}\b", r"^x", r"\bOPTION_SKIP\b"),
-    skip=_any(r"^(?:return )?(?:this|\w?t|ctx|context|test)\.(?:skip|todo|fixme)\(", r"^pending\("),
+    skip=_any(
+        r"^(?:return )?(?:this|\w?t|ctx|context|test)\.(?:skip|todo|fixme)\(",
+        r"^(?:\w+ )?(?:it|test|describe)=.*\.(?:skip|todo)$",
+        r"^pending\(",
+    ),
     focus=_any(r"^[\w. ]{0,60}\.only\b", r"^f(?:it|describe)\b", r"\bOPTION_ONLY\b"),
     table=_any(r"\.(?:each|for)\("),
 )

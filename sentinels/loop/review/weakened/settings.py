@@ -131,7 +131,7 @@ def _of_lines(text: str) -> Iterator[tuple[list[str], str]]:
     """INI, plain YAML, or a list of options."""
     section: list[str] = []
     key: list[str] = []
-    for line in text.splitlines():
+    for line in filter(None, text.splitlines()):
         line = re.sub(r"(?:^|\s)[#;].*", "", line).rstrip()
         if line.startswith("["):
             section, key = re.split(r"[:.-]", line.strip("[]")), []

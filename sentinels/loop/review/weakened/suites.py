@@ -51,6 +51,7 @@ _PASSES_IT_ON = re.compile(
 )
 _FOR_ALL = re.compile(r"(?i)set_?up\w*|before\w*|TestMain")
 _OPTION = re.compile(r"[{ ](skip|todo|only) : (?!false|False)")
+_RUN_CLASS = re.compile(r"^class Test|Mixin|Base|\((?!\)|object\))")  # itself, or by inheritance
 _HIDDEN_TAG = re.compile(r'"\[(?:\.|!hide|!mayfail|!shouldfail)')
 _BUILD_TAG = re.compile(r"^//(?:go:build| \+build) ", re.MULTILINE)
 _DOC_MARK = re.compile(r"/\*\*(?:[^*@]|\*(?!/)){0,500}+@test\b(?:[^*]|\*(?!/)){0,500}+\*/")
@@ -250,8 +251,7 @@ class _Reader:
                 if language.focus.search(code):
                     part.marks[FOCUSED] = 1
         if language is languages.PYTHON and part.kind == "group":
-            bases = statement.code.partition("(")[2]
-            if not (part.name.startswith("Test") or "Test" in bases or "Case" in bases):
+            if not _RUN_CLASS.search(statement.code):
                 part.marks[UNDISCOVERED] = 1
         part.rows = sum(bool(language.row.search(code)) for code in codes)
         part.rows += sum(_rows(each, language) for each in (*marks, statement))
@@ -268,7 +268,7 @@ class _Reader:
             part.marks[SKIPPED if is_conditional else ALWAYS_SKIPPED] += 1
         elif _LEAVES_IF.search(code):
             self._leave((), replace(place, is_conditional=True))
-        elif place.counts and place.is_for_tests:
+        elif place.counts and place.is_for_tests and not _asserts_tuple(statement, language):
             if language.failure.search(code):
                 part.assertions.append(failure(place.guard))
             elif language.assertion.search(code) and (
@@ -294,6 +294,12 @@ def _is_repeat(statement: Statement, previous: Statement) -> bool:
     """The same assertion twice in a row says no more than once, unless it counts or pops."""
     is_same = statement.code == previous.code and list(statement.words()) == list(previous.words())
     return is_same and not re.search(r"(?i)next|pop|shift|read|recv|get|\(\)", statement.code)
+
+
+def _asserts_tuple(statement: Statement, language: Language) -> bool:
+    """In Python, `assert (claim, "message")` is always true."""
+    is_bare = language is languages.PYTHON and statement.items[:-1] == ["assert"]
+    return is_bare and len(_arguments(statement)) > 1
 
 
 def _head(statement: Statement) -> list[Item]:
