@@ -64,9 +64,10 @@ def measure(count, same_files):
         baseline = timed(one_by_one, desk.project, tips)
     print(
         f"{count} finished runs, each with {TOUCHED} of {FILES} files changed, "
-        f"{'all the same ones' if same_files else 'all different'}: compared in {cold / 1000:.2f} s "
-        f"(target 5 s; a `git merge-tree` for each pair {baseline / 1000:.2f} s), other requests "
-        f"held {stall:.0f} ms at most; listed in {warm:.0f} ms when nothing has moved"
+        f"{'all the same ones' if same_files else 'all different'}: "
+        f"compared in {cold / 1000:.2f} s (target 5 s; a `git merge-tree` for each pair "
+        f"{baseline / 1000:.2f} s), other requests held {stall:.0f} ms at most; "
+        f"listed in {warm:.0f} ms when nothing has moved"
     )
 
 

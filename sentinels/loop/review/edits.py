@@ -26,12 +26,14 @@ def of_run(run: Run) -> Edits | None:
 
 def since(run: Run, start: str) -> Edits:
     """What its branch has changed since that commit, less what it has taken in from its base."""
-    root = run.project
+    root, tip = run.project, run.tip
+    if run.merging:  # the branch holds part of its base's changes, but not yet its commits
+        return between(root, run.merging, branch.trial_merge(root, run.merging, tip)[0])
     base = checkout.resolve(root, f"refs/heads/{run.base}") if run.base else ""
-    forks = git(root, "merge-base", "--all", run.tip, start, base or start, accept=1).split()
+    forks = git(root, "merge-base", "--all", tip, start, base or start, accept=1).split()
     if len(forks) == 2:
-        return between(root, branch.trial_merge(root, *forks)[0], run.tip)
-    return between(root, forks[0] if len(forks) == 1 else start, run.tip)
+        return between(root, branch.trial_merge(root, *forks)[0], tip)
+    return between(root, forks[0] if len(forks) == 1 else start, tip)
 
 
 def between(root: str, old: str, new: str) -> Edits:

@@ -29,6 +29,8 @@ _MOVING = (BASE_CONFLICT, _OTHERS, BUILDS_ON)  # the sources that depend on othe
 class _Standing:
     """How a project's runs stand to its branches, by their ids."""
 
+    merges: Merges
+    given: object = None  # the runs and the commits for which it holds
     with_base: Mapping[str, RunWarning] = field(default_factory=dict)
     with_others: Mapping[str, Sequence[RunWarning]] = field(default_factory=dict)
     carried: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -40,7 +42,7 @@ class Finished:
         self._records = records
         self._journal = journal
         self._one_at_a_time = asyncio.Lock()
-        self._merges: dict[str, Merges] = {}  # by project
+        self._standings: dict[str, _Standing] = {}  # by project
         self._ending: set[str] = set()  # examined, and about to end
         self._compared: set[str] = set()  # the runs that may have findings from _MOVING
 
@@ -97,8 +99,10 @@ class Finished:
         projects = defaultdict(list)
         for run in runs:
             projects[run.project].append(run)
-        self._merges = {name: Merges(name, self._merges.get(name)) for name in projects}
-        return {name: _standing(name, own, self._merges[name]) for name, own in projects.items()}
+        self._standings = {
+            name: _standing(name, own, self._standings.get(name)) for name, own in projects.items()
+        }
+        return self._standings
 
     def _note(self, run: Run, found: Mapping[str, Sequence[RunWarning]]) -> None:
         news = {key: new for key, new in found.items() if tuple(new) != run.findings.get(key, ())}
@@ -115,18 +119,25 @@ def _states(runs: Sequence[Run]) -> set[tuple[str, str]]:
     return {(run.id, run.tip) for run in runs}
 
 
-def _standing(project: str, runs: Sequence[Run], merges: Merges) -> _Standing:
+def _standing(project: str, runs: Sequence[Run], last: _Standing | None) -> _Standing:
+    merges = Merges(project, last.merges if last else None)
     try:
         refs = checkout.refs(project, "refs/heads")
         tips = {name.removeprefix("refs/heads/"): commit for name, commit in refs.items()}
         present = [run for run in runs if run.branch in tips]
+        given = ([(run.id, run.baseline) for run in present], tips)
+        if last and last.given == given:
+            return last
         return _Standing(
+            merges,
+            given,
             conflicts.with_base(present, tips, merges),
             conflicts.with_others(present, tips, merges),
             {run.id: builds_on.carried(run, tips, merges) for run in present},
         )
     except (Refusal, OSError) as error:
-        return _Standing(with_others={run.id: [_failed("Conflicts", error)] for run in runs})
+        failed = {run.id: [_failed("Conflicts", error)] for run in runs}
+        return _Standing(merges, with_others=failed)
 
 
 def _of_changes(run: Run, protected: Sequence[str]) -> list[RunWarning]:

@@ -47,7 +47,7 @@ class Merges:
             os.mkdir(f"{folder}/info")
             with open(f"{folder}/info/alternates", "wb") as alternates:
                 alternates.write(joined([objects], "\n"))
-            env = {"GIT_OBJECT_DIRECTORY": folder}
+            env = {"GIT_OBJECT_DIRECTORY": folder, "GIT_CONFIG_PARAMETERS": "'core.compression=0'"}
             output = git_data(self._project, "merge-tree", *options, stdin=asked, env=env)
         # Each answer has 1 for a clean merge, the merged tree, and the paths in conflict.
         answers = [names(answer) for answer in output.split(b"\0\0") if answer]

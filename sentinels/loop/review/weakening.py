@@ -43,8 +43,8 @@ def warnings(run: Run, whole: Edits | None) -> list[RunWarning]:
         return _without_git(run)
     verdict = _judge(run, _own(run) or whole)
     found = _summary(WEAKENED, "Tests were weakened.", verdict.found)
-    if run.handover and run.baseline:
-        before = _judge(run, edits.between(run.project, run.baseline.tree, run.handover.commit))
+    if run.handover:
+        before = _judge(run, edits.between(run.project, run.base_commit, run.handover.commit))
         paths = {each.path for each in _judge(run, whole).found} if before.found else set()
         lasting = [each for each in before.found if each.path in paths]
         found += _summary("handed-over", "The work that you handed over weakens tests.", lasting)

@@ -75,10 +75,21 @@ def test_a_test_that_the_run_added_or_that_its_base_deleted_is_not_held_against_
     assert said(run_of(root, "one", start)) == {}
 
 
+def test_nor_is_that_while_its_merge_with_the_base_is_unresolved(root):
+    commit(root, "one", "main", prices="2\n", **{"test_b.py": None})
+    base = commit(root, "main", prices="3\n", **{"test_a.py": None, "test_c.py": A})
+    assert said(run_of(root, "one", merging=base)) == {"tests-weakened": ("test_b.py",)}
+
+
 def test_what_was_handed_over_is_not_the_agents(root):
     handed = commit(root, "one", "main", **{"test_a.py": None})
     commit(root, "one", **{"test_b.py": ""})
-    run = run_of(root, "one", handover=Handover(conversation="c", session="s", commit=handed))
+    run = run_of(
+        root,
+        "one",
+        base_commit=git(root, "rev-parse", "main"),
+        handover=Handover(conversation="c", session="s", commit=handed),
+    )
     assert said(run) == {"tests-weakened": ("test_b.py",), "handed-over": ("test_a.py",)}
 
 

@@ -250,9 +250,9 @@ class _Reader:
                     part.marks[SKIPPED if is_conditional else ALWAYS_SKIPPED] += 1
                 if language.focus.search(code):
                     part.marks[FOCUSED] = 1
-        if language is languages.PYTHON and part.kind == "group":
-            if not _RUN_CLASS.search(statement.code):
-                part.marks[UNDISCOVERED] = 1
+        is_class = language is languages.PYTHON and part.kind == "group"
+        if is_class and not _RUN_CLASS.search(statement.code):
+            part.marks[UNDISCOVERED] = 1
         part.rows = sum(bool(language.row.search(code)) for code in codes)
         part.rows += sum(_rows(each, language) for each in (*marks, statement))
         if part.kind == "helper" and statement.items[-2:-1] == ["="]:
