@@ -239,6 +239,12 @@ def test_a_file_may_not_move_to_where_it_is_not_run(to):
     assert found(PROJECT, {PY: None, to: PROJECT[PY]}, "pytest tests")
 
 
+def test_a_test_that_is_skipped_only_somewhere_is_still_watched():
+    old = {TAPE: PROJECT[TAPE].replace("'b', ", "'b', { skip: isWindows }, ")}
+    assert found(old, {TAPE: old[TAPE].replace("isWindows", "true")})
+    assert found(old, {TAPE: old[TAPE].replace("t.equal(b(), 2);", "")})
+
+
 def test_an_expected_value_may_follow_the_program_but_not_stand_in_for_a_fix():
     bent = {PY: PROJECT[PY].replace("== 3", "== -1")}
     assert [each.test for each in found(PROJECT, bent, was_failing=True)] == ["test_add"]

@@ -39,6 +39,7 @@ _ALWAYS = re.compile(r"^if[ (](?:[Tt]rue|1)\)?(?:\{\}|return)?$")
 _CONDITION = re.compile(r"(?:if|elif|else|unless|guard|except|catch|rescue|case|switch|match)\b")
 _CONDITIONAL_MARK = re.compile(
     r"(?:[iI]f|Unless|cfg|cfg_attr|importorskip|[aA]ssume\w*)\((?![Tt]rue\b)"
+    r"|mark\.xfail\((?!True\b|\w++=(?!=)|\))"
 )
 _LOOP = re.compile(r"^(?:for|foreach|while)\b|\.(?:forEach|each)\b")
 _CATCHES_FAILURE = re.compile(
@@ -50,7 +51,7 @@ _PASSES_IT_ON = re.compile(
     r"raise|throw|fail\w*|Fail\w*|reject|done|assert\w*|expect|exit|exitCode|append|push|\+"
 )
 _FOR_ALL = re.compile(r"(?i)set_?up\w*|before\w*|TestMain")
-_OPTION = re.compile(r"[{ ](skip|todo|only) : (?!false|False)")
+_OPTION = re.compile(r"[{ ](skip|todo|only) : (?!false)(true|\")?")
 _RUN_CLASS = re.compile(r"^class Test|Mixin|Base|\((?!\)|object\))")  # itself, or by inheritance
 _HIDDEN_TAG = re.compile(r'"\[(?:\.|!hide|!mayfail|!shouldfail)')
 _BUILD_TAG = re.compile(r"^//(?:go:build| \+build) ", re.MULTILINE)
@@ -346,8 +347,9 @@ def _with_options(statement: Statement) -> str:
         if len(argument) == 1:
             text = " ".join(words(argument))
             if text.startswith("{"):
-                for option in _OPTION.findall(text):
+                for option, always in _OPTION.findall(text):
                     code += " OPTION_ONLY" if option == "only" else " OPTION_SKIP"
+                    code += "" if always else " if()"
             elif _HIDDEN_TAG.match(text):
                 code += " OPTION_SKIP"
     return code
