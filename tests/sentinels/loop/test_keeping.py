@@ -35,8 +35,9 @@ def project(desk, stage, request):
 
 def left_out(run):
     """The reason, by path."""
-    assert {warning["kind"] for warning in run["warnings"]} <= {"left-out"}
-    return {path: warning["text"] for warning in run["warnings"] for path in warning["paths"]}
+    assert {warning["kind"] for warning in run["warnings"]} <= {"left-out", "runs-later"}
+    warnings = [warning for warning in run["warnings"] if warning["kind"] == "left-out"]
+    return {path: warning["text"] for warning in warnings for path in warning["paths"]}
 
 
 def files(run):
