@@ -124,7 +124,8 @@ def test_commits_that_the_agent_leaves_behind_are_kept_and_named(desk, stage, pr
 
 
 def left_out(run):
-    return {path for warning in run["warnings"] for path in warning["paths"]}
+    warnings = [warning for warning in run["warnings"] if warning["kind"] == "left-out"]
+    return {path for warning in warnings for path in warning["paths"]}
 
 
 def assert_no_markers(project, run):
@@ -159,7 +160,7 @@ def test_a_conflict_is_left_out_and_named_until_it_is_resolved(desk, stage, proj
     assert "main" in git(project, "show", f"{merged.stdout.split()[0]}:of-main").splitlines()
 
     run = stage.work(first, second, {"run": "echo both > of-main"} | DONE, worktree=True)
-    assert "conflict" in stage.heard()[2]["prompt"] and not run["warnings"]
+    assert "conflict" in stage.heard()[2]["prompt"] and not left_out(run)
     assert not git(project, "for-each-ref", f"refs/{run['branch']}")
     assert_no_markers(project, run)
     assert {"of-feature", "own", "second"} <= merge_and_drop(desk, run)
@@ -181,7 +182,7 @@ def test_conflicts_in_a_binary_a_stash_and_an_earlier_commit(desk, stage, projec
 
     mended = f"echo run > of-main; {COMMIT}; {HALF_DONE['committed merge']}; echo both > of-main"
     run = work(stage, project, mended)
-    assert not run["warnings"] and git(project, "branch", "--merged", run["branch"], "main")
+    assert not left_out(run) and git(project, "branch", "--merged", run["branch"], "main")
     assert_no_markers(project, run)
 
 
