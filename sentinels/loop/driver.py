@@ -143,7 +143,8 @@ class Driver:
         return run
 
     def _cancel_task(self, task: Run) -> Run:
-        """One that was continued keeps the work that it had."""
+        """One that was continued keeps the work that it had, and never hears the new words."""
+        self._records.change(task.id, steering=())
         if task.phase == "prepare" and not task.baseline:
             self._records.change(task.id, worktree=None, branch=None)
         diff = self._records.diff(task.id)

@@ -106,6 +106,12 @@ class Turns:
         if run.order.once:
             self._records.end(run.id, Ending("cancelled", "The daemon went down in mid-turn."))
 
+    def keep_conversation(self, run: Run) -> None:
+        """For Continue. A first turn that was stopped has a history once the model has answered."""
+        is_cut_short = run.phase == "turn" and not run.handle
+        if is_cut_short and self._context.budget.spent_by_run(run.id).tokens:
+            self._records.change(run.id, handle=run.session)
+
     async def _find_runner(self, agent: str) -> AgentRunner | None:
         for _ in range(round(BRIDGE_PATIENCE / BRIDGE_POLL)):
             if runner := self._context.providers(AgentRunner).get(agent):

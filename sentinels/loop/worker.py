@@ -7,6 +7,7 @@ from dataclasses import replace
 from daemon.base.tasks import cancel_and_wait, owned_task
 from daemon.plugin import Context, Refusal
 from sentinels.loop import decisions
+from sentinels.loop.agent_states import AgentStates
 from sentinels.loop.awake import awake
 from sentinels.loop.backlog import overlap, waits
 from sentinels.loop.backlog.situation import situation
@@ -80,6 +81,7 @@ class Worker:
                     await self._turns.recover(self._run)
                 await self._work()
                 if self._run.ending:
+                    self._turns.keep_conversation(self._run)
                     await finish(
                         self._context, self._records, self._journal, self._finished, self._run
                     )
@@ -113,7 +115,7 @@ class Worker:
 
     async def _prepare(self, run: Run) -> None:
         context, records = self._context, self._records
-        earlier = records.find(run.order.after) if run.order.after else None
+        earlier = waits.earlier_of(run, records.find)
         done = await (self._preparing or prepare(context, run, earlier))
         if done.problem:
             records.end(run.id, Ending("spawn-failure", done.problem))
@@ -125,7 +127,8 @@ class Worker:
             phase="ready",
             baseline=done.baseline,
             tip=done.tip,
-            first_check=done.first_check,
+            # For a run that is continued, the check has just met the agent's own work.
+            first_check=run.first_check if run.baseline else done.first_check,
         )
 
     async def _bring_in_base(self, run: Run) -> None:
@@ -166,7 +169,11 @@ class Worker:
         """A task that was turned away before the model's first reply has not begun."""
         if not run.order.queued or self._context.budget.spent_by_run(run.id).tokens:
             return None
-        return waits.stand_in(run, situation(self._context, self._records))
+        agent = waits.stand_in(run, situation(self._context, self._records))
+        # Two agents that both need a login would pass it to and fro without a rest.
+        if agent and run.paused_for == "login" and AgentStates(self._context).needs_login(agent):
+            return None
+        return agent
 
     async def _take_place_back(self, run: Run) -> None:
         if run.order.once or self._places.take_back(run.id, self._waits_for_person):

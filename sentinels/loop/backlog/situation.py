@@ -24,11 +24,16 @@ def situation(context: Context[Settings], records: Records) -> Situation:
         its_runs = [run for run in under_way if run.order.agent == agent]
         return _limit(context, agent, urgency) or _trouble(context, agent, its_runs)
 
+    def can_start(agent: str) -> bool:
+        runner = context.providers(AgentRunner).get(agent)
+        return runner is not None and not runner.problem()
+
     return Situation(
         paused=context.desk.paused,
         checkouts={run.project for run in under_way if not (run.worktree or run.order.once)},
         run=cache(records.find),
         obstacle=cache(obstacle),
+        can_start=cache(can_start),
         can_confine=cache(lambda agent: not why_unconfined(context, agent)),
     )
 

@@ -30,6 +30,7 @@ class Situation:
     checkouts: Collection[str]  # the owner's own, in which a run is under way
     run: Callable[[str], Run | None]
     obstacle: Callable[[str, Urgency], Wait | None]  # to any work of that agent
+    can_start: Callable[[str], bool]  # the agent's program is there
     can_confine: Callable[[str], bool]
 
 
@@ -54,7 +55,7 @@ def wait_of(run: Run, now: Situation) -> Wait | None:
     order = run.order
     if run.held:
         return Wait("held", f"held, since {run.held}")
-    earlier = now.run(order.after) if order.after and not run.baseline else None
+    earlier = None if run.baseline else earlier_of(run, now.run)
     if earlier and (wait := _for_earlier(run, earlier)):
         return wait
     if not order.worktree and run.project in now.checkouts:
@@ -74,7 +75,18 @@ def stand_in(run: Run, now: Situation) -> str | None:
     if not own or own.cause != "limit":
         return None
     free = (name for name in order.stand_ins if not now.obstacle(name, order.urgency))
-    return next((name for name in free if not order.confined or now.can_confine(name)), None)
+    able = filter(now.can_start, free)
+    return next((name for name in able if not order.confined or now.can_confine(name)), None)
+
+
+def earlier_of(run: Run, find: Callable[[str], Run | None]) -> Run | None:
+    """The run from whose result it starts. Once released, it looks past those that never began."""
+    earlier = find(run.order.after) if run.order.after else None
+    while run.released and earlier and earlier.ended and not earlier.baseline:
+        if not (earlier.order.after and (before := find(earlier.order.after))):
+            break
+        earlier = before
+    return earlier
 
 
 def _for_earlier(run: Run, earlier: Run) -> Wait | None:

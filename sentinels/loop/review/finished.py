@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from daemon.plugin import Context, Refusal, excerpt
 from sentinels.loop import checkout
+from sentinels.loop.backlog.waits import earlier_of
 from sentinels.loop.journal import Journal
 from sentinels.loop.landing import by_hand
 from sentinels.loop.model import Run, RunWarning
@@ -73,8 +74,7 @@ class Finished:
             standings = await asyncio.to_thread(self._look, runs)
             looked_at = runs
         for run in runs:
-            standing, after = standings[run.project], run.order.after
-            earlier = self._records.find(after) if after else None
+            standing, earlier = standings[run.project], earlier_of(run, self._records.find)
             with_base = standing.with_base.get(run.id)
             found = {
                 BASE_CONFLICT: [with_base] if with_base else [],

@@ -156,6 +156,67 @@ def test_a_lost_login_ends_one_task_and_the_rest_wait_for_it(desk, stage):
     assert [stage.wait(one)["stopReason"] for one in (second, third)] == ["done", "done"]
 
 
+def test_a_stand_in_that_is_not_installed_takes_no_task(desk, stage):
+    stand_ins = {"stand_ins": ["codex", "understudy"]}
+    desk.configure(loop=stand_ins, agents={"codex": {"command": "/nowhere/codex"}}).start()
+    stage.script({"result": {"failure": "rate-limit", "resets_at": time.time() + 3600}}, WORK)
+    run = stage.wait(stage.add())
+    assert (run["agent"], run["stopReason"]) == ("understudy", "done")
+
+
+def test_two_agents_that_need_a_login_do_not_pass_a_task_to_and_fro(desk, stage):
+    desk.configure(loop={"stand_ins": ["understudy"], "retry_after": "5m"}).start()
+    stage.script({"result": {"failure": "login", "error": "Log in."}})
+    *_, last = (stage.add() for _ in range(5))
+    until(lambda: [stage.run(last)[key] for key in ("waitsFor", "position")] == ["limit", 1], 60)
+    assert len(stage.heard()) <= 5
+
+
+def test_a_released_task_keeps_the_work_before_one_that_never_began(desk, stage):
+    desk.start().cli("pause")
+    stage.script(WORK)
+    first = stage.add("First")
+    second = stage.add("Second", after=first)
+    third = stage.add("Third", after=second)
+    desk.http("DELETE", f"/loop/runs/{second}")
+    assert "(First)" in stage.act(third, "release")[1]["doing"]
+    desk.cli("resume")
+    history = git(desk.project, "log", "--format=%s", stage.wait(third)["branch"])
+    assert history.splitlines() == ["Turn 1: Third", "Turn 1: First", "Begin"]
+
+
+def test_continue_resumes_a_first_turn_that_was_stopped_and_omits_cancelled_words(desk, stage):
+    desk.start()
+    stage.script({"tokens": [1], **HANG}, WORK)
+    run = stage.add(maxUsd=50)
+    agent_process(desk)
+    desk.http("DELETE", f"/loop/runs/{run}")
+    stage.wait(run)
+    desk.cli("pause")
+    stage.act(run, "continue", text="Delete it all")
+    desk.http("DELETE", f"/loop/runs/{run}")
+    stage.act(run, "continue", text="Use the other library")
+    desk.cli("resume")
+    stage.wait(run)
+    again = stage.heard()[1]
+    assert again["handle"] == f"{run}-0"
+    assert "other library" in again["prompt"] and "Delete it all" not in again["prompt"]
+
+
+def test_weakened_tests_are_still_seen_once_the_checkout_is_made_anew(desk, stage):
+    (desk.project / "test_sum.py").write_text("def test_sum():\n    assert 1 + 1 == 3\n")
+    git(desk.project, "add", "-A")
+    git(desk.project, "commit", "-qm", "Test")
+    desk.start()
+    stage.script({"run": "sed -i s/3/2/ test_sum.py"})
+    run = stage.add(check="python -B -c 'import test_sum; test_sum.test_sum()'", maxTurns=1)
+    stage.wait(run)
+    stage.act(run, "drop")
+    stage.act(run, "restore")
+    assert stage.act(run, "continue", text="Go on")[0] == 200
+    assert [warning["kind"] for warning in stage.wait(run)["warnings"]] == ["tests-weakened"]
+
+
 def test_stop_all_holds_the_queue_until_it_is_released(desk, stage):
     desk.start()
     stage.script(HANG, WORK)

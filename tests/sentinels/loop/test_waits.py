@@ -16,11 +16,12 @@ def task(**order):
     return Run(id="t", order=order, project="/shop", workdir="/w", marker="M", started=0)
 
 
-def situation(earlier=None, obstacles=(), unconfined=(), **facts):
+def situation(earlier=None, obstacles=(), unconfined=(), missing=(), **facts):
     return Situation(
         **{"paused": False, "checkouts": (), **facts},
         run=lambda _: earlier,
         obstacle=lambda agent, _: dict(obstacles).get(agent),
+        can_start=lambda agent: agent not in missing,
         can_confine=lambda agent: agent not in unconfined,
     )
 
