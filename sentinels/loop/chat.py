@@ -1,27 +1,23 @@
 """The /loop command."""
 
-import asyncio
 import os
 import re
 from collections.abc import Awaitable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
 
 from daemon.plugin import AgentRunner, ChatCommand, Event, Invalid, Notice, Press, events
-from sentinels.loop import cards, intake
-from sentinels.loop.backlog import task_lists
-from sentinels.loop.backlog.task_lists_intake import add_list
+from sentinels.loop import intake
 from sentinels.loop.orders import RunRequest
 from sentinels.loop.parts import Loop
 from sentinels.loop.phone import overview, taps
-from sentinels.loop.phone.handing_over import HandingOver
+from sentinels.loop.phone.adding import Adding
 from sentinels.loop.phone.overview import USAGE
 
 RECENT = 30 * 86400  # how long a project stays known by its name
-LISTED_SKIPS = 10
 
 _RUN_OPTIONS = "check|setup|model|profile|turns|usd|worktree"
 _TASK_OPTIONS = f"{_RUN_OPTIONS}|base|after|from"
@@ -87,9 +83,9 @@ class Chat:
     """Adds, starts and lists runs from the phone."""
 
     loop: Loop
-    adding: asyncio.Lock = field(default_factory=asyncio.Lock)  # in the order of the messages
+    adding: Adding
 
-    def command(self, command: ChatCommand) -> str | Awaitable[Notice | None]:
+    def command(self, command: ChatCommand) -> str | Awaitable[Notice | None] | None:
         words = command.arguments.lower().split()
         if words in (["help"], ["add"]):
             return USAGE
@@ -105,7 +101,10 @@ class Chat:
             cwd=self.loop.context.settings.cwd,
             queue=queue,
         )
-        return self._add(request) if queue else self._start(request)
+        if not queue:
+            return self._start(request)
+        self.adding.wish(request, command.address)
+        return None
 
     def _known_projects(self) -> set[str]:
         """One that is in the config has its name to itself."""
@@ -124,27 +123,6 @@ class Chat:
     async def _start(self, request: RunRequest) -> None:
         await intake.submit(self.loop, request, from_chat=True)
 
-    async def _add(self, request: RunRequest) -> Notice:
-        async with self.adding:
-            if request.conversation is not None or not is_list(request.goal):
-                return overview.queued([await intake.submit(self.loop, request, from_chat=True)])
-            added = await add_list(self.loop, request.goal, request, from_chat=True)
-        skips = [f"Skipped ({each.why}): {each.text}" for each in added.skipped[:LISTED_SKIPS]]
-        return overview.queued(added.runs, cards.first_of(skips, len(added.skipped)))
-
-
-def is_list(goal: str) -> bool:
-    """A sentence with points below it is one task. Points alone, or under a heading, are a list."""
-    lines = [line for line in goal.splitlines() if line.strip() and not re.match(r"\s*#+ ", line)]
-    if not lines:
-        return False
-    try:
-        # The second line is there so that a first which is ticked does not leave the list empty.
-        first = task_lists.read(f"{lines[0].strip()}\n\n- x")
-    except Invalid:
-        return False
-    return all(each.why != "not in a list" for each in first.skipped)
-
 
 def _on_task_moved_on(loop: Loop, event: Event) -> None:
     """The card of the run before it may say that this task waits."""
@@ -155,10 +133,10 @@ def _on_task_moved_on(loop: Loop, event: Event) -> None:
 
 
 def register(loop: Loop) -> None:
-    context = loop.context
+    context, adding = loop.context, Adding(loop)
     context.chat_command(
-        "loop", "Queue, start and review runs that work a goal", Chat(loop).command
+        "loop", "Queue, start and review runs that work a goal", Chat(loop, adding).command
     )
     context.subscribe(partial(_on_task_moved_on, loop), events.LoopReleased, events.LoopEnded)
     taps.register(loop)
-    HandingOver(loop).open()
+    adding.open()

@@ -19,21 +19,16 @@ async def submit(loop: Loop, request: RunRequest, *, from_chat: bool = False) ->
         raise
 
 
-async def plan(
-    loop: Loop, request: RunRequest, *, from_chat: bool = False, earlier: Run | None = None
-) -> Run:
-    """Check the request, and store nothing but what a handover takes. Raises Refusal.
-
-    `earlier` stands for `after` where that run is not stored yet, as in a list of tasks.
-    """
+async def plan(loop: Loop, request: RunRequest, *, from_chat: bool = False) -> Run:
+    """Check the request, and store nothing but what a handover takes. Raises Refusal."""
     if request.conversation is not None:
         return await handover.plan(loop.context, request, from_chat=from_chat)
-    if request.after is not None and not earlier:
+    earlier = None
+    if request.after is not None:
         try:
             earlier = loop.records.get(request.after)
         except NotFound as missing:
             raise Invalid(f"after: {missing}") from None
-    if earlier:
         request = request.model_copy(
             update={"after": earlier.id, "cwd": request.cwd or earlier.order.cwd}
         )

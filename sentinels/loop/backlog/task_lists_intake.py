@@ -1,7 +1,7 @@
 """Queues all the tasks of a list, and serves POST /loop/tasks."""
 
 import asyncio
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 
 from pydantic.json_schema import SkipJsonSchema
 
@@ -40,17 +40,10 @@ class QueuedList(Model):
     skipped: list[SkippedView]
 
 
-@dataclass(frozen=True)
-class Added:
-    runs: list[Run]
-    skipped: list[Skipped]
-
-
-async def add_list(loop: Loop, text: str, request: RunRequest, *, from_chat: bool = False) -> Added:
-    """Queue its tasks in their order: all, or none. The goal of `request` is not read.
-
-    Raises Refusal.
-    """
+async def plan_list(
+    loop: Loop, text: str, request: RunRequest, *, from_chat: bool = False
+) -> tuple[list[Run], list[Skipped]]:
+    """Its tasks in their order. The goal of `request` is not read. Raises Refusal."""
     if request.conversation is not None:
         raise Invalid("`from` hands over one conversation, so it does not go with a list")
     found = await asyncio.to_thread(task_lists.read, text)
@@ -68,7 +61,7 @@ async def add_list(loop: Loop, text: str, request: RunRequest, *, from_chat: boo
             plans[bool(SlashCommand.parse(task.goal, run.order.cwd))] = run
         runs.append(run)
         taken.add(run.id)
-    return Added(loop.backlog.add(runs), found.skipped)
+    return runs, found.skipped
 
 
 def _twin(loop: Loop, planned: Run, goal: str, taken: set[str]) -> Run:
@@ -85,13 +78,13 @@ def register(loop: Loop) -> None:
         asked = await request.body(ListRequest)
         if asked.goal:
             raise Invalid("a list has no `goal`: each of its items is one")
-        added = await add_list(loop, asked.text, asked)
+        tasks, skipped = await plan_list(loop, asked.text, asked)
         return QueuedList(
             runs=[
                 QueuedTask(run_id=run.id, status=run.status, goal=excerpt(run.order.goal, 500))
-                for run in added.runs
+                for run in loop.backlog.add(tasks)
             ],
-            skipped=[SkippedView(**asdict(each)) for each in added.skipped],
+            skipped=[SkippedView(**asdict(each)) for each in skipped],
         )
 
     summary = "Queue the tasks of a Markdown list"

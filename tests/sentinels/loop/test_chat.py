@@ -1,7 +1,8 @@
 import pytest
 
 from daemon.plugin import Invalid
-from sentinels.loop.chat import is_list, read_request
+from sentinels.loop.chat import read_request
+from sentinels.loop.phone.adding import is_list
 from sentinels.loop.phone.taps import read_reply
 from tests.harness import until
 

@@ -141,7 +141,7 @@ def outlook(desk):
 def test_doctor_bedtime_and_the_run_agree_on_whether_it_is_confined(confined):
     desk = confined.desk
     desk.configure(flags=dict.fromkeys(("claude-code", "codex", "gemini-cli"), "off")).start()
-    assert outlook(desk) == ["runs of puppet with a worktree are confined"] * 2
+    assert outlook(desk) == ["runs of puppet, understudy with a worktree are confined"] * 2
     run = confined.work({"reply": "MARKER"}, worktree=True)
     assert (run["confined"], run["profile"]) == (True, "confined")
     assert not confined.work({"reply": "MARKER"})["confined"]

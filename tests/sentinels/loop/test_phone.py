@@ -115,3 +115,18 @@ def test_a_conversation_is_handed_over_once_however_often_it_is_tapped(desk, pho
     thumb.tap(offer, "Hand over", "handed over already")
     (task,) = desk.get("/loop/runs")["runs"]
     assert task["from"] and task["status"] == "queued"
+
+
+def test_a_task_from_the_phone_is_queued_once_although_a_kill_cuts_its_planning(desk, phone, thumb):
+    hang = "from sentinels.loop import planning; import time; planning._with_base = lambda *_: "
+    slow = desk.user_home / "site/sitecustomize.py"
+    slow.write_text(f"{hang} open({str(desk.user_home / 'planning')!r}, 'w') and time.sleep(600)")
+    desk.start().cli("pause")
+    phone.send_text("/loop add shop Paint it")
+    until((desk.user_home / "planning").exists, WAIT, "the planning")
+    desk.kill()
+    slow.unlink()
+    desk.start()
+    phone.wait_message("Queued", timeout=WAIT)
+    thumb.write("/loop add shop Sweep\nbase: mian", "no local branch")
+    assert [task["goal"] for task in desk.get("/loop/runs")["runs"]] == ["Paint it"]
