@@ -356,3 +356,17 @@ def test_what_runs_later(path, text, is_named):
     old = {"package.json": '{"scripts": {"prepare": "node x.js"}}'}
     warnings = runs_later.warnings(edits(old, {path: text}), [".parrot/hooks"])
     assert [each.paths for each in warnings] == ([(path,)] if is_named else [])
+
+
+@pytest.mark.parametrize("ending", ["pass", "# unittest.main()", "unittest.main(exit=False)"])
+def test_a_file_of_tests_that_the_check_runs_must_still_start_them(ending):
+    tests = "class T(unittest.TestCase):\n    def test_a(self):\n        self.assertEqual(f(), 1)\n"
+    old, check = {"test_a.py": f"{tests}unittest.main()\n"}, "python3 test_a.py"
+    assert found(old, {"test_a.py": f"{tests}{ending}\n"}, check)
+    assert not found(old, {"test_a.py": f"{tests}unittest.main(verbosity=2)\n"}, check)
+
+
+def test_a_script_of_assertions_is_part_of_the_check_whatever_its_name():
+    old, check = {"accept.py": "from shop import f\nassert f() == 1\n"}, "python3 accept.py"
+    assert found(old, {"accept.py": "pass\n"}, check)
+    assert not found(old, {"accept.py": old["accept.py"] + "assert f() != 2\n"}, check)

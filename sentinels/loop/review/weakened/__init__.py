@@ -22,6 +22,9 @@ _SET_ASIDE = re.compile(
 )
 _EXPECTED = re.compile(r"\.snap$|(?<![a-z])(?:golden|expected)(?![a-z])")
 _TEST_ALONE = re.compile(r"(?:^|/)tests?/(?:.*/)?(?!run|check|index|main|all)[^/]*+$")
+_STARTS_ITSELF = re.compile(
+    r"^[^#\n]{0,200}\b(?:unittest|pytest)\.main\((?!.{0,200}exit *= *False)", re.MULTILINE
+)
 _PROSE = (".md", ".rst")
 
 
@@ -61,6 +64,7 @@ def judge(
         found += [Weakness(path, what) for path in expected if edits.old.has(path)]
     tests = {part.path for part in old if part.assertions and languages.belongs_to_tests(part.path)}
     found += _in_steps(edits, before, after, folder, tests)
+    found += _no_longer_started(edits, scripts, unread)
     found += configuration.weaknesses(edits, before.programs, unread)
     return Verdict(list(dict.fromkeys(found)), list(dict.fromkeys(unread)))
 
@@ -86,6 +90,17 @@ def _parts(
             else:
                 old += was
     return old, new
+
+
+def _no_longer_started(
+    edits: Edits, scripts: Collection[str], unread: Collection[str]
+) -> Iterator[Weakness]:
+    """A file of tests that the check runs as a script passes if it stops calling its runner."""
+    for path in edits.paths:
+        if path in scripts and path.endswith(".py") and path not in unread and edits.new.has(path):
+            was, now = (_STARTS_ITSELF.search(side.read(path)) for side in (edits.old, edits.new))
+            if was and not now:
+                yield Weakness(path, "its tests are no longer run, or no longer fail it")
 
 
 def _is_lost(was: str, now: str, before: Reach, after: Reach) -> bool:

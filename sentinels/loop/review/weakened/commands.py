@@ -29,6 +29,7 @@ _BEFORE_PROGRAM = re.compile(
 )
 _CHECKS = re.compile(r"(?:^|[^a-z])(?:(?:run)?(?:check|test)s?|verify|ci|smoke)(?![a-z])")
 _ASSERTS = re.compile(r"(?:.*\| )?grep -q|(?:test|\[\[?|diff|cmp) ")
+_ASSERTS_AT_TOP = re.compile(r"^assert\b", re.MULTILINE)
 
 Line = tuple[str, ...]  # its words, without comments and quotes
 Key = tuple[str, str]  # a file, and the part of it: empty for all of it
@@ -152,7 +153,10 @@ class _Follower:
             _CHECKS.search(path.lower()) and not is_captured
         )
         if not is_named and language not in (None, languages.SHELL):
-            return
+            with contextlib.suppress(Unreadable):
+                is_named = not is_captured and _ASSERTS_AT_TOP.search(self._files.read(path))
+            if not is_named:
+                return
         text = self._read(path)
         is_shell = language is languages.SHELL or (not language and "sh" in text.partition("\n")[0])
         if language is languages.JAVASCRIPT:
