@@ -78,8 +78,10 @@ def setback(
 
 
 def sits_out(run: Run, ceiling: Ceiling | None) -> bool:
-    """A task waits for a quota's window to reset. A ceiling on spend ends it: that was the sum."""
-    return bool(run.order.queued and ceiling and ceiling.unit == "percent" and ceiling.resets_at)
+    """A task waits for a quota's window to reset. A ceiling on spend ends it, if it has begun."""
+    if not (run.order.queued and ceiling and ceiling.resets_at):
+        return False
+    return ceiling.unit == "percent" or run.turns == run.turns_before
 
 
 def after_turn(run: Run, turns: Sequence[Turn], ceiling: Ceiling | None = None) -> Ending | None:

@@ -48,8 +48,11 @@ class Driver:
             history = context.history(since=run.started, names=decisions.LIFECYCLE)
             if decisions.was_switched_off([event async for event in history], context.name):
                 records.end(run.id, Ending("cancelled", "The loop's flag went off."))
-        for run in unfinished:
-            self._start_worker(run)
+        for run in reversed(records.unfinished()):
+            # Those that waited for a person had given up their places, and now wait no longer.
+            if self.places.full and run.status == "running" and not (run.order.once or run.ending):
+                self._journal.paused(run.id, "place", None)
+            self._start_worker(records.get(run.id))
         context.subscribe(self._on_stop_all, events.DeskStopped)
         context.subscribe(self._on_halt, events.ConversationHalted)
         context.on_unload(self._unload)

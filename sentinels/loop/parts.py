@@ -24,6 +24,9 @@ class Loop:
 
     async def open(self) -> None:
         """Go on with all that was under way."""
+        # What is shown of a run that has no worker may hold its project's secrets too.
+        for cwd in {run.order.cwd for run in self.records.latest()}:
+            await self.context.learn_secrets(cwd)
         await self.driver.open()
         self.landings.open()
         self.finished.open()

@@ -68,7 +68,7 @@ def starting_point(run: Run, earlier: Run | None) -> tuple[str, str]:
         builds_on_more = earlier.order.after or earlier.handover
         if builds_on_more and resolve(run.project, f"{earlier.tip}^{{commit}}"):
             return earlier.tip, ""  # it added nothing to what it was given
-    base = earlier.base if earlier and earlier.landed == "merged" else run.base
+    base = (earlier and earlier.landed == "merged" and earlier.base) or run.base
     return (base and resolve(run.project, f"refs/heads/{base}")) or run.base_commit, ""
 
 
@@ -79,7 +79,7 @@ def _with_base(run: Run, earlier: Run | None) -> Run:
         raise Invalid(f"run {earlier.id} works in {earlier.project}, and this task in {project}")
     if earlier and not earlier.order.worktree:
         raise Invalid(f"run {earlier.id} has no worktree, so it leaves no result to start from")
-    if earlier and not order.base:
+    if earlier and not order.base and (earlier.base or earlier.base_commit):
         return replace(run, project=project, base=earlier.base, base_commit=earlier.base_commit)
     base = order.base or git(project, "symbolic-ref", "--quiet", "HEAD", accept=1)
     base = base.removeprefix("refs/heads/")

@@ -24,7 +24,6 @@ SHOWN_OUTPUT = 600
 async def publish(attempt: Attempt) -> Outcome:
     """Once the push is made the run is published, whatever gh does."""
     run = attempt.run
-    await attempt.context.learn_secrets(run.order.cwd)
     target, push = await asyncio.to_thread(_plan, run)
     publisher = _Publisher(attempt, target, push)
     if attempt.progress.get("pushed") != push.head:

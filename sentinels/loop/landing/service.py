@@ -97,6 +97,7 @@ class Landings:
         attempt = Attempt(self._context, self._records, run)
         action = self._merge if landing.action == "merge" else _ACTIONS[landing.action]
         try:
+            await self._context.learn_secrets(run.order.cwd)
             came = await action(attempt)
         except (Refusal, OSError) as error:
             code = error.code if isinstance(error, Refusal) else Refusal.code

@@ -1,10 +1,12 @@
 """The queue in the real daemon."""
 
 import time
+from pathlib import Path
 
 import pytest
 
 from tests.harness import until
+from tests.sentinels.loop.mornings import rewrite
 from tests.sentinels.loop.stage import git, repository
 from tests.sentinels.loop.steps import DONE, EDIT, HANG, agent_process
 
@@ -215,6 +217,62 @@ def test_weakened_tests_are_still_seen_once_the_checkout_is_made_anew(desk, stag
     stage.act(run, "restore")
     assert stage.act(run, "continue", text="Go on")[0] == 200
     assert [warning["kind"] for warning in stage.wait(run)["warnings"]] == ["tests-weakened"]
+
+
+def test_a_task_that_meets_a_ceiling_before_its_first_turn_waits(desk, stage):
+    desk.configure(budget={"daily_usd": 2}, loop={"max_concurrent": 2}).start()
+    stage.script({"tokens": [2], **EDIT}, WORK)
+    slow = stage.add(setup="until test -e go; do sleep .1; done")
+    assert stage.wait(stage.add(maxUsd=50))["stopReason"] == "budget-halt"
+    folder = Path(stage.run(slow)["worktree"])
+    until((folder / "README").exists, 60)
+    (folder / "go").touch()
+    stage.wait(slow, "paused")
+    desk.reconfigure(budget={"daily_usd": 10})
+    assert stage.wait(slow)["stopReason"] == "done"
+
+
+def test_after_a_kill_the_runs_that_waited_for_a_person_take_turns(desk, stage):
+    desk.start()
+    stage.script({"ask": ["deploy prod"], **DONE})
+    first, second = stage.add(), stage.add()
+    until(lambda: len(desk.pending()) == 2, 60)
+    desk.kill()
+    stage.script(HANG, DONE)
+    desk.start()
+    agent_process(desk)
+    assert [stage.run(one)["status"] for one in (first, second)] == ["running", "paused"]
+    desk.http("DELETE", f"/loop/runs/{first}")
+    assert stage.wait(second)["stopReason"] == "done"
+
+
+def test_a_projects_secrets_stay_masked_after_a_restart(desk, stage):
+    (desk.project / ".env").write_text("DB_PASSWORD=plumtree-otter-9471\n")
+    desk.start()
+    stage.script(WORK)
+    check = "test ! -e later || { echo tried plumtree-otter-$((9470 + 1)); exit 1; }"
+    run = stage.add("Connect with plumtree-otter-9471", check=check)
+    stage.wait(run)
+    (desk.project / "later").touch()
+    git(desk.project, "add", "later")
+    git(desk.project, "commit", "-qm", "Later")
+    desk.kill()
+    desk.start()
+    assert stage.run(run)["goal"] == "Connect with [masked]"
+    assert stage.act(run, "merge")[1]["error"]["message"].endswith("tried [masked]")
+
+
+def test_a_task_after_a_run_that_was_stored_without_a_base_has_its_own(desk, stage):
+    desk.start()
+    stage.script(WORK)
+    old = stage.wait(stage.add("Old"))
+    desk.stop()
+    rewrite(desk, old, lambda state: state.update(base=None, base_commit=""))
+    git(desk.project, "merge", "-q", old["branch"])
+    desk.start()
+    assert stage.run(old["runId"])["landed"] == "merged"
+    run = stage.wait(stage.add(after=old["runId"]))
+    assert (run["stopReason"], run["base"]) == ("done", "main")
 
 
 def test_stop_all_holds_the_queue_until_it_is_released(desk, stage):
