@@ -81,8 +81,9 @@ class Review:
         """Raises Refusal, with the cause, unless its changes are followed."""
         if self._scanner.has_own_branch(who):
             raise Refusal(
-                f"run {who.run} has its work on the branch of the worktree {who.project}. "
-                f"`nightdesk loop show {who.run}` tells how to read, merge or drop that."
+                f"run {who.run} has worked on a branch of its own, in the worktree {who.project}. "
+                f"`nightdesk loop show {who.run}` tells where that stands. Once it is merged, "
+                "`git revert` takes it back."
             )
         self._scanner.require(who.project, who.host)
 

@@ -22,12 +22,24 @@ def snapshot(config: Config, manifests: Mapping[str, Manifest]) -> Snapshot:
         flat |= {f"{name}.{key}": value for key, value in table.items()}
     for name, manifest in manifests.items():
         if isinstance(table := config.tables[name], dict):
-            flat |= {
-                f"{manifest.table}.{key}": _plain(key, table.get(key)) for key in manifest.announce
-            }
+            for key in manifest.announce:
+                flat |= _announced(manifest.table, table, key)
         if manifest.attach:
             flat[f"flags.{name}"] = config.modes[name] == "on"
     return flat
+
+
+def _announced(name: str, table: Mapping[str, Any], key: str) -> Snapshot:
+    """`projects.*.hosts` stands for `hosts` in each table under `projects`."""
+    outer, _, inner = key.partition(".*.")
+    value = table.get(outer)
+    if not inner:
+        return {f"{name}.{key}": _plain(key, value)}
+    return {
+        f'{name}.{outer}."{each}".{inner}': _plain(inner, keys.get(inner, []))
+        for each, keys in (value.items() if isinstance(value, dict) else ())
+        if isinstance(keys, dict)
+    }
 
 
 def _plain(key: str, value: object) -> Any:
@@ -51,7 +63,7 @@ def _looser(key: str, before: Any, after: Any, new: Snapshot) -> bool:
     if not key.startswith(("flags.", "policy.", "budget.", "jobs.")):
         # A plug-in's values are unchecked here and its defaults unknown: only less is surely safe.
         shrunk = isinstance(after, list | dict) and not _members(after) - _members(before)
-        return not shrunk
+        return key in new and not shrunk
     if key.startswith("flags.") or name in ("judge_all", "sandbox"):
         return bool(before) and not after
     if name == "profile":

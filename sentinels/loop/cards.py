@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, tzinfo
 
 from daemon.plugin import Button, Notice, excerpt
+from sentinels.loop.keeping.rules import named
 from sentinels.loop.model import Run, Turn
 
 LISTED_DENIALS = 10
@@ -18,7 +19,7 @@ _PAUSES = {
     "rate-limit": "the agent's usage limit is reached",
     "retry": "the agent's service failed",
     "login": "the agent needs a login",
-    "ceiling": "a ceiling on the agent's quota is reached",
+    "ceiling": "a ceiling is reached",
     "pause": "the desk is paused",
     "place": "it goes on when another run gives up its place",
 }
@@ -44,6 +45,8 @@ def doing(run: Run, zone: tzinfo) -> str:
 
 
 def qualified(run: Run, how_it_ended: str) -> str:
+    if run.is_unproven:
+        how_it_ended += ", with no changes"
     if run.weakened_tests:
         how_it_ended += ", but tests were weakened"
     return f"{how_it_ended}, with work left out" if run.left_out else how_it_ended
@@ -58,7 +61,15 @@ def identity(run: Run) -> list[str]:
     goal = excerpt(run.order.goal, 300)
     lines = [] if goal == run.order.title else [goal]
     stand_in = f", standing in for {run.instead_of}" if run.instead_of else ""
-    return [*lines, f"Run {run.id} · {run.label}{stand_in}"]
+    return [*lines, f"Run {run.id} · {run.label}{stand_in}", *filter(None, [handed_over(run)])]
+
+
+def handed_over(run: Run) -> str:
+    """The owner may have meant to hand over only what the conversation wrote."""
+    if not (run.handover and run.handover.paths):
+        return ""
+    files = named(run.handover.paths)
+    return f"It holds all that was uncommitted in your checkout, which lands with it: {files}."
 
 
 def steering(run: Run) -> Button:

@@ -99,6 +99,11 @@ def resolve(root: str, revision: str) -> str:
     return git(root, "rev-parse", "--quiet", "--verify", revision, accept=1)
 
 
+def current_branch(project: str) -> str:
+    """Its name, or "" if HEAD is detached."""
+    return git(project, "symbolic-ref", "--quiet", "HEAD", accept=1).removeprefix("refs/heads/")
+
+
 def checked_out(root: str) -> str:
     """The ref that a run's worktree is on, or "". Nearly always, a plain file says so."""
     head = os.fsdecode((Anchor(Path(root)).git_dir / "HEAD").read_bytes())

@@ -34,7 +34,7 @@ class Wait:
     why: str
 
 
-def claims_done(reply: str, marker: str) -> bool:
+def ends_with(reply: str, marker: str) -> bool:
     """The marker is alone on the last line: not quoted, indented as code or in an open fence."""
     *earlier, last = reply.rstrip().split("\n")
     fences = sum(line.lstrip().startswith(("```", "~~~")) for line in earlier)
@@ -94,6 +94,7 @@ def after_turn(run: Run, turns: Sequence[Turn], ceiling: Ceiling | None = None) 
     turn = turns[-1]
     last = turn.number >= run.last_turn
     met = turn.check.passed if turn.check else (turn.claims_done or order.once)
+    met = met and not turn.wants_more
     # A word from the owner that the agent has not heard yet is worth one more turn.
     turn_owed = run.steering and run.handle and not last
     if turn.outcome == "finished" and met and not turn_owed and not run.merging:
@@ -107,6 +108,8 @@ def after_turn(run: Run, turns: Sequence[Turn], ceiling: Ceiling | None = None) 
         return Ending("spawn-failure", turn.error)
     if last and run.merging:
         return Ending("max-turns", f"The conflict with {run.base} is not resolved.")
+    if last and turn.wants_more:
+        return Ending("max-turns", "The agent says that the task is not finished.")
     if last:
         return Ending("max-turns", turn.error or ("The check still fails." if turn.check else ""))
     if not run.handle:

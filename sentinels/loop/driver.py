@@ -146,13 +146,10 @@ class Driver:
         return run
 
     def _cancel_task(self, task: Run) -> Run:
-        """One that was continued keeps the work that it had, and never hears the new words."""
-        self._records.change(task.id, steering=())
-        if task.phase == "prepare" and not task.baseline:
-            self._records.change(task.id, worktree=None, branch=None)
-        diff = self._records.diff(task.id)
-        changes = RunChanges(diffstat=task.diffstat, diff=diff, undoable=task.undoable)
-        return self._journal.ended(task.id, changes)
+        if task.was:
+            return self._journal.not_continued(task.was)
+        self._records.change(task.id, steering=(), worktree=None, branch=None)
+        return self._journal.ended(task.id, RunChanges())
 
     async def settled(self, run_id: str, patience: float | None = None) -> Run:
         """The run once nothing works on it any more, or as it stands after `patience` seconds."""

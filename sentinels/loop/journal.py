@@ -83,7 +83,7 @@ class Journal:
 
     def left_queue(self, run_id: str) -> Run:
         with self._store.transaction(durable=True):
-            run = self.change(run_id, status="running", started=self._context.now())
+            run = self.change(run_id, status="running", started=self._context.now(), was=None)
             self.announce(run, "queued")
         return run
 
@@ -165,9 +165,7 @@ class Journal:
             assert run.ending
             self._records.save_diff(run.id, changes.diff)
             context.emit(self._ended_event(run, run.ending), run.id, before, "ended")
-            if before == "queued":  # the owner has cancelled it, and needs no word of that
-                self.messages.changed(run)
-            else:
+            if before != "queued":  # else the owner has cancelled it, and needs no word of that
                 self.leave_conversation(run)
                 self.show(run)
                 self.messages.ended(run, job_reports=run.id in self.awaited)
@@ -201,6 +199,15 @@ class Journal:
             self._context.emit(event, run.id, "ended", "queued")
             self.messages.changed(run)
         return run
+
+    def not_continued(self, was: Run) -> Run:
+        """Put a run back as it had ended."""
+        assert was.ending
+        with self._store.transaction(durable=True):
+            self._records.save(was)
+            self._context.emit(self._ended_event(was, was.ending), was.id, "queued", "ended")
+            self.messages.changed(was)
+        return was
 
     def landing(self, run_id: str, landing: Landing) -> Run:
         with self._store.transaction(durable=True):

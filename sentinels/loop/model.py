@@ -1,6 +1,7 @@
 """A run, what was asked of it, and its turns."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -26,6 +27,8 @@ Landed = Literal["merged", "dropped", "published"]
 LandingAction = Literal["merge", "drop", "restore", "publish"]
 
 WEAKENED = "tests-weakened"
+
+_DETAIL = re.compile(r"(?<!:)\n[ \t]*(?:\n|[-*+•] |\d+[.)] |```)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,8 +59,8 @@ class Order(RunTerms):
 
     @property
     def title(self) -> str:
-        """The goal in one short line."""
-        return excerpt(" ".join(self.goal.split()), 60)
+        """The goal in one short line, without the paragraphs and points below it."""
+        return excerpt(" ".join(_DETAIL.split(self.goal[:2000], maxsplit=1)[0].split()), 60)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +96,7 @@ class Turn:
     reply: str = ""
     error: str = ""
     claims_done: bool = False
+    wants_more: bool = False  # it has said that the task is not finished, whatever the check says
     before: str = ""  # a snapshot of the files
     changed: bool = False
     steered: bool = False
@@ -122,6 +126,7 @@ class Handover:
     conversation: str
     session: str
     commit: str  # its working tree, on top of the commit that was checked out
+    paths: tuple[str, ...] = ()  # that were uncommitted, up to 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -206,6 +211,7 @@ class Run:
     landed_at: float | None = None
     landed_note: str = ""  # what came of that, in a sentence
     pull_request: str | None = None
+    was: "Run | None" = None  # while it is queued to be continued: what a cancel puts back
     seen_tip: str = ""  # of the branch since the run ended: the owner may have moved it
     tidied: float | None = None  # when its checkout and branch went, after a merge or a drop
     remains: str = ""  # the end of `landed_note`, which says what is kept of those
@@ -241,10 +247,24 @@ class Run:
         return any(warning.kind == WEAKENED for warning in self.all_warnings)
 
     @property
+    def is_done(self) -> bool:
+        return self.status == "ended" and self.ending is not None and self.ending.reason == "done"
+
+    @property
+    def is_unproven(self) -> bool:
+        """A task that has changed nothing, and is done only by a check that passed all along."""
+        passed_before = self.first_check is not None and self.first_check.passed
+        is_task = self.order.queued and not self.order.job
+        return self.is_done and is_task and passed_before and self.closing in ("discard", "empty")
+
+    @property
     def succeeded(self) -> bool:
-        """It is done, and did not get there by weakening the tests."""
-        is_done = self.status == "ended" and self.ending and self.ending.reason == "done"
-        return bool(is_done) and not self.weakened_tests
+        return self.is_done and not self.weakened_tests and not self.is_unproven
+
+    @property
+    def more_marker(self) -> str:
+        """The agent writes this to go on although the check passes."""
+        return self.marker.replace("DONE", "MORE")
 
     @property
     def command(self) -> SlashCommand | None:
@@ -255,7 +275,7 @@ class Run:
         return None if self.turns else SlashCommand.parse(self.order.goal, self.order.cwd)
 
     def without_marker(self, reply: str) -> str:
-        return reply.replace(self.marker, "").strip()
+        return reply.replace(self.marker, "").replace(self.more_marker, "").strip()
 
     @property
     def denied(self) -> list[str]:

@@ -30,7 +30,7 @@ def offers(run: Run, now: float, wait: Wait | None = None) -> list[Offer]:
         "merge": can_merge,
         "continue": is_open,
         "publish": not obstacle(run, "publish", now) and not (run.landed and run.pull_request),
-        "drop": not obstacle(run, "drop", now),
+        "drop": run.branch and not obstacle(run, "drop", now),
         "restore": not obstacle(run, "restore", now),
     }
     return [offer for offer, is_wanted in wanted.items() if is_wanted]
@@ -50,9 +50,8 @@ def obstacle(run: Run, action: LandingAction, now: float) -> Refusal | None:
             return Refusal(f"{name} was dropped over a week ago, and its work is gone.")
     elif run.landed in ("merged", "dropped"):
         return Refusal(f"{name} is {run.landed} already.", code="LANDED")
-    elif run.closing == "empty" and action != "drop":
+    elif not run.order.worktree:
+        return Refusal(f"{name} worked in your own checkout, so there is no branch to {action}.")
+    elif action != "drop" and (run.closing == "empty" or not run.branch):
         return Refusal(f"{name} has left nothing to {action}.")
-    elif not run.branch:
-        where = "has left nothing" if run.order.worktree else "worked in your own checkout"
-        return Refusal(f"{name} {where}, so there is no branch to {action}.")
     return None

@@ -12,7 +12,7 @@ from daemon.base.text import did_you_mean, new_id
 from daemon.conversations.model import find_project
 from daemon.execution.process import base_environment
 from daemon.plugin import Context, Invalid, excerpt
-from sentinels.loop import checkout
+from sentinels.loop import checkout, cleanup
 from sentinels.loop.checkout import git, resolve
 from sentinels.loop.model import Order, Run
 from sentinels.loop.settings import Settings
@@ -20,6 +20,13 @@ from sentinels.loop.settings import Settings
 
 async def plan(context: Context[Settings], order: Order, earlier: Run | None = None) -> Run:
     """Nothing is stored or made yet. `earlier` is the run that it comes after. Raises Invalid."""
+    worktrees = context.home.worktrees.resolve()
+    if order.queued and not order.job and worktrees in Path(order.cwd).parents:
+        other = cleanup.run_of(Path(order.cwd).relative_to(worktrees).parts[0])
+        raise Invalid(
+            f"cwd is the checkout of run {other}, which goes when that lands. For more of that run "
+            f"use `nightdesk loop continue {other}`, and for a task on top of it `--after {other}`"
+        )
     await context.learn_secrets(order.cwd)
     for name, script in (("check", order.check), ("setup", order.setup)):
         if script:
@@ -81,8 +88,7 @@ def _with_base(run: Run, earlier: Run | None) -> Run:
         raise Invalid(f"run {earlier.id} has no worktree, so it leaves no result to start from")
     if earlier and not order.base and (earlier.base or earlier.base_commit):
         return replace(run, project=project, base=earlier.base, base_commit=earlier.base_commit)
-    base = order.base or git(project, "symbolic-ref", "--quiet", "HEAD", accept=1)
-    base = base.removeprefix("refs/heads/")
+    base = order.base or checkout.current_branch(project)
     if not base:  # HEAD is detached
         return replace(run, project=project, base_commit=resolve(project, "HEAD"))
     branches = checkout.refs(project, "refs/heads")

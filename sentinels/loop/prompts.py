@@ -53,6 +53,11 @@ def instruction(run: Run, turns: Sequence[Turn], push: Transfer | None = None) -
             f"When the goal is fully met, and only then, end your reply with {run.marker} alone "
             "on the last line, with no quotes or formatting."
         )
+    elif not run.order.once and (not turns or turns[-1].wants_more or run.steering or run.owed):
+        parts.append(
+            "The run ends as soon as the check passes after a turn. If the task is not finished by "
+            f"then, end your reply with {run.more_marker} alone on the last line, for another turn."
+        )
     return "\n\n".join(parts)
 
 
@@ -84,6 +89,8 @@ def _first(run: Run) -> list[str]:
         )
     if run.first_check and not run.first_check.passed:
         parts.append(_failing(run.first_check))
+    elif run.first_check and not order.once:
+        parts.append("It passes already, so it does not show that your task is done.")
     return [*parts, _REPORT] if order.job else parts
 
 

@@ -164,7 +164,8 @@ class Turns:
             outcome=report.outcome,
             reply=excerpt(result.reply, LONGEST_REPLY),
             error=excerpt(result.error, 1000),
-            claims_done=decisions.claims_done(result.reply, run.marker),
+            claims_done=decisions.ends_with(result.reply, run.marker),
+            wants_more=decisions.ends_with(result.reply, run.more_marker),
             steered=bool(run.steering or run.owed),
             usd=round(report.spent.usd, 6),
         )

@@ -8,6 +8,7 @@ from pydantic import Field
 from daemon.agents.supervision.model import Outcome
 from daemon.base.clock import iso
 from daemon.base.masking import mask
+from daemon.base.text import visible
 from daemon.budget.model import Spend
 from daemon.config.model import Profile
 from daemon.network.model import Outcome as VisitOutcome
@@ -93,6 +94,7 @@ class LoopRunView(Model):
     waits_for: Cause | None  # what else than a place keeps it there
     after: str | None
     handed_over: str | None = Field(serialization_alias="from")
+    handed_over_files: list[str]  # the owner's uncommitted work that it holds
     account: str | None  # the agent's last reply, once the run has ended
     check_passed: bool | None  # after the last turn
     advice: str | None
@@ -211,6 +213,7 @@ def _run_view(loop: Loop, run: Run, entry: Entry | None, *, whole: bool) -> Loop
         waits_for=wait.cause if wait else None,
         after=order.after,
         handed_over=run.handover.conversation if run.handover else None,
+        handed_over_files=list(map(visible, run.handover.paths)) if run.handover else [],
         account=(account if whole else excerpt(account, 500)) if account else None,
         check_passed=last.check.passed if last and last.check else None,
         advice=run.advice or None,

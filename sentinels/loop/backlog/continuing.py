@@ -19,6 +19,7 @@ def reopened(
     _check_state(run, resolve)
     if "\0" in words or not (words or resolve):
         raise Invalid("there is no text to pass on")
+    was = run
     if max_usd is not None:
         run = replace(run, order=replace(run.order, max_usd=max_usd))
     if cap := reached_cap(context, run):
@@ -47,6 +48,7 @@ def reopened(
         landed=None,
         landed_at=None,
         landed_note="",
+        was=was,
     )
 
 

@@ -100,6 +100,7 @@ def _for_earlier(run: Run, earlier: Run) -> Wait | None:
     if earlier.succeeded:
         return None
     assert earlier.ending
-    is_done = earlier.ending.reason == "done"
-    how = "weakened tests" if is_done else f"ended as {earlier.ending.reason}"
+    how = f"ended as {earlier.ending.reason}"
+    if earlier.is_done:
+        how = "weakened tests" if earlier.weakened_tests else "changed nothing"
     return Wait("failed", f"waits for {name}, which {how}")

@@ -11,6 +11,7 @@ from daemon.base.tasks import despite_cancellation
 from daemon.conversations.model import find_project
 from daemon.plugin import Context, Conversation, Invalid, NotFound, Refusal, events, excerpt
 from sentinels.loop import checkout, planning
+from sentinels.loop.branch import differing
 from sentinels.loop.checkout import git, resolve
 from sentinels.loop.handover import snapshots, storage
 from sentinels.loop.handover.obstacles import histories_for, obstacle
@@ -127,7 +128,8 @@ def _take(context: Context[Settings], histories: Histories, who: Conversation, r
     folder = os.path.relpath(run.order.cwd, root)
     if folder != "." and not resolve(root, f"{taken.commit}:{folder}"):
         raise Invalid(f"its folder {run.order.cwd} holds nothing that git would commit")
-    handover = Handover(conversation=who.id, session=who.session, commit=taken.commit)
+    paths = tuple(sorted(differing(root, head, taken.commit))[:200])
+    handover = Handover(conversation=who.id, session=who.session, commit=taken.commit, paths=paths)
     run = replace(run, base_commit=head, handover=handover)
     storage.keep(context.home, run, common_dir(root), history)
     return _telling_of(run, rules.warnings(taken.left_out))

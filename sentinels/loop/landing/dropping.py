@@ -10,7 +10,7 @@ from daemon.base.tasks import despite_cancellation
 from daemon.plugin import Context, Refusal
 from sentinels.loop import aside, cleanup
 from sentinels.loop.checkout import git, resolve
-from sentinels.loop.landing import tidying
+from sentinels.loop.landing import by_hand, tidying
 from sentinels.loop.landing.model import Attempt, Outcome
 from sentinels.loop.model import Run
 from sentinels.loop.outward.reports import asked_by
@@ -22,6 +22,14 @@ _WITHDRAWN = "its run was dropped"
 async def drop(attempt: Attempt) -> Outcome:
     """It is never refused. What cannot be removed now goes later."""
     context, run = attempt.context, attempt.run
+    if not run.branch:
+        _withdraw_calls(context, run)
+        return Outcome("dropped", "Dropped. It had left nothing.")
+    if not attempt.progress:
+        for _, seen in await asyncio.to_thread(by_hand.look, run.project, [run]):
+            if seen.landed == "merged" and not run.uncommitted:
+                note = f"{seen.note} A drop does not take that back; `git revert` does."
+                return Outcome("merged", note, {"seen_tip": seen.tip})
     _withdraw_calls(context, run)
     if "tip" not in attempt.progress:
         tip = ""
@@ -50,6 +58,8 @@ def _withdraw_calls(context: Context[Settings], run: Run) -> None:
 
 async def restore(attempt: Attempt) -> Outcome:
     home = attempt.context.home
+    if not attempt.run.branch:
+        return Outcome(None, "Restored. It has no branch, and can be continued.")
     async with cleanup.lock(attempt.run.id):
         run = attempt.records.get(attempt.run.id)  # it may have been tidied meanwhile
         tip, trouble = await despite_cancellation(asyncio.to_thread(_bring_back, home, run))

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,7 +10,7 @@ from daemon.base.tasks import despite_cancellation
 from daemon.execution.cell import remove_tree
 from daemon.plugin import Refusal
 from sentinels.loop import branch
-from sentinels.loop.checkout import resolve
+from sentinels.loop.checkout import current_branch, resolve
 from sentinels.loop.keeping import rules
 from sentinels.loop.landing import trial
 from sentinels.loop.landing.base_checkout import moving
@@ -29,6 +30,8 @@ SHOWN_OUTPUT = 1500
 
 
 async def merge(attempt: Attempt) -> Outcome:
+    if not (attempt.run.base or attempt.run.base_commit):
+        attempt = replace(attempt, run=await _with_base(attempt))
     run = attempt.run
     folder = attempt.context.home.workspace.resolve() / "merges" / run.id
     try:
@@ -48,6 +51,15 @@ async def merge(attempt: Attempt) -> Outcome:
         raise Refusal(f"{why} Nothing is merged.", code="BUSY")
     finally:
         await _whole(lambda: _clear(folder))
+
+
+async def _with_base(attempt: Attempt) -> Run:
+    """A run that was stored with no base goes where `git merge` would put it."""
+    run = attempt.run
+    base = await asyncio.to_thread(current_branch, run.project)
+    if not base or base.startswith("nightdesk/"):
+        return run
+    return attempt.records.change(run.id, base=base)
 
 
 async def _try(attempt: Attempt, folder: Path) -> Outcome:
@@ -91,6 +103,11 @@ def _sentences(run: Run, proposal: Proposal, found: Survey | None, folder: Path)
     yield f"Merged into {run.base} as {proposal.move.new[:10]}. {checked}"
     yield from proposal.remarks
     if not found:
+        if proposal.move.snapshots:
+            yield (
+                f"{run.base} now has the uncommitted work that you handed over, and your checkout "
+                "still has it too. Stash that before you switch there."
+            )
         return
     if moved := [path for path, entry in found.entries.items() if is_submodule(entry)]:
         yield f"Run `git submodule update` for {rules.named(moved)}."

@@ -30,7 +30,7 @@ def propose(run: Run, earlier: Sequence[Run]) -> Proposal:
     _expect_all_committed(run)
     if branch.contains(project, old, tip):
         return Proposal(tip, Move(project=project, base=run.base, old=old, new=old, filters={}))
-    new = tip if branch.contains(project, tip, old) else _merge_commit(run, old, tip)
+    new = tip if _leads_on(project, old, tip) else _merge_commit(run, old, tip)
 
     def is_brought(commit: str) -> bool:
         return branch.contains(project, tip, commit) and not branch.contains(project, old, commit)
@@ -70,6 +70,12 @@ def ends(run: Run) -> tuple[str, str]:
     if not git(project, "merge-base", old, tip, accept=1):
         raise Refusal(f"{run.branch} shares no history with {run.base}, so it cannot be merged.")
     return old, tip
+
+
+def _leads_on(project: str, old: str, tip: str) -> bool:
+    """Whether a fast-forward keeps the base's own line. After a Resolve it would not."""
+    line = git(project, "rev-list", "--first-parent", "--parents", f"{old}..{tip}").splitlines()
+    return line[-1].split()[1:2] == [old]
 
 
 def _merge_commit(run: Run, old: str, tip: str) -> str:

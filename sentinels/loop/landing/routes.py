@@ -23,5 +23,8 @@ def register(loop: Loop) -> None:
 
 
 async def _land(loop: Loop, action: LandingAction, request: Request) -> LoopRunDetail:
-    run = await loop.landings.land(request.params["id"], action, request.principal.by)
+    run, by = loop.records.get(request.params["id"]), request.principal.by
+    if action == "drop" and run.status == "queued":
+        loop.driver.stop(run.id, f"Dropped by {by}.")
+    run = await loop.landings.land(run.id, action, by)
     return views.detail(loop, run)

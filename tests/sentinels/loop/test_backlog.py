@@ -310,3 +310,47 @@ def test_a_projects_settings_make_a_task_one_sentence(desk, stage):
     own = stage.work(EDIT, check="true")
     assert (own["agent"], own["check"]) == ("puppet", "true")
     assert not (desk.project / "installed").exists()
+
+
+def test_a_check_that_passed_all_along_does_not_finish_a_task(desk, stage):
+    desk.start()
+    more = {**EDIT, "reply": "Step 1 of 3.\nMORE_MARKER"}
+    stage.script(more, {**EDIT, "reply": "Step 2. Shall I go on?"}, {**EDIT, "reply": "Any more?"})
+    run = stage.wait(stage.add(check="true"))
+    assert (run["doing"], run["turns"]) == ("done", 3)
+    assert "nobody is here to answer" in stage.heard()[2]["prompt"]
+
+    stage.script(more)
+    unfinished = stage.wait(stage.add(check="true", maxTurns=1))
+    assert (unfinished["stopReason"], unfinished["account"]) == ("max-turns", "Step 1 of 3.")
+
+    stage.script({"reply": "I could not do this."})
+    idle = stage.add(check="true")
+    assert "which changed nothing" in waiting(stage, stage.add(after=idle), "failed")
+    assert stage.run(idle)["doing"] == "done, with no changes"
+
+
+def test_a_cancelled_continue_leaves_no_trace_and_drop_takes_any_task(desk, stage):
+    desk.start()
+    stage.script(WORK)
+    before = stage.wait(stage.add("Tidy\n- the shelves"))
+    run = before["runId"]
+    assert git(desk.project, "log", "-1", "--format=%s", before["branch"]) == "Turn 1: Tidy"
+    desk.cli("pause")
+    stage.act(run, "continue", text="More", maxUsd=1)
+    assert desk.http("DELETE", f"/loop/runs/{run}")[1] == before
+
+    status, reply = stage.ask(queue=True, cwd=before["worktree"])
+    assert status == 400 and f"--after {run}" in reply["error"]["message"]
+    task = stage.add()
+    assert [stage.act(task, step)[1]["landed"] for step in ("drop", "restore")] == ["dropped", None]
+    git(desk.project, "merge", before["branch"])
+    assert stage.act(run, "drop")[1]["landed"] == "merged"
+
+
+def test_only_a_projects_new_hosts_count_as_looser_settings(desk, stage):
+    desk.start()
+    for table in ({"check": "true"}, {"check": "true", "hosts": ["example.com"]}, None):
+        desk.reconfigure(loop={"projects": {"/shop": table}})
+    (loosened,) = desk.events("config.loosened")
+    assert loosened["detail"]["changes"] == ['loop.projects."/shop".hosts: none → example.com']

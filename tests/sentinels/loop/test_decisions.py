@@ -25,7 +25,7 @@ def reason(*turns, **run):
 
 @pytest.mark.parametrize("reply", ["M-1", "Done.\r\nM-1\r\n\r\n", "```\nx\n```\nM-1 "])
 def test_the_marker_alone_on_the_last_line_is_done(reply):
-    assert decisions.claims_done(reply, "M-1")
+    assert decisions.ends_with(reply, "M-1")
 
 
 @pytest.mark.parametrize(
@@ -44,11 +44,11 @@ def test_the_marker_alone_on_the_last_line_is_done(reply):
     ],
 )
 def test_a_quoted_marker_is_not(reply):
-    assert not decisions.claims_done(reply, "M-1")
+    assert not decisions.ends_with(reply, "M-1")
 
 
 def test_an_agent_that_echoes_its_instruction_is_not_done():
-    assert not decisions.claims_done(prompts.instruction(RUN, []), RUN.marker)
+    assert not decisions.ends_with(prompts.instruction(RUN, []), RUN.marker)
 
 
 def test_the_check_outranks_the_agents_word_and_done_outranks_every_limit():

@@ -154,7 +154,7 @@ class _Follower:
         )
         if not is_named and language not in (None, languages.SHELL):
             with contextlib.suppress(Unreadable):
-                is_named = not is_captured and _ASSERTS_AT_TOP.search(self._files.read(path))
+                is_named = not is_captured and bool(_ASSERTS_AT_TOP.search(self._files.read(path)))
             if not is_named:
                 return
         text = self._read(path)

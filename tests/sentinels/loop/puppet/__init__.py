@@ -53,7 +53,9 @@ class Puppet:
             async with context.reports.checkpoints_awaited():
                 context.reports.turn_ended(ref)
         marker = next((word for word in request.prompt.split() if "-DONE-" in word), "")
-        reply = step.get("reply", "").replace("MARKER", marker).replace("OUTPUT", output)
+        more = next((word for word in request.prompt.split() if "-MORE-" in word), "")
+        reply = step.get("reply", "").replace("MORE_MARKER", more).replace("MARKER", marker)
+        reply = reply.replace("OUTPUT", output)
         with LOG.with_suffix(".ends").open("a") as ends:
             print(time.monotonic(), file=ends)
         return TurnResult(**{"handle": session, "reply": reply, **step.get("result", {})})
