@@ -1,5 +1,7 @@
 """Merge and Resolve, through the daemon."""
 
+import contextlib
+import sqlite3
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -113,6 +115,22 @@ def test_a_conflict_is_resolved_by_edits_alone_and_not_by_a_check_that_passes(
     merged(stage, run)
     found = [(project / name).read_text() for name in ("price", "README", "far/away", ".env")]
     assert found == ["5\n", "store\n", "2\n", "A=1\n"]
+    assert git(project, "rev-parse", "main^") == base
+
+
+def test_only_a_run_that_was_stored_with_no_base_takes_the_current_branch(desk, stage, project):
+    git(project, "checkout", "-q", "--detach")
+    desk.start()
+    run = stage.work({"run": "echo 2 > price"}, worktree=True, check="true")
+    git(project, "checkout", "-q", "main")
+    assert "has no base" in refused(stage, run)[1]
+
+    desk.stop()
+    without = "CAST(json_remove(CAST(state AS TEXT), '$.base', '$.base_commit') AS BLOB)"
+    with contextlib.closing(sqlite3.connect(desk.home / "state.db")) as database, database:
+        database.execute(f"UPDATE loop_runs SET state = {without}")
+    desk.start()
+    assert "Merged into main" in merged(stage, run)
 
 
 def test_a_later_run_shows_only_its_own_work_and_brings_the_earlier_one(desk, stage, project):
