@@ -20,6 +20,7 @@ from daemon.plugin import ChatCommand, Context, Notice, Refusal
 
 _COMMAND = re.compile(r"/(?P<name>\w+)(?:@(?P<bot>\w+))?(?:\s+(?P<arguments>.*))?", re.DOTALL)
 _LONGEST_ANSWER = 200
+_QUESTION_LASTS = 600
 _STRANGERS_LOGGED = 100
 _FAILED = "nightdesk failed at this, and nothing was changed. See the daemon's log."
 
@@ -124,6 +125,8 @@ class Incoming:
             self._chat.reply(notice, text, by, place.address)
         elif conversation:
             self._chat.say(conversation, text, by)
+        elif (question := self._open_question(message)) is not None:
+            self._chat.reply(question, text, by, place.address)
         else:
             self._tell("To reach an agent, reply to a message about it. See /help.", place.address)
 
@@ -136,6 +139,15 @@ class Incoming:
             token = earlier.reply_markup.inline_keyboard[0][0].callback_data
             self._note_copy(message.chat_id, earlier.message_id, str(token))
         return self._records.notice_at(message.chat_id, earlier.message_id)
+
+    def _open_question(self, message: Message) -> int | None:
+        """A notice that has just asked for words, if none but routine ones have come after it."""
+        since = message.date.timestamp() - _QUESTION_LASTS
+        for notice_id in self._records.notices_before(message.chat_id, message.message_id, since):
+            notice = self._context.notices.get(notice_id)
+            if notice and notice.priority != "routine":
+                return notice_id if notice.asks else None
+        return None
 
     def _note_copy(self, chat: int, message: int, token: str | None) -> None:
         """Record a message as a copy of the notice that has this button, and bring it up to date.

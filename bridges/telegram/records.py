@@ -98,6 +98,15 @@ class Records:
         )
         return notice
 
+    def notices_before(self, chat: int, message: int, since: float) -> list[int]:
+        """Those that were sent or edited since then, from that message upwards."""
+        rows = self._store.all(
+            "SELECT notice FROM telegram_copies "
+            "WHERE bot = ? AND chat = ? AND message < ? AND touched > ? ORDER BY message DESC",
+            (self._bot_id, chat, message, since),
+        )
+        return [row[0] for row in rows]
+
     def save_copy(self, copy: Copy) -> None:
         self._store.execute(
             "REPLACE INTO telegram_copies "

@@ -44,6 +44,7 @@ class CardActions:
         action("later", self._later)
         action("pick", self._pick)
         action("reply", self._reply)
+        action("show", self._show)
         command = partial(self._chat.add_command, "approvals")
         command("pending", "What waits for you", self._pending)
         command("allow", "Allow a call: /allow ID", partial(self._typed, allow=True))
@@ -94,6 +95,13 @@ class CardActions:
     def _later(self, press: Press) -> str:
         self._approvals.put_off(press.id, press.by)
         return "Put off. The card stays open."
+
+    def _show(self, press: Press) -> str:
+        approval = self._approvals.get(press.id)
+        if approval.status != "pending":
+            return f"{approval.id} waits no longer: it is {approval.status}."
+        self._notices.send_again(card_key(approval.id), silent=True)
+        return ""
 
     def _pick(self, press: Press) -> str:
         approval_id, position, option = press.id.split(":")

@@ -49,6 +49,8 @@ class EndedRun(Model):
     check_passed: bool | None = None  # None if no check was run after its last turn
     cost_usd: float = 0
     diffstat: str = ""
+    changed_nothing: bool = False  # a task that is done all the same
+    account: str = ""  # the agent's last words
     branch: str | None = None
     base: str | None = None
     warnings: list[RunRemark] = Field(default_factory=list)

@@ -65,3 +65,7 @@ def fingerprint(*parts: object) -> str:
 
 def new_id(length: int = 6) -> str:
     return "".join(secrets.choice(_ID_LETTERS) for _ in range(length))
+
+
+def is_like_an_id(word: str, length: int = 6) -> bool:
+    return len(word) == length and set(word) <= set(_ID_LETTERS)

@@ -36,6 +36,7 @@ class Notice:
     silent: bool = False  # makes no sound, whatever its priority
     buttons: tuple[tuple[Button, ...], ...] = ()
     on_reply: Button | None = None  # where a typed reply goes; else to the conversation's inbox
+    asks: bool = False  # the owner's next words are meant for `on_reply`, also without a reply
     conversation: str | None = None
     key: str = ""  # posting again under the same key edits the message in place
     address: str = ""  # for a reply: "CHANNEL:PLACE", where the question came from

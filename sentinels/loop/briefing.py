@@ -91,7 +91,8 @@ class Briefing:
 
     def _ended(self, run: Run) -> EndedRun:
         assert run.ending
-        checks = [turn.check for turn in self.loop.records.turns(run.id, last=1) if turn.check]
+        last = self.loop.records.turns(run.id, last=1)
+        checks = [turn.check for turn in last if turn.check]
         return EndedRun(
             id=run.id,
             goal=excerpt(run.order.goal, LONGEST_GOAL),
@@ -103,6 +104,8 @@ class Briefing:
             check_passed=checks[0].passed if checks else None,
             cost_usd=self.loop.journal.cost(run),
             diffstat=run.diffstat,
+            changed_nothing=run.changed_nothing,
+            account=excerpt(run.without_marker(last[0].reply), 500) if last else "",
             branch=run.branch,
             base=run.base,
             warnings=[RunRemark(kind=one.kind, text=mask(one.text)) for one in run.all_warnings],
@@ -146,7 +149,7 @@ def _commands(run: Run, now: float) -> list[str]:
     offered = offers(run, now)
     if "resolve" in offered:
         step = f"resolve {run.id}"
-    elif run.succeeded:
+    elif run.succeeded and not run.changed_nothing:
         step = f"merge {run.id}" if "merge" in offered else ""
     else:
         step = f"continue {run.id} TEXT" if "continue" in offered else ""

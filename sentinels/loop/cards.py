@@ -1,13 +1,21 @@
 """What the owner reads of a run."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime, tzinfo
 
+from daemon.base.text import shorten
 from daemon.plugin import Button, Notice, excerpt
 from sentinels.loop.keeping.rules import named
 from sentinels.loop.model import Run, Turn
 
 LISTED_DENIALS = 10
+
+_NAMES_A_FAILURE = re.compile(
+    r"^\W*(not ok|fail|error|panic|expected|actual|received)|^E  |[✖✗✕●]|\w(Error|Exception)\b"
+    r"|: error\b|FAILED",
+    re.IGNORECASE,
+)
 
 UNDER_WAY = {
     "merge": "being merged",
@@ -111,6 +119,29 @@ def check_in_words(passed: bool | None, *, weakened: bool) -> str:
     if not passed:
         return "The check fails."
     return "The check passes, on weakened tests." if weakened else "The check passes."
+
+
+def failure_lines(output: str, most: int) -> list[str]:
+    """The end of a check's output. That may be mere counters, so lines that name a failure lead."""
+    lines = [shorten(line, 160) for line in output.splitlines() if line.strip()]
+    if len(lines) > most:
+        named = [line for line in lines[: -(most // 3)] if _NAMES_A_FAILURE.search(line)]
+        if named:
+            lines = [
+                *list(dict.fromkeys(named))[: most - most // 3 - 1],
+                "…",
+                *lines[-(most // 3) :],
+            ]
+    return [f"| {line}" for line in lines[-most:]]
+
+
+def resolving(base: str | None) -> str:
+    """What Resolve is for, after a conflict as after a check that failed on the merged result."""
+    return f"to take in {base} and mend what conflicts or fails"
+
+
+def repeated(earlier: str) -> str:
+    return f"Task {earlier} has the same goal in this project. Both will run unless you stop one."
 
 
 def confinement(run: Run) -> str:

@@ -9,16 +9,22 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from daemon.plugin import AgentRunner, ChatCommand, Event, Invalid, Notice, Press, events
+from daemon.plugin import AgentRunner, ChatCommand, Event, Invalid, Notice, events
 from sentinels.loop import intake
 from sentinels.loop.orders import RunRequest
 from sentinels.loop.parts import Loop
-from sentinels.loop.phone import overview, taps
+from sentinels.loop.phone import overview, taps, typed
 from sentinels.loop.phone.adding import Adding
 from sentinels.loop.phone.overview import USAGE
 
 RECENT = 30 * 86400  # how long a project stays known by its name
 
+_CALL_MOVES = (
+    events.ApprovalDecided,
+    events.ApprovalExpired,
+    events.ApprovalCancelled,
+    events.ApprovalResult,
+)
 _RUN_OPTIONS = "check|setup|model|profile|turns|usd|worktree"
 _TASK_OPTIONS = f"{_RUN_OPTIONS}|base|after|from"
 _FIELDS = {"turns": "max_turns", "usd": "max_usd"}
@@ -87,12 +93,12 @@ class Chat:
 
     def command(self, command: ChatCommand) -> str | Awaitable[Notice | None] | None:
         words = command.arguments.lower().split()
-        if words in (["help"], ["add"]):
+        if words in (["help"], ["add"], ["start"]):
             return USAGE
-        if words in ([], ["list"], ["status"], ["stop"]):
+        if not words or (len(words) == 1 and words[0] in typed.VERBS):
             return self._overview()
-        if words[0] == "stop" and len(words) == 2:
-            return taps.Taps(self.loop).stop(Press(id=words[1], by=command.by))
+        if about_a_run := typed.read(command.arguments, self.loop.records.ids()):
+            return typed.carry_out(self.loop, about_a_run, command)
         queue = words[0] == "add"
         request = read_request(
             command.arguments.split(maxsplit=1)[1] if queue else command.arguments,
@@ -113,6 +119,7 @@ class Chat:
         taken = {os.path.basename(path).lower() for path in listed}
         seen = {who.project for who in context.conversations.seen_since(context.now() - RECENT)}
         seen |= {run.project for run in self.loop.records.latest()}
+        seen = {path for path in seen if not context.checkpoints.is_a_runs_worktree(path)}
         others = {path for path in seen if os.path.basename(path).lower() not in taken}
         return listed | set(filter(os.path.isdir, others))
 
@@ -132,11 +139,20 @@ def _on_task_moved_on(loop: Loop, event: Event) -> None:
         loop.journal.messages.changed(earlier)
 
 
+def _on_call_moved_on(loop: Loop, event: Event) -> None:
+    """The card of its run says what has become of a call that was put off."""
+    approval = loop.context.approvals.get(event.subject or "")
+    run = loop.records.find(approval.subject.run)
+    if run and run.status == "ended":
+        loop.journal.messages.changed(run)
+
+
 def register(loop: Loop) -> None:
     context, adding = loop.context, Adding(loop)
     context.chat_command(
         "loop", "Queue, start and review runs that work a goal", Chat(loop, adding).command
     )
     context.subscribe(partial(_on_task_moved_on, loop), events.LoopReleased, events.LoopEnded)
+    context.subscribe(partial(_on_call_moved_on, loop), *_CALL_MOVES)
     taps.register(loop)
     adding.open()

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from daemon.budget.model import Ceiling
 from daemon.plugin import Event, TurnResult, events
-from sentinels.loop.model import Ending, Run, Turn
+from sentinels.loop.model import STILL_FAILS, Ending, Run, Turn
 
 STEP_BACK_AT = 3  # turns in a row that changed nothing
 STALLED_AT = 5
@@ -111,7 +111,7 @@ def after_turn(run: Run, turns: Sequence[Turn], ceiling: Ceiling | None = None) 
     if last and turn.wants_more:
         return Ending("max-turns", "The agent says that the task is not finished.")
     if last:
-        return Ending("max-turns", turn.error or ("The check still fails." if turn.check else ""))
+        return Ending("max-turns", turn.error or (STILL_FAILS if turn.check else ""))
     if not run.handle:
         return Ending("handle-capture-failure", f"{order.agent} named no conversation to resume.")
     if idle_turns(turns) >= STALLED_AT and not run.steering:

@@ -27,6 +27,7 @@ Landed = Literal["merged", "dropped", "published"]
 LandingAction = Literal["merge", "drop", "restore", "publish"]
 
 WEAKENED = "tests-weakened"
+STILL_FAILS = "The check still fails."  # the detail of an ending
 
 _DETAIL = re.compile(r"(?<!:)\n[ \t]*(?:\n|[-*+•] |\d+[.)] |```)")
 
@@ -231,6 +232,15 @@ class Run:
         """It has ended, and its branch waits for the owner's decision."""
         has_work = bool(self.branch) and self.closing != "empty"
         return self.status == "ended" and has_work and not self.landed
+
+    @property
+    def changed_nothing(self) -> bool:
+        """A task that is done, and has left no work. Only its agent's last words tell why."""
+        is_task = self.order.queued and not self.order.job
+        is_done = self.status == "ended" and self.ending and self.ending.reason == "done"
+        return (
+            bool(is_task and is_done) and self.closing in ("discard", "empty") and not self.landed
+        )
 
     @property
     def has_branch(self) -> bool:

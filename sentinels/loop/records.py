@@ -113,6 +113,9 @@ class Records:
     def knows(self, run_id: str) -> bool:
         return bool(self._store.value("SELECT 1 FROM loop_runs WHERE id = ?", (run_id,)))
 
+    def ids(self) -> set[str]:
+        return {row[0] for row in self._store.all("SELECT id FROM loop_runs")}
+
     def latest(self) -> list[Run]:
         """Newest first: every run that has not ended or is open, and the last of the others."""
         newest = f"SELECT rowid FROM loop_runs WHERE ended ORDER BY rowid DESC LIMIT {LISTED}"

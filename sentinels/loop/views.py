@@ -1,6 +1,6 @@
 """A run on the wire."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 from pydantic import Field
@@ -15,6 +15,7 @@ from daemon.network.model import Outcome as VisitOutcome
 from daemon.network.model import Visit
 from daemon.plugin import Model, excerpt
 from sentinels.loop import cards
+from sentinels.loop.backlog.repeats import repeats
 from sentinels.loop.backlog.waits import Cause, Entry
 from sentinels.loop.model import Landed, LandingAction, Run, Status, StopReason, Turn
 from sentinels.loop.offers import Offer, offers
@@ -93,12 +94,14 @@ class LoopRunView(Model):
     position: int | None  # in the queue, from 1
     waits_for: Cause | None  # what else than a place keeps it there
     after: str | None
+    same_as: str | None  # an earlier run with this goal and project, while neither has ended
     handed_over: str | None = Field(serialization_alias="from")
     handed_over_files: list[str]  # the owner's uncommitted work that it holds
     account: str | None  # the agent's last reply, once the run has ended
     check_passed: bool | None  # after the last turn
     advice: str | None
     to_review: bool
+    changed_nothing: bool  # a task that is done all the same
     offers: list[Offer]
     landing: LandingAction | None  # under way
     refusal: RefusalView | None  # of the last landing
@@ -142,8 +145,9 @@ class Steering(Model):
 
 def listing(loop: Loop, runs: Sequence[Run]) -> LoopRunList:
     queue = {entry.run.id: entry for entry in loop.backlog.entries()}
+    same = repeats(loop.records)
     return LoopRunList(
-        runs=[_run_view(loop, run, queue.get(run.id), whole=False) for run in runs],
+        runs=[_run_view(loop, run, queue.get(run.id), same, whole=False) for run in runs],
         active=sum(run.status in ("running", "paused") for run in runs),
         queued=sum(run.status == "queued" for run in runs),
     )
@@ -154,14 +158,17 @@ def detail(loop: Loop, run: Run) -> LoopRunDetail:
     turns = loop.records.turns(run.id)
     judged = turns[:-1] if run.phase == "judge" and run.status != "ended" else turns
     entry = loop.backlog.entry(run.id) if run.status == "queued" else None
+    same = {} if run.ended else repeats(loop.records)
     return LoopRunDetail(
-        **dict(_run_view(loop, run, entry, whole=True)),
+        **dict(_run_view(loop, run, entry, same, whole=True)),
         history=[_turn_view(turn) for turn in judged],
         hosts=[_visit_view(*each) for each in loop.records.hosts.visits(run.id)],
     )
 
 
-def _run_view(loop: Loop, run: Run, entry: Entry | None, *, whole: bool) -> LoopRunView:
+def _run_view(
+    loop: Loop, run: Run, entry: Entry | None, same: Mapping[str, str], *, whole: bool
+) -> LoopRunView:
     """Unless it is `whole`, a long goal and the agent's account are shortened."""
     context, order = loop.context, run.order
     ending = run.ending if run.status == "ended" else None
@@ -212,12 +219,14 @@ def _run_view(loop: Loop, run: Run, entry: Entry | None, *, whole: bool) -> Loop
         position=entry.position if entry else None,
         waits_for=wait.cause if wait else None,
         after=order.after,
+        same_as=same.get(run.id),
         handed_over=run.handover.conversation if run.handover else None,
         handed_over_files=list(map(visible, run.handover.paths)) if run.handover else [],
         account=(account if whole else excerpt(account, 500)) if account else None,
         check_passed=last.check.passed if last and last.check else None,
         advice=run.advice or None,
         to_review=run.to_review,
+        changed_nothing=run.changed_nothing,
         offers=offers(run, context.now(), wait),
         landing=run.landing.action if run.landing else None,
         refusal=RefusalView(**asdict(run.refusal)) if run.refusal else None,

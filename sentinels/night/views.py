@@ -9,12 +9,15 @@ from daemon.plugin import Model
 
 State = Literal["ok", "unknown", "problem"]
 
+SELF = "nightdesk"  # the name of the item that tells of the daemon's own absence
+
 
 class Item(Model):
     name: str
     detail: str
     run: str | None = None  # the loop's run that it is about
     goal: str | None = None  # of that run
+    approval: str | None = None  # that waits for an answer
 
 
 class TaskView(Model):

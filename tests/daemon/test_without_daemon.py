@@ -76,7 +76,7 @@ def test_a_call_during_a_restart_waits_for_the_daemon_and_is_judged(desk, switch
     until(lambda: len(desk.events("call.started")) == 3)
     assert len(desk.events("gate.outage")) == 1
     if switch == "away":
-        assert "no gate: for" in desk.cli("report").stdout
+        assert "down for" in desk.cli("report").stdout
 
 
 def test_away_a_daemon_that_does_not_come_refuses_and_back_needs_no_daemon(desk):
@@ -100,7 +100,9 @@ def test_away_a_daemon_that_does_not_come_refuses_and_back_needs_no_daemon(desk)
     assert not desk.start().get("/status")["away"]
     outage = desk.wait_event("gate.outage")["detail"]
     assert (outage["passed"], outage["refused"]) == (3, 8) and outage["seconds"] >= 600
-    assert "no gate: for 10m, 3 calls unjudged, 8 calls refused" in desk.cli("report").stdout
+    assert (
+        "down for 10m, 3 calls went ahead unchecked, 8 calls refused" in desk.cli("report").stdout
+    )
 
 
 def test_at_the_desk_a_daemon_that_stays_down_is_waited_for_only_at_first(desk):

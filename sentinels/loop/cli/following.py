@@ -38,7 +38,9 @@ def follow(run_id: str, json: bool) -> int:
     lines = review.heading(run)
     try:
         while True:
-            lines += review.turns(run["history"][turns_shown:])
+            if run["doing"] != "finishing":  # else the last reply would come twice
+                lines += review.turns(run, turns_shown)
+                turns_shown = len(run["history"])
             if run["status"] == "ended":
                 output.show(run, json, *lines, *review.summary(run))
                 return 0 if review.is_plainly_done(run) else 1
@@ -47,7 +49,6 @@ def follow(run_id: str, json: bool) -> int:
             if lines and not json:
                 say(*lines)
             lines = []
-            turns_shown = len(run["history"])
             doing = run["doing"]
             run = poll(run_id)
     except KeyboardInterrupt:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from daemon.base.text import shorten
 from daemon.cli import output
 from daemon.cli.output import local_time, table
 from daemon.plugin import Client
@@ -36,7 +37,7 @@ def show(run: str, /, *, follow: bool = False, diff: bool = False, json: bool = 
         return following.follow(run, json)
     else:
         reply = Client.owner().get(following.path(run))
-        turns = review.turns(reply["history"])
+        turns = review.turns(reply)
         output.show(reply, json, *review.heading(reply), *turns, *review.summary(reply))
     return 0
 
@@ -52,6 +53,7 @@ _COLUMNS: dict[str, Callable[[Run], Any]] = {
     "cost": lambda run: f"${run['costUsd']:.2f}",
     "warnings": lambda run: ", ".join(dict.fromkeys(each["kind"] for each in run["warnings"])),
     "state": review.state,
+    "said": lambda run: shorten(" ".join((run["account"] or "").split()), 80),
     "waits": lambda run: run["doing"].removeprefix("queued: ") if run["waitsFor"] else "its turn",
 }
 
@@ -68,12 +70,15 @@ def _listing(runs: Sequence[Run], most_earlier: int | None) -> list[str]:
             (to_review if run["toReview"] else earlier).append(run)
     shown = earlier[:most_earlier]
     more = len(earlier) - len(shown)
+    idle = [run for run in shown if run["changedNothing"]]
+    moving = [task for task in queue if "release" not in task["offers"]]
     sections = [
         _section("To review (nightdesk loop show RUN)", to_review[::-1], "cost warnings state"),
-        _section("Waiting for you (nightdesk loop release RUN, or stop RUN)", stuck, "waits"),
+        _section("Waiting for you (nightdesk loop release RUN, or stop RUN)", stuck, "waits", "#"),
+        _section("Done, with no changes (nightdesk loop show RUN)", idle, "cost said"),
         _section("Under way", under_way, "turns cost state"),
-        _section("Queue", queue, "waits", first="#"),
-        _section("Earlier", shown, "started cost state"),
+        _section("Queue", moving, "waits", "#"),
+        _section("Earlier", [run for run in shown if run not in idle], "started cost state"),
         [f"… and {more} more, which --all shows"] if more else [],
     ]
     lines = [line for section in sections if section for line in ("", *section)]

@@ -1,11 +1,10 @@
 """A run's JSON in words, for the terminal."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from daemon.base.text import count, shorten, span
-from sentinels.loop.cards import UNDER_WAY, check_in_words, confinement_in_words
-from sentinels.loop.model import WEAKENED
+from sentinels.loop.cards import UNDER_WAY, check_in_words, confinement_in_words, failure_lines
+from sentinels.loop.model import STILL_FAILS, WEAKENED
 
 Run = dict[str, Any]
 
@@ -21,6 +20,10 @@ def state(run: Run) -> str:
     now = UNDER_WAY.get(run["landing"]) or run["landed"]
     now = now or (run["refusal"] and f"{run['refusal']['action']} refused")
     return f"{run['doing']}; {now}" if now else str(run["doing"])
+
+
+def warnings(run: Run) -> list[str]:
+    return list(map(_warning, run["warnings"]))
 
 
 def weakenings(run: Run) -> list[str]:
@@ -47,7 +50,11 @@ def heading(run: Run) -> list[str]:
     return list(filter(None, lines))
 
 
-def turns(history: Sequence[dict[str, Any]]) -> list[str]:
+def turns(run: Run, shown: int = 0) -> list[str]:
+    """Those after the first `shown`. The last reply is left to the summary, if that has it."""
+    history = run["history"][shown:]
+    if history and run["account"]:
+        history[-1] = history[-1] | {"reply": ""}
     return [line for turn in history for line in _turn(turn)]
 
 
@@ -59,9 +66,9 @@ def summary(run: Run) -> list[str]:
     lines = [
         run["account"] and f"The agent's own account:\n    {_indented(run['account'])}",
         " · ".join(filter(None, figures)),
-        run["stopDetail"],
+        run["stopDetail"] != STILL_FAILS and run["stopDetail"],
         _check(run),
-        *map(_warning, run["warnings"]),
+        *warnings(run),
         *(f"Denied: {call}" for call in run["denied"]),
         *(call["text"] for call in run["putOff"]),
         *_visits(run["hosts"]),
@@ -115,7 +122,7 @@ def _turn(turn: dict[str, Any]) -> list[str]:
         facts.append("the check passes" if check["passed"] else "the check fails")
     said = [*shorten(turn["reply"], 600).splitlines(), *(turn["error"] or "").splitlines()]
     if check and not check["passed"]:
-        said += [f"| {line}" for line in check["output"].splitlines()[-5:]]
+        said += failure_lines(check["output"], 9)
     return [f"Turn {turn['turn']}: {', '.join(facts)}", *(f"    {line}" for line in said)]
 
 

@@ -1,6 +1,7 @@
 """`loop start` and `loop add`."""
 
 import os
+import shlex
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +12,10 @@ from cyclopts import Parameter
 from daemon.base.text import count
 from daemon.cli import output
 from daemon.config.model import Profile
-from daemon.plugin import Client, Invalid
+from daemon.plugin import Client, Invalid, Refusal
+from sentinels.loop.cards import repeated
 from sentinels.loop.cli import review
-from sentinels.loop.cli.following import follow
+from sentinels.loop.cli.following import follow, path
 
 
 @Parameter(name="*")
@@ -103,9 +105,9 @@ def add(
         del body["cwd"]
     if file is None:
         goal = _goal((goal or "") if from_ is not None else goal)
+        _refuse_a_file_name(goal, options.cwd)
         reply = _queue("/loop/runs", body | {"goal": goal})
-        tasks = [reply]
-        lines = [f"Queued task {reply['runId']}. `nightdesk loop list` shows the queue."]
+        tasks, lines = [reply], _task_added(reply["runId"])
     elif goal is None:
         reply = _queue("/loop/tasks", body | {"text": _read_list(file)})
         tasks, lines = reply["runs"], _list_added(reply)
@@ -116,17 +118,50 @@ def add(
     return max(follow(task["runId"], options.json) for task in tasks) if options.follow else 0
 
 
-def _queue(path: str, body: dict[str, Any]) -> Any:
+def _queue(route: str, body: dict[str, Any]) -> Any:
     """With no time-out: whoever was told that it had failed would add it a second time."""
-    return Client.owner().post(path, body, timeout=None)
+    return Client.owner().post(route, body, timeout=None)
+
+
+def _refuse_a_file_name(goal: str, cwd: Path | None) -> None:
+    name = goal.strip()
+    if name.lower().endswith((".md", ".txt")):
+        for folder in ("", os.path.expanduser(cwd or "")):
+            if os.path.isfile(file := os.path.join(folder, os.path.expanduser(name))):
+                hint = f"nightdesk loop add --file {shlex.quote(file)}"
+                raise Invalid(f"{name} is a file, not a goal. To queue the tasks in it: {hint}")
+
+
+def _look_up(route: str) -> Any:
+    """The tasks are queued by now, so a failure here must not pass for a failure to add them."""
+    try:
+        return Client.owner().get(route)
+    except Refusal:
+        return {}
+
+
+def _task_added(run_id: str) -> list[str]:
+    hint = "`nightdesk loop list` shows the queue."
+    if not (task := _look_up(path(run_id))):
+        return [f"Queued task {run_id}. {hint}"]
+    into = [f"It is to merge into {task['base']}."] if task["base"] else []
+    return [f"Queued task {run_id}: {review.title(task)}", *_remarks(task), " ".join([*into, hint])]
 
 
 def _list_added(reply: dict[str, Any]) -> list[str]:
-    return [
-        f"Queued {count(len(reply['runs']), 'task')}:",
-        *(f"  {task['runId']}  {review.title(task)}" for task in reply["runs"]),
-        *(f"Skipped line {s['line']} ({s['why']}): {s['text']}" for s in reply["skipped"]),
-    ]
+    known = {run["runId"]: run for run in _look_up("/loop/runs").get("runs", ())}
+    base = known.get(reply["runs"][0]["runId"], {}).get("base")
+    into = f", to merge into {base}" if base else ""
+    lines = [f"Queued {count(len(reply['runs']), 'task')}{into}:"]
+    for task in reply["runs"]:
+        lines.append(f"  {task['runId']}  {review.title(task)}")
+        if task["runId"] in known:
+            lines += [f"    {remark}" for remark in _remarks(known[task["runId"]])]
+    return lines + [f"Skipped line {s['line']} ({s['why']}): {s['text']}" for s in reply["skipped"]]
+
+
+def _remarks(task: review.Run) -> list[str]:
+    return [*review.warnings(task), *([repeated(task["sameAs"])] if task["sameAs"] else [])]
 
 
 def _goal(given: str | None) -> str:

@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 from daemon.cli import output
 from daemon.plugin import Client, Invalid
+from sentinels.loop.cards import resolving
 from sentinels.loop.cli import following, review
 from sentinels.loop.cli.following import path
 
@@ -72,13 +73,13 @@ def continue_(
 
 
 def resolve(run: str, /, *, follow: bool = False, json: bool = False) -> int:
-    """Have a run's agent resolve its conflict with its base. Nothing is merged.
+    """Have a run's agent take in its base, and mend what conflicts or fails. Nothing is merged.
 
     Args:
         follow: Show progress until the run ends. Exit 1 unless it is done with its tests intact.
     """
     reply = Client.owner().post(f"{path(run)}/resolve")
-    said = f"Run {reply['runId']} goes on, to resolve its conflict with {reply['base']}."
+    said = f"Run {reply['runId']} goes on, {resolving(reply['base'])}."
     return _goes_on(reply, said, follow, json)
 
 

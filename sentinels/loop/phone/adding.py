@@ -8,6 +8,7 @@ from daemon.base.clock import Bell
 from daemon.plugin import Button, Invalid, Notice, Press, Refusal
 from sentinels.loop import cards, handover, intake
 from sentinels.loop.backlog import task_lists
+from sentinels.loop.backlog.repeats import repeats
 from sentinels.loop.backlog.task_lists_intake import plan_list
 from sentinels.loop.model import Run
 from sentinels.loop.orders import RunRequest
@@ -96,7 +97,8 @@ class Adding:
         try:
             tasks, remarks = await self._plan(request)
             with self._store.transaction(durable=True):
-                self._answer(wish, overview.queued(self._loop.backlog.add(tasks), remarks))
+                added = self._loop.backlog.add(tasks)
+                self._answer(wish, overview.queued(added, repeats(self._loop.records), remarks))
         except (Refusal, OSError) as error:
             self._answer(wish, Notice(title="Nothing was queued", text=str(error)))
             for task in tasks:

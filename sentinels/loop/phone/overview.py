@@ -1,9 +1,9 @@
 """What `/loop` shows: the runs to review, those under way and the queue, each behind a button."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from daemon.plugin import Button, Notice
+from daemon.plugin import Button, Notice, excerpt
 from sentinels.loop import cards
 from sentinels.loop.backlog.waits import Entry
 from sentinels.loop.model import Run
@@ -16,6 +16,7 @@ PAGE = 6  # of each section
 USAGE = """\
 To queue a task, or a pasted list: /loop add [AGENT] PROJECT GOAL
 To start a run at once: /loop [AGENT] PROJECT GOAL
+For a run: /loop show ID, and likewise merge, drop, stop, or continue ID TEXT
 PROJECT is a path, or the name of a folder that is in your config or that an agent has worked in. \
 Options, a line each:
 check: make test
@@ -75,15 +76,22 @@ def task_card(entry: Entry, now: float) -> Notice:
     )
 
 
-def queued(tasks: Sequence[Run], remarks: Sequence[str] = ()) -> Notice:
+def queued(tasks: Sequence[Run], repeats: Mapping[str, str], remarks: Sequence[str]) -> Notice:
     """The answer to adding tasks."""
-    lines = [f"• {task.order.title} ({task.id}, {task.label})" for task in tasks[: 3 * PAGE]]
+    lines = [_queued_task(task, repeats.get(task.id)) for task in tasks[: 3 * PAGE]]
     return Notice(
         title="Queued" if len(tasks) == 1 else f"Queued {len(tasks):,} tasks",
         text="\n".join([*cards.first_of(lines, len(tasks)), *remarks]),
         buttons=((Button("Show the queue", "list"),),),
         on_reply=cards.steering(tasks[0]) if len(tasks) == 1 else None,
     )
+
+
+def _queued_task(task: Run, earlier: str | None) -> str:
+    base = f", to merge into {task.base}" if task.base else ""
+    lines = [f"• {task.order.title} ({task.id}, {task.label}){base}"]
+    lines += [f"⚠️ {excerpt(warning.text, 600)}" for warning in task.all_warnings]
+    return "\n".join([*lines, cards.repeated(earlier)] if earlier else lines)
 
 
 def _verdict(run: Run) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from daemon.base.text import count, fingerprint
 from daemon.plugin import Button, Notice, excerpt
 from sentinels.loop import cards
-from sentinels.loop.model import Run, Turn
+from sentinels.loop.model import STILL_FAILS, Run, Turn
 from sentinels.loop.offers import Offer
 
 LISTED_WARNINGS = 8
@@ -43,13 +43,15 @@ def card(review: Review) -> Notice:
     assert run.ending
     account = excerpt(run.without_marker(turn.reply), 1000) if turn else ""
     figures = [count(run.turns, "turn"), f"${review.usd:.2f}", run.diffstat]
+    detail = "" if run.ending.detail == STILL_FAILS else run.ending.detail
     paragraphs = [
         [run.landed_note, _refusal(run)],
-        [*cards.identity(run), " · ".join(filter(None, figures)), run.ending.detail, _branch(run)],
+        [*cards.identity(run), " · ".join(filter(None, figures)), detail, _branch(run)],
         [*_check(run, turn), *_warnings(run)],
         [*cards.denials(run), *review.put_off, *_undo_commands(run)],
         [f"Your reply never reached the agent: {excerpt(words, 200)}" for words in run.steering],
-        [run.advice, *_waiting(review.waiting)],
+        _waiting(review.waiting),
+        [run.advice],
         ["The agent's own account:" if account else ""],
     ]
     texts = ("\n".join(filter(None, lines)) for lines in paragraphs)
@@ -69,10 +71,12 @@ def state(run: Run) -> str:
     if run.landing or run.landed:
         now = cards.UNDER_WAY[run.landing.action] if run.landing else run.landed
         return f"{now}, with weakened tests" if run.weakened_tests else f"{now}"
-    ended = f"ended: {cards.qualified(run, run.ending.reason)}"
+    how = cards.qualified(run, run.ending.reason)
     if run.denied:
-        ended += ", with denials"
-    return f"{run.refusal.action} refused · {ended}" if run.refusal else ended
+        how += ", with denials"
+    if not run.refusal:
+        return f"ended: {how}"
+    return f"{run.refusal.action} refused" + ("" if how == "done" else f" ({how})")
 
 
 def superseded(run: Run) -> Notice:
@@ -140,7 +144,7 @@ def _check(run: Run, turn: Turn | None) -> list[str]:
     passed = turn.check.passed if turn.check else None
     lines = [cards.check_in_words(passed, weakened=run.weakened_tests)]
     if turn.check and not passed:
-        lines += [f"| {line}" for line in turn.check.output[-600:].splitlines()[-12:]]
+        lines += cards.failure_lines(turn.check.output, 15)
     return lines
 
 
@@ -151,7 +155,7 @@ def _warnings(run: Run) -> list[str]:
 
 
 def _waiting(tasks: Sequence[Run]) -> list[str]:
-    lines = [f"Waits because of this: {task.order.title}" for task in tasks[:LISTED_TASKS]]
+    lines = [f"Waits for this run: {task.order.title}" for task in tasks[:LISTED_TASKS]]
     return cards.first_of(lines, len(tasks))
 
 

@@ -16,7 +16,7 @@ from sentinels.loop.parts import Loop
 from sentinels.loop.phone import overview, review_card
 
 _CAP = re.compile(r"^usd: *(.*)$\n?", re.IGNORECASE | re.MULTILINE)
-_BEGUN: dict[LandingAction, str] = {
+BEGUN: dict[LandingAction, str] = {
     "merge": "Merging. You will hear what comes of it.",
     "publish": "Publishing.",
     "drop": "Dropping.",
@@ -92,7 +92,7 @@ class Taps:
             self.loop.landings.ask(run.id, action, press.by, press.address)
         except Refusal as refusal:
             return self._say(str(refusal), press)
-        return _BEGUN[action]
+        return BEGUN[action]
 
     def resolve(self, press: Press) -> str:
         try:
@@ -110,6 +110,7 @@ class Taps:
             # By a button the chat knows a message again, even if the answer to its sending is lost.
             buttons=((review_card.way_back(run),),),
             on_reply=cards.steering(run),
+            asks=True,
         )
         self._answer(question, press)
         return ""
@@ -146,7 +147,7 @@ class Taps:
             loop.records.change(run.id, continued_in=press.address)
         entry = loop.backlog.entry(run.id)
         assert entry
-        what = f"to resolve its conflict with {run.base}" if resolve else "with your words"
+        what = cards.resolving(run.base) if resolve else "with your words"
         when = f"It is {entry.doing}." if entry.wait else "It is first in the queue."
         return f"Run {run.id} goes on, {what}. {when}"
 
@@ -189,5 +190,5 @@ def register(loop: Loop) -> None:
     }
     for name, handler in handlers.items():
         loop.context.action(name, handler)
-    for action in _BEGUN:
+    for action in BEGUN:
         loop.context.action(action, partial(taps.land, action))

@@ -50,44 +50,47 @@ def with_tasks(
     at_once = sum(total <= room.now for total in totals) if room.now > 0 else 0
     all_room = max(room.now, 0) + max(room.later, 0)
     covered = sum(total <= all_room for total in totals) if all_room else 0
-    state: State = "unknown" if unknown else "ok"
-    facts = []
-    if totals:
-        facts.append(f"likely covers {covered:,} of {count(len(needs), 'task')}")
-        if covered > at_once:
-            facts[0] += f", {covered - at_once:,} of them after it resets in {span(room.resets_in)}"
-    facts += estimate(needs, unit)
-    if left_over := [need for need in needs if need.amount(unit) is not None][covered:]:
+    left_over = [need for need in needs if need.amount(unit) is not None][covered:]
+    tasks = f"tonight's {count(len(needs), 'task')}"
+    state: State
+    if left_over:
         state = "problem"
-        if others_may_step_in and all(need.has_stand_in for need in left_over):
-            state = "unknown"
-            facts.append("another agent may take the rest")
+        verdict = f"likely to cover only {covered:,} of {tasks} ({_estimate(needs, unit)})"
+    elif unknown:
+        state = "unknown"
+        verdict = f"too early to say whether it covers {tasks}, with no past run for {unknown:,}"
+    else:
+        state = "ok"
+        verdict = f"likely to cover {tasks} ({_estimate(needs, unit)})"
+    if covered > at_once and (left_over or not unknown):
+        verdict += f", {covered - at_once:,} of them after it resets in {span(room.resets_in)}"
+    if left_over and others_may_step_in and all(need.has_stand_in for need in left_over):
+        state = "unknown"
+        verdict += ", and another agent may take the rest"
     if room.is_shared and at_once < len(totals):
         state = "problem"
-        facts.append("the tasks may leave nothing for the jobs")
-    return extended(result, state, facts)
+        verdict += ", but they may leave nothing for the jobs"
+    return extended(result, state, [verdict])
 
 
-def estimate(needs: Sequence[Need], unit: str) -> list[str]:
+def _estimate(needs: Sequence[Need], unit: str) -> str:
     amounts = [amount for need in needs if (amount := need.amount(unit)) is not None]
-    facts = []
-    if amounts:
-        facts.append(f"tasks need about {in_unit(sum(amounts), unit)}")
-        if capped := sum(need.by_cap and need.amount(unit) is not None for need in needs):
-            facts[0] += f", counting {capped:,} at the cap for want of a past run"
-    if unknown := len(needs) - len(amounts):
-        facts.append(f"the cost of {count(unknown, 'task')} is unknown")
-    return facts
+    about = "about" if len(amounts) == len(needs) else "over"
+    capped = sum(need.by_cap and need.amount(unit) is not None for need in needs)
+    guess = f", counting {capped:,} at the cap" if capped else ""
+    return f"{about} {in_unit(sum(amounts), unit)} in all{guess}"
 
 
-def without_ceiling(needs: Sequence[Need]) -> list[str]:
-    facts = [] if all(need.by_cap for need in needs) else estimate(needs, "usd")
+def without_ceiling(needs: Sequence[Need]) -> str:
+    """The one figure that says most: what past runs suggest, or else what the caps allow."""
     caps = [need.most_usd for need in needs if need.most_usd is not None]
-    if caps:
-        facts.append(f"{count(len(caps), 'task')} could cost up to {in_unit(sum(caps), 'usd')}")
-    if uncapped := len(needs) - len(caps):
-        facts.append(f"nothing caps the cost of {count(uncapped, 'task')}")
-    return facts
+    if not any(need.by_cap for need in needs):
+        cost = f"which should cost {_estimate(needs, 'usd')}"
+    elif len(caps) == len(needs):
+        cost = f"which could cost up to {in_unit(sum(caps), 'usd')}"
+    else:
+        cost = "whose cost is not known yet"
+    return f"so none will stop tonight's {count(len(needs), 'task')}, {cost}"
 
 
 def extended(result: CheckResult, state: State, facts: Sequence[str]) -> CheckResult:

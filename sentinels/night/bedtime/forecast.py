@@ -76,7 +76,10 @@ def against_ceiling(
         detail += f"; jobs need about {in_unit(need_before, unit)} before it resets"
     if need_after:
         detail += f"; jobs need about {in_unit(need_after, unit)} after it resets"
-    if ceiling.reached or ceiling.used + need_before > ceiling.limit or need_after > ceiling.limit:
+    is_spent = ceiling.reached or ceiling.used + need_before > ceiling.limit
+    if schedule and schedule.tasks and ceiling.resets_at and not before_reset:
+        is_spent = is_spent and not schedule.resets(ceiling.resets_at)  # the queue waits for that
+    if is_spent or need_after > ceiling.limit:
         state = "problem"
     elif any(usual.amount(unit) is None for usual, _ in (*before_reset, *after_reset)):
         state = "unknown"
@@ -166,9 +169,10 @@ def _check_ceilings(context: Context, schedule: Schedule) -> Iterator[CheckResul
         yield against_ceiling(ceiling, before_reset, after_reset, schedule)
     if not ceilings:
         detail = "no ceiling is set"
+        if schedule.tasks:
+            detail += f", {coverage.without_ceiling(schedule.tasks)}"
         if usd := need(schedule.between(schedule.now, schedule.morning), "usd"):
             detail += f"; jobs need about ${usd:,.2f}"
-        detail = "; ".join((detail, *coverage.without_ceiling(schedule.tasks)))
         state: State = "unknown" if schedule.usual or schedule.tasks else "ok"
         yield CheckResult(name="Budget", state=state, detail=detail)
 
@@ -188,11 +192,7 @@ async def _check_quotas(context: Context, schedule: Schedule) -> list[CheckResul
             limit = min(limit, 100 - context.config.budget.reserve_percent)
         began = quota.resets_at - WINDOWS[quota.window]
         spent = await context.queries.spend.cost(since=began, agent=agent)
-        result = against_quota(agent, quota, limit, spent.usd, runs, schedule.now)
-        if tasks:
-            room = room_in_quota(schedule, agent, quota, limit, spent.usd)
-            result = _quota_with_tasks(result, tasks, room)
-        results.append(result)
+        results.append(tasks_against_quota(schedule, agent, quota, limit, spent.usd))
     if silent := {task.agent for task in schedule.tasks} - {agent for agent, _ in quotas}:
         detail = f"none is reported by {', '.join(sorted(silent))}"
         results.append(CheckResult(name="Quota", state="unknown", detail=detail))
@@ -214,6 +214,26 @@ def room_in_quota(
         resets_in=quota.resets_at - schedule.now,
         is_shared=jobs_before > 0,
     )
+
+
+def tasks_against_quota(
+    schedule: Schedule, agent: str, quota: Quota, limit: float, spent: float
+) -> CheckResult:
+    """The agent's jobs, and then its tasks. The queue can wait out a window that is full."""
+    runs = schedule.of_agent(agent, schedule.now, quota.resets_at)
+    result = against_quota(agent, quota, limit, spent, runs, schedule.now)
+    tasks = [task for task in schedule.tasks if task.agent == agent]
+    if not tasks:
+        return result
+    room = room_in_quota(schedule, agent, quota, limit, spent)
+    if quota.percent < limit or runs or not schedule.resets(quota.resets_at):
+        return _quota_with_tasks(result, tasks, room)
+    wait = span(quota.resets_at - schedule.now)
+    detail = f"{quota.percent:.0f}% used, and the queue waits {wait} for the reset"
+    waits = CheckResult(name=result.name, state="ok", detail=detail)
+    if _quota_with_tasks(waits, tasks, room).state == "ok":
+        return waits
+    return coverage.extended(waits, "unknown", ["it may fill again tonight"])
 
 
 def _quota_with_tasks(result: CheckResult, tasks: Sequence[Need], room: Room | None) -> CheckResult:

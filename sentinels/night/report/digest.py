@@ -13,7 +13,7 @@ from sentinels.night import backlog
 from sentinels.night.report import outcomes, review
 from sentinels.night.report.reading import Night
 from sentinels.night.report.waits import seconds_waited
-from sentinels.night.views import Item, Report
+from sentinels.night.views import SELF, Item, Report
 from sentinels.night.wording import brief, folder, one_line
 
 QUICK_RESTART = 15  # seconds for which hooks wait for the daemon, even with the owner at the desk
@@ -41,15 +41,17 @@ def digest(night: Night) -> Report:
     endings = [_loop_ending(run) for run in loops if not run.job]
     endings += _conversation_endings(night)
     worked = review.worth_telling(night.worked, loops)
+    outages = _notable_outages(night)
     return Report(
         since=iso(night.since),
         until=iso(night.until),
         waiting=list(_waiting(night)),
         failed=[
-            *_outages(night),
+            *_absences(outages, night.deaths),
             *(ending.item for ending in endings if ending.failed),
             *_failed_jobs(night),
             *_failed_outward_calls(night),
+            *([_item(SELF, _deaths(night.deaths))] if night.deaths and "" not in outages else []),
             *_faults(night),
         ],
         refused=list(_refused(night, loops)),
@@ -88,7 +90,8 @@ def _waiting(night: Night) -> Iterator[Item]:
         subject = approval.subject
         what = subject.questions[0].text if subject.questions else subject.body
         state = "put off" if approval.put_off else span(night.until - approval.created)
-        yield _item(f"{approval.id} {subject.label}", state, what)
+        item = _item(f"{approval.id} {subject.label}", state, what)
+        yield item.model_copy(update={"approval": approval.id})
     asking = {approval.conversation for approval in night.pending if not approval.put_off}
     for who in night.live:
         if who.state == "waiting" and who.id not in asking:
@@ -142,26 +145,38 @@ def _is_notable(outage: events.GateOutage) -> bool:
     return bool(outage.away or outage.passed or outage.refused or outage.seconds > QUICK_RESTART)
 
 
-def _outages(night: Night) -> Iterator[Item]:
+def _notable_outages(night: Night) -> dict[str, list[events.GateOutage]]:
+    """By host, which is empty for this machine."""
     by_host: defaultdict[str, list[events.GateOutage]] = defaultdict(list)
     for _, outage in _of_kind(night, events.GateOutage):
         if _is_notable(outage):
             by_host[outage.host].append(outage)
+    return by_host
+
+
+def _absences(by_host: dict[str, list[events.GateOutage]], deaths: int) -> Iterator[Item]:
+    """The daemon's deaths share a line with the time for which it was down."""
     for host, outages in by_host.items():
-        seconds = sum(outage.seconds for outage in outages)
-        passed = sum(outage.passed for outage in outages)
-        refused = sum(outage.refused for outage in outages)
-        yield _item(
-            f"no gate on {host}" if host else "no gate",
-            f"for {span(max(seconds, 1))}",
-            f"{count(passed, 'call')} unjudged" if passed else "",
-            f"{count(refused, 'call')} refused" if refused else "",
-        )
+        if host:
+            yield _item(SELF, _absence(f"out of reach from {host}", outages))
+        else:
+            yield _item(SELF, _deaths(deaths), _absence("down", outages))
+
+
+def _deaths(times: int) -> str:
+    return f"died and was started again, {count(times, 'time')}" if times else ""
+
+
+def _absence(how: str, outages: list[events.GateOutage]) -> str:
+    facts = [f"{how} for {span(max(sum(outage.seconds for outage in outages), 1))}"]
+    if passed := sum(outage.passed for outage in outages):
+        facts.append(f"{count(passed, 'call')} went ahead unchecked")
+    if refused := sum(outage.refused for outage in outages):
+        facts.append(f"{count(refused, 'call')} refused")
+    return ", ".join(facts)
 
 
 def _faults(night: Night) -> Iterator[Item]:
-    if night.deaths:
-        yield _item("nightdesk", f"died and was started again, {count(night.deaths, 'time')}")
     crashes = _of_kind(night, events.PluginFailed)
     last_errors = {event.subject: crash.error for event, crash in crashes}
     for plugin, error in last_errors.items():

@@ -20,10 +20,12 @@ def of_run(run: EndedRun, changes: Sequence[Item], *, whole: bool) -> Passage:
     """`changes` are what the checkpoints know of a run in the owner's checkout."""
     limit = None if whole else LONGEST_REMARK
     remarks = [run.stop_detail if run.stop_reason != "done" else "", run.landing]
+    if run.changed_nothing and run.account:
+        remarks.append(f"The agent said: {run.account}")
     remarks += _warnings(run, whole)
     lines = [
         headline(run, whole=whole),
-        " · ".join(_facts(run, with_size=not changes)),
+        " · ".join(_facts(run, with_size=not (changes or run.changed_nothing))),
         *(brief(remark, limit) for remark in remarks if remark),
         *(item.detail for item in changes),
     ]

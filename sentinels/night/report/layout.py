@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, tzinfo
 
 from daemon.base.backlog import EndedRun
 from daemon.base.text import count, shorten, span
-from sentinels.night.passages import Passage
+from daemon.plugin import Button
+from sentinels.night.passages import LONGEST_LABEL, Passage
 from sentinels.night.report import entries, outcomes
-from sentinels.night.views import Item, Report
+from sentinels.night.views import SELF, Item, Report
 from sentinels.night.wording import brief
 
 MOST_NEEDS = 50  # in one section
@@ -67,7 +68,8 @@ def _sections(report: Report, whole: bool) -> Iterator[Section]:
     ]
     to_review = [run for run in open_runs if run.id in changes and not outcomes.has_failed(run)]
     to_review.sort(key=lambda run: (not outcomes.has_weakened_tests(run), not run.warnings))
-    told = {run.id for run in (*failed, *to_review)}
+    idle = [run for run in open_runs if run.changed_nothing and run.id not in changes]
+    told = {run.id for run in (*failed, *idle, *to_review)}
 
     def in_full(runs: list[EndedRun]) -> list[Passage]:
         return [
@@ -83,6 +85,7 @@ def _sections(report: Report, whole: bool) -> Iterator[Section]:
 
     yield Section("Waits for you", needs=_waiting(report, whole))
     yield Section("Failed runs", needs=in_full(failed))
+    yield Section("Changed nothing", needs=in_full(idle))
     others = [item for item in report.review if item.run not in told]
     # A command is of use only in full.
     yield Section("To review", in_full(to_review), listed(others, uncut=True))
@@ -106,10 +109,18 @@ def _waiting(report: Report, whole: bool) -> list[Passage]:
     """Tasks that one step would set going, such as a login, share a line."""
     stuck = [task for task in report.tasks if task.needs_owner]
     return [
-        *(_line(item, uncut=True) for item in report.waiting if not item.run),
+        *(_with_card(item) for item in report.waiting if not item.run),
         *entries.by_cause((task for task in stuck if not task.release), whole=whole),
         *(entries.of_task(task, whole=whole) for task in stuck if task.release),
     ]
+
+
+def _with_card(item: Item) -> Passage:
+    line = _line(item, uncut=True)
+    if not item.approval:
+        return line
+    label = brief(f"{item.approval}: {item.detail}", LONGEST_LABEL)
+    return replace(line, button=Button(label, "show", item.approval, plugin="approvals"))
 
 
 def _still_to_do(report: Report) -> str:
@@ -153,6 +164,6 @@ def _line(item: Item, uncut: bool) -> Passage:
     name = item.name
     if item.run and item.goal:
         name = name.replace(item.run, f"“{brief(item.goal, WIDTH if uncut else WIDTH // 4)}”")
-    if uncut:
+    if uncut or name == SELF:
         return Passage(f"• {name}: {item.detail}")
     return Passage(shorten(f"• {shorten(name, WIDTH // 2)}: {item.detail}", WIDTH))

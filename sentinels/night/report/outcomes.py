@@ -27,6 +27,8 @@ def has_work_to_review(run: EndedRun) -> bool:
 
 def in_words(run: EndedRun) -> str:
     words = run.stop_reason
+    if run.changed_nothing:
+        words += ", with no changes"
     if has_weakened_tests(run):
         words += ", but tests were weakened"
     if left_out(run):

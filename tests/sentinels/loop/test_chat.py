@@ -1,7 +1,9 @@
 import pytest
 
 from daemon.plugin import Invalid
+from sentinels.loop.cards import failure_lines
 from sentinels.loop.chat import read_request
+from sentinels.loop.phone import typed
 from sentinels.loop.phone.adding import is_list
 from sentinels.loop.phone.taps import read_reply
 from tests.harness import until
@@ -64,6 +66,39 @@ def test_a_task_that_follows_something_needs_no_project():
 )
 def test_points_below_a_sentence_are_not_a_list_of_tasks(goal, expected):
     assert is_list(goal) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Drop 4R7XTS", ("drop", "4r7xts", "")),
+        ("merge run nightdesk/abcdef.", ("merge", "abcdef", "")),
+        ("continue abcdef in\nblue", ("continue", "abcdef", "in\nblue")),
+        ("continue abcdeg in blue", ("continue", "abcdeg", "in blue")),
+        ("steer 4r7xts left", ("steer", "4r7xts", "left")),
+        ("show 4r7x", ("show", "4r7x", "")),
+        ("abcdef", ("show", "abcdef", "")),
+        ("merge the two parsers", None),
+        ("merge branch next", None),
+        ("drop python2 support", None),
+        ("publish docs", None),
+        ("fix abcdef", None),
+    ],
+)
+def test_a_verb_with_a_runs_id_is_no_goal(text, expected):
+    assert typed.read(text, {"abcdef"}) == (expected and typed.Typed(*expected))
+
+
+def test_a_failed_check_is_shown_by_the_lines_that_name_the_failure():
+    output = ["ok 1 - adds", "not ok 2 - totals", *["  at stack"] * 30, *"abcdefgh"]
+    assert failure_lines("\n".join(output), 9) == [
+        "| not ok 2 - totals",
+        "| …",
+        "| f",
+        "| g",
+        "| h",
+    ]
+    assert failure_lines("\n".join("abcd"), 3) == ["| b", "| c", "| d"]
 
 
 def test_a_reply_can_set_a_new_cap():

@@ -8,6 +8,7 @@ from tests.harness import until
 from tests.sentinels.loop.stage import Stage, git, repository
 from tests.sentinels.loop.steps import DONE, EDIT
 from tests.sentinels.loop.test_handover import converse
+from tests.sentinels.loop.test_outward import acts, commit
 from tests.sentinels.loop.thumb import Thumb
 
 WAIT = 90
@@ -31,6 +32,7 @@ def thumb(desk, stage, phone):
 def test_the_queue_is_kept_with_buttons_and_a_failure_makes_no_sound(desk, stage, phone, thumb):
     desk.start().cli("pause")
     added = thumb.write("/loop add Shop\n- Paint it\n- [x] Lock up\n- Sweep\nturns: 1", "Queued 2")
+    assert "to merge into main" in added.text
     assert "Skipped (ticked): Lock up" in added.text
     paint = desk.get("/loop/runs")["runs"][-1]["runId"]
     thumb.write(f"/loop add Dry it\nafter: {paint}", "Dry it")
@@ -46,11 +48,11 @@ def test_the_queue_is_kept_with_buttons_and_a_failure_makes_no_sound(desk, stage
     stage.script(EDIT, EDIT | DONE)
     desk.cli("resume")
     failed = phone.wait_message("Paint it · ended: max-turns", timeout=WAIT)
-    assert "Waits because of this: Dry it" in failed.text and "Merge anyway" in failed.labels
+    assert "Waits for this run: Dry it" in failed.text and "Merge anyway" in failed.labels
     task = thumb.tap(failed, "Waiting: Dry it", "which ended as max-turns")
     phone.tap("Release", message_id=task.message_id)
     phone.wait_message("Dry it · ended: done", timeout=WAIT)
-    until(lambda: "Waits because" not in thumb.edited(failed, "max-turns").text, WAIT, "the edit")
+    until(lambda: "Waits for this" not in thumb.edited(failed, "max-turns").text, WAIT, "the edit")
     assert all(message.silent for message in phone.messages() if message.from_bot)
 
 
@@ -130,3 +132,61 @@ def test_a_task_from_the_phone_is_queued_once_although_a_kill_cuts_its_planning(
     phone.wait_message("Queued", timeout=WAIT)
     thumb.write("/loop add shop Sweep\nbase: mian", "no local branch")
     assert [task["goal"] for task in desk.get("/loop/runs")["runs"]] == ["Paint it"]
+
+
+def test_the_terminals_commands_act_on_a_run_and_start_none(desk, stage, phone, thumb):
+    desk.configure(loop={"cwd": str(desk.project)}).start()
+    stage.script(EDIT | DONE)
+    run = stage.wait(stage.add("Paint it"))["runId"]
+    thumb.write("/loop drop 4r7xts", "There is no run")
+    thumb.write("/loop merge", "To review (1)")
+    thumb.write(f"/loop merge {run} into stable", "Nothing was done")
+    thumb.write(f"/loop drop {run}", "Paint it · dropped")
+    thumb.write(f"/loop restore {run}", "ended: done", button="Merge")
+    thumb.write(f"/loop continue {run} In blue", "2 turns", button="Merge")
+
+    question = thumb.write(f"/loop continue {run}", "Reply to this")
+    sent = f"SELECT 1 FROM telegram_copies WHERE message = {question.message_id}"
+    until(lambda: desk.query(sent), WAIT, "the question's record")
+    thumb.write("No, in red", "3 turns", button="Merge")
+    assert "No, in red" in stage.heard()[2]["prompt"]
+    thumb.write("Good night", "To reach an agent")
+
+    thumb.write(f"/loop Merge {run.upper()}", "Paint it · merged")
+    assert [each["runId"] for each in desk.get("/loop/runs")["runs"]] == [run]
+
+
+def test_a_long_queue_is_paged_and_released_at_once(desk, stage, phone, thumb):
+    desk.start().cli("pause")
+    goals = "".join(f"\n- Task {number}" for number in (*range(7), 0))
+    added = thumb.write(f"/loop add shop{goals}", "Queued 8")
+    assert added.text.count("has the same goal") == 1
+    desk.cli("stop", "all")
+    first = thumb.write("/loop", "Waiting for you (8)")
+    second = thumb.tap(first, "More", "Task 6")
+    assert second.labels == ["Task 6", "Task 0", "Release all that are held"]
+    phone.tap("Release all", message_id=second.message_id)
+    assert "Waiting for you" not in thumb.edited(second, "Queue (8)").text
+    last = desk.get("/loop/runs")["runs"][0]["runId"]
+    thumb.write(f"/loop move {last} 2", "Number 2")
+    thumb.write(f"/loop cancel {last}", "is cancelled")
+
+
+@pytest.mark.needs("bwrap")
+def test_a_card_follows_its_put_off_push_and_publishes(desk, stage, phone, thumb):
+    git(desk.project, "init", "-q", "--bare", "../remote.git")
+    git(desk.project, "remote", "add", "origin", "../remote.git")
+    git(desk.project, "push", "-q", "origin", "main")
+    desk.start()
+    stage.script(acts(commit("one"), "?git push origin HEAD:fix"))
+    run = stage.wait(stage.add("Paint it"))
+    card = phone.wait_message("[waits for your answer]", timeout=WAIT)
+    (push,) = desk.pending()
+    report = thumb.write("/report", "Waits for you")
+    again = thumb.tap(report, push["id"], "git push", button="Allow")
+    phone.tap("Allow", message_id=again.message_id)
+    thumb.edited(card, "[allowed, and done]")
+
+    thumb.tap(card, "Publish", "Paint it · published")
+    assert run["branch"] in git(desk.project, "ls-remote", "origin")
+    thumb.write("/loop add Sweep", "Known by name: shop.")

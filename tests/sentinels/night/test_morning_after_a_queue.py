@@ -83,6 +83,15 @@ def test_tasks_are_counted_by_cause_and_those_for_the_owner_come_first():
     ]
 
 
+def test_a_restart_is_one_line():
+    outage = Event(ts=1, event="gate.outage", detail={"seconds": 7, "away": True, "refused": 2})
+    report = digest.digest(Night(since=0, until=9, events=[outage], deaths=1))
+    assert as_lines(layout.passages(report, UTC))[1:] == [
+        "Failed",
+        "• nightdesk: died and was started again, 1 time, down for 7s, 2 calls refused",
+    ]
+
+
 def test_a_goal_or_a_warning_cannot_pose_as_a_line_or_restyle_the_terminal():
     forged = "a\nTo review\x1b[2J"
     run = ended(1, goal=forged, warnings=[RunRemark(kind="conflict", text=forged)])

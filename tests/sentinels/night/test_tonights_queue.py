@@ -59,13 +59,13 @@ def test_a_long_queue_is_cut_but_keeps_what_needs_the_owner():
 @pytest.mark.parametrize(
     ("costs", "jobs", "reset", "state", "words"),
     [
-        ((3, 3), 0, 20, "ok", "likely covers 2 of 2 tasks"),
-        ((3, 3), 1, 20, "problem", "likely covers 1 of 2 tasks"),
-        ((3, 9, 1), 0, 20, "problem", "likely covers 1 of 3 tasks"),
-        ((3, 9, 1), 0, 2, "ok", "3 of 3 tasks, 2 of them after it resets in 2h"),
+        ((3, 3), 0, 20, "ok", "likely to cover tonight's 2 tasks (about $6.00 in all)"),
+        ((3, 3), 1, 20, "problem", "likely to cover only 1 of tonight's 2 tasks"),
+        ((3, 9, 1), 0, 20, "problem", "only 1 of tonight's 3 tasks"),
+        ((3, 9, 1), 0, 2, "ok", "3 tasks (about $13.00 in all), 2 of them after it resets in 2h"),
         ((3, 9, 1), 1, 2, "problem", "may leave nothing for the jobs"),
-        ((3, 9, 1), 0, 8.5, "problem", "likely covers 1 of 3 tasks"),
-        ((3, None), 0, 20, "unknown", "the cost of 1 task is unknown"),
+        ((3, 9, 1), 0, 8.5, "problem", "only 1 of tonight's 3 tasks"),
+        ((3, None), 0, 20, "unknown", "too early to say whether it covers"),
     ],
 )
 def test_tasks_get_in_their_order_what_the_jobs_leave(costs, jobs, reset, state, words):
@@ -73,6 +73,15 @@ def test_tasks_get_in_their_order_what_the_jobs_leave(costs, jobs, reset, state,
     schedule = Schedule(None, 0, MORNING, {}, needs(*costs))
     result = forecast.against_ceiling(ceiling, [(Usual("a", 2, 9), jobs)], [], schedule)
     assert (result.state, words in result.detail) == (state, True), result.detail
+
+
+@pytest.mark.parametrize(("reset", "state"), [(24, "ok"), (MORNING, "problem")])
+def test_a_limit_that_the_queue_waits_out_is_no_problem(reset, state):
+    ceiling = Ceiling(name="daily_usd", unit="usd", used=10, limit=10, resets_at=reset)
+    schedule = Schedule(None, 0, MORNING, {}, needs(3))
+    assert forecast.against_ceiling(ceiling, [], [], schedule).state == state
+    quota = Quota(window="five_hour", percent=100, resets_at=reset)
+    assert forecast.tasks_against_quota(schedule, "codex", quota, 100, 6).state == state
 
 
 @pytest.mark.parametrize(("window", "later"), [("five_hour", 20), ("weekly", 10)])
@@ -114,7 +123,8 @@ def test_bedtime_lists_the_queue_and_prices_it_by_caps_and_then_by_past_runs(des
     stage.wait(first, "running")
     found = checks(desk)
     assert found["Queue"] == ("ok", "2 tasks for tonight")
-    assert found["Budget"] == ("unknown", "no ceiling is set; 2 tasks could cost up to $25.00")
+    words = "no ceiling is set, so none will stop tonight's 2 tasks, which could cost up to $25.00"
+    assert found["Budget"] == ("unknown", words)
 
     gate.touch()
     stage.wait(second)
@@ -122,9 +132,9 @@ def test_bedtime_lists_the_queue_and_prices_it_by_caps_and_then_by_past_runs(des
     for goal in "ABC":
         stage.add(goal)
     state, detail = checks(desk)["Budget weekly_usd"]
-    assert "tasks need about $4.50" in detail
+    assert "about $4.50 in all" in detail
     # On the week's last night the reset covers the third.
-    assert (state == "problem" and "covers 2 of 3 tasks" in detail) or "1 of them after" in detail
+    assert (state == "problem" and "only 2 of" in detail) or "1 of them after" in detail
 
 
 def test_each_conversation_is_offered_until_it_is_handed_over_or_says_why_not(desk, phone):

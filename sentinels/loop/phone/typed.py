@@ -1,0 +1,96 @@
+"""`/loop merge ID` and the like: the terminal's commands, which must never pass for a goal."""
+
+import re
+import sys
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+
+from daemon.base.text import is_like_an_id
+from daemon.plugin import ChatCommand, Invalid, Press, excerpt
+from sentinels.loop.model import Run
+from sentinels.loop.parts import Loop
+from sentinels.loop.phone import review_card
+from sentinels.loop.phone.taps import BEGUN, Taps
+
+_SHOWING = ("show", "review", "status", "list")
+_STEERING = ("resolve", "continue", "steer", "move", "release", "stop", "cancel")
+VERBS = (*BEGUN, *_SHOWING, *_STEERING, "diff")
+
+_PLACES = {"first": 1, "last": sys.maxsize}
+# An id may be copied from a card with what stands around it, or as the name of its branch.
+_TYPED = re.compile(
+    r"\s*(?P<verb>\w+)\s+(?:(?:run|task)\s+)?[(`'\"“#]*(?:nightdesk/)?(?P<id>\w+)[)`'\"”.,:]*"
+    r"(?:\s+(?P<rest>.*))?",
+    re.DOTALL | re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Typed:
+    verb: str
+    run_id: str
+    rest: str = ""
+
+
+def read(text: str, ids: Collection[str]) -> Typed | None:
+    """None for a goal, such as "merge the two parsers". `ids` are those of all runs."""
+    if (alone := text.strip().lower()) in ids:
+        return Typed("show", alone)
+    found = _TYPED.fullmatch(text)
+    if not found or found["verb"].lower() not in VERBS:
+        return None
+    typed = Typed(found["verb"].lower(), found["id"].lower(), (found["rest"] or "").strip())
+    word = typed.run_id
+    has_digit = any(map(str.isdigit, word))
+    if typed.rest:  # "merge branch next" has a word that could be an id
+        is_meant = is_like_an_id(word) and has_digit
+    else:
+        is_meant = is_like_an_id(word) or has_digit or word == "all" or typed.verb == "stop"
+    return typed if is_meant or get_close_matches(word, ids, 1, 0.8) else None
+
+
+def carry_out(loop: Loop, typed: Typed, command: ChatCommand) -> str:
+    """Returns the answer, unless that is a card. Raises Refusal."""
+    press = Press(id="", by=command.by, text=typed.rest, address=command.address)
+    if typed == Typed("release", "all"):
+        return Taps(loop).release(press)
+    run = loop.records.find(typed.run_id)
+    if run is None:
+        raise Invalid(
+            f"There is no run {excerpt(typed.run_id, 40)!r}, so nothing was done. /loop lists "
+            "them. If this is a goal, put its project before it."
+        )
+    if typed.rest and typed.verb not in _SHOWING:
+        return _with_words(loop, typed.verb, run, replace(press, id=run.id))
+    return _alone(loop, typed.verb, run, replace(press, id=run.id))
+
+
+def _alone(loop: Loop, verb: str, run: Run, press: Press) -> str:
+    taps = Taps(loop)
+    if verb in BEGUN:
+        loop.landings.ask(run.id, verb, press.by, press.address)
+        return BEGUN[verb]
+    if verb == "resolve":
+        taps.resolve(replace(press, id=review_card.ending_id(run)))  # it answers by itself
+        return ""
+    if verb == "diff" and run.status == "ended":
+        return taps.diff(replace(press, id=review_card.ending_id(run)))
+    handlers = {
+        "stop": taps.stop,
+        "cancel": taps.stop,
+        "release": taps.release,
+        "continue": taps.ask_for_words,
+    }
+    return handlers.get(verb, taps.open)(press)
+
+
+def _with_words(loop: Loop, verb: str, run: Run, press: Press) -> str:
+    words = press.text
+    if verb == "continue" or (verb == "steer" and run.status != "ended"):
+        return Taps(loop).reply(press)
+    if verb == "move" and (words.lower() in _PLACES or re.fullmatch(r"[0-9]{1,9}", words)):
+        loop.backlog.move(run.id, _PLACES.get(words.lower()) or int(words), press.by)
+        return Taps(loop).open(press)
+    Taps(loop).open(press)
+    return "Nothing was done. Its card shows what can be."
