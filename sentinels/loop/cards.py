@@ -74,9 +74,13 @@ def identity(run: Run) -> list[str]:
 
 def handed_over(run: Run) -> str:
     """The owner may have meant to hand over only what the conversation wrote."""
-    if not (run.handover and run.handover.paths):
+    return handed_over_in_words(run.handover.paths if run.handover else ())
+
+
+def handed_over_in_words(paths: Sequence[str]) -> str:
+    if not paths:
         return ""
-    files = named(run.handover.paths)
+    files = named(paths)
     return f"It holds all that was uncommitted in your checkout, which lands with it: {files}."
 
 

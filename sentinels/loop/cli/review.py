@@ -3,7 +3,13 @@
 from typing import Any
 
 from daemon.base.text import count, shorten, span
-from sentinels.loop.cards import UNDER_WAY, check_in_words, confinement_in_words, failure_lines
+from sentinels.loop.cards import (
+    UNDER_WAY,
+    check_in_words,
+    confinement_in_words,
+    failure_lines,
+    handed_over_in_words,
+)
 from sentinels.loop.model import STILL_FAILS, WEAKENED
 
 Run = dict[str, Any]
@@ -46,6 +52,7 @@ def heading(run: Run) -> list[str]:
         run["branch"] and f"Branch: {run['branch']}, for {run['base'] or 'no base'}",
         run["after"] and f"After: {run['after']}",
         run["from"] and f"From the conversation {run['from']}",
+        handed_over_in_words(run["handedOverFiles"]),
     ]
     return list(filter(None, lines))
 

@@ -13,7 +13,7 @@ from daemon.base.text import count
 from daemon.cli import output
 from daemon.config.model import Profile
 from daemon.plugin import Client, Invalid, Refusal
-from sentinels.loop.cards import repeated
+from sentinels.loop.cards import handed_over_in_words, repeated
 from sentinels.loop.cli import review
 from sentinels.loop.cli.following import follow, path
 
@@ -161,7 +161,8 @@ def _list_added(reply: dict[str, Any]) -> list[str]:
 
 
 def _remarks(task: review.Run) -> list[str]:
-    return [*review.warnings(task), *([repeated(task["sameAs"])] if task["sameAs"] else [])]
+    lines = [handed_over_in_words(task["handedOverFiles"]), *review.warnings(task)]
+    return list(filter(None, [*lines, task["sameAs"] and repeated(task["sameAs"])]))
 
 
 def _goal(given: str | None) -> str:

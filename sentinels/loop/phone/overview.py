@@ -89,9 +89,9 @@ def queued(tasks: Sequence[Run], repeats: Mapping[str, str], remarks: Sequence[s
 
 def _queued_task(task: Run, earlier: str | None) -> str:
     base = f", to merge into {task.base}" if task.base else ""
-    lines = [f"• {task.order.title} ({task.id}, {task.label}){base}"]
+    lines = [f"• {task.order.title} ({task.id}, {task.label}){base}", cards.handed_over(task)]
     lines += [f"⚠️ {excerpt(warning.text, 600)}" for warning in task.all_warnings]
-    return "\n".join([*lines, cards.repeated(earlier)] if earlier else lines)
+    return "\n".join(filter(None, [*lines, earlier and cards.repeated(earlier)]))
 
 
 def _verdict(run: Run) -> str:

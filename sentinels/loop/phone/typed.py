@@ -68,6 +68,8 @@ def carry_out(loop: Loop, typed: Typed, command: ChatCommand) -> str:
 
 def _alone(loop: Loop, verb: str, run: Run, press: Press) -> str:
     taps = Taps(loop)
+    if verb == "drop" and run.status == "queued":
+        return taps.stop(press)
     if verb in BEGUN:
         loop.landings.ask(run.id, verb, press.by, press.address)
         return BEGUN[verb]

@@ -124,3 +124,4 @@ def test_a_conversation_is_handed_over_from_the_terminal(desk):
     (offer,) = desk.get("/bedtime")["handovers"]
     said = desk.cli(*offer["command"].split()[1:]).stdout
     assert "herons" in said and "It is to merge into main." in said
+    assert "which lands with it: draft." in said

@@ -169,7 +169,7 @@ def test_a_long_queue_is_paged_and_released_at_once(desk, stage, phone, thumb):
     assert "Waiting for you" not in thumb.edited(second, "Queue (8)").text
     last = desk.get("/loop/runs")["runs"][0]["runId"]
     thumb.write(f"/loop move {last} 2", "Number 2")
-    thumb.write(f"/loop cancel {last}", "is cancelled")
+    thumb.write(f"/loop drop {last}", "is cancelled")
 
 
 @pytest.mark.needs("bwrap")
@@ -187,6 +187,6 @@ def test_a_card_follows_its_put_off_push_and_publishes(desk, stage, phone, thumb
     phone.tap("Allow", message_id=again.message_id)
     thumb.edited(card, "[allowed, and done]")
 
+    thumb.write("/loop add Sweep", "Known by name: shop.")
     thumb.tap(card, "Publish", "Paint it · published")
     assert run["branch"] in git(desk.project, "ls-remote", "origin")
-    thumb.write("/loop add Sweep", "Known by name: shop.")
