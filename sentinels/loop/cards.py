@@ -53,7 +53,7 @@ def doing(run: Run, zone: tzinfo) -> str:
 
 
 def qualified(run: Run, how_it_ended: str) -> str:
-    if run.is_unproven:
+    if run.changed_nothing:
         how_it_ended += ", with no changes"
     if run.weakened_tests:
         how_it_ended += ", but tests were weakened"

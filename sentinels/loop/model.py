@@ -237,10 +237,8 @@ class Run:
     def changed_nothing(self) -> bool:
         """A task that is done, and has left no work. Only its agent's last words tell why."""
         is_task = self.order.queued and not self.order.job
-        is_done = self.status == "ended" and self.ending and self.ending.reason == "done"
-        return (
-            bool(is_task and is_done) and self.closing in ("discard", "empty") and not self.landed
-        )
+        is_empty = self.closing in ("discard", "empty")
+        return is_task and self.is_done and is_empty and not self.landed
 
     @property
     def has_branch(self) -> bool:
@@ -263,9 +261,7 @@ class Run:
     @property
     def is_unproven(self) -> bool:
         """A task that has changed nothing, and is done only by a check that passed all along."""
-        passed_before = self.first_check is not None and self.first_check.passed
-        is_task = self.order.queued and not self.order.job
-        return self.is_done and is_task and passed_before and self.closing in ("discard", "empty")
+        return self.changed_nothing and self.first_check is not None and self.first_check.passed
 
     @property
     def succeeded(self) -> bool:
