@@ -72,7 +72,7 @@ class Night:
     def to_review(self):
         """Oldest first, so that no merge brings in a run that has yet to be decided."""
         ready = [id_ for id_, run in self.runs().items() if run["toReview"] and not run["landing"]]
-        return ready[::-1]
+        return [id_ for id_ in reversed(ready) if not self.wanted.get(id_)]  # none is asked twice
 
     def add_tasks(self):
         runs = self.runs()
@@ -87,6 +87,7 @@ class Night:
         """Ask for it, and go on once the daemon has stored that."""
         runs = self.runs()
         dropped = [id_ for id_, run in runs.items() if "restore" in run["offers"]]
+        dropped = [id_ for id_ in dropped if self.wanted[id_] == "dropped"]
         action = "merge" if action == "restore" and not dropped else action
         run_id = dropped[0] if action == "restore" else self.to_review()[0]
         if action == "drop" and any(run["after"] == run_id for run in runs.values()):
@@ -111,9 +112,8 @@ class Night:
 
         until(is_quiet, 300, "the queue and the landings to end")
         for run_id in self.to_review():
-            if not self.wanted.get(run_id):
-                self.wanted[run_id] = "merged"
-                self.stage.act(run_id, "merge")
+            self.wanted[run_id] = "merged"
+            self.stage.act(run_id, "merge")
         self.desk.stop()
         self.desk.start()
         with contextlib.suppress(AssertionError):  # `verify` names it
