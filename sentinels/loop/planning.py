@@ -14,6 +14,8 @@ from daemon.execution.process import base_environment
 from daemon.plugin import Context, Invalid, excerpt
 from sentinels.loop import checkout, cleanup
 from sentinels.loop.checkout import git, resolve
+from sentinels.loop.landing.by_hand import holds
+from sentinels.loop.landing.tidying import last_tip
 from sentinels.loop.model import Order, Run
 from sentinels.loop.settings import Settings
 
@@ -76,7 +78,10 @@ def starting_point(run: Run, earlier: Run | None) -> tuple[str, str]:
         if builds_on_more and resolve(run.project, f"{earlier.tip}^{{commit}}"):
             return earlier.tip, ""  # it added nothing to what it was given
     base = (earlier and earlier.landed == "merged" and earlier.base) or run.base
-    return (base and resolve(run.project, f"refs/heads/{base}")) or run.base_commit, ""
+    head = (base and resolve(run.project, f"refs/heads/{base}")) or run.base_commit
+    # Its pull request may be merged and not yet pulled.
+    work = earlier and earlier.landed == "merged" and last_tip(earlier)
+    return work if work and not holds(run.project, head, work) else head, ""
 
 
 def _with_base(run: Run, earlier: Run | None) -> Run:

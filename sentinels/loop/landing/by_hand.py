@@ -121,10 +121,10 @@ def _was_merged(run: Run, head: str) -> bool:
 def _is_in(run: Run, tip: str, head: str) -> bool:
     """Whether `tip` has work of the run's, and `head` has all of it."""
     project, began = run.project, run.baseline
-    if not began or _tree(project, tip) == began.tree or not _holds(project, head, tip):
+    if not began or _tree(project, tip) == began.tree or not holds(project, head, tip):
         return False
     given = run.handover.commit if run.handover else began.commit
-    return not (given and _holds(project, given, tip))
+    return not (given and holds(project, given, tip))
 
 
 @functools.lru_cache(_REMEMBERED)
@@ -133,7 +133,7 @@ def _tree(project: str, commit: str) -> str:
 
 
 @functools.lru_cache(_REMEMBERED)
-def _holds(project: str, head: str, tip: str) -> bool:
+def holds(project: str, head: str, tip: str) -> bool:
     """By a merge, or by a squash or a rebase, after which merging `tip` would change nothing."""
     fork = git(project, "merge-base", head, tip, accept=1)
     if fork in ("", head, tip):

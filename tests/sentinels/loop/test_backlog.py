@@ -354,3 +354,19 @@ def test_only_a_projects_new_hosts_count_as_looser_settings(desk, stage):
         desk.reconfigure(loop={"projects": {"/shop": table}})
     (loosened,) = desk.events("config.loosened")
     assert loosened["detail"]["changes"] == ['loop.projects."/shop".hosts: none → example.com']
+
+
+def test_a_task_gets_the_work_of_a_run_that_is_merged_upstream_and_not_pulled(desk, stage):
+    remote = desk.project.with_name("remote.git")
+    git(desk.project, "init", "-q", "--bare", remote)
+    git(desk.project, "remote", "add", "origin", remote)
+    git(desk.project, "push", "-qu", "origin", "main")
+    desk.start()
+    stage.script(WORK)
+    first = stage.wait(stage.add())
+    assert stage.act(first["runId"], "publish")[0] == 200
+    git(desk.project, "push", "-q", "origin", f"{first['branch']}:main")
+    git(desk.project, "branch", "-D", first["branch"])
+    assert stage.run(first["runId"])["landed"] == "merged"
+    second = stage.wait(stage.add(after=first["runId"]))
+    assert git(desk.project, "show", f"{second['branch']}:work.txt").split() == ["more"] * 2

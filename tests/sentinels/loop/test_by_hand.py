@@ -153,6 +153,7 @@ def test_they_leave_the_list_and_are_tidied(desk, stage):
 
     git(project, "merge", raced["branch"])
     with wire.held_after("%(upstream)", "GET", "/loop/runs"):
+        git(project, "reset", "-q", "--hard", "ORIG_HEAD")
         done(stage, raced, "drop")
     desk.get("/loop/runs")
     assert stage.run(raced["runId"])["landed"] == "dropped"
