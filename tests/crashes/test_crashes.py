@@ -37,7 +37,8 @@ def test_no_task_and_no_landing_is_lost_or_half_done_across_kills(desk):
 
 
 @pytest.mark.needs("bwrap")
-def test_a_queue_that_a_restart_forgets_is_noticed(desk):
+def test_a_queue_that_a_restart_forgets_is_noticed(desk, monkeypatch):
+    monkeypatch.setattr(backlog, "WAITING", 10)  # so that some are left, however fast they go
     broken, _ = backlog.trial(desk, kills=1, seed=1, sabotage=["queue"])
     assert "lost tasks" in broken, broken
 

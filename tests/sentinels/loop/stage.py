@@ -49,7 +49,9 @@ class Stage:
     def script(self, *steps):
         """The puppet's next turns. The last one repeats."""
         self._past = len((self.desk.user_home / "puppet.log").read_text().splitlines())
-        (self.desk.user_home / "puppet.json").write_text(json.dumps([{}] * self._past + [*steps]))
+        draft = self.desk.user_home / "puppet.draft"  # a run may be reading the last one
+        draft.write_text(json.dumps([{}] * self._past + [*steps]))
+        draft.replace(draft.with_suffix(".json"))
 
     def heard(self):
         """What the puppet was asked since its script was set."""

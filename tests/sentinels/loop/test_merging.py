@@ -153,7 +153,7 @@ def test_a_later_run_shows_only_its_own_work_and_brings_the_earlier_one(desk, st
     shell(project, "git branch -m trunk main")
     tip = git(project, "rev-parse", run["branch"])
     assert f"the work of run {first['runId']}" in merged(stage, run)
-    assert git(project, "rev-parse", "main") == tip
+    assert git(project, "rev-parse", "main^2") == tip
 
 
 def test_a_merge_outlasts_a_kill_and_a_moving_base_and_can_be_stopped(desk, stage, project):
