@@ -65,7 +65,9 @@ def test_after_bedtime_a_typed_prompt_is_announced_and_away_returns(desk, phone)
     quiet = f"{(now.tm_hour - 1) % 24:02}:00-{(now.tm_hour + 2) % 24:02}:00"
     desk.use_telegram(phone).configure(timezone="UTC", notices={"quiet_hours": quiet})
     shift_clock(desk, 0)
-    desk.configure(budget={"daily_usd": 1}, flags=dict.fromkeys(AGENTS[1:], "off")).start()
+    far_off = f"{(now.tm_hour + 12) % 24:02}:00"  # so that no shift reaches a new day or morning
+    desk.configure(budget={"daily_usd": 1, "day_starts": far_off}, night={"report_at": far_off})
+    desk.configure(flags=dict.fromkeys(AGENTS[1:], "off")).start()
     desk.post("/bedtime")
     assert "returns once nothing has been typed for 5m" in type_prompt(desk)["systemMessage"]
     assert phone.wait_message("Away has ended", timeout=30).silent
