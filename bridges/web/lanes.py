@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from bridges.web.spans import State, Step
+from daemon.base.backlog import WEAKENED
 from daemon.base.text import count
 from daemon.plugin import Approval, Conversation, Event, EventData, events
 
@@ -173,7 +174,7 @@ class Lanes:
         lane.follow("loop", event)
         if loop := event.of(events.LoopEnded):
             lane.mark_ending("loop", loop.stop_reason, event.ts)
-            if "tests-weakened" in loop.warnings:
+            if WEAKENED in loop.warnings:
                 lane.marks.append(Mark("failure", event.ts, "The run weakened tests"))
 
     def _place_landing(self, event: Event) -> None:
