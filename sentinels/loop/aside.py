@@ -95,7 +95,7 @@ def bring_back(home: Home, run: Run) -> None:
         for path in newer:
             _move(kept, own / _SUPERSEDED, path)
         for path in set(deleted) - newer:
-            if disk.look(root, path) and not disk.is_folder(root, path):
+            if disk.is_file(root, path):
                 Path(root, path).unlink()
         (own / "state").unlink()
     if kept.exists():

@@ -30,6 +30,11 @@ def is_folder(root: str, path: str) -> bool:
     return False
 
 
+def is_file(root: str, path: str) -> bool:
+    """A link counts as one."""
+    return bool(look(root, path)) and not is_folder(root, path)
+
+
 def read(root: str, path: str, limit: int) -> bytes:
     """Raises Refusal unless it is a plain file of at most `limit` bytes, or OSError."""
     *folders, name = path.split("/")

@@ -153,7 +153,7 @@ def _set_aside(root: str, touched: set[str]) -> None:
     """Files that are left off the branch would be in git's way. They go to the anchor's folder."""
     aside = Anchor(Path(root)).folder / f"before-merge-{new_id()}"
     for path in touched & _uncommitted(root):
-        if disk.look(root, path) and not disk.is_folder(root, path):
+        if disk.is_file(root, path):
             (aside / path).parent.mkdir(parents=True, exist_ok=True)
             os.rename(f"{root}/{path}", aside / path)
 

@@ -17,15 +17,10 @@ def copy(source: Path, target: Path) -> None:
     shutil.copy2(source, target, follow_symlinks=False)
 
 
-def is_file(root: str, path: str) -> bool:
-    """A link counts as one."""
-    return bool(disk.look(root, path)) and not disk.is_folder(root, path)
-
-
 def are_alike(root: str, other: str, path: str) -> bool:
     """Whether both have the same file at `path`, or neither has one."""
-    if not (is_file(root, path) and is_file(other, path)):
-        return is_file(root, path) == is_file(other, path)
+    if not (disk.is_file(root, path) and disk.is_file(other, path)):
+        return disk.is_file(root, path) == disk.is_file(other, path)
     one, two = Path(root, path), Path(other, path)
     if one.is_symlink() or two.is_symlink():
         return one.is_symlink() and two.is_symlink() and os.readlink(one) == os.readlink(two)
@@ -36,8 +31,8 @@ def are_alike(root: str, other: str, path: str) -> bool:
 
 def mirror(source: str, root: str, paths: Collection[str], draft: str) -> None:
     """Make these paths of `root` as `source` has them. `draft` names a file while it is written."""
-    wanted = sorted(path for path in paths if is_file(source, path))
-    removed = [path for path in set(paths).difference(wanted) if is_file(root, path)]
+    wanted = sorted(path for path in paths if disk.is_file(source, path))
+    removed = [path for path in set(paths).difference(wanted) if disk.is_file(root, path)]
     for path in removed:
         Path(root, path).unlink()
     for path in wanted:
@@ -47,7 +42,7 @@ def mirror(source: str, root: str, paths: Collection[str], draft: str) -> None:
 
 def remove_drafts(root: str, paths: Iterable[str], draft: str) -> None:
     places = {str(PurePosixPath(path).with_name(draft)) for path in paths}
-    drafts = [path for path in places if is_file(root, path)]
+    drafts = [path for path in places if disk.is_file(root, path)]
     for path in drafts:
         Path(root, path).unlink()
     _remove_empty_folders(root, drafts)

@@ -10,6 +10,7 @@ import shutil
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
+from daemon.base.home import write_file
 from daemon.execution.cell import remove_tree
 from daemon.plugin import Refusal
 from sentinels.loop import branch
@@ -104,7 +105,7 @@ def _write(move: Move, found: Survey, record: _Record, folder: Path) -> None:
     written = [path for path in found.files if found.entries[path] != ABSENT]
     merged.through_filters("checkout-index", f"--prefix={after}/", paths=written)
     for path in found.files:
-        if files.is_file(root, path):
+        if disk.is_file(root, path):
             files.copy(Path(root, path), before / path)
     if found.unsaved:
         _keep_staged(move, root, folder)
@@ -193,9 +194,7 @@ def _record_file(folder: Path) -> Path:
 
 
 def _save(folder: Path, record: _Record) -> None:
-    draft = folder / "move.draft"
-    draft.write_text(json.dumps(asdict(record)))
-    draft.replace(_record_file(folder))
+    write_file(_record_file(folder), json.dumps(asdict(record)))
 
 
 def _load(folder: Path) -> _Record | None:
