@@ -5,8 +5,6 @@ import contextlib
 import shutil
 from pathlib import Path
 
-import tomlkit
-
 from daemon.base.masking import mask, mask_data
 from daemon.base.text import fingerprint
 from daemon.network.model import read_entries
@@ -94,6 +92,8 @@ def _in_words(
     folder: str, project: Project, found: Recipe, hosts: list[str], *, is_own: bool
 ) -> str:
     """All of it is TOML, so that it can be pasted whole."""
+    import tomlkit  # slow to import, and needed only after a run has failed
+
     lacking: dict[str, object] = {}
     if project.setup is None and found.setup:
         lacking["setup"] = found.setup
