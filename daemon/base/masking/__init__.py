@@ -16,7 +16,7 @@ from typing import Any
 from daemon.base.masking import known, names, places, shapes
 from daemon.base.masking.known import adopt_secrets, keys_in, known_secrets, remember_secret
 from daemon.base.masking.reading import Reading
-from daemon.base.masking.words import MASK, PIECE, Span
+from daemon.base.masking.words import MASK, PIECE, Span, is_random
 from daemon.base.text import shorten
 
 __all__ = [
@@ -28,6 +28,7 @@ __all__ = [
     "mask",
     "mask_card",
     "mask_data",
+    "random_secrets_in",
     "remember_secret",
     "secrets_repeated",
 ]
@@ -56,6 +57,12 @@ def secrets_repeated(command: str, about: str) -> set[str]:
     beginnings = {command[start:end][:12] for start, end in spans if end - start > 3}
     shown = _cover(command, spans)
     return {secret for secret in beginnings if secret in about and secret not in shown}
+
+
+def random_secrets_in(text: str) -> set[str]:
+    """What `mask` would cover and also looks random, so that it is no word of some code."""
+    pieces = (text[start:end] for start, end in _secret_spans(Reading(text, "lines")))
+    return set(filter(is_random, pieces))
 
 
 def excerpt(text: str, limit: int) -> str:

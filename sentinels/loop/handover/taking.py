@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from daemon.agents.commands import inert
 from daemon.agents.histories import Histories
-from daemon.base.masking import keys_in
 from daemon.base.tasks import despite_cancellation
 from daemon.conversations.model import find_project
 from daemon.plugin import Context, Conversation, Invalid, NotFound, Refusal, events, excerpt
@@ -14,6 +13,7 @@ from sentinels.loop import checkout, planning
 from sentinels.loop.branch import differing
 from sentinels.loop.checkout import git, resolve
 from sentinels.loop.handover import snapshots, storage
+from sentinels.loop.handover.keys import without_keys
 from sentinels.loop.handover.obstacles import histories_for, obstacle
 from sentinels.loop.keeping import rules
 from sentinels.loop.keeping.quarantine import common_dir
@@ -32,7 +32,6 @@ _GO_ON = (
     "The task above only names what this conversation was about. Go on from where you were, and "
     "follow all that the owner has said in it."
 )
-_KEY = "[a key that nightdesk has withheld]"
 
 
 async def plan(context: Context[Settings], request: RunRequest, *, from_chat: bool) -> Run:
@@ -121,8 +120,7 @@ def _take(context: Context[Settings], histories: Histories, who: Conversation, r
     history = histories.copy(who.session)
     if not history:
         raise Invalid("nothing has been said in it yet")
-    # Line by line, since one long search would hold the interpreter's lock.
-    history = "\n".join(map(_without_keys, history.split("\n")))
+    history = without_keys(history)
     message = f"Uncommitted work: {run.order.title}\n\nHanded over to nightdesk run {run.id}."
     taken = snapshots.take(root, head, message)
     folder = os.path.relpath(run.order.cwd, root)
@@ -133,13 +131,6 @@ def _take(context: Context[Settings], histories: Histories, who: Conversation, r
     run = replace(run, base_commit=head, handover=handover)
     storage.keep(context.home, run, common_dir(root), history)
     return _telling_of(run, rules.warnings(taken.left_out))
-
-
-def _without_keys(line: str) -> str:
-    """In JSON, the line ends of a private key are escaped."""
-    for key in sorted(keys_in(line.replace("\\n", "\n")), key=len, reverse=True):
-        line = line.replace(key.replace("\n", "\\n"), _KEY)
-    return line
 
 
 def _telling_of(run: Run, left_out: list[RunWarning]) -> Run:

@@ -12,6 +12,7 @@ import pytest
 from daemon.plugin import Refusal
 from sentinels.loop import handover
 from sentinels.loop.handover import snapshots, storage
+from sentinels.loop.handover.keys import without_keys
 from sentinels.loop.keeping import rules
 from sentinels.loop.model import Order, Run
 from tests.harness import until
@@ -225,3 +226,22 @@ def test_a_refusal_names_its_cause_and_leaves_nothing(desk):
     until(lambda: desk.http("GET", "/loop/runs")[0] != 200)
     assert "shadow" in refusal()
     assert kept(desk) == [] and "nightdesk" not in git(desk.project, "for-each-ref")
+
+
+def test_keys_that_nightdesk_was_never_told_leave_a_history_and_all_else_stays():
+    token, value = "Q7mZ2xLp9Vb4Nc8Rt1Ky6Hd3Wf5Js0Ge2Ua", "Vn3Kp8Xq1Zr6Tb9Lm4Wc7Hy2"
+    pem = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj"
+    printed = (
+        f'ghp_{token}\naws_secret_access_key = "{value}"\n'
+        f"-----BEGIN PRIVATE KEY-----\n{pem}\n-----END PRIVATE KEY-----"
+    )
+    harmless = {
+        "id": "toolu_01A09q90qw90lq917835lq9",
+        "signature": f"{'Eq4B' * 60}-sk-{'Zr6Tb9Lm4Wc7Hy2Q' * 2}",
+        "code": "password = ask_for_password()\ncommit 9fceb02d0ae598e95dc970b74767f19372d61af8",
+    }
+    rows = [{"content": [printed]}, {"arguments": json.dumps({"cmd": printed})}, harmless]
+    clean = without_keys("\n".join([*map(json.dumps, rows), f"plain text ghp_{token}"]))
+    assert not any(secret in clean for secret in (token, value, pem))
+    _, nested, last = map(json.loads, clean.split("\n")[:3])
+    assert last == harmless and "withheld" in json.loads(nested["arguments"])["cmd"]
