@@ -44,6 +44,14 @@ def spend_ceilings(scope: str, spent: Spend, settings: BudgetSettings) -> Iterat
         yield Ceiling(name=f"{scope}_tokens", unit="tokens", used=spent.tokens, limit=tokens)
 
 
+def run_ceilings(
+    spent: Spend, settings: BudgetSettings, max_usd: float | None
+) -> Iterator[Ceiling]:
+    yield from spend_ceilings("run", spent, settings)
+    if max_usd is not None:
+        yield Ceiling(name="maxUsd", unit="usd", used=spent.usd, limit=max_usd)
+
+
 def period_ceilings(
     scope: str,
     spent: Spend,

@@ -152,11 +152,14 @@ class Budget:
                     agent, quota, settings, urgency=urgency, morning=self.today().end, zone=zone
                 )
         spent = self._ledger.of_run(run)
-        found += ceilings.spend_ceilings("run", spent, settings)
-        if max_usd is not None:
-            found.append(Ceiling(name="maxUsd", unit="usd", used=spent.usd, limit=max_usd))
+        found += ceilings.run_ceilings(spent, settings, max_usd)
         if turn_began_at is not None:
             found += ceilings.spend_ceilings("turn", spent - turn_began_at, settings)
+        return next((ceiling for ceiling in found if ceiling.reached), None)
+
+    def check_run(self, run: str, max_usd: float | None) -> Ceiling | None:
+        """As `check`, but only for the ceilings on this run alone, which never reset."""
+        found = ceilings.run_ceilings(self._ledger.of_run(run), self._live.core.budget, max_usd)
         return next((ceiling for ceiling in found if ceiling.reached), None)
 
     def raise_today(self, name: str, limit: float, by: str) -> None:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from daemon.agents.supervision.billing import metered_limit
+from daemon.agents.supervision.billing import last_billing, metered_limit
 from daemon.base.backlog import Backlog, EndedRun, RunRemark, Task
 from daemon.base.masking import mask
 from daemon.plugin import AgentRunner, Conversation, excerpt
@@ -72,7 +72,7 @@ class Briefing:
         if own := [cap for cap in (run.order.max_usd, budget.run_usd) if cap is not None]:
             return min(own)
         has_ceiling = budget.daily_usd is not None or budget.weekly_usd is not None
-        if has_ceiling or context.store.get(f"billing:{run.order.agent}") == "subscription":
+        if has_ceiling or last_billing(context, run.order.agent) == "subscription":
             return None
         return metered_limit(context)
 

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Literal
 
+from daemon.base.backlog import WEAKENED
 from daemon.base.text import count, fingerprint
 from daemon.plugin import Button, JobResult, Refusal
 from sentinels.loop import cards, prompts
-from sentinels.loop.model import WEAKENED, Run, Turn
+from sentinels.loop.model import Run, Turn
 from sentinels.loop.parts import Loop
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from daemon.agents.supervision.model import Denials, Outcome, RunTerms
+from daemon.base.backlog import WEAKENED
 from daemon.plugin import Grants, SlashCommand, excerpt
 
 Status = Literal["queued", "running", "paused", "ended"]
@@ -26,7 +27,6 @@ Phase = Literal["prepare", "ready", "turn", "judge"]
 Landed = Literal["merged", "dropped", "published"]
 LandingAction = Literal["merge", "drop", "restore", "publish"]
 
-WEAKENED = "tests-weakened"
 STILL_FAILS = "The check still fails."  # the detail of an ending
 
 _DETAIL = re.compile(r"(?<!:)\n[ \t]*(?:\n|[-*+•] |\d+[.)] |```)")

@@ -1,6 +1,7 @@
 """Turns an order into a run: where it will work, and what it begins from."""
 
 import asyncio
+import contextlib
 import os
 import subprocess
 from dataclasses import replace
@@ -67,21 +68,25 @@ def starting_point(run: Run, earlier: Run | None) -> tuple[str, str]:
         return run.baseline.commit or git(run.project, "merge-base", "HEAD", tip), tip
     if run.handover:
         return run.base_commit, run.handover.commit
-    if (
-        earlier
-        and earlier.has_branch
-        and (tip := resolve(run.project, f"refs/heads/{earlier.branch}"))
-    ):
-        return tip, ""
-    if earlier and not (earlier.branch or earlier.landed) and earlier.tip:
-        builds_on_more = earlier.order.after or earlier.handover
-        if builds_on_more and resolve(run.project, f"{earlier.tip}^{{commit}}"):
-            return earlier.tip, ""  # it added nothing to what it was given
-    base = (earlier and earlier.landed == "merged" and earlier.base) or run.base
-    head = (base and resolve(run.project, f"refs/heads/{base}")) or run.base_commit
-    # Its pull request may be merged and not yet pulled.
-    work = earlier and earlier.landed == "merged" and last_tip(earlier)
-    return work if work and not holds(run.project, head, work) else head, ""
+    if earlier and earlier.landed == "merged":
+        head, work = _head(run, earlier.base or run.base), last_tip(earlier)
+        # Its pull request may be merged and not yet pulled.
+        return (work if work and not holds(run.project, head, work) else head), ""
+    return (earlier and _result_of(earlier)) or _head(run, run.base), ""
+
+
+def _head(run: Run, base: str | None) -> str:
+    return (base and resolve(run.project, f"refs/heads/{base}")) or run.base_commit
+
+
+def _result_of(earlier: Run) -> str:
+    """The commit that has its work. Empty if the later run is to begin from its own base."""
+    project = earlier.project
+    if earlier.has_branch:
+        return resolve(project, f"refs/heads/{earlier.branch}")
+    # One that added nothing may still have been given more than its base.
+    builds_on_more = not earlier.landed and (earlier.order.after or earlier.handover)
+    return resolve(project, f"{earlier.tip}^{{commit}}") if builds_on_more and earlier.tip else ""
 
 
 def _with_base(run: Run, earlier: Run | None) -> Run:
@@ -106,8 +111,10 @@ def _with_base(run: Run, earlier: Run | None) -> Run:
 def _check_syntax(name: str, script: str) -> None:
     """With -n bash runs nothing, so this needs no keeper."""
     argv = ("bash", "-n", "-O", "extglob", "-c", script)
-    parsed = subprocess.run(argv, cwd="/", env=base_environment(), capture_output=True, check=False)
-    if parsed.returncode:
-        raise Invalid(
-            f"the {name} cannot run: {mask(parsed.stderr.decode(errors='replace')).strip()}"
+    with contextlib.suppress(subprocess.TimeoutExpired):  # its first run will tell
+        parsed = subprocess.run(
+            argv, cwd="/", env=base_environment(), capture_output=True, timeout=60, check=False
         )
+        if parsed.returncode:
+            cause = mask(parsed.stderr.decode(errors="replace")).strip()
+            raise Invalid(f"the {name} cannot run: {cause}")

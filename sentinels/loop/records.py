@@ -1,6 +1,6 @@
 """The loop's tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -107,8 +107,14 @@ class Records:
         """Those that have ended and still have a branch, or are being landed. Oldest first."""
         return self._where("open", order="ended")
 
-    def landed_since(self, moment: float) -> list[Run]:
-        return self._where("landed >= ?", moment)
+    def landed(self) -> list[Run]:
+        return self._where("landed IS NOT NULL")
+
+    def chain_before(self, run: Run) -> Iterator[Run]:
+        """The runs that it comes after, the nearest first."""
+        while run.order.after and (earlier := self.find(run.order.after)):
+            yield earlier
+            run = earlier
 
     def knows(self, run_id: str) -> bool:
         return bool(self._store.value("SELECT 1 FROM loop_runs WHERE id = ?", (run_id,)))

@@ -30,7 +30,7 @@ async def sweep(
         if not is_busy(run_id):
             settle = admissions.end if records.knows(run_id) else admissions.undo
             await asyncio.to_thread(settle, home, run_id)
-    for run in (*records.open(), *records.landed_since(0)):
+    for run in (*records.open(), *records.landed()):
         if tidying.is_due(run):
             await tidying.tidy(context, records, run.id)
     for run in records.open():

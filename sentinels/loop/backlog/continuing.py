@@ -54,17 +54,9 @@ def reopened(
 
 def reached_cap(context: Context[Settings], run: Run) -> Ceiling | None:
     """A ceiling on this run alone, which no waiting would lift."""
-    order, budget = run.order, context.config.budget
-    spent = context.budget.spent_by_run(run.id)
-    caps = [
-        Ceiling(name=name, unit="usd", used=spent.usd, limit=limit)
-        for name, limit in (("maxUsd", order.max_usd), ("run_usd", budget.run_usd))
-        if limit is not None
-    ]
-    if (tokens := budget.run_tokens) is not None:
-        caps.append(Ceiling(name="run_tokens", unit="tokens", used=spent.tokens, limit=tokens))
-    metered = metered_cap(context, run.id, run.billing) if order.max_usd is None else None
-    return next((cap for cap in caps if cap.reached), metered)
+    max_usd = run.order.max_usd
+    metered = metered_cap(context, run.id, run.billing) if max_usd is None else None
+    return context.budget.check_run(run.id, max_usd) or metered
 
 
 def _check_state(run: Run, resolve: bool) -> None:

@@ -52,13 +52,9 @@ def _is_rival(other: Run, run: Run) -> bool:
 
 def _kin(run: Run, records: Records, others: Mapping[str, Run]) -> set[str]:
     """The ids of the work that the run carries on, and of the tasks that are to carry it on."""
-    kin = set()
-    link: Run | None = run
-    while link and link.id not in kin:
-        kin.add(link.id)
-        if link.handover:
-            kin.add(link.handover.conversation)
-        link = records.find(link.order.after) if link.order.after else None
+    chain = [run, *records.chain_before(run)]
+    kin = {link.id for link in chain}
+    kin |= {link.handover.conversation for link in chain if link.handover}
     heirs = {run.id}
     while more := {other.id for other in others.values() if other.order.after in heirs} - heirs:
         heirs |= more

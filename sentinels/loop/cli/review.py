@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from daemon.base.backlog import WEAKENED
 from daemon.base.text import count, shorten, span
 from sentinels.loop.cards import (
     UNDER_WAY,
@@ -10,7 +11,7 @@ from sentinels.loop.cards import (
     failure_lines,
     handed_over_in_words,
 )
-from sentinels.loop.model import STILL_FAILS, WEAKENED
+from sentinels.loop.model import STILL_FAILS
 
 Run = dict[str, Any]
 

@@ -19,7 +19,6 @@ from sentinels.loop.landing.base_checkout.survey import Survey
 from sentinels.loop.landing.model import Attempt, Outcome
 from sentinels.loop.landing.proposal import Proposal, propose
 from sentinels.loop.model import Run
-from sentinels.loop.records import Records
 
 T = TypeVar("T")
 
@@ -64,7 +63,7 @@ async def _with_base(attempt: Attempt) -> Run:
 
 async def _try(attempt: Attempt, folder: Path) -> Outcome:
     run = attempt.run
-    earlier = list(_earlier(attempt.records, run))
+    earlier = list(attempt.records.chain_before(run))
     proposal = await _whole(lambda: propose(run, earlier))
     move = proposal.move
     if move.new == move.old:
@@ -118,13 +117,6 @@ def _sentences(run: Run, proposal: Proposal, found: Survey | None, folder: Path)
 
 def _outcome(note: str) -> Outcome:
     return Outcome("merged", note, {"failed_on_base": "", "merging": ""})
-
-
-def _earlier(records: Records, run: Run) -> Iterator[Run]:
-    """The runs that it comes after, the nearest first."""
-    while run.order.after and records.knows(run.order.after):
-        run = records.get(run.order.after)
-        yield run
 
 
 def _make_anew(folder: Path) -> None:

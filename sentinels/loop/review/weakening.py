@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from itertools import islice
 
 from daemon.agents.commands import inert
+from daemon.base.backlog import WEAKENED
 from daemon.plugin import Context, Refusal
 from sentinels.loop import checkout
-from sentinels.loop.model import WEAKENED, Run, RunWarning
+from sentinels.loop.model import Run, RunWarning
 from sentinels.loop.review import edits
 from sentinels.loop.review.model import Edits, Weakness
 from sentinels.loop.review.weakened import Verdict, judge

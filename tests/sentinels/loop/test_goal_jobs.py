@@ -7,9 +7,10 @@ from unittest.mock import Mock
 
 import pytest
 
+from daemon.base.backlog import WEAKENED
 from daemon.plugin import Button
 from sentinels.loop import job_results
-from sentinels.loop.model import WEAKENED, Ending, Order, Run, RunWarning
+from sentinels.loop.model import Ending, Order, Run, RunWarning
 from tests.harness import until
 from tests.sentinels.loop.stage import repository
 from tests.sentinels.loop.test_jobs import job, latest, told

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from daemon.base.backlog import WEAKENED
 from sentinels.loop.backlog.waits import Situation, Wait, stand_in, wait_of
-from sentinels.loop.model import WEAKENED, Ending, Handover, Landing, Order, Run, RunWarning
+from sentinels.loop.model import Ending, Handover, Landing, Order, Run, RunWarning
 
 LIMIT = Wait("limit", "spent", until=9)
 
