@@ -59,6 +59,9 @@ class Subject:
     language: str = ""
     why: str = ""
     caution: str = ""
+    agents_reason: str = ""  # its own words, which nothing has checked
+    stakes: tuple[str, ...] = ()  # what nightdesk has found the call to do, each a paragraph
+    title: str = ""  # the name of its conversation; read it as `name`
     agent: str = ""
     host: str = ""
     project: str = ""
@@ -82,6 +85,11 @@ class Subject:
         return label(self.project or self.cwd, self.agent, self.host)
 
     @property
+    def name(self) -> str:
+        """Who asks, for the owner's eyes."""
+        return self.title or self.label or "A script"
+
+    @property
     def gist(self) -> str:
         """One short line, for a list."""
         text = self.questions[0].text if self.questions else self.body
@@ -99,6 +107,7 @@ class Subject:
             Question(q["text"], tuple(q["options"]), tuple(q["notes"]), q["multiple"])
             for q in values["questions"]
         )
+        values["stakes"] = tuple(values.get("stakes", ()))
         values["switches"] = tuple(values.get("switches", ()))
         values["choices"] = tuple(Choice(**choice) for choice in values.get("choices", ()))
         if pinned := values.get("pinned"):

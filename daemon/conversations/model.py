@@ -45,6 +45,9 @@ class Conversation:
     focus: str  # the latest prompt, masked and shortened
     run: str  # set when the daemon started it
     halted: bool  # the owner has stopped it, and no prompt has come since
+    task: str = ""  # what it was last asked to achieve, or its run's goal. Masked and shortened
+    branch: str = ""  # as of its latest prompt or card; empty where that is not known
+    title: str = ""  # read it as `name`
 
     @classmethod
     def from_row(cls, row: sqlite3.Row) -> "Conversation":
@@ -54,6 +57,11 @@ class Conversation:
     @property
     def label(self) -> str:
         return label(self.project or self.cwd, self.agent, self.host)
+
+    @property
+    def name(self) -> str:
+        """For the owner's eyes. Unlike `label`, it tells the conversations of one project apart."""
+        return self.title or self.label
 
 
 def label(folder: str, agent: str, host: str) -> str:

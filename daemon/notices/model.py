@@ -31,6 +31,7 @@ class Notice:
     block: str = ""  # shown exactly and whole: a command, a diff, output
     language: str = ""  # of the block: bash, diff, json, markdown or none
     block_is_masked: bool = False  # spares a long block a second pass
+    block_first: bool = False  # the text is about the block, and reads best below it
     footer: str = ""
     priority: Priority = "routine"
     silent: bool = False  # makes no sound, whatever its priority
