@@ -20,6 +20,7 @@ from typing import IO
 
 from daemon.base.errors import Refusal
 from daemon.base.masking import mask
+from daemon.base.patches import CUT
 from daemon.execution.anchors import Anchor, anchor_around
 from daemon.execution.process import base_environment
 
@@ -192,7 +193,7 @@ def shown_diff(patch: bytes) -> str:
     diff = patch[:LONGEST_DIFF].decode(errors="replace")
     if len(patch) > LONGEST_DIFF:
         whole_lines = diff.rpartition("\n")[0]
-        diff = f"{whole_lines}\n[The rest is left out: the limit is 1 MiB.]\n"
+        diff = f"{whole_lines}\n{CUT}\n"
     return mask(diff)
 
 

@@ -6,6 +6,7 @@ import stat
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from daemon.base.patches import WITHHELD
 from daemon.checkpoints.archive.comparing import hunks, is_binary
 from daemon.checkpoints.archive.database import Archive
 from daemon.checkpoints.archive.entries import Entry
@@ -88,7 +89,7 @@ def _section(difference: Difference, body: bytes | None) -> bytes:
     if body is None:
         return head + b"Binary files %s and %s differ\n" % (before, after)
     if body and is_secret(path):
-        return head + b"[A file of this name holds secrets, and its lines are not shown.]\n"
+        return head + f"{WITHHELD}\n".encode()
     return head + b"--- %s\n+++ %s\n" % (before, after) + body if body else head
 
 
