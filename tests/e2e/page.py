@@ -45,3 +45,28 @@ class Agent:
         """The connection of a hook that now waits for a person."""
         body = {"hook_event_name": "PermissionRequest", "tool_name": tool, "tool_input": arguments}
         return self.desk.connect("POST", "/hooks/claude-code", self.base | body, token="agent")
+
+
+PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
+DESKTOP = {"viewport": {"width": 1280, "height": 900}}
+
+_MISFITS = """() => {
+  const name = (node) => `${node.localName}.${node.className} ${node.textContent.slice(0, 40)}`;
+  const targets = "a[href], button:not(#skip), select, textarea, input, summary";
+  const small = [...document.querySelectorAll(targets)].filter((node) => {
+    const { width, height } = node.getBoundingClientRect();
+    return node.checkVisibility() && Math.min(width, height) < 43.9;
+  });
+  const wide = [...document.querySelectorAll("html, nav, .scroller")].filter(
+    (node) => node.scrollWidth > node.clientWidth + 1,
+  );
+  return [
+    ...small.map((node) => `too small: ${name(node)}`),
+    ...wide.map((node) => `scrolls sideways: ${name(node)}`),
+  ];
+}"""
+
+
+def misfits(page):
+    """On a phone: the targets under 44 px, and whatever scrolls sideways."""
+    return page.evaluate(_MISFITS)

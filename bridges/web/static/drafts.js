@@ -46,3 +46,36 @@ export function textBox(name, placeholder, send) {
   const rows = Math.min(Math.max(draft(name).split("\n").length, 2), 12);
   return h("textarea", { holds: draft(name), placeholder, rows, oninput, onkeydown });
 }
+
+const isBox = (control) => ["checkbox", "radio"].includes(control.type);
+
+/** The fields with no draft, each under a name that it will have again when it is drawn anew. */
+function untied(root) {
+  const controls = [...root.querySelectorAll("input, textarea, select")];
+  return controls
+    .filter((control) => control.holds === undefined)
+    .map((control) => {
+      const path = [control.name, control.ariaLabel, isBox(control) && control.value];
+      for (let node = control; node !== root; node = node.parentNode) path.push(node.key);
+      return [path.filter(Boolean).join("\n"), control];
+    });
+}
+
+const leftBehind = new Map();
+
+/** Before the view changes. This keeps what is in a field that is tied to no draft. */
+export function rememberFields(root) {
+  for (const [name, control] of untied(root)) {
+    const held = isBox(control) ? control.checked : control.value;
+    if (held) leftBehind.set(name, held);
+  }
+}
+
+/** After each drawing, since a view may draw its fields only once its data has come. */
+export function recallFields(root) {
+  if (!leftBehind.size) return;
+  for (const [name, control] of untied(root)) {
+    if (leftBehind.has(name)) control[isBox(control) ? "checked" : "value"] = leftBehind.get(name);
+    leftBehind.delete(name);
+  }
+}

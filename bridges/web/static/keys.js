@@ -1,5 +1,9 @@
 // Keyboard shortcuts. index.html lists them.
 
+import { h, patch } from "./dom.js";
+
+const NUMBERED = ["tonight", "spend", "jobs", "loops", "flags", "events", "agents", "rules"];
+
 const dialog = document.querySelector("dialog");
 const enabled = document.getElementById("use-keys");
 
@@ -23,6 +27,11 @@ function decide(control) {
 }
 
 export function listenForKeys(views, go) {
+  const numbered = NUMBERED.map((name, index) => [index + 1, name]).filter(([, name]) => views[name]);
+  patch(
+    document.getElementById("view-keys"),
+    numbered.map(([number, name]) => h("span", h("kbd", number), ` ${views[name].title}`)),
+  );
   const inCard = (selector) => document.activeElement.closest(".approval")?.querySelector(selector);
   const shortcuts = {
     j: () => select(1),
@@ -35,7 +44,7 @@ export function listenForKeys(views, go) {
       if (!document.querySelector(".search")) go("events");
       document.querySelector(".search")?.focus();
     },
-    ...Object.fromEntries(views.map((name, index) => [index + 1, () => go(name)])),
+    ...Object.fromEntries(numbered.map(([number, name]) => [number, () => go(name)])),
   };
   enabled.checked = localStorage.shortcuts !== "off";
   enabled.onchange = () => (localStorage.shortcuts = enabled.checked ? "on" : "off");

@@ -4,6 +4,7 @@ import { announce } from "./alerts.js";
 import { get, keepKey, Refusal, wishes } from "./api.js";
 import * as changes from "./changes.js";
 import { h, patch } from "./dom.js";
+import { recallFields, rememberFields } from "./drafts.js";
 import * as events from "./events.js";
 import * as flags from "./flags.js";
 import { setClock } from "./format.js";
@@ -17,7 +18,15 @@ import * as spend from "./spend.js";
 import { drawSteadily, refuseEarlyTaps } from "./steady.js";
 import * as tonight from "./tonight.js";
 
-const listed = { tonight, spend, jobs, loops, flags, events };
+// In the order of the navigation. keys.js gives each its number.
+const listed = {
+  tonight,
+  loops,
+  jobs,
+  spend,
+  flags,
+  events,
+};
 const views = { ...listed, changes };
 const main = document.querySelector("main");
 const state = {
@@ -67,6 +76,7 @@ function drawPage() {
         state.refusal && h("p.caution", { role: "alert" }, state.refusal),
       ),
     );
+    recallFields(main);
   }
 }
 
@@ -142,6 +152,7 @@ function readAddress() {
 }
 
 function navigate() {
+  rememberFields(main);
   readAddress();
   draw();
   loadView();
@@ -155,7 +166,7 @@ document.addEventListener("visibilitychange", refreshView);
 wishes.addEventListener("draw", draw);
 wishes.addEventListener("load", () => Promise.all([loadDesk(), loadView()]));
 document.getElementById("skip").onclick = () => main.focus();
-listenForKeys(Object.keys(listed), (name) => {
+listenForKeys(listed, (name) => {
   history.pushState(null, "", `#${name}`);
   navigate();
   main.focus({ preventScroll: true });
