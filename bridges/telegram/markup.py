@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import Literal
 
-# "own" is text of nightdesk's own that stays tappable.
-Style = Literal["", "own", "b", "i", "code", "pre"]
+# "own" is text of nightdesk's own that stays tappable. "quote" is a `pre` in no language.
+Style = Literal["", "own", "b", "i", "code", "pre", "quote"]
 Run = tuple[str, Style]  # a stretch of text in one style
 
 MOST_ENTITIES = 100  # Telegram ignores any more, which would make links tappable again
@@ -29,6 +29,11 @@ def cut(text: str, limit: int) -> str:
     return kept.decode("utf-16-le", "ignore") + "…"  # "ignore" drops half of an emoji
 
 
+def cut_start(text: str, limit: int) -> str:
+    """Like `cut`, but it keeps the end."""
+    return cut(text[::-1], limit)[::-1]
+
+
 def plain(runs: Iterable[Run]) -> str:
     return "".join(text for text, _ in runs)
 
@@ -40,7 +45,7 @@ def inert(runs: list[Run]) -> list[Run]:
     for word in re.finditer(r"\S+", text):
         if _TAPPABLE.search(word[0]):
             for index in range(*word.span()):
-                if styles[index] not in ("own", "pre"):
+                if styles[index] not in ("own", "pre", "quote"):
                     styles[index] = "code"
     return [
         ("".join(letter for letter, _ in group), style)
@@ -57,6 +62,7 @@ def to_html(runs: Iterable[Run], language: str = "") -> str:
         text = html.escape(text, quote=False)
         if style == "pre" and language in ("bash", "diff", "json"):
             return f'<pre><code class="language-{language}">{text}</code></pre>'
-        return text if style in ("", "own") else f"<{style}>{text}</{style}>"
+        tag = "pre" if style == "quote" else style
+        return text if style in ("", "own") else f"<{tag}>{text}</{tag}>"
 
     return "".join(tagged(*run) for run in runs)

@@ -5,8 +5,10 @@ A plan or a long file takes tens of milliseconds, so the daemon renders in a thr
 
 import re
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from bridges.telegram.markup import MOST_ENTITIES, Run, cut, entities, inert, plain, to_html, units
+from bridges.telegram.quotes import shortened, with_quotes
 from daemon.base.text import fingerprint
 from daemon.plugin import Notice
 
@@ -18,6 +20,8 @@ _COMMAND = re.compile(r"(?<!\S)(/[a-z_]+)(?!\S)")
 _CUT = "✂️ Shortened. The whole text is in the attached file; read that first."
 _REFUSED = "Telegram would not show this as a message. It is in the attached file; read that first."
 _SUFFIXES = {"diff": "diff", "markdown": "md"}
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -64,19 +68,28 @@ def render_as_file(notice: Notice) -> Rendered:
 
 
 def _shortened(notice: Notice) -> Notice:
-    """Cut to fit one message. The block gets half of the room, and what the text leaves over."""
+    """Cut to fit one message. The block gets its share, and what the text leaves over.
+
+    That is half of the room, or three quarters where the block is what the text is about.
+    """
     title = cut(notice.title, _LONGEST_TITLE)
     footer = cut(notice.footer, _LONGEST_FOOTER)
     room = LONGEST - _LINE_BREAKS - units(title + _CUT + footer)
-    kept_for_block = min(units(notice.block[:room]), room // 2)
-    text = cut(notice.text, room - kept_for_block)
+    share = room * 3 // 4 if notice.block_first else room // 2
+    kept_for_block = min(units(notice.block[:room]), share)
+    text = shortened(notice.text, room - kept_for_block)
     block = cut(notice.block, max(room - units(text), 1))
     return replace(notice, title=title, text=text, block=block, footer=footer)
 
 
 def _whole(notice: Notice, *, with_footer: bool) -> str:
     footer = notice.footer if with_footer else ""
-    return "\n\n".join(filter(None, (notice.title, notice.text, notice.block, footer)))
+    body = _in_order(notice, notice.text, notice.block)
+    return "\n\n".join(filter(None, (notice.title, *body, footer)))
+
+
+def _in_order(notice: Notice, text: T, block: T) -> tuple[T, T]:
+    return (block, text) if notice.block_first else (text, block)
 
 
 def _keys(notice: Notice) -> tuple[tuple[tuple[str, str], ...], ...]:
@@ -98,15 +111,14 @@ def _layout(notice: Notice, remark: str = "") -> list[Run]:
         for index, part in enumerate(_COMMAND.split(notice.footer))
     ]
     for body in bodies:
-        runs = inert(
-            _joined([(notice.title, "b")], [(notice.text, "")], body, [(remark, "i")], footer)
-        )
+        middle = _in_order(notice, with_quotes(notice.text), body)
+        runs = inert(_joined([(notice.title, "b")], *middle, [(remark, "i")], footer))
         if entities(runs) <= MOST_ENTITIES and units(plain(runs)) <= LONGEST:
             return runs
+    text: list[Run] = [(notice.text, "code")]
     return _joined(
         [(notice.title, "code")],
-        [(notice.text, "code")],
-        [(notice.block, "pre")],
+        *_in_order(notice, text, bodies[-1]),
         [(remark, "i")],
         [(notice.footer, "code")],
     )

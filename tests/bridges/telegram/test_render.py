@@ -1,11 +1,12 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bridges.telegram.render import render
+from bridges.telegram.render import render, render_as_file
 from daemon.plugin import Notice
 from tests.fakes.telegram_api import _parse_html
 
 PIECES = ["<b>", "&amp;", "😀", " ", "\n", "\n\n", "**", "`", "```", "# ", "- ", "> ", "word", "é"]
+PIECES += ["\n│ ", "│"]
 TAPPABLE = ["/resume", "https://evil.example/x", "evil.com", "@someone"]
 texts = st.builds(
     lambda pieces, times: "".join(pieces) * times,
@@ -25,9 +26,16 @@ def on_the_phone(notice):
     return text, raw.decode("utf-16-le"), entities
 
 
-@given(texts, texts, texts, st.sampled_from(["", "bash", "markdown"]))
-def test_any_notice_fits_is_whole_and_has_nothing_to_tap(title, text, block, language):
-    notice = Notice(title=title, text=text, block=block, language=language, footer="/allow k3f9")
+@given(texts, texts, texts, st.sampled_from(["", "bash", "markdown"]), st.booleans())
+def test_any_notice_fits_is_whole_and_has_nothing_to_tap(title, text, block, language, first):
+    notice = Notice(
+        title=title,
+        text=text,
+        block=block,
+        language=language,
+        block_first=first,
+        footer="/allow k3f9",
+    )
     message = render(notice)
     seen, tappable, entities = on_the_phone(notice)
     assert len(seen.encode("utf-16-le")) <= 2 * 4096 and len(message.html.encode()) <= 32768
@@ -59,3 +67,35 @@ def test_a_plan_is_rendered_and_hides_nothing():
         assert kept in seen
     deep = Notice(title="", block="> " * 50 + "drop the database", language="markdown")
     assert "drop the database" in on_the_phone(deep)[0]
+
+
+def card(text, block="sh deploy.sh"):
+    return Notice(
+        title="shop", block=block, language="bash", block_first=True, text=text, footer="Expires"
+    )
+
+
+def test_a_card_leads_with_its_command_and_shows_quoted_lines_as_code():
+    notice = card("It runs:\n│ rm <a>\n│\n│ ls /tmp\nNo way back")
+    assert render(notice).html == (
+        '<b>shop</b>\n\n<pre><code class="language-bash">sh deploy.sh</code></pre>\n\n'
+        "It runs:\n<pre>│ rm &lt;a&gt;\n│\n│ ls /tmp</pre>\nNo way back\n\nExpires"
+    )
+    assert render_as_file(notice).attachment == f"shop\n\nsh deploy.sh\n\n{notice.text}\n\nExpires"
+
+
+def test_a_long_script_gives_way_to_the_command_and_to_the_words_around_it():
+    script = "".join(f"│ echo step {n}\n" for n in range(2000))
+    notice = card(
+        f"It says:\n│ all is well\nIt runs:\n{script}And:\n{script}No way back", "x" * 2000
+    )
+    seen, outside_code, _ = on_the_phone(notice)
+    assert seen.startswith(f"shop\n\n{notice.block}\n\nIt says:\n│ all is well\nIt runs:\n│ echo")
+    assert "step 1999\nAnd:\n│ echo step 0\n" in seen and "step 1999\nNo way back\n\n✂️" in seen
+    assert outside_code.count("shortened here") == 2 and "step" not in outside_code
+    assert render(notice).attachment == f"shop\n\n{notice.block}\n\n{notice.text}"
+
+
+def test_a_long_text_keeps_its_end():
+    seen, *_ = on_the_phone(Notice(title="", text="word " * 2000 + "Shall I open a PR?"))
+    assert "shortened here" in seen and "Shall I open a PR?" in seen
