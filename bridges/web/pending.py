@@ -108,7 +108,7 @@ def _settled(approval: Approval) -> Settled:
         text = ", ".join(subject.paths)
     return Settled(
         id=approval.id,
-        label=subject.label,
+        label=subject.name,
         summary=shorten(text, 160),
         question=bool(subject.questions),
         status=approval.status,

@@ -8,9 +8,10 @@ from pydantic import Field
 from daemon.api.routing import Request, Route
 from daemon.api.topic import Topic
 from daemon.approvals.actions import CardActions
-from daemon.approvals.card import card, note, while_put_off
+from daemon.approvals.card import note, outcome, title, while_put_off
 from daemon.approvals.ledger import Approvals
 from daemon.approvals.model import Approval, Delivery, Result, Status
+from daemon.base import plain
 from daemon.base.calls import Call
 from daemon.base.clock import iso
 from daemon.base.errors import Invalid, NotFound
@@ -67,9 +68,13 @@ class ApprovalView(Model):
     kind: str
     tool: str
     title: str
+    name: str = Field(description="Who asks: the conversation's task, project, agent and branch")
     command: str = Field(description="The command, diff, plan or question, with secrets masked")
     language: str
+    agents_reason: str = Field(description="The agent's own words, which nothing has checked")
+    stakes: list[str] = Field(description="What nightdesk has found the call to do, in paragraphs")
     why: str
+    why_in_words: str
     caution: str
     rules: list[str]
     questions: list[QuestionView]
@@ -80,6 +85,8 @@ class ApprovalView(Model):
     conversation: str | None
     created: str
     expires: str
+    put_off_at: str | None = Field(description="When it is put off instead, if still unanswered")
+    message: str = Field(description="What has come of it so far, in words. Empty while pending")
     run: str
     put_off: bool = Field(description="No hook waits for it, and its card makes no sound")
     note: str = Field(description="Once put off: what it stands on, and what an answer would do")
@@ -179,7 +186,7 @@ class ApprovalsTopic(Topic):
             await self.env_files.learn(body.cwd)
         if body.tool == "ask":
             masked = await self.workers.masked(mask_card, content)
-            return _view(self.scripts.ask(content, terms, body.cwd, masked=masked))
+            return self._view(self.scripts.ask(content, terms, body.cwd, masked=masked))
         if not body.cwd.startswith("/"):
             raise Invalid("cwd: an absolute path is required")
         call = Call(
@@ -191,16 +198,16 @@ class ApprovalsTopic(Topic):
             paths=(content,) if body.tool in ("read", "write") else (),
         )
         examined = await self.scripts.examine(call, terms)
-        return _view(self.scripts.submit(call, terms, examined))
+        return self._view(self.scripts.submit(call, terms, examined))
 
     async def _poll(self, request: Request) -> ApprovalView:
         patience = request.number("wait", 0, LONGEST_WAIT)
-        return _view(await self.approvals.settled(self._callers_own(request).id, patience))
+        return self._view(await self.approvals.settled(self._callers_own(request).id, patience))
 
     async def _withdraw(self, request: Request) -> ApprovalView:
         approval = self._callers_own(request)
         self.scripts.withdraw(approval)
-        return _view(self.approvals.get(approval.id))
+        return self._view(self.approvals.get(approval.id))
 
     def _callers_own(self, request: Request) -> Approval:
         """The approval in the path. To an agent, that of another token does not exist."""
@@ -218,23 +225,45 @@ class ApprovalsTopic(Topic):
             found = self.approvals.pending()
         else:
             found = await self.approvals.latest(status, int(request.number("limit", 100, 1000)))
-        return ApprovalList(approvals=[_view(approval) for approval in found])
+        return ApprovalList(approvals=[self._view(approval) for approval in found])
 
     async def _decide(self, request: Request) -> ApprovalView:
         body = await request.body(Decision)
         approval_id = request.params["id"]
         by = request.principal.by
         if body.allow and body.answers:
-            return _view(self.cards.answer_in_words(approval_id, body.answers, by))
+            return self._view(self.cards.answer_in_words(approval_id, body.answers, by))
         if body.allow and body.remember:
-            return _view(self.cards.allow_with_rule(approval_id, body.remember, by))
+            return self._view(self.cards.allow_with_rule(approval_id, body.remember, by))
         decided = self.approvals.decide(
             approval_id, allow=body.allow, by=by, reason=body.reason or "", choice=body.choice or ""
         )
-        return _view(decided)
+        return self._view(decided)
 
     async def _put_off(self, request: Request) -> ApprovalView:
-        return _view(self.approvals.put_off(request.params["id"], request.principal.by))
+        return self._view(self.approvals.put_off(request.params["id"], request.principal.by))
+
+    def _view(self, approval: Approval) -> ApprovalView:
+        subject = approval.subject
+        notes = (mask(note(approval)), while_put_off(approval))
+        put_off_at = self.approvals.put_off_at(approval)
+        return ApprovalView.model_validate(
+            vars(subject)
+            | vars(approval)
+            | {
+                "title": title(subject),
+                "name": subject.name,
+                "why_in_words": plain.sentence(subject.why),
+                "put_off_at": None if put_off_at is None else iso(put_off_at),
+                "message": "" if approval.status == "pending" else outcome(approval),
+                "command": subject.body,
+                "questions": [vars(question) for question in subject.questions],
+                "choices": [vars(choice) for choice in subject.choices],
+                "note": "\n".join(filter(None, notes)),
+                "created": iso(approval.created),
+                "expires": iso(approval.expires),
+            }
+        )
 
 
 def _timeout(body: ApprovalRequest) -> float | None:
@@ -251,21 +280,3 @@ def _content(body: ApprovalRequest) -> str:
     if not content.strip():
         raise Invalid(f"{needed}: required for the tool {body.tool!r}")
     return content
-
-
-def _view(approval: Approval) -> ApprovalView:
-    subject = approval.subject
-    notes = (mask(note(approval)), while_put_off(approval))
-    return ApprovalView.model_validate(
-        vars(subject)
-        | vars(approval)
-        | {
-            "title": card(approval).title,
-            "command": subject.body,
-            "questions": [vars(question) for question in subject.questions],
-            "choices": [vars(choice) for choice in subject.choices],
-            "note": "\n".join(filter(None, notes)),
-            "created": iso(approval.created),
-            "expires": iso(approval.expires),
-        }
-    )

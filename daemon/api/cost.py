@@ -11,8 +11,8 @@ from daemon.api.routing import Request, Route
 from daemon.api.sections import Status
 from daemon.api.topic import Ok, Topic
 from daemon.base.clock import iso
+from daemon.base.plain import when
 from daemon.base.wire import Model
-from daemon.budget.ceilings import when
 from daemon.budget.service import Budget
 from daemon.budget.summary import Subtotal, Summaries
 from daemon.budget.transcripts import Transcripts

@@ -15,9 +15,9 @@ from daemon.api.topic import Ok, Topic
 from daemon.base.clock import Clock
 from daemon.base.errors import NotFound
 from daemon.base.masking import mask, mask_data
+from daemon.base.plain import when
 from daemon.base.text import new_id
 from daemon.base.wire import Model
-from daemon.budget.ceilings import when
 from daemon.config.model import Live
 from daemon.execution.workers import Workers
 from daemon.jobs.model import JobView

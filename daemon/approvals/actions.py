@@ -1,6 +1,5 @@
 """What a card's buttons, a reply to it, and /allow, /deny and /later do."""
 
-from dataclasses import replace
 from functools import partial
 
 from daemon.approvals.ledger import Approvals
@@ -75,7 +74,9 @@ class CardActions:
         with self._store.transaction(durable=True):
             for text in answers:
                 index = approval.open_question or 0
-                answer = replace(approval.answers[index], text=text, complete=True)
+                answer = Answer(
+                    text=text, complete=True
+                )  # words replace any option that was ticked
                 approval = self._approvals.answer(approval.id, index, answer, by)
         return approval
 
@@ -153,7 +154,7 @@ class CardActions:
         for approval in pending[:_MOST_RESENT]:
             self._notices.send_again(card_key(approval.id), silent=True)
         lines = [
-            f"{each.id}  {each.subject.label or 'a script'}{' (put off)' if each.put_off else ''}"
+            f"{each.id}  {each.subject.name}{' (put off)' if each.put_off else ''}"
             for each in pending[:_MOST_LISTED]
         ]
         return "\n".join([f"{len(pending)} waiting:", *lines])

@@ -1,7 +1,10 @@
 """What an approval looks like to the person, at each point of its life."""
 
-from daemon.approvals.model import Approval, Result, card_key
-from daemon.base.text import shorten
+from datetime import datetime, tzinfo
+
+from daemon.approvals.model import PUT_OFF_FOR, Approval, Result, Subject, card_key
+from daemon.base import plain
+from daemon.base.text import shorten, span
 from daemon.notices.model import Button, Notice
 
 Rows = tuple[tuple[Button, ...], ...]
@@ -17,41 +20,40 @@ _WANTS = {
     "host": "wants to reach a host",
 }
 _RESULTS: dict[Result, str] = {
-    "due": "⏳ The Allow from {} is saved. The command has not run yet.",
-    "begun": "⏳ Allowed by {}. The command is running.",
-    "succeeded": "✅ Allowed by {}, and the command succeeded.",
-    "failed": "❌ Allowed by {}, but it failed.",
-    "unknown": "⚠️ Allowed by {}, but it was cut off, and may or may not have taken effect. "
+    "due": "⏳ The Allow given {} is saved. The command has not run yet.",
+    "begun": "⏳ Allowed {}. The command is running.",
+    "succeeded": "✅ Allowed {}, and the command succeeded.",
+    "failed": "❌ Allowed {}, but it failed.",
+    "unknown": "⚠️ Allowed {}, but it was cut off, and may or may not have taken effect. "
     "It is not run again.",
 }
 _SHOWN_OUTPUT = 1500
 
 
-def card(approval: Approval) -> Notice:
+def card(approval: Approval, zone: tzinfo, put_off_at: float | None = None) -> Notice:
+    """Who asks, the call, the agent's reason, what is at stake, and then nightdesk's own terms.
+
+    `put_off_at` is when it will be put off, if it is still unanswered then.
+    """
     subject = approval.subject
     pending = approval.status == "pending"
-    wants = _WANTS.get(subject.kind, f"wants to use {subject.tool}")
-    lines = [f"In {subject.cwd}" if subject.cwd else ""]
-    if subject.questions:
-        lines = _questions(approval)
-    elif subject.why:
-        lines.append(f"Why: {subject.why}")
-    lines += [note(approval), subject.caution]
-    if pending and approval.put_off:
-        lines.append(while_put_off(approval))
-    if approval.result == "due":
-        lines.append(approval.output)
-    elif approval.result and approval.output:
-        cut = "…" if len(approval.output) > _SHOWN_OUTPUT else ""
-        lines.append(f"Output:\n{cut}{approval.output[-_SHOWN_OUTPUT:].strip()}")
-    if pending and subject.rules:
-        lines.append("The lower buttons would add: " + _rules(subject.rules))
+    terms = [subject.caution, while_put_off(approval), _result(approval)]
+    if pending:
+        terms += [_offered_rules(approval), _deadline(approval, zone, put_off_at)]
+    paragraphs = [
+        f"The agent says: “{subject.agents_reason}”" if subject.agents_reason else "",
+        *subject.stakes,
+        note(approval),
+        "\n".join(_questions(approval) if subject.questions else _grounds(subject)),
+        "\n".join(filter(None, terms)),
+    ]
     return Notice(
         key=card_key(approval.id),
-        title=f"{subject.label or 'A script'} {wants}",
-        text="\n".join(filter(None, lines)),
+        title=title(subject),
+        text="\n\n".join(filter(None, paragraphs)),
         block=subject.body,
         block_is_masked=True,
+        block_first=True,
         language=subject.language,
         footer=_instructions(approval) if pending else f"{outcome(approval)} ({approval.id})",
         priority="approval",
@@ -60,6 +62,47 @@ def card(approval: Approval) -> Notice:
         on_reply=Button("", "reply", approval.id),
         conversation=approval.conversation,
     )
+
+
+def title(subject: Subject) -> str:
+    wants = _WANTS.get(subject.kind, f"wants to use {subject.tool}")
+    return f"{subject.name} {wants}"
+
+
+def _grounds(subject: Subject) -> list[str]:
+    why = f"Why you are asked: {plain.sentence(subject.why)}" if subject.why else ""
+    return list(filter(None, (why, subject.cwd and f"In {subject.cwd}")))
+
+
+def _result(approval: Approval) -> str:
+    if approval.result == "due":
+        return approval.output
+    if not (approval.result and approval.output):
+        return ""
+    cut = "…" if len(approval.output) > _SHOWN_OUTPUT else ""
+    return f"Output:\n{cut}{approval.output[-_SHOWN_OUTPUT:].strip()}"
+
+
+def _deadline(approval: Approval, zone: tzinfo, put_off_at: float | None) -> str:
+    if put_off_at is not None:
+        return (
+            f"Unanswered, it is put off on {plain.when(put_off_at, zone)}: the agent goes on, "
+            f"and the card expires {span(PUT_OFF_FOR)} later."
+        )
+    if approval.expires - approval.created >= 6 * 86400:  # a weekday alone would be ambiguous
+        return f"Expires on {datetime.fromtimestamp(approval.expires, zone):%a %d %b, %H:%M %Z}."
+    return f"Expires on {plain.when(approval.expires, zone)}, and then counts as refused."
+
+
+def _offered_rules(approval: Approval) -> str:
+    """Several must not read as one chain, since each allows its command without the others."""
+    rules = approval.subject.rules
+    if not (rules and _rule_buttons(approval)):
+        return ""
+    if rules == (approval.subject.body.strip(),):
+        return "The lower buttons allow this very command from now on."
+    what = "the rule" if len(rules) == 1 else f"{len(rules)} separate rules,"
+    return f"The lower buttons add {what} " + " and ".join(f"“{rule}”" for rule in rules)
 
 
 def note(approval: Approval) -> str:
@@ -93,10 +136,10 @@ def while_put_off(approval: Approval) -> str:
 
 def outcome(approval: Approval) -> str:
     """Never says more than is known: an answer counts only once the agent has it."""
-    by = approval.by
+    how = plain.how(approval.by)
     reason = approval.reason
     if approval.result:
-        return _RESULTS[approval.result].format(by)
+        return _RESULTS[approval.result].format(how)
     if approval.delivery == "gave-way":
         return "⌨️ Now waiting at the terminal; answer it there."
     if approval.delivery == "overtaken":
@@ -108,25 +151,27 @@ def outcome(approval: Approval) -> str:
     if approval.status == "cancelled":
         return f"➖ Closed: {reason}."
     if approval.delivery == "awaited":
-        return f"⏳ The answer from {by} is saved and waits for the agent to take it."
+        return f"⏳ The answer given {how} is saved and waits for the agent to take it."
     if approval.delivery == "offered":
         return (
-            f"⏳ The Allow from {by} is saved. The call has not run: "
+            f"⏳ The Allow given {how} is saved. The call has not run: "
             "it goes through once, if the agent makes it again within a day."
         )
     if approval.delivery == "lost" and approval.put_off and approval.status == "allowed":
         gone = "the run has ended, or" if approval.subject.run else "the agent"
-        return f"⚠️ The answer from {by} was not used: {gone} did not come back to it. Nothing ran."
+        return (
+            f"⚠️ The answer given {how} was not used: {gone} did not come back to it. Nothing ran."
+        )
     if approval.delivery == "lost" and not approval.put_off:
-        return f"⚠️ The answer from {by} did not arrive: the agent has gone. Nothing was granted."
+        return f"⚠️ The answer given {how} did not arrive: the agent has gone. Nothing was granted."
     if approval.choice:
         labels = {choice.name: choice.label for choice in approval.subject.choices}
-        return f"✅ Allowed by {by}: {labels[approval.choice]}."
+        return f"✅ Allowed {how}: {labels[approval.choice]}."
     if approval.answers and approval.is_left_to_agent and approval.status == "allowed":
-        return f"✅ Answered by {by}. The agent gets that as a message."
+        return f"✅ Answered {how}. The agent gets that as a message."
     if approval.status == "allowed":
-        return f"✅ {'Answered' if approval.answers else 'Allowed'} by {by}."
-    text = f"🚫 Denied by {by}" + (f": {reason}" if reason else ".")
+        return f"✅ {'Answered' if approval.answers else 'Allowed'} {how}."
+    text = f"🚫 Denied {how}" + (f": {reason}" if reason else ".")
     if approval.subject.races_terminal and not approval.put_off:
         text += "\nIf the terminal answered first, its answer stands."
     return text
@@ -155,21 +200,17 @@ def _answer_buttons(approval: Approval) -> Rows:
         approve = Button("Allow: approve", "allow", approval.id)
         return ((approve, Button("Deny: revise", "deny", approval.id)),)
     once = (Button("Allow", "allow", approval.id), Button("Deny", "deny", approval.id))
-    for_conversation: tuple[Button, ...] = ()
-    for_project: tuple[Button, ...] = ()
-    rule = shorten(_rules(subject.rules), 80)
-    if rule and approval.conversation:
-        for_conversation = (Button(f"For this conversation: {rule}", "conversation", approval.id),)
-    if rule and subject.project:
-        for_project = (Button(f"Always in this project: {rule}", "project", approval.id),)
-    return once, for_conversation, for_project
+    return once, *_rule_buttons(approval)
 
 
-def _rules(rules: tuple[str, ...]) -> str:
-    """Several must not read as one chain, since each allows its command without the others."""
-    if len(rules) < 2:
-        return "".join(rules)
-    return f"{len(rules)} separate rules, " + " and ".join(f"“{rule}”" for rule in rules)
+def _rule_buttons(approval: Approval) -> Rows:
+    subject = approval.subject
+    rows = []
+    if subject.rules and approval.conversation:
+        rows.append((Button("For this conversation", "conversation", approval.id),))
+    if subject.rules and subject.project:
+        rows.append((Button("Always in this project", "project", approval.id),))
+    return tuple(rows)
 
 
 def _questions(approval: Approval) -> list[str]:

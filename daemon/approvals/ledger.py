@@ -42,6 +42,7 @@ from daemon.events.kinds import (
 )
 from daemon.events.log import Events
 from daemon.notices.board import Notices
+from daemon.notices.model import Notice
 from daemon.notices.timing import quiet_until
 from daemon.store.database import Store
 
@@ -147,7 +148,7 @@ class Approvals(StoredApprovals):
             self._emit(approval, requested, after="pending")
             if _has_card(approval):
                 grace = 0 if at_once or put_off or self._owner_is_away() else settings.grace
-                self._notices.post("approvals", card(approval), delay=grace)
+                self._notices.post("approvals", self._card(approval), delay=grace)
             self._store.after_commit(self._deadlines_changed.ring)
         return approval
 
@@ -200,7 +201,7 @@ class Approvals(StoredApprovals):
             self._store.update("approvals", approval.id, answers=dump_answers(answers))
             if approval.open_question is None:
                 return self._settle(approval, "allowed", by, None)
-            self._notices.post("approvals", card(approval))
+            self._notices.post("approvals", self._card(approval))
         return approval
 
     def _still_pending(self, approval_id: str) -> Approval:
@@ -223,7 +224,7 @@ class Approvals(StoredApprovals):
 
     def _run_out(self, approval: Approval) -> Approval:
         """Its time is up. One that was to be put off is not lost because its hook cannot wait."""
-        if approval.id in (each.id for each in self._to_be_put_off()):
+        if self.put_off_at(approval) is not None:
             return self._put_off(approval, "timeout")
         return self._settle(approval, "expired", "timeout", "nobody answered in time")
 
@@ -407,8 +408,18 @@ class Approvals(StoredApprovals):
             output=approval.output,
         )
         if _has_card(approval):
-            self._notices.post("approvals", card(approval), closed=approval.status != "pending")
+            closed = approval.status != "pending"
+            self._notices.post("approvals", self._card(approval), closed=closed)
         self._store.after_commit(lambda: self._wake(approval.id))
+
+    def _card(self, approval: Approval) -> Notice:
+        return card(approval, self._live.core.zone, self.put_off_at(approval))
+
+    def redraw_cards(self) -> None:
+        """What becomes of an unanswered call depends on `away` and on the settings."""
+        with self._store.transaction():
+            for approval in filter(_has_card, self._outward_and_awaited()):
+                self._notices.post("approvals", self._card(approval))
 
     def _emit(
         self,
@@ -468,21 +479,29 @@ class Approvals(StoredApprovals):
             )
             await self._deadlines_changed.wait(min(filter(None, deadlines), default=None))
 
-    def _to_be_put_off(self) -> list[Approval]:
-        """The outward calls that keep the owner's own conversations waiting while they are away."""
+    def put_off_at(self, approval: Approval) -> float | None:
+        """Set for an outward call that keeps the owner's own conversation waiting while away."""
         settings = self._live.core.approvals
         if not self._owner_is_away() or settings.timeout < settings.put_off_after:
-            return []
-        found = self._where(
+            return None
+        subject = approval.subject
+        waits = (approval.status, approval.delivery) == ("pending", "awaited")
+        if not (waits and subject.outward) or subject.run or subject.hold:
+            return None
+        return min(approval.created + settings.put_off_after, approval.expires)
+
+    def _outward_and_awaited(self) -> list[Approval]:
+        return self._where(
             "status = 'pending' AND delivery = 'awaited' AND json_extract(subject, '$.outward')"
         )
-        return [each for each in found if not (each.subject.run or each.subject.hold)]
 
     def _put_off_unanswered(self, now: float) -> float | None:
         """Returns when the next is due."""
         coming = []
-        for approval in self._to_be_put_off():
-            due = approval.created + self._live.core.approvals.put_off_after
+        for approval in self._outward_and_awaited():
+            due = self.put_off_at(approval)
+            if due is None:
+                continue
             if due <= now:
                 self._put_off(approval, "timeout")
             else:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from daemon.base.calls import Call, Question
-from daemon.base.masking import mask, mask_card
+from daemon.base.masking import excerpt, mask, mask_card
 from daemon.base.text import shorten, visible
 from daemon.conversations.model import label
 
@@ -28,6 +28,9 @@ Result = Literal["due", "begun", "succeeded", "failed", "unknown"]
 
 PUT_OFF_FOR = 7 * 86400  # then it expires after all
 OFFERED_FOR = 86400  # how long a late Allow waits for the agent to make its call again
+LONGEST_REASON = 400  # characters of the agent's own
+
+_QUOTES = str.maketrans('“”"', "'''")
 
 
 @dataclass(frozen=True)
@@ -155,7 +158,14 @@ def describe(call: Call) -> Subject:
         language=language,
         cwd=call.cwd,
         questions=questions,
+        agents_reason="" if call.reason.strip() == body.strip() else one_line(call.reason),
     )
+
+
+def one_line(agents_words: str) -> str:
+    """With no line break or closing quote, they cannot pass for the card's next sentence."""
+    words = " ".join(excerpt(agents_words, LONGEST_REASON).split())
+    return words.translate(_QUOTES)
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,7 @@ class Call:
     detail: str = ""  # what a rule for this tool may single out, such as a subagent's name
     own_cwd: bool = False  # the agent picks `cwd` for each call, so it is part of what it does
     url: str = ""  # fetch
+    reason: str = ""  # why the agent says that it makes the call. It is shown, and never judged
     text: str = ""  # write: a diff. plan: Markdown
     questions: tuple[Question, ...] = ()
     arguments: Mapping[str, Any] = field(default_factory=dict)  # the native input

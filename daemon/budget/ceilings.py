@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, time, timedelta, tzinfo
 
+from daemon.base.plain import when
 from daemon.budget.model import Ceiling, Quota, Spend, Urgency
 from daemon.config.model import BudgetSettings
 
@@ -30,10 +31,6 @@ def week_of(now: float, starts: time, zone: tzinfo) -> Period:
     day = datetime.fromtimestamp(day_of(now, starts, zone).start, zone).date()
     monday = datetime.combine(day - timedelta(days=day.weekday()), starts, zone)
     return Period(monday.timestamp(), (monday + timedelta(days=7)).timestamp())
-
-
-def when(moment: float, zone: tzinfo) -> str:
-    return datetime.fromtimestamp(moment, zone).strftime("%a %H:%M %Z")
 
 
 def spend_ceilings(scope: str, spent: Spend, settings: BudgetSettings) -> Iterator[Ceiling]:

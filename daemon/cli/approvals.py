@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from daemon.base.client import Client, segment
 from daemon.base.errors import Refusal, Unreachable
+from daemon.base.text import span
 from daemon.cli.output import complain, show
 
 
@@ -20,14 +21,20 @@ def pending(*, json: bool = False) -> None:
 
 def _describe(approval: dict[str, Any]) -> list[str]:
     lines = [f"{approval['id']}  {approval['title']}"]
-    lines += [f"  {name}: {approval[name]}" for name in ("cwd", "why", "caution") if approval[name]]
-    lines += [f"  {line}" for line in approval["note"].splitlines()]
+    if approval["command"]:
+        lines += [f"  │ {line}" for line in approval["command"].split("\n")]
+    if approval["agentsReason"]:
+        lines.append(f"  the agent says: “{approval['agentsReason']}”")
+    for paragraph in (*approval["stakes"], approval["note"]):
+        lines += [f"  {line}" for line in paragraph.splitlines()]
+    facts = {"why": approval["whyInWords"], "cwd": approval["cwd"], "caution": approval["caution"]}
+    lines += [f"  {name}: {text}" for name, text in facts.items() if text]
     lines += [f"  --choice {each['name']}: {each['label']}" for each in approval["choices"]]
     lines += [f"  --remember would add: {rule}" for rule in approval["rules"]]
     lines += [f"  {q['text']} [{' | '.join(q['options'])}]" for q in approval["questions"]]
-    if approval["command"]:
-        lines += [f"  │ {line}" for line in approval["command"].split("\n")]
-    return lines
+    what = "is put off" if approval["putOffAt"] else "expires"
+    deadline = datetime.fromisoformat(approval["putOffAt"] or approval["expires"])
+    return [*lines, f"  {what} in {span(max(deadline.timestamp() - time.time(), 0))}"]
 
 
 def approve(

@@ -7,8 +7,11 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from daemon.base.calls import plain_path
+from daemon.base.text import shorten
 
 State = Literal["idle", "working", "waiting", "ended"]
+
+TASK_IN_NAME = 48  # characters
 
 _SOME_HOME = re.compile(r"/|/root|/(?:home|Users)(?:/[^/]+)?")
 
@@ -46,7 +49,7 @@ class Conversation:
     run: str  # set when the daemon started it
     halted: bool  # the owner has stopped it, and no prompt has come since
     task: str = ""  # what it was last asked to achieve, or its run's goal. Masked and shortened
-    branch: str = ""  # as of its latest prompt or card; empty where that is not known
+    branch: str = ""  # as of its latest prompt or command; empty where that is not known
     title: str = ""  # read it as `name`
 
     @classmethod
@@ -64,10 +67,25 @@ class Conversation:
         return self.title or self.label
 
 
+@dataclass(frozen=True, kw_only=True)
+class RunWork:
+    """What a run's conversations are named by, since its prompts are not the owner's words."""
+
+    task: str
+    project: str  # the owner's, also for a run in a worktree
+    branch: str = ""  # its own, if it has one
+
+
 def label(folder: str, agent: str, host: str) -> str:
-    """How a conversation is named to the owner: "PROJECT · AGENT on HOST"."""
-    name = " · ".join(filter(None, (os.path.basename(folder) or folder, agent)))
-    return f"{name} on {host}" if host else name
+    """Where a conversation works: "PROJECT · AGENT on HOST"."""
+    place = " · ".join(filter(None, (os.path.basename(folder) or folder, agent)))
+    return f"{place} on {host}" if host else place
+
+
+def name(label: str, task: str, branch: str) -> str:
+    """The task leads, since a button or a phone's banner shows only the first words."""
+    place = " · ".join(filter(None, (label, shorten(branch, 40))))
+    return f"“{shorten(task, TASK_IN_NAME)}” ({place})" if task else place
 
 
 def find_project(cwd: str, *, remote: bool = False) -> str:

@@ -7,8 +7,19 @@ from typing import Any
 
 from daemon.base.clock import Clock
 from daemon.base.errors import Forbidden, Invalid, NotFound
+from daemon.base.masking import excerpt
+from daemon.base.prompts import is_automatic
 from daemon.base.text import new_id
-from daemon.conversations.model import Conversation, SessionRef, State, find_project
+from daemon.conversations.model import (
+    Conversation,
+    RunWork,
+    SessionRef,
+    State,
+    find_project,
+    label,
+    name,
+)
+from daemon.conversations.naming import LONGEST_TASK, branch_of, task_after
 from daemon.events.data import EventData
 from daemon.events.kinds import ConversationHalted, ConversationStarted
 from daemon.events.log import Events
@@ -29,6 +40,7 @@ class Conversations:
         self._store = store
         self._events = events
         self._clock = clock
+        self.run_work: dict[str, RunWork] = {}  # by run, for as long as its turns are supervised
 
     def get(self, conversation: str) -> Conversation:
         row = self._store.one("SELECT * FROM conversations WHERE id = ?", (conversation,))
@@ -36,15 +48,15 @@ class Conversations:
             raise NotFound(f"there is no conversation {conversation}")
         return Conversation.from_row(row)
 
-    def named(self, name: str) -> Conversation:
+    def named(self, given: str) -> Conversation:
         """By its id, or by its agent's own id for the session."""
-        rows = self._store.all("SELECT * FROM conversations WHERE id = ?", (name,))
-        found = [Conversation.from_row(row) for row in rows] or self.with_session(name)
+        rows = self._store.all("SELECT * FROM conversations WHERE id = ?", (given,))
+        found = [Conversation.from_row(row) for row in rows] or self.with_session(given)
         if not found:
-            raise NotFound(f"there is no conversation {name}")
+            raise NotFound(f"there is no conversation {given}")
         if len(found) > 1:
-            choices = ", ".join(f"{who.id} ({who.label})" for who in found)
-            raise Invalid(f"several conversations have the session id {name}: {choices}")
+            choices = ", ".join(f"{who.id} ({who.name})" for who in found)
+            raise Invalid(f"several conversations have the session id {given}: {choices}")
         return found[0]
 
     def find(self, ref: SessionRef) -> Conversation | None:
@@ -109,7 +121,30 @@ class Conversations:
         with self._store.transaction():
             self._store.insert("conversations", **asdict(new))
             self.introduce(new, ref, before=None)
-        return new
+            return self.rename(new, ref)
+
+    def prompted(self, who: Conversation, ref: SessionRef, prompt: str) -> Conversation:
+        """A prompt lifts a stop. One that a program wrote says nothing of what is worked on."""
+        focus = who.focus if is_automatic(prompt) else excerpt(prompt, 200)
+        who = self.change(who, focus=focus, halted=False)
+        return self.rename(who, ref, prompt)
+
+    def rename(self, who: Conversation, ref: SessionRef, prompt: str = "") -> Conversation:
+        """Bring its task, branch and name up to date."""
+        work = self.run_work.get(who.run)
+        if who.run and not work:
+            return who
+        task = excerpt(work.task, LONGEST_TASK) if work else task_after(who.task, prompt)
+        branch = work.branch if work else ""
+        if who.project and not (branch or who.host or ref.confined):
+            branch = branch_of(who.project, ref.cwd)
+        if who.title and (task, branch) == (who.task, who.branch):
+            return who
+        place = label(work.project, who.agent, who.host) if work else who.label
+        title = name(place, task, branch)
+        if any(other.title == title and other.id != who.id for other in self.live()):
+            title = name(f"{place} {who.id}", task, branch)
+        return self.change(who, task=task, branch=branch, title=title)
 
     def _project_of(self, ref: SessionRef) -> str:
         """A confined run could name any folder, or a link to one. Only its checkout counts."""

@@ -51,6 +51,7 @@ class Asking:
             shown,
             why=self._why(request, verdict, hold),
             caution=hook.caution,
+            title=who.name,
             agent=who.agent,
             host=who.host,
             project=rules.origin if rules and rules.origin else who.project,

@@ -49,10 +49,10 @@ class Controls:
         # By name, since every event of every call is looked up here.
         self._reactions: dict[str, list[Callable[[], None]]] = {
             DeskResumed.event: [approvals.end_pause],
-            DeskAway.event: [approvals.wake_all],
-            DeskBack.event: [approvals.wake_all, look_at_holds_again],
+            DeskAway.event: [approvals.wake_all, approvals.redraw_cards],
+            DeskBack.event: [approvals.wake_all, approvals.redraw_cards, look_at_holds_again],
             BudgetRaised.event: [look_at_holds_again],
-            ConfigReloaded.event: [approvals.wake_all, look_at_holds_again],
+            ConfigReloaded.event: [approvals.wake_all, approvals.redraw_cards, look_at_holds_again],
         }
 
     def on_event(self, event: Event) -> None:

@@ -97,7 +97,7 @@ class Reports:
             self._leave_turn(who, "a new prompt came")
             if typed:
                 self._desk.someone_typed(who.label)
-            who = self._conversations.change(who, focus=excerpt(text, 200), halted=False)
+            who = self._conversations.prompted(who, ref, text)
             who = self._begin_turn(who, ref, prompt=excerpt(text, 2000), typed=typed)
             self._trail.turn_began(who, ref.pid, is_awaited=True)
             return who
@@ -177,6 +177,8 @@ class Reports:
                 output_fingerprint=fingerprint(output[:65536]) if output else None,
             )
             self._conversations.note(who, finished)
+            if call.kind in ("shell", "internal"):  # it may be on another branch now
+                who = self._conversations.rename(who, ref)
             return who
 
     def call_blocked(

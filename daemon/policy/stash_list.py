@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 
-LONGEST_LOG = 256 * 1024
+from daemon.base.git_files import branch_in, checkout_around, git_directory, text_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,17 +18,13 @@ class StashList:
 
 def stash_around(folder: str) -> StashList | None:
     """None outside a repository."""
-    checkout = os.path.realpath(folder)
-    while not os.path.lexists(f"{checkout}/.git"):
-        if checkout == "/":
-            return None
-        checkout = os.path.dirname(checkout)
-    own = os.path.join(checkout, ".git")
+    checkout = checkout_around(folder)
+    if checkout is None:
+        return None
     try:
-        if not os.path.isdir(own):
-            own = os.path.join(checkout, _text(own).removeprefix("gitdir:").strip())
-        store = os.path.realpath(os.path.join(own, _text(f"{own}/commondir").strip()))
-        branch = _text(f"{own}/HEAD").strip().partition("refs/heads/")[2] or "(no branch)"
+        own = git_directory(checkout)
+        store = os.path.realpath(os.path.join(own, text_of(f"{own}/commondir").strip()))
+        branch = branch_in(own) or "(no branch)"
         return StashList(checkout=checkout, store=store, branch=branch, entries=_entries(store))
     except (OSError, ValueError):
         return StashList(checkout=checkout, store=checkout, branch="", entries=None)
@@ -38,23 +34,8 @@ def _entries(store: str) -> tuple[tuple[str, str], ...] | None:
     if os.path.lexists(f"{store}/reftable"):
         return None
     entries = []
-    for line in filter(None, _text(f"{store}/logs/refs/stash").split("\n")):
+    for line in filter(None, text_of(f"{store}/logs/refs/stash").split("\n")):
         facts, _, message = line.partition("\t")
         _, commit, _ = facts.split(" ", 2)
         entries.append((commit, message))
     return tuple(reversed(entries))
-
-
-def _text(path: str) -> str:
-    """Empty if there is no such file. Raises OSError or ValueError."""
-    try:
-        opened = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-    except FileNotFoundError:
-        return ""
-    try:
-        content = os.read(opened, LONGEST_LOG)
-    finally:
-        os.close(opened)
-    if len(content) == LONGEST_LOG:
-        raise ValueError("too long")
-    return os.fsdecode(content)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from daemon.base.tags import tags
 from daemon.base.text import shorten
 from daemon.plugin import Model
-from sentinels.activities.tags import tags
 from sentinels.activities.work import Work
 
 MOST_LINES = 10

@@ -6,9 +6,9 @@ from pathlib import PurePath
 from typing import Literal
 
 from daemon.base.prompts import is_automatic
+from daemon.base.tags import names_a_goal
 from daemon.base.text import shorten
 from daemon.plugin import Event, events
-from sentinels.activities.tags import names_a_goal
 
 KEPT = 86400  # seconds of silence after which work is no longer listed
 HEARTBEAT = 300  # work that goes on unchanged is announced again after this many seconds

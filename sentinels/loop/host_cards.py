@@ -4,6 +4,7 @@ import contextlib
 
 from daemon.approvals.model import Choice, Subject
 from daemon.base.masking import mask
+from daemon.conversations.model import name
 from daemon.network.addresses import Place
 from daemon.network.model import Host, Refused
 from daemon.network.warden import entry_for, how_to_allow
@@ -46,9 +47,10 @@ class HostCards:
         subject = Subject(
             kind=KIND,
             body=mask(entry),
-            why=f"the {who} of run {run.id} ({run.order.title}) asks for port {wanted.port}, "
+            why=f"the {who} of run {run.id} asks for port {wanted.port}, "
             f"and `hosts` does not list it.{at_any_port}",
             caution=_CAUTIONS.get(place, ""),
+            title=name(run.label, run.order.title, run.branch or ""),
             agent=run.order.agent,
             project=run.project,
             cwd=run.workdir,

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from daemon.agents.supervision.model import TurnReport
 from daemon.agents.supervision.supervisor import Supervisor
+from daemon.conversations.model import RunWork
 from daemon.plugin import AgentRunner, Context, Conversation, Refusal, excerpt
 from sentinels.loop import decisions, handover, network, prompts
 from sentinels.loop.agent_states import AgentStates
@@ -44,6 +45,7 @@ class Turns:
             terms=run.order,
             cwd=run.workdir,
             origin=run.project if run.worktree else "",
+            work=RunWork(task=run.order.title, project=run.project, branch=run.branch or ""),
             billing=run.billing,
             earlier_denials=run.refused,
             on_conversation=self._note_conversation,

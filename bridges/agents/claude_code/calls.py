@@ -36,6 +36,7 @@ def _understand(call: Call, payload: Json) -> Call:
         case "Bash" | "Monitor":
             command = string(given["command"])
             background = call.tool == "Monitor" or _is_in_background(given, payload)
+            call = replace(call, reason=text(given, "description"))
             return replace(call, kind="shell", command=command, background=background)
         case "Read":
             return replace(call, kind="read", paths=(_path(given["file_path"]),))
@@ -51,7 +52,9 @@ def _understand(call: Call, payload: Json) -> Call:
         case "NotebookEdit":
             return replace(call, kind="write", paths=(_path(given["notebook_path"]),))
         case "WebFetch":
-            return replace(call, kind="fetch", url=string(given["url"]))
+            return replace(
+                call, kind="fetch", url=string(given["url"]), reason=text(given, "prompt")
+            )
         case "AskUserQuestion" if given["questions"]:
             questions = tuple(map(multiple_choice, given["questions"]))
             return replace(call, kind="question", questions=questions)

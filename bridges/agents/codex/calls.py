@@ -33,6 +33,8 @@ def _understand(call: Call, payload: Json) -> Call:
     command = text(call.arguments, "command")
     # A further argument, from a newer Codex, could change what the command does.
     plain = call.arguments.keys() <= {"command", "description"}
+    if call.tool in ("Bash", "apply_patch"):
+        call = replace(call, reason=text(call.arguments, "description"))
     match call.tool:
         case "Bash" if command and plain:
             return replace(call, kind="shell", command=command, own_cwd=True)

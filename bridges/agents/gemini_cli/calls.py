@@ -45,7 +45,8 @@ def _understand(call: Call, payload: Json) -> Call:
             folder = given.get("dir_path")
             cwd = posixpath.normpath(posixpath.join(call.cwd, folder)) if folder else call.cwd
             command = filled(given["command"])
-            call = replace(call, background=_is_in_background(given, payload))
+            background = _is_in_background(given, payload)
+            call = replace(call, background=background, reason=text(given, "description"))
             return replace(call, kind="shell", command=command, cwd=cwd, own_cwd=True)
         case "read_file":
             return replace(call, kind="read", paths=_places(given["file_path"]))
@@ -65,6 +66,7 @@ def _understand(call: Call, payload: Json) -> Call:
         case "replace":
             heading = "@@ every occurrence @@" if given.get("allow_multiple") else ""
             diff = hunk(string(given["old_string"]), string(given["new_string"]), heading)
+            call = replace(call, reason=text(given, "instruction"))
             return replace(call, kind="write", paths=_places(given["file_path"]), text=diff)
         case "web_fetch":
             words = f"{given.get('url', '')} {given.get('prompt', '')}".split()

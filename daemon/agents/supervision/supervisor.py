@@ -23,7 +23,7 @@ from daemon.base.masking import excerpt
 from daemon.base.tasks import owned_task
 from daemon.base.text import span
 from daemon.budget.model import Ceiling, Spend
-from daemon.conversations.model import Conversation
+from daemon.conversations.model import Conversation, RunWork
 from daemon.events.model import Event
 from daemon.execution.cell import Cell
 from daemon.execution.doors import CLOSED, Opening
@@ -77,6 +77,7 @@ class Supervisor:
     terms: RunTerms
     cwd: str
     origin: str = ""  # for a worktree, the project whose rules apply
+    work: RunWork | None = None  # without it, a conversation keeps the name that it has
     billing: str = "unknown"
     earlier_denials: Denials = field(default_factory=dict)
     on_conversation: Callable[[Conversation], object] = lambda _: None
@@ -96,6 +97,9 @@ class Supervisor:
     def __enter__(self) -> Self:
         self._at_exit.callback(self.context.subscribe(self._see, *CallWatch.EVENTS))
         self._at_exit.callback(lambda: self._release_gate())
+        if self.work:
+            self.context.conversations.run_work[self.run] = self.work
+            self._at_exit.callback(self.context.conversations.run_work.pop, self.run, None)
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import functools
 import json
 from dataclasses import replace
+from datetime import UTC
 
 import pytest
 
@@ -92,7 +93,7 @@ class Scene(Bench):
         return self.ledger.decide(approval, allow=True, by="cli", **more)
 
     def card(self, approval):
-        return card(self.ledger.get(approval))
+        return card(self.ledger.get(approval), UTC)
 
     def inbox(self):
         return self.core.inbox.take(self.core.conversations.find(self.ref).id)

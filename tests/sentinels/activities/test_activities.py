@@ -2,8 +2,8 @@ import time
 
 import pytest
 
+from daemon.base.tags import names_a_goal, tags
 from sentinels.activities.settings import Settings
-from sentinels.activities.tags import names_a_goal, tags
 from sentinels.activities.topics import Ref, confidence, scan
 from tests.harness import until
 from tests.sentinels.activities.topic_files import ref, topic
