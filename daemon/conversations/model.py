@@ -11,6 +11,7 @@ from daemon.base.text import shorten
 
 State = Literal["idle", "working", "waiting", "ended"]
 
+GONE = "its process has gone"  # the reason for an end that the agent could not report
 TASK_IN_NAME = 48  # characters
 
 _SOME_HOME = re.compile(r"/|/root|/(?:home|Users)(?:/[^/]+)?")

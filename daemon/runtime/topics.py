@@ -1,5 +1,6 @@
 """The wiring of the API: builds each topic, and hands it the parts of the core that it needs."""
 
+from daemon.api.accounts import AccountsTopic
 from daemon.api.approvals import ApprovalsTopic
 from daemon.api.checkpoints import CheckpointsTopic
 from daemon.api.conversations import ConversationsTopic
@@ -35,6 +36,7 @@ def build_topics(core: Core, host: Host) -> list[Topic]:
         ConversationsTopic(
             conversations=core.conversations, controls=core.controls, chat=core.chat
         ),
+        AccountsTopic(accounts=core.accounts, conversations=core.conversations),
         CheckpointsTopic(
             conversations=core.conversations,
             records=core.scanner.records,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+from daemon.account.service import Accounts
 from daemon.api.auth import Tokens
 from daemon.api.sections import Status
 from daemon.api.server import Server
@@ -132,6 +133,7 @@ class Core:
         self.conversations = Conversations(self.store, self.events, self.clock, self.home.worktrees)
         self.inbox = Inbox(self.store, self.events, self.notices, self.clock)
         self.chat = Chat(self.store, self.notices, self.inbox.put_from_owner)
+        self.accounts = Accounts(self.store.all, self.clock)
         self.env_files = EnvFiles(self.workers, self.clock)
 
     def _build_budget(self) -> None:

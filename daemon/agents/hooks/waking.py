@@ -7,6 +7,7 @@ import psutil
 from daemon.agents.context import KitContext
 from daemon.agents.hooks.fired_hook import FiredHook
 from daemon.agents.hooks.recent import Recent
+from daemon.conversations.model import GONE
 from daemon.events.kinds import InboxQueued
 from daemon.events.model import Event
 
@@ -46,5 +47,5 @@ class Listeners:
         """A killed agent leaves its hook running, which would take words that nobody reads."""
         if hook.ref.pid is None or psutil.pid_exists(hook.ref.pid):
             return False
-        self._context.reports.ended(hook.ref, "its process has gone")
+        self._context.reports.ended(hook.ref, GONE)
         return True

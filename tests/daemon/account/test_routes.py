@@ -1,0 +1,64 @@
+"""The account over HTTP and at the command line, with a scripted agent."""
+
+import pytest
+
+from tests.harness import Desk
+from tests.hooks import Agent, outcome
+
+
+@pytest.fixture(scope="module")
+def desk(tmp_path_factory):
+    """Session s1 has finished a turn, and is in a command of its second."""
+    desk = Desk(tmp_path_factory.mktemp("desk")).start()
+    agent = Agent(desk)
+    agent.send("UserPromptSubmit", prompt="Fix the upload tests")
+    agent.send("PreToolUse", "ls", tool_use_id="a")
+    agent.send("PostToolUse", "ls", tool_use_id="a")
+    agent.send("PreToolUse", "git push origin main")
+    held = agent.open("PermissionRequest", "git push origin main")
+    desk.decide(desk.wait_pending(), allow=False, reason="not yet")
+    assert outcome(held) == "deny"
+    agent.send("Stop", last_assistant_message="# Fixed\x1b[2J\n\nShall I open a PR?")
+    agent.send("UserPromptSubmit", prompt="Yes")
+    agent.send("PreToolUse", "pytest -q")
+    desk.post("/conversations/s1/messages", {"text": "Use GITHUB_TOKEN=abcd1234"})
+    yield desk
+    desk.stop()
+
+
+def test_a_conversation_is_listed_and_opened(desk):
+    (listed,) = desk.get("/conversations")["conversations"]
+    assert listed["task"] == "Fix the upload tests" and not listed["needsOwner"]
+    assert listed["words"].startswith("Running `pytest -q` for ")
+    account = desk.get("/conversations/s1")
+    first, second = account["turns"]
+    assert [(call["decision"], call["result"]) for call in first["calls"]] == [
+        ("Allowed by the policy", "Done"),
+        ("Denied by you: not yet", "Did not run"),
+    ]
+    assert first["asks"] and second["outcome"] == "running"
+    assert [each["text"] for each in account["queued"]] == ["Use GITHUB_TOKEN=[masked]"]
+
+
+def test_turns_and_calls_are_paged(desk):
+    older = desk.get("/conversations/s1?turns=1")["older"]
+    page = desk.get(f"/conversations/s1/turns?before={older}&calls=1")
+    (turn,) = page["turns"]
+    assert (turn["number"], turn["callCount"], page["older"]) == (1, 2, None)
+    rest = desk.get(f"/conversations/s1/turns/1/calls?before={turn['olderCalls']}")
+    assert [call["summary"] for call in rest["calls"]] == ["ls"] and rest["older"] is None
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "cause"),
+    [
+        ("nobody", 404, "there is no conversation nobody"),
+        ("s1/turns/3", 404, "has had 2 turns"),
+        ("s1/turns/0", 404, "there is no turn 0"),
+        ("s1/turns/last", 400, "given by its number"),
+        ("s1/turns?before=-1", 400, "before must be a number"),
+    ],
+)
+def test_a_bad_request_is_told_its_cause(desk, path, status, cause):
+    got, reply = desk.http("GET", f"/conversations/{path}")
+    assert got == status and cause in str(reply)
