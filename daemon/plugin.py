@@ -37,7 +37,7 @@ from daemon.execution.sandbox import Grants
 from daemon.gate.model import Hook, Ruling
 from daemon.jobs.provided import DurableJobAction, JobAction, JobOrder, JobResult
 from daemon.notices.channel import Channel, ChannelHealth, ChatChannel, OwnerChat
-from daemon.notices.model import Button, ChatCommand, Delivery, Notice, Press
+from daemon.notices.model import Button, ChatCommand, Delivery, Notice, Press, Typed
 from daemon.notices.outbox import Outbox
 from daemon.runtime.context import Context, Reason
 from daemon.runtime.detector import Detector, Finding
@@ -110,6 +110,7 @@ __all__ = [
     "TranscriptFormat",
     "TurnRequest",
     "TurnResult",
+    "Typed",
     "Usage",
     "events",
     "excerpt",

@@ -16,11 +16,11 @@ from bridges.telegram.place import MAIN_CHAT_ADDRESS, Place
 from bridges.telegram.records import Copy, Records
 from bridges.telegram.settings import Settings
 from daemon.base.text import fingerprint
-from daemon.plugin import ChatCommand, Context, Notice, Refusal
+from daemon.notices.model import LOOK_BACK
+from daemon.plugin import Context, Notice, Refusal, Typed
 
-_COMMAND = re.compile(r"/(?P<name>\w+)(?:@(?P<bot>\w+))?(?:\s+(?P<arguments>.*))?", re.DOTALL)
+_COMMAND = re.compile(r"/(?P<name>\w+)(?:@(?P<bot>\w+))?(?!\S)")
 _LONGEST_ANSWER = 200
-_QUESTION_LASTS = 600
 _STRANGERS_LOGGED = 100
 _FAILED = "nightdesk failed at this, and nothing was changed. See the daemon's log."
 
@@ -100,35 +100,28 @@ class Incoming:
     def _read(self, message: Message, by: str) -> None:
         place = Place.of(message)
         text = (message.text or "").strip()
-        notice = self._replied_to(message)
-        conversation = self._records.conversation_in(place.chat, place.thread)
-        is_for_agent = notice is not None or conversation is not None
-        if typed := _COMMAND.fullmatch(text):
-            name = typed["name"].lower()
-            addressee = typed["bot"]
-            if addressee and addressee.lower() != self._bot.username.lower():
+        if command := _COMMAND.match(text):
+            if (command["bot"] or self._bot.username).lower() != self._bot.username.lower():
                 return
-            name = "help" if name == "start" else name
-            # Words for an agent may look like an unknown command, as "/tmp is full" does.
-            if name in self._chat.commands() or not is_for_agent:
-                sent = message.date.timestamp()
-                command = ChatCommand(arguments=typed["arguments"] or "", by=by, sent=sent)
-                if rest := self._chat.command(name, command, place.address):
-                    self._afterwards(lambda: rest)
-                return
-        if not is_for_agent and place.chat < 0:
-            return  # people talking among themselves
-        if not text:
-            if message.effective_attachment:
-                self._tell("Only text is understood here, so nothing was done.", place.address)
-        elif notice is not None:
-            self._chat.reply(notice, text, by, place.address)
-        elif conversation:
-            self._chat.say(conversation, text, by)
-        elif (question := self._open_question(message)) is not None:
-            self._chat.reply(question, text, by, place.address)
-        else:
-            self._tell("To reach an agent, reply to a message about it. See /help.", place.address)
+            name = "help" if command["name"].lower() == "start" else command["name"]
+            text = f"/{name}{text[command.end() :]}"
+        sent = message.date.timestamp()
+        earlier = self._records.notices_before(place.chat, message.message_id, sent - LOOK_BACK)
+        typed = Typed(
+            text=text,
+            by=by,
+            sent=sent,
+            address=place.address,
+            reply_to=self._replied_to(message),
+            conversation=self._records.conversation_in(place.chat, place.thread),
+            earlier=tuple(earlier),
+            among_others=place.chat < 0,
+        )
+        if text:
+            if rest := self._chat.hear(typed):
+                self._afterwards(lambda: rest)
+        elif message.effective_attachment and typed.is_for_nightdesk:
+            self._tell("Only text is understood here, so nothing was done.", place.address)
 
     def _replied_to(self, message: Message) -> int | None:
         """The id of the notice that this message answers, if it answers one."""
@@ -139,15 +132,6 @@ class Incoming:
             token = earlier.reply_markup.inline_keyboard[0][0].callback_data
             self._note_copy(message.chat_id, earlier.message_id, str(token))
         return self._records.notice_at(message.chat_id, earlier.message_id)
-
-    def _open_question(self, message: Message) -> int | None:
-        """A notice that has just asked for words, if none but routine ones have come after it."""
-        since = message.date.timestamp() - _QUESTION_LASTS
-        for notice_id in self._records.notices_before(message.chat_id, message.message_id, since):
-            notice = self._context.notices.get(notice_id)
-            if notice and notice.priority != "routine":
-                return notice_id if notice.asks else None
-        return None
 
     def _note_copy(self, chat: int, message: int, token: str | None) -> None:
         """Record a message as a copy of the notice that has this button, and bring it up to date.

@@ -86,10 +86,15 @@ class Holding:
         if any(each.conversation == who.id for each in self.approvals.pending_put_off()):
             longest = max(longest, PUT_OFF_FOR)  # its answer is to wake the agent
         until = self.clock() + self.patience(connection, longest)
-        while self.clock() < until and self.conversations.get(who.id).state == "idle":
-            if self.inbox.has_word_from_owner(who.id):
-                return self.inbox.take(who.id)
-            await self._sleep(self.inbox.changed, until, poll_ends)
+        with self.inbox.listening.beside(who.id):
+            while self.clock() < until and self.conversations.get(who.id).state == "idle":
+                if self.inbox.has_word_from_owner(who.id):
+                    return self.inbox.take(who.id)
+                try:
+                    await self._sleep(self.inbox.changed, until, poll_ends)
+                except StillWaiting:
+                    self.inbox.listening.will_return(who.id)
+                    raise
         return ""
 
     def _poll_ends(self, connection: HookConnection) -> float:

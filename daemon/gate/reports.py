@@ -1,14 +1,14 @@
 """What an agent bridge reports besides calls: sessions, turns, results and dialogs."""
 
 import re
+from collections.abc import Callable
 from typing import Literal
 
 from daemon.approvals.ledger import Approvals
 from daemon.base.calls import Call, plain_path
 from daemon.base.clock import Clock
 from daemon.base.masking import excerpt
-from daemon.base.text import fingerprint, span
-from daemon.checkpoints.messages.turns import TurnMessages
+from daemon.base.text import fingerprint
 from daemon.checkpoints.trail import Trail
 from daemon.config.model import Live
 from daemon.conversations.model import Conversation, SessionRef, State
@@ -29,6 +29,7 @@ from daemon.gate.covering import about
 from daemon.gate.desk import Desk
 from daemon.gate.handiwork import Handiwork
 from daemon.gate.open_calls import OpenCalls
+from daemon.gate.replies import AgentReply
 from daemon.gate.scratch import Scratch
 from daemon.notices.board import Notices
 from daemon.notices.model import Notice
@@ -60,7 +61,7 @@ class Reports:
         approvals: Approvals,
         notices: Notices,
         trail: Trail,
-        turn_messages: TurnMessages,
+        on_reply: Callable[[AgentReply], None],
         scratch: Scratch,
         handiwork: Handiwork,
         desk: Desk,
@@ -73,7 +74,7 @@ class Reports:
         self._approvals = approvals
         self._notices = notices
         self._trail = trail
-        self._turn_messages = turn_messages
+        self._on_reply = on_reply
         self._scratch = scratch
         self._handiwork = handiwork
         self._desk = desk
@@ -284,7 +285,7 @@ class Reports:
     ) -> Conversation:
         """`resets_at` and `continues_itself` describe a rate limit, where the agent tells.
 
-        The owner hears of a long turn, and with `tell` of this one however short it was.
+        With `tell`, the owner hears of this turn however short it was.
         """
         with self._store.transaction():
             who = self._conversations.meet(ref)
@@ -307,11 +308,21 @@ class Reports:
                 reply=excerpt(reply, 500),
             )
             who = self._conversations.move(who, "ended" if gone else "idle", ended)
-            worth_telling = tell or took > self._live.core.notices.long_turn
-            # Whoever drives a run reports on it, and whoever interrupts a turn is at the desk.
-            if worth_telling and not who.run and failure != "interrupted":
-                self._turn_messages.post(who, _turn_notice(who, took, reply, failure))
+            said = AgentReply(
+                who=who,
+                text=reply,
+                seconds=took,
+                failure=failure,
+                resets_at=resets_at,
+                continues_itself=ended.continues_itself,
+                tell=tell,
+            )
+            self._on_reply(said)
             return self._conversations.change(who, turn_started=None)
+
+    def replied(self, who: Conversation, reply: str) -> None:
+        """The agent has answered, and the owner's words keep its turn going."""
+        self._on_reply(AgentReply(who=who, text=reply, goes_on=True))
 
     def ended(self, ref: SessionRef, reason: str = "") -> Conversation:
         with self._store.transaction():
@@ -346,13 +357,3 @@ class Reports:
         self._close_dialog_notice(who)
         self._calls.close_all(who, actor)
         self._approvals.withdraw(who.id, actor, by, reason)
-
-
-def _turn_notice(who: Conversation, took: float, reply: str, failure: Failure | None) -> Notice:
-    outcome = f"failed ({failure})" if failure else "finished"
-    return Notice(
-        title=f"{who.label} {outcome} after {span(took)}",
-        block=excerpt(reply, 1500),
-        priority="important" if failure else "routine",
-        conversation=who.id,
-    )

@@ -139,6 +139,9 @@ class Notices:
         content = self._store.value("SELECT content FROM notices WHERE id = ?", (notice_id,))
         return decode(content) if content else None
 
+    def posted_at(self, notice_id: int) -> float:
+        return float(self._store.value("SELECT created FROM notices WHERE id = ?", (notice_id,)))
+
     def find(self, key: str) -> int | None:
         notice_id: int | None = self._store.value("SELECT id FROM notices WHERE key = ?", (key,))
         return notice_id

@@ -89,7 +89,7 @@ class ChatChannel(Channel, ChannelProbe, ABC):
 
     @abstractmethod
     async def listen(self) -> None:
-        """Pass what people do to `context.chat`: a `press`, a `reply` or a `command`.
+        """Pass what people do to `context.chat`: a tap to `press`, and a message to `hear`.
 
         The core trusts the chat about who may decide, so pass on nothing from anyone whom the
         owner has not listed. Mark each update as handled in the same durable transaction as its

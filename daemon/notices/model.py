@@ -8,6 +8,7 @@ Priority = Literal["approval", "reply", "important", "routine"]
 
 FINDING = "finding:"  # how the key of a sentinel's notice begins
 NO_CHAT = "http:"  # the address of a press that came over HTTP
+LOOK_BACK = 12 * 3600  # how far up the chat `Typed.earlier` reaches
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +33,7 @@ class Notice:
     language: str = ""  # of the block: bash, diff, json, markdown or none
     block_is_masked: bool = False  # spares a long block a second pass
     block_first: bool = False  # the text is about the block, and reads best below it
+    quoted: bool = False  # the block is an agent's words, and must not pass for nightdesk's
     footer: str = ""
     priority: Priority = "routine"
     silent: bool = False  # makes no sound, whatever its priority
@@ -64,6 +66,7 @@ class Press:
     text: str = ""
     notice_key: str = ""
     address: str = ""  # where it was pressed, for an answer that takes a while
+    files: tuple[str, ...] = ()  # that came with the reply
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,3 +77,25 @@ class ChatCommand:
     by: str
     sent: float  # when it was typed, which may be long before it arrives
     address: str = ""  # set by the core: where it was typed
+    conversation: str | None = None  # set by the core: whose message it answers, or whose topic
+
+
+@dataclass(frozen=True, kw_only=True)
+class Typed:
+    """A message that someone wrote in a chat, and where it stands."""
+
+    text: str
+    by: str
+    sent: float  # when it was typed, which may be long before it arrives
+    address: str = ""
+    reply_to: int | None = None  # the id of the notice that it answers
+    conversation: str | None = None  # in whose topic it stands
+    earlier: tuple[int, ...] = ()  # the ids of the notices above it, the nearest first
+    among_others: bool = False  # it is in a group, where people also talk to each other
+    files: tuple[str, ...] = ()  # that came with it
+
+    @property
+    def is_for_nightdesk(self) -> bool:
+        """In a group, only a command, a reply or a message in a conversation's topic is."""
+        is_aimed = self.reply_to is not None or self.conversation or self.text.startswith("/")
+        return bool(is_aimed) or not self.among_others

@@ -57,6 +57,7 @@ from daemon.notices.board import Notices
 from daemon.notices.chat import Chat
 from daemon.policy.granted import GrantedRules
 from daemon.policy.service import Policy
+from daemon.remote.turn_ends import TurnEnds
 from daemon.runtime.reload import Reloader
 from daemon.runtime.upkeep import Upkeep
 from daemon.store.database import Store
@@ -212,9 +213,19 @@ class Core:
         )
 
     def _build_undo_messages(self) -> None:
-        self.turn_messages = TurnMessages(
+        turn_messages = TurnMessages(
             store=self.store, notices=self.notices, scanner=self.scanner, review=self.review
         )
+        self.turn_ends = TurnEnds(
+            store=self.store,
+            notices=self.notices,
+            messages=turn_messages,
+            registry=self.registry,
+            desk=self.desk,
+            live=self.live,
+            clock=self.clock,
+        )
+        self.events.subscribe(self.turn_ends.on_event)
         self.errands = Errands(
             store=self.store,
             notices=self.notices,
@@ -249,7 +260,7 @@ class Core:
             approvals=self.approvals,
             notices=self.notices,
             trail=self.trail,
-            turn_messages=self.turn_messages,
+            on_reply=self.turn_ends.tell,
             desk=self.desk,
             live=self.live,
             clock=self.clock,

@@ -117,5 +117,5 @@ def test_ten_failures_end_the_turn_with_a_notice(desk, phone):
         with headless(desk, *AUTO) as claude:
             claude.communicate(timeout=280)
     assert desk.wait_event("turn.ended")["detail"]["failure"] == "error"
-    assert "no safety verdict" in phone.wait_message("failed (error)", timeout=30).text
+    assert "no safety verdict" in phone.wait_message("failed after", timeout=30).text
     assert len(desk.events("call.blocked")) == 10 and not desk.events("approval.requested")

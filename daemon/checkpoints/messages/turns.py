@@ -5,7 +5,6 @@ import sqlite3
 from dataclasses import dataclass, replace
 
 from daemon.base.errors import Refusal
-from daemon.base.text import new_id
 from daemon.checkpoints.messages import wording
 from daemon.checkpoints.messages.errand import Scope
 from daemon.checkpoints.model import Changes
@@ -31,11 +30,11 @@ class TurnMessages:
         """Call this in the transaction that ends the turn, once its checkpoint is asked for.
 
         The notice is stored at once and only held back, so it goes out whatever happens next.
+        It needs a key.
         """
         if not (who.turn and self.review.covers(who)):
             self.notices.post(AUTHOR, notice)
             return
-        notice = replace(notice, key=f"turn:{new_id(16)}")
         scope = Scope(conversation=who.id, turn=who.turn)
         unknown = replace(notice, buttons=(wording.offers(scope, None),))
         self.notices.post(AUTHOR, unknown, delay=PATIENCE)
@@ -46,7 +45,7 @@ class TurnMessages:
     async def _complete(self, who: Conversation, scope: Scope, notice: Notice) -> None:
         with contextlib.suppress(sqlite3.Error):  # the store reports its own failures
             if changes := await self._changes(who):
-                text = f"Turn {who.turn}: {wording.summary(changes)}"
+                text = f"Turn {who.turn}: {wording.summary(changes)}\n\n{notice.text}".strip()
                 notice = replace(notice, text=text, buttons=(wording.offers(scope, changes),))
             with self.store.transaction():
                 self.notices.post(AUTHOR, notice)

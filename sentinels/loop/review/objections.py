@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from daemon.agents.supervision.supervisor import Supervisor
+from daemon.base.questions import asks_a_question
 from daemon.plugin import Context
 from sentinels.loop.model import Run
 from sentinels.loop.records import Records
@@ -41,4 +42,4 @@ def _has_only_asked(run: Run, records: Records) -> bool:
     """A check that passed all along would take "Shall I go on?" for the end of the task."""
     if not (run.order.queued and run.first_check and run.first_check.passed):
         return False
-    return records.turns(run.id, last=1)[0].reply.rstrip(" \n*_").endswith("?")
+    return asks_a_question(records.turns(run.id, last=1)[0].reply)
