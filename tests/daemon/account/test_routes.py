@@ -2,6 +2,7 @@
 
 import pytest
 
+from daemon.base import plain
 from tests.harness import Desk
 from tests.hooks import Agent, outcome
 
@@ -34,7 +35,7 @@ def test_a_conversation_is_listed_and_opened(desk):
     first, second = account["turns"]
     assert [(call["decision"], call["result"]) for call in first["calls"]] == [
         ("Allowed by the policy", "Done"),
-        ("Denied by you: not yet", "Did not run"),
+        (f"Denied {plain.how('api')}: not yet", "Did not run"),
     ]
     assert first["asks"] and second["outcome"] == "running"
     assert [each["text"] for each in account["queued"]] == ["Use GITHUB_TOKEN=[masked]"]
