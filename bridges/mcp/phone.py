@@ -70,7 +70,7 @@ class PhoneTools:
         chat = self._owner_chat(given.chat_id)
         self._count_message(who)
         text = excerpt(given.message, LONGEST_MESSAGE)
-        notice = Notice(title=f"{who.label} writes", block=text, conversation=who.id)
+        notice = Notice(title=f"{who.name} writes", block=text, conversation=who.id)
         with self._context.store.transaction(durable=True):
             notice_id = self._context.notify(notice)
         return {"ok": True, "message_id": notice_id, "chat": {"id": chat.id}}

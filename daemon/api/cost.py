@@ -10,8 +10,8 @@ from pydantic import Field
 from daemon.api.routing import Request, Route
 from daemon.api.sections import Status
 from daemon.api.topic import Ok, Topic
+from daemon.base import plain
 from daemon.base.clock import iso
-from daemon.base.plain import when
 from daemon.base.wire import Model
 from daemon.budget.service import Budget
 from daemon.budget.summary import Subtotal, Summaries
@@ -197,7 +197,9 @@ class CostTopic(Topic):
 
     def _ceiling_lines(self) -> list[str]:
         return [
-            ceiling.message if ceiling.reached else f"{ceiling.name}: {ceiling.amounts}"
+            plain.sentence(ceiling.message)
+            if ceiling.reached
+            else f"{ceiling.title}: {ceiling.amounts}"
             for ceiling in self.budget.ceilings()
         ]
 
@@ -215,7 +217,7 @@ class CostTopic(Topic):
     def _quota_lines(self) -> list[str]:
         return [
             f"{agent} {quota.window.replace('_', '-')} quota: {quota.percent:.0f}%, "
-            f"resets {when(quota.resets_at, self.live.core.zone)}"
+            f"resets {plain.when(quota.resets_at, self.live.core.zone)}"
             for agent, quota in self.budget.quotas()
         ]
 

@@ -74,9 +74,7 @@ class CardActions:
         with self._store.transaction(durable=True):
             for text in answers:
                 index = approval.open_question or 0
-                answer = Answer(
-                    text=text, complete=True
-                )  # words replace any option that was ticked
+                answer = Answer(text=text, complete=True)  # in place of any ticked option
                 approval = self._approvals.answer(approval.id, index, answer, by)
         return approval
 

@@ -5,6 +5,7 @@ from datetime import datetime, tzinfo
 
 _HOW = {
     "web": "on the page",
+    "api": "by you",  # with the owner's token, which the command line also uses
     "owner": "by you",
     "cli": "at the command line",
     "hand": "by hand",
@@ -46,8 +47,13 @@ _CEILINGS = {
     "maxUsd": "run's own spending cap",
     "metered_usd": "cap on a run that is billed by the token",
 }
+_FULL_CONTEXT = re.compile(
+    r"(prompt|input) is too long|context[ _-]?(window|length|limit)|input token count", re.I
+)
 _NAMED_CEILING = re.compile(rf"(?<=\b[Tt]he )ceiling ({'|'.join(_CEILINGS)})\b")
-_NAMED_PERSON = re.compile(r"\b((?:[Ss]topped|Dropped|denied) )by (web|owner|cli|\w+:\S*[^\s.\]])")
+_NAMED_PERSON = re.compile(
+    r"\b((?:[Ss]topped|Dropped|denied) )by (web|api|owner|cli|\w+:\S*[^\s.\]])"
+)
 
 
 def how(by: str | None) -> str:
@@ -61,8 +67,10 @@ def how(by: str | None) -> str:
     return f"on {place.capitalize()}" if is_in_chat else _HOW.get(place, f"by {place or 'nobody'}")
 
 
-def failure(code: str) -> str:
+def failure(code: str, error: str = "") -> str:
     """Why a turn or a run ended. "done", "stalled" and "cancelled" are words already."""
+    if code in ("error", "spawn-failure") and _FULL_CONTEXT.search(error[:2000]):
+        return "the agent's context is full"
     return _FAILURES.get(code, code)
 
 

@@ -1,5 +1,6 @@
 """Which ceilings apply, given the settings, the spend and the time."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, time, timedelta, tzinfo
@@ -96,7 +97,13 @@ def own_work_ceilings(
 
 
 def raised_limit(ceiling: Ceiling) -> float:
-    """What the card's button offers: half as much again, or ten points more of a quota."""
+    """What the card's button offers: half as much again, or ten points more of a quota.
+
+    It is rounded down to two digits, as a person would name it, if that still leaves room.
+    """
     if ceiling.unit == "percent":
-        return min(100.0, max(ceiling.used, ceiling.limit) + 10)
-    return max(ceiling.used, ceiling.limit) + ceiling.limit / 2
+        return min(100, math.floor(max(ceiling.used, ceiling.limit) + 10))
+    exact = round(max(ceiling.used, ceiling.limit) + ceiling.limit / 2, 2)
+    step = 10.0 ** (len(str(int(exact))) - 2)
+    rounded = round(math.floor(round(exact / step, 6)) * step, 2)
+    return rounded if rounded > ceiling.used + ceiling.limit / 4 else exact

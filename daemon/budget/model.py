@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from daemon.base import plain
+
 Urgency = Literal["low", "normal", "high"]
 Figures = dict[str, float]  # by the names in AMOUNTS, and "usd"
 
@@ -88,11 +90,20 @@ class Ceiling:
 
     @property
     def amounts(self) -> str:
+        return f"{self.in_unit(self.used)} of {self.in_unit(self.limit)}"
+
+    def in_unit(self, amount: float) -> str:
         form = {"usd": "${:,.2f}", "tokens": "{:,.0f} tokens", "percent": "{:.0f}%"}[self.unit]
-        return f"{form.format(self.used)} of {form.format(self.limit)}"
+        return form.format(amount)
+
+    @property
+    def title(self) -> str:
+        """For a person. It can begin a sentence."""
+        return f"The {plain.ceiling(self.name)}" + (f" for {self.agent}" if self.agent else "")
 
     @property
     def message(self) -> str:
+        """For the JSON and for agents, by its key. `plain.sentence` words it for a person."""
         whose = f" for {self.agent}" if self.agent else ""
         when = f" It resets {self.resets}." if self.resets else ""
         return f"The ceiling {self.name}{whose} is reached: {self.amounts}.{when}"

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 
+from daemon.base import plain
 from daemon.base.clock import Bell, Clock
 from daemon.base.errors import Refusal
 from daemon.budget import ceilings
@@ -163,13 +164,17 @@ class Budget:
         return next((ceiling for ceiling in found if ceiling.reached), None)
 
     def raise_today(self, name: str, limit: float, by: str) -> None:
-        if name not in {ceiling.name for ceiling in self.ceilings()}:
+        ceiling = next((each for each in self.ceilings() if each.name == name), None)
+        if ceiling is None:
             raise Refusal(f"{name} is not a daily, weekly or quota ceiling that is set")
         with self._store.transaction(durable=True):
             limits = self._raised() | {name: limit}
             self._store.put("raised", {"day": self.today().start, "limits": limits})
             self._events.emit("budget", BudgetRaised(limit=limit, by=by), name)
-            title = f"{name} is {limit:,.2f} until the day ends, raised by {by}"
+            title = (
+                f"The {plain.ceiling(name)} is {ceiling.in_unit(limit)} until the day ends, "
+                f"raised {plain.how(by)}"
+            )
             self._notices.post("budget", Notice(title=title, priority="reply"))
             self._store.after_commit(self.review)
 
@@ -200,13 +205,13 @@ class Budget:
     def _warning(self, ceiling: Ceiling, key: str) -> Notice:
         buttons = []
         if ceiling.reached:
-            title = ceiling.message
+            title = plain.sentence(ceiling.message)
             text = "nightdesk starts no turns, and holds your own conversations while you are away."
-            if (limit := round(ceilings.raised_limit(ceiling), 2)) > ceiling.used:
+            if (limit := ceilings.raised_limit(ceiling)) > ceiling.used:
                 ref = f"{ceiling.name}:{limit}:{self.today().start}"
-                buttons.append(Button(f"Raise to {limit:,.10g} for today", "raise", ref))
+                buttons.append(Button(f"Raise to {ceiling.in_unit(limit)} for today", "raise", ref))
         else:
-            title = f"{ceiling.name} is past 80%: {ceiling.amounts}"
+            title = f"{ceiling.title} is past 80%: {ceiling.amounts}"
             text = f"It resets {ceiling.resets}."
         return Notice(
             key=key, title=title, text=text, priority="important", buttons=(tuple(buttons),)

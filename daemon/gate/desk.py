@@ -5,6 +5,7 @@ A prompt typed at a terminal ends it. After `bedtime` that is only a break: away
 terminals have been idle for a while, until the morning or until the owner says `back`.
 """
 
+from daemon.base import plain
 from daemon.base.clock import Bell, Clock
 from daemon.base.errors import Refusal
 from daemon.base.home import Home
@@ -75,7 +76,7 @@ class Desk:
                 return
             self._store.put("morning", None)
             if self.away and tell:
-                self._tell(f"Away was ended by {by}")
+                self._tell(f"Away was ended {plain.how(by)}")
             self._end_away(by)
 
     def go_to_bed(self, morning: float, *, by: str) -> None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from daemon.agents.supervision.model import RunTerms
 from daemon.agents.supervision.supervisor import Supervisor
+from daemon.base import plain
 from daemon.base.text import new_id, span
 from daemon.plugin import (
     AgentRunner,
@@ -64,14 +65,14 @@ class Continuer:
         if context.desk.paused:
             return "All work is paused. Resume it, and press again."
         if ceiling := context.budget.check(who.agent):
-            return ceiling.message
+            return plain.sentence(ceiling.message)
         if obstacle := self.obstacle(who.id):
             return f"It cannot be continued from here: {obstacle}"
         run = RUN_PREFIX + new_id()
         self._store.put(_UNDER_WAY, self._under_way() | {who.id: run})
         context.emit(LimitContinued(run=run, by=press.by), who.id, conversation=who.id)
         self._store.after_commit(lambda: context.spawn(self._continue(who, run, press.by)))
-        return f"Continuing {who.label}."
+        return f"Continuing {who.name}."
 
     async def report_interrupted(self) -> None:
         """Account for the turns that the last stop of this plug-in cut short."""
@@ -136,9 +137,9 @@ class Continuer:
 
 def _notice(who: Conversation, result: TurnResult) -> Notice:
     verb = "did not finish" if result.failure else "has finished"
-    denied = [f"Denied: {excerpt(call, 200)}" for call in result.denied[:5]]
+    denied = [f"Denied: {excerpt(plain.sentence(call), 200)}" for call in result.denied[:5]]
     return Notice(
-        title=f"{who.label} {verb} the turn that you continued",
+        title=f"{who.name} {verb} the turn that you continued",
         text="\n".join(filter(None, [excerpt(result.error, 500), *denied])),
         block=excerpt(result.reply, 1500),
         priority="important" if result.failure else "routine",

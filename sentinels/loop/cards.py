@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import datetime, tzinfo
 
+from daemon.base import plain
 from daemon.base.text import shorten
 from daemon.plugin import Button, Notice, excerpt
 from sentinels.loop.keeping.rules import named
@@ -52,6 +53,17 @@ def doing(run: Run, zone: tzinfo) -> str:
     return f"turn {number} of {run.last_turn}"
 
 
+def state(run: Run, zone: tzinfo) -> str:
+    """As `doing`, which is a value of the JSON, but with no code in it."""
+    is_settled = run.ending and (run.status == "ended" or run.ending.reason != "done")
+    return outcome(run) if is_settled else doing(run, zone)
+
+
+def outcome(run: Run) -> str:
+    assert run.ending
+    return qualified(run, plain.failure(run.ending.reason, run.ending.detail))
+
+
 def qualified(run: Run, how_it_ended: str) -> str:
     if run.changed_nothing:
         how_it_ended += ", with no changes"
@@ -61,7 +73,7 @@ def qualified(run: Run, how_it_ended: str) -> str:
 
 
 def line(run: Run, usd: float, zone: tzinfo) -> str:
-    return f"{run.id} {run.label}: {doing(run, zone)}, ${usd:.2f}: {run.order.title}"
+    return f"{run.id} {run.label}: {state(run, zone)}, ${usd:.2f}: {run.order.title}"
 
 
 def identity(run: Run) -> list[str]:
@@ -99,7 +111,7 @@ def progress(run: Run, turns: Sequence[Turn], usd: float, zone: tzinfo) -> Notic
     is_awaited = run.continued_in or (run.order.from_chat and not run.order.queued)
     return Notice(
         key=f"loop:{run.id}:{run.turns_before}" if run.turns_before else f"loop:{run.id}",
-        title=f"{run.order.title} · {doing(run, zone)}",
+        title=f"{run.order.title} · {state(run, zone)}",
         text="\n".join([*lines, *denials(run)]),
         footer="" if run.ending else "Reply to steer the next turn.",
         priority="reply" if is_awaited else "routine",
@@ -166,12 +178,14 @@ def _turn_line(run: Run, turn: Turn) -> str:
     heading = f"Turn {turn.number}"
     if turn.check:
         heading += " (the check passes)" if turn.check.passed else " (the check fails)"
-    said = turn.error or run.without_marker(turn.reply)
+    said = plain.sentence(turn.error) or run.without_marker(turn.reply)
     return f"{heading}: {excerpt(said, 400) or 'no reply'}"
 
 
 def denials(run: Run) -> list[str]:
-    lines = [f"Denied: {excerpt(call, 200)}" for call in run.denied[:LISTED_DENIALS]]
+    lines = [
+        f"Denied: {excerpt(plain.sentence(call), 200)}" for call in run.denied[:LISTED_DENIALS]
+    ]
     return first_of(lines, len(run.denied))
 
 

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pydantic import Field
 
 from daemon.agents.supervision.model import Outcome
+from daemon.base import plain
 from daemon.base.clock import iso
 from daemon.base.masking import mask
 from daemon.base.text import visible
@@ -63,6 +64,9 @@ class LoopRunView(Model):
     cost_usd: float
     tokens: int
     stop_detail: str | None
+    outcome: str | None  # how it ended, in plain words
+    detail_in_words: str | None  # likewise `stopDetail`
+    denied_in_words: list[str]
     goal: str
     goal_prompt: str | None  # the goal again, where the agent is Gemini CLI
     agent: str
@@ -178,12 +182,16 @@ def _run_view(
     last = next(iter(loop.records.turns(run.id, last=1)), None) if ending else None
     account = run.without_marker(last.reply) if last else ""
     wait = entry.wait if entry else None
+    detail = mask(ending.detail) if ending and ending.detail else None
     return LoopRunView(
         run_id=run.id,
         status=run.status,
         turns=run.turns,
         stop_reason=ending.reason if ending else None,
-        stop_detail=mask(ending.detail) if ending and ending.detail else None,
+        stop_detail=detail,
+        outcome=cards.outcome(run) if ending else None,
+        detail_in_words=detail and plain.sentence(detail),
+        denied_in_words=list(map(plain.sentence, run.denied)),
         cost_usd=round(spent.usd, 6),
         tokens=spent.tokens,
         goal=goal,

@@ -52,9 +52,8 @@ def _understand(call: Call, payload: Json) -> Call:
         case "NotebookEdit":
             return replace(call, kind="write", paths=(_path(given["notebook_path"]),))
         case "WebFetch":
-            return replace(
-                call, kind="fetch", url=string(given["url"]), reason=text(given, "prompt")
-            )
+            call = replace(call, reason=text(given, "prompt"))
+            return replace(call, kind="fetch", url=string(given["url"]))
         case "AskUserQuestion" if given["questions"]:
             questions = tuple(map(multiple_choice, given["questions"]))
             return replace(call, kind="question", questions=questions)

@@ -56,7 +56,7 @@ def note_billing(context: SupervisingContext, agent: str, billing: Billing) -> N
                     title=f"Runs of {agent} are now billed by the token",
                     text="The last one used your subscription. If you did not mean this, look at "
                     "its login, its settings and its extra usage. Your ceilings in dollars hold, "
-                    "or else metered_usd.",
+                    f"or else a cap of ${metered_limit(context):,.2f} on each run.",
                     priority="important",
                 )
                 context.notify(notice)

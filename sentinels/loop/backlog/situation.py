@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
 
+from daemon.base import plain
 from daemon.budget.model import Urgency
 from daemon.plugin import AgentRunner, Context
 from sentinels.loop.agent_states import AgentStates
@@ -40,7 +41,7 @@ def situation(context: Context[Settings], records: Records) -> Situation:
 
 def _limit(context: Context[Settings], agent: str, urgency: Urgency) -> Wait | None:
     if ceiling := context.budget.check(agent, urgency=urgency):
-        return Wait("limit", ceiling.message, ceiling.resets_at)
+        return Wait("limit", plain.sentence(ceiling.message), ceiling.resets_at)
     until = AgentStates(context).limited_until(agent)
     for owner, quota in context.budget.quotas():
         if owner == agent and quota.percent >= 100:

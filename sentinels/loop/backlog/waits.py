@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from daemon.base import plain
 from daemon.budget.model import Urgency
 from sentinels.loop.model import Run
 
@@ -100,7 +101,7 @@ def _for_earlier(run: Run, earlier: Run) -> Wait | None:
     if earlier.succeeded:
         return None
     assert earlier.ending
-    how = f"ended as {earlier.ending.reason}"
+    how = f"did not succeed ({plain.failure(earlier.ending.reason, earlier.ending.detail)})"
     if earlier.is_done:
         how = "weakened tests" if earlier.weakened_tests else "changed nothing"
     return Wait("failed", f"waits for {name}, which {how}")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from daemon.base import plain
 from daemon.base.tasks import despite_cancellation
 from daemon.execution.cell import remove_tree
 from daemon.plugin import Refusal
@@ -39,7 +40,9 @@ async def merge(attempt: Attempt) -> Outcome:
         if await _whole(lambda: bool(commit) and branch.contains(run.project, ref, commit)):
             return _outcome(attempt.progress["note"])
         if by := attempt.progress.get(STOPPED_BY):
-            raise Refusal(f"The merge was stopped by {by}. Nothing has changed.", code="STOPPED")
+            raise Refusal(
+                f"The merge was stopped {plain.how(by)}. Nothing has changed.", code="STOPPED"
+            )
         for _ in range(MOST_TRIES):
             await _whole(lambda: _make_anew(folder))
             try:

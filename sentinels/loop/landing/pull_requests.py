@@ -5,6 +5,7 @@ import re
 import shlex
 from dataclasses import dataclass
 
+from daemon.base import plain
 from daemon.base.masking import mask
 from daemon.base.text import shorten, visible
 from daemon.plugin import excerpt
@@ -47,7 +48,7 @@ def body(run: Run, last: Turn | None) -> str:
         parts += ["## Warnings", _fenced(warnings)]
     facts = [f"Made by {run.order.agent} in nightdesk run {run.id}."]
     if run.ending and run.ending.reason != "done":
-        facts.append(f"It ended as {run.ending.reason}.")
+        facts.append(f"It was not done: {plain.failure(run.ending.reason)}.")
     if last and last.check:
         facts.append(
             f"The check {'passed' if last.check.passed else 'failed'} after its last turn."

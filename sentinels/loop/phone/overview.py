@@ -53,11 +53,12 @@ def overview(loop: Loop, page: int = 0) -> Notice:
         rows.append((Button("More", "list", str(page + 1)),))
     if any(entry.run.held for entry in queue):
         rows.append((Button("Release all that are held", "release"),))
+    rows.append((Button("New task", "new"),))
     is_only_run = len(under_way) == 1 and not (queue or to_review)
     return Notice(
         title="Loop runs" if paragraphs else "No loop is running",
         text="\n\n".join(paragraphs or [USAGE]),
-        footer="To add a task, write: /loop help" if paragraphs else "",
+        footer="For what you can type: /loop help" if paragraphs else "",
         buttons=tuple(rows),
         on_reply=cards.steering(under_way[0]) if is_only_run else None,
     )
@@ -101,7 +102,7 @@ def _verdict(run: Run) -> str:
 
 
 def _progress(loop: Loop, run: Run) -> str:
-    return f"{cards.doing(run, loop.context.config.zone)}, ${loop.journal.cost(run):.2f}"
+    return f"{cards.state(run, loop.context.config.zone)}, ${loop.journal.cost(run):.2f}"
 
 
 def _row(run: Run) -> tuple[Button, ...]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from daemon.base import plain
 from daemon.base.text import count, fingerprint
 from daemon.plugin import Button, Notice, excerpt
 from sentinels.loop import cards
@@ -43,7 +44,7 @@ def card(review: Review) -> Notice:
     assert run.ending
     account = excerpt(run.without_marker(turn.reply), 1000) if turn else ""
     figures = [count(run.turns, "turn"), f"${review.usd:.2f}", run.diffstat]
-    detail = "" if run.ending.detail == STILL_FAILS else run.ending.detail
+    detail = "" if run.ending.detail == STILL_FAILS else plain.sentence(run.ending.detail)
     paragraphs = [
         [run.landed_note, _refusal(run)],
         [*cards.identity(run), " · ".join(filter(None, figures)), detail, _branch(run)],
@@ -71,7 +72,7 @@ def state(run: Run) -> str:
     if run.landing or run.landed:
         now = cards.UNDER_WAY[run.landing.action] if run.landing else run.landed
         return f"{now}, with weakened tests" if run.weakened_tests else f"{now}"
-    how = cards.qualified(run, run.ending.reason)
+    how = cards.outcome(run)
     if run.denied:
         how += ", with denials"
     if not run.refusal:

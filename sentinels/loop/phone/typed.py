@@ -17,6 +17,12 @@ _SHOWING = ("show", "review", "status", "list")
 _STEERING = ("resolve", "continue", "steer", "move", "release", "stop", "cancel")
 VERBS = (*BEGUN, *_SHOWING, *_STEERING, "diff")
 
+_COMMON_VERBS = (*VERBS, "add", "help", "pause", "resume", "kill", "logs", "queue", "undo", "retry")
+_NO_SUBJECT_WORDS = """
+    all current everything first it last latest loop loops me my now one please queue run runs task
+    tasks that the them this
+"""
+_NO_SUBJECT = frozenset(_NO_SUBJECT_WORDS.split())
 _PLACES = {"first": 1, "last": sys.maxsize}
 # An id may be copied from a card with what stands around it, or as the name of its branch.
 _TYPED = re.compile(
@@ -48,6 +54,16 @@ def read(text: str, ids: Collection[str]) -> Typed | None:
     else:
         is_meant = is_like_an_id(word) or has_digit or word == "all" or typed.verb == "stop"
     return typed if is_meant or get_close_matches(word, ids, 1, 0.8) else None
+
+
+def may_be_a_command(text: str) -> bool:
+    """For what `read` takes for a goal: one word, an id, or "stop all runs", however mistyped."""
+    words = re.findall(r"\S*\w", text[:200].lower())
+    if len(words) < 2:
+        return True
+    has_id = any(is_like_an_id(word) and any(map(str.isdigit, word)) for word in words[:2])
+    is_like_a_verb = bool(get_close_matches(words[0], _COMMON_VERBS, 1, 0.75))
+    return has_id or (is_like_a_verb and _NO_SUBJECT.issuperset(words[1:]))
 
 
 def carry_out(loop: Loop, typed: Typed, command: ChatCommand) -> str:

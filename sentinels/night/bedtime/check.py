@@ -146,10 +146,10 @@ def _desk(context: Context) -> Iterator[CheckResult]:
 def _waiting(context: Context) -> CheckResult:
     pending = [approval for approval in context.approvals.pending() if not approval.put_off]
     asking = {approval.conversation for approval in pending}
-    waiting = [f"{approval.id} ({approval.subject.label})" for approval in pending]
+    waiting = [f"{approval.id} ({approval.subject.name})" for approval in pending]
     for who in context.conversations.live():
         if who.state == "waiting" and who.id not in asking:
-            waiting.append(f"{who.label} at its terminal")
+            waiting.append(f"{who.name} at its terminal")
     if not waiting:
         return CheckResult(name="Waiting", state="ok", detail="nothing")
     return CheckResult(name="Waiting", state="problem", detail=some(waiting))

@@ -28,7 +28,7 @@ async def offers(context: Context) -> list[HandoverOffer]:
         HandoverOffer(
             conversation=who.id,
             label=brief(who.label),
-            focus=brief(who.focus),
+            focus=brief(who.task or who.focus),
             state=who.state,
             command=None if obstacles[who.id] else f"nightdesk loop add --from {who.id}",
             why_not=brief(mask(obstacles[who.id])) or None,

@@ -103,7 +103,9 @@ def _waiting(night: Night) -> Iterator[Item]:
 
 def _loop_ending(run: EndedRun) -> Ending:
     name = f"loop {run.id} {folder(run.project)}"
-    item = _item(name, outcomes.in_words(run), run.goal, run=run.id, goal=run.goal)
+    item = _item(
+        name, outcomes.qualified(run, run.stop_reason), run.goal, run=run.id, goal=run.goal
+    )
     return Ending(item, failed=outcomes.has_failed(run))
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from daemon.base import plain
 from daemon.base.backlog import EndedRun
 from daemon.base.text import count
 from sentinels.night.backlog import button
@@ -19,7 +20,7 @@ MOST_WARNINGS = 3  # of one kind
 def of_run(run: EndedRun, changes: Sequence[Item], *, whole: bool) -> Passage:
     """`changes` are what the checkpoints know of a run in the owner's checkout."""
     limit = None if whole else LONGEST_REMARK
-    remarks = [run.stop_detail if run.stop_reason != "done" else "", run.landing]
+    remarks = [plain.sentence(run.stop_detail) if run.stop_reason != "done" else "", run.landing]
     if run.changed_nothing and run.account:
         remarks.append(f"The agent said: {run.account}")
     remarks += _warnings(run, whole)

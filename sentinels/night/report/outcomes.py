@@ -2,6 +2,7 @@
 
 import re
 
+from daemon.base import plain
 from daemon.base.backlog import WEAKENED, EndedRun
 from daemon.base.text import count
 from daemon.execution.git import NO_CHANGES
@@ -26,7 +27,10 @@ def has_work_to_review(run: EndedRun) -> bool:
 
 
 def in_words(run: EndedRun) -> str:
-    words = run.stop_reason
+    return qualified(run, plain.failure(run.stop_reason, run.stop_detail))
+
+
+def qualified(run: EndedRun, words: str) -> str:
     if run.changed_nothing:
         words += ", with no changes"
     if has_weakened_tests(run):

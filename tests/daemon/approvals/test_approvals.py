@@ -27,8 +27,8 @@ def test_ask_waits_and_approve_answers_with_no_config(desk):
 def test_rules_from_a_card_can_be_listed_suggested_and_removed(desk, phone):
     desk.use_telegram(phone).start()
     for label, elsewhere in (
-        ("For this conversation: pytest *", "pending"),
-        ("Always in this project: pytest *", "allowed"),
+        ("For this conversation", "pending"),
+        ("Always in this project", "allowed"),
     ):
         asked = desk.ask("pytest -q", conversation=label)
         card = phone.wait_message(asked["id"], button=label, timeout=20)

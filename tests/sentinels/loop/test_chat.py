@@ -2,7 +2,7 @@ import pytest
 
 from daemon.plugin import Invalid
 from sentinels.loop.cards import failure_lines
-from sentinels.loop.chat import read_request
+from sentinels.loop.phone.requests import read_request
 from sentinels.loop.phone import typed
 from sentinels.loop.phone.adding import is_list
 from sentinels.loop.phone.taps import read_reply
