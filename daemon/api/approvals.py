@@ -22,6 +22,7 @@ from daemon.conversations.env_files import EnvFiles
 from daemon.execution.workers import Workers
 from daemon.gate.model import ScriptRequest
 from daemon.gate.scripts import ScriptGate
+from daemon.gate.waiting_hooks import WaitingHooks
 from daemon.policy.granted import RuleScope
 
 LONGEST_WAIT = 3600
@@ -45,6 +46,7 @@ class ApprovalRequest(Model):
     conversation: str | None = Field(None, max_length=200)
     key: str | None = Field(None, max_length=200)
     timeout: float | str | None = None
+    waits: bool = Field(False, description="The asker polls with an agent's token to the end")
 
 
 class QuestionView(Model):
@@ -113,6 +115,7 @@ class ApprovalsTopic(Topic):
     approvals: Approvals
     cards: CardActions
     scripts: ScriptGate
+    waiting_hooks: WaitingHooks
     env_files: EnvFiles
     workers: Workers
 
@@ -180,6 +183,7 @@ class ApprovalsTopic(Topic):
             session=body.conversation,
             key=body.key,
             timeout=_timeout(body),
+            waits=body.waits,
         )
         content = _content(body)
         if not terms.host:
@@ -202,7 +206,15 @@ class ApprovalsTopic(Topic):
 
     async def _poll(self, request: Request) -> ApprovalView:
         patience = request.number("wait", 0, LONGEST_WAIT)
-        return self._view(await self.approvals.settled(self._callers_own(request).id, patience))
+        approval = self._callers_own(request)
+        is_owed = approval.delivery == "awaited" and approval.subject.call is None
+        if not is_owed or request.principal.role == "owner":
+            return self._view(await self.approvals.settled(approval.id, patience))
+        with self.waiting_hooks.connected(approval):
+            approval = await self.approvals.settled(approval.id, patience)
+        if approval.status != "pending" and approval.delivery == "awaited":
+            self.approvals.taken(approval)
+        return self._view(self.approvals.get(approval.id))
 
     async def _withdraw(self, request: Request) -> ApprovalView:
         approval = self._callers_own(request)

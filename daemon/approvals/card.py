@@ -138,6 +138,7 @@ def outcome(approval: Approval) -> str:
     """Never says more than is known: an answer counts only once the agent has it."""
     how = plain.how(approval.by)
     reason = approval.reason
+    asker = "the script" if approval.subject.call is None else "the agent"
     if approval.result:
         return _RESULTS[approval.result].format(how)
     if approval.delivery == "gave-way":
@@ -151,7 +152,7 @@ def outcome(approval: Approval) -> str:
     if approval.status == "cancelled":
         return f"➖ Closed: {reason}."
     if approval.delivery == "awaited":
-        return f"⏳ The answer given {how} is saved and waits for the agent to take it."
+        return f"⏳ The answer given {how} is saved and waits for {asker} to take it."
     if approval.delivery == "offered":
         return (
             f"⏳ The Allow given {how} is saved. The call has not run: "
@@ -163,7 +164,7 @@ def outcome(approval: Approval) -> str:
             f"⚠️ The answer given {how} was not used: {gone} did not come back to it. Nothing ran."
         )
     if approval.delivery == "lost" and not approval.put_off:
-        return f"⚠️ The answer given {how} did not arrive: the agent has gone. Nothing was granted."
+        return f"⚠️ The answer given {how} did not arrive: {asker} has gone. Nothing was granted."
     if approval.choice:
         labels = {choice.name: choice.label for choice in approval.subject.choices}
         return f"✅ Allowed {how}: {labels[approval.choice]}."

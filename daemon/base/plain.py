@@ -52,7 +52,7 @@ _FULL_CONTEXT = re.compile(
 )
 _NAMED_CEILING = re.compile(rf"(?<=\b[Tt]he )ceiling ({'|'.join(_CEILINGS)})\b")
 _NAMED_PERSON = re.compile(
-    r"\b((?:[Ss]topped|Dropped|denied) )by (web|api|owner|cli|\w+:\S*[^\s.\]])"
+    r"\b((?:[Ss]topped|Dropped|denied) )by (web|api|owner|cli|\w+:\S*[^\s.\]])(?!\w)"
 )
 
 

@@ -82,7 +82,7 @@ def ask(text: str, /, *, timeout: str | None = None, json: bool = False) -> int:
     Args:
         timeout: How long to wait, such as 10m. The default is the config's approvals.timeout.
     """
-    body = {"tool": "ask", "text": text, "cwd": os.getcwd(), "timeout": timeout}
+    body = {"tool": "ask", "text": text, "cwd": os.getcwd(), "timeout": timeout, "waits": True}
     approval = Client.agent().post("/approvals", body)
     path = f"/approvals/{approval['id']}"
     complain(f"waiting for an answer: `nightdesk approve {approval['id']}`, or `deny`")

@@ -106,4 +106,5 @@ class ScriptRequest:
     session: str | None = None  # calls with the same one form a conversation
     key: str | None = None  # asking again with the same one gives the same approval
     timeout: float | None = None
+    waits: bool = False  # it polls until the end, so its silence means that it has gone
     label: str = ""  # names the asker on the card

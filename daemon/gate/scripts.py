@@ -84,7 +84,7 @@ class ScriptGate:
     def withdraw(self, approval: Approval) -> None:
         """The asker needs no answer any more. Only what a script asked can be withdrawn."""
         subject = approval.subject
-        if approval.delivery == "none" and subject.call is None and not subject.run:
+        if subject.call is None and not subject.run:
             self.approvals.cancel(approval.id, "asker", "the asker has withdrawn it")
 
     def _asked_before(self, request: ScriptRequest, content: str, cwd: str) -> Approval | None:
@@ -134,5 +134,6 @@ class ScriptGate:
             fingerprint=content,
             asker=request.asker,
             key=request.key,
+            hooked=request.waits and not settled,
             settled=settled,
         )

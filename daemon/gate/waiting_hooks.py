@@ -74,8 +74,10 @@ class WaitingHooks:
         while True:
             now = self._clock()
             for approval_id in [key for key, due in self._due_back.items() if due <= now]:
-                if self._approvals.get(approval_id).delivery == "awaited":
+                if (approval := self._approvals.get(approval_id)).delivery == "awaited":
                     reason = "answered at the terminal, or the agent has gone"
+                    if approval.subject.call is None:
+                        reason = "the script that asked has gone"
                     self._approvals.abandon(approval_id, "agent", reason)
                 del self._due_back[approval_id]
                 self._delayed_cards.discard(approval_id)

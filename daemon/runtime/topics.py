@@ -71,6 +71,7 @@ def build_topics(core: Core, host: Host) -> list[Topic]:
             approvals=core.approvals,
             cards=core.cards,
             scripts=core.scripts,
+            waiting_hooks=core.waiting_hooks,
             env_files=core.env_files,
             workers=core.workers,
         ),

@@ -1,6 +1,7 @@
 """Approvals as the owner meets them: at the command line, and as cards on the phone."""
 
 import json
+import signal
 import subprocess
 from datetime import UTC, datetime, timedelta
 
@@ -22,6 +23,20 @@ def test_ask_waits_and_approve_answers_with_no_config(desk):
             assert asker.wait(30) == status
     assert "Already settled" in desk.cli("approve", approval["id"], status=1).stderr
     assert "expired" in desk.cli("ask", "Late?", "--timeout", "0.2s", status=1).stdout
+
+
+def test_an_answer_to_a_script_that_was_hung_up_is_not_called_allowed(desk, phone):
+    desk.use_telegram(phone).start()
+    with subprocess.Popen([NIGHTDESK, "ask", "Ship it?"], env=desk.env) as asker:
+        approval = desk.wait_pending()
+        desk.cli("away")
+        phone.wait_message("Ship it?", button="Allow", timeout=20)
+        asker.send_signal(signal.SIGHUP)
+    desk.cli("approve", approval["id"], status=None)
+
+    # On a slow machine the card may close before the answer comes.
+    card = phone.wait_message("has gone", timeout=30)
+    assert "Allowed" not in card.text and not card.labels
 
 
 def test_rules_from_a_card_can_be_listed_suggested_and_removed(desk, phone):

@@ -2,9 +2,9 @@ import pytest
 
 from daemon.plugin import Invalid
 from sentinels.loop.cards import failure_lines
-from sentinels.loop.phone.requests import read_request
 from sentinels.loop.phone import typed
 from sentinels.loop.phone.adding import is_list
+from sentinels.loop.phone.requests import read_request
 from sentinels.loop.phone.taps import read_reply
 from tests.harness import until
 
@@ -89,6 +89,18 @@ def test_a_verb_with_a_runs_id_is_no_goal(text, expected):
     assert typed.read(text, {"abcdef"}) == (expected and typed.Typed(*expected))
 
 
+@pytest.mark.parametrize(
+    "text", ["stauts", "mrege 4r7xts", "stop all runs", "Show me the queue!", "lsit all", "?"]
+)
+def test_what_looks_like_a_command_is_no_goal(text):
+    assert typed.may_be_a_command(text)
+
+
+@pytest.mark.parametrize("text", ["merge the two parsers", "Show a spinner", "publish docs"])
+def test_a_goal_may_begin_with_a_verb(text):
+    assert not typed.may_be_a_command(text)
+
+
 def test_a_failed_check_is_shown_by_the_lines_that_name_the_failure():
     output = ["ok 1 - adds", "not ok 2 - totals", *["  at stack"] * 30, *"abcdefgh"]
     assert failure_lines("\n".join(output), 9) == [
@@ -132,7 +144,7 @@ def test_a_run_is_started_steered_and_stopped_from_the_phone(desk, stage, phone)
 
     phone.tap("Stop", message_id=card.message_id)
     last = phone.wait_message("ended: cancelled", timeout=30)
-    assert "1 turn · $2.00" in last.text and "telegram:1001" in last.text
+    assert "1 turn · $2.00" in last.text and "Stopped on Telegram." in last.text
     phone.wait_for(lambda m: m.message_id == card.message_id and not m.labels, timeout=30)
     stage.script({})
     phone.send_text("Or green", reply_to=card.message_id)

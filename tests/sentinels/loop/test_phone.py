@@ -38,7 +38,7 @@ def test_the_queue_is_kept_with_buttons_and_a_failure_makes_no_sound(desk, stage
     thumb.write(f"/loop add Dry it\nafter: {paint}", "Dry it")
 
     listing = thumb.tap(added, "Show the queue", "Queue (3)")
-    assert listing.labels == ["Paint it", "Sweep", "Dry it"]
+    assert listing.labels == ["Paint it", "Sweep", "Dry it", "New task"]
     task = thumb.tap(listing, "Sweep", "Number 2")
     phone.tap("Move first", message_id=task.message_id)
     assert thumb.edited(task, "Number 1").labels == ["Cancel"]
@@ -47,13 +47,47 @@ def test_the_queue_is_kept_with_buttons_and_a_failure_makes_no_sound(desk, stage
 
     stage.script(EDIT, EDIT | DONE)
     desk.cli("resume")
-    failed = phone.wait_message("Paint it · ended: max-turns", timeout=WAIT)
+    failed = phone.wait_message("Paint it · ended: out of turns", timeout=WAIT)
     assert "Waits for this run: Dry it" in failed.text and "Merge anyway" in failed.labels
-    task = thumb.tap(failed, "Waiting: Dry it", "which ended as max-turns")
+    task = thumb.tap(failed, "Waiting: Dry it", "which did not succeed (out of turns)")
     phone.tap("Release", message_id=task.message_id)
     phone.wait_message("Dry it · ended: done", timeout=WAIT)
-    until(lambda: "Waits for this" not in thumb.edited(failed, "max-turns").text, WAIT, "the edit")
+    until(
+        lambda: "Waits for this" not in thumb.edited(failed, "out of turns").text, WAIT, "the edit"
+    )
     assert all(message.silent for message in phone.messages() if message.from_bot)
+
+
+def test_a_task_is_started_with_buttons_and_only_the_last_tap_queues_it(desk, stage, phone, thumb):
+    other = desk.project.with_name("blog")
+    other.mkdir()
+    projects = {str(desk.project): {"agent": "puppet"}, str(other): {}}
+    desk.configure(loop={"projects": projects}).start().cli("pause")
+
+    which = thumb.write("/new", "in which project?")
+    assert which.labels == ["shop", "blog", "Cancel"]
+    thumb.tap(which, "shop", "What is to be done in shop?")
+    first = thumb.write("Piant it", "Queue this task in shop?")
+    phone.tap("Cancel", message_id=first.message_id)
+    thumb.edited(first, "cancelled")
+    summary = thumb.tap(
+        thumb.write("/new /etc is read twice\nusd: 2", "which"), "shop", "Queue this"
+    )
+    assert "$2.00" in summary.text and summary.labels[0] == "Queue for puppet"
+    assert desk.get("/loop/runs")["runs"] == []
+
+    desk.kill()
+    desk.start()
+    thumb.tap(summary, "Queue for puppet", "Queued")
+    phone.tap("Queue for puppet", message_id=summary.message_id, stale=True)
+    phone.tap("Queue for puppet", message_id=first.message_id, stale=True)
+    thumb.write("/loop", "Queue (1)", button="New task")
+    [task] = desk.get("/loop/runs")["runs"]
+    assert (task["goal"], task["cwd"], task["maxUsd"]) == (
+        "/etc is read twice",
+        str(desk.project),
+        2,
+    )
 
 
 def test_only_the_work_that_a_card_has_shown_is_merged(desk, stage, phone, thumb):
@@ -164,7 +198,7 @@ def test_a_long_queue_is_paged_and_released_at_once(desk, stage, phone, thumb):
     desk.cli("stop", "all")
     first = thumb.write("/loop", "Waiting for you (8)")
     second = thumb.tap(first, "More", "Task 6")
-    assert second.labels == ["Task 6", "Task 0", "Release all that are held"]
+    assert second.labels == ["Task 6", "Task 0", "Release all that are held", "New task"]
     phone.tap("Release all", message_id=second.message_id)
     assert "Waiting for you" not in thumb.edited(second, "Queue (8)").text
     last = desk.get("/loop/runs")["runs"][0]["runId"]
