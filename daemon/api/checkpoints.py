@@ -10,6 +10,7 @@ from daemon.api.routing import Request, Route
 from daemon.api.topic import Topic
 from daemon.base.clock import iso
 from daemon.base.errors import Invalid
+from daemon.base.patch_view import PatchView, patch_view
 from daemon.base.wire import Model
 from daemon.checkpoints.model import Changes, Checkpoint, Commits, FileChange, How, Undone
 from daemon.checkpoints.naming import one_named
@@ -73,6 +74,7 @@ class ChangesView(Caveats):
     undone: list[str]
     diffstat: str
     diff: str | None
+    by_file: PatchView | None
 
 
 class UndoView(Caveats):
@@ -144,7 +146,7 @@ class CheckpointsTopic(Topic):
                 "/conversations/{id}/changes",
                 self._changes,
                 summary="Show what it has changed. A run's id names its conversation",
-                query=("turn", "diff"),
+                query=("turn", "diff", "byFile"),
                 reply=ChangesView,
             ),
             Route(
@@ -170,14 +172,15 @@ class CheckpointsTopic(Topic):
     async def _changes(self, request: Request) -> dict[str, Any]:
         who = await one_named(request.params["id"], self.conversations, self.review)
         turn = int(request.number("turn", 0, 2**31)) if "turn" in request.raw.query else None
-        with_diff = request.raw.query.get("diff", "0") not in ("0", "false")
-        changes = await self.review.changes(who, turn, with_diff=with_diff)
+        with_diff, by_file = request.switch("diff"), request.switch("byFile")
+        changes = await self.review.changes(who, turn, with_diff=with_diff or by_file)
         return {
             "conversation": who.id,
             "files": list(map(_file_view, changes.files)),
             "undone": changes.undone,
             "diffstat": changes.diffstat,
             "diff": changes.diff if with_diff else None,
+            "byFile": patch_view(changes.diff).model_dump(by_alias=True) if by_file else None,
             **_caveats(changes),
         }
 

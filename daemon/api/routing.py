@@ -103,6 +103,10 @@ class Request:
             problems = "; ".join(describe(model, problem) for problem in error.errors())
             raise Invalid(problems.replace("a table of keys and values", "a JSON object")) from None
 
+    def switch(self, name: str) -> bool:
+        """A query parameter that is off unless it is given."""
+        return self.raw.query.get(name, "0") not in ("0", "false")
+
     def number(self, name: str, default: float, most: float) -> float:
         """A query parameter from 0 up, cut down to `most`."""
         text = self.raw.query.get(name)

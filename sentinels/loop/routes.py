@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pydantic import AliasChoices, Field
 
 from daemon.agents.outlook import outlook
+from daemon.base.patch_view import patch_view
 from daemon.plugin import AgentRunner, Check, Context, Model, NotFound, Request, Route
 from sentinels.loop import intake, views
-from sentinels.loop.changes import changes_of
+from sentinels.loop.changes import RunChanges, changes_of
 from sentinels.loop.driver import STOP_PATIENCE
 from sentinels.loop.model import Run
 from sentinels.loop.orders import RunRequest
@@ -84,9 +85,16 @@ class Routes:
     async def diff(self, request: Request) -> Diff:
         run = self._find(request)
         if run.status in ("queued", "ended") or run.phase == "prepare":
-            return Diff(diff=self.loop.records.diff(run.id))
-        changes = await changes_of(self.loop.context, self.loop.records, run)
-        return Diff(diff=changes.diff)
+            changes = RunChanges(diffstat=run.diffstat, diff=self.loop.records.diff(run.id))
+        else:
+            changes = await changes_of(self.loop.context, self.loop.records, run)
+        by_file = request.switch("byFile")
+        return Diff(
+            diff="" if by_file else changes.diff,
+            by_file=patch_view(changes.diff) if by_file else None,
+            diffstat=changes.diffstat or None,
+            unknown=None if changes.diffstat else _why_unknown(run),
+        )
 
     def _serves(self, run: Run) -> bool:
         return not self.only_agent or run.order.agent == self.only_agent
@@ -96,6 +104,18 @@ class Routes:
         if not self._serves(run):
             raise NotFound(f"{run.id} is not a run of {self.only_agent}")
         return run
+
+
+def _why_unknown(run: Run) -> str:
+    """For a run with no diffstat, whose empty diff does not mean that it has changed nothing."""
+    if not (run.turns or run.conversations):
+        return "Its agent has not begun to work."
+    if not run.baseline:
+        return (
+            "What it has changed is not known: its folder is in no git repository, "
+            "and no checkpoint shows a change."
+        )
+    return "What it has changed is not known: git could not tell."
 
 
 def register(loop: Loop) -> None:
@@ -132,7 +152,14 @@ def _register_under(path: str, context: Context[Settings], routes: Routes) -> No
         Route("GET", path, routes.index, summary="The runs, newest first", reply=LoopRunList),
         Route("GET", one, routes.show, summary="A run and its turns", reply=LoopRunDetail),
         Route("DELETE", one, routes.stop, summary="Stop a run", reply=LoopRunDetail),
-        Route("GET", f"{one}/diff", routes.diff, summary="What a run has changed", reply=Diff),
+        Route(
+            "GET",
+            f"{one}/diff",
+            routes.diff,
+            summary="What a run has changed",
+            query=("byFile",),
+            reply=Diff,
+        ),
         Route(
             "POST",
             f"{one}/steer",

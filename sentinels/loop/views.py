@@ -9,6 +9,7 @@ from daemon.agents.supervision.model import Outcome
 from daemon.base import plain
 from daemon.base.clock import iso
 from daemon.base.masking import mask
+from daemon.base.patch_view import PatchView
 from daemon.base.text import visible
 from daemon.budget.model import Spend
 from daemon.config.model import Profile
@@ -141,6 +142,9 @@ class Admitted(Model):
 
 class Diff(Model):
     diff: str
+    by_file: PatchView | None  # in place of `diff`, if that was asked for
+    diffstat: str | None
+    unknown: str | None  # why an empty diff does not mean that nothing has changed
 
 
 class Steering(Model):

@@ -120,7 +120,8 @@ def test_questions_are_answered_and_a_plan_is_allowed(desk, page):
         asked.get_by_role("checkbox", name=colour).check()
     press(asked, "Send answer")
     expect(page.get_by_text("Every question needs an answer")).to_be_visible()
-    asked.get_by_label("Your own answer to: Name?").fill("Basket")
+    asked.get_by_role("radio", name="green").check()
+    asked.get_by_label("Your own answer to: Name?").fill("Basket")  # in place of the option
     press(asked, "Send answer")
     assert ruling(hook)["updatedInput"]["answers"] == {
         "First?": "from the phone",
@@ -308,7 +309,7 @@ def test_a_loop_run_shows_its_turns_and_diff_and_can_be_stopped(desk, page):
     page.get_by_role("link", name="Turns and diff").click()
     for text in (MARKUP, "Check failed", "$2.00"):
         expect(page.locator(".turn")).to_contain_text(text)
-    expect(page.get_by_label("Changes").locator(".added")).to_have_text(f"+{MARKUP}")
+    expect(page.get_by_label("Diff of cart.py").locator(".added")).to_have_text(f"+{MARKUP}")
     page.get_by_text("Output of the check").click()
     expect(page.get_by_label("Check of turn 1")).to_have_text(MARKUP)
     assert_plain_and_narrow(page)

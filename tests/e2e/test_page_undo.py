@@ -27,6 +27,7 @@ def test_a_finished_turn_is_shown_undone_and_redone(agent, desk, page):
     after = tree(desk.project)
     notice = page.locator(".notice", has_text="Turn 1: 2 files changed, +1 -1")
     press(notice, "Diff")
+    page.get_by_role("button", name="deleted NOTES.md").click()
     expect(page.get_by_role("region", name="Diff")).to_contain_text("-my notes")
     go(page, "Tonight")
     press(notice, "Undo")
@@ -35,7 +36,7 @@ def test_a_finished_turn_is_shown_undone_and_redone(agent, desk, page):
     assert tree(desk.project) == after
     press(undo, "Confirm undo")
     expect(undo).to_contain_text("Undone: 2 files restored")
-    expect(page.locator(".files li", has_text="deleted NOTES.md")).to_contain_text("Undone")
+    expect(page.locator(".diff li", has_text="deleted NOTES.md")).to_contain_text("Undone")
     assert tree(desk.project) == before
 
     shell(desk.project, "echo mine > later.txt")
@@ -58,11 +59,11 @@ def test_a_lane_leads_to_an_undo_that_waits_for_a_call_and_shows_a_new_plan(agen
     agent.turn("rm NOTES.md")
     agent.turn("sed -i 's/line 2/agent/' src/app.py")
     page.locator(".lane summary").click()
-    page.get_by_role("link", name="Its changes, and undo").click()
-    expect(page.get_by_role("heading", name="2 files changed")).to_be_visible()
-    page.get_by_role("link", name="Turn 2").click()
+    page.locator(".lane").get_by_role("link").first.click()
+    press(page, "Changes of turn 2")
     expect(page.get_by_role("heading", name="1 file changed")).to_be_visible()
-    page.get_by_role("link", name="All turns").click()
+    press(page, "Changes of turn 2")
+    page.goto(f"{desk.url}/#changes/{agent.session}")
     expect(page.get_by_role("heading", name="2 files changed")).to_be_visible()
 
     agent.prompt()

@@ -5,14 +5,15 @@ import { h } from "./dom.js";
 import { ago, when } from "./format.js";
 import { block } from "./highlight.js";
 import { badge, facts } from "./parts.js";
+import { quoted, words } from "./prose.js";
 
-const decide = (event, approval, decision, done) =>
-  send(event, url`/approvals/${approval.id}/decision`, decision, done);
+const decide = (event, approval, decision) =>
+  send(event, url`/approvals/${approval.id}/decision`, decision);
 
-async function send(event, path, body, done) {
+async function send(event, path, body) {
   const card = event.currentTarget.closest(".approval");
   const heading = card.closest("section").querySelector("h2");
-  if (await act("POST", path, body, done)) {
+  if (await act("POST", path, body)) {
     // Never on to the next card: a second press of the same key must not decide that one too.
     heading.focus({ preventScroll: true });
   }
@@ -30,12 +31,18 @@ function question({ text, options, notes, multiple }, name, answer) {
       h("span", option, notes[index] && h("small", notes[index])),
     ),
   );
-  const words = h("input", {
+  // An answer is either the options or the words, whichever came last.
+  const unpick = ({ target }) => {
+    if (!target.value.trim()) return;
+    for (const box of target.parentNode.querySelectorAll(":checked")) box.checked = false;
+  };
+  const own = h("input", {
+    oninput: unpick,
     type: "text",
     placeholder: "In your own words",
     "aria-label": `Your own answer to: ${text}`,
   });
-  return h("fieldset", { key: name }, h("legend", text), boxes, words);
+  return h("fieldset", { key: name }, h("legend", text), boxes, own);
 }
 
 function sendAnswers(event, approval, answered) {
@@ -43,10 +50,10 @@ function sendAnswers(event, approval, answered) {
   const answers = sets.map((set, index) => {
     const { options } = approval.questions[answered.length + index];
     const picked = [...set.querySelectorAll(":checked")].map((box) => options[box.value]);
-    return [...picked, set.querySelector("[type=text]").value.trim()].filter(Boolean).join(", ");
+    return picked.join(", ") || set.querySelector("[type=text]").value.trim();
   });
   if (answers.every(Boolean))
-    return decide(event, approval, { allow: true, answers }, "Saved: your answer.");
+    return decide(event, approval, { allow: true, answers });
   sets[answers.indexOf("")].querySelector("input").focus();
   toast("Every question needs an answer.", true);
 }
@@ -56,15 +63,15 @@ function actions(approval, answered) {
   const asks = approval.questions.length > 0;
   const deny = (event) => {
     const reason = event.currentTarget.closest(".approval").querySelector(".reason").value.trim();
-    decide(event, approval, { allow: false, reason }, "Saved: deny.");
+    decide(event, approval, { allow: false, reason });
   };
-  const allow = (event) => decide(event, approval, { allow: true }, "Saved: allow.");
+  const allow = (event) => decide(event, approval, { allow: true });
   const choice = ({ name, label }, index) =>
     grant(index ? "" : ".primary.allow", label, (event) =>
-      decide(event, approval, { allow: true, choice: name }, "Saved: allow."),
+      decide(event, approval, { allow: true, choice: name }),
     );
   const later = (event) =>
-    send(event, url`/approvals/${approval.id}/later`, {}, "Put off. The card stays open.");
+    send(event, url`/approvals/${approval.id}/later`, {});
   const hint = plan ? "What to revise" : "Reason to deny (optional)";
   return h(
     "div.row.decision",
@@ -91,12 +98,7 @@ function remember(approval) {
   const offer = (scope, label) =>
     approval[scope] &&
     grant(".small", label, (event) =>
-      decide(
-        event,
-        approval,
-        { allow: true, remember: scope },
-        `Saved: allow, and a rule for this ${scope}.`,
-      ),
+      decide(event, approval, { allow: true, remember: scope }),
     );
   return (
     approval.rules.length > 0 &&
@@ -114,26 +116,47 @@ function remember(approval) {
   );
 }
 
-export function card(approval, answered = []) {
-  const { id, command, language } = approval;
+/** A paragraph of nightdesk's own, in which the lines that begin with a bar are a script's text. */
+function stake(paragraph) {
+  return paragraph
+    .split(/((?:(?<=^|\n)│(?: [^\n]*)?(?:\n|$))+)/)
+    .map((part) => part.replace(/\n$/, ""))
+    .map((part, index) =>
+      index % 2
+        ? block(part.replace(/(?<=^|\n)│ ?/g, ""), "bash", "The script's text")
+        : part && h("p", part),
+    );
+}
+
+function subject({ kind, command, language, agent }) {
+  if (kind === "plan") return words(command, agent);
+  return kind === "ask" ? h("p.asked", command) : block(command, language);
+}
+
+/** `linked` is whether it leads to its conversation. */
+export function card(approval, answered = [], { linked = true } = {}) {
+  const { id, name, title, conversation, putOffAt } = approval;
   return h(
     "article.card.approval",
     { key: id, tabindex: -1, "aria-labelledby": `title-${id}` },
-    h("h3", { id: `title-${id}` }, approval.title),
-    facts(
-      approval.cwd && h("code", approval.cwd),
-      approval.putOff && badge("put off"),
-      `asked ${ago(approval.created)}`,
-      `expires ${when(approval.expires)}`,
-      id,
-    ),
-    command && (approval.kind === "ask" ? h("p.asked", command) : block(command, language)),
+    h("h3", { id: `title-${id}` }, name, h("span", title.slice(name.length))),
+    approval.command && subject(approval),
+    approval.agentsReason && quoted(approval.agent, approval.agentsReason),
+    approval.stakes.length > 0 && h("div.stakes", { key: "stakes" }, approval.stakes.map(stake)),
     approval.questions.map((one, index) => question(one, `${id}-${index}`, answered[index])),
     approval.why &&
       !["question", "plan"].includes(approval.kind) &&
-      h("p.why", h("b", "Why it asks: "), approval.why),
+      h("p.why", h("b", "Why you are asked: "), approval.whyInWords),
     approval.caution && h("p.caution", approval.caution),
     approval.note && h("p.why.note", approval.note),
+    facts(
+      approval.putOff && badge("put off"),
+      `Asked ${ago(approval.created)}`,
+      putOffAt ? `is put off ${when(putOffAt)}, if unanswered` : `expires ${when(approval.expires)}`,
+      approval.cwd && h("code", approval.cwd),
+      id,
+      linked && conversation && h("a", { href: url`#agents/${conversation}` }, "Its conversation"),
+    ),
     actions(approval, answered),
     remember(approval),
   );

@@ -1,93 +1,92 @@
-// What a conversation has changed: #changes/ID, or #changes/ID/TURN.
+// What a conversation has changed, in one turn or in all, with its undo. It is a fold in the
+// conversation's view, which the addresses #changes/ID and #changes/ID/TURN open.
 
-import { get, patiently, url } from "./api.js";
+import { get, url } from "./api.js";
+import { diffByFile, withListed } from "./diff.js";
 import { h } from "./dom.js";
-import { caveats, fileList } from "./files.js";
-import { capital } from "./format.js";
-import { block } from "./highlight.js";
-import { facts, section } from "./parts.js";
+import { caveats } from "./files.js";
+import { isOpen, opener, setOpen } from "./folds.js";
+import { capital, exactClock } from "./format.js";
+import { facts } from "./parts.js";
+import { latest } from "./slow.js";
 import { planUndo, undoCard } from "./undo.js";
 
-export const title = "Changes";
+const foldName = (id, turn) => (turn ? url`changes-${id}-${turn}` : url`changes-${id}`);
 
-let last = {};
-
-const address = (id, turn) => (turn ? url`#changes/${id}/${turn}` : url`#changes/${id}`);
-
-function read(argument) {
-  const [id, turn] = argument.split("/");
-  return { id, turn: turn || null };
-}
+const changesOf = (id, turn, news) =>
+  latest(url`/conversations/${id}/changes?byFile=1` + (turn ? url`&turn=${turn}` : ""), news);
 
 function startUndo(id, turn) {
   const order = { turn: turn && Number(turn) };
-  planUndo(address(id, turn), url`/conversations/${id}/undo`, order);
+  planUndo(foldName(id, turn), url`/conversations/${id}/undo`, order);
 }
 
 /** For the buttons Diff and Undo of a notice. */
-export function openChanges({ action, conversation, turn }) {
-  location.hash = address(conversation, turn);
-  scrollTo(0, 0);
-  if (action === "undo") startUndo(conversation, turn);
+export function openChanges({ action, conversation: id, turn }) {
+  location.hash = turn ? url`#changes/${id}/${turn}` : url`#changes/${id}`;
+  if (action === "undo") startUndo(id, turn);
 }
 
-export async function load(argument) {
-  const { id, turn } = read(argument);
-  const who = await get(url`/web/conversations/${id}`);
-  // The changes cost a pass over the checkout, so they are fetched only when there is news.
-  const moment = `${argument} ${who.news}`;
-  if (last.moment === moment) return { who, changes: last.changes };
-  const path = url`/conversations/${id}/changes?diff=1` + (turn ? url`&turn=${turn}` : "");
-  try {
-    last = { moment, changes: await patiently("GET", path) };
-    return { who, changes: last.changes };
-  } catch (error) {
-    if (!error.status) throw error;
-    return { who, refusal: error.message };
+let arrivedAt = ""; // the address whose fold has been opened
+let toScrollTo = "";
+
+addEventListener("hashchange", () => (arrivedAt = ""), { capture: true });
+
+/** Resolves to a value that differs whenever its changes may. They cost a pass over the checkout. */
+export async function loadChanges(name, turn) {
+  const { id, news } = await get(url`/web/conversations/${name}`);
+  if (location.hash.startsWith("#changes/") && arrivedAt !== location.hash) {
+    arrivedAt = location.hash;
+    toScrollTo = foldName(id, turn);
+    setOpen(toScrollTo, true);
+    changesOf(id, turn, news);
   }
+  return news;
 }
 
-function turns(id, turn, total) {
-  const link = (label, number) => h("a.button.small", { href: address(id, number) }, label);
-  const shown = Number(turn);
-  return h(
-    "div.row",
-    shown > 1 && link(`Turn ${shown - 1}`, shown - 1),
-    shown > 0 && shown < total && link(`Turn ${shown + 1}`, shown + 1),
-    total > 1 && (turn ? link("All turns", null) : link(`Turn ${total}`, total)),
-  );
-}
-
-function card(id, turn, changes) {
-  const undone = new Set(changes.undone);
-  const canUndo = changes.files.length > undone.size || changes.unattributed.length > 0;
+function content(who, turn, { reply: changes, refusal, at }) {
+  if (refusal) return h("p.caution", { role: "alert" }, capital(refusal));
+  if (!changes) return h("p.muted", "Reading its changes…");
+  const undone = new Set(changes.undone.map((path) => path.toWellFormed()));
+  const canUndo = changes.files.length > changes.undone.length || changes.unattributed.length > 0;
   const isAll = !changes.unattributed.length && !changes.leftOut.length;
-  return h(
-    "article.card",
-    { key: "changes" },
+  const isUnderWay = ["working", "waiting"].includes(who.state) && (turn ?? who.turn) === who.turn;
+  const remarksOn = (path) => (undone.has(path.toWellFormed()) ? [{ label: "undone" }] : []);
+  const name = foldName(who.id, turn);
+  return [
     h(
-      "div.row",
+      "div.row.tight",
+      { key: "diffstat" },
       h(
-        "h3.grow",
-        changes.files.length || isAll ? capital(changes.diffstat) : "No changes that can be undone",
+        "div.grow",
+        h("h4", changes.files.length || isAll ? capital(changes.diffstat) : "No changes that can be undone"),
+        facts(
+          changes.checkout && h("code", changes.checkout),
+          isUnderWay && `as of ${exactClock(at)}, in the middle of a turn`,
+        ),
       ),
-      canUndo && h("button.small", { onclick: () => startUndo(id, turn) }, "Undo"),
+      canUndo && h("button", { onclick: () => startUndo(who.id, turn) }, "Undo"),
     ),
-    facts(changes.checkout && h("code", changes.checkout)),
-    fileList(changes.files, ({ path, change }) => [change, path, undone.has(path) && "Undone"]),
+    undoCard(name),
+    diffByFile(name, withListed(changes.byFile, changes.files), remarksOn),
     caveats(changes),
-    changes.diff && block(changes.diff, "diff", "Diff"),
-  );
+  ];
 }
 
-export function draw(_, data, argument) {
-  if (!data) return null;
-  const { id, turn } = read(argument);
-  const { who, changes, refusal } = data;
-  return section(
-    `Changes of ${turn ? `turn ${turn}` : "all turns"} of ${who.label}`,
-    turns(id, turn, who.turns),
-    undoCard(address(id, turn)),
-    refusal ? h("p.caution", { role: "alert" }, capital(refusal)) : card(id, turn, changes),
+/** With `isUnlikely`, it is drawn only if an address has opened it. */
+export function changesFold(who, turn, news, isUnlikely = false) {
+  const name = foldName(who.id, turn);
+  if (isUnlikely && !isOpen(name)) return null;
+  const changes = isOpen(name) && changesOf(who.id, turn, news);
+  if (toScrollTo === name && (changes.reply || changes.refusal)) {
+    toScrollTo = "";
+    queueMicrotask(() => document.getElementById(name)?.scrollIntoView());
+  }
+  const label = turn ? `Changes of turn ${turn}` : "Changes of all turns";
+  return h(
+    "div.changes",
+    { key: name, id: name, role: "group", "aria-label": label },
+    opener(name, h("b", label)),
+    changes && content(who, turn, changes),
   );
 }

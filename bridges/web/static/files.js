@@ -6,7 +6,7 @@ import { count } from "./format.js";
 const MOST_FILES = 500;
 
 /** On one line, so that no name can pass for another entry. */
-const name = (path) => h("code", /[\n\t]/.test(path) ? JSON.stringify(path) : path);
+export const fileName = (path) => h("code", /[\n\t]/.test(path) ? JSON.stringify(path) : path);
 
 /** `describe` gives what happened to a file, its path, and perhaps a remark. */
 export function fileList(files, describe) {
@@ -15,7 +15,7 @@ export function fileList(files, describe) {
   return h(
     "ul.files",
     rows.map(([what, path, remark]) =>
-      h("li", h("small", what), " ", name(path), remark && h("span.muted", ` ${remark}.`)),
+      h("li", h("small", what), " ", fileName(path), remark && h("span.muted", ` ${remark}.`)),
     ),
     files.length > rows.length && h("li.muted", `… and ${files.length - rows.length} more`),
   );
@@ -23,6 +23,10 @@ export function fileList(files, describe) {
 
 export const explained = (heading, files) =>
   files.length > 0 && [h("h4", heading), fileList(files, (one) => [one.change, one.path, one.why])];
+
+/** A sentence of the daemon's, which has its commands in backticks. */
+export const withCode = (text) =>
+  text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
 
 function history({ repository, made, wayBack }) {
   const did = made.length ? `made ${count(made.length, "commit")}` : "moved HEAD";
@@ -32,10 +36,7 @@ function history({ repository, made, wayBack }) {
       "ul.files",
       made.map(({ id, subject }) => h("li", h("code", id.slice(0, 10)), ` ${subject}`)),
     ),
-    h(
-      "p",
-      wayBack.split("`").map((part, index) => (index % 2 ? h("code", part) : part)),
-    ),
+    h("p", withCode(wayBack)),
   ];
 }
 

@@ -1,4 +1,4 @@
-// Colours a command, diff or plan. Every character is kept, in order; only the colour is a guess.
+// Colours a command, a diff or JSON. Every character is kept, in order; only the colour is a guess.
 
 import { h } from "./dom.js";
 
@@ -8,7 +8,6 @@ const GRAMMARS = {
   bash: /(?<string>'[^']*'?|"(?:\\[^]|[^"\\])*"?)|(?<operator>\$\(|[|&;()`\n]+)|(?<redirect>[<>]+&?)|(?<variable>\$\{?\w+\}?)|(?<word>(?:\\[^]|[^\s'"|&;()`<>$\\])+)/g,
   diff: /^(?:(?<file>(?:diff |index |--- |\+\+\+ |\*\*\* ).*)|(?<hunk>@@.*)|(?<added>\+.*)|(?<removed>-.*))\n?/gm,
   json: /(?<string>"(?:\\.|[^"\\])*"?)|(?<variable>-?\d[\d.e+-]*|true|false|null)/g,
-  markdown: /(?<program>^#{1,6} .*)|(?<string>`[^`\n]+`)/gm,
 };
 
 function* pieces(text, grammar) {

@@ -9,6 +9,7 @@ import { askForWords, follow } from "./landing.js";
 import { empty, firstFew, section } from "./parts.js";
 import { queue } from "./queue.js";
 import { card } from "./run.js";
+import { latest } from "./slow.js";
 
 export const title = "Loops";
 
@@ -17,7 +18,6 @@ const ABOUT =
 const DAY = 86400;
 const LISTED = 100; // the daemon lists no more of the runs that are over
 
-let last = {};
 let scrolledTo = "";
 
 export async function load(id) {
@@ -33,11 +33,11 @@ export async function load(id) {
   follow(runs);
   if (!id) return { ...choices, runs };
   const run = await get(url`/loop/runs/${id}`);
-  // The diff of a live run costs a pass over its whole checkout, so it follows the turns.
-  const moment = `${id} ${run.history.length} ${run.status} ${run.ended}`;
-  if (last.moment !== moment) last = { moment, ...(await get(url`/loop/runs/${id}/diff`)) };
+  // The files of a run that works may change at any time.
+  const moment = run.status === "running" ? now() : `${run.status} ${run.turns} ${run.ended}`;
+  const diff = latest(url`/loop/runs/${id}/diff?byFile=1`, moment);
   if (!runs.some((one) => one.runId === run.runId)) runs.push(run);
-  return { ...choices, runs, opened: { run, diff: last.diff } };
+  return { ...choices, runs, opened: { run, diff } };
 }
 
 /** For a notice's button that a chat answers with a message. Returns whether it is one. */

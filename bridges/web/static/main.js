@@ -1,8 +1,8 @@
 // Loads and draws the view that the address names: #VIEW or #VIEW/ARGUMENT.
 
+import * as agents from "./agents.js";
 import { announce } from "./alerts.js";
 import { get, keepKey, Refusal, wishes } from "./api.js";
-import * as changes from "./changes.js";
 import { h, patch } from "./dom.js";
 import { recallFields, rememberFields } from "./drafts.js";
 import * as events from "./events.js";
@@ -21,13 +21,14 @@ import * as tonight from "./tonight.js";
 // In the order of the navigation. keys.js gives each its number.
 const listed = {
   tonight,
+  agents,
   loops,
   jobs,
   spend,
   flags,
   events,
 };
-const views = { ...listed, changes };
+const views = listed;
 const main = document.querySelector("main");
 const state = {
   views,
@@ -143,7 +144,8 @@ async function refreshView() {
 }
 
 function readAddress() {
-  const [name, ...rest] = location.hash.slice(1).split("/");
+  // The changes of a conversation are a part of its view.
+  const [name, ...rest] = location.hash.slice(1).replace(/^changes\//, "agents/").split("/");
   const current = Object.hasOwn(views, name) ? name : "tonight";
   const argument = new URLSearchParams(`a=${rest.join("/")}`).get("a");
   const sameList = ["events", "loops"].includes(current);

@@ -1,13 +1,16 @@
 // One run's card: all that its review needs, and its turns and diff while it is open.
 
 import { act, url } from "./api.js";
+import { diffByFile } from "./diff.js";
 import { h } from "./dom.js";
-import { capital, count, span, usd, when } from "./format.js";
+import { capital, count, exactClock, span, usd, when } from "./format.js";
 import { block, output } from "./highlight.js";
 import { buttons, continuation, progress, weakensTests } from "./landing.js";
 import { badge, facts } from "./parts.js";
+import { words } from "./prose.js";
 
 const WARNED = { "left-out": "work left out", conflict: "conflict" };
+const BESIDE_A_FILE = { ...WARNED, "tests-weakened": "tests weakened" };
 
 export const headline = (run) => run.goal.split("\n")[0];
 export const projectName = (run) => run.project.split("/").at(-1);
@@ -18,7 +21,7 @@ export function restOfGoal(run) {
   return rest && h("details", h("summary.reveal", "The rest of the task"), h("p.goal", rest));
 }
 
-function turn(one) {
+function turn(one, agent) {
   return h(
     "li.turn",
     { key: one.turn },
@@ -34,7 +37,7 @@ function turn(one) {
         one.changed ? "changed files" : "no change",
       ),
     ),
-    one.reply && h("p", one.reply),
+    one.reply && words(one.reply, agent),
     one.error && h("p.caution", one.error),
     one.check?.output &&
       h(
@@ -45,20 +48,33 @@ function turn(one) {
   );
 }
 
+function changes(run, { reply, refusal, at }) {
+  if (refusal) return h("p.caution", `What it has changed is not known: ${refusal}`);
+  if (!reply) return h("p.muted", "Reading its changes…");
+  if (reply.unknown) return h("p.caution", reply.unknown);
+  const remarksOn = (path) =>
+    run.warnings
+      .filter((one) => one.paths.includes(path))
+      .map(({ kind, text }) => ({ label: BESIDE_A_FILE[kind] ?? kind, text }));
+  return [
+    facts(
+      capital(reply.diffstat),
+      run.status === "running" && `as of ${exactClock(at)}, while the run works`,
+    ),
+    diffByFile(run.runId, reply.byFile, remarksOn),
+  ];
+}
+
 function detail(run, diff) {
   return h(
-    "div.grid.inside",
+    "div.grid.inside.stacked",
+    h("div", { role: "group", "aria-label": "Changes" }, h("h4", "Changes"), changes(run, diff)),
     h(
       "div",
       h("h4", "Turns"),
       run.history.length
-        ? h("ul.list", run.history.map(turn))
+        ? h("ul.list", run.history.map((one) => turn(one, run.agent)))
         : h("p.muted", "No turn has ended yet."),
-    ),
-    h(
-      "div",
-      h("h4", "Changes"),
-      diff ? block(diff, "diff", "Changes") : h("p.muted", "No file has changed."),
     ),
   );
 }
@@ -116,14 +132,14 @@ export function card(run, opened) {
       confinement(run),
     ),
     restOfGoal(opened?.run ?? run),
-    (run.stopDetail || !hasEnded) && h("p.muted", capital(run.stopDetail ?? run.doing)),
+    (run.stopDetail || !hasEnded) && h("p.muted", capital(run.detailInWords ?? run.doing)),
     check(run),
     run.warnings.map((one) =>
       h(one.kind === "tests-weakened" ? "p.caution.bad" : "p.caution", one.text),
     ),
-    run.denied.length > 0 && h("p.caution", `Denied calls:\n${run.denied.join("\n")}`),
+    run.denied.length > 0 && h("p.caution", `Denied calls:\n${run.deniedInWords.join("\n")}`),
     run.putOff.map((call) => h("p.muted", { key: call.id }, call.text)),
-    account && h("blockquote.account", h("small", `In the words of ${run.agent}`), account),
+    account && words(account, run.agent),
     run.advice && block(run.advice, "", "Suggested settings"),
     progress(run),
     h(
@@ -139,6 +155,12 @@ export function card(run, opened) {
         },
         "Turns and diff",
       ),
+      run.conversation &&
+        h(
+          "a.button",
+          { href: url`#agents/${run.conversation}`, "aria-label": `Conversation: ${id}` },
+          "Conversation",
+        ),
     ),
     continuation(run),
     opened && detail(opened.run, opened.diff),

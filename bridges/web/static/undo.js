@@ -11,18 +11,18 @@ const OUTDATED = "The files had changed, so nothing was undone. This is the new 
 const UNSURE = "The daemon did not answer, so this may or may not have been done.";
 
 /**
- * The undo in hand. `place` is the address of its view, and `path` and `order` are its request.
+ * The undo in hand. `place` names the fold that shows it, and `path` and `order` are its request.
  * `reply` is its plan or, once that names a checkpoint, its result.
  */
 let current = null;
 
 addEventListener("hashchange", () => {
-  if (current?.place !== location.hash) current = null;
+  if (current?.address !== location.hash) current = null;
 });
 
 /** Shows what the request would do. */
 export async function planUndo(place, path, order, remark = "") {
-  const undo = (current = { place, path, order, remark, waiting: true });
+  const undo = (current = { place, path, order, remark, address: location.hash, waiting: true });
   redraw();
   try {
     undo.reply = await patiently("POST", path, { ...order, dryRun: true });
@@ -109,7 +109,7 @@ function buttons(undo) {
   ];
 }
 
-/** The undo in hand, if it belongs to the view at `place`. */
+/** The undo in hand, if it belongs to the fold `place`. */
 export function undoCard(place) {
   if (current?.place !== place) return null;
   const { reply, remark, waiting, order } = current;
@@ -117,7 +117,7 @@ export function undoCard(place) {
   return h(
     "article.card.undo",
     { key: "undo" },
-    h("h3", { "aria-live": "polite" }, heading(current)),
+    h("h4", { "aria-live": "polite" }, heading(current)),
     remark && h("p.caution", { role: "alert" }, capital(remark)),
     isPlan &&
       order.paths &&

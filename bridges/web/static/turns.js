@@ -1,0 +1,94 @@
+// One turn of a conversation: its prompt, its calls with their verdicts, its reply and its changes.
+
+import { changesFold } from "./changes.js";
+import { h } from "./dom.js";
+import { count, exactClock, span, usd, when } from "./format.js";
+import { loadEarlierCalls } from "./history.js";
+import { facts } from "./parts.js";
+import { quoted, words } from "./prose.js";
+
+const TONES = {
+  running: "busy",
+  finished: "good",
+  succeeded: "good",
+  waiting: "warn",
+  "put-off": "warn",
+  interrupted: "warn",
+  failed: "bad",
+  refused: "bad",
+  blocked: "bad",
+  gone: "bad",
+};
+const LONG_PROMPT = 600;
+
+const tone = (outcome) => TONES[outcome] ?? "plain";
+
+function call(step) {
+  return h(
+    `li.call.${tone(step.outcome)}`,
+    { key: step.seq },
+    h("code.command", step.kind !== "shell" && h("b", `${step.tool} `), step.summary),
+    facts(
+      h("b", step.result),
+      step.decision,
+      step.actor && `by the subagent ${step.actor}`,
+      exactClock(step.at),
+      step.seconds >= 1 && span(step.seconds),
+    ),
+    step.verdict !== "allow" && step.reason && h("p.muted", `The policy: ${step.reason}`),
+  );
+}
+
+function calls(who, turn) {
+  const hidden = turn.callCount - turn.calls.length;
+  const earlier = () => loadEarlierCalls(who.id, turn);
+  return [
+    hidden > 0 &&
+      h(
+        "div.row",
+        { key: "earlier" },
+        h("span.muted", `The last ${turn.calls.length} of ${turn.callCount.toLocaleString("en-US")} calls.`),
+        h("button.small", { onclick: earlier }, "Show earlier calls"),
+      ),
+    turn.calls.length > 0 &&
+      h("ul.calls", { "aria-label": `Calls of turn ${turn.number}` }, turn.calls.map(call)),
+  ];
+}
+
+function said(key, heading, text) {
+  const scrolling = text.length > LONG_PROMPT ? { tabindex: 0, role: "region", "aria-label": heading } : {};
+  return h("div.said", { key }, h("small", heading), text && h("p", scrolling, text));
+}
+
+/** Words that the owner has sent through nightdesk. */
+export const message = ({ id, heading, sent, text }, fate) =>
+  said(id, `${heading}, ${when(sent)}. ${fate}.`, text);
+
+function reply({ agent }, turn) {
+  if (!turn.reply) return null;
+  return turn.outcome === "failed" ? quoted(agent, turn.reply) : words(turn.reply, agent);
+}
+
+export function turnCard(who, turn, news) {
+  const { number } = turn;
+  return h(
+    "article.card.turn-card",
+    { key: number },
+    h(
+      "div.row",
+      h("h3", number ? `Turn ${number}` : "Before its first turn"),
+      h(`span.outcome.${tone(turn.outcome)}`, turn.words),
+    ),
+    facts(
+      turn.started && when(turn.started),
+      count(turn.callCount, "call"),
+      `${turn.estimated ? "about " : ""}${usd(turn.usd)}`,
+    ),
+    (turn.heading || turn.prompt) && said("prompt", turn.heading, turn.prompt),
+    turn.messages.map((one) => message(one, `The agent got it at ${when(one.delivered)}`)),
+    calls(who, turn),
+    reply(who, turn),
+    turn.notes.map((note) => h("p.muted", note)),
+    number > 0 && changesFold(who, number, news, turn.callCount === 0),
+  );
+}
