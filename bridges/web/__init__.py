@@ -1,6 +1,6 @@
 """The page. It acts through the owner's ordinary routes, and adds only what it needs to draw."""
 
-from bridges.web import conversation, pending, prose, search, spend, timeline
+from bridges.web import conversation, failures, pending, prose, search, spend, timeline
 from bridges.web.settings import Settings
 from bridges.web.site import Site
 from daemon.plugin import Context
@@ -20,5 +20,5 @@ async def setup(context: Context[Settings]) -> None:
         """
     )
     Site(context).register()
-    for part in (pending, timeline, conversation, prose, spend, search):
+    for part in (pending, timeline, failures, conversation, prose, spend, search):
         part.register(context)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from bridges.web.spans import State, Step
+from daemon.base import plain
 from daemon.base.backlog import WEAKENED
 from daemon.base.text import count
 from daemon.plugin import Approval, Conversation, Event, EventData, events
@@ -82,7 +83,9 @@ class Lane:
 
     def mark_ending(self, what: str, ending: str | None, at: float) -> None:
         if ending not in _GOOD_ENDS:
-            self.marks.append(Mark("failure", at, f"The {what} ended: {ending}"))
+            self.marks.append(
+                Mark("failure", at, f"The {what} ended: {plain.failure(ending or '')}")
+            )
 
 
 class Lanes:
@@ -136,7 +139,7 @@ class Lanes:
                 return self._of_run[link]
         if who is None:
             return self._lane("scripts", "", "Scripts")
-        return self._lane("conversation", who.id, who.label, who.focus)
+        return self._lane("conversation", who.id, who.name, who.focus)
 
     def _find_run(self, event: Event) -> None:
         run = event.subject or ""
@@ -188,7 +191,9 @@ class Lanes:
         lane = self._of_run[event.subject]
         lane.follow("run", event)
         if event.after in _BAD_RESULTS:
-            lane.marks.append(Mark("failure", event.ts, f"The run ended as {event.after}"))
+            lane.marks.append(
+                Mark("failure", event.ts, f"The run ended: {event.after}".replace("-", " "))
+            )
 
     def _place_pause(self, event: Event) -> None:
         if event.is_a(events.DeskPaused):

@@ -4,7 +4,8 @@ from typing import Any
 
 from pydantic import Field
 
-from daemon.plugin import Context, Invalid, Model, Request, Route
+from daemon.events.words import told
+from daemon.plugin import Context, Conversation, Event, Invalid, Model, Request, Route
 
 PAGE = 50
 STRETCH = 50_000  # events that one request looks at; other slow reads queue behind it
@@ -12,9 +13,18 @@ MOST_WORDS = 10
 LONGEST_QUERY = 200
 
 
+class Words(Model):
+    what: str
+    thing: str
+    by: str
+    name: str = Field(description="Of its conversation, if that is still kept")
+
+
 class Found(Model):
     events: list[dict[str, Any]] = Field(description="In the form of audit.jsonl")
     next: int | None = Field(description="Pass it as `before` to go on; null at the oldest event")
+    words: list[Words] = Field(description="For each of the events")
+    newest: int = Field(description="The last event that was looked at")
 
 
 def register(context: Context) -> None:
@@ -26,7 +36,14 @@ def register(context: Context) -> None:
         end = context.last_seq() + 1
         before = int(request.number("before", end, end))
         page = await context.queries.events.search(words, before=before, among=STRETCH, limit=PAGE)
-        return Found(events=[event.wire() for event in page.events], next=page.next)
+        named = filter(None, (event.conversation for event in page.events))
+        conversations = await context.queries.conversations.by_id(named)
+        return Found(
+            events=[event.wire() for event in page.events],
+            next=page.next,
+            words=[_words(one, conversations.get(one.conversation or "")) for one in page.events],
+            newest=before - 1,
+        )
 
     context.route(
         Route(
@@ -38,3 +55,7 @@ def register(context: Context) -> None:
             query=("q", "before"),
         )
     )
+
+
+def _words(event: Event, who: Conversation | None) -> Words:
+    return Words(**vars(told(event)), name=who.name if who else "")

@@ -83,6 +83,19 @@ def spans(steps: Iterable[Step], pauses: Iterable[Span], start: float, end: floa
     return result
 
 
+def outside(exact: Iterable[Span], start: float, end: float) -> list[Span]:
+    """What is left of the spans without the time from `start` to `end`."""
+    pieces = (
+        piece
+        for span in exact
+        for piece in (
+            Span(span.state, span.start, min(span.end, start)),
+            Span(span.state, max(span.start, end), span.end),
+        )
+    )
+    return [piece for piece in pieces if piece.start < piece.end]
+
+
 def coarsened(exact: Iterable[Span], grain: float) -> list[Span]:
     """Joins spans of one state that lie too close together to be told apart when drawn.
 

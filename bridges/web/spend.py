@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from daemon.base import plain
 from daemon.plugin import Context, Invalid, Model, Request, Route
 
 STEPS = 288  # five minutes each, in a day
@@ -20,6 +21,8 @@ class Curve(Model):
     end: float
     now: float
     points: list[SpendPoint] = Field(description="The total so far, wherever it rose")
+    days: int = Field(description="Of the period so far, today included, as `GET /cost` takes them")
+    ceilings: dict[str, str] = Field(description="The name of each, in words")
 
 
 def register(context: Context) -> None:
@@ -31,7 +34,14 @@ def register(context: Context) -> None:
         period = periods[scope]()
         totals = await context.queries.spend.running_totals(period.start, period.end, steps=STEPS)
         points = [SpendPoint(at=total.at, usd=total.usd, tokens=total.tokens) for total in totals]
-        return Curve(start=period.start, end=period.end, now=context.now(), points=points)
+        return Curve(
+            start=period.start,
+            end=period.end,
+            now=context.now(),
+            points=points,
+            days=round((context.budget.today().end - period.start) / 86400),
+            ceilings={one.name: plain.ceiling(one.name) for one in context.budget.ceilings()},
+        )
 
     context.route(
         Route("GET", "/web/spend", spend, summary="Spend over time", reply=Curve, query=("scope",))

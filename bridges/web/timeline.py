@@ -4,14 +4,16 @@ from pydantic import Field
 
 from bridges.web import lanes
 from bridges.web.lanes import Kind, Lane, Lanes, Mark
-from bridges.web.spans import Span, State, coarsened, spans
+from bridges.web.spans import Span, State, coarsened, outside, spans
 from daemon.base.text import shorten
-from daemon.plugin import Context, Event, Model, Request, Route
+from daemon.events.words import told
+from daemon.plugin import Context, Event, Model, Request, Route, events
 
 MOST_EVENTS = 3000
 MOST_EARLIER = 300  # events from before the window
 MOST_LANES = 40
 MOST_MARKS = 60  # on one lane
+MOST_OUTAGES = 20
 GRAINS = 600  # a gap shorter than this fraction of the window is not drawn
 LOOKBACK = 86400  # for what began before the window and has not ended
 
@@ -25,6 +27,16 @@ class LaneView(Model):
     seconds: dict[State, float]
     spans: list[Span] = Field(description="To be drawn in this order")
     marks: list[Mark]
+    older_marks: int = Field(description="Marks that were left out")
+
+
+class Outage(Model):
+    """A time in which agents had no gate."""
+
+    start: float
+    end: float
+    here: bool = Field(description="On the daemon's machine, so nothing is known of that time")
+    text: str
 
 
 class Timeline(Model):
@@ -36,6 +48,8 @@ class Timeline(Model):
     lanes: list[LaneView]
     hidden: int = Field(description="Lanes that were left out, the longest at rest")
     waited: float = Field(description="Seconds spent waiting for a person, over all lanes")
+    outages: list[Outage]
+    more_outages: bool = Field(description="Older ones are left out")
 
 
 def register(context: Context) -> None:
@@ -58,11 +72,13 @@ async def _timeline(context: Context, seconds: float) -> Timeline:
         start = recent[0].ts
     lasting = select(*lanes.LASTING, since=start - LOOKBACK, until=start)
     earlier = await lasting.newest(MOST_EARLIER, fields=lanes.LASTING_FIELDS)
+    gaps = await select(events.GateOutage, since=start).newest(MOST_OUTAGES + 1)
+    outages = [_outage(event, start) for event in gaps[-MOST_OUTAGES:]]
     end = context.now()  # no event that was read is later
 
     found = await _lanes(context, [*earlier, *recent], start, end)
     pauses = spans(found.pauses, (), start, end)
-    views = [_view(lane, pauses, start, end) for lane in found.by_key.values()]
+    views = [_view(lane, pauses, outages, start, end) for lane in found.by_key.values()]
     views = [view for view in views if view.spans or view.marks]
     views.sort(key=_last_active, reverse=True)
     return Timeline(
@@ -72,6 +88,8 @@ async def _timeline(context: Context, seconds: float) -> Timeline:
         lanes=sorted(views[:MOST_LANES], key=lambda view: (view.kind, view.label, view.id)),
         hidden=len(views[MOST_LANES:]),
         waited=sum(view.seconds.get("waiting", 0) for view in views),
+        outages=outages,
+        more_outages=len(gaps) > MOST_OUTAGES,
     )
 
 
@@ -95,8 +113,24 @@ async def _lanes(context: Context, history: list[Event], start: float, now: floa
     return found
 
 
-def _view(lane: Lane, pauses: list[Span], start: float, end: float) -> LaneView:
+def _outage(event: Event, start: float) -> Outage:
+    outage, words = event.read(events.GateOutage), told(event)
+    return Outage(
+        start=max(event.ts - outage.seconds, start),
+        end=event.ts,
+        here=not outage.host,
+        text=" · ".join(filter(None, (words.what, words.thing))),
+    )
+
+
+def _view(
+    lane: Lane, pauses: list[Span], outages: list[Outage], start: float, end: float
+) -> LaneView:
     exact = spans(lane.steps, pauses, start, end)
+    for outage in outages:
+        if outage.here:
+            exact = outside(exact, outage.start, outage.end)
+    marks = [mark for mark in lane.marks if mark.at >= start]
     seconds: dict[State, float] = {}
     for span in exact:
         seconds[span.state] = seconds.get(span.state, 0) + span.end - span.start
@@ -108,7 +142,8 @@ def _view(lane: Lane, pauses: list[Span], start: float, end: float) -> LaneView:
         state=exact[-1].state if exact and exact[-1].end == end else None,
         seconds=seconds,
         spans=coarsened(exact, (end - start) / GRAINS),
-        marks=[mark for mark in lane.marks if mark.at >= start][-MOST_MARKS:],
+        marks=marks[-MOST_MARKS:],
+        older_marks=len(marks[:-MOST_MARKS]),
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_snake
 
 from daemon.api.routing import Request, Route
@@ -16,7 +16,7 @@ from daemon.base.clock import Clock
 from daemon.base.errors import NotFound
 from daemon.base.masking import mask, mask_data
 from daemon.base.plain import when
-from daemon.base.text import new_id
+from daemon.base.text import count, new_id
 from daemon.base.wire import Model
 from daemon.config.model import Live
 from daemon.execution.workers import Workers
@@ -43,8 +43,17 @@ class JobList(Model):
     jobs: list[JobView]
 
 
+class ChangedJob(JobView):
+    message: str
+
+
+class OrderedRun(RunView):
+    message: str
+
+
 class RunList(Model):
     runs: list[RunView]
+    kept: int = Field(description="Of each job, no more than this many are kept")
 
 
 class RunLog(Model):
@@ -99,7 +108,7 @@ class JobsTopic(Topic):
                 self._run,
                 access="owner",
                 summary="Run it now",
-                reply=RunView,
+                reply=OrderedRun,
             ),
             Route(
                 "POST",
@@ -107,7 +116,7 @@ class JobsTopic(Topic):
                 partial(self._pause, paused=True),
                 access="owner",
                 summary="Pause it",
-                reply=JobView,
+                reply=ChangedJob,
             ),
             Route(
                 "POST",
@@ -115,7 +124,7 @@ class JobsTopic(Topic):
                 partial(self._pause, paused=False),
                 access="owner",
                 summary="Resume it",
-                reply=JobView,
+                reply=ChangedJob,
             ),
             Route(
                 "GET",
@@ -179,12 +188,14 @@ class JobsTopic(Topic):
         self.jobs.remove(request.params["name"], request.principal.by)
         return Ok()
 
-    async def _run(self, request: Request) -> RunView:
-        return self.jobs.run_now(request.params["name"])
+    async def _run(self, request: Request) -> OrderedRun:
+        run = self.jobs.run_now(request.params["name"])
+        return OrderedRun(**dict(run), message=_ordered(run))
 
-    async def _pause(self, request: Request, *, paused: bool) -> JobView:
-        self.jobs.set_paused(request.params["name"], paused, request.principal.by)
-        return self.jobs.view(request.params["name"])
+    async def _pause(self, request: Request, *, paused: bool) -> ChangedJob:
+        name = request.params["name"]
+        self.jobs.set_paused(name, paused, request.principal.by)
+        return ChangedJob(**dict(self.jobs.view(name)), message=_switched(name, paused))
 
     async def _preview(self, request: Request) -> Preview:
         job = self.jobs.get(request.params["name"])
@@ -193,7 +204,7 @@ class JobsTopic(Topic):
 
     async def _history(self, request: Request) -> RunList:
         limit = int(request.number("limit", 50, KEPT_RUNS))
-        return RunList(runs=self.jobs.runs_of(request.params["name"], limit))
+        return RunList(runs=self.jobs.runs_of(request.params["name"], limit), kept=KEPT_RUNS)
 
     async def _one_run(self, request: Request) -> RunView:
         return self.jobs.view_run(request.params["id"])
@@ -206,14 +217,13 @@ class JobsTopic(Topic):
         return self._panel(f"jobs:{new_id(16)}")
 
     def _tap_run(self, press: Press) -> str:
-        run = self.jobs.run_now(press.id)
-        return f"{press.id}: {run.reason or run.state}"
+        return _ordered(self.jobs.run_now(press.id))
 
     def _tap_pause(self, press: Press, *, paused: bool) -> str:
         self.jobs.set_paused(press.id, paused, press.by)
         if press.notice_key.startswith("jobs:"):  # the button is the panel's, which is now stale
             self.notices.post("jobs", self._panel(press.notice_key))
-        return f"{press.id} is {'paused' if paused else 'active'}."
+        return _switched(press.id, paused)
 
     def _panel(self, key: str) -> Notice:
         names = self.jobs.names()
@@ -238,6 +248,8 @@ class JobsTopic(Topic):
         else:
             state = job.trigger
         last = f"; last {job.last.state}" if job.last else ""
+        if job.failures and job.last != job.last_failure:
+            last += f", after {count(job.failures, 'failure')}"
         return f"{job.name}: {state}{last}"
 
     def _when(self, moment: datetime) -> str:
@@ -261,8 +273,16 @@ class JobsTopic(Topic):
         total = counts.pop("count")
         if not total:
             return []
-        remarks = [f"{count} {state}" for state, count in counts.items() if count]
+        remarks = [f"{number} {state}" for state, number in counts.items() if number]
         return [", ".join([f"Jobs: {total}", *remarks])]
+
+
+def _ordered(run: RunView) -> str:
+    return f"{run.job}: {run.reason or run.state}"
+
+
+def _switched(job: str, paused: bool) -> str:
+    return f"{job} is {'paused' if paused else 'active'}."
 
 
 def _buttons(job: JobView) -> tuple[Button, Button]:

@@ -8,9 +8,11 @@ from pydantic import Field
 from daemon.api.routing import Request, Route
 from daemon.api.topic import Topic
 from daemon.base.clock import Clock, iso
+from daemon.base.errors import NotFound
 from daemon.base.masking import mask
 from daemon.base.wire import Model
 from daemon.checkpoints.messages.errand import SOURCE, Scope
+from daemon.conversations.registry import Conversations
 from daemon.execution.workers import Workers
 from daemon.notices.board import Notices
 from daemon.notices.chat import Chat
@@ -50,14 +52,17 @@ class NoticeView(Model):
     title: str
     text: str
     block: str
+    block_first: bool = Field(description="The block goes above the text")
     footer: str
     priority: Priority
     conversation: str | None
+    name: str = Field(description="Of that conversation")
     buttons: list[ButtonView]
 
 
 class NoticeList(Model):
     notices: list[NoticeView]
+    more: bool = Field(description="Older ones of these hours are left out")
 
 
 class Pressed(Model):
@@ -69,6 +74,7 @@ class NoticesTopic(Topic):
     store: Store
     notices: Notices
     chat: Chat
+    conversations: Conversations
     workers: Workers
     clock: Clock
 
@@ -89,7 +95,7 @@ class NoticesTopic(Topic):
                 self._list,
                 access="owner",
                 summary="Recent notices",
-                query=("hours",),
+                query=("hours", "limit"),
                 reply=NoticeList,
             ),
             Route(
@@ -116,9 +122,19 @@ class NoticesTopic(Topic):
 
     async def _list(self, request: Request) -> NoticeList:
         hours = request.number("hours", 24, 24 * 365)
-        recent = self.notices.recent(self.clock() - hours * 3600)
-        views = [_view(notice_id, created, notice) for notice_id, created, notice in recent]
-        return NoticeList(notices=views)
+        limit = int(request.number("limit", 100, 1000))
+        recent = self.notices.recent(self.clock() - hours * 3600, limit + 1)
+        views = [
+            _view(notice_id, created, notice, self._name(notice.conversation))
+            for notice_id, created, notice in recent[:limit]
+        ]
+        return NoticeList(notices=views, more=len(recent) > limit)
+
+    def _name(self, conversation: str | None) -> str:
+        try:
+            return self.conversations.get(conversation).name if conversation else ""
+        except NotFound:  # it is no longer kept
+            return ""
 
     async def _press(self, request: Request) -> Pressed:
         token = request.params["token"]
@@ -126,16 +142,18 @@ class NoticesTopic(Topic):
             return Pressed(message=self.chat.press(token, request.principal.by, NO_CHAT))
 
 
-def _view(notice_id: int, created: float, notice: Notice) -> NoticeView:
+def _view(notice_id: int, created: float, notice: Notice, name: str) -> NoticeView:
     return NoticeView(
         id=notice_id,
         created=iso(created),
         title=notice.title,
         text=notice.text,
         block=notice.block,
+        block_first=notice.block_first,
         footer=notice.footer,
         priority=notice.priority,
         conversation=notice.conversation,
+        name=name,
         buttons=[
             ButtonView(**asdict(button), opens=_link(button))
             for row in notice.buttons

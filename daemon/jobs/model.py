@@ -49,6 +49,7 @@ class JobView(Model):
     next: str | None = None
     last: RunView | None = None
     failures: int = 0
+    last_failure: RunView | None = None  # until a run succeeds
     run_count: int = 0
     created: str | None = None
     expires: str | None = None

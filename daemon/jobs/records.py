@@ -25,7 +25,7 @@ from daemon.store.database import Row, Store
 KEPT_RUNS = 200
 FAILURES = ("failed", "timed-out", "interrupted", "blocked")
 
-_VIEWED = "id, job, state, trigger, due, started, ended, attempts, exit, reason, denied"
+_VIEWED = "id, job, state, trigger, created, due, started, ended, attempts, exit, reason, denied"
 _NEWEST_FIRST = "ORDER BY created DESC, rowid DESC"
 
 
@@ -34,6 +34,7 @@ class RunView(Model):
     job: str
     state: str
     trigger: str
+    created: str
     due: str | None
     started: str | None
     ended: str | None
@@ -249,9 +250,14 @@ class Records:
         row = self._store.one(f"{sql} {_NEWEST_FIRST} LIMIT 1", (job,))
         return _view(row) if row else None
 
+    def last_failure(self, job: str) -> RunView | None:
+        sql = f"SELECT {_VIEWED} FROM runs WHERE job = ? AND state IN {FAILURES}"
+        row = self._store.one(f"{sql} {_NEWEST_FIRST} LIMIT 1", (job,))
+        return _view(row) if row else None
+
 
 def _view(row: Row) -> RunView:
-    times = {name: row[name] and iso(row[name]) for name in ("due", "started", "ended")}
+    times = {name: row[name] and iso(row[name]) for name in ("created", "due", "started", "ended")}
     seconds = round(row["ended"] - row["started"], 3) if row["started"] and row["ended"] else None
     return RunView.model_validate(
         {**row, **times, "seconds": seconds, "denied": json.loads(row["denied"])}

@@ -121,6 +121,7 @@ class Jobs:
             error=self.errors.get(name),
             last=self.records.last(name),
             failures=stored.failures,
+            last_failure=self.records.last_failure(name) if stored.failures else None,
             run_count=stored.run_count,
             created=iso(stored.created),
             expires=iso(stored.expires) if stored.expires else None,

@@ -79,6 +79,7 @@ def build_topics(core: Core, host: Host) -> list[Topic]:
             store=core.store,
             notices=core.notices,
             chat=core.chat,
+            conversations=core.conversations,
             workers=core.workers,
             clock=core.clock,
         ),

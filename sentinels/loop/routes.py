@@ -8,7 +8,7 @@ from pydantic import AliasChoices, Field
 from daemon.agents.outlook import outlook
 from daemon.base.patch_view import patch_view
 from daemon.plugin import AgentRunner, Check, Context, Model, NotFound, Request, Route
-from sentinels.loop import intake, views
+from sentinels.loop import intake, replies, views
 from sentinels.loop.changes import RunChanges, changes_of
 from sentinels.loop.driver import STOP_PATIENCE
 from sentinels.loop.model import Run
@@ -71,10 +71,11 @@ class Routes:
             await self.loop.finished.refresh()
         return views.detail(self.loop, self._find(request))
 
-    async def stop(self, request: Request) -> LoopRunDetail:
+    async def stop(self, request: Request) -> replies.ChangedRun:
         run = await self.loop.landings.stop(self._find(request).id, request.principal.by)
         run = self.loop.driver.stop(run.id, f"Stopped by {request.principal.by}.")
-        return views.detail(self.loop, await self.loop.driver.settled(run.id, STOP_PATIENCE))
+        run = await self.loop.driver.settled(run.id, STOP_PATIENCE)
+        return replies.changed(self.loop, run, under_way="is told to stop, and has not ended yet")
 
     async def steer(self, request: Request) -> LoopRunDetail:
         words = (await request.body(Steering)).text
@@ -151,7 +152,7 @@ def _register_under(path: str, context: Context[Settings], routes: Routes) -> No
     for route in (
         Route("GET", path, routes.index, summary="The runs, newest first", reply=LoopRunList),
         Route("GET", one, routes.show, summary="A run and its turns", reply=LoopRunDetail),
-        Route("DELETE", one, routes.stop, summary="Stop a run", reply=LoopRunDetail),
+        Route("DELETE", one, routes.stop, summary="Stop a run", reply=replies.ChangedRun),
         Route(
             "GET",
             f"{one}/diff",

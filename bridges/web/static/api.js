@@ -24,6 +24,9 @@ export function keepKey() {
   meta.remove();
 }
 
+/** When the daemon last answered anything, and whether what the page shows may be out of date. */
+export const contact = { heard: 0, stale: false };
+
 export async function request(method, path, body, signal = AbortSignal.timeout(30_000)) {
   const response = await fetch(path, {
     method,
@@ -32,11 +35,23 @@ export async function request(method, path, body, signal = AbortSignal.timeout(3
     body: body && JSON.stringify(body),
   });
   const reply = await response.json();
+  contact.heard = Date.now();
   if (!response.ok) throw new Refusal(response.status, reply.error);
   return reply;
 }
 
-export const get = (path) => request("GET", path);
+let reads = new AbortController();
+
+export const getUntil = (path, ...signals) =>
+  request("GET", path, null, AbortSignal.any([reads.signal, ...signals]));
+
+export const get = (path) => getUntil(path, AbortSignal.timeout(30_000));
+
+/** Reads that hang on a dead link would use up the browser's few connections. */
+export function abandonReads() {
+  reads.abort();
+  reads = new AbortController();
+}
 
 /** For work that may have to wait for the scan of a large checkout. */
 export const patiently = (method, path, body) =>
@@ -76,13 +91,13 @@ export const UNSURE =
 
 const underway = new Set();
 
-/** Does something for the person, and says `done`, the daemon's own message, or why it failed. */
-export async function act(method, path, body, done) {
+/** Does something for the person, and says the daemon's own message, or why it failed. */
+export async function act(method, path, body) {
   if (underway.has(path)) return false;
   underway.add(path);
   try {
     const reply = await request(method, path, body);
-    if (done ?? reply.message) toast(done ?? reply.message);
+    if (reply.message) toast(reply.message);
     return true;
   } catch (error) {
     toast(error instanceof Refusal ? error.message : UNSURE, true);

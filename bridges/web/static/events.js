@@ -1,125 +1,108 @@
 // The event log, searched as the person types.
 
-import { get, reload, url } from "./api.js";
+import { get, redraw, reload, url } from "./api.js";
 import { h } from "./dom.js";
 import { count, day, exactClock } from "./format.js";
 import { block } from "./highlight.js";
-import { empty, section } from "./parts.js";
+import { conversationLink, empty, section } from "./parts.js";
 
 export const title = "Events";
 
 const PAGE = 50;
 const STRETCHES = 4; // searched for each page that is wanted, before the person is asked
+const MOST_ADDED = 500; // above what a person is reading, before they are asked
 
 let found = { query: null };
-let pages = 1;
+let addressed = ""; // the search in the address, which follows what is typed after a pause
+let typed = "";
 let typing;
+let queue = Promise.resolve();
+
+export const address = () => (typed ? url`#events/${typed}` : "#events");
+
+/** Each change of the list starts from what the one before it left. */
+function inTurn(change) {
+  const changed = queue.then(async () => (found = await change()));
+  queue = changed.catch(() => {});
+  return changed;
+}
 
 async function search(query, before) {
-  return get(url`/web/events?q=${query}` + (before ? `&before=${before}` : ""));
+  const page = await get(url`/web/events?q=${query}` + (before ? `&before=${before}` : ""));
+  const rows = page.events.map((event, index) => ({ event, ...page.words[index] }));
+  return { query, rows, next: page.next, newest: page.newest };
 }
 
-/** What has been found stays, so that a live update costs one request. */
-export async function load(query) {
-  const newest = await search(query);
-  const joins = found.query === query && (newest.next ?? 0) <= found.top + 1;
-  if (!joins) pages = 1;
-  const older = joins && newest.next ? found.events.filter((event) => event.seq < newest.next) : [];
-  const result = {
-    query,
-    events: [...newest.events, ...older],
-    next: joins && newest.next ? found.next && Math.min(found.next, newest.next) : newest.next,
-    top: Math.max(newest.events[0]?.seq ?? 0, newest.next ?? 0),
-    stretches: joins ? found.stretches : 1,
-  };
-  while (
-    result.next &&
-    result.events.length < pages * PAGE &&
-    result.stretches < pages * STRETCHES
-  ) {
-    const { events, next } = await search(query, result.next);
-    result.events.push(...events);
-    result.next = next;
-    result.stretches++;
+async function extended(list, wanted) {
+  let { rows, next } = list;
+  for (let tries = 0; next && rows.length < wanted && tries < STRETCHES; tries++) {
+    const older = await search(list.query, next);
+    rows = [...rows, ...older.rows];
+    next = older.next;
   }
-  if (result.events.length > pages * PAGE) {
-    result.events.length = pages * PAGE;
-    result.next = result.events.at(-1).seq;
-  }
-  return (found = result);
+  return { ...list, rows, next };
 }
 
-function checkpointGist(event, detail) {
-  const project = detail.checkout.split("/").at(-1);
-  const turn = detail.turn && `turn ${detail.turn}`;
-  const some = (...keys) => keys.filter((key) => detail[key]).map((key) => `${detail[key]} ${key}`);
-  if (event === "checkpoint.taken") {
-    const changed = some("added", "modified", "deleted").join(", ") || "no file changed";
-    return [project, turn, detail.why, changed];
+const isBeingRead = () =>
+  found.lookedBack || scrollY > 0 || document.querySelector(".event[open]") !== null;
+
+/** News goes on top of what has been found. What a person is reading is never taken away. */
+async function refreshed(query) {
+  const top = await search(query);
+  if (query !== found.query) return extended(top, PAGE);
+  const news = top.rows.filter((row) => row.event.seq > found.newest);
+  const joins = (top.next ?? 0) <= found.newest + 1;
+  const added = (found.added ?? 0) + news.length;
+  if (!isBeingRead() && (!joins || top.rows.length === PAGE)) return extended(top, PAGE);
+  if (!joins || added > MOST_ADDED) return { ...found, behind: true };
+  return { ...found, rows: [...news, ...found.rows], newest: top.newest, added };
+}
+
+export function load(query) {
+  if (query !== addressed) {
+    typed = addressed = query;
+    redraw();
   }
+  return inTurn(() => refreshed(query));
+}
+
+const then = (change) => () => inTurn(change).then(reload, reload);
+const lookBack = then(() => extended({ ...found, lookedBack: true }, found.rows.length + PAGE));
+const startAgain = then(() => ({ query: null }));
+
+function row({ event, what, thing, by, name }, index, rows) {
+  const date = day(event.ts);
   return [
-    project,
-    detail.to ? `back to ${detail.to}` : turn || "all turns",
-    `${count(detail.restored, "file")} restored`,
-    detail.conflicts && count(detail.conflicts, "conflict"),
-    `by ${detail.by}`,
-  ];
-}
-
-function gist({ event, detail, subject }) {
-  if (event === "checkpoint.taken" || event === "checkpoint.undone") {
-    return checkpointGist(event, detail).filter(Boolean).join(" · ");
-  }
-  const telling = [
-    "label",
-    "job",
-    "summary",
-    "title",
-    "prompt",
-    "goal",
-    "reason",
-    "cause",
-    "error",
-    "by",
-  ];
-  return (
-    telling
-      .map((key) => detail[key])
-      .filter(Boolean)
-      .join(" · ") || subject
-  );
-}
-
-function row(event, index, events) {
-  const move = event.to && `${event.from ? `${event.from} → ` : ""}${event.to}`;
-  return [
-    (!index || day(event.ts) !== day(events[index - 1].ts)) && h("h3.day", day(event.ts)),
+    (!index || date !== day(rows[index - 1].event.ts)) && h("h3.day", { key: date }, date),
     h(
       "details.event",
       { key: event.seq },
       h(
         "summary",
         h("time", { datetime: event.ts }, exactClock(event.ts)),
-        h("code.clip", event.event, event.shadow && " (shadow)"),
-        h("span.clip", gist(event)),
-        h("small", move),
+        h("span.what", h("b", what), by && ` ${by}`, event.shadow && " (in shadow)"),
+        h("span.thing", thing),
+        h("small.whose", name),
       ),
+      name && h("p", conversationLink(event.conversation, name)),
       block(JSON.stringify(event, null, 2), "json"),
     ),
   ];
 }
 
-export function draw(_, data, query) {
+export function draw(_, data) {
   const oninput = ({ target }) => {
+    typed = target.value;
     clearTimeout(typing);
-    typing = setTimeout(
-      () => target.isConnected && location.replace(url`#events/${target.value}`),
-      250,
-    );
+    typing = setTimeout(() => {
+      if (!target.isConnected) return redraw();
+      addressed = typed;
+      location.replace(address());
+    }, 250);
   };
   const box = h("input.search", {
     type: "search",
-    value: query,
+    holds: typed,
     maxlength: 200,
     placeholder: "Search: denied push",
     "aria-label": "Search the events",
@@ -132,12 +115,16 @@ export function draw(_, data, query) {
     h(
       "p.unseen",
       { role: "status" },
-      query && data && `${count(data.events.length, "event")} shown`,
+      data?.query && `${count(data.rows.length, "event")} shown`,
     ),
+    data?.behind && h("button", { key: "newer", onclick: startAgain }, "Show newer events"),
     data &&
-      (data.events.length
-        ? h("div.card.log", data.events.map(row))
+      (data.rows.length
+        ? h("div.card.log", data.rows.map(row))
         : empty(nothing, "Every word must occur in an event's name, subject, states or detail.")),
-    data?.next && h("button", { onclick: () => (pages++, reload()) }, "Look further back"),
+    data?.next && [
+      h("p.muted", { key: "cut" }, "Older events have not been looked at."),
+      h("button", { key: "older", onclick: lookBack }, "Look further back"),
+    ],
   );
 }

@@ -3,6 +3,7 @@
 import { permissionButton } from "./alerts.js";
 import { act, redraw } from "./api.js";
 import { h, patch } from "./dom.js";
+import { exactClock } from "./format.js";
 import { showKeys } from "./keys.js";
 import { choice } from "./parts.js";
 
@@ -25,18 +26,31 @@ function setTheme(theme) {
   redraw();
 }
 
+/** A view may have an address of its own, to be found as it was left. */
+export const addressOf = (name, view) => view.address?.() ?? `#${name}`;
+
+/** The page cannot tell a daemon that is down from a link that is. */
+function outOfTouch(trouble, desk) {
+  if (!desk) return `${trouble} Trying again.`;
+  const { paused, away } = desk.status;
+  const calls = away ? "agents' calls are refused" : "agents' calls run unjudged";
+  const ifDown = `If it is down, ${paused ? "the pause holds nothing, and " : ""}${calls}.`;
+  return `${trouble} This page is as of ${exactClock(desk.knownAt)}. ${ifDown} Trying again.`;
+}
+
 export function drawFrame({ desk, trouble, views, listed, current }) {
-  const waiting = desk?.approvals.length ?? 0;
+  const waiting = desk && !trouble ? desk.approvals.length : 0;
   const status = desk?.status;
   const theme = (document.documentElement.dataset.theme = localStorage.theme ?? "auto");
-  document.title = `${waiting ? `(${waiting}) ` : ""}${views[current].title} · nightdesk`;
+  const news = trouble ? "Offline · " : waiting ? `(${waiting}) ` : "";
+  document.title = `${news}${views[current].title} · nightdesk`;
   const counts = { tonight: [waiting, "waiting"], loops: [status?.loop?.toReview, "to review"] };
   const counter = ([number, what] = []) =>
-    number > 0 && h("span.count", number, h("span.unseen", ` ${what}`));
+    number > 0 && !trouble && h("span.count", number, h("span.unseen", ` ${what}`));
   const links = Object.entries(listed).map(([name, view]) =>
     h(
       "a",
-      { href: `#${name}`, "aria-current": name === current ? "page" : null },
+      { href: addressOf(name, view), "aria-current": name === current ? "page" : null },
       view.title,
       counter(counts[name]),
     ),
@@ -53,19 +67,22 @@ export function drawFrame({ desk, trouble, views, listed, current }) {
           h(`i.dot.${trouble ? "stalled" : "live"}`),
           h("span", trouble ? "Offline" : "Live"),
         ),
-        toggle(
-          "Away",
-          status.away,
-          ["away", "back"],
-          "Send approvals at once, and hold risky calls in every mode",
-        ),
-        toggle("Pause", status.paused, ["pause", "resume"], "Start no work and hold every call"),
+        !trouble && [
+          toggle(
+            "Away",
+            status.away,
+            ["away", "back"],
+            "Send approvals at once, and hold risky calls in every mode",
+          ),
+          toggle("Pause", status.paused, ["pause", "resume"], "Start no work and hold every call"),
+        ],
       ),
   );
   patch(
     document.getElementById("banners"),
-    trouble && h("p.bad", trouble),
-    status?.paused && h("p.warn", "Paused: no work starts, and every call is held."),
+    trouble
+      ? h("p.bad", outOfTouch(trouble, desk))
+      : status?.paused && h("p.warn", "Paused: no work starts, and every further call is held."),
   );
   patch(
     document.querySelector("footer"),

@@ -1,60 +1,94 @@
 // Jobs, the runs of the one that is open, and the log of one run.
 
-import { act, get, reload, url } from "./api.js";
+import { act, contact, get, reload, url } from "./api.js";
 import { h } from "./dom.js";
 import { ago, count, span, when } from "./format.js";
 import { block, output } from "./highlight.js";
 import { badge, empty, facts, section, table } from "./parts.js";
 
 export const title = "Jobs";
-export const BAD_ENDS = ["failed", "timed-out", "blocked", "held", "missed", "interrupted"];
+
+const BAD_ENDS = ["failed", "timed-out", "blocked", "held", "missed", "interrupted"];
 
 let chosen = null;
 
-export async function load(name) {
-  if (!name) return {};
-  const { runs } = await get(url`/jobs/${name}/runs`);
-  const run = runs.find((one) => one.id === chosen) ?? runs.find((one) => one.started);
-  return { runs, run, log: run && (await get(url`/job-runs/${run.id}/log`)).text };
+/** A run that fails at its gate never starts, and one that was not timed was never due. */
+const timeOf = (run) => run.started ?? run.due ?? run.created;
+
+/** What is wrong with a job, if anything. A failure stands until a run succeeds. */
+export function setback({ name, last, failures, lastFailure, running }) {
+  if (failures && last?.id !== lastFailure?.id) {
+    const heading = `${name} has not succeeded since ${count(failures, "failed run")}`;
+    const reason = lastFailure && `${when(timeOf(lastFailure))}: ${lastFailure.reason}`;
+    return { heading, reason };
+  }
+  if (!BAD_ENDS.includes(last?.state) || (running && !failures)) return null;
+  const heading = `The last run of ${name} ended as ${last.state.replace("-", " ")}`;
+  return { heading, reason: last.reason };
 }
 
-function history({ runs, run, log }) {
+export async function load(name) {
+  if (!name) return {};
+  const { runs, kept } = await get(url`/jobs/${name}/runs?limit=200`);
+  const run =
+    runs.find((one) => one.id === chosen) ??
+    runs.find((one) => one.started || one.state === "failed") ??
+    runs[0];
+  return { runs, kept, run, log: run && (await get(url`/job-runs/${run.id}/log`)).text };
+}
+
+function history({ runs, kept, run, log }) {
   if (!runs.length) return h("p.muted", "It has not run yet.");
   const rows = runs.map((one) => [
-    when(one.started ?? one.due),
-    badge(one.state),
-    one.seconds != null && span(one.seconds),
-    one.reason || (one.exit != null && `exit ${one.exit}`),
-    one.started &&
-      h(
-        "button.small",
-        {
-          "aria-pressed": one.id === run?.id,
-          "aria-label": `Log of run ${one.id}`,
-          onclick: () => ((chosen = one.id), reload()),
-        },
-        "Log",
+    when(timeOf(one)),
+    [
+      badge(one.state),
+      facts(
+        one.seconds != null && `took ${span(one.seconds)}`,
+        one.ended && !one.started && "never started",
+        one.attempts > 1 && count(one.attempts, "attempt"),
+        one.reason || (one.exit != null && `exit ${one.exit}`),
       ),
+    ],
+    h(
+      "button.small",
+      {
+        "aria-pressed": one.id === run.id,
+        "aria-label": `Log of run ${one.id}`,
+        onclick: () => ((chosen = one.id), reload()),
+      },
+      "Log",
+    ),
   ]);
   return h(
     "div.grid.inside",
-    table("Runs", ["When", "Result", "Took", "Detail", "Log"], rows),
-    run &&
+    h(
+      "div.runs",
+      table("Runs", ["When", "Result", "Log"], rows),
       h(
-        "div",
-        h("h4", `Log of ${when(run.started)}`),
-        log ? output(log, "Log") : h("p.muted", "It printed nothing."),
+        "p.muted",
+        runs.length < kept
+          ? `${count(runs.length, "run")}, the newest first.`
+          : `The newest ${runs.length} runs. Older ones are not kept.`,
       ),
+    ),
+    h(
+      "div",
+      h("h4", `Log of ${when(timeOf(run))}`),
+      log
+        ? output(log, "Log")
+        : h("p.muted", run.ended ? "It printed nothing." : "Nothing printed so far."),
+    ),
   );
 }
 
 function card(job, open, data) {
-  const order = (verb, label, done) =>
+  const order = (verb, label) =>
     h(
       "button.small",
       {
         "aria-label": `${label}: ${job.name}`,
-        onclick: () => act("POST", url`/jobs/${job.name}/${verb}`, null, done),
+        onclick: () => act("POST", url`/jobs/${job.name}/${verb}`),
       },
       label,
     );
@@ -64,18 +98,16 @@ function card(job, open, data) {
       ? "running"
       : job.paused
         ? "paused"
-        : job.last?.state;
+        : (job.lastFailure ?? job.last)?.state;
+  const wrong = !job.error && setback(job);
   return h(
     "article.card",
     { key: job.name },
     h(
       "div.row",
       h("div.row.name", h("h3", job.name), state && badge(state)),
-      !job.error && order("run", "Run now", `${job.name} is queued.`),
-      !job.error &&
-        (job.paused
-          ? order("resume", "Resume", `${job.name} is resumed.`)
-          : order("pause", "Pause", `${job.name} is paused.`)),
+      !job.error && order("run", "Run now"),
+      !job.error && (job.paused ? order("resume", "Resume") : order("pause", "Pause")),
       h(
         "a.button.small",
         {
@@ -88,9 +120,9 @@ function card(job, open, data) {
     ),
     facts(
       job.trigger,
-      job.next && `next ${when(job.next)}`,
-      job.last?.started && `last ran ${ago(job.last.started)}`,
-      count(job.runCount, "run"),
+      job.next && !contact.stale && `next ${when(job.next)}`,
+      job.last && `last run ${ago(timeOf(job.last))}: ${job.last.state.replace("-", " ")}`,
+      job.runCount ? `started ${count(job.runCount, "time")}` : "never started",
       job.origin === "agent" && "added by an agent",
       job.expires && `expires ${when(job.expires)}`,
       job.cwd && h("code", job.cwd),
@@ -100,6 +132,7 @@ function card(job, open, data) {
         ? block(job.text, "bash")
         : h("p", h("b", `${job.action}: `), job.text)),
     job.error && h("p.caution", job.error),
+    wrong && h("p.caution", [wrong.heading, wrong.reason].filter(Boolean).join("\n")),
     open && data?.runs && history(data),
   );
 }

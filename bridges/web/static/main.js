@@ -2,17 +2,18 @@
 
 import * as agents from "./agents.js";
 import { announce } from "./alerts.js";
-import { get, keepKey, Refusal, wishes } from "./api.js";
+import { contact, get, keepKey, Refusal, wishes } from "./api.js";
 import { h, patch } from "./dom.js";
 import { recallFields, rememberFields } from "./drafts.js";
 import * as events from "./events.js";
 import * as flags from "./flags.js";
-import { setClock } from "./format.js";
-import { drawFrame } from "./frame.js";
+import { now, setClock } from "./format.js";
+import { addressOf, drawFrame } from "./frame.js";
 import * as jobs from "./jobs.js";
 import { listenForKeys } from "./keys.js";
-import { follow, sleep } from "./live.js";
+import { follow, sleep, watchForSilence } from "./live.js";
 import * as loops from "./loops.js";
+import { noticesPath } from "./notices.js";
 import { empty } from "./parts.js";
 import * as spend from "./spend.js";
 import { drawSteadily, refuseEarlyTaps } from "./steady.js";
@@ -39,6 +40,7 @@ const state = {
   data: null,
   refusal: null,
   trouble: "",
+  knownAt: null, // while there is trouble: until when the desk was as it is shown
   loggedOut: false,
 };
 
@@ -55,6 +57,9 @@ let resting = false;
 const draw = () => drawSteadily(drawPage);
 
 function drawPage() {
+  contact.stale = Boolean(state.trouble);
+  if (state.desk) Object.assign(state.desk, { stale: contact.stale, knownAt: state.knownAt });
+  main.classList.toggle("stale", contact.stale);
   drawFrame(state);
   if (state.loggedOut) {
     patch(
@@ -73,38 +78,41 @@ function drawPage() {
       h(
         "div.view",
         { key: state.current },
+        state.refusal &&
+          !state.trouble &&
+          h("p.caution", { key: "refusal", role: "alert" }, state.refusal),
         content,
-        state.refusal && h("p.caution", { role: "alert" }, state.refusal),
       ),
     );
     recallFields(main);
   }
 }
 
+const UNREACHABLE = "The daemon cannot be reached.";
+
+const troubled = (trouble) => ({
+  trouble,
+  knownAt: state.trouble ? state.knownAt : now() - (Date.now() - contact.heard) / 1000,
+});
+
 /** What every view needs. Resolves to whether the daemon answered. */
 async function loadDesk() {
   const turn = ++deskLoads;
   let change;
   try {
-    const [own, status, { approvals }, { notices }, { jobs }] = await Promise.all(
-      ["/web/desk", "/status", "/approvals?status=pending", "/notices?hours=72", "/jobs"].map(get),
+    const [own, status, { approvals }, { notices, more }, { jobs }] = await Promise.all(
+      ["/web/desk", "/status", "/approvals?status=pending", noticesPath(), "/jobs"].map(get),
     );
     setClock(own.now);
     const open = notices.filter((notice) => !own.dismissed.includes(notice.id));
     change = {
-      desk: { ...own, status, approvals, jobs, notices: open },
+      desk: { ...own, status, approvals, jobs, notices: open, olderNotices: more },
       trouble: "",
       loggedOut: false,
     };
   } catch (error) {
-    const cause =
-      error instanceof Refusal
-        ? `The daemon refuses: ${error.message}.`
-        : "The daemon cannot be reached.";
-    change =
-      error.status === 401
-        ? { desk: null, trouble: "", loggedOut: true }
-        : { trouble: `${cause} What you see may be out of date; trying again.` };
+    const cause = error instanceof Refusal ? `The daemon refuses: ${error.message}.` : UNREACHABLE;
+    change = error.status === 401 ? { desk: null, trouble: "", loggedOut: true } : troubled(cause);
   }
   if (turn === deskLoads) {
     Object.assign(state, change);
@@ -120,7 +128,10 @@ async function loadView() {
   try {
     change = { data: await views[state.current].load(state.argument), refusal: null };
   } catch (error) {
-    change = error instanceof Refusal ? { data: null, refusal: error.message } : {};
+    change =
+      error instanceof Refusal
+        ? { data: null, refusal: error.message }
+        : { refusal: "This view could not be brought up to date." };
   }
   if (turn === viewLoads) {
     Object.assign(state, change);
@@ -169,11 +180,15 @@ wishes.addEventListener("draw", draw);
 wishes.addEventListener("load", () => Promise.all([loadDesk(), loadView()]));
 document.getElementById("skip").onclick = () => main.focus();
 listenForKeys(listed, (name) => {
-  history.pushState(null, "", `#${name}`);
+  history.pushState(null, "", addressOf(name, listed[name]));
   navigate();
   main.focus({ preventScroll: true });
 });
 follow(() => {
   refreshView();
   return loadDesk();
+});
+watchForSilence(() => {
+  if (!state.loggedOut) Object.assign(state, troubled(UNREACHABLE));
+  draw();
 });

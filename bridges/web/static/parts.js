@@ -1,6 +1,6 @@
 // Small pieces that several views share.
 
-import { redraw } from "./api.js";
+import { contact, redraw, url } from "./api.js";
 import { h } from "./dom.js";
 import { capital } from "./format.js";
 
@@ -43,9 +43,17 @@ const TONES = {
   ],
 };
 
-export function badge(state) {
+const PASSING = ["running", "working", "queued", "waiting", "paused", "idle", "at the terminal"];
+
+/** `words` are the daemon's own for the state, where its code is not plain. */
+export function badge(state, words) {
+  // `states.map(badge)` passes a number.
+  const text = typeof words === "string" && words ? words : state.replace(/[-_]/g, " ");
+  if (contact.stale && PASSING.includes(state)) {
+    return h("span.badge.plain", `Last known: ${text.toLowerCase()}`);
+  }
   const tone = Object.keys(TONES).find((name) => TONES[name].includes(state)) ?? "plain";
-  return h(`span.badge.${tone}`, capital(state.replace(/[-_]/g, " ")));
+  return h(`span.badge.${tone}`, capital(text));
 }
 
 export function section(title, tools, ...content) {
@@ -98,6 +106,8 @@ export const facts = (...parts) =>
     "p.facts",
     parts.filter(Boolean).map((part) => h("span", part)),
   );
+
+export const conversationLink = (id, name) => h("a", { href: url`#agents/${id}` }, name);
 
 export const percent = (value, start, end) =>
   `${((100 * (value - start)) / (end - start)).toFixed(3)}%`;

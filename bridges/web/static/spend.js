@@ -3,21 +3,23 @@
 import { get, redraw, reload, url } from "./api.js";
 import { h } from "./dom.js";
 import { amount, capital, compact, usd, when } from "./format.js";
-import { choice, empty, percent, section, table } from "./parts.js";
+import { choice, empty, firstFew, percent, section, table } from "./parts.js";
 import { axis } from "./timeline.js";
 
 export const title = "Spend";
+
+const PERIODS = { daily: "Today", weekly: "This week" };
 
 let scope = "daily";
 let unit = "usd";
 
 export async function load() {
   const asked = scope;
-  const [curve, cost] = await Promise.all([get(url`/web/spend?scope=${asked}`), get("/cost")]);
-  return { curve, cost, scope: asked };
+  const curve = await get(url`/web/spend?scope=${asked}`);
+  return { curve, cost: await get(url`/cost?days=${curve.days}`), scope: asked };
 }
 
-export function meter({ name, used, limit }) {
+export function meter({ used, limit }, name) {
   const share = limit ? Math.min(used / limit, 1) : 1;
   return h(
     `div.meter.${share >= 1 ? "bad" : share >= 0.8 ? "warn" : "busy"}`,
@@ -74,26 +76,39 @@ function gauge(ceiling, label) {
     h(
       "div.row.tight",
       h("b.grow", label),
-      `${amount(ceiling.used, ceiling.unit)} of ${amount(ceiling.limit, ceiling.unit)}`,
+      h("span", `${amount(ceiling.used, ceiling.unit)} of ${amount(ceiling.limit, ceiling.unit)}`),
     ),
-    meter(ceiling),
+    meter(ceiling, label),
     ceiling.resetsAt &&
       h("small", `${ceiling.reached ? "Reached; resets" : "Resets"} ${when(ceiling.resetsAt)}`),
   );
 }
 
-function breakdown(by, lines) {
-  const rows = lines
-    .filter((line) => line.tokens)
-    .slice(0, 10)
-    .map((line) => [
-      line.name || "None",
-      compact(line.tokens),
-      usd(line.usd) + (line.fallback ? "*" : ""),
-    ]);
-  return (
-    rows.length > 0 &&
-    h("div.card.figures", table(`Spend by ${by}`, [capital(by), "Tokens", "Cost"], rows))
+const sum = (lines) => ({
+  usd: lines.reduce((total, line) => total + line.usd, 0),
+  tokens: lines.reduce((total, line) => total + line.tokens, 0),
+});
+
+/** What has no row of its own, here or in the daemon's answer, is in one for all others. */
+function breakdown(by, lines, total) {
+  const spent = lines.filter((line) => line.tokens || line.usd);
+  const [shown, more] = firstFew(`spend by ${by}`, spent, 10, () => false);
+  const listed = sum(shown);
+  const rest = { usd: Math.max(total.usd - listed.usd, 0), tokens: total.tokens - listed.tokens };
+  const rows = [
+    ...shown,
+    ...(rest.tokens > 0 ? [{ ...rest, name: "All others" }] : []),
+    { ...total, name: "Total" },
+  ].map((line) => [
+    line.name || `No ${by}`,
+    compact(line.tokens),
+    usd(line.usd) + (line.fallback ? "*" : ""),
+  ]);
+  return h(
+    "div.card.figures",
+    { key: by },
+    table(`Spend by ${by}`, [capital(by), "Tokens", "Cost"], rows),
+    more,
   );
 }
 
@@ -101,10 +116,13 @@ export function draw(_, data) {
   if (!data) return null;
   const { curve, cost } = data;
   const gauges = [
-    ...cost.ceilings.map((ceiling) => gauge(ceiling, `${ceiling.name} ${ceiling.agent}`)),
+    ...cost.ceilings.map((ceiling) => {
+      const name = capital(curve.ceilings[ceiling.name] ?? "ceiling");
+      return gauge(ceiling, ceiling.agent ? `${name}, ${ceiling.agent}` : name);
+    }),
     ...cost.quotas.map(({ agent, window, percent: used, resetsAt }) =>
       gauge(
-        { name: `${agent} quota`, unit: "percent", used, limit: 100, resetsAt },
+        { unit: "percent", used, limit: 100, resetsAt },
         `${agent}, ${window.replace("_", "-")} quota`,
       ),
     ),
@@ -117,16 +135,12 @@ export function draw(_, data) {
       unit,
       (value) => ((unit = value), redraw()),
     ),
-    choice(
-      "Period",
-      { daily: "Today", weekly: "This week" },
-      scope,
-      (value) => ((scope = value), reload()),
-    ),
+    choice("Period", PERIODS, scope, (value) => ((scope = value), reload())),
   );
-  const tables = ["day", "project", "agent", "model"]
-    .map((by) => breakdown(by, cost[`by${capital(by)}`]))
-    .filter(Boolean);
+  const total = sum(cost.byDay);
+  const tables = [...(data.scope === "weekly" ? ["day"] : []), "project", "agent", "model"].map(
+    (by) => breakdown(by, cost[`by${capital(by)}`], total),
+  );
   return [
     section(
       "Spend over time",
@@ -151,9 +165,9 @@ export function draw(_, data) {
           ),
     ),
     section(
-      "The last seven days",
+      `Where it went ${PERIODS[data.scope].toLowerCase()}`,
       null,
-      tables.length
+      total.tokens || total.usd
         ? h("div.grid", tables)
         : empty("Nothing has been spent", "Usage is counted as attached agents work."),
       h(

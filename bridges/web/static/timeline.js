@@ -1,8 +1,8 @@
 // The night by lane.
 
 import { h } from "./dom.js";
-import { clock, count, span, weekday, when } from "./format.js";
-import { empty, percent, ticks } from "./parts.js";
+import { clock, count, now, span, weekday, when } from "./format.js";
+import { conversationLink, empty, percent, ticks } from "./parts.js";
 
 const STATES = {
   working: "Working",
@@ -36,21 +36,22 @@ export function axis(start, end) {
   );
 }
 
-function track(lane, start, end) {
+function track(lane, { start, end, outages }) {
   const place = (moment) => percent(moment, start, end);
+  const bar = (selector, words, stretch) =>
+    h(selector, {
+      title: `${words}, ${clock(stretch.start)} to ${clock(stretch.end)}`,
+      style: {
+        right: percent(end - stretch.end, 0, end - start),
+        width: percent(stretch.end - stretch.start, 0, end - start),
+      },
+    });
   return h(
     "span.track",
     { "aria-hidden": true },
     ticks(start, end).map((moment) => h("i.tick", { style: { left: place(moment) } })),
-    lane.spans.map((one) =>
-      h(`i.span.${one.state}`, {
-        title: `${STATES[one.state]}, ${clock(one.start)} to ${clock(one.end)}`,
-        style: {
-          right: percent(end - one.end, 0, end - start),
-          width: percent(one.end - one.start, 0, end - start),
-        },
-      }),
-    ),
+    lane.spans.map((one) => bar(`i.span.${one.state}`, STATES[one.state], one)),
+    outages.filter((one) => one.here).map((one) => bar("i.outage", one.text, one)),
     lane.marks.map((mark) =>
       h(`i.mark.${mark.kind}`, {
         title: `${clock(mark.at)} ${mark.text}`,
@@ -60,11 +61,13 @@ function track(lane, start, end) {
   );
 }
 
-function row(lane, start, end) {
+function row(lane, night) {
   const totals = Object.keys(STATES)
     .filter((state) => state in lane.seconds)
     .map((state) => `${STATES[state]} ${span(lane.seconds[state])}`);
   const link = { job: "#jobs/", loop: "#loops/", conversation: "#events/" }[lane.kind];
+  const note = lane.label.includes(lane.note) ? "" : lane.note;
+  const state = night.stale ? "not known" : (STATES[lane.state] ?? "at rest");
   return h(
     "details.lane",
     { key: `${lane.kind} ${lane.id}` },
@@ -72,16 +75,18 @@ function row(lane, start, end) {
       "summary",
       h(
         "span.who",
-        h("b.clip", h(`i.dot.${lane.state ?? "idle"}`), lane.label),
-        h("small.clip", lane.note || KINDS[lane.kind]),
-        h("span.unseen", `. Now: ${STATES[lane.state] ?? "at rest"}. ${totals.join(", ")}.`),
+        h("b.clip", h(`i.dot.${(!night.stale && lane.state) || "idle"}`), lane.label),
+        h("small.clip", note || KINDS[lane.kind]),
+        h("span.unseen", `. Now: ${state}. ${totals.join(", ")}.`),
       ),
-      track(lane, start, end),
+      track(lane, night),
     ),
     h(
       "div.story",
-      lane.note && h("p", lane.note),
+      h("p", lane.kind === "conversation" ? conversationLink(lane.id, lane.label) : lane.label),
+      note && h("p", note),
       h("p.muted", [KINDS[lane.kind], ...totals].join(" · ")),
+      lane.olderMarks > 0 && h("p.muted", `Not shown: ${count(lane.olderMarks, "older mark")}.`),
       h(
         "ul",
         lane.marks.map((mark) => h("li", `${when(mark.at)} · ${MARKS[mark.kind]} · ${mark.text}`)),
@@ -98,8 +103,18 @@ function row(lane, start, end) {
   );
 }
 
-export function timeline({ start, end, lanes, hidden, shortened }) {
-  if (!lanes.length) {
+/** Nothing is known of the time since the daemon last answered. */
+function outOfDate(night, knownAt) {
+  const gap = { start: Math.max(knownAt, night.start), end: now(), here: true };
+  const outages = [...night.outages, { ...gap, text: "No answer from the daemon" }];
+  return { ...night, end: Math.max(night.end, gap.end), outages, stale: true };
+}
+
+/** `knownAt` is given while the daemon does not answer. */
+export function timeline(loaded, knownAt) {
+  const night = knownAt ? outOfDate(loaded, knownAt) : loaded;
+  const { start, end, lanes, hidden, shortened, outages } = night;
+  if (!lanes.length && !outages.length) {
     return empty(
       "No activity in this time",
       "Conversations, loop runs and jobs each get a lane here. ",
@@ -110,13 +125,21 @@ export function timeline({ start, end, lanes, hidden, shortened }) {
   return h(
     "div.card.timeline",
     axis(start, end),
-    lanes.map((lane) => row(lane, start, end)),
+    lanes.map((lane) => row(lane, night)),
     h(
       "p.legend",
       { "aria-hidden": true },
       Object.entries(STATES).map(([state, label]) => h("span", h(`i.span.${state}`), label)),
       Object.entries(MARKS).map(([kind, label]) => h("span", h(`i.mark.${kind}`), label)),
+      outages.length > 0 && h("span", h("i.outage"), "Outage"),
     ),
+    outages.length > 0 &&
+      h(
+        "ul.outages",
+        { "aria-label": "Outages" },
+        night.moreOutages && h("li", "Older outages are not shown."),
+        outages.map((one) => h("li", `${when(one.start)} · ${one.text}`)),
+      ),
     shortened &&
       h("p.muted", `There are too many events to draw, so this starts at ${when(start)}.`),
     hidden > 0 && h("p.muted", `Not shown: ${count(hidden, "lane")} with older activity.`),

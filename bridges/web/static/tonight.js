@@ -1,14 +1,12 @@
 // The first view: what needs the owner, and then the night.
 
-import { act, get, redraw, reload, url } from "./api.js";
+import { get, reload, url } from "./api.js";
 import { card, settledRow } from "./approvals.js";
-import { openChanges } from "./changes.js";
 import { h } from "./dom.js";
-import { ago, amount, compact, count, span, usd } from "./format.js";
-import { block } from "./highlight.js";
-import { BAD_ENDS } from "./jobs.js";
-import { openInLoops } from "./loops.js";
-import { choice, empty, facts, section } from "./parts.js";
+import { ago, amount, clock, compact, count, span, usd } from "./format.js";
+import { failedRuns, problems, review, stuckAgents } from "./needs.js";
+import { noticeList } from "./notices.js";
+import { choice, empty, section } from "./parts.js";
 import { meter } from "./spend.js";
 import { timeline } from "./timeline.js";
 
@@ -16,16 +14,12 @@ export const title = "Tonight";
 
 const WINDOWS = { 0.25: "15m", "1.0": "1h", "4.0": "4h", "12.0": "12h", "48.0": "2d" };
 
-let hours = null;
-let noticesShown = 4;
+const MOST_SETTLED = 6; // that the daemon sends
 
-function showMore() {
-  noticesShown += 10;
-  redraw();
-}
+let hours = null;
 
 /** Until the person chooses, the window is the shortest that holds the last twelve hours' work. */
-export async function load() {
+async function loadNight() {
   let shown = hours ?? "12.0";
   let night = await get(url`/web/timeline?hours=${shown}`);
   if (!hours && night.lanes.length && !night.hidden && !night.shortened) {
@@ -40,122 +34,61 @@ export async function load() {
   return { night, shown };
 }
 
-function problems({ status, jobs }) {
-  const found = [];
-  const add = (heading, text, href) =>
-    found.push(
-      h(
-        "article.card.problem",
-        { key: heading },
-        h("h3", href ? h("a", { href }, heading) : heading),
-        text && h("p", text),
-      ),
-    );
-  if (status.configError) add("The config was not loaded", status.configError);
-  for (const [name, flag] of Object.entries(status.flags)) {
-    if (flag.state === "failed") add(`${name} has failed`, flag.error, "#flags");
-  }
-  for (const { name, error, last, running, paused } of jobs) {
-    if (error) add(`The job ${name} cannot run`, error, url`#jobs/${name}`);
-    else if (!running && !paused && BAD_ENDS.includes(last?.state)) {
-      add(`The last run of ${name} ended as ${last.state}`, last.reason, url`#jobs/${name}`);
-    }
-  }
-  return found;
+export async function load() {
+  const parts = [loadNight(), get("/conversations?limit=200"), get("/web/failures")];
+  return Object.assign({}, ...(await Promise.all(parts)));
 }
 
-function review({ status }) {
-  const runs = status.loop?.toReview;
-  if (!runs) return null;
-  return h(
-    "article.card.review",
-    { key: "review" },
-    h(
-      "div.row",
-      h("h3.grow", `${count(runs, "finished run")} to review`),
-      h("a.button", { href: "#loops" }, "Review"),
-    ),
-  );
-}
+const tile = (label, value, ...below) =>
+  h("div.tile", h("dt", label), h("dd", h("b", value), below));
 
-const dismiss = (notices) =>
-  act("POST", "/web/dismissed", { notices: notices.map((notice) => notice.id) });
-
-function press(button) {
-  if (button.opens) openChanges(button.opens);
-  else if (!openInLoops(button)) act("POST", url`/buttons/${button.token}`);
-}
-
-function notice(one) {
-  return h(
-    `article.card.notice.${one.priority}`,
-    { key: one.id },
-    h(
-      "div.row.tight",
-      h("h3.grow", one.title || "Notice"),
-      h(
-        "button.decides.quiet.small",
-        {
-          "aria-label": `Dismiss: ${one.title || one.text.slice(0, 60)}`,
-          onclick: () => dismiss([one]),
-        },
-        "Dismiss",
-      ),
-    ),
-    one.text && h("p", one.text),
-    one.block && block(one.block, "", "Its text"),
-    facts(ago(one.created), one.footer),
-    one.buttons.length > 0 &&
-      h(
-        "div.row",
-        one.buttons.map((button) =>
-          h(
-            "button.decides.small",
-            { key: button.token, onclick: () => press(button) },
-            button.label,
-          ),
-        ),
-      ),
-  );
-}
-
-function tiles({ status, approvals }, night) {
-  const tile = (label, value, ...below) =>
-    h("div.tile", h("dt", label), h("dd", h("b", value), below));
-  const working = night?.lanes.filter((lane) => lane.state === "working").length;
-  const { todayUsd, todayTokens, ceilings } = status.budget;
-  const ceiling = ceilings.find((one) => one.name === "daily_usd");
+/** `others` is how many things besides approvals need the owner; null until that is known. */
+function waitingTile({ approvals }, others) {
   const waiting = approvals.filter((one) => !one.putOff);
   const remarks = [
     waiting.length && `first asked ${ago(waiting[0].created)}`,
     approvals.length > waiting.length && `${approvals.length - waiting.length} put off`,
+    others && (waiting.length ? `${others} more to look at` : "see “Needs you”"),
   ];
+  const number = waiting.length + (others ?? 0);
+  return tile(
+    "Waiting for you",
+    number || (others === null ? "…" : 0),
+    h("small", remarks.filter(Boolean).join(", ") || (others === 0 && "all clear")),
+  );
+}
+
+function workingTile({ status }, data) {
+  const isAtWork = (lane) => lane.state === "working";
+  const lanes = data?.night.lanes;
+  const mayBeMore = data?.night.hidden > 0 && lanes.every((lane) => lane.state);
+  return tile(
+    "Working now",
+    lanes ? `${lanes.filter(isAtWork).length}${mayBeMore ? "+" : ""}` : "…",
+    h(
+      "small",
+      `with ${count(status.conversations.length, "conversation")} open`,
+      status.loop?.queued > 0 && `, ${status.loop.queued} queued`,
+    ),
+  );
+}
+
+function tiles(desk, data, others) {
+  const night = data?.night;
+  const { todayUsd, todayTokens, ceilings } = desk.status.budget;
+  const ceiling = ceilings.find((one) => one.name === "daily_usd");
+  const unknown = (label) => tile(label, "?", h("small", "not known"));
   return h(
     "dl.tiles",
-    tile(
-      "Waiting for you",
-      waiting.length,
-      h("small", remarks.filter(Boolean).join(", ") || "all clear"),
-    ),
-    tile(
-      "Working now",
-      working ?? "…",
-      h(
-        "small",
-        `with ${count(status.conversations.length, "conversation")} open`,
-        status.loop?.queued > 0 && [
-          ", ",
-          h("a", { href: "#loops" }, `${status.loop.queued} queued`),
-        ],
-      ),
-    ),
+    desk.stale ? unknown("Waiting for you") : waitingTile(desk, others),
+    desk.stale ? unknown("Working now") : workingTile(desk, data),
     tile(
       "Time spent waiting",
       night ? span(night.waited) : "…",
       h("small", night && `in the last ${span(night.end - night.start)}`),
     ),
     tile(
-      "Spent today",
+      desk.stale ? `Spent until ${clock(desk.knownAt)}` : "Spent today",
       usd(todayUsd),
       h(
         "small",
@@ -163,24 +96,34 @@ function tiles({ status, approvals }, night) {
           ? `of ${amount(ceiling.limit, "usd")}`
           : `${compact(todayTokens)} tokens, no dollar ceiling`,
       ),
-      ceiling && meter(ceiling),
+      ceiling && meter(ceiling, "Daily spending ceiling"),
     ),
+  );
+}
+
+function nothingToShow({ stale }, data) {
+  if (stale) return empty("Not known", "Anything may have come up since the daemon last answered.");
+  if (!data) return null;
+  return empty(
+    "Nothing is waiting for you",
+    "Approvals, questions and failures appear here as they happen. To try one: ",
+    h("code", "nightdesk ask 'Ship it?'"),
   );
 }
 
 export function draw(desk, data) {
   const cards = desk.approvals.map((approval) => card(approval, desk.answered[approval.id]));
-  const trouble = problems(desk);
-  const finished = review(desk);
-  const notices = [...desk.notices].sort(
-    (a, b) => (b.priority === "important") - (a.priority === "important"),
-  );
+  const others = [
+    ...(data ? [...stuckAgents(data, desk.stale), ...failedRuns(data)] : []),
+    ...problems(desk),
+    ...review(desk),
+  ];
   const choose = (value) => {
     hours = value;
     reload();
   };
   return [
-    tiles(desk, data?.night),
+    tiles(desk, data, data || others.length ? others.length : null),
     h(
       "div.columns",
       { key: "columns" },
@@ -188,35 +131,24 @@ export function draw(desk, data) {
         "Needs you",
         null,
         cards,
-        trouble,
-        finished,
-        !cards.length &&
-          !finished &&
-          !trouble.length &&
-          empty(
-            "Nothing is waiting for you",
-            "Approvals, questions and failures appear here as they happen. To try one: ",
-            h("code", "nightdesk ask 'Ship it?'"),
-          ),
+        others,
+        !cards.length && !others.length && nothingToShow(desk, data),
+        data?.cut && h("p.muted", `Not every conversation was looked at: ${data.cut}`),
       ),
-      section(
-        "Notices",
-        notices.length > 1 &&
-          h("button.decides.quiet.small", { onclick: () => dismiss(notices) }, "Dismiss all"),
-        notices.slice(0, noticesShown).map(notice),
-        notices.length > noticesShown &&
-          h("button.small", { onclick: showMore }, `Show more (${notices.length - noticesShown})`),
-        !notices.length &&
-          empty("No notices", "Finished turns, nudges and budget warnings land here."),
-      ),
+      noticeList(desk),
     ),
     data &&
       section(
         "Timeline",
         choice("Length of the timeline", WINDOWS, data.shown, choose),
-        timeline(data.night),
+        timeline(data.night, desk.stale && desk.knownAt),
       ),
     desk.settled.length > 0 &&
-      section("Latest answers", null, h("ul.card.list", desk.settled.map(settledRow))),
+      section(
+        "Latest answers",
+        desk.settled.length >= MOST_SETTLED &&
+          h("a", { href: "#events/approval" }, `Only the newest ${MOST_SETTLED}; see all events`),
+        h("ul.card.list", desk.settled.map(settledRow)),
+      ),
   ];
 }

@@ -82,10 +82,10 @@ def test_the_timeline_shows_what_began_long_ago_and_what_fell_silent(desk):
     ages = [(1800, "silent"), (1800, "building"), (86400 + 3000, "gone")]
     change(desk, "UPDATE conversations SET seen = seen - ? WHERE session = ?", *ages)
     night = desk.get("/web/timeline?hours=1")
-    assert {lane["label"].split()[0]: lane["state"] for lane in night["lanes"]} == {
-        "busy": "working",
-        "silent": "stalled",
-        "building": "working",
+    assert {lane["label"]: lane["state"] for lane in night["lanes"]} == {
+        "“Fix the cart” (busy · claude-code)": "working",
+        "“Fix the cart” (silent · claude-code)": "stalled",
+        "“Fix the cart” (building · claude-code)": "working",
         "Scripts": "waiting",
     }
     assert night["waited"] == pytest.approx(3600, abs=60)

@@ -35,7 +35,8 @@ def test_the_queue_keeps_its_order_and_its_base_across_a_kill(desk, stage):
     status, reply = stage.ask(queue=True, goal="A")
     assert (status, reply["status"]) == (202, "queued")
     ids = {"A": reply["runId"]} | {goal: stage.add(goal) for goal in "BCD"}
-    assert stage.act(ids["D"], "move", position=2)[1]["position"] == 2
+    moved = stage.act(ids["D"], "move", position=2)[1]
+    assert moved["position"] == 2 and "number 2." in moved["message"]
     assert stage.act(ids["A"], "move", position=99)[1]["position"] == 4
     cancelled = desk.http("DELETE", f"/loop/runs/{ids['B']}")[1]
     assert (cancelled["stopReason"], cancelled["branch"]) == ("cancelled", None)
@@ -338,7 +339,8 @@ def test_a_cancelled_continue_leaves_no_trace_and_drop_takes_any_task(desk, stag
     assert git(desk.project, "log", "-1", "--format=%s", before["branch"]) == "Turn 1: Tidy"
     desk.cli("pause")
     stage.act(run, "continue", text="More", maxUsd=1)
-    assert desk.http("DELETE", f"/loop/runs/{run}")[1] == before
+    said = {"message": f"Run {run} has ended: done."}
+    assert desk.http("DELETE", f"/loop/runs/{run}")[1] == before | said
 
     status, reply = stage.ask(queue=True, cwd=before["worktree"])
     assert status == 400 and f"--after {run}" in reply["error"]["message"]

@@ -1,0 +1,98 @@
+// What the daemon has told the owner, with the buttons that a chat would have.
+
+import { act, redraw, reload, url } from "./api.js";
+import { openChanges } from "./changes.js";
+import { h } from "./dom.js";
+import { ago } from "./format.js";
+import { block } from "./highlight.js";
+import { openInLoops } from "./loops.js";
+import { conversationLink, empty, facts, section } from "./parts.js";
+
+const MOST = 1000; // that the daemon lists
+
+let asked = 100;
+let shown = 4;
+
+export const noticesPath = () => `/notices?hours=72&limit=${asked}`;
+
+const dismiss = (notices) =>
+  act("POST", "/web/dismissed", { notices: notices.map((notice) => notice.id) });
+
+function press(button) {
+  if (button.opens) openChanges(button.opens);
+  else if (!openInLoops(button)) act("POST", url`/buttons/${button.token}`);
+}
+
+/** The conversation is linked where it is named: in the title, or else beneath the text. */
+function notice(one) {
+  const link = (text) => conversationLink(one.conversation, text);
+  const isInTitle = one.name && one.title.includes(one.name);
+  const quoted = one.block && block(one.block, "", "Its text");
+  return h(
+    `article.card.notice.${one.priority}`,
+    { key: one.id },
+    h(
+      "div.row.tight",
+      h("h3.grow", isInTitle ? link(one.title) : one.title || "Notice"),
+      h(
+        "button.decides.quiet.small",
+        {
+          "aria-label": `Dismiss: ${one.title || one.text.slice(0, 60)}`,
+          onclick: () => dismiss([one]),
+        },
+        "Dismiss",
+      ),
+    ),
+    one.blockFirst && quoted,
+    one.text && h("p", one.text),
+    !one.blockFirst && quoted,
+    facts(!isInTitle && one.name && link(one.name), ago(one.created), one.footer),
+    one.buttons.length > 0 &&
+      h(
+        "div.row",
+        one.buttons.map((button) =>
+          h(
+            "button.decides.small",
+            { key: button.token, onclick: () => press(button) },
+            button.label,
+          ),
+        ),
+      ),
+  );
+}
+
+function older() {
+  const lookBack = () => {
+    asked = MOST;
+    reload();
+  };
+  return h(
+    "div.row",
+    { key: "older" },
+    h("span.muted", `Only the newest ${asked.toLocaleString("en-US")} notices are looked at.`),
+    asked < MOST && h("button.small", { onclick: lookBack }, "Look further back"),
+  );
+}
+
+export function noticeList({ notices, olderNotices, stale }) {
+  const sorted = notices.toSorted(
+    (a, b) => (b.priority === "important") - (a.priority === "important"),
+  );
+  const showMore = () => {
+    shown += 10;
+    redraw();
+  };
+  return section(
+    "Notices",
+    sorted.length > 1 &&
+      h("button.decides.quiet.small", { onclick: () => dismiss(sorted) }, "Dismiss all"),
+    sorted.slice(0, shown).map(notice),
+    sorted.length > shown
+      ? h("button.small", { onclick: showMore }, `Show more (${sorted.length - shown})`)
+      : olderNotices && older(),
+    !sorted.length &&
+      !olderNotices &&
+      !stale &&
+      empty("No notices", "Those of the last three days stay here until you dismiss them."),
+  );
+}
