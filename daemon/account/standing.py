@@ -6,7 +6,7 @@ from daemon.account.steps import read_steps
 from daemon.account.turns import whole
 from daemon.base import plain
 from daemon.base.clock import iso
-from daemon.base.prompts import ends_on_question
+from daemon.base.questions import asks_a_question
 from daemon.base.text import count, shorten, span, visible
 from daemon.conversations.model import GONE, Conversation
 from daemon.conversations.registry import LIVE_FOR
@@ -100,7 +100,7 @@ def _between_turns(
         return "idle", f"At its usage limit; goes on by itself in {left}"
     if ended.failure:
         return "failed", f"Failed: {plain.failure(ended.failure)}"
-    if ends_on_question(whole(records, end, ended.reply, "reply", [])):
+    if asks_a_question(whole(records, end, ended.reply, "reply", [])):
         is_answered = records.queued() or records.delivered(end.seq, END, 1)
         if not is_answered:
             return "asks", f"Finished {ago} and asks you something"

@@ -8,7 +8,8 @@ from daemon.account.steps import read_steps
 from daemon.base import plain
 from daemon.base.clock import iso
 from daemon.base.masking import excerpt
-from daemon.base.prompts import ends_on_question, is_automatic
+from daemon.base.prompts import is_automatic
+from daemon.base.questions import asks_a_question
 from daemon.base.text import span
 from daemon.conversations.inbox import InboxEntry
 from daemon.conversations.model import GONE, Conversation
@@ -100,7 +101,7 @@ def read_turn(records: Records, who: Conversation, stretch: Stretch, calls: int)
         call_count=steps.total,
         older_calls=steps.older,
         reply=reply,
-        asks=outcome == "finished" and ends_on_question(reply),
+        asks=outcome == "finished" and asks_a_question(reply),
         failure=ended.failure,
         notes=notes,
         usd=cost.usd,

@@ -6,6 +6,9 @@ from daemon.api.topic import Topic
 from daemon.notices.chat import Chat
 from daemon.notices.model import ChatCommand, Notice
 
+_HOW = """To write to an agent, reply to one of its messages, or just write.
+To decide a card, tap a button. A reply to it denies, with your words as the reason."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class HelpTopic(Topic):
@@ -16,8 +19,5 @@ class HelpTopic(Topic):
 
     def _command(self, _: ChatCommand) -> Notice:
         lines = [f"/{name} – {text}" for name, text in self.chat.commands().items()]
-        footer = (
-            "Reply to a card to deny it with a reason, "
-            "or to any other message of a conversation to write to its agent."
-        )
-        return Notice(title="Commands", text="\n".join(lines), footer=footer)
+        text = "\n".join([_HOW, "", *lines])
+        return Notice(title="What you can do here", text=text, footer="/agents /pending /status")

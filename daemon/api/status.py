@@ -115,7 +115,7 @@ class StatusTopic(Topic):
     def _put_off_lines(self) -> list[str]:
         put_off = self.approvals.pending_put_off()
         lines = [
-            f"Put off: {each.id} {each.subject.label}: {each.subject.gist}"
+            f"Put off: {each.id} {each.subject.name or each.subject.label}: {each.subject.gist}"
             for each in put_off[:MOST_LISTED]
         ]
         more = len(put_off) - len(lines)

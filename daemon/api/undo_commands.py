@@ -7,7 +7,6 @@ from functools import partial
 from daemon.api.topic import Topic
 from daemon.base.clock import Clock
 from daemon.base.errors import Invalid
-from daemon.base.text import shorten
 from daemon.checkpoints.messages.errand import SOURCE, Action, Errand, Scope
 from daemon.checkpoints.messages.errands import Errands
 from daemon.checkpoints.naming import all_named
@@ -30,8 +29,8 @@ class UndoCommandsTopic(Topic):
 
     def add_to_chat(self, chat: Chat) -> None:
         summaries: dict[Action, str] = {
-            "changes": "Show what a turn changed: /changes [ID] [TURN or all]",
-            "undo": "Take a turn back, after a look at the plan: /undo [ID] [TURN or all]",
+            "changes": "What an agent's last turn changed",
+            "undo": "Take a turn back, after a look at the plan",
         }
         for name, summary in summaries.items():
             chat.add_command(SOURCE, name, summary, partial(self._command, name))
@@ -41,15 +40,19 @@ class UndoCommandsTopic(Topic):
         turn = words.pop() if words and _TURN.fullmatch(words[-1]) else ""
         if len(words) > 1:
             raise Invalid(f"Write /{action} [ID] [TURN or all]. Turns are counted from 1.")
+        words = words or list(filter(None, [command.conversation]))
         choices = all_named(words[0], self.conversations, self.review) if words else self._recent()
         is_a_run = words == [choices[0].run]
         if is_a_run and not turn:
             turn = "all"
-        buttons = [_scope(who, turn).button(f"{who.label} ({who.id})", action) for who in choices]
+        buttons = [
+            _scope(who, turn).button(f"{number}. {who.name}", action)
+            for number, who in enumerate(choices, 1)
+        ]
         if len(buttons) > 1:
             return Notice(
                 title="Which one?",
-                text="\n".join(f"{who.id}: {_about(who)}" for who in choices),
+                text="\n".join(button.label for button in buttons),
                 footer="The run has had several. Undo them from the top." if is_a_run else "",
                 buttons=tuple((button,) for button in buttons),
             )
@@ -70,7 +73,3 @@ def _scope(who: Conversation, turn: str) -> Scope:
     """The latest turn, unless one is named."""
     number = None if turn == "all" else int(turn or who.turn) or None
     return Scope(conversation=who.id, turn=number)
-
-
-def _about(who: Conversation) -> str:
-    return shorten(" ".join(who.focus.split()), 80) or who.state

@@ -1,12 +1,9 @@
-"""Tells a person's prompt from the text that a program put there, and a question from an answer."""
+"""Tells a person's prompt from the text that programs put where a prompt would be."""
 
 import re
 
 _AGENTS_NOTIFICATION = re.compile(r"\s*<[a-z]+[-_][a-z_-]+>")  # such as <task-notification>
 _QUOTED = re.compile(r"\s*\[[^\n]*\]\n> ")
-_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
-_LIST_ITEM = re.compile(r"\s*(?:[-*•]|\(?\w[.)])\s")
-_QUESTION = re.compile(r"[?؟](?=[*_)]*(?:\s|$))|？")
 
 
 def quoted(heading: str, text: str) -> str:
@@ -17,15 +14,3 @@ def quoted(heading: str, text: str) -> str:
 
 def is_automatic(prompt: str) -> bool:
     return bool(_AGENTS_NOTIFICATION.match(prompt) or _QUOTED.match(prompt))
-
-
-def ends_on_question(reply: str) -> bool:
-    """Whether there is one in its last paragraph, or before the list of choices that ends it."""
-    paragraphs = re.split(r"\n\s*\n", _CODE.sub("code", reply).strip())
-    for paragraph in reversed(paragraphs):
-        lines = (line for line in paragraph.splitlines() if not line.startswith("#"))
-        if any(map(_QUESTION.search, lines)):
-            return True
-        if not _LIST_ITEM.match(paragraph):
-            break
-    return False

@@ -79,16 +79,16 @@ def notify(
 
 
 def stop(conversation: str, /, *, json: bool = False) -> None:
-    """Stop a conversation at its next call.
+    """Stop a conversation at its next call, and its run if it has one.
 
     Args:
         conversation: An id from `status`, or "all", which also stops loop runs.
     """
     reply = Client.owner().post(f"/conversations/{segment(conversation)}/stop")
-    show(reply, json, f"Stopping {len(reply['stopped'])} at the next call.")
+    show(reply, json, reply["message"])
 
 
 def tell(conversation: str, text: str, /, *, json: bool = False) -> None:
     """Write to a conversation's agent."""
     reply = Client.owner().post(f"/conversations/{segment(conversation)}/messages", {"text": text})
-    show(reply, json, "Queued for its next hook.")
+    show(reply, json, reply["message"])

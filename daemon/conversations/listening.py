@@ -47,5 +47,5 @@ class Listening:
         if who.state == "ended":
             return "It has ended, and gets this only if it is resumed."
         if self.has(who.id):
-            return "It is being woken."
+            return "That wakes it."
         return "It has stopped and cannot be woken from here. It gets this with its next prompt."

@@ -139,8 +139,11 @@ class Notices:
         content = self._store.value("SELECT content FROM notices WHERE id = ?", (notice_id,))
         return decode(content) if content else None
 
-    def posted_at(self, notice_id: int) -> float:
-        return float(self._store.value("SELECT created FROM notices WHERE id = ?", (notice_id,)))
+    def open_since(self, notice_id: int) -> float | None:
+        """When it was posted. None once it is closed."""
+        sql = "SELECT created FROM notices WHERE id = ? AND NOT closed"
+        created: float | None = self._store.value(sql, (notice_id,))
+        return created
 
     def find(self, key: str) -> int | None:
         notice_id: int | None = self._store.value("SELECT id FROM notices WHERE key = ?", (key,))

@@ -9,17 +9,19 @@ import re
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass, replace
 
+from daemon.base.clock import Clock
 from daemon.base.errors import Refusal
 from daemon.base.log import logger
 from daemon.notices.board import Notices
-from daemon.notices.model import ChatCommand, Notice, Press, Typed
+from daemon.notices.model import Button, ChatCommand, Notice, Press, Typed, Words
 from daemon.store.database import Store
 
 QUESTION_LASTS = 600  # how long the next words are taken for the answer to a notice that `asks`
-COMMAND = re.compile(r"/(?P<name>\w+)(?:\s+(?P<arguments>.*))?", re.DOTALL)
+LOOKED_AT = 30  # notices above a message, for one that asks
+_LEADING = ("agents", "pending", "new", "stop", "status", "loop", "bedtime", "report", "undo")
+_COMMAND = re.compile(r"/(?P<name>\w+)(?:\s+(?P<arguments>.*))?", re.DOTALL)
 
-# The conversation, the text, who wrote it, and the files that came with it.
-WriteToAgent = Callable[[str, str, str, Sequence[str]], object]
+WriteToAgent = Callable[[str, str, str], str]  # the conversation, the text, and who wrote it
 Answer = Notice | str | None
 ActionHandler = Callable[[Press], str]
 CommandHandler = Callable[[ChatCommand], Answer | Awaitable[Answer]]
@@ -41,10 +43,15 @@ class Chat:
     the answer goes back there.
     """
 
-    def __init__(self, store: Store, notices: Notices, write_to_agent: WriteToAgent) -> None:
+    on_words: Callable[[Words], None]  # set by whoever knows the agents
+
+    def __init__(
+        self, store: Store, notices: Notices, write_to_agent: WriteToAgent, clock: Clock
+    ) -> None:
         self._store = store
         self._notices = notices
         self._write_to_agent = write_to_agent
+        self._clock = clock
         self._actions: dict[tuple[str, str], ActionHandler] = {}
         self._commands: dict[str, Command] = {}
 
@@ -61,8 +68,17 @@ class Chat:
         return lambda: self._commands.pop(name)
 
     def commands(self) -> dict[str, str]:
-        """Names and one-line help, for a menu."""
-        return {name: command.help for name, command in self._commands.items()}
+        """Names and one-line help, for a menu. Those that are needed most come first."""
+        names = [*(name for name in _LEADING if name in self._commands), *self._commands]
+        return {name: self._commands[name].help for name in names}
+
+    def offers(self, button: Button) -> bool:
+        """Whether its plug-in is on."""
+        return (button.plugin, button.action) in self._actions
+
+    def conversation_of(self, notice_id: int | None) -> str | None:
+        notice = self._notices.get(notice_id or 0)
+        return notice.conversation if notice else None
 
     def notice_of(self, token: str) -> int | None:
         """The id of the notice that has this button."""
@@ -79,58 +95,80 @@ class Chat:
         if row is None:
             return "This button is no longer known."
         press = Press(id=row["ref"], by=by, notice_key=row["key"], address=address)
-        return self._act(row["plugin"], row["action"], press)
+        try:
+            return self._handler(row["plugin"], row["action"])(press)
+        except Refusal as refusal:
+            return str(refusal)
 
     def hear(self, message: Typed) -> Coroutine[None, None, None] | None:
         """Act on whatever was typed. It may hand back work to await, as `command` does."""
-        typed = COMMAND.fullmatch(message.text.strip())
-        is_for_agent = message.reply_to is not None or message.conversation
-        if typed and (typed["name"].lower() in self._commands or not is_for_agent):
+        if not message.is_for_nightdesk:
+            return None
+        typed = _COMMAND.fullmatch(message.text.strip())
+        if typed and typed["name"].lower() in self._commands:
             command = ChatCommand(
-                arguments=typed["arguments"] or "", by=message.by, sent=message.sent
+                arguments=typed["arguments"] or "",
+                by=message.by,
+                sent=message.sent,
+                conversation=self.conversation_of(message.reply_to) or message.conversation,
             )
             return self.command(typed["name"].lower(), command, message.address)
-        if message.among_others and not is_for_agent:
-            return None
-        notice_id = message.reply_to
-        if not is_for_agent:
-            notice_id = self._open_question(message)
-        if notice_id is not None:
-            self.reply(notice_id, message.text, message.by, message.address, message.files)
-        elif message.conversation:
-            self.say(message.conversation, message.text, message.by, message.files)
-        else:
-            hint = "To reach an agent, reply to a message about it. See /help."
-            self._answer("chat", hint, message.address)
+        words = Words(
+            text=message.text,
+            by=message.by,
+            sent=message.sent,
+            address=message.address,
+            reply_to=message.reply_to,
+            conversation=message.conversation,
+            above=next(iter(message.earlier), None),
+        )
+        is_aimed = message.reply_to is not None or message.conversation
+        self._take(words if is_aimed else self._with_open_question(words, message.earlier))
         return None
 
-    def _open_question(self, message: Typed) -> int | None:
-        """A notice that has just asked for words, if none but routine ones have come after it."""
-        for notice_id in message.earlier:
+    def _with_open_question(self, words: Words, earlier: Sequence[int]) -> Words:
+        """They answer a notice that has just asked, if only routine ones have come after it."""
+        is_overtaken = False
+        for notice_id in earlier[:LOOKED_AT]:
             notice = self._notices.get(notice_id)
-            if notice and notice.priority != "routine":
-                is_fresh = message.sent - self._notices.posted_at(notice_id) < QUESTION_LASTS
-                return notice_id if notice.asks and is_fresh else None
-        return None
+            if notice and notice.asks:
+                asked = self._notices.open_since(notice_id)
+                is_fresh = asked is not None and words.sent - asked < QUESTION_LASTS
+                if is_fresh and not is_overtaken:
+                    return replace(words, reply_to=notice_id)
+                may_be_meant = is_fresh or (asked is not None and not is_overtaken)
+                return replace(words, unanswered=notice_id) if may_be_meant else words
+            is_overtaken |= bool(notice and notice.priority != "routine")
+        return words
 
-    def reply(
-        self, notice_id: int, text: str, by: str, address: str = "", files: tuple[str, ...] = ()
-    ) -> None:
-        """Act on a typed reply to a notice. Any answer is posted as a notice."""
+    def reply(self, notice_id: int, text: str, by: str, address: str = "") -> None:
+        """As `hear`, for a reply that is known to be no command."""
+        self._take(Words(text=text, by=by, sent=self._clock(), address=address, reply_to=notice_id))
+
+    def _take(self, words: Words) -> None:
+        try:
+            with self._store.savepoint():
+                self.on_words(words)
+        except Refusal as refusal:
+            self._answer("chat", str(refusal), words.address)
+
+    def answer_notice(self, notice_id: int, words: Words) -> None:
+        """Give words to the `on_reply` of a notice."""
         notice = self._notices.get(notice_id)
-        if notice and (target := notice.on_reply):
-            press = Press(
-                id=target.id, by=by, text=text, notice_key=notice.key, address=address, files=files
-            )
-            self._answer("chat", self._act(target.plugin, target.action, press), address)
-        elif notice and notice.conversation:
-            self.say(notice.conversation, text, by, files)
-        else:
-            self._answer("chat", "That message belongs to no conversation. See /help.", address)
+        if not (notice and notice.on_reply):
+            raise Refusal("That message takes no answer any more.")
+        self.pass_words(notice.on_reply, words, notice.key)
 
-    def say(self, conversation: str, text: str, by: str, files: Sequence[str] = ()) -> None:
-        """Pass the owner's words to an agent. They get a receipt."""
-        self._write_to_agent(conversation, text, by, files)
+    def pass_words(self, target: Button, words: Words, notice_key: str = "") -> None:
+        """Press a button with words. Any answer is posted as a notice. Raises Refusal."""
+        press = Press(
+            id=target.id, by=words.by, text=words.text, notice_key=notice_key, address=words.address
+        )
+        self._answer("chat", self._handler(target.plugin, target.action)(press), words.address)
+
+    def say(self, conversation: str, text: str, by: str) -> str:
+        """Pass the owner's words to an agent, and say when they arrive. They get a receipt."""
+        return self._write_to_agent(conversation, text, by)
 
     def command(
         self, name: str, command: ChatCommand, address: str = ""
@@ -160,14 +198,10 @@ class Chat:
             answer = f"{source} failed at this; see the daemon's log"
         self._answer(source, answer, address)
 
-    def _act(self, plugin: str, action: str, press: Press) -> str:
-        handler = self._actions.get((plugin, action))
-        if handler is None:
-            return f"{plugin} is off."
-        try:
-            return handler(press)
-        except Refusal as refusal:
-            return str(refusal)
+    def _handler(self, plugin: str, action: str) -> ActionHandler:
+        if (plugin, action) not in self._actions:
+            raise Refusal(f"{plugin} is off.")
+        return self._actions[plugin, action]
 
     def _answer(self, source: str, answer: Answer, address: str) -> None:
         if answer:

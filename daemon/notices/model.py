@@ -39,7 +39,7 @@ class Notice:
     silent: bool = False  # makes no sound, whatever its priority
     buttons: tuple[tuple[Button, ...], ...] = ()
     on_reply: Button | None = None  # where a typed reply goes; else to the conversation's inbox
-    asks: bool = False  # the owner's next words are meant for `on_reply`, also without a reply
+    asks: bool = False  # the owner's next words count as a reply to it, until it is closed
     conversation: str | None = None
     key: str = ""  # posting again under the same key edits the message in place
     address: str = ""  # for a reply: "CHANNEL:PLACE", where the question came from
@@ -66,7 +66,6 @@ class Press:
     text: str = ""
     notice_key: str = ""
     address: str = ""  # where it was pressed, for an answer that takes a while
-    files: tuple[str, ...] = ()  # that came with the reply
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,10 +91,23 @@ class Typed:
     conversation: str | None = None  # in whose topic it stands
     earlier: tuple[int, ...] = ()  # the ids of the notices above it, the nearest first
     among_others: bool = False  # it is in a group, where people also talk to each other
-    files: tuple[str, ...] = ()  # that came with it
 
     @property
     def is_for_nightdesk(self) -> bool:
         """In a group, only a command, a reply or a message in a conversation's topic is."""
         is_aimed = self.reply_to is not None or self.conversation or self.text.startswith("/")
         return bool(is_aimed) or not self.among_others
+
+
+@dataclass(frozen=True, kw_only=True)
+class Words:
+    """A message that is no command, with all that the chat shows of whom it is for."""
+
+    text: str
+    by: str
+    sent: float
+    address: str = ""
+    reply_to: int | None = None  # the notice that it answers, as a reply or as the next words
+    conversation: str | None = None  # in whose topic it stands
+    above: int | None = None  # the notice just above it
+    unanswered: int | None = None  # one that asked for words a while ago, and may be meant

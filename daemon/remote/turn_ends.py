@@ -1,7 +1,7 @@
 """Tells the owner what an agent has said at the end of a turn."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from daemon.base.clock import Clock
 from daemon.base.masking import excerpt
@@ -10,7 +10,9 @@ from daemon.base.registry import Registry
 from daemon.base.text import fingerprint, new_id, span
 from daemon.checkpoints.messages.turns import AUTHOR, TurnMessages
 from daemon.config.model import Live
-from daemon.events.kinds import InboxDelivered
+from daemon.conversations.model import GONE
+from daemon.conversations.registry import Conversations
+from daemon.events.kinds import ConversationEnded, InboxDelivered
 from daemon.events.model import Event
 from daemon.gate.desk import Desk
 from daemon.gate.replies import AgentReply
@@ -20,6 +22,7 @@ from daemon.notices.model import Notice, Priority
 from daemon.remote.model import FailureReporter
 from daemon.store.database import Store
 
+TURN_KEY = "turn:"  # how the key of such a notice begins
 LONGEST_REPLY = 100_000
 SAME_FAILURE_FOR = 12 * 3600  # after it was last seen, a failure is no news for this long
 _FAILURES = "turn-failures"  # the key of a fact: by fingerprint, those that were told lately
@@ -29,6 +32,7 @@ _FAILURES = "turn-failures"  # the key of a fact: by fingerprint, those that wer
 Cause = Literal["awaited", "away", "long"]
 
 _FAILED = {
+    "gone": "has gone in the middle of a turn: its process has ended",
     "rate-limit": "was stopped by a rate limit",
     "login": "failed: it needs a login at its terminal",
 }
@@ -37,6 +41,7 @@ _FAILED = {
 @dataclass(kw_only=True)
 class TurnEnds:
     store: Store
+    conversations: Conversations
     notices: Notices
     messages: TurnMessages
     registry: Registry
@@ -47,6 +52,17 @@ class TurnEnds:
     def on_event(self, event: Event) -> None:
         if (delivered := event.of(InboxDelivered)) and delivered.origin == "owner":
             self.store.put(f"awaited:{event.conversation}", True)
+        elif (ended := event.of(ConversationEnded)) and ended.reason == GONE:
+            self._tell_gone(event)
+
+    def _tell_gone(self, event: Event) -> None:
+        """An agent that is killed reports no end of its turn."""
+        if event.before != "idle" and event.conversation:
+            who = self.conversations.get(event.conversation)
+            with self.store.transaction():
+                self.tell(
+                    AgentReply(who=who, text="", failure="interrupted" if who.halted else "gone")
+                )
 
     def tell(self, reply: AgentReply) -> None:
         """Call this in the transaction that ends the turn."""
@@ -90,10 +106,16 @@ class TurnEnds:
         is_known = any(failure["error"] == error for failure in told.values())
         # By name, since a script that starts the agent again and again makes a new conversation.
         mark = fingerprint(error, who.name)
-        failure = {"agent": who.agent, "error": error, "key": notice.key, "times": 0}
+        failure: dict[str, Any] = {
+            "agent": who.agent,
+            "error": error,
+            "key": notice.key,
+            "silent": is_known and cause != "awaited",
+            "times": 0,
+        }
         if cause != "awaited":
             failure = told.get(mark, failure)
-            notice = replace(notice, key=failure["key"], silent=notice.silent or is_known)
+        notice = replace(notice, key=failure["key"], silent=failure["silent"])
         times = failure["times"] + 1
         self.store.put(_FAILURES, told | {mark: failure | {"at": now, "times": times}})
         if times > 1:
@@ -125,7 +147,7 @@ def turn_notice(reply: AgentReply, cause: Cause, now: float) -> Notice:
     if words:
         lines.append(f"{who.agent} {'reports' if reply.failure else 'says'}:")
     return Notice(
-        key=f"turn:{new_id(16)}",
+        key=TURN_KEY + new_id(16),
         title=f"{who.name} {_outcome(reply, asks)}",
         text="\n".join(filter(None, lines)),
         block=words,

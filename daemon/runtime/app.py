@@ -166,6 +166,7 @@ class Daemon:
     async def _stop(self) -> None:
         core = self._core
         await core.jobs.close()
+        await core.intake.tasks.close()
         await self._host.stop()
         await core.scanner.close()
         await core.env_files.close()

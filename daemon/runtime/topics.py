@@ -34,7 +34,7 @@ def build_topics(core: Core, host: Host) -> list[Topic]:
         ),
         SwitchesTopic(desk=core.desk),
         ConversationsTopic(
-            conversations=core.conversations, controls=core.controls, chat=core.chat
+            conversations=core.conversations, accounts=core.accounts, remote=core.remote
         ),
         AccountsTopic(accounts=core.accounts, conversations=core.conversations),
         CheckpointsTopic(

@@ -57,6 +57,9 @@ from daemon.notices.board import Notices
 from daemon.notices.chat import Chat
 from daemon.policy.granted import GrantedRules
 from daemon.policy.service import Policy
+from daemon.remote.intake import Intake
+from daemon.remote.panels import Panels
+from daemon.remote.service import Remote
 from daemon.remote.turn_ends import TurnEnds
 from daemon.runtime.reload import Reloader
 from daemon.runtime.upkeep import Upkeep
@@ -90,6 +93,7 @@ class Core:
         self._build_checkpoints()
         self._build_undo_messages()
         self._build_gate()
+        self._build_remote()
         self._build_jobs()
         self._build_server()
 
@@ -133,7 +137,9 @@ class Core:
     def _build_conversations(self) -> None:
         self.conversations = Conversations(self.store, self.events, self.clock, self.home.worktrees)
         self.inbox = Inbox(self.store, self.events, self.notices, self.clock)
-        self.chat = Chat(self.store, self.notices, self.inbox.put_from_owner)
+        self.chat = Chat(
+            self.store, self.notices, lambda *words: self.remote.write(*words), self.clock
+        )
         self.accounts = Accounts(self.store.all, self.clock)
         self.env_files = EnvFiles(self.workers, self.clock)
 
@@ -218,6 +224,7 @@ class Core:
         )
         self.turn_ends = TurnEnds(
             store=self.store,
+            conversations=self.conversations,
             notices=self.notices,
             messages=turn_messages,
             registry=self.registry,
@@ -327,6 +334,36 @@ class Core:
             notices=self.notices,
             desk=self.desk,
         )
+
+    def _build_remote(self) -> None:
+        self.remote: Remote = Remote(
+            store=self.store,
+            conversations=self.conversations,
+            inbox=self.inbox,
+            controls=self.controls,
+            notices=self.notices,
+            registry=self.registry,
+        )
+        self.events.subscribe(self.remote.on_event)
+        self.intake = Intake(
+            store=self.store,
+            chat=self.chat,
+            notices=self.notices,
+            conversations=self.conversations,
+            approvals=self.approvals,
+            remote=self.remote,
+            clock=self.clock,
+        )
+        self.intake.add_to_chat()
+        Panels(
+            accounts=self.accounts,
+            conversations=self.conversations,
+            remote=self.remote,
+            chat=self.chat,
+            notices=self.notices,
+            live=self.live,
+            clock=self.clock,
+        ).add_to_chat()
 
     def _build_jobs(self) -> None:
         records = Records(self.store, self.events, self.notices, self.clock)

@@ -52,6 +52,13 @@ async def changes_of(context: Context[Settings], records: Records, run: Run) -> 
     return RunChanges(diffstat=by_git.diffstat, diff=by_git.diff, undoable=undoable)
 
 
+async def current_changes(context: Context[Settings], records: Records, run: Run) -> RunChanges:
+    """As they are now while it works, and otherwise as they were stored. Raises as `changes_of`."""
+    if run.status in ("queued", "ended") or run.phase == "prepare":
+        return RunChanges(diffstat=run.diffstat, diff=records.diff(run.id))
+    return await changes_of(context, records, run)
+
+
 def snapshot(run: Run) -> str:
     """A value that differs after a turn that changed something, once that is committed. It blocks.
 

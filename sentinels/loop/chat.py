@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from daemon.plugin import AgentRunner, ChatCommand, Event, Invalid, Notice, events
-from sentinels.loop import intake
+from sentinels.loop import intake, remote
 from sentinels.loop.orders import RunRequest
 from sentinels.loop.parts import Loop
 from sentinels.loop.phone import new_task, overview, taps, typed
@@ -88,4 +88,5 @@ def register(loop: Loop) -> None:
     context.subscribe(partial(_on_call_moved_on, loop), *_CALL_MOVES)
     taps.register(loop)
     new_task.register(loop, adding)
+    remote.register(loop)
     adding.open()

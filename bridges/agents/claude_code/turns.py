@@ -66,7 +66,7 @@ class Turns:
     async def stop(self, hook: FiredHook) -> Reply:
         if self._is_overtaken(hook):
             return {}
-        if words := hook.take_words_to_go_on():
+        if words := hook.take_words_to_go_on(hook.text("last_assistant_message")):
             return go_on(words)
         if not hook.ref.run:
             await hook.once(self._end_turn)

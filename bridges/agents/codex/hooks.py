@@ -128,7 +128,7 @@ class Hooks(AgentHooks[Settings]):
         hook.count_usage(TRANSCRIPT, hook.text("agent_transcript_path"))
 
     async def _stop(self, hook: FiredHook) -> Reply:
-        words = hook.take_words_to_go_on()
+        words = hook.take_words_to_go_on(hook.text("last_assistant_message"))
         if not words:
             hook.turn_ended(hook.text("last_assistant_message"))
         hook.count_usage(TRANSCRIPT)

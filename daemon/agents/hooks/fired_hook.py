@@ -231,11 +231,16 @@ class FiredHook:
             return {}
         return replies.to_model(self.event, self.take_words())
 
-    def take_words_to_go_on(self) -> str:
-        """For an agent that is about to stop. Only the owner's words are worth another turn."""
+    def take_words_to_go_on(self, reply: str = "") -> str:
+        """For an agent that is about to stop. Only the owner's words are worth another turn.
+
+        Give its `reply` if the end of the turn is not reported, or the owner would never see that.
+        """
         who = self.conversation()
         if who.halted or not self._context.inbox.has_word_from_owner(who.id):
             return ""
+        if reply and not self._catching_up:
+            self._reports.replied(who, reply)
         return self.take_words()
 
     # Waits

@@ -1,0 +1,57 @@
+"""The owner's side of any chat, on a core in the test's process."""
+
+from dataclasses import replace
+
+from daemon.api.topic import register
+from daemon.notices.board import decode
+from daemon.notices.model import Typed
+from daemon.runtime.topics import build_topics
+
+
+class Owner:
+    def __init__(self, bench):
+        self.bench = bench
+        self._add_commands()
+
+    def _add_commands(self):
+        self.core = core = self.bench.core
+        register(build_topics(core, host=None), core.server, core.chat, core.status)
+
+    async def restart(self):
+        await self.core.store.close()
+        self.bench.restart()
+        self._add_commands()
+
+    def agent(self, task="Fix the upload tests", **where):
+        """One that is in a turn. Gives its session and its conversation's id."""
+        ref = replace(self.bench.ref, session=task, **where)
+        return ref, self.core.reports.prompt(ref, task, typed=False).id
+
+    def chat(self):
+        rows = self.core.store.all("SELECT id, content FROM notices ORDER BY id")
+        return {row["id"]: decode(row["content"]) for row in rows}
+
+    @property
+    def last_id(self):
+        return max(self.chat())
+
+    @property
+    def last(self):
+        return self.chat()[self.last_id]
+
+    def write(self, text, *, age=0, **where):
+        earlier = tuple(reversed(self.chat()))
+        sent = self.bench.now - age
+        self.core.chat.hear(Typed(text=text, by="chat:ann", sent=sent, earlier=earlier, **where))
+        return self.last
+
+    def tap(self, label, notice=None):
+        (button,) = [b for row in (notice or self.last).buttons for b in row if label in b.label]
+        return self.core.chat.press(button.token, "chat:ann")
+
+    def told(self, conversation):
+        return [entry.text for entry in self.core.inbox.entries(conversation, "owner")]
+
+
+def labels(notice):
+    return [button.label for row in notice.buttons for button in row]
