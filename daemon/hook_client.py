@@ -143,6 +143,15 @@ def follow_hub(head: bytes) -> None:
         remove("away")
 
 
+def pid_space() -> str:
+    """Equal for two processes to which a pid means the same: not so in a container or a sandbox."""
+    try:
+        with open("/proc/sys/kernel/random/boot_id", "rb") as boot:
+            return f"{boot.read().decode().strip()} {posix.readlink('/proc/self/ns/pid')}"
+    except OSError:
+        return ""
+
+
 def leave_with_agent() -> None:
     """A killed agent leaves its hooks running, but nobody reads their output any more."""
     import _thread
@@ -175,6 +184,7 @@ class Relay:
             "X-Nightdesk-Request": posix.urandom(12).hex(),
             "X-Nightdesk-Options": ",".join(options),
             "X-Nightdesk-Pid": str(posix.getppid()),
+            "X-Nightdesk-Pid-Space": pid_space(),
         }
         if self.remote:
             users_home = posix.environ.get(b"HOME", b"")

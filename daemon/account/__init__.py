@@ -1,4 +1,4 @@
 """The account of a conversation: how it stands, and what was asked, done, decided and answered.
 
-It is only read, from what the layers below have stored, so it can be had without a daemon too.
+It is read from what the layers below have stored, so it can be had without a daemon too.
 """

@@ -98,6 +98,13 @@ class Message(Model):
     delivered: str | None
 
 
+class EarlierReply(Model):
+    """An answer after which the owner's words kept the turn going."""
+
+    at: str
+    text: str
+
+
 class Turn(Model):
     number: int  # 0 for what happened before any turn
     started: str | None  # None if its beginning is not on record
@@ -109,6 +116,7 @@ class Turn(Model):
     heading: str  # for the prompt, such as "Sent on Telegram"
     prompt: str
     messages: list[Message]  # delivered in it, but for those that are its prompt
+    earlier_replies: list[EarlierReply]
     calls: list[Step]  # its newest, oldest first
     call_count: int
     older_calls: int | None  # give it as `before` for the calls before these

@@ -93,6 +93,16 @@ class Records:
         rows = self.query("SELECT text, length FROM texts WHERE seq = ?", (event.seq,))
         return (rows[0]["text"], rows[0]["length"]) if rows else None
 
+    def masked_text(self, entry: InboxEntry) -> str:
+        """As masked when it came, with the secrets known then. Empty if that is not kept."""
+        sql = (
+            "SELECT * FROM events WHERE event = 'inbox.queued' AND ts BETWEEN ?1 AND ?1 + 60 "
+            "AND subject = ?2 LIMIT 1"
+        )
+        queued = self._events(sql, entry.created, str(entry.id))
+        kept = self.whole_text(queued[0]) if queued else None
+        return kept[0] if kept else ""
+
     def delivered(self, after: int, before: int, limit: int) -> list[InboxEntry]:
         """The owner's newest messages that the agent got in this stretch, oldest first."""
         sql = (

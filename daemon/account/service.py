@@ -51,9 +51,10 @@ class Accounts:
 
     def account(self, who: Conversation, turns: int = TURNS, calls: int = CALLS) -> Account:
         """With its newest turns."""
+        records = self._records(who)
         return Account(
             conversation=self.standing(who),
-            queued=[message(entry) for entry in self._records(who).queued()],
+            queued=[message(records, entry) for entry in records.queued()],
             **dict(self.turns(who, limit=turns, calls=calls)),
         )
 

@@ -76,11 +76,11 @@ def _phase(records: Records, who: Conversation, now: float, *, has_card: bool) -
 
 def _after_session(records: Records, end: Event | None, now: float) -> tuple[Phase, str]:
     over = records.last(ConversationEnded)
-    if over and over.read(ConversationEnded).reason == GONE and over.before != "idle":
-        return "gone", "Gone"
     failure = end.read(TurnEnded).failure if end else None
     if failure and failure != "interrupted":
         return "failed", f"Failed: {plain.failure(failure)}"
+    if over and over.read(ConversationEnded).reason == GONE and over.before != "idle":
+        return "gone", "Gone"
     return "ended", f"Ended {_ago(over.ts, now)}" if over else "Ended"
 
 

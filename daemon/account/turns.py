@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from daemon.account.model import Message, Origin, Steps, Turn, TurnOutcome
+from daemon.account.model import EarlierReply, Message, Origin, Steps, Turn, TurnOutcome
 from daemon.account.records import END, Records
 from daemon.account.steps import read_steps
 from daemon.base import plain
@@ -13,7 +13,7 @@ from daemon.base.questions import asks_a_question
 from daemon.base.text import span
 from daemon.conversations.inbox import InboxEntry
 from daemon.conversations.model import GONE, Conversation
-from daemon.events.kinds import CallStarted, ConversationEnded, TurnEnded, TurnStarted
+from daemon.events.kinds import CallStarted, ConversationEnded, TurnEnded, TurnReplied, TurnStarted
 from daemon.events.model import Event
 from daemon.events.texts import LONGEST_TEXT
 
@@ -83,6 +83,12 @@ def read_turn(records: Records, who: Conversation, stretch: Stretch, calls: int)
     messages = records.delivered(stretch.after, until, MOST_MESSAGES + 1)
     if len(messages) > MOST_MESSAGES:
         notes.append(f"Only your last {MOST_MESSAGES} messages in it are shown.")
+    earlier_replies = [
+        EarlierReply(
+            at=iso(event.ts), text=whole(records, event, event.read(TurnReplied).reply, "reply", notes)
+        )
+        for event in records.newest(TurnReplied, MOST_MESSAGES, stretch.after, stretch.before)
+    ]
 
     steps = steps_of(records, stretch, calls)
     cost = records.cost(start.ts if start else 0, following.ts if following else END)
@@ -96,7 +102,8 @@ def read_turn(records: Records, who: Conversation, stretch: Stretch, calls: int)
         origin=origin,
         heading=heading,
         prompt=prompt,
-        messages=[message(entry) for entry in messages[-MOST_MESSAGES:]],
+        messages=[message(records, entry) for entry in messages[-MOST_MESSAGES:]],
+        earlier_replies=earlier_replies,
         calls=steps.calls,
         call_count=steps.total,
         older_calls=steps.older,
@@ -109,10 +116,10 @@ def read_turn(records: Records, who: Conversation, stretch: Stretch, calls: int)
     )
 
 
-def message(entry: InboxEntry) -> Message:
+def message(records: Records, entry: InboxEntry) -> Message:
     return Message(
         id=entry.id,
-        text=excerpt(entry.text, LONGEST_TEXT),
+        text=records.masked_text(entry) or excerpt(entry.text, LONGEST_TEXT),
         heading=f"Sent {plain.how(entry.sender)}",
         sent=iso(entry.created),
         delivered=iso(entry.delivered) if entry.delivered else None,
@@ -135,7 +142,7 @@ def _prompt(records: Records, start: Event | None, notes: list[str]) -> tuple[Or
     if start is None:
         return "none", "", ""
     started = start.read(TurnStarted)
-    if sent := [message(entry) for entry in _woken_by(records, start)]:
+    if sent := [message(records, entry) for entry in _woken_by(records, start)]:
         return "owner", sent[-1].heading, "\n\n".join(each.text for each in sent)
     if not started.prompt:
         return "none", "No prompt was reported", ""

@@ -35,6 +35,7 @@ async def read_hook(workers: Workers, request: Request, translate: Translate) ->
         run=request.run,
         confined=bool(request.principal.run),
         parent=request.hook_parent,
+        shares_pids=request.shares_pids,
         env=request.hook_env,
     )
 

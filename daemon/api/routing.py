@@ -16,10 +16,12 @@ from daemon.api.auth import Principal
 from daemon.base.errors import Invalid
 from daemon.config.fields import describe
 from daemon.gate.model import HookConnection
+from daemon.hook_client import pid_space
 
 MAX_BODY = 256 * 1024
 MAX_HOOK_BODY = 16 * 2**20
 
+_PID_SPACE = pid_space()
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 
@@ -127,8 +129,13 @@ class Request:
     def hook_parent(self) -> int | None:
         """The process that started the hook client, if that ran on this machine."""
         text = self.raw.headers.get("X-Nightdesk-Pid", "")
-        is_here = not (self.principal.host or self.principal.run)  # a cell has ids of its own
-        return int(text) if text.isdecimal() and is_here else None
+        return int(text) if text.isdecimal() and self.shares_pids else None
+
+    @property
+    def shares_pids(self) -> bool:
+        """False for a hook on another machine, or in a cell or a container with ids of its own."""
+        is_here = self.raw.headers.get("X-Nightdesk-Pid-Space", _PID_SPACE) == _PID_SPACE
+        return is_here and not (self.principal.host or self.principal.run)
 
     @property
     def run(self) -> str:

@@ -8,8 +8,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-import psutil
-
 from daemon.base.clock import Clock
 from daemon.base.errors import NotFound
 from daemon.checkpoints.archive.terms import Scanned
@@ -17,6 +15,7 @@ from daemon.checkpoints.scanner import Scanner
 from daemon.checkpoints.spans import OpenSpan
 from daemon.checkpoints.trail import Trail
 from daemon.conversations.registry import Conversations
+from daemon.execution.lives import birth
 
 LOOK_EVERY = 5.0
 LONGEST_SILENCE = 3600.0
@@ -69,7 +68,7 @@ class Strays:
     def _strays(self, checkout: str | None) -> dict[OpenSpan, bool]:
         """Each with whether its agent's process has gone."""
         spans = self.scanner.spans.still_open(checkout)
-        gone = {span.conversation for span in spans if span.pid and not _is_alive(span.pid)}
+        gone = {span.conversation for span in spans if span.pid and not birth(span.pid)}
         return {
             span: span.conversation in gone
             for span in spans
@@ -86,12 +85,3 @@ class Strays:
         if span.call is not None:
             return not self.is_call_open(span.call)
         return who.turn != span.turn or who.turn_started is None
-
-
-def _is_alive(pid: int) -> bool:
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-    except psutil.Error:
-        return True

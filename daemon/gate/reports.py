@@ -11,7 +11,8 @@ from daemon.base.masking import excerpt
 from daemon.base.text import fingerprint
 from daemon.checkpoints.trail import Trail
 from daemon.config.model import Live
-from daemon.conversations.model import Conversation, SessionRef, State
+from daemon.conversations.model import GONE, Conversation, SessionRef, State
+from daemon.conversations.processes import Processes
 from daemon.conversations.registry import Conversations
 from daemon.events.kinds import (
     CallBlocked,
@@ -23,8 +24,10 @@ from daemon.events.kinds import (
     SubagentStarted,
     SubagentStopped,
     TurnEnded,
+    TurnReplied,
     TurnStarted,
 )
+from daemon.events.texts import keep_text
 from daemon.gate.covering import about
 from daemon.gate.desk import Desk
 from daemon.gate.handiwork import Handiwork
@@ -36,6 +39,9 @@ from daemon.notices.model import Notice
 from daemon.store.database import Store
 
 Failure = Literal["rate-limit", "login", "error", "interrupted"]
+
+PROMPT_IN_EVENT = 2000  # characters. `keep_text` has the rest
+REPLY_IN_EVENT = 500
 
 _NUMBERS = re.compile(r"\d{2,}")
 
@@ -57,6 +63,7 @@ class Reports:
         *,
         store: Store,
         conversations: Conversations,
+        processes: Processes,
         calls: OpenCalls,
         approvals: Approvals,
         notices: Notices,
@@ -70,6 +77,7 @@ class Reports:
     ) -> None:
         self._store = store
         self._conversations = conversations
+        self._processes = processes
         self._calls = calls
         self._approvals = approvals
         self._notices = notices
@@ -85,11 +93,16 @@ class Reports:
     def started(self, ref: SessionRef) -> Conversation:
         """A session began, or an ended one was resumed."""
         with self._store.transaction():
-            who = self._conversations.meet(ref)
-            if who.state == "ended":
-                who = self._conversations.change(who, state="idle")
-                self._conversations.introduce(who, ref, before="ended")
+            who = self._present(ref)
+            self._processes.name(who, ref.pid)
             return who
+
+    def _present(self, ref: SessionRef) -> Conversation:
+        who = self._conversations.meet(ref)
+        if who.state == "ended":
+            who = self._conversations.change(who, state="idle")
+            self._conversations.introduce(who, ref, before="ended")
+        return who
 
     def prompt(self, ref: SessionRef, text: str, *, typed: bool) -> Conversation:
         """A turn begins. `typed` is only for a prompt known to come from a person's keyboard."""
@@ -97,16 +110,18 @@ class Reports:
             who = self.started(ref)
             self._leave_turn(who, "a new prompt came")
             if typed:
-                self._desk.someone_typed(who.label)
+                self._desk.someone_typed(who.name)
             who = self._conversations.prompted(who, ref, text)
-            who = self._begin_turn(who, ref, prompt=excerpt(text, 2000), typed=typed)
+            who = self._begin_turn(who, ref, prompt=excerpt(text, PROMPT_IN_EVENT), typed=typed)
+            keep_text(self._store, text, beyond=PROMPT_IN_EVENT)
             self._trail.turn_began(who, ref.pid, is_awaited=True)
             return who
 
     def working(self, ref: SessionRef) -> Conversation:
         """The agent is seen at work, perhaps in a turn whose start was never reported."""
         with self._store.transaction():
-            who = self.started(ref)
+            who = self._present(ref)
+            self._processes.heard(who, ref.pid)
             if ref.actor:
                 return who  # a subagent may work on while its agent is idle or shows a dialog
             if who.state == "idle":
@@ -121,6 +136,7 @@ class Reports:
         who = self._conversations.change(who, turn=who.turn + 1, turn_started=self._clock())
         started = TurnStarted(
             label=who.label,
+            name=who.name,
             turn=who.turn,
             agent=who.agent,
             host=who.host,
@@ -233,7 +249,8 @@ class Reports:
         with self._store.transaction():
             who = self._conversations.meet(ref)
             if who.state == "working":
-                who = self._conversations.move(who, "waiting", ConversationWaiting(label=who.label))
+                waiting = ConversationWaiting(label=who.label, name=who.name)
+                who = self._conversations.move(who, "waiting", waiting)
             self._trail.dialog_opened(who, ref.actor)
             if tell:
                 self._post_dialog_notice(who, what)
@@ -257,7 +274,7 @@ class Reports:
         self._store.put(f"dialog:{who.id}", key)
         notice = Notice(
             key=key,
-            title=f"{who.label} is waiting at the terminal",
+            title=f"{who.name} is waiting at the terminal",
             block=excerpt(what, 3000),
             footer="Its dialog can only be answered there.",
             priority="important",
@@ -269,7 +286,7 @@ class Reports:
     def _close_dialog_notice(self, who: Conversation) -> None:
         if key := self._store.get(f"dialog:{who.id}"):
             self._store.put(f"dialog:{who.id}", None)
-            title = f"{who.label}: answered at the terminal"
+            title = f"{who.name}: answered at the terminal"
             notice = Notice(key=key, title=title, priority="important", conversation=who.id)
             self._notices.post("conversations", notice, closed=True)
 
@@ -299,15 +316,17 @@ class Reports:
             gone = who.state == "ended"  # word of a failure can come after the session's end
             ended = TurnEnded(
                 label=who.label,
+                name=who.name,
                 turn=who.turn,
                 seconds=round(took, 3),
                 failure=failure,
                 resets_at=resets_at,
                 continues_itself=continues_itself and not gone,
                 run=who.run,
-                reply=excerpt(reply, 500),
+                reply=excerpt(reply, REPLY_IN_EVENT),
             )
             who = self._conversations.move(who, "ended" if gone else "idle", ended)
+            keep_text(self._store, reply, beyond=REPLY_IN_EVENT)
             said = AgentReply(
                 who=who,
                 text=reply,
@@ -322,26 +341,41 @@ class Reports:
 
     def replied(self, who: Conversation, reply: str) -> None:
         """The agent has answered, and the owner's words keep its turn going."""
-        self._on_reply(AgentReply(who=who, text=reply, goes_on=True))
+        with self._store.transaction():
+            replied = TurnReplied(turn=who.turn, reply=excerpt(reply, REPLY_IN_EVENT))
+            self._conversations.note(who, replied)
+            keep_text(self._store, reply, beyond=REPLY_IN_EVENT)
+            self._on_reply(AgentReply(who=who, text=reply, goes_on=True))
 
     def ended(self, ref: SessionRef, reason: str = "") -> Conversation:
         with self._store.transaction():
             who = self._conversations.meet(ref)
-            self._close_what_is_open(who, actor=None, by="agent", reason="the agent has gone")
-            if who.state == "ended":
-                return who
-            self._trail.left(who, None)
-            ended = ConversationEnded(
-                label=who.label,
-                reason=reason,
-                project=who.project,
-                cwd=who.cwd,
-                host=who.host,
-                run=who.run,
-                pid=ref.pid,
-            )
-            who = self._conversations.move(who, "ended", ended)
-            return self._conversations.change(who, turn_started=None)
+            if who.state != "ended":
+                self._trail.left(who, None)
+            return self._end_session(who, reason, ref.pid)
+
+    def gone(self, who: Conversation, pid: int) -> None:
+        """Its process is no more. The checkpoints' `Strays` see that too, and end its spans."""
+        with self._store.transaction():
+            self._end_session(who, GONE, pid)
+
+    def _end_session(self, who: Conversation, reason: str, pid: int | None) -> Conversation:
+        self._close_what_is_open(who, actor=None, by="agent", reason="the agent has gone")
+        self._processes.forget(who.id)
+        if who.state == "ended":
+            return who
+        ended = ConversationEnded(
+            label=who.label,
+            name=who.name,
+            reason=reason,
+            project=who.project,
+            cwd=who.cwd,
+            host=who.host,
+            run=who.run,
+            pid=pid,
+        )
+        who = self._conversations.move(who, "ended", ended)
+        return self._conversations.change(who, turn_started=None)
 
     def _leave_turn(self, who: Conversation, reason: str) -> None:
         """Subagents may outlast the turn, so only what the agent itself has open is closed."""

@@ -158,6 +158,7 @@ class Daemon:
             "delete old records": core.upkeep.sweep,
             "delete old checkpoints": core.retention.keep_sweeping,
             "notice agents that have gone": core.strays.watch,
+            "end the conversations of killed agents": core.departures.watch,
             "report interrupted undos": core.undo.report_interrupted,
             "answer Diff and Undo": core.errands.keep_running,
             "answer the watchdog": sd_notify.feed_watchdog,

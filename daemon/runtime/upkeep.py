@@ -27,6 +27,8 @@ _SWEEPS = (
     # The newest event always stays, since the next number is counted from it.
     "DELETE FROM events WHERE seq IN (SELECT seq FROM events WHERE ts < :old "
     "AND seq < (SELECT max(seq) FROM events) LIMIT 500)",
+    "DELETE FROM texts WHERE seq IN "
+    "(SELECT seq FROM texts WHERE seq NOT IN (SELECT seq FROM events) LIMIT 100)",
     "DELETE FROM approvals WHERE id IN (SELECT id FROM "
     "(SELECT * FROM approvals ORDER BY rowid LIMIT 2000) "  # the oldest, with no scan of the rest
     "WHERE decided < :old AND delivery != 'awaited' LIMIT 500)",
@@ -34,6 +36,7 @@ _SWEEPS = (
     "AND (closed OR priority != 'approval') LIMIT 500)",
     "DELETE FROM deliveries WHERE notice NOT IN (SELECT id FROM notices)",
     "DELETE FROM buttons WHERE notice NOT IN (SELECT id FROM notices)",
+    "DELETE FROM processes WHERE conversation IN (SELECT id FROM conversations WHERE seen < :old)",
     "DELETE FROM conversations WHERE seen < :old",
     "DELETE FROM calls WHERE conversation NOT IN (SELECT id FROM conversations)",
     "DELETE FROM scratch WHERE conversation NOT IN (SELECT id FROM conversations)",

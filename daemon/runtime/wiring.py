@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+from daemon.account.departures import Departures
 from daemon.account.service import Accounts
 from daemon.api.auth import Tokens
 from daemon.api.sections import Status
@@ -28,6 +29,7 @@ from daemon.config.manifest import Manifest, protected_paths
 from daemon.config.model import Config, Live
 from daemon.conversations.env_files import EnvFiles
 from daemon.conversations.inbox import Inbox
+from daemon.conversations.processes import Processes
 from daemon.conversations.registry import Conversations
 from daemon.events.log import Events
 from daemon.execution.sandbox import Sandbox
@@ -258,8 +260,10 @@ class Core:
         self.judge = Judge(self.policy, self.approvals, self.workers)
         self.scratch = Scratch(self.store)
         handiwork = Handiwork(self.store)
+        processes = Processes(self.store, self.clock)
         self.reports = Reports(
             store=self.store,
+            processes=processes,
             scratch=self.scratch,
             handiwork=handiwork,
             conversations=self.conversations,
@@ -271,6 +275,15 @@ class Core:
             desk=self.desk,
             live=self.live,
             clock=self.clock,
+        )
+        self.departures = Departures(
+            store=self.store,
+            processes=processes,
+            conversations=self.conversations,
+            accounts=self.accounts,
+            reports=self.reports,
+            notices=self.notices,
+            desk=self.desk,
         )
         holding = Holding(
             approvals=self.approvals,

@@ -42,6 +42,7 @@ class HookRequest:
     run: str  # the run whose own hook this is
     parent: int | None  # the process that started the client, if that ran on this machine
     env: Callable[[str], str]  # gives a variable that the hook's command passes on
+    shares_pids: bool = True  # a pid that it names is one of the daemon's machine
     confined: bool = False  # it comes from a cell, where any program may have sent it
 
 
@@ -92,6 +93,7 @@ class FiredHook:
         self._reads_additional_context = reads_additional_context
         self._catching_up = request.connection.polling
         self._unrecorded = False  # the gate could not write to the store
+        self._shares_pids = request.shares_pids
         self.turn = turn
         self.payload = request.payload
         self.call = request.call
@@ -123,7 +125,7 @@ class FiredHook:
 
     def set_pid(self, pid: int | None) -> None:
         """Name the agent's own process in what is reported from here on."""
-        self.ref = replace(self.ref, pid=pid)
+        self.ref = replace(self.ref, pid=pid if self._shares_pids else None)
 
     @property
     def client_id(self) -> str:

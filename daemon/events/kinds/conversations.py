@@ -20,6 +20,7 @@ class ConversationEnded(EventData, event="conversation.ended"):
     """The agent's session is over."""
 
     label: str = ""
+    name: str = ""
     reason: str = ""
     project: str = ""
     cwd: str = ""
@@ -32,6 +33,7 @@ class ConversationWaiting(EventData, event="conversation.waiting"):
     """A dialog opened at the terminal."""
 
     label: str = ""
+    name: str = ""
 
 
 class ConversationResumed(EventData, event="conversation.resumed"):
@@ -58,6 +60,7 @@ class TurnStarted(EventData, event="turn.started"):
     """The agent got a prompt, or was first seen at work."""
 
     label: str = ""
+    name: str = ""
     turn: int = 0
     agent: str = ""
     host: str = ""
@@ -73,12 +76,20 @@ class TurnEnded(EventData, event="turn.ended"):
     """The agent has answered, failed or been interrupted."""
 
     label: str = ""
+    name: str = ""
     turn: int = 0
     seconds: float = 0
     failure: str | None = None  # rate-limit, login, error or interrupted
     resets_at: float | None = None  # when a rate limit ends, if the agent says
     continues_itself: bool = False  # the agent goes on by itself after that
     run: str = ""
+    reply: str = ""
+
+
+class TurnReplied(EventData, event="turn.replied"):
+    """The agent has answered, and the owner's words keep its turn going."""
+
+    turn: int = 0
     reply: str = ""
 
 
