@@ -85,7 +85,8 @@ def read_turn(records: Records, who: Conversation, stretch: Stretch, calls: int)
         notes.append(f"Only your last {MOST_MESSAGES} messages in it are shown.")
     earlier_replies = [
         EarlierReply(
-            at=iso(event.ts), text=whole(records, event, event.read(TurnReplied).reply, "reply", notes)
+            at=iso(event.ts),
+            text=whole(records, event, event.read(TurnReplied).reply, "reply", notes),
         )
         for event in records.newest(TurnReplied, MOST_MESSAGES, stretch.after, stretch.before)
     ]

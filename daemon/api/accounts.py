@@ -7,7 +7,7 @@ from daemon.account.records import END
 from daemon.account.service import CALLS, LISTED, TURNS, Accounts
 from daemon.api.routing import Request, Route
 from daemon.api.topic import Topic
-from daemon.base.errors import Invalid
+from daemon.base.errors import Invalid, NotFound
 from daemon.conversations.model import Conversation
 from daemon.conversations.registry import Conversations
 
@@ -88,7 +88,13 @@ class AccountsTopic(Topic):
         return self.accounts.calls(who, _turn(request), before=_before(request), limit=limit)
 
     def _who(self, request: Request) -> Conversation:
-        return self.conversations.named(request.params["id"])
+        """A run's id stands for its newest conversation."""
+        try:
+            return self.conversations.named(request.params["id"])
+        except NotFound:
+            if of_run := self.conversations.of_run(request.params["id"]):
+                return of_run[0]
+            raise
 
 
 def _turn(request: Request) -> int:

@@ -1,4 +1,4 @@
-"""Reading events. Both commands read the database, so they work without a daemon too."""
+"""Following the events. They are read from the database, so this works without a daemon too."""
 
 import fnmatch
 import itertools
@@ -6,21 +6,17 @@ import json as jsonlib
 import os
 import re
 import sqlite3
-import sys
 import time
 from collections.abc import Iterator
 from datetime import datetime
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 from rich.console import Console
 from rich.text import Text
 
-from daemon.base.errors import NotFound
 from daemon.base.home import Home
 from daemon.base.text import count, shorten, visible
-from daemon.cli.arguments import moment
 from daemon.events.kinds import CheckpointTaken, CheckpointUndone
 from daemon.events.model import Event, select_events
 from daemon.store.database import open_read_only
@@ -141,67 +137,3 @@ def _details(event: Event) -> Iterator[tuple[str, str]]:
     for key, value in _readable_detail(event).items():
         if value not in (None, "", [], False) and not _NOISE.search(key):
             yield key, str(value)
-
-
-def export(
-    conversation: str | None = None,
-    *,
-    since: str | None = None,
-    until: str | None = None,
-    format: Literal["markdown", "json"] = "markdown",
-    json: bool = False,
-    output: Annotated[Path | None, Parameter(alias="-o")] = None,
-) -> None:
-    """Write a conversation or a time span as Markdown or JSON.
-
-    Args:
-        conversation: Its id from `status`, or the agent's own session id.
-        since: A duration ago, such as 8h, or an ISO time. Default: 24h, or a whole conversation.
-        until: Likewise.
-        json: The same as --format json.
-        output: A file to write in place of standard output.
-    """
-    with open_read_only(Home.locate().database) as db:
-        start = moment(since) if since else None
-        if conversation:
-            sql = "SELECT id, started FROM conversations WHERE ? IN (id, session)"
-            if (row := db.execute(sql, (conversation,)).fetchone()) is None:
-                raise NotFound(f"there is no conversation {conversation}")
-            conversation = row["id"]
-            start = start or row["started"]
-        elif start is None:
-            start = moment("24h")
-        query = select_events(
-            since=start, until=moment(until) if until else None, conversation=conversation
-        )
-        events = map(Event.from_row, db.execute(*query))
-        text = _json(events) if json or format == "json" else _markdown(events, conversation)
-        if output:
-            with output.open("w", encoding="utf-8") as file:
-                file.writelines(text)
-        else:
-            sys.stdout.writelines(text)
-
-
-def _json(events: Iterator[Event]) -> Iterator[str]:
-    yield "["
-    for index, event in enumerate(events):
-        yield ("," if index else "") + "\n" + jsonlib.dumps(event.wire())
-    yield "\n]\n"
-
-
-def _markdown(events: Iterator[Event], conversation: str | None) -> Iterator[str]:
-    yield f"# Conversation {conversation}\n\n" if conversation else "# Events\n\n"
-    for event in itertools.filterfalse(_is_routine, events):
-        state = f" → {event.after}" if event.after else ""
-        yield f"- {_timestamp(event)} **{event.event}** {_code(event.subject or '-')}{state}\n"
-        for key, text in _details(event):
-            yield f"  - {key}: {_code(text)}\n"
-
-
-def _code(text: str) -> str:
-    """A code span that no text can break out of."""
-    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    padding = " " if "`" in text else ""
-    one_line = visible(text).replace("\n", " ⏎ ")
-    return f"{fence}{padding}{one_line}{padding}{fence}"

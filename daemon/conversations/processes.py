@@ -49,7 +49,9 @@ class Processes:
         The time between the two is for an agent's last hooks, which may come after its exit.
         """
         rows = self._store.all("SELECT * FROM processes")
-        missed = {row["conversation"]: row["pid"] for row in rows if birth(row["pid"]) != row["born"]}
+        missed = {
+            row["conversation"]: row["pid"] for row in rows if birth(row["pid"]) != row["born"]
+        }
         gone = {conversation: missed[conversation] for conversation in self._missed & set(missed)}
         self._missed = set(missed)
         return gone

@@ -1,13 +1,16 @@
 """An agent that is killed is gone, and one that may still work is never taken for gone."""
 
+import json
 import subprocess
 from dataclasses import replace
 
 import pytest
 
+from daemon.agents.attach.entries import hook_command
 from daemon.base.calls import Call
+from daemon.base.home import Home
 from daemon.gate.model import Hook
-from tests.hooks import Agent, outcome
+from tests.hooks import Agent
 
 
 @pytest.fixture
@@ -46,7 +49,7 @@ async def test_a_killed_agent_is_gone_and_an_owner_who_is_away_hears_once(bench,
     agent = process()
     await begin(bench, agent.pid)
     if away:
-        bench.core.desk.set_away(True, "cli")
+        bench.core.desk.set_away(True, by="cli")
     assert words_after_looks(bench) == "Running `ls` for 0s"
     kill(agent)
     assert words_after_looks(bench, 1) == "Running `ls` for 0s", "its last hooks get time"
@@ -62,7 +65,7 @@ async def test_a_killed_agent_is_gone_and_an_owner_who_is_away_hears_once(bench,
 async def test_an_agent_that_leaves_between_turns_has_only_ended(bench, process):
     agent = process()
     await begin(bench, agent.pid)
-    bench.core.desk.set_away(True, "cli")
+    bench.core.desk.set_away(True, by="cli")
     bench.core.reports.turn_ended(bench.ref, "Done.")
     kill(agent)
     assert words_after_looks(bench) == "Ended 0s ago"
@@ -116,11 +119,12 @@ async def test_an_agent_on_another_machine_is_only_said_to_be_silent(bench, proc
 def test_a_pid_from_a_sandbox_is_not_taken_for_one_of_this_machine(desk):
     desk.start()
     sandbox = ("bwrap", "--dev-bind", "/", "/", "--unshare-pid", "--proc", "/proc")
+    command = hook_command(Home(desk.home), "claude-code", env=["CLAUDE_PID"])
     for session, prefix in (("outside", ()), ("inside", sandbox)):
         # In the sandbox too, pid 1 is a process that this machine has.
-        command = f"CLAUDE_PID=1 {hook_command(Home(desk.home), 'claude-code', env=['CLAUDE_PID'])}"
         payload = json.dumps(Agent(desk, session).payload("UserPromptSubmit", prompt="Go"))
-        subprocess.run([*prefix, "sh", "-c", f"export {command}"], input=payload.encode(), check=True)
+        words = [*prefix, "env", "CLAUDE_PID=1", "sh", "-c", command]
+        subprocess.run(words, input=payload.encode(), check=True)
     sql = "SELECT session FROM conversations JOIN processes ON conversation = id"
     assert [row[0] for row in desk.query(sql)] == ["outside"]
     assert len(desk.get("/conversations")["conversations"]) == 2

@@ -1,5 +1,7 @@
 """The account over HTTP and at the command line, with a scripted agent."""
 
+import json
+
 import pytest
 
 from daemon.base import plain
@@ -63,3 +65,12 @@ def test_turns_and_calls_are_paged(desk):
 def test_a_bad_request_is_told_its_cause(desk, path, status, cause):
     got, reply = desk.http("GET", f"/conversations/{path}")
     assert got == status and cause in str(reply)
+
+
+def test_agents_and_show_give_the_account_as_text(desk):
+    assert "“Fix the upload tests”" in desk.cli("agents").stdout
+    shown = desk.cli("show", "s1").stdout
+    assert "  $ ls\n      Allowed by the policy → Done\n" in shown
+    assert "│ # Fixed⟨U+001B⟩[2J\n" in shown and "not delivered yet" in shown
+    turn = json.loads(desk.cli("show", "s1", "--turn", "2", "--json").stdout)
+    assert [call["summary"] for call in turn["calls"]] == ["pytest -q"]

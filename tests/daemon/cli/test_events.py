@@ -35,11 +35,6 @@ def test_tail_shows_the_sentinels_alone_and_in_colour(desk, monkeypatch):
     assert "plugin.started" in line and "\x1b[" in line
 
 
-def test_a_conversation_is_exported_as_markdown_with_its_text_kept_as_text(desk):
-    markdown = desk.cli("export", "s1").stdout
-    assert "`` Use `x` ⏎ # and GITHUB_TOKEN=[masked] ``" in markdown and "plugin." not in markdown
-
-
 def test_a_span_is_exported_as_the_log_has_it(desk):
     exported = json.loads(desk.cli("export", "--since", "1h", "--json").stdout)
     until(lambda: desk.events()[: len(exported)] == exported)
@@ -54,7 +49,6 @@ def test_checkpoints_are_shown_to_a_person_only_where_they_have_news(desk, tmp_p
     text = desk.cli(*tail).stdout
     assert "in=cart turn=1 why=after-call files=1 deleted\n" in text
     assert "in=cart restored=1 file by=" in text
-    markdown = desk.cli("export", "s3").stdout
-    assert "files: `1 deleted`" in markdown and "turn-end" not in text + markdown
+    assert "turn-end" not in text
     assert "turn-end" in desk.cli(*tail, "--event", "checkpoint").stdout
     assert "turn-end" in desk.cli(*tail, "--json").stdout
