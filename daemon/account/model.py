@@ -121,7 +121,7 @@ class Turn(Model):
     call_count: int
     older_calls: int | None  # give it as `before` for the calls before these
     reply: str  # the agent's words; after a failure, those of its error
-    asks: bool  # the reply ends on a question
+    asks: bool  # the reply leaves the owner with a question
     failure: str | None
     notes: list[str]  # what is cut or deleted, each a sentence
     usd: float

@@ -62,6 +62,7 @@ _TEMPLATES: dict[str, tuple[str, ...]] = {
     "conversation.halted": ("Conversation stopped",),
     "turn.started": ("Turn {turn} began", "“{prompt}”"),
     "turn.ended": ("Turn {turn} ended", "{failure}", "after {seconds}", "it said “{reply}”"),
+    "turn.replied": ("The agent answered in turn {turn}, and goes on", "“{reply}”"),
     "subagent.started": ("A subagent began", "{actor}"),
     "subagent.stopped": ("A subagent is done", "{actor}"),
     "call.started": ("Call made", "{summary}", "{reason}"),

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 
-from daemon.account.departures import Departures
 from daemon.account.service import Accounts
 from daemon.api.auth import Tokens
 from daemon.api.sections import Status
@@ -37,6 +36,7 @@ from daemon.execution.workers import Workers
 from daemon.gate.asking import Asking
 from daemon.gate.controls import Controls
 from daemon.gate.covering import Covering
+from daemon.gate.departures import Departures
 from daemon.gate.desk import Desk
 from daemon.gate.handiwork import Handiwork
 from daemon.gate.holding import Holding
@@ -276,15 +276,7 @@ class Core:
             live=self.live,
             clock=self.clock,
         )
-        self.departures = Departures(
-            store=self.store,
-            processes=processes,
-            conversations=self.conversations,
-            accounts=self.accounts,
-            reports=self.reports,
-            notices=self.notices,
-            desk=self.desk,
-        )
+        self.departures = Departures(processes=processes, conversations=self.conversations, reports=self.reports)
         holding = Holding(
             approvals=self.approvals,
             waiting_hooks=self.waiting_hooks,

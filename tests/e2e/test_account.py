@@ -37,7 +37,7 @@ def test_the_account_of_a_session_that_is_killed(desk, agent):  # noqa: F811
         until(lambda: words() == "Gone", 30)
 
     assert desk.get("/status")["conversations"] == []
-    assert len([each for each in desk.notices() if each["title"].endswith("is gone")]) == 1
+    assert len([each for each in desk.notices() if "has gone" in each["title"]]) == 1
     first, second = desk.get(f"/conversations/{who['session']}")["turns"]
     assert (first["prompt"], first["reply"]) == ("go", REPLY) and first["usd"] > 0
     assert [(call["summary"], call["result"]) for call in first["calls"]] == [("ls", "Done")]

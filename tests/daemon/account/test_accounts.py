@@ -8,7 +8,6 @@ import pytest
 from daemon.account.service import Accounts
 from daemon.base.calls import Call
 from daemon.base.errors import NotFound
-from daemon.base.prompts import ends_on_question
 from daemon.events.texts import LONGEST_TEXT
 from daemon.gate.model import Hook
 from daemon.store.database import open_read_only
@@ -198,20 +197,3 @@ async def test_the_work_to_open_an_account_does_not_grow_with_what_is_stored(ben
 
     few = await work_after_more_turns(8)
     assert await work_after_more_turns(100) < few * 1.1
-
-
-@pytest.mark.parametrize(
-    ("reply", "asks"),
-    [
-        ("Done.\n\nWant me to open a PR?", True),
-        ("**Shall I go on?** It takes an hour.", True),
-        ("Which one?\n\n1. Redis\n\n2. SQLite", True),
-        ("続けますか？", True),
-        ("Why did it fail?\n\nThe port was taken. It is fixed.", False),
-        ("See https://example.com/?page=2 and `a ? b : c`.", False),
-        ("Use this:\n\n```\nok = a ? b : c\n```", False),
-        ("", False),
-    ],
-)
-def test_a_reply_asks_if_it_ends_on_a_question(reply, asks):
-    assert ends_on_question(reply) == asks

@@ -56,7 +56,7 @@ async def test_a_killed_agent_is_gone_and_an_owner_who_is_away_hears_once(bench,
     assert words_after_looks(bench) == "Gone"
     bench.restart()
     assert words_after_looks(bench) == "Gone"
-    assert sum(title.endswith("is gone") for title in bench.titles()) == away
+    assert sum("has gone" in title for title in bench.titles()) == away
     assert bench.core.conversations.live() == []
     (turn,) = bench.core.accounts.turns(bench.core.conversations.find(bench.ref)).turns
     assert (turn.outcome, turn.calls[0].result) == ("gone", "No result was reported")
