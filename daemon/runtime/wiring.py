@@ -276,7 +276,9 @@ class Core:
             live=self.live,
             clock=self.clock,
         )
-        self.departures = Departures(processes=processes, conversations=self.conversations, reports=self.reports)
+        self.departures = Departures(
+            processes=processes, conversations=self.conversations, reports=self.reports
+        )
         holding = Holding(
             approvals=self.approvals,
             waiting_hooks=self.waiting_hooks,
