@@ -62,7 +62,7 @@ class CardActions:
             raise Invalid(f"{approval.id} offers no rule for its {scope}")
         with self._store.transaction(durable=True):
             approval = self._approvals.decide(approval.id, allow=True, by=by)
-            for rule in subject.rules:
+            for rule in subject.rules if approval.status == "allowed" else ():
                 self._rules.add(scope, subject.host, target, rule, by)
         return approval
 
@@ -79,12 +79,12 @@ class CardActions:
         return approval
 
     def _tap(self, press: Press, *, allow: bool) -> str:
-        self._approvals.decide(press.id, allow=allow, by=press.by)
-        return "Saved: allow." if allow else "Saved: deny."
+        approval = self._approvals.decide(press.id, allow=allow, by=press.by)
+        return _receipt(approval, "Saved: allow." if allow else "Saved: deny.")
 
     def _tap_rule(self, press: Press, *, scope: RuleScope) -> str:
-        self.allow_with_rule(press.id, scope, press.by)
-        return f"Saved: allow, and a rule for this {scope}."
+        approval = self.allow_with_rule(press.id, scope, press.by)
+        return _receipt(approval, f"Saved: allow, and a rule for this {scope}.")
 
     def _choose(self, press: Press) -> str:
         approval_id, choice = press.id.split(":", 1)
@@ -136,8 +136,8 @@ class CardActions:
             raise Invalid("Give the id from the card, as in /allow k3f9x2. /pending shows them.")
         approval_id = words[0]
         reason = words[1] if len(words) > 1 else ""
-        self._approvals.decide(approval_id, allow=allow, by=command.by, reason=reason)
-        return f"Saved: {'allow' if allow else 'deny'} {approval_id}."
+        approval = self._approvals.decide(approval_id, allow=allow, by=command.by, reason=reason)
+        return _receipt(approval, f"Saved: {'allow' if allow else 'deny'} {approval_id}.")
 
     def _typed_later(self, command: ChatCommand) -> str:
         if not command.arguments.strip():
@@ -156,3 +156,8 @@ class CardActions:
             for each in pending[:_MOST_LISTED]
         ]
         return "\n".join([f"{len(pending)} waiting:", *lines])
+
+
+def _receipt(approval: Approval, saved: str) -> str:
+    """An Allow closes a card that is no longer true, and allows nothing."""
+    return f"Not allowed: {approval.reason}." if approval.status == "cancelled" else saved

@@ -2,7 +2,7 @@
 
 from datetime import datetime, tzinfo
 
-from daemon.approvals.model import PUT_OFF_FOR, Approval, Result, Subject, card_key
+from daemon.approvals.model import OUTDATED, PUT_OFF_FOR, Approval, Result, Subject, card_key
 from daemon.base import plain
 from daemon.base.text import shorten, span
 from daemon.notices.model import Button, Notice
@@ -158,6 +158,8 @@ def outcome(approval: Approval) -> str:
             f"⏳ The Allow given {how} is saved. The call has not run: "
             "it goes through once, if the agent makes it again within a day."
         )
+    if approval.delivery == "lost" and reason == OUTDATED:
+        return f"⚠️ The Allow given {how} was not used: {OUTDATED}. Nothing ran."
     if approval.delivery == "lost" and approval.put_off and approval.status == "allowed":
         gone = "the run has ended, or" if approval.subject.run else "the agent"
         return (

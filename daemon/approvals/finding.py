@@ -66,6 +66,11 @@ class StoredApprovals:
         found = self._where("put_off AND json_extract(subject, '$.run') = ?", run)
         return sorted(found, key=lambda approval: (approval.place, approval.created))
 
+    def last_allowed(self, conversation: str, fingerprint: str) -> Approval | None:
+        test = "status = 'allowed' AND conversation = ? AND fingerprint = ?"
+        found = self._where(test, conversation, fingerprint)
+        return max(found, key=lambda approval: approval.created, default=None)
+
     def left_to_agent(self, conversation: str, fingerprint: str) -> list[Approval]:
         """Such calls that are put off and not over. Those that are allowed come first."""
         found = self._where(

@@ -9,6 +9,7 @@ from daemon.approvals.finding import StoredApprovals
 from daemon.approvals.late_words import late_word
 from daemon.approvals.model import (
     OFFERED_FOR,
+    OUTDATED,
     PUT_OFF_FOR,
     Answer,
     Approval,
@@ -88,6 +89,7 @@ class Approvals(StoredApprovals):
         self._live = live
         self._bells: dict[str, Bell] = {}  # of the pending approvals that somebody waits on
         self._deadlines_changed = Bell(clock)
+        self.is_outdated: Callable[[Approval], bool] = lambda approval: False
         self._cut_off = [approval.id for approval in self._with_result("begun")]
 
     # Asking, and the moves of the status
@@ -184,6 +186,9 @@ class Approvals(StoredApprovals):
         approval = self._still_pending(approval_id)
         if allow and approval.open_question is not None:
             raise Invalid(f"{approval.id} is a question: it takes an answer, not an allow")
+        if allow and self.is_outdated(approval):
+            self.cancel(approval.id, "asker", OUTDATED)
+            return self.get(approval.id)
         if allow:
             approval = replace(approval, choice=_chosen(approval, choice))
         if approval.choice == "project":  # that counts whether or not its run still works
@@ -321,6 +326,10 @@ class Approvals(StoredApprovals):
         """No late Allow that this conversation has yet to use counts any longer."""
         for approval in self._where("delivery = 'offered' AND conversation = ?", conversation):
             self._take_back(approval)
+
+    def outdated(self, approval: Approval) -> None:
+        """Its call would no longer do what the card said, so its Allow lets nothing run."""
+        self._take_back(replace(approval, reason=OUTDATED))
 
     def _take_back(self, approval: Approval) -> None:
         with self._store.transaction():

@@ -28,6 +28,7 @@ Result = Literal["due", "begun", "succeeded", "failed", "unknown"]
 
 PUT_OFF_FOR = 7 * 86400  # then it expires after all
 OFFERED_FOR = 86400  # how long a late Allow waits for the agent to make its call again
+OUTDATED = "what it would do has changed since this card was made"
 LONGEST_REASON = 400  # characters of the agent's own
 
 _QUOTES = str.maketrans('“”"', "'''")
@@ -50,6 +51,7 @@ class Pinned:
     aim: str  # a newer call of the run with the same aim replaces it
     advice: str = ""  # for the agent, which is told that the call is queued
     needs_person: bool = False  # it does more than its words, and so a rule for them, would say
+    stakes: tuple[str, ...] = ()  # moved to the subject. They say nothing that the note does
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +66,7 @@ class Subject:
     caution: str = ""
     agents_reason: str = ""  # its own words, which nothing has checked
     stakes: tuple[str, ...] = ()  # what nightdesk has found the call to do, each a paragraph
+    seal: str = ""  # by which to tell whether those are still true. It is not shown
     title: str = ""  # the name of its conversation; read it as `name`
     agent: str = ""
     host: str = ""
@@ -114,7 +117,7 @@ class Subject:
         values["switches"] = tuple(values.get("switches", ()))
         values["choices"] = tuple(Choice(**choice) for choice in values.get("choices", ()))
         if pinned := values.get("pinned"):
-            values["pinned"] = Pinned(**pinned)
+            values["pinned"] = Pinned(**pinned | {"stakes": ()})
         return cls(**values)
 
 

@@ -111,8 +111,8 @@ class Asking:
 
     async def await_answer(
         self, request: GateRequest, who: Conversation, open_call: OpenCall, approval: Approval
-    ) -> Ruling | None:
-        """None when a hold was lifted and the call must be judged anew."""
+    ) -> Approval:
+        """The approval once its hook need wait no longer."""
         gives_way = _may_give_way(request, approval)
         approval = await self.holding.for_person(
             approval, request.hook.connection, gives_way=gives_way
@@ -120,8 +120,12 @@ class Asking:
         if approval.status in ("allowed", "pending") and not _is_put_off(approval):
             await self.covering.renew(request, who, open_call)
             approval = self.approvals.get(approval.id)
-        if approval.status == "cancelled" and approval.by == "budget":
-            return None
+        return approval
+
+    def hand_over(
+        self, request: GateRequest, who: Conversation, open_call: OpenCall, approval_id: str
+    ) -> Ruling:
+        approval = self.approvals.get(approval_id)
         with self.store.transaction():
             ruling = self._ruling(request, who, open_call, approval)
             if ruling.outcome == "deny" or request.hook.terminal == "over":
@@ -178,6 +182,11 @@ class Asking:
 def _is_put_off(approval: Approval) -> bool:
     """A hook that comes back only after a late Allow does not take it: the agent is to ask anew."""
     return approval.put_off and approval.delivery != "taken" and approval.status in _MAY_YET_RUN
+
+
+def lets_it_run(approval: Approval) -> bool:
+    """Whether a hook that has waited for it is about to take an Allow."""
+    return approval.status == "allowed" and not approval.put_off and approval.delivery != "taken"
 
 
 def _may_give_way(request: GateRequest, approval: Approval) -> bool:

@@ -61,7 +61,8 @@ class PuttingOff:
     ) -> Approval:
         """Put off a pinned call, or record that the policy allows it."""
         # It is not the agent that will run it, so what its bridge says of an Allow does not hold.
-        subject = replace(subject, pinned=pinned, caution="", paths=(), races_terminal=False)
+        subject = replace(subject, caution="", paths=(), races_terminal=False)
+        subject = replace(subject, pinned=replace(pinned, stakes=()), stakes=pinned.stakes)
         # Where an allowed call asks for permission, the agent's own settings want a person.
         wants_person = request.prompting or request.hook.own_rules == "some"
         is_allowed = verdict.verdict == "allow" and not (wants_person or pinned.needs_person)

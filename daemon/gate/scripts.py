@@ -12,9 +12,11 @@ from daemon.base.text import fingerprint
 from daemon.conversations.model import Conversation, SessionRef, find_project
 from daemon.conversations.registry import Conversations
 from daemon.gate.desk import Desk
+from daemon.gate.looking import Looking, with_findings
 from daemon.gate.model import ScriptRequest
 from daemon.gate.verdicts import Judge, Prepared
 from daemon.policy.model import Asker, Verdict
+from daemon.stakes.model import Findings
 from daemon.store.database import Store
 
 AGENT = "script"
@@ -32,21 +34,33 @@ class ScriptGate:
     conversations: Conversations
     approvals: Approvals
     judge: Judge
+    looking: Looking
     desk: Desk
     clock: Clock
 
     def ask(
-        self, text: str, request: ScriptRequest, cwd: str = "", *, masked: str = ""
+        self,
+        text: str,
+        request: ScriptRequest,
+        cwd: str = "",
+        *,
+        masked: str = "",
+        found: Findings | None = None,
     ) -> Approval:
         """A yes-or-no question that only a person can answer.
 
-        A caller that has had a long text masked off the event loop gives that as `masked`.
+        A caller that has had a long text masked off the event loop gives that as `masked`. One
+        that asks whether to run a command gives what `look` has `found`.
         """
         content = fingerprint(text)
         if earlier := self._asked_before(request, content, cwd):
             return earlier
         subject = Subject(kind="ask", body=masked or mask_card(text), cwd=cwd)
-        return self._open(subject, content, request)
+        return self._open(with_findings(subject, found or Findings()), content, request)
+
+    async def look(self, call: Call) -> Findings:
+        """What is at stake in a call on this machine."""
+        return await self.looking.at(call, Asker(project=find_project(call.cwd)), None)
 
     async def examine(self, call: Call, request: ScriptRequest) -> Prepared:
         """The part of a submission that may take long, and so comes before any transaction."""
@@ -54,7 +68,11 @@ class ScriptGate:
         project = who.project if who else find_project(call.cwd, remote=bool(request.host))
         asker = Asker(project=project, host=request.host, conversation=who.id if who else None)
         prepared = await self.judge.in_full(call, who, asker)
-        return replace(prepared, subject=replace(prepared.subject, project=project))
+        subject = replace(prepared.subject, project=project)
+        verdict = prepared.verdict.verdict
+        if verdict == "ask" or (verdict == "allow" and self.desk.paused):
+            subject = with_findings(subject, await self.looking.at(call, asker, None))
+        return replace(prepared, subject=subject)
 
     def submit(self, call: Call, request: ScriptRequest, examined: Prepared) -> Approval:
         if earlier := self._asked_before(request, call.fingerprint, call.cwd):

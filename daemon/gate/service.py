@@ -20,11 +20,12 @@ from daemon.config.model import Live
 from daemon.conversations.model import Conversation, SessionRef, find_project
 from daemon.conversations.registry import Conversations
 from daemon.events.kinds import CallHeld, CallStarted
-from daemon.gate.asking import Asking
+from daemon.gate.asking import Asking, lets_it_run
 from daemon.gate.covering import Covering, NeedsCheckpoint, under_cover
 from daemon.gate.desk import Desk
 from daemon.gate.handiwork import Handiwork
 from daemon.gate.holding import Holding
+from daemon.gate.looking import Looking, NeedsLook, NeedsSecondLook, with_findings
 from daemon.gate.model import GateRequest, Hook, HookConnection, Ruling, RunRules
 from daemon.gate.open_calls import OpenCall, OpenCalls
 from daemon.gate.putting_off import NeedsPin, PuttingOff, pinned_or_refused, ruling_on_put_off
@@ -32,11 +33,31 @@ from daemon.gate.reports import Reports
 from daemon.gate.scratch import Scratch
 from daemon.gate.verdicts import Judge, Prepared
 from daemon.policy.model import Asker, NeedsTime, Verdict
+from daemon.stakes.model import Findings
+from daemon.stakes.service import may_have_stakes
 from daemon.store.database import Store
 
 # pass: no opinion, so the agent does as it would without nightdesk. hold: ask a person.
 Disposition = Literal["allow", "deny", "pass", "hold"]
 Way = Disposition | Literal["put-off"]  # kept back for the owner, while the agent goes on
+
+_CHANGED = "what it would do has changed since you allowed it, so nothing has run"
+
+
+@dataclass(slots=True)
+class _SoFar:
+    """What has been done for one request outside the transaction that rules on it."""
+
+    prepared: Prepared | None = None
+    cover: Cover | None = None
+    pinned: Pinned | Refusal | None = None
+    findings: Findings | None = None
+    confirmed: str = ""  # the approval whose card has turned out to be still true
+    outdated: str = ""  # the one whose card has not
+
+    def require_confirmed(self, approval: Approval) -> None:
+        if approval.subject.seal and approval.id != self.confirmed:
+            raise NeedsSecondLook(approval)
 
 
 @dataclass(kw_only=True)
@@ -57,6 +78,7 @@ class Gate:
     asking: Asking
     putting_off: PuttingOff
     covering: Covering
+    looking: Looking
     scratch: Scratch
     handiwork: Handiwork
     budget: Budget
@@ -134,51 +156,73 @@ class Gate:
             return await self._rule_off_record(request, f"its database cannot be written: {error}")
 
     async def _rule_on_record(self, request: GateRequest) -> Ruling:
-        """A read is done in one pass. Four things make a call start over, as noted below."""
-        prepared: Prepared | None = None
-        cover: Cover | None = None
-        pinned: Pinned | Refusal | None = None
+        """A read is done in one pass. Several things make a call start over, as noted below."""
+        so_far = _SoFar()
         while True:
             if self._is_held_by_pause(request):
                 has_resumed = await self._wait_for_resume(request)
                 if not has_resumed:
                     return self._refuse_paused(request)
-                prepared = cover = pinned = None
+                so_far = _SoFar(outdated=so_far.outdated)
             try:
                 with self.store.transaction():
                     who = self.reports.working(request.ref)
-                    open_call, result = self._consider(request, who, prepared, cover, pinned)
+                    open_call, result = self._consider(request, who, so_far)
             except NeedsTime:
                 # Too much work for the event loop. The transaction is undone, a worker does the
                 # slow part, and the call starts over with that in hand.
                 who = self.conversations.meet(request.ref)
-                prepared = await self.judge.prepare(request.call, who, self._asker(request, who))
+                asker = self._asker(request, who)
+                so_far.prepared = await self.judge.prepare(request.call, who, asker)
                 continue
             except NeedsCheckpoint as needs:
                 # Likewise. If this call is the first sign of a turn, the turn begins before it.
                 who = self.reports.working(request.ref)
-                cover = await self.covering.cover(request, who, needs.verdict)
+                so_far.cover = await self.covering.cover(request, who, needs.verdict)
                 continue
             except NeedsPin as needs:
                 # Likewise, for an outward call of a run.
-                pinned = await pinned_or_refused(needs.pin, request)
+                so_far.pinned = await pinned_or_refused(needs.pin, request)
+                continue
+            except NeedsLook:
+                # Likewise, for what its card says is at stake.
+                asker = self._asker(request, self.conversations.meet(request.ref))
+                so_far.findings = await self.looking.at(request.call, asker, so_far.cover)
+                continue
+            except NeedsSecondLook as needs:
+                # Likewise, for a call that is made again on an earlier Allow.
+                who = self.conversations.meet(request.ref)
+                if await self._is_still_true(request, who, needs.approval):
+                    so_far.confirmed = needs.approval.id
+                else:
+                    so_far.outdated = needs.approval.id
                 continue
             if isinstance(result, Ruling):
                 return result
-            if ruling := await self.asking.await_answer(request, who, open_call, result):
+            approval = await self.asking.await_answer(request, who, open_call, result)
+            if approval.status == "cancelled" and approval.by == "budget":
+                so_far = _SoFar()  # the ceiling that held the call no longer does
+            elif lets_it_run(approval) and not await self._is_still_true(request, who, approval):
+                so_far = _SoFar(outdated=approval.id)
+            else:
+                ruling = self.asking.hand_over(request, who, open_call, approval.id)
                 if ruling.outcome == "allow":
                     self.handiwork.allowed(open_call)
                 return replace(ruling, conversation=who.id)
-            # The ceiling that held the call no longer does, so it starts over and is judged anew.
-            prepared = cover = pinned = None
+
+    async def _is_still_true(
+        self, request: GateRequest, who: Conversation, approval: Approval
+    ) -> bool:
+        """Whether the call would do what its card said. If not, the Allow is void."""
+        if not approval.subject.seal:
+            return True
+        if not await self.looking.has_changed(request.call, self._asker(request, who), approval):
+            return True
+        self.approvals.outdated(self.approvals.get(approval.id))
+        return False
 
     def _consider(
-        self,
-        request: GateRequest,
-        who: Conversation,
-        prepared: Prepared | None,
-        cover: Cover | None,
-        pinned: Pinned | Refusal | None,
+        self, request: GateRequest, who: Conversation, so_far: _SoFar
     ) -> tuple[OpenCall, Ruling | Approval]:
         """Judge and record the call. Gives its ruling, or the approval to wait for."""
         open_call, is_new = self.calls.pair(who, request)
@@ -187,17 +231,17 @@ class Gate:
             # A card that was closed because its hook stayed away, or because its ceiling was
             # lifted, has decided nothing.
             is_void = earlier.status == "cancelled" and earlier.by in ("agent", "budget")
-            if not is_void:
+            if not is_void and earlier.id != so_far.outdated:
                 return open_call, earlier
 
-        verdict = self._verdict(request, who, prepared)
+        verdict = self._verdict(request, who, so_far)
         halt = self._reason_to_halt(who)
         rules = self._runs.get(who.run)
         if rules and rules.only_reads and not self._is_plain_read(request, verdict, open_call):
             verdict = Verdict(verdict="deny", reason="You may only read here. Go on without this.")
 
         def subject(hold: Hold = "") -> Subject:
-            shown = self.judge.subject(request.call, prepared)
+            shown = self.judge.subject(request.call, so_far.prepared)
             return self.asking.subject(
                 request, who, open_call, verdict=verdict, shown=shown, hold=hold, rules=rules
             )
@@ -207,7 +251,7 @@ class Gate:
                 self._record(request, who, open_call, verdict, way)
 
         if rules and rules.pin and not halt and self._is_to_be_pinned(request, verdict, rules):
-            if pinned is None:
+            if (pinned := so_far.pinned) is None:
                 raise NeedsPin(rules.pin)
             if isinstance(pinned, Pinned):
                 record("put-off")
@@ -218,10 +262,12 @@ class Gate:
 
         is_covered = not halt and self.covering.is_needed_for(verdict, who)
         if is_covered:
-            verdict = under_cover(verdict, cover)
+            verdict = under_cover(verdict, so_far.cover)
         disposition, hold = self._disposition(request, verdict, granted_before=open_call.granted)
         if halt:
             disposition = "deny"
+        elif so_far.outdated and disposition != "deny":
+            disposition = "hold"
 
         late_allow = None
         if disposition != "deny":
@@ -231,7 +277,10 @@ class Gate:
                 record("put-off")
                 return open_call, self._go_on_without(open_call, before)
             if before:
+                so_far.require_confirmed(before)
                 disposition, late_allow = "allow", before
+        if disposition == "hold" and so_far.findings is None and may_have_stakes(request.call):
+            raise NeedsLook
 
         record(disposition)
         if disposition != "deny":
@@ -244,7 +293,9 @@ class Gate:
         if late_allow:
             return open_call, self.asking.take_late_allow(request, who, open_call, late_allow)
         if disposition == "hold":
-            return open_call, self.asking.open_card(request, who, open_call, subject(hold), rules)
+            shown = with_findings(subject(hold), so_far.findings or Findings())
+            shown = replace(shown, why=_CHANGED) if so_far.outdated else shown
+            return open_call, self.asking.open_card(request, who, open_call, shown, rules)
         if disposition == "deny":
             self.calls.close(open_call)
             self.covering.refused(open_call)
@@ -272,13 +323,13 @@ class Gate:
         self.covering.refused(open_call)
         return ruling_on_put_off(approval)
 
-    def _verdict(
-        self, request: GateRequest, who: Conversation, prepared: Prepared | None
-    ) -> Verdict:
+    def _verdict(self, request: GateRequest, who: Conversation, so_far: _SoFar) -> Verdict:
         """The policy's, unless this is the retry of a blocked call that the owner has allowed."""
-        verdict = self.judge.verdict(request.call, who, self._asker(request, who), prepared)
+        verdict = self.judge.verdict(request.call, who, self._asker(request, who), so_far.prepared)
         may_be_retry = not (request.prompting or verdict.harmless or verdict.verdict == "deny")
-        if may_be_retry and self.calls.take_retry(who, request):
+        if may_be_retry and self.calls.take_retry(who, request) and not so_far.outdated:
+            if allowed := self.approvals.last_allowed(who.id, request.call.fingerprint):
+                so_far.require_confirmed(allowed)
             return Verdict(
                 verdict="allow",
                 reason="the owner allowed it",

@@ -40,6 +40,7 @@ from daemon.gate.departures import Departures
 from daemon.gate.desk import Desk
 from daemon.gate.handiwork import Handiwork
 from daemon.gate.holding import Holding
+from daemon.gate.looking import Looking, is_outdated
 from daemon.gate.open_calls import OpenCalls
 from daemon.gate.outages import Outages
 from daemon.gate.putting_off import PuttingOff
@@ -300,6 +301,8 @@ class Core:
             budget=self.budget,
             live=self.live,
         )
+        looking = Looking(self.policy, self.scanner)
+        self.approvals.is_outdated = is_outdated
         self.gate = Gate(
             store=self.store,
             conversations=self.conversations,
@@ -311,6 +314,7 @@ class Core:
             asking=asking,
             putting_off=PuttingOff(approvals=self.approvals, desk=self.desk),
             covering=covering,
+            looking=looking,
             scratch=self.scratch,
             handiwork=handiwork,
             budget=self.budget,
@@ -322,6 +326,7 @@ class Core:
             conversations=self.conversations,
             approvals=self.approvals,
             judge=self.judge,
+            looking=looking,
             desk=self.desk,
             clock=self.clock,
         )

@@ -88,12 +88,6 @@ def _quoted(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
 
-def without_credentials(url: str) -> str:
-    """A user's name stays only for SSH, since over HTTP it may be a token."""
-    url = re.sub(r"(?<=://)([^/:@]*)[^/]*@", r"\1@" if url.startswith("ssh") else "", url)
-    return url.partition("?")[0] if "://" in url else url
-
-
 def resolve(root: str, revision: str) -> str:
     """Its id, or "" if there is no such thing."""
     return git(root, "rev-parse", "--quiet", "--verify", revision, accept=1)

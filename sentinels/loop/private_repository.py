@@ -13,10 +13,11 @@ from pathlib import Path
 
 from daemon.base.errors import Refusal
 from daemon.base.text import new_id
+from daemon.base.urls import without_credentials
 from daemon.execution.anchors import Anchor
 from daemon.execution.cell import Cell, remove_tree
 from daemon.execution.mounts import Overlay
-from sentinels.loop.checkout import config_entry, git, joined, refs, settings, without_credentials
+from sentinels.loop.checkout import config_entry, git, joined, refs, settings
 from sentinels.loop.keeping import notes
 
 # None of these names a program, and only a URL can hold a credential.

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from daemon.base.errors import Refusal
+from daemon.base.urls import without_credentials
 from daemon.execution.anchors import Anchor
-from sentinels.loop.checkout import git, git_data, joined, names, settings, without_credentials
+from sentinels.loop.checkout import git, git_data, joined, names, settings
 from sentinels.loop.keeping import disk, notes
 from sentinels.loop.keeping.notes import Notes
 

@@ -2,15 +2,13 @@
 
 import os
 import re
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from daemon.base.calls import within
-from daemon.base.masking import mask
 from daemon.plugin import Refusal
-from sentinels.loop.checkout import git, without_credentials
-
-_URL_KEY = re.compile(r"remote\.(.+)\.(?:url|pushurl)")
+from daemon.stakes.git_settings import RemoteSettings
+from sentinels.loop.checkout import git
 
 
 def listing(*prefixes: str) -> tuple[str, ...]:
@@ -26,48 +24,24 @@ def git_path(project: str, name: str) -> Path:
     return Path(git(project, "rev-parse", "--path-format=absolute", "--git-path", name))
 
 
-@dataclass(frozen=True)
-class GitSettings:
-    """Those that hold in one repository. They may have secrets, so they are never stored."""
+class GitSettings(RemoteSettings):
+    """Those that hold in one repository."""
 
-    project: str
-    values: dict[str, str]
-    files: tuple[str, ...]  # that they come from, in git's order
+    def __init__(self, project: str, from_files: list[tuple[str, str]]) -> None:
+        super().__init__(partial(git, project), (setting for _, setting in from_files))
+        self.project = project
+        paths = (os.path.realpath(Path(project, file)) for file, _ in from_files)
+        self.files = tuple(dict.fromkeys(paths))  # that they come from, in git's order
 
     @classmethod
     def read(cls, project: str) -> "GitSettings":
         fields = git(project, "config", "--list", "--show-origin", "-z").split("\0")
-        values = {}
-        files = []
-        for origin, setting in zip(fields[::2], fields[1::2], strict=False):
-            if origin.startswith("file:"):
-                key, has_value, value = setting.partition("\n")
-                values[key] = value if has_value else "true"
-                files.append(os.path.realpath(Path(project, origin.removeprefix("file:"))))
-        return cls(project, values, tuple(dict.fromkeys(files)))
-
-    def is_on(self, key: str) -> bool:
-        return self.values.get(key, "").lower() not in ("", "false", "no", "off", "0")
-
-    @property
-    def remotes(self) -> list[str]:
-        found = filter(None, map(_URL_KEY.fullmatch, self.values))
-        return list(dict.fromkeys(key[1] for key in found))
-
-    def default_remote(self, branch: str) -> str:
-        keys = (f"branch.{branch}.pushremote", "remote.pushdefault", f"branch.{branch}.remote")
-        only = self.remotes[0] if len(self.remotes) == 1 else "origin"
-        return next(filter(None, map(self.values.get, keys)), only)
-
-    def urls(self, remote: str) -> list[str]:
-        """Where a push goes, after the owner's rewrites."""
-        return git(self.project, "remote", "get-url", "--push", "--all", "--", remote).split("\n")
-
-    def address(self, remote: str) -> str:
-        """The same for a card. Empty if there is no such remote."""
-        if remote not in self.remotes:
-            return ""
-        return mask(", ".join(map(without_credentials, self.urls(remote))))
+        from_files = [
+            (origin.removeprefix("file:"), setting)
+            for origin, setting in zip(fields[::2], fields[1::2], strict=False)
+            if origin.startswith("file:")
+        ]
+        return cls(project, from_files)
 
     def guard(self, checkout: str) -> Path | None:
         """The owner's pre-push hook. Raises Refusal if a run in `checkout` has a hand in it."""

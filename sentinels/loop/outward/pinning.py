@@ -12,6 +12,7 @@ from daemon.base.masking import mask, mask_card
 from daemon.base.text import count, fingerprint, visible
 from daemon.gate.model import NOT_IN_THIS_FORM
 from daemon.plugin import Call, Context, Refusal, excerpt
+from daemon.stakes.commits import HEADS, TAGS, Move, effect
 from sentinels.loop import work
 from sentinels.loop.checkout import git, refs, resolve
 from sentinels.loop.model import Run
@@ -19,7 +20,6 @@ from sentinels.loop.outward import owner, plan, reports, transfers
 from sentinels.loop.outward.model import Errand, Transfer, Upstream
 from sentinels.loop.outward.owner import GitSettings
 from sentinels.loop.outward.pushes import Push, Refspec
-from sentinels.loop.outward.transfers import HEADS, TAGS
 from sentinels.loop.settings import Settings
 
 MOST_OBJECTS = 20  # branches and tags that one call brings along
@@ -131,6 +131,7 @@ class _Pinning:
         self._leases: dict[str, str] = {}
         self._remotes: dict[str, str] = {}
         self._lines: list[str] = []
+        self._stakes: list[str] = []
         self._moves_unnamed_branch = False  # one of the owner's, as `git push` does on main
 
     @property
@@ -182,6 +183,7 @@ class _Pinning:
         )
         return Pinned(
             note=visible("\n".join(dict.fromkeys(self._lines))),
+            stakes=tuple(dict.fromkeys(self._stakes)),
             data=errand.as_data(),
             advice=_COMMIT_FIRST if uncommitted else "",
             aim=_aim(wanted, errand),
@@ -256,6 +258,20 @@ class _Pinning:
             self._leases[tracking] = refs(self._project, tracking).get(tracking, "")
         what = f"Pushes {self._described(source)} to" if source else "Deletes"
         self._lines.append(f"{what} {target} of {remote}")
+        if not push.dry:
+            self._stakes.append(self._effect(transfer, forced=refspec.forced))
+
+    def _effect(self, transfer: Transfer, *, forced: bool) -> str:
+        """The commits that it sends or takes away. The note has the remote and the newest."""
+        remote, target = transfer.remote, transfer.target
+        in_full = target if target.startswith("refs/") else HEADS + target
+        move = Move(target=in_full, source=transfer.source, forced=forced)
+        try:
+            tracked = refs(self._project, f"refs/remotes/{remote}/")
+            there = transfer.tracking_ref if transfer.tracking_ref in tracked else ""
+            return effect(self._owners_git, move, there, remote if tracked else "")
+        except Refusal:
+            return f"Which commits it would send to {move.name} could not be checked."
 
     def _is_owners(self, transfer: Transfer) -> bool:
         """Whether its branch is one that the run has not made."""

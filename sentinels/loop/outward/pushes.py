@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from daemon.plugin import Refusal
 from sentinels.loop.outward.options import parse
@@ -20,6 +20,7 @@ class Refspec:
     source: str  # a name or an id. Empty: the target is deleted
     steps: str = ""  # from there to an ancestor, as in HEAD~2
     target: str = ""  # empty: git works it out
+    forced: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,22 +42,23 @@ def read(words: Sequence[str]) -> Push:
         raise Refusal(f"{wide} does not say what is pushed. Name each branch instead")
     given = parse("git push", words, _OPTIONS)
     remote, *named = given.operands or [""]
-    plus_signs = [word.startswith("+") for word in named]
+    forces = given.has("-f", "--force", "--force-with-lease")
     refspecs = []
     while named:
         word = named.pop(0)
         if word == "tag" and named:
             word = f"refs/tags/{named.pop(0)}"
-        refspecs.append(_refspec(f":{word}" if given.has("-d", "--delete") else word))
+        refspec = _refspec(f":{word}" if given.has("-d", "--delete") else word)
+        refspecs.append(replace(refspec, forced=forces or word.startswith("+")))
     bare = not (refspecs or given.has("--tags"))
     return Push(
         remote=remote,
-        refspecs=(Refspec("HEAD"),) if bare else tuple(refspecs),
+        refspecs=(Refspec("HEAD", forced=forces),) if bare else tuple(refspecs),
         bare=bare,
         all_tags=given.has("--tags"),
         follows_tags=given.has("--follow-tags"),
         dry=given.has("-n", "--dry-run"),
-        forced=given.has("-f", "--force", "--force-with-lease") or any(plus_signs),
+        forced=forces or any(refspec.forced for refspec in refspecs),
         leased=given.has("--force-with-lease"),
         sets_upstream=given.has("-u", "--set-upstream"),
     )

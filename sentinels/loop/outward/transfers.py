@@ -4,11 +4,10 @@ import re
 from collections.abc import Mapping
 
 from daemon.plugin import Refusal
+from daemon.stakes.commits import HEADS as HEADS
+from daemon.stakes.commits import TAGS
 from sentinels.loop.outward.owner import GitSettings
 from sentinels.loop.outward.pushes import Push, Refspec
-
-HEADS = "refs/heads/"
-TAGS = "refs/tags/"
 
 
 def remote_of(push: Push, branch: str, settings: GitSettings) -> str:

@@ -18,8 +18,9 @@ def shell(command):
 async def held(bench, group, command):
     """A hook that has come to wait for its card."""
     hook = group.create_task(bench.core.gate.before_call(bench.ref, shell(command), Hook()))
-    await asyncio.sleep(0)
-    assert bench.core.approvals.pending() and not hook.done()
+    while not bench.core.approvals.pending():
+        assert not hook.done()
+        await asyncio.sleep(0.01)
     return hook
 
 

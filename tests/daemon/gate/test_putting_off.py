@@ -71,7 +71,7 @@ class Scene(Bench):
         hook = asyncio.create_task(self.call(call, **terms))
         while not (new := [each for each in self.ledger.pending() if each.id not in known]):
             assert not hook.done(), hook.result()
-            await asyncio.sleep(0)
+            await asyncio.sleep(0.01)
         return hook, new[0].id
 
     async def later(self, call, **terms):

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from daemon.base.urls import without_credentials
 from daemon.execution.git import git_bytes
-from sentinels.loop.checkout import without_credentials
 from sentinels.loop.keeping import rules
 from tests.harness import until
 from tests.sentinels.loop.stage import git, repository

@@ -1,0 +1,101 @@
+"""One look at a call: a paragraph for each thing that it would push, delete or run."""
+
+import contextlib
+import os
+import subprocess
+from collections.abc import Iterator
+
+from daemon.base.calls import Call
+from daemon.base.errors import Refusal
+from daemon.stakes import deletes, discards, pushes, scripts, tasks
+from daemon.stakes.ground import Ground
+from daemon.stakes.model import Findings, NotKnown, Seal, Setting
+from daemon.stakes.steps import Step, read_steps
+from daemon.stakes.wording import one_line
+
+MOST_PARAGRAPHS = 6
+MOST_NESTED = 3  # scripts of package.json that run one another
+
+
+def look(call: Call, setting: Setting, deadline: float) -> Findings:
+    """It blocks, until about the `deadline` of the monotonic clock at the latest."""
+    one = _Look(Ground(setting, deadline))
+    if call.kind == "shell":
+        one.at_command(call.command, call.cwd if os.path.isabs(call.cwd) else None)
+    else:
+        with one.finding("delete"):
+            one.add(deletes.describe_patch(call, one.ground))
+    return one.findings()
+
+
+class _Look:
+    def __init__(self, ground: Ground) -> None:
+        self.ground = ground
+        self._paragraphs: dict[str, None] = {}
+        self._has_gaps = False
+
+    def add(self, paragraph: str) -> None:
+        if paragraph:
+            self._paragraphs[paragraph] = None
+
+    @contextlib.contextmanager
+    def finding(self, verb: str) -> Iterator[None]:
+        """Whatever keeps the block from adding its paragraph is said in place of that."""
+        try:
+            yield
+        except NotKnown as cause:
+            self.ground.vouch(verb, str(cause))
+            self.add(f"What it would {verb} is not known: {cause}.")
+        except (TimeoutError, subprocess.TimeoutExpired):
+            self._has_gaps = True
+            self.add(f"What it would {verb} could not be checked: it took too long.")
+        except (Refusal, OSError) as error:
+            self._has_gaps = True
+            self.add(f"What it would {verb} could not be checked: {one_line(str(error), 200)}")
+
+    def at_command(self, command: str, cwd: str | None, depth: int = 0) -> None:
+        reading = read_steps(command, cwd, self.ground.scope, self.ground.branch_in)
+        if not reading.is_whole:
+            self.add("What is at stake is not known: the command could not be followed in full.")
+            return
+        deleting = list(filter(deletes.deletes, reading.steps))
+        for step in reading.steps:
+            if deleting and step is deleting[0]:
+                with self.finding("delete"):
+                    self.add(deletes.describe(deleting, self.ground))
+            self._at_step(step, depth)
+
+    def _at_step(self, step: Step, depth: int) -> None:
+        ground = self.ground
+        if step.name == "git push":
+            with self.finding("push"):
+                self.add(pushes.describe(step, ground))
+        elif step.name == "git apply":
+            with self.finding("delete"):
+                self.add(deletes.describe_git_apply(step, ground))
+        elif discards.discards(step):
+            with self.finding("discard"):
+                self.add(discards.describe(step, ground))
+        elif tasks.runs_task(step):
+            with self.finding("run"):
+                task = tasks.describe(step, ground)
+                self.add(task.paragraph)
+                for command in task.commands if depth < MOST_NESTED else ():
+                    ground.time_left()
+                    self.at_command(command, task.folder, depth + 1)
+        for script in scripts.script_of(step):
+            with self.finding("run"):
+                ground.time_left()
+                self.add(scripts.describe(script, step, ground))
+
+    def findings(self) -> Findings:
+        paragraphs = list(self._paragraphs)
+        if (more := len(paragraphs) - MOST_PARAGRAPHS) > 0:
+            paragraphs[MOST_PARAGRAPHS:] = [f"⚠️ It does more, which is not shown: {more} steps."]
+        seal = Seal(
+            marks=sorted(self.ground.marks),
+            files=self.ground.files,
+            has_checkpoint=self.ground.setting.checkpoint is not None,
+            has_gaps=self._has_gaps,
+        )
+        return Findings(paragraphs=tuple(paragraphs), seal=seal)

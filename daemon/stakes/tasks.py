@@ -1,0 +1,108 @@
+"""What a task runner would run: a script of package.json, or a target of a Makefile or justfile."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from daemon.stakes import scripts
+from daemon.stakes.ground import Ground
+from daemon.stakes.model import NotKnown
+from daemon.stakes.steps import Step
+from daemon.stakes.wording import one_line
+
+_RUNS_NAMED = ("npm run", "npm run-script", "pnpm run", "yarn run", "bun run", "pnpm", "yarn")
+_RUNS_TEST = ("npm test", "npm t", "pnpm test", "yarn test")
+_NPM_VERBS = ("start", "stop", "restart")
+_OTHER_PACKAGES = ("-w", "--workspace", "--workspaces", "-r", "--recursive", "-F", "--filter")
+_MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+_RECIPES = {"make": _MAKEFILES, "gmake": _MAKEFILES, "just": ("justfile", "Justfile", ".justfile")}
+
+
+@dataclass(frozen=True)
+class Task:
+    paragraph: str
+    commands: tuple[str, ...] = ()  # the command lines in it, which may run further scripts
+    folder: str = ""  # where those run
+
+
+def runs_task(step: Step) -> bool:
+    return step.name in _RECIPES or _script_name(step) is not None
+
+
+def describe(step: Step, ground: Ground) -> Task:
+    ground.require_this_machine()
+    assert step.invocation
+    if any(arg.unknown for arg in step.invocation.operands[:1]):
+        raise NotKnown("only the run will tell which task it is")
+    return _recipes(step, ground) if step.name in _RECIPES else _package_script(step, ground)
+
+
+def _script_name(step: Step) -> str | None:
+    if step.name in _RUNS_TEST:
+        return "test"
+    if not step.invocation or not step.invocation.operands or scripts.script_of(step):
+        return None
+    word = step.invocation.operands[0].text
+    is_verb = step.name in ("npm", "pnpm", "yarn") and word in _NPM_VERBS
+    return word if is_verb or step.name in _RUNS_NAMED else None
+
+
+def _nearest(names: tuple[str, ...], step: Step, ground: Ground, *, looks_up: bool) -> str:
+    start = Path(ground.inside(os.path.realpath(step.folder)))
+    for folder in (start, *start.parents) if looks_up else (start,):
+        for name in names:
+            if os.path.lexists(folder / name):
+                return str(folder / name)
+            ground.rest_on(str(folder / name))
+    raise NotKnown(f"there is no {names[-1]} at present")
+
+
+def _package_script(step: Step, ground: Ground) -> Task:
+    assert step.invocation
+    if step.invocation.has(*_OTHER_PACKAGES):
+        raise NotKnown("it runs the scripts of other packages of the workspace")
+    wanted = _script_name(step)
+    path = _nearest(("package.json",), step, ground, looks_up=True)
+    content = scripts.read(path, step, ground)
+    name = one_line(ground.shown(path))
+    try:
+        table = dict(json.loads(content.start).get("scripts", {}))
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        raise NotKnown(f"{name} cannot be read") from None
+    if wanted not in table:
+        raise NotKnown(f"{name} has no script {one_line(str(wanted))}")
+    found = {
+        key: str(table[key]) for key in (f"pre{wanted}", wanted, f"post{wanted}") if key in table
+    }
+    text = "\n".join(f"{key}: {command}" for key, command in found.items())
+    paragraph = scripts.shown(f"Runs from {name}", text, len(text.encode(errors="replace")))
+    paragraph = step.with_caveat(paragraph, scripts.CHANGES_NO_TEXT)
+    return Task(paragraph, tuple(found.values()), os.path.dirname(path))
+
+
+def _recipes(step: Step, ground: Ground) -> Task:
+    """The whole file, since any line of it may change what a target does."""
+    given = step.invocation
+    assert given
+    words = [arg.text for arg in given.rest]
+    if words.count("-f") == 1 and words[-1] != "-f" and given.unknown_options == ["-f"]:
+        path, *_ = ground.expand(given.rest[words.index("-f") + 1], step)
+    elif given.unknown_options:
+        raise NotKnown(f"nightdesk does not follow the option {one_line(given.unknown_options[0])}")
+    else:
+        path = _nearest(_RECIPES[step.name], step, ground, looks_up=step.name == "just")
+    content = scripts.read(path, step, ground)
+    text = content.start.decode(errors="replace")
+    first = 1
+    if len(text) > scripts.LONGEST_SHOWN:
+        targets = [arg.text for arg in given.operands]
+        for number, line in enumerate(text.split("\n"), 1):
+            rule = re.match(r"([^\s:=#][^:=#]{0,200}):(?!=)", line)
+            if rule and set(rule[1].split()) & set(targets):
+                first = number
+                break
+    opening = f"Runs what {one_line(ground.shown(path))} says"
+    paragraph = scripts.shown(opening, text, content.size, from_line=first)
+    return Task(step.with_caveat(paragraph, scripts.CHANGES_NO_TEXT))
