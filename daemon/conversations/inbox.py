@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from daemon.base import attachments
 from daemon.base.clock import Bell, Clock
 from daemon.base.errors import NotFound
 from daemon.base.prompts import quoted
@@ -59,6 +60,8 @@ class Inbox:
     def put(self, conversation: str, text: str, *, origin: Origin, sender: str) -> int:
         with self._store.transaction(durable=origin == "owner"):
             target = self._conversation(conversation)
+            if origin == "owner" and attachments.are_in(text):
+                attachments.check_machine(target.host)
             entry_id = self._store.insert(
                 "inbox",
                 conversation=conversation,

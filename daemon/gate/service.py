@@ -11,6 +11,7 @@ from typing import Literal
 
 from daemon.approvals.ledger import Approvals
 from daemon.approvals.model import Approval, Hold, Pinned, Subject
+from daemon.base import attachments
 from daemon.base.calls import Call
 from daemon.base.errors import Refusal
 from daemon.base.masking import excerpt
@@ -346,6 +347,7 @@ class Gate:
             host=who.host,
             home=request.hook.connection.home,
             conversation=who.id,
+            holder=attachments.holder(who.run, who.id),
             profile=rules.profile if rules else None,
             in_cell=rules.confined if rules else request.ref.confined,
             origin=rules.origin if rules else "",

@@ -7,6 +7,7 @@ import stat
 from functools import cache
 from typing import Literal
 
+from daemon.base import attachments
 from daemon.base.calls import within
 from daemon.config.rules import Kind, Rule
 from daemon.policy import known, work
@@ -86,6 +87,8 @@ class AccessJudge:
         lower = path.lower()
         if within(path, scope.desk_home) or "/.nightdesk/" in f"{lower}/":
             return True
+        if attachments.holder_of(path) is not None and not self._reads_attachment(path, access):
+            return True
         # Removing or searching a folder reaches all that lies in it.
         if access in ("search", "move", "delete") and within(scope.desk_home, path):
             return True
@@ -96,6 +99,12 @@ class AccessJudge:
             return True
         # Moving .agent away takes .agent/settings.json along.
         return access != "name" and lower.endswith(folders)
+
+    def _reads_attachment(self, path: str, access: Access) -> bool:
+        """Whether it only reads what the owner has sent to this very asker."""
+        whose = self._scope.holder
+        is_read = access in ("list", "read", "search", "name")
+        return bool(whose) and is_read and attachments.holder_of(path) == whose
 
     def judge(self, access: Access, path: str, shown: str) -> None:
         scope = self._scope
@@ -113,6 +122,8 @@ class AccessJudge:
                 level, rule = refusal
                 verb = "denies" if level == "deny" else "asks for"
                 self._concerns.add_for_owner(level, f"your rule {verb} it: {rule.text}")
+        if self._reads_attachment(path, access):
+            return
         secret = is_secret(scope.relative(path)) or bool(_PROCESS_SECRETS.fullmatch(path))
         if secret and access in ("write", "move"):
             add("risky", f"it writes the credential file {shown}", guard="credential-write")

@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Sequence
 
+from daemon.base import attachments
 from daemon.base.calls import plain_path
 from daemon.config.rules import Kind, Rule
 from daemon.policy import work
@@ -31,10 +32,11 @@ def check_mentions(text: str, scope: Scope, concerns: Concerns) -> None:
         len(text) * (4 + len(scope.denied_paths) // 4) // 8 + 100 * len(scope.denied_paths)
     )
     plain = re.sub(r"""['"\\]""", "", text)  # to a shell, `night"desk"` is one word
+    own_attachments = f"{scope.desk_home}-work/{attachments.FOLDER}/{scope.holder}/"
     hooks = {name.removeprefix("~/") for name in scope.protected}
     if (
         _DECIDING.search(plain)
-        or scope.desk_home in plain
+        or scope.desk_home in plain.replace(own_attachments, "")
         or re.search(rf"(?<![\w.]){scope.port}\b", plain)
         or any(name in plain for name in hooks)
     ):

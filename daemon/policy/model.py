@@ -52,6 +52,7 @@ class Asker:
     host: str = ""
     home: str = ""  # the user's on that host, if it is known
     conversation: str | None = None
+    holder: str = ""  # names the folder of the attachments that are its own
     profile: Profile | None = None  # a run's own
     in_cell: bool = False  # its calls run in a cell. Without that, `confined` counts as `commit`
     origin: str = ""  # for a worktree, the project whose rules apply

@@ -26,6 +26,7 @@ class Scope:
     ask: RuleSet
     deny: RuleSet
     in_cell: bool = False
+    holder: str = ""  # names the folder of the attachments that are the asker's own
     allow_unless_risky: RuleSet | None = None  # `allow`, and the rules that a run has adopted
     denied_paths: tuple[str, ...] = ()  # of the calls that the owner denied earlier in this turn
     temporary: tuple[str, ...] = ()  # the temporary folders of this machine, the longest first

@@ -14,7 +14,7 @@ import filelock
 
 from daemon import __version__
 from daemon.api.topic import register
-from daemon.base import log
+from daemon.base import attachments, log
 from daemon.base.errors import ConfigError, Refusal
 from daemon.base.home import Home, write_file
 from daemon.config.load import load
@@ -157,6 +157,7 @@ class Daemon:
             "report on its database": core.upkeep.report_store,
             "delete old records": core.upkeep.sweep,
             "delete old checkpoints": core.retention.keep_sweeping,
+            "delete old attachments": partial(attachments.keep_pruning, core.home, core.clock),
             "notice agents that have gone": core.strays.watch,
             "end the conversations of killed agents": core.departures.watch,
             "report interrupted undos": core.undo.report_interrupted,

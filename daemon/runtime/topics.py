@@ -2,6 +2,7 @@
 
 from daemon.api.accounts import AccountsTopic
 from daemon.api.approvals import ApprovalsTopic
+from daemon.api.attachments import AttachmentsTopic
 from daemon.api.checkpoints import CheckpointsTopic
 from daemon.api.conversations import ConversationsTopic
 from daemon.api.cost import CostTopic
@@ -37,6 +38,7 @@ def build_topics(core: Core, host: Host) -> list[Topic]:
             conversations=core.conversations, accounts=core.accounts, remote=core.remote
         ),
         AccountsTopic(accounts=core.accounts, conversations=core.conversations),
+        AttachmentsTopic(home=core.home, conversations=core.conversations, chat=core.chat),
         CheckpointsTopic(
             conversations=core.conversations,
             records=core.scanner.records,

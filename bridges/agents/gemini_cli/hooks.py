@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from bridges.agents.gemini_cli import calls, lookalikes, own_rules, replies
 from bridges.agents.gemini_cli.entries import GUARDING
@@ -51,6 +52,10 @@ class Hooks(AgentHooks[Settings]):
         }
 
     async def complete(self, hook: FiredHook) -> None:
+        # Outside its workspace it reads only the project's temporary folder, which has the chats.
+        temporary, found, _ = hook.transcript.rpartition("/chats/")
+        if found and temporary.startswith("/") and not hook.ref.run:
+            hook.readable_folder = Path(temporary)
         if not hook.ref.host and lookalikes.may_be_redirected(hook.call):
             cell = hook.turn.request.cell if isinstance(hook.turn, Turn) else None
             hook.call = await asyncio.to_thread(lookalikes.with_lookalikes, hook.call, cell)

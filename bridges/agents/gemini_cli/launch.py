@@ -34,8 +34,9 @@ _TAUGHT_BY_OWNER = ("GEMINI.md", "policies", "skills", "agents", "acknowledgment
 _ASSIGNED = re.compile(r"(?:export\s+)?([\w.-]+)\s*(?:[=:]|$)", re.ASCII)
 
 
-def arguments(request: TurnRequest) -> list[str]:
+def arguments(request: TurnRequest, attachments: Path) -> list[str]:
     fixed = ["--output-format=stream-json", "--approval-mode=yolo", "--skip-trust"]
+    fixed.append(f"--include-directories={attachments}")
     return fixed + options(model=request.model, resume=request.handle)
 
 

@@ -140,7 +140,8 @@ class Turn(HeadlessTurn[Settings]):
 
     async def _converse(self, prompt: bytes, env: dict[str, str], opening: Opening) -> str:
         """Returns its error output. Raises ConfigError if it has no gate."""
-        async with self.start(launch.arguments(self.request), env, opening=opening) as gemini:
+        arguments = launch.arguments(self.request, self.attachments)
+        async with self.start(arguments, env, opening=opening) as gemini:
             gemini.write(prompt)
             gemini.close_input()
             async for row in gemini.rows():

@@ -18,6 +18,7 @@ from daemon.agents.histories import Histories
 from daemon.agents.hooks.fired_hook import FiredHook
 from daemon.agents.program import AgentSettings, Program
 from daemon.agents.runner import Billing, TurnRequest, TurnResult
+from daemon.base import attachments
 from daemon.base.calls import Call
 from daemon.base.errors import ConfigError
 from daemon.base.masking import excerpt
@@ -26,6 +27,7 @@ from daemon.budget.transcripts import TranscriptFormat
 from daemon.conversations.model import Conversation, SessionRef
 from daemon.execution.bubblewrap import Launch
 from daemon.execution.doors import CLOSED, GATE_PORT, Opening
+from daemon.execution.mounts import Overlay
 from daemon.gate.model import Ruling
 from daemon.gate.reports import Failure
 
@@ -52,6 +54,8 @@ class HeadlessTurn(ABC, Generic[S]):
         self.hook_terms = HookTerms(
             home=hooks_home, longest_hold=request.longest_hold, strict=True, gate=True
         )
+        # The files that the owner sends to the run. It exists while `run` does its work.
+        self.attachments = attachments.folder(context.home, attachments.holder(request.run))
         self.session = ""  # the agent's own id for the conversation, once it is known
         self.who: Conversation | None = None  # set by `opened`
         self.reply = ""  # what is reported of a turn that is cut short
@@ -132,8 +136,8 @@ class HeadlessTurn(ABC, Generic[S]):
     ) -> AsyncIterator[AgentProcess]:
         """Run the program for the length of the block. `env` replaces its usual environment.
 
-        In a cell it gets the gate, the network, its agent home and `opening`. Every program in
-        there can read `env`, and can print what looks like the agent's output.
+        In a cell it gets the gate, the network, its agent home, its attachments and `opening`.
+        Every program in there can read `env`, and can print what looks like the agent's output.
         """
         if env is None:
             env = self.program.environment(self.settings)
@@ -158,8 +162,11 @@ class HeadlessTurn(ABC, Generic[S]):
         if not request.cell:
             return contextlib.nullcontext(Launch([self._path(), *arguments], env))
         program = Path(self._path()).resolve()
-        gate = Opening(doors={GATE_PORT: self.context.gate_door(request.run)})
-        opening = lodging(request.cell, program) | gate | request.network(self.own_hosts) | opening
+        own = Opening(
+            doors={GATE_PORT: self.context.gate_door(request.run)},
+            overlays=[Overlay(self.attachments, self.attachments)],
+        )
+        opening = lodging(request.cell, program) | own | request.network(self.own_hosts) | opening
         argv = [str(program), *arguments]
         return request.cell.launch(argv, request.cwd, without_proxies(env), opening)
 
@@ -228,8 +235,12 @@ class HeadlessTurn(ABC, Generic[S]):
         return await self.program.version.problem(self._path(), env)
 
     async def _run_to_a_result(self) -> TurnResult:
+        home, whose = self.context.home, attachments.holder(self.request.run)
         try:
-            result = await self.run()
+            with attachments.open_folder(home, whose):
+                prompt = attachments.deliver(home, self.request.prompt, whose)
+                self.request = replace(self.request, prompt=prompt)
+                result = await self.run()
         except (ConfigError, OSError) as error:
             cause = excerpt(str(error), 1000)
             if self.who:

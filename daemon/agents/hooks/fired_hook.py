@@ -14,6 +14,7 @@ import functools
 import sqlite3
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Concatenate, Literal, ParamSpec, Protocol, TypeVar
 
 from daemon.agents.context import KitContext
@@ -21,6 +22,7 @@ from daemon.agents.fields import Json, text
 from daemon.agents.hooks import replies
 from daemon.agents.hooks.replies import Reply
 from daemon.agents.usage import count_later
+from daemon.base import attachments
 from daemon.base.calls import Call
 from daemon.budget.transcripts import TranscriptFormat
 from daemon.conversations.model import Conversation, SessionRef
@@ -102,6 +104,8 @@ class FiredHook:
         self.event = self.text("hook_event_name")
         # Another machine's paths mean nothing on this disk.
         self.transcript = "" if request.host else self.text("transcript_path")
+        # For an agent that refuses paths outside its project: a folder that it does read.
+        self.readable_folder: Path | None = None
         self.ref = SessionRef(
             agent=context.name,
             session=self.text("session_id"),
@@ -225,7 +229,7 @@ class FiredHook:
         if self._catching_up or self._unrecorded or self.ref.actor:
             return ""
         who = self.known_conversation()
-        return self._context.inbox.take(who.id) if who else ""
+        return self._with_files(self._context.inbox.take(who.id)) if who else ""
 
     def reply_with_words(self) -> Reply:
         """For an agent that would ignore them in this form, the words stay in the inbox."""
@@ -266,7 +270,15 @@ class FiredHook:
         """Wait beside an agent that has stopped. Empty if it goes on or ends without a message."""
         words = await self._context.gate.owners_word(self.conversation(), self._connection)
         self._catching_up = False
-        return words
+        return self._with_files(words)
+
+    def _with_files(self, words: str) -> str:
+        """The files that the owner has attached to these words become the agent's to read."""
+        if self.ref.host or not attachments.are_in(words):
+            return words
+        who = self.conversation()
+        whose = attachments.holder(who.run, who.id)
+        return attachments.deliver(self._context.home, words, whose, self.readable_folder)
 
     def _question(self, terms: Hook) -> tuple[SessionRef, Call, Hook]:
         terms = replace(terms, connection=self._connection, call_id=self.text("tool_use_id"))
@@ -281,4 +293,7 @@ class FiredHook:
             # No hook tells of the end of a turn that a hook's reply has ended.
             with contextlib.suppress(sqlite3.Error):  # the refusal must still get through
                 self.turn_ended(failure="interrupted")
+        if ruling.conversation and (ruling.outcome == "deny" or ruling.answers):  # a reply to a card
+            answers = tuple(map(self._with_files, ruling.answers))
+            return replace(ruling, reason=self._with_files(ruling.reason), answers=answers)
         return ruling
