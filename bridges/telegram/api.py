@@ -3,25 +3,25 @@
 import asyncio
 import warnings
 from typing import Any
+from urllib.parse import quote
 
 import httpx
 from telegram import Bot
-from telegram.error import (
-    TimedOut,
-)
+from telegram.error import BadRequest, TimedOut
 from telegram.request import HTTPXRequest, RequestData
 
 from bridges.telegram.settings import Settings
+from daemon.base.attachments import LARGEST
 from daemon.base.proxies import proxy_for
 from daemon.plugin import ConfigError, remember_secret
 
 Json = dict[str, Any]
 
 PATIENCE = 10.0  # for the answer to an ordinary call
-LONGEST_UPLOAD = 300.0
+LONGEST_TRANSFER = 300.0  # of a file, either way
 POLL_SLACK = 5.0  # how much longer than it asked for a poll may take
 
-warnings.filterwarnings("ignore", message=r"Please use 'Bot\.getUpdates'")
+warnings.filterwarnings("ignore", message=r"Please use 'Bot\.get(Updates|File)'")
 warnings.filterwarnings("ignore", message=r".*`retry_after` will be of type")
 
 
@@ -32,8 +32,8 @@ class _RequestWithDeadline(HTTPXRequest):
         """httpx's time-outs do not cover the greeting of a SOCKS proxy, which may never come."""
         if url.endswith("/getUpdates"):
             deadline = None  # `fetch_updates` sets one that fits the length of the poll
-        elif request_data is not None and request_data.contains_files:
-            deadline = LONGEST_UPLOAD
+        elif method == "GET" or (request_data is not None and request_data.contains_files):
+            deadline = LONGEST_TRANSFER
         else:
             deadline = 2 * PATIENCE
         try:
@@ -60,7 +60,19 @@ def connect(settings: Settings) -> Bot:
         httpx_kwargs={"verify": certificates, "trust_env": False},
     )
     base_url = f"{settings.api_url}/bot"
-    return Bot(settings.token, base_url, request=request, get_updates_request=request)
+    file_url = f"{settings.api_url}/file/bot"
+    return Bot(settings.token, base_url, file_url, request=request, get_updates_request=request)
+
+
+async def download(bot: Bot, file_id: str) -> bytes:
+    """`File.download_as_bytearray` would read from this disk, if the server named a path on it."""
+    file: Json = await bot.do_api_request("getFile", {"file_id": file_id})
+    if file.get("file_size", 0) > LARGEST:
+        raise BadRequest("file is too big")
+    path = file.get("file_path", "")
+    if not path or path.startswith("/"):  # as a server that runs with --local answers
+        raise BadRequest("the server offers no download")
+    return await bot.request.retrieve(f"{bot.base_file_url}/{quote(path)}")
 
 
 async def fetch_updates(bot: Bot, offset: int | None, seconds: int) -> list[Json]:

@@ -70,11 +70,14 @@ class TelegramChannel(ChatChannel):
         self._messages = MessageSync(
             context, bot, records, chats, router=self._router, refusals=Refusals(context, health)
         )
-        self._incoming = Incoming(context, bot, records, chats, refresh=self._refresh_copies)
+        self._incoming = Incoming(
+            context, bot, records, chats, refresh=self._refresh_copies, polls_work=health.polls_work
+        )
 
         context.every(_SWEEP_EVERY, records.sweep)
         context.status_section("telegram", health.section, health.lines)
         if self._settings.users:
+            context.spawn(self._incoming.downloads.run())
             context.subscribe(self._update_menus, *_MENU_CHANGES)
             if self._settings.topics:
                 context.subscribe(self._update_topic, *_STATE_CHANGES)

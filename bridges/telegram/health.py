@@ -73,6 +73,9 @@ class Health:
                 _, title = _INCIDENTS[trouble.state]
                 self._context.incident(trouble.state, title, str(trouble))
 
+    def polls_work(self) -> bool:
+        return self._troubles["poll"] is None
+
     def summary(self) -> ChannelHealth:
         trouble = self._trouble()
         return ChannelHealth(reachable=trouble is None, detail=str(trouble or ""))

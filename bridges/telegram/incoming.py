@@ -10,8 +10,10 @@ from telegram.error import TelegramError
 
 from bridges.telegram.api import Json
 from bridges.telegram.chats import Chats
+from bridges.telegram.downloads import Downloads
 from bridges.telegram.kinds import StrangerIgnored, UpdateSkipped
 from bridges.telegram.markup import cut
+from bridges.telegram.media import media_of
 from bridges.telegram.place import MAIN_CHAT_ADDRESS, Place
 from bridges.telegram.records import Copy, Records
 from bridges.telegram.settings import Settings
@@ -39,6 +41,7 @@ class Incoming:
         records: Records,
         chats: Chats,
         refresh: Callable[[int], object],
+        polls_work: Callable[[], bool],
     ) -> None:
         self._chats = chats
         self._context = context
@@ -49,6 +52,7 @@ class Incoming:
         self._chat = context.chat
         self._store = context.store
         self._strangers: set[int] = set()
+        self.downloads = Downloads(context, bot, records, hear=self._hear, polls_work=polls_work)
 
     async def handle(self, raw: Json) -> None:
         await self._records.commit(lambda: self._take(raw), durable=True)
@@ -99,7 +103,7 @@ class Incoming:
 
     def _read(self, message: Message, by: str) -> None:
         place = Place.of(message)
-        text = (message.text or "").strip()
+        text = (message.text or message.caption or "").strip()
         if command := _COMMAND.match(text):
             if (command["bot"] or self._bot.username).lower() != self._bot.username.lower():
                 return
@@ -117,11 +121,15 @@ class Incoming:
             earlier=tuple(earlier),
             among_others=place.chat < 0,
         )
-        if text:
-            if rest := self._chat.hear(typed):
-                self._afterwards(lambda: rest)
-        elif message.effective_attachment and typed.is_for_nightdesk:
-            self._tell("Only text is understood here, so nothing was done.", place.address)
+        if message.effective_attachment:
+            if typed.is_for_nightdesk:
+                self.downloads.add(typed, media_of(message), message.media_group_id)
+        elif text:
+            self._hear(typed)
+
+    def _hear(self, message: Typed) -> None:
+        if rest := self._chat.hear(message):
+            self._afterwards(lambda: rest)
 
     def _replied_to(self, message: Message) -> int | None:
         """The id of the notice that this message answers, if it answers one."""

@@ -7,7 +7,8 @@ from itertools import groupby
 from typing import Literal
 
 # "own" is text of nightdesk's own that stays tappable. "quote" is a `pre` in no language.
-Style = Literal["", "own", "b", "i", "code", "pre", "quote"]
+# "indent" and "outdent" have no text, and stand around a block quotation.
+Style = Literal["", "own", "b", "i", "code", "pre", "quote", "indent", "outdent"]
 Run = tuple[str, Style]  # a stretch of text in one style
 
 MOST_ENTITIES = 100  # Telegram ignores any more, which would make links tappable again
@@ -54,7 +55,7 @@ def inert(runs: list[Run]) -> list[Run]:
 
 
 def entities(runs: Iterable[Run]) -> int:
-    return sum(style != "" for _, style in runs)
+    return sum(style not in ("", "outdent") for _, style in runs)
 
 
 def to_html(runs: Iterable[Run], language: str = "") -> str:
@@ -62,6 +63,8 @@ def to_html(runs: Iterable[Run], language: str = "") -> str:
         text = html.escape(text, quote=False)
         if style == "pre" and language in ("bash", "diff", "json"):
             return f'<pre><code class="language-{language}">{text}</code></pre>'
+        if style in ("indent", "outdent"):
+            return "<blockquote>" if style == "indent" else "</blockquote>"
         tag = "pre" if style == "quote" else style
         return text if style in ("", "own") else f"<{tag}>{text}</{tag}>"
 

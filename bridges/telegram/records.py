@@ -30,6 +30,11 @@ CREATE TABLE telegram_topics (
     PRIMARY KEY (bot, chat, conversation)
 )
 """
+_DOWNLOADS = """
+CREATE TABLE telegram_downloads (
+    id INTEGER PRIMARY KEY, album TEXT, content TEXT NOT NULL, refused INT NOT NULL
+)
+"""
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,7 @@ class Records:
     """The bridge's own tables. Copies and topics are kept by bot: another bot cannot use them."""
 
     def __init__(self, context: Context[Settings]) -> None:
-        context.migrate(_TABLES)
+        context.migrate(_TABLES, _DOWNLOADS)
         self._context = context
         self._store = context.store
         self._bot_id = context.settings.bot_id

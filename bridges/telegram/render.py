@@ -19,7 +19,7 @@ _LINE_BREAKS = 8  # between the parts of a message
 _COMMAND = re.compile(r"(?<!\S)(/[a-z_]+)(?!\S)")
 _CUT = "✂️ Shortened. The whole text is in the attached file; read that first."
 _REFUSED = "Telegram would not show this as a message. It is in the attached file; read that first."
-_SUFFIXES = {"diff": "diff", "markdown": "md"}
+_SUFFIXES = {"diff": "diff.txt", "markdown": "md"}
 
 T = TypeVar("T")
 
@@ -42,6 +42,10 @@ class Rendered:
 
 
 def render(notice: Notice) -> Rendered:
+    if notice.block_file:
+        rest = render(replace(notice, block="", block_file=""))
+        attachment = "\n\n".join(filter(None, (rest.attachment, notice.block)))
+        return Rendered(rest.html, rest.keys, attachment, notice.block_file)
     parts = (notice.title, notice.text, notice.block, notice.footer)
     if sum(units(part[: LONGEST + 1]) for part in parts) <= LONGEST - _LINE_BREAKS:
         runs = _layout(notice)
@@ -98,7 +102,8 @@ def _keys(notice: Notice) -> tuple[tuple[tuple[str, str], ...], ...]:
 
 def _layout(notice: Notice, remark: str = "") -> list[Run]:
     """The richest form that stays within Telegram's limits."""
-    bodies: list[list[Run]] = [[(notice.block, "pre")]]
+    as_typed: list[Run] = [(notice.block, "pre")]
+    bodies = [as_typed]
     if notice.language == "markdown":
         from bridges.telegram.markdown import styled  # most daemons never see a plan
 
@@ -111,14 +116,17 @@ def _layout(notice: Notice, remark: str = "") -> list[Run]:
         for index, part in enumerate(_COMMAND.split(notice.footer))
     ]
     for body in bodies:
-        middle = _in_order(notice, with_quotes(notice.text), body)
-        runs = inert(_joined([(notice.title, "b")], *middle, [(remark, "i")], footer))
+        block = inert(body)
+        if notice.quoted and body is not as_typed:
+            block = [("", "indent"), *block, ("", "outdent")]
+        middle = _in_order(notice, inert(with_quotes(notice.text)), block)
+        runs = _joined(inert([(notice.title, "b")]), *middle, [(remark, "i")], inert(footer))
         if entities(runs) <= MOST_ENTITIES and units(plain(runs)) <= LONGEST:
             return runs
     text: list[Run] = [(notice.text, "code")]
     return _joined(
         [(notice.title, "code")],
-        *_in_order(notice, text, bodies[-1]),
+        *_in_order(notice, text, as_typed),
         [(remark, "i")],
         [(notice.footer, "code")],
     )

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
+from daemon.api.conversations import Written
 from daemon.api.routing import MAX_BODY, Request, Route
-from daemon.api.topic import Ok, Topic
+from daemon.api.topic import Topic
 from daemon.base import attachments
 from daemon.base.errors import Invalid, Refusal
 from daemon.base.home import Home
-from daemon.base.text import count
 from daemon.base.wire import Model
 from daemon.conversations.registry import Conversations
 from daemon.notices.chat import Chat
@@ -29,10 +29,6 @@ class WordsWithFiles(Model):
     files: list[AttachedFile] = Field(min_length=1)
 
 
-class FilesSent(Ok):
-    message: str
-
-
 @dataclass(frozen=True, kw_only=True)
 class AttachmentsTopic(Topic):
     home: Home
@@ -48,24 +44,23 @@ class AttachmentsTopic(Topic):
                 access="owner",
                 summary="Write to one, with files for its agent to read",
                 body=WordsWithFiles,
-                reply=FilesSent,
+                reply=Written,
                 max_body=LONGEST_BODY,
             )
         ]
 
-    async def _send(self, request: Request) -> FilesSent:
+    async def _send(self, request: Request) -> Written:
         who = self.conversations.named(request.params["id"])
         attachments.check_machine(who.host)
-        if (length := request.raw.content_length or 0) > LONGEST_BODY:
-            attachments.check_sizes([length])  # names the limit on files, not that on the body
+        if (request.raw.content_length or 0) > LONGEST_BODY:
+            raise attachments.too_large()
         message = await request.body(WordsWithFiles)
         words = await asyncio.to_thread(self._keep, message)
         try:
-            self.chat.say(who.id, words, request.principal.by)
+            return Written(message=self.chat.say(who.id, words, request.principal.by))
         except Refusal:
             attachments.discard(self.home, words)
             raise
-        return FilesSent(message=f"Queued for {who.name}: {count(len(message.files), 'file')}.")
 
     def _keep(self, message: WordsWithFiles) -> str:
         try:

@@ -58,8 +58,12 @@ def check_sizes(sizes: Sequence[int]) -> None:
     if len(sizes) > MOST_FILES:
         raise Invalid(f"A message can carry {MOST_FILES} files, so nothing was sent.")
     if sum(sizes) > LARGEST:
-        what = "That file is" if len(sizes) == 1 else "Together, those files are"
-        raise Invalid(f"{what} larger than the limit of {LARGEST // 2**20} MB. Nothing was sent.")
+        raise too_large()
+
+
+def too_large() -> Invalid:
+    limit = f"{LARGEST // 2**20} MB"
+    return Invalid(f"That is too large: a message can carry {limit} of files. Nothing was sent.")
 
 
 def check_machine(host: str) -> None:
@@ -73,6 +77,11 @@ def check_machine(host: str) -> None:
 
 def are_in(words: str) -> bool:
     return bool(_LINE.search(words))
+
+
+def caption_of(words: str) -> str:
+    """What the owner has typed."""
+    return _LINE.sub("", words).strip()
 
 
 def keep(home: Home, caption: str, files: Sequence[tuple[str, bytes]]) -> str:

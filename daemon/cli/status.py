@@ -1,13 +1,15 @@
 """Status and the desk's switches."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from daemon.base.client import Client, segment
-from daemon.base.errors import Unreachable
+from daemon.base.errors import Invalid, Unreachable
 from daemon.base.home import Home
+from daemon.cli.attachments import encoded
 from daemon.cli.output import show
 
 BACK_PATIENCE = 5.0
@@ -88,7 +90,24 @@ def stop(conversation: str, /, *, json: bool = False) -> None:
     show(reply, json, reply["message"])
 
 
-def tell(conversation: str, text: str, /, *, json: bool = False) -> None:
-    """Write to a conversation's agent."""
-    reply = Client.owner().post(f"/conversations/{segment(conversation)}/messages", {"text": text})
+def tell(
+    conversation: str,
+    text: str = "",
+    /,
+    *,
+    file: Annotated[tuple[Path, ...], Parameter(negative=())] = (),
+    json: bool = False,
+) -> None:
+    """Write to a conversation's agent.
+
+    Args:
+        file: A file for it to read. Repeat it for up to 10, of 20 MB together.
+    """
+    path = f"/conversations/{segment(conversation)}"
+    if file:
+        reply = Client.owner().post(f"{path}/attachments", {"text": text, "files": encoded(file)})
+    elif text.strip():
+        reply = Client.owner().post(f"{path}/messages", {"text": text})
+    else:
+        raise Invalid("give the text to pass on, or --file")
     show(reply, json, reply["message"])

@@ -1,6 +1,5 @@
 """Words that wait for an agent's next hook, each marked with where it came from."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,6 +11,7 @@ from daemon.conversations.listening import Listening
 from daemon.conversations.model import Conversation
 from daemon.events.kinds import InboxDelivered, InboxQueued, InboxWithdrawn
 from daemon.events.log import Events
+from daemon.events.texts import keep_text
 from daemon.notices.board import Notices
 from daemon.notices.model import Notice
 from daemon.store.database import Store
@@ -75,13 +75,12 @@ class Inbox:
                 "inbox", queued, str(entry_id), None, "queued", conversation=conversation
             )
             if origin == "owner":
+                keep_text(self._store, text, beyond=0)
                 self._receipt(entry_id, target, "Queued for", self.listening.outlook(target))
             self._store.after_commit(self.changed.ring)
         return entry_id
 
-    def put_from_owner(
-        self, conversation: str, text: str, by: str, files: Sequence[str] = ()
-    ) -> None:
+    def put_from_owner(self, conversation: str, text: str, by: str) -> None:
         self.put(conversation, text, origin="owner", sender=by)
 
     def has_word_from_owner(self, conversation: str) -> bool:

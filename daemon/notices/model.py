@@ -34,6 +34,7 @@ class Notice:
     block_is_masked: bool = False  # spares a long block a second pass
     block_first: bool = False  # the text is about the block, and reads best below it
     quoted: bool = False  # the block is an agent's words, and must not pass for nightdesk's
+    block_file: str = ""  # a chat sends the block as a file of this name, not in the message
     footer: str = ""
     priority: Priority = "routine"
     silent: bool = False  # makes no sound, whatever its priority

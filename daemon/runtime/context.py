@@ -86,6 +86,8 @@ class Context(Generic[S]):
 
         self.notices = core.notices
         self.chat = core.chat
+        self.attaching = core.attaching
+        self.diffs = core.diffs
         self.inbox = core.inbox
         self.desk = core.desk
         self.conversations = core.conversations

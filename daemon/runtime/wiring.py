@@ -26,6 +26,7 @@ from daemon.checkpoints.trail import Trail
 from daemon.checkpoints.undo import Undo
 from daemon.config.manifest import Manifest, protected_paths
 from daemon.config.model import Config, Live
+from daemon.conversations.attaching import Attaching
 from daemon.conversations.env_files import EnvFiles
 from daemon.conversations.inbox import Inbox
 from daemon.conversations.processes import Processes
@@ -58,6 +59,7 @@ from daemon.jobs.runner import Runner
 from daemon.jobs.service import Jobs
 from daemon.notices.board import Notices
 from daemon.notices.chat import Chat
+from daemon.notices.diffs import Diffs
 from daemon.policy.granted import GrantedRules
 from daemon.policy.service import Policy
 from daemon.remote.intake import Intake
@@ -144,6 +146,10 @@ class Core:
             self.store, self.notices, lambda *words: self.remote.write(*words), self.clock
         )
         self.accounts = Accounts(self.store.all, self.clock)
+        self.attaching = Attaching(
+            home=self.home, notices=self.notices, conversations=self.conversations, chat=self.chat
+        )
+        self.diffs = Diffs(self.store, self.notices, self.chat)
         self.env_files = EnvFiles(self.workers, self.clock)
 
     def _build_budget(self) -> None:
@@ -239,6 +245,7 @@ class Core:
         self.errands = Errands(
             store=self.store,
             notices=self.notices,
+            diffs=self.diffs,
             conversations=self.conversations,
             review=self.review,
             undo=self.undo,

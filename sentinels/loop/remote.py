@@ -47,7 +47,8 @@ class Runs(RunDriver):
     async def _send_diff(self, run: Run, address: str) -> None:
         try:
             changes = await current_changes(self.loop.context, self.loop.records, run)
-            notice = review_card.diff(replace(run, diffstat=changes.diffstat), changes.diff)
+            above = review_card.above_diff(run, changes.diffstat)
+            notice = self.loop.context.diffs.shown_in(above, changes.diff)
         except (Refusal, OSError) as error:
             notice = Notice(title="", text=f"The diff cannot be had: {error}")
         # A reply to a mere diff is not to continue the run unasked.

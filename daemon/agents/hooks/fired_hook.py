@@ -293,7 +293,9 @@ class FiredHook:
             # No hook tells of the end of a turn that a hook's reply has ended.
             with contextlib.suppress(sqlite3.Error):  # the refusal must still get through
                 self.turn_ended(failure="interrupted")
-        if ruling.conversation and (ruling.outcome == "deny" or ruling.answers):  # a reply to a card
+        if ruling.conversation and (
+            ruling.outcome == "deny" or ruling.answers
+        ):  # a reply to a card
             answers = tuple(map(self._with_files, ruling.answers))
             return replace(ruling, reason=self._with_files(ruling.reason), answers=answers)
         return ruling

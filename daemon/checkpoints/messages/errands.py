@@ -24,6 +24,7 @@ from daemon.conversations.model import Conversation
 from daemon.conversations.registry import Conversations
 from daemon.notices.board import Notices
 from daemon.notices.chat import Chat
+from daemon.notices.diffs import Diffs
 from daemon.notices.model import NO_CHAT, Notice, Press
 from daemon.store.database import Store
 
@@ -37,6 +38,7 @@ log = logger(SOURCE)
 class Errands:
     store: Store
     notices: Notices
+    diffs: Diffs
     conversations: Conversations
     review: Review
     undo: Undo
@@ -116,8 +118,11 @@ class Errands:
         if errand.action in ("changes", "diff"):
             with_diff = errand.action == "diff"
             changes = await self.review.changes(who, scope.turn, with_diff=with_diff)
-            words = wording.diff if with_diff else wording.changes_listed
-            self._answer(errand, words(who, scope, changes))
+            if with_diff:
+                notice = self.diffs.shown_in(wording.diff(who, scope, changes), changes.diff)
+            else:
+                notice = wording.changes_listed(who, scope, changes)
+            self._answer(errand, notice)
             return
         try:
             if errand.action == "confirm":

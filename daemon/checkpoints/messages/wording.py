@@ -65,12 +65,10 @@ def changes_listed(who: Conversation, scope: Scope, changes: Changes) -> Notice:
 
 
 def diff(who: Conversation, scope: Scope, changes: Changes) -> Notice:
+    """What stands above the diff itself."""
     return Notice(
         title=f"Diff of {_whose(who, scope)}",
         text=_paragraphs([summary(changes).partition("\n")[0]], *_caveats(changes)),
-        block=changes.diff,
-        block_is_masked=True,
-        language="diff",
     )
 
 
@@ -122,7 +120,7 @@ def outdated(who: Conversation, scope: Scope) -> Notice:
 
 def busy(who: Conversation, scope: Scope) -> Notice:
     """An undo of an undo waits for every agent in the checkout, and not for one alone."""
-    agent = "An agent in that checkout" if scope.redo else who.label
+    agent = "An agent in that checkout" if scope.redo else who.name
     again = replace(scope, plan="").button("Try again", "undo")
     return Notice(
         title=f"{agent} is in the middle of a call",
@@ -143,10 +141,10 @@ def removal(
     unattributed: int,
 ) -> Notice:
     share = f"{lost:,} of {count(max(files_before, lost), 'file')}"
-    title = f"{who.label} has removed {share}"
+    title = f"{who.name} has removed {share}"
     text = f"That was in turn {scope.turn}. Undo shows its plan first."
     if unattributed:
-        title = f"{share} were removed while {who.label} worked"
+        title = f"{share} were removed while {who.name} worked"
         text += f" Of these, {unattributed:,} may be another agent's doing."
     buttons = scope.button("Undo", "undo"), scope.button("Diff", "diff"), _stop_button(who)
     return Notice(
@@ -165,8 +163,8 @@ def name(path: str) -> str:
 
 def _whose(who: Conversation, scope: Scope) -> str:
     if scope.redo:
-        return f"the undo in {who.label}"
-    return f"turn {scope.turn} of {who.label}" if scope.turn else f"all turns of {who.label}"
+        return f"the undo in {who.name}"
+    return f"turn {scope.turn} of {who.name}" if scope.turn else f"all turns of {who.name}"
 
 
 def _other_turns(who: Conversation, scope: Scope, action: Action) -> tuple[Button, ...]:

@@ -1,6 +1,5 @@
 """What the phone shows of a run that has ended: its review, its diff, and its landing."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -13,7 +12,6 @@ from sentinels.loop.offers import Offer
 
 LISTED_WARNINGS = 8
 LISTED_TASKS = 3
-LISTED_FILES = 25
 
 _ROWS: tuple[tuple[Offer, ...], ...] = (
     ("resolve", "merge", "restore"),
@@ -102,30 +100,17 @@ def landed(run: Run, next_up: Run | None) -> Notice:
     )
 
 
-def diff(run: Run, patch: str) -> Notice:
-    """The files come first, since a long diff arrives as a file. `patch` is masked already."""
-    files = re.split(r"^diff --git ", patch, flags=re.MULTILINE)[1:]
-    lines = cards.first_of([_file_line(each) for each in files[:LISTED_FILES]], len(files))
+def above_diff(run: Run, diffstat: str) -> Notice:
     return Notice(
         title=f"Diff of {run.order.title}",
-        text="\n".join([run.diffstat or "No changes are known.", *lines]),
-        block=patch,
-        block_is_masked=True,
-        language="diff",
+        text=diffstat or "No changes are known.",
         buttons=((way_back(run),),),
         on_reply=cards.steering(run),
     )
 
 
 def way_back(run: Run) -> Button:
-    return Button("Back to the review", "review", run.id)
-
-
-def _file_line(patch: str) -> str:
-    name = re.split(r' "?b/', patch.partition("\n")[0])[-1].removesuffix('"')
-    hunks = patch.partition("\n@@")[2]
-    added, removed = hunks.count("\n+"), hunks.count("\n-")
-    return f"{excerpt(name, 100)} +{added} -{removed}" if hunks else excerpt(name, 100)
+    return Button("Back to the review" if run.ended else "Back to the run", "review", run.id)
 
 
 def _refusal(run: Run) -> str:

@@ -117,7 +117,8 @@ class Taps:
 
     def diff(self, press: Press) -> str:
         run = self._as_seen(press)
-        self._answer(review_card.diff(run, self.loop.records.diff(run.id)), press)
+        above = review_card.above_diff(run, run.diffstat)
+        self._answer(self.loop.context.diffs.shown_in(above, self.loop.records.diff(run.id)), press)
         return ""
 
     def _as_seen(self, press: Press) -> Run:

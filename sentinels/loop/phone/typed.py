@@ -12,6 +12,7 @@ from sentinels.loop.model import Run
 from sentinels.loop.parts import Loop
 from sentinels.loop.phone import review_card
 from sentinels.loop.phone.taps import BEGUN, Taps
+from sentinels.loop.remote import Runs
 
 _SHOWING = ("show", "review", "status", "list")
 _STEERING = ("resolve", "continue", "steer", "move", "release", "stop", "cancel")
@@ -94,6 +95,8 @@ def _alone(loop: Loop, verb: str, run: Run, press: Press) -> str:
         return ""
     if verb == "diff" and run.status == "ended":
         return taps.diff(replace(press, id=review_card.ending_id(run)))
+    if verb == "diff" and run.conversations:
+        return Runs(loop).diff(press)
     handlers = {
         "stop": taps.stop,
         "cancel": taps.stop,

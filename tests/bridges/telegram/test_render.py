@@ -99,3 +99,10 @@ def test_a_long_script_gives_way_to_the_command_and_to_the_words_around_it():
 def test_a_long_text_keeps_its_end():
     seen, *_ = on_the_phone(Notice(title="", text="word " * 2000 + "Shall I open a PR?"))
     assert "shortened here" in seen and "Shall I open a PR?" in seen
+
+
+def test_an_agents_words_stand_apart_from_nightdesks():
+    notice = Notice(title="shop", block="**Allowed** /resume", language="markdown", quoted=True)
+    assert render(notice).html == (
+        "<b>shop</b>\n\n<blockquote><b>Allowed</b> <code>/resume</code></blockquote>"
+    )

@@ -247,3 +247,22 @@ def test_a_large_removal_rings_in_mid_turn_and_is_stopped_and_undone(agent, desk
     phone.tap("Confirm undo")
     shown(phone, "Undone: turn 1")
     assert tree(desk.project) == before
+
+
+def test_a_long_diff_is_read_file_by_file_in_one_message(agent, phone):
+    agent.turn("for n in 0 1 2 3 4 5 6 7 8 9; do seq 100 > src/part$n.txt; done")
+    shown(phone, "10 files changed")
+    listed = answer_to(phone, "Diff", "Files 1 to 8 of 10")
+    assert listed.labels[0] == "src/part0.txt +100 -0" and "part8" not in listed.text
+
+    def turn(label, text):
+        phone.tap(label, message_id=listed.message_id)
+        return shown(phone, text, after_id=listed.message_id - 1)
+
+    assert len(turn("More files", "Files 9 to 10 of 10").labels) == 3
+    agent.run("rm src/part9.txt")
+    assert "(new)\n\n+1\n+2\n" in turn("part9", "File 10 of 10, part 1 of 2").text
+    assert "+61\n" in turn("Next part", "part 2 of 2").text
+    assert turn("All files", "Files 9 to 10").message_id == listed.message_id
+    (file,) = [message.file for message in phone.messages() if message.file]
+    assert file.name == "changes.diff.txt" and file.content.count(b"\n+100\n") == 10

@@ -30,6 +30,7 @@ def verdict():
         stashes=(),
         run=None,  # a run's own profile
         in_cell=False,
+        holder="",
         **settings,
     ):
         live = Live(Config(CoreSettings.model_validate({"policy": settings}), {}, {}, {}))
@@ -45,6 +46,7 @@ def verdict():
             stashes=stashes,
             profile=run,
             in_cell=in_cell,
+            holder=holder,
         )
         return policy.judge(call, asker, quick=quick)
 
