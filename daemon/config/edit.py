@@ -1,5 +1,11 @@
 """Changes the owner's files and leaves the rest of them, comments included, as it was."""
 
+import codecs
+import contextlib
+import itertools
+import operator
+import re
+import tomllib
 from collections.abc import Mapping, MutableMapping, Sequence
 from typing import Any
 
@@ -7,7 +13,8 @@ from daemon.base.errors import ConfigError, Invalid
 from daemon.base.files import read_text
 from daemon.base.home import Home, write_file
 from daemon.base.text import did_you_mean
-from daemon.config.load import parse_toml
+from daemon.config.load import flag_overrider, load, parse_toml
+from daemon.config.manifest import Manifest
 
 
 def set_config(home: Home, key: Sequence[str], value: object) -> None:
@@ -22,8 +29,46 @@ def set_config(home: Home, key: Sequence[str], value: object) -> None:
         table = table.setdefault(part, tomlkit.table())
         if not isinstance(table, MutableMapping):
             raise ConfigError(f"{home.config}: {part}: expected a table")
-    table[key[-1]] = value
-    write_file(home.config, tomlkit.dumps(document))
+    _put(table, key[-1], value)
+    edited = tomlkit.dumps(document)
+    with contextlib.suppress(tomllib.TOMLDecodeError):
+        if tomllib.loads(edited) == document.unwrap():
+            saved = home.config.read_bytes() if home.config.exists() else b""
+            write_file(home.config, _saved_alike(saved, text, edited))
+            return
+    raise ConfigError(f"{home.config} cannot be edited safely; set {'.'.join(key)} there yourself")
+
+
+def _put(table: Any, key: str, value: object) -> None:
+    """A new key goes above the comments at the table's end, which belong to the next table."""
+    from tomlkit.items import Table
+
+    body = table.value.body if isinstance(table, Table) and key not in table else []
+    trailing: list[Any] = []
+    while body and body[-1][0] is None:
+        trailing.insert(0, body.pop())
+    table[key] = value
+    body.extend(trailing)
+
+
+def _saved_alike(saved: bytes, text: str, edited: str) -> bytes:
+    """`edited`, in the form in which `text` was saved. Unchanged lines keep their bytes."""
+    bom = codecs.BOM_UTF8 if saved.startswith(codecs.BOM_UTF8) else b""
+    kept = saved.removeprefix(bom).splitlines(keepends=True)
+    old = text.encode().splitlines(keepends=True)
+    new = edited.encode().splitlines(keepends=True)
+    above = _alike(old, new)
+    below = _alike(old[above:][::-1], new[above:][::-1])
+    line_end = re.search(rb"\r\n?|\n", b"".join(kept[above : above + 1]) + saved)
+    changed = b"".join(new[above : len(new) - below])
+    if line_end:
+        changed = changed.replace(b"\n", line_end[0])
+    return b"".join([bom, *kept[:above], changed, *kept[len(kept) - below :]])
+
+
+def _alike(old: list[bytes], new: list[bytes]) -> int:
+    """How many lines they have in common at their start."""
+    return sum(itertools.takewhile(bool, map(operator.eq, old, new)))
 
 
 def set_secret(home: Home, name: str, value: str) -> None:
@@ -35,9 +80,28 @@ def set_secret(home: Home, name: str, value: str) -> None:
     home.env.chmod(0o600)
 
 
-def set_flag(home: Home, known: Mapping[str, object], name: str, mode: str) -> None:
+def check_flag(home: Home, known: Mapping[str, Manifest], name: str, mode: str) -> None:
+    """Raises Invalid, with the cause, if setting the flag in config.toml would have no effect."""
     if name not in known:
         raise Invalid(f"unknown flag {name!r}{did_you_mean(name, known)}")
     if mode not in ("off", "shadow", "on"):
         raise Invalid(f"a flag is off, shadow or on, not {mode!r}")
+    try:
+        current = load(home, known).modes[name]
+    except ConfigError as error:
+        raise ConfigError(f"{name} was not changed, as the settings do not load: {error}") from None
+    if current != mode and (origin := flag_overrider(home, known, name)):
+        variable = f"NIGHTDESK_FLAGS__{name.upper().replace('-', '_')}"
+        raise ConfigError(
+            f"{flag_in_words(name, current)} and stays so: {variable} in {origin} overrides "
+            "config.toml. Change it there."
+        )
+
+
+def set_flag(home: Home, known: Mapping[str, Manifest], name: str, mode: str) -> None:
+    check_flag(home, known, name, mode)
     set_config(home, ("flags", name), mode)
+
+
+def flag_in_words(name: str, mode: str) -> str:
+    return f"{name} is {'in shadow' if mode == 'shadow' else mode}"

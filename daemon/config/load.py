@@ -36,6 +36,20 @@ def load(home: Home, manifests: Mapping[str, Manifest]) -> Config:
     return config
 
 
+def flag_overrider(home: Home, manifests: Mapping[str, Manifest], name: str) -> str:
+    """The strongest source whose variables set this flag, whatever config.toml says; or nothing."""
+    from daemon.config import variables
+
+    found = ""
+    for origin, source in variables.sources(home):
+        untouched = object()
+        values: dict[str, Any] = {"flags": {name: untouched}}
+        variables.lay_over(values, source, manifests)
+        if values["flags"].get(name) is not untouched:
+            found = origin
+    return found
+
+
 def parse_toml(text: str, path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
