@@ -1,34 +1,41 @@
-"""The allow rules that were added from cards."""
+"""The owner's rules over HTTP."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from daemon.api.routing import Request, Route
 from daemon.api.topic import Ok, Topic
-from daemon.base.clock import iso
 from daemon.base.wire import Model
-from daemon.notices.chat import Chat
-from daemon.notices.model import Button, ChatCommand, Notice, Press
-from daemon.policy.granted import GrantedRules
-
-MOST_IN_CHAT = 40
-
-
-class RuleView(Model):
-    id: str
-    scope: str
-    host: str
-    target: str
-    rule: str
-    created: str
+from daemon.config.model import Profile
+from daemon.gate.rule_book import KnownPlace, Place, RuleBook, Tried
+from daemon.policy.listing import ListedRule
+from daemon.policy.suggestions import Suggestion
 
 
 class RuleList(Model):
-    rules: list[RuleView]
+    rules: list[ListedRule]  # from cards and suggestions, oldest first
+    configured: list[ListedRule]
+    suggestions: list[Suggestion]
+    places: list[KnownPlace]  # in which a command can be tried
+
+
+class TrialOrder(Place):
+    command: str
+    profile: Profile | None = None
+
+
+class Acceptance(Model):
+    rule: str
+    project: str
+    host: str = ""
+
+
+class RulesChanged(Ok):
+    message: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class RulesTopic(Topic):
-    rules: GrantedRules
+    book: RuleBook
 
     def routes(self) -> list[Route]:
         return [
@@ -37,44 +44,53 @@ class RulesTopic(Topic):
                 "/rules",
                 self._list,
                 access="owner",
-                summary="Rules added from cards",
+                summary="The rules from cards, those of the config, and suggestions",
                 reply=RuleList,
+            ),
+            Route(
+                "POST",
+                "/rules",
+                self._accept,
+                access="owner",
+                summary="Make a rule of a suggestion",
+                body=Acceptance,
+                reply=RulesChanged,
+            ),
+            Route(
+                "POST",
+                "/rules/check",
+                self._check,
+                access="owner",
+                summary="Judge a command without running it",
+                body=TrialOrder,
+                reply=Tried,
             ),
             Route(
                 "DELETE",
                 "/rules/{id}",
                 self._remove,
                 access="owner",
-                summary="Remove such a rule",
-                reply=Ok,
+                summary="Remove a rule that is not the config's",
+                reply=RulesChanged,
             ),
         ]
 
-    def add_to_chat(self, chat: Chat) -> None:
-        chat.add_command("policy", "rules", "Rules that you added from cards", self._command)
-        chat.add_action("policy", "remove", self._tap_remove)
-
-    def _views(self) -> list[RuleView]:
-        return [
-            RuleView.model_validate(asdict(rule) | {"created": iso(rule.created)})
-            for rule in self.rules.all()
-        ]
-
     async def _list(self, _: Request) -> RuleList:
-        return RuleList(rules=self._views())
+        return RuleList(
+            places=await self.book.places(),
+            suggestions=await self.book.suggestions(),
+            rules=self.book.from_cards(),
+            configured=self.book.configured(),
+        )
 
-    async def _remove(self, request: Request) -> Ok:
-        self.rules.remove(request.params["id"], request.principal.by)
-        return Ok()
+    async def _accept(self, request: Request) -> RulesChanged:
+        taken = await request.body(Acceptance)
+        by = request.principal.by
+        return RulesChanged(message=self.book.accept(taken.rule, taken.project, taken.host, by))
 
-    def _command(self, _: ChatCommand) -> Notice | str:
-        newest = self._views()[-MOST_IN_CHAT:]
-        if not newest:
-            return "No rule has been added from a card."
-        lines = [f"{view.id}  {view.rule}  ({view.scope} {view.target})" for view in newest]
-        buttons = tuple((Button(f"Remove {view.id}", "remove", view.id),) for view in newest)
-        return Notice(title="Rules added from cards", block="\n".join(lines), buttons=buttons)
+    async def _check(self, request: Request) -> Tried:
+        order = await request.body(TrialOrder)
+        return await self.book.check(order.command, order, order.profile)
 
-    def _tap_remove(self, press: Press) -> str:
-        self.rules.remove(press.id, press.by)
-        return "Removed."
+    async def _remove(self, request: Request) -> RulesChanged:
+        return RulesChanged(message=self.book.remove(request.params["id"], request.principal.by))

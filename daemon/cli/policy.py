@@ -5,8 +5,6 @@ import json as jsonlib
 import os
 import sqlite3
 import sys
-from collections import Counter
-from dataclasses import asdict, dataclass
 from typing import Any
 
 from cyclopts import App
@@ -16,17 +14,24 @@ from daemon.base.client import Client, segment
 from daemon.base.errors import Invalid
 from daemon.base.home import Home
 from daemon.cli.arguments import moment
-from daemon.cli.output import show, table
+from daemon.cli.output import local_time, show, table
 from daemon.config.local import Local
 from daemon.config.manifest import protected_paths
 from daemon.config.model import Live, Profile
 from daemon.conversations.model import find_project
-from daemon.events.kinds import ApprovalDecided
-from daemon.events.model import Event, select_events
+from daemon.policy import listing
 from daemon.policy.granted import APPLICABLE
-from daemon.policy.model import Asker, Verdict
-from daemon.policy.review import overreach
+from daemon.policy.listing import ListedRule
+from daemon.policy.model import Verdict
 from daemon.policy.service import Policy
+from daemon.policy.suggestions import (
+    ALLOWED_AND_NEVER_DENIED,
+    LOOKBACK_DAYS,
+    TIMES,
+    Suggestion,
+    suggestions,
+)
+from daemon.policy.trials import Trial, as_lines, asker_in, explain
 from daemon.store.database import Parameters, open_read_only
 
 app = App(name="policy", help="Explain verdicts, and list, suggest or remove rules.")
@@ -42,6 +47,20 @@ def _query(home: Home, sql: str, parameters: Parameters = ()) -> list[sqlite3.Ro
         return db.execute(sql, parameters).fetchall()
 
 
+def _policy(local: Local) -> Policy:
+    @functools.cache
+    def granted(host: str, project: str, conversation: str | None) -> tuple[str, ...]:
+        where = {"host": host, "project": project, "conversation": conversation}
+        return tuple(row[0] for row in _query(local.home, APPLICABLE, where))
+
+    return Policy(Live(local.config()), granted, local.home, protected_paths(local.manifests))
+
+
+def _listed(local: Local) -> list[ListedRule]:
+    from_cards = listing.from_cards(functools.partial(_query, local.home))
+    return [*listing.configured(local.config().core.policy), *from_cards]
+
+
 @app.command
 def check(
     command: str | None = None,
@@ -50,6 +69,7 @@ def check(
     stdin: bool = False,
     profile: Profile | None = None,
     cwd: str = ".",
+    conversation: str = "",
     json: bool = False,
 ) -> int:
     """Say what the policy makes of a command. It runs nothing and needs no daemon.
@@ -57,39 +77,34 @@ def check(
     Args:
         stdin: Read one JSON call a line, and print one verdict a line.
         profile: Judge under this profile in place of the config's.
+        conversation: Judge it in this conversation, with its own rules. That needs the daemon.
     """
-    if stdin == (command is not None):
+    if stdin == (command is not None) or (stdin and conversation):
         raise Invalid("give one command in quotes, or --stdin")
-    local = Local()
+    if command is None:
+        _check_lines(_policy(Local()), profile, cwd)
+        return 0
+    if conversation:
+        order = {"command": command, "conversation": conversation, "profile": profile}
+        reply = Client.owner().post("/rules/check", order)
+        trial = Trial.model_validate(reply)
+    else:
+        local = Local()
+        policy = _policy(local)
+        call = Call(kind="shell", command=command, cwd=os.path.abspath(cwd))
+        asker = asker_in(call.cwd, profile)
+        verdict = policy.judge(call, asker)
+        trial = explain(verdict, asker, policy, _listed(local))
+        reply = trial.model_dump(by_alias=True) | _as_json(verdict)
+    show(reply, json, f"{trial.verdict}: {trial.reason}", *as_lines(trial))
+    return 0 if trial.verdict == "allow" else 1
 
-    @functools.cache
-    def granted(host: str, project: str, conversation: str | None) -> tuple[str, ...]:
-        where = {"host": host, "project": project, "conversation": conversation}
-        return tuple(row[0] for row in _query(local.home, APPLICABLE, where))
 
-    policy = Policy(Live(local.config()), granted, local.home, protected_paths(local.manifests))
-
-    def judge(call: Call) -> Verdict:
-        project = find_project(call.cwd)
-        asker = Asker(project=project, profile=profile, in_cell=profile == "confined")
-        return policy.judge(call, asker)
-
-    if command is not None:
-        verdict = judge(Call(kind="shell", command=command, cwd=os.path.abspath(cwd)))
-        rules = [f"This rule would allow it: {rule}" for rule in verdict.rules]
-        show(
-            _as_json(verdict),
-            json,
-            f"{verdict.verdict}: {verdict.reason}",
-            *_when_held(verdict),
-            *_with_a_checkpoint(verdict),
-            *(["It is outward: it reaches other people."] if verdict.outward else []),
-            *rules,
-        )
-        return 0 if verdict.verdict == "allow" else 1
+def _check_lines(policy: Policy, profile: Profile | None, cwd: str) -> None:
     for line in filter(bytes.strip, sys.stdin.buffer):
         try:
-            verdict = judge(_call(jsonlib.loads(line), cwd))
+            call = _call(jsonlib.loads(line), cwd)
+            verdict = policy.judge(call, asker_in(call.cwd, profile))
             reply: dict[str, object] = {"verdict": verdict.verdict, "reason": verdict.reason}
             if verdict.outward:
                 reply["outward"] = True
@@ -98,7 +113,6 @@ def check(
         except (ValueError, RecursionError) as error:
             reply = {"verdict": "ask", "reason": f"this line cannot be read: {error}"}
         print(jsonlib.dumps(reply), flush=True)
-    return 0
 
 
 def _as_json(verdict: Verdict) -> dict[str, object]:
@@ -106,24 +120,6 @@ def _as_json(verdict: Verdict) -> dict[str, object]:
     if_held = verdict.if_held.verdict if verdict.if_held else None
     fields = {name: getattr(verdict, name) for name in shown}
     return {**fields, "outward": verdict.outward, "if_held": if_held}
-
-
-def _with_a_checkpoint(verdict: Verdict) -> list[str]:
-    if verdict.if_held is None:
-        return []
-    if verdict.if_held.verdict == "allow":
-        return ["In a conversation it is allowed, once a checkpoint holds all that it destroys."]
-    return [f"Even with a checkpoint it is asked about: {verdict.if_held.reason}"]
-
-
-def _when_held(verdict: Verdict) -> list[str]:
-    if verdict.firm:
-        return ["It is held in every permission mode."]
-    if verdict.risky:
-        return ["It is held in every permission mode while you are away."]
-    if verdict.opaque:
-        return ["While you are away, it is held in modes in which the agent asks nothing."]
-    return []
 
 
 def _call(line: Any, default_cwd: str) -> Call:
@@ -147,84 +143,64 @@ def _call(line: Any, default_cwd: str) -> Call:
 @app.command(alias="list")
 def rules(*, json: bool = False) -> None:
     """List the config's rules, and those that were added from cards."""
-    local = Local()
-    settings = local.config().core.policy
-    listed = [
-        {"id": "config", "verdict": verdict, "target": target, "rule": rule}
-        for target, part in {"everywhere": settings, **settings.projects}.items()
-        for verdict in ("deny", "ask", "allow")
-        for rule in getattr(part, verdict)
+    listed = _listed(Local())
+    rows = [
+        (rule.id, rule.verdict, rule.rule, rule.where, rule.origin, local_time(rule.created))
+        for rule in listed
     ]
-    listed += [
-        {
-            "id": row["id"],
-            "verdict": "allow",
-            "target": f"{row['scope']} {row['target']}",
-            "rule": row["rule"],
-        }
-        for row in _query(local.home, "SELECT * FROM rules ORDER BY created")
-    ]
-    lines = table(("id", "verdict", "where", "rule"), (list(row.values()) for row in listed))
-    show({"rules": listed}, json, *(lines if listed else ["No rules."]))
+    lines = table(("id", "verdict", "rule", "where", "origin", "added"), rows)
+    reply = {"rules": [rule.model_dump() | {"target": _target(rule)} for rule in listed]}
+    show(reply, json, *(lines if listed else ["No rules."]))
+
+
+def _target(rule: ListedRule) -> str:
+    """In this command's JSON, it holds the scope too."""
+    if rule.id == listing.CONFIG:
+        return rule.target or rule.scope
+    return f"{rule.scope} {rule.target}"
 
 
 @app.command
 def remove(id: str, /, *, json: bool = False) -> None:
     """Remove a rule that was added from a card. The config's rules are removed in the config."""
-    show(Client.owner().delete(f"/rules/{segment(id)}"), json, "Removed.")
+    reply = Client.owner().delete(f"/rules/{segment(id)}")
+    show(reply, json, reply["message"])
 
 
 @app.command
-def suggest(*, since: str = "30d", times: int = 3, json: bool = False) -> None:
+def suggest(*, since: str = f"{LOOKBACK_DAYS}d", times: int = TIMES, json: bool = False) -> None:
     """Propose rules for what you approved again and again, and never denied.
 
     Args:
         times: How often it must have been approved.
     """
     local = Local()
-    approved = _approved_and_never_denied(local.home, moment(since))
-    granted = {(row["target"], row["rule"]) for row in _query(local.home, "SELECT * FROM rules")}
-    policy = Policy(Live(local.config()), lambda *_: (), local.home, ())
-    found = []
-    for (project, rule), count in approved.most_common():
-        configured = [known.text for known in policy.scope(Asker(project=project)).allow.rules]
-        is_new = rule not in configured and (project, rule) not in granted
-        if count >= times and project and is_new and not overreach(rule):
-            found.append(_Suggestion(project, rule, count))
+    rows = _query(local.home, ALLOWED_AND_NEVER_DENIED, (moment(since), times))
+    found = suggestions(rows, _policy(local))
     lines = _as_toml(found) or [f"Nothing was approved {times} times or more."]
-    show({"suggestions": [asdict(suggestion) for suggestion in found]}, json, *lines)
+    show({"suggestions": [suggestion.model_dump() for suggestion in found]}, json, *lines)
 
 
-@dataclass(frozen=True)
-class _Suggestion:
-    project: str
-    rule: str
-    approved: int
+@app.command
+def accept(rule: str, /, *, cwd: str = ".", host: str = "", json: bool = False) -> None:
+    """Make a rule of one that `policy suggest` proposes for this project.
+
+    Args:
+        cwd: The project.
+        host: The machine that the project is on, if it is another.
+    """
+    project = cwd if host else find_project(os.path.abspath(cwd))
+    reply = Client.owner().post("/rules", {"rule": rule, "project": project, "host": host})
+    show(reply, json, reply["message"])
 
 
-def _approved_and_never_denied(home: Home, since: float) -> Counter[tuple[str, str]]:
-    """By project and rule, how often a person allowed a call that the rule would cover."""
-    approved: Counter[tuple[str, str]] = Counter()
-    denied: set[tuple[str, str]] = set()
-    for row in _query(home, *select_events(names=[ApprovalDecided], since=since)):
-        event = Event.from_row(row)
-        decided = event.read(ApprovalDecided)
-        keys = [(decided.project, rule) for rule in decided.rules]
-        if event.after == "denied":
-            denied.update(keys)
-        elif decided.by != "policy":
-            approved.update(keys)
-    return Counter({key: count for key, count in approved.items() if key not in denied})
-
-
-def _as_toml(suggestions: list[_Suggestion]) -> list[str]:
+def _as_toml(found: list[Suggestion]) -> list[str]:
+    by_key: dict[str, list[Suggestion]] = {}
+    for each in found:
+        by_key.setdefault(listing.config_key(each.project, each.host), []).append(each)
     lines = []
-    for project in dict.fromkeys(suggestion.project for suggestion in suggestions):
-        lines += [f"[policy.projects.{jsonlib.dumps(project)}]", "allow = ["]
-        lines += [
-            f"    {jsonlib.dumps(suggestion.rule)},  # approved {suggestion.approved} times"
-            for suggestion in suggestions
-            if suggestion.project == project
-        ]
+    for key, group in by_key.items():
+        lines += [f"[policy.projects.{jsonlib.dumps(key)}]", "allow = ["]
+        lines += [f"    {jsonlib.dumps(s.rule)},  # approved {s.approved} times" for s in group]
         lines.append("]")
     return lines

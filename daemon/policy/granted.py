@@ -5,11 +5,13 @@ from typing import Literal
 
 from daemon.base.clock import Clock
 from daemon.base.errors import NotFound
+from daemon.base.plain import how
 from daemon.base.text import new_id
 from daemon.events.kinds import RuleAdded, RuleRemoved
 from daemon.events.log import Events
 from daemon.notices.board import Notices
-from daemon.notices.model import Notice
+from daemon.notices.model import Button, Notice
+from daemon.policy.listing import scope_in_words
 from daemon.policy.review import overreach
 from daemon.store.database import Store
 
@@ -29,6 +31,7 @@ class GrantedRule:
     target: str  # the conversation's id, or the project's path
     rule: str
     created: float
+    added_by: str
 
 
 class GrantedRules:
@@ -52,17 +55,18 @@ class GrantedRules:
         rule_id = new_id()
         with self._store.transaction(durable=True):
             added = self._store.execute(
-                "INSERT OR IGNORE INTO rules VALUES (?, ?, ?, ?, ?, ?)",
-                (rule_id, scope, host, target, rule, self._clock()),
+                "INSERT OR IGNORE INTO rules VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (rule_id, scope, host, target, rule, self._clock(), by),
             )
             if not added.rowcount:
                 return
             event = RuleAdded(scope=scope, target=target, rule=rule, by=by)
             self._events.emit("policy", event, rule_id)
             notice = Notice(
-                title=f"New rule for {scope} {target}",
+                title=f"New rule {scope_in_words(self._store.all, scope, host, target)}",
                 block=rule,
-                footer=f"Added by {by}. To take it back: nightdesk policy remove {rule_id}",
+                footer=f"Added {how(by)}. /rules lists them all.",
+                buttons=((Button("Remove this rule", "take-back", rule_id),),),
                 priority="reply",
             )
             self._notices.post("policy", notice)
@@ -82,15 +86,16 @@ class GrantedRules:
         )
         with self._store.transaction(durable=True):
             for granted in causes:
-                self._store.execute("DELETE FROM rules WHERE id = ?", (granted.id,))
-                event = RuleRemoved(
-                    by="policy", scope=granted.scope, target=granted.target, rule=granted.rule
-                )
-                self._events.emit("policy", event, granted.id)
+                self.remove(granted.id, "policy")
             self._notices.post("policy", notice)
 
-    def remove(self, rule_id: str, by: str) -> None:
+    def remove(self, rule_id: str, by: str) -> GrantedRule:
         with self._store.transaction(durable=True):
-            if not self._store.execute("DELETE FROM rules WHERE id = ?", (rule_id,)).rowcount:
-                raise NotFound(f"there is no rule {rule_id}; see `nightdesk policy rules`")
-            self._events.emit("policy", RuleRemoved(by=by), rule_id)
+            row = self._store.one("SELECT * FROM rules WHERE id = ?", (rule_id,))
+            if row is None:
+                raise NotFound(f"there is no rule {rule_id}; it may have been removed already")
+            gone = GrantedRule(**row)
+            self._store.execute("DELETE FROM rules WHERE id = ?", (rule_id,))
+            event = RuleRemoved(by=by, scope=gone.scope, target=gone.target, rule=gone.rule)
+            self._events.emit("policy", event, rule_id)
+        return gone

@@ -10,7 +10,7 @@ from functools import lru_cache
 from daemon.base.calls import Call, plain_path
 from daemon.base.home import Home
 from daemon.base.pipelines import Pipeline
-from daemon.config.model import Live, ProjectPolicy
+from daemon.config.model import Live
 from daemon.config.rules import Rule, parse_rule, parse_rules
 from daemon.policy.adopted import adoptable
 from daemon.policy.model import Asker, Verdict
@@ -83,7 +83,8 @@ class Policy:
 
     def scope(self, asker: Asker) -> Scope:
         project = asker.origin or asker.project
-        tables = [self._live.core.policy, *self._project_tables(asker.host, project)]
+        settings = self._live.core.policy
+        tables = [settings, *(settings.projects[k] for k in self.project_keys(asker.host, project))]
         granted = self._granted(asker.host, project, asker.conversation)
         home = _remote_home(asker) if asker.host else self._user_home
         # In a worktree, ask and deny rules cover its origin too. Allow rules cover only itself.
@@ -121,14 +122,14 @@ class Policy:
             stashes=asker.stashes,
         )
 
-    def _project_tables(self, host: str, project: str) -> list[ProjectPolicy]:
-        """Those of the project and of the folders around it, the innermost last."""
+    def project_keys(self, host: str, project: str) -> list[str]:
+        """Of the tables for the project and the folders around it, the innermost last."""
         found = []
-        for key, table in self._live.core.policy.projects.items():
+        for key in self._live.core.policy.projects:
             if host:
                 folder = key.removeprefix(f"{host}:") if key.startswith(f"{host}:") else ""
             else:
                 folder = os.path.realpath(os.path.expanduser(key)) if key[:1] in "/~" else ""
             if folder and f"{project}/".startswith(folder.rstrip("/") + "/"):
-                found.append((len(folder), table))
-        return [table for _, table in sorted(found, key=lambda pair: pair[0])]
+                found.append((len(folder), key))
+        return [key for _, key in sorted(found, key=lambda pair: pair[0])]

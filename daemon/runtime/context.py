@@ -71,6 +71,8 @@ class Context(Generic[S]):
         self.settings = settings
         self.follows_settings = False
         self.on_new_settings: Callable[[], object] = lambda: None
+        # The work that would end if its flag left `on` now, in words. The owner is asked first.
+        self.lost_if_switched_off: Callable[[], str] = lambda: ""
         self.unloading: Reason | None = None
         self.last_tick: float | None = None
         self.log = logger(name)

@@ -11,18 +11,30 @@ from daemon.api.jobs import JobsTopic
 from daemon.api.notices import NoticesTopic
 from daemon.api.openapi import OpenApiTopic
 from daemon.api.rules import RulesTopic
+from daemon.api.rules_chat import RulesChatTopic
 from daemon.api.status import StatusTopic
 from daemon.api.switches import SwitchesTopic
 from daemon.api.tokens import TokensTopic
 from daemon.api.topic import Topic
 from daemon.api.undo_commands import UndoCommandsTopic
 from daemon.budget.summary import Summaries
+from daemon.gate.rule_book import RuleBook
+from daemon.runtime.flag_switch import FlagSwitch
 from daemon.runtime.flags import FlagsTopic
 from daemon.runtime.host import Host
 from daemon.runtime.wiring import Core
 
 
 def build_topics(core: Core, host: Host) -> list[Topic]:
+    rule_book = RuleBook(
+        granted=core.rules,
+        policy=core.policy,
+        judge=core.judge,
+        conversations=core.conversations,
+        store=core.store,
+        live=core.live,
+        clock=core.clock,
+    )
     return [
         StatusTopic(
             status=core.status,
@@ -61,8 +73,15 @@ def build_topics(core: Core, host: Host) -> list[Topic]:
         ),
         FlagsTopic(
             host=host,
-            home=core.home,
-            manifests=core.manifests,
+            switch=FlagSwitch(
+                host=host,
+                home=core.home,
+                manifests=core.manifests,
+                reloader=core.reloader,
+                events=core.events,
+                live=core.live,
+            ),
+            store=core.store,
             reloader=core.reloader,
             events=core.events,
             notices=core.notices,
@@ -86,7 +105,8 @@ def build_topics(core: Core, host: Host) -> list[Topic]:
             clock=core.clock,
         ),
         TokensTopic(tokens=core.tokens, notices=core.notices, live=core.live),
-        RulesTopic(rules=core.rules),
+        RulesTopic(book=rule_book),
+        RulesChatTopic(book=rule_book, notices=core.notices, live=core.live),
         CostTopic(
             budget=core.budget,
             summaries=Summaries(core.store, core.budget, core.live),

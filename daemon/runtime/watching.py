@@ -70,14 +70,17 @@ def nudge(context: "Context[Any]", *findings: Finding) -> None:
     """Log NAME.nudged for each and, unless in shadow, tell the owner and the agent."""
     with context.store.transaction():
         for finding in findings:
-            nudged = Nudged(key=finding.key, title=finding.title, text=finding.text)
-            # A finding's own detail is added, but cannot replace these three.
+            to_agent = finding.tell_agent if finding.conversation else ""
+            nudged = Nudged(
+                key=finding.key, title=finding.title, text=finding.text, to_agent=to_agent or None
+            )
+            # A finding's own detail is added, but cannot replace these.
             detail = {**finding.detail, **nudged.to_detail()}
             context.emit(
                 nudged, finding.subject, None, "open", conversation=finding.conversation, **detail
             )
-            if finding.tell_agent and finding.conversation:
-                context.tell_agent(finding.conversation, finding.tell_agent)
+            if to_agent and finding.conversation:
+                context.tell_agent(finding.conversation, to_agent)
         if not context.shadow:
             for_owner = [_notice(finding) for finding in findings if finding.title]
             announce(context.store, context.notices, context.now(), context.name, for_owner)

@@ -15,6 +15,7 @@ import { follow, sleep, watchForSilence } from "./live.js";
 import * as loops from "./loops.js";
 import { noticesPath } from "./notices.js";
 import { empty } from "./parts.js";
+import * as rules from "./rules.js";
 import * as spend from "./spend.js";
 import { drawSteadily, refuseEarlyTaps } from "./steady.js";
 import * as tonight from "./tonight.js";
@@ -28,6 +29,7 @@ const listed = {
   spend,
   flags,
   events,
+  rules,
 };
 const views = listed;
 const main = document.querySelector("main");

@@ -70,7 +70,7 @@ class ApprovalResult(ApprovalEvent, event="approval.result"):
 
 
 class RuleAdded(EventData, event="rule.added"):
-    """The owner made an answer last, from a card."""
+    """The owner made an answer last, from a card or a suggestion."""
 
     scope: str = ""
     target: str = ""
@@ -79,7 +79,7 @@ class RuleAdded(EventData, event="rule.added"):
 
 
 class RuleRemoved(EventData, event="rule.removed", optional=["scope", "target", "rule"]):
-    """A rule from a card is gone. Only a removal by the policy itself spells the rule out."""
+    """A rule from a card is gone."""
 
     by: str = ""
     scope: str | None = None

@@ -119,12 +119,13 @@ class Recovered(EventData, event=".recovered"):
     """That fault is over."""
 
 
-class Nudged(EventData, event=".nudged"):
+class Nudged(EventData, event=".nudged", optional=["to_agent"]):
     """A sentinel announced a finding. The detail also holds the finding's own."""
 
     key: str = ""
     title: str = ""
     text: str = ""
+    to_agent: str | None = None  # the words for the conversation's agent
 
 
 class Cleared(EventData, event=".cleared"):

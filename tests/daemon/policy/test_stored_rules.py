@@ -14,7 +14,7 @@ def test_they_stop_matching_and_the_owner_is_told_once(desk):
     with contextlib.closing(sqlite3.connect(desk.home / "state.db")) as db, db:
         for number, rule in enumerate(["python3 -", "Tool(PowerShell)", "python3 a.py"]):
             db.execute(
-                "INSERT INTO rules VALUES (?, 'project', '', ?, ?, 1)", (number, project, rule)
+                "INSERT INTO rules VALUES (?, 'project', '', ?, ?, 1, '')", (number, project, rule)
             )
         detail = json.dumps({"project": project, "rules": ["python3 -", "bash a.sh"], "by": "cli"})
         for _ in range(3):
