@@ -8,7 +8,17 @@ __all__ = ["Settings", "setup"]
 
 async def setup(context: Context[Settings]) -> None:
     # Imported here, so that `nightdesk loop` and `config check` load none of it.
-    from sentinels.loop import briefing, chat, handover, host_routes, jobs, projects, routes, status
+    from sentinels.loop import (
+        briefing,
+        chat,
+        handover,
+        host_routes,
+        jobs,
+        projects,
+        routes,
+        status,
+        switching_off,
+    )
     from sentinels.loop.backlog import routes as backlog_routes
     from sentinels.loop.backlog import task_lists_intake
     from sentinels.loop.host_cards import HostCards
@@ -30,6 +40,7 @@ async def setup(context: Context[Settings]) -> None:
         landing_routes.register(loop)
         chat.register(loop)
         status.register(loop)
+        switching_off.register(loop)
         briefing.register(loop)
         await Carrier(context, loop.records).open()
         handover.register(context, loop.records)
