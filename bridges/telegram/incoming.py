@@ -18,7 +18,7 @@ from bridges.telegram.place import MAIN_CHAT_ADDRESS, Place
 from bridges.telegram.records import Copy, Records
 from bridges.telegram.settings import Settings
 from daemon.base.text import fingerprint
-from daemon.notices.model import LOOK_BACK
+from daemon.notices.model import LOOK_BACK, UNKNOWN_NOTICE
 from daemon.plugin import Context, Notice, Refusal, Typed
 
 _COMMAND = re.compile(r"/(?P<name>\w+)(?:@(?P<bot>\w+))?(?!\S)")
@@ -139,7 +139,7 @@ class Incoming:
         if earlier.reply_markup:
             token = earlier.reply_markup.inline_keyboard[0][0].callback_data
             self._note_copy(message.chat_id, earlier.message_id, str(token))
-        return self._records.notice_at(message.chat_id, earlier.message_id)
+        return self._records.notice_at(message.chat_id, earlier.message_id) or UNKNOWN_NOTICE
 
     def _note_copy(self, chat: int, message: int, token: str | None) -> None:
         """Record a message as a copy of the notice that has this button, and bring it up to date.

@@ -1,5 +1,6 @@
 """Words that wait for an agent's next hook, each marked with where it came from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -56,6 +57,7 @@ class Inbox:
         self._clock = clock
         self.changed = Bell(clock)
         self.listening = Listening(clock)
+        self.outlook: Callable[[Conversation], str] = lambda _: ""  # when words will arrive
 
     def put(self, conversation: str, text: str, *, origin: Origin, sender: str) -> int:
         with self._store.transaction(durable=origin == "owner"):
@@ -77,6 +79,7 @@ class Inbox:
             if origin == "owner":
                 keep_text(self._store, text, beyond=0)
                 self._receipt(entry_id, target, "Queued for", self.listening.outlook(target))
+                self._receipt(entry_id, target, "Queued for", self.outlook(target))
             self._store.after_commit(self.changed.ring)
         return entry_id
 
@@ -131,7 +134,7 @@ class Inbox:
     def revise_receipts(self, target: Conversation) -> None:
         """Its state has changed, and with that the outlook for the owner's unread words."""
         for entry in self._unread_from_owner(target.id):
-            self._receipt(entry.id, target, "Queued for", self.listening.outlook(target))
+            self._receipt(entry.id, target, "Queued for", self.outlook(target))
 
     def take_back(self, target: Conversation) -> int:
         """Withdraw the owner's unread words, which would wake the agent. Gives their number."""

@@ -1,11 +1,10 @@
-"""Which agents that have stopped can be woken, and so when the owner's words will arrive."""
+"""Which agents that have stopped can be woken."""
 
 import contextlib
 from collections import Counter
 from collections.abc import Iterator
 
 from daemon.base.clock import Clock
-from daemon.conversations.model import Conversation
 
 BETWEEN_POLLS = 10.0  # how long a hook that was told to ask again may take to do so
 
@@ -33,19 +32,3 @@ class Listening:
 
     def has(self, conversation: str) -> bool:
         return conversation in self._hooks or self._clock() < self._due_back.get(conversation, 0)
-
-    def outlook(self, who: Conversation) -> str:
-        """When the agent gets words that are left for it now."""
-        if who.state == "working" and who.halted:
-            return "It is being stopped, and gets this when it next wakes or is prompted."
-        if who.state == "working":
-            return "It gets this at its next step."
-        if who.state == "waiting":
-            return "It gets this once the dialog at its terminal is answered."
-        if who.run:
-            return "It gets this only if its run takes another turn."
-        if who.state == "ended":
-            return "It has ended, and gets this only if it is resumed."
-        if self.has(who.id):
-            return "That wakes it."
-        return "It has stopped and cannot be woken from here. It gets this with its next prompt."

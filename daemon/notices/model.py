@@ -8,6 +8,7 @@ Priority = Literal["approval", "reply", "important", "routine"]
 
 FINDING = "finding:"  # how the key of a sentinel's notice begins
 NO_CHAT = "http:"  # the address of a press that came over HTTP
+UNKNOWN_NOTICE = 0  # for a reply to a message of nightdesk's that the chat has no record of
 LOOK_BACK = 12 * 3600  # how far up the chat `Typed.earlier` reaches
 
 
@@ -88,7 +89,7 @@ class Typed:
     by: str
     sent: float  # when it was typed, which may be long before it arrives
     address: str = ""
-    reply_to: int | None = None  # the id of the notice that it answers
+    reply_to: int | None = None  # the id of the notice that it answers, or `UNKNOWN_NOTICE`
     conversation: str | None = None  # in whose topic it stands
     earlier: tuple[int, ...] = ()  # the ids of the notices above it, the nearest first
     among_others: bool = False  # it is in a group, where people also talk to each other

@@ -70,6 +70,8 @@ class Intake:
         doubt = self._doubt_about_words(words, replied_to, card) or self._doubt_about_way(
             words, choices, is_aimed=bool(aimed)
         )
+        if not doubt and (question := self._question_of(choices[0])):
+            doubt, choices = Doubt("That agent waits for an answer"), [question, *choices]
         if doubt:
             may_be_a_task = not (aimed or doubt.command or words.text.startswith("/"))
             self._ask(words, doubt, choices, may_be_a_task=may_be_a_task)
@@ -103,6 +105,12 @@ class Intake:
         elif question and question.conversation:
             choices.insert(0, self._for(self.conversations.get(question.conversation)))
         return list(dict.fromkeys(choices))
+
+    def _question_of(self, choice: Choice) -> Choice | None:
+        """An agent that has asked on a card reads no message until that is answered."""
+        cards = self.remote.cards_that_hold(choice.target) if choice.way == "agent" else []
+        asked = [self.notices.find(card_key(card.id)) for card in cards if card.answers]
+        return Choice("Answer its question with this", "notice", str(asked[0])) if asked else None
 
     def _for(self, who: Conversation) -> Choice:
         run = self.remote.run_of(who)
@@ -149,7 +157,10 @@ class Intake:
         above = replied_to or self.notices.get(words.above or 0)
         if above is None or above.asks or above.key.startswith(TURN_KEY):
             return False
-        return bool(above.buttons) and above.priority == "reply" and not above.on_reply
+        # A reply such as "ok" to the review of a run would continue that run.
+        return bool(
+            above.buttons and (above.priority == "reply" or (replied_to and above.on_reply))
+        )
 
     def _doubt_about_way(
         self, words: Words, choices: list[Choice], *, is_aimed: bool

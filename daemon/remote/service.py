@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from daemon.approvals.ledger import Approvals
+from daemon.approvals.model import Approval
 from daemon.base.registry import Registry
 from daemon.base.text import count
 from daemon.conversations.inbox import Inbox
@@ -29,6 +31,7 @@ class Remote:
     store: Store
     conversations: Conversations
     inbox: Inbox
+    approvals: Approvals
     controls: Controls
     notices: Notices
     registry: Registry
@@ -63,8 +66,12 @@ class Remote:
         """It never continues a run that is over. The owner's chats get a receipt."""
         who = self.conversations.get(conversation)
         if driver := self._steers(who):
-            title, text_below = f"Queued for {who.name}", self.outlook(who)
-            receipt = Notice(title=title, text=text_below, priority="reply", conversation=who.id)
+            receipt = Notice(
+                title=f"Queued for {who.name}",
+                text=self.outlook(who),
+                priority="reply",
+                conversation=who.id,
+            )
             with self.store.transaction(durable=True):
                 driver.steer(who.run, text, by)
                 self.notices.post(SOURCE, receipt)
@@ -78,12 +85,34 @@ class Remote:
         run = self.run_of(who)
         if run and run.is_over:
             return "Its run has ended, and it gets this only if you continue that."
-        return self.inbox.listening.outlook(who)
+        if who.state == "ended" and not run:
+            return "It has ended, and gets this only if it is resumed."
+        if who.state in ("working", "waiting"):
+            return self._outlook_in_a_turn(who)
+        if who.run:
+            return "It gets this if its run takes another turn."
+        if self.inbox.listening.has(who.id):
+            return "That wakes it."
+        return "It cannot be woken from here now, and gets this when it next wakes or is prompted."
+
+    def _outlook_in_a_turn(self, who: Conversation) -> str:
+        if who.halted:
+            return "It is being stopped, and gets this when it next wakes or is prompted."
+        if self.cards_that_hold(who.id):
+            return "It waits for your answer to its card, and gets this after that."
+        if who.state == "waiting":
+            return "It gets this once the dialog at its terminal is answered."
+        return "It gets this at its next step."
+
+    def cards_that_hold(self, conversation: str) -> list[Approval]:
+        pending = self.approvals.pending()
+        return [each for each in pending if each.conversation == conversation and not each.put_off]
 
     def _steers(self, who: Conversation) -> RunDriver | None:
         """Between a run's turns no hook comes, so its driver has to pass the words on."""
         run = self.run_of(who)
-        return self._driver_of(who) if run and not run.is_over and who.state != "working" else None
+        is_between_turns = run and not run.is_over and who.state in ("idle", "ended")
+        return self._driver_of(who) if is_between_turns else None
 
     def stop(self, target: str, by: str) -> Stop:
         """One conversation, with its run if it has one, or `all`."""
@@ -99,9 +128,11 @@ class Remote:
             driver.stop(run.id, by)
             said = f"Stopping {who.name}, and its run with it."
         elif run or who.state == "ended":
-            said = f"{who.name} had already ended."
+            return f"{who.name} had already ended."
         elif who.state == "idle":
             said = f"{who.name} was not working."
+        elif self.cards_that_hold(who.id):
+            said = f"Stopping {who.name}. The call that waited for you is refused."
         elif who.state == "waiting":
             said = f"Stopping {who.name} at its next call. A dialog at its terminal stays open."
         else:

@@ -359,11 +359,13 @@ class Core:
             store=self.store,
             conversations=self.conversations,
             inbox=self.inbox,
+            approvals=self.approvals,
             controls=self.controls,
             notices=self.notices,
             registry=self.registry,
         )
         self.events.subscribe(self.remote.on_event)
+        self.inbox.outlook = self.remote.outlook
         self.intake = Intake(
             store=self.store,
             chat=self.chat,

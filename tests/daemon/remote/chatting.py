@@ -1,8 +1,12 @@
 """The owner's side of any chat, on a core in the test's process."""
 
+import asyncio
+from contextlib import asynccontextmanager
 from dataclasses import replace
+from types import SimpleNamespace
 
 from daemon.api.topic import register
+from daemon.base.tasks import owned_task
 from daemon.notices.board import decode
 from daemon.notices.model import Typed
 from daemon.runtime.topics import build_topics
@@ -15,7 +19,8 @@ class Owner:
 
     def _add_commands(self):
         self.core = core = self.bench.core
-        register(build_topics(core, host=None), core.server, core.chat, core.status)
+        no_plug_ins = SimpleNamespace(slots={})
+        register(build_topics(core, no_plug_ins), core.server, core.chat, core.status)
 
     async def restart(self):
         await self.core.store.close()
@@ -55,3 +60,12 @@ class Owner:
 
 def labels(notice):
     return [button.label for row in notice.buttons for button in row]
+
+
+@asynccontextmanager
+async def waiting(owner, hook):
+    """The approval that this hook comes to wait for."""
+    async with owned_task(hook):
+        await asyncio.sleep(0)
+        (approval,) = owner.core.approvals.pending()
+        yield approval

@@ -2,8 +2,11 @@
 
 import pytest
 
+from daemon.base.calls import Call, Question
+from daemon.gate.model import Hook
+from daemon.notices.model import UNKNOWN_NOTICE
 from daemon.remote.lookalikes import lookalike
-from tests.daemon.remote.chatting import labels
+from tests.daemon.remote.chatting import labels, waiting
 
 COMMANDS = ("stop", "status", "help", "undo", "pending", "allow", "loop", "changes")
 LIKE_COMMANDS = {
@@ -139,3 +142,26 @@ async def test_a_late_answer_to_write_does_not_go_to_another_agent(owner, bench)
     bench.now += 900
     assert "Tidy" in labels(owner.write("Shorter, please"))[0]
     assert not owner.told(live)
+
+
+async def test_a_reply_to_a_message_about_no_agent_is_not_guessed_at(owner):
+    _, who = owner.agent()
+    owner.write("/help")
+    for notice in (owner.last_id, UNKNOWN_NOTICE):
+        assert owner.write("Go on with it", reply_to=notice).title == "Where is this to go?"
+    assert not owner.told(who)
+
+
+async def test_words_for_an_agent_that_waits_on_a_card_say_so(owner, card):
+    assert "waits for your answer to its card" in owner.write("Use the other remote").text
+    assert "is refused" in owner.core.remote.stop(card[0].conversation, "cli").message
+
+
+async def test_plain_text_is_offered_as_the_answer_to_an_agents_question(owner):
+    ref, who = owner.agent()
+    call = Call(kind="question", questions=(Question(text="Which database?"),))
+    async with waiting(owner, owner.core.gate.permission(ref, call, Hook())) as approval:
+        owner.write("Postgres")
+        owner.tap("Answer its question")
+        assert owner.core.approvals.get(approval.id).answers[0].text == "Postgres"
+    assert not owner.told(who)
