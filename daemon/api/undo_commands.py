@@ -45,14 +45,11 @@ class UndoCommandsTopic(Topic):
         is_a_run = words == [choices[0].run]
         if is_a_run and not turn:
             turn = "all"
-        buttons = [
-            _scope(who, turn).button(f"{number}. {who.name}", action)
-            for number, who in enumerate(choices, 1)
-        ]
+        buttons = [_scope(who, turn).button(f"{who.name} {who.id}", action) for who in choices]
         if len(buttons) > 1:
             return Notice(
                 title="Which one?",
-                text="\n".join(button.label for button in buttons),
+                text="\n".join(who.name for who in choices),
                 footer="The run has had several. Undo them from the top." if is_a_run else "",
                 buttons=tuple((button,) for button in buttons),
             )

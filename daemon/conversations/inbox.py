@@ -78,7 +78,6 @@ class Inbox:
             )
             if origin == "owner":
                 keep_text(self._store, text, beyond=0)
-                self._receipt(entry_id, target, "Queued for", self.listening.outlook(target))
                 self._receipt(entry_id, target, "Queued for", self.outlook(target))
             self._store.after_commit(self.changed.ring)
         return entry_id

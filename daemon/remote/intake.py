@@ -5,6 +5,7 @@ from typing import Literal
 
 from daemon.approvals.ledger import Approvals
 from daemon.approvals.model import Approval, card_key
+from daemon.base.attachments import caption_of
 from daemon.base.clock import Clock
 from daemon.base.errors import Refusal
 from daemon.base.masking import excerpt
@@ -123,15 +124,16 @@ class Intake:
     def _doubt_about_words(
         self, words: Words, replied_to: Notice | None, card: Approval | None
     ) -> Doubt | None:
-        answer = yes_or_no(words.text)
+        text = caption_of(words.text)
+        answer = yes_or_no(text)
         if card and answer is not None and (card.answers or not answer):
             return self._doubt_about_age(words)  # it answers its question, or denies its call
         if answer is not None and self._may_mean_a_card(words, replied_to, card):
             return Doubt("Nothing was decided", "A card is decided with its buttons.", "pending")
         if answer is not None and self._may_mean_a_button(words, replied_to):
             return Doubt("Nothing was done", "If that answers the message above, tap its button.")
-        like = lookalike(words.text, self.chat.commands())
-        is_a_reason = card and not card.answers and len(words.text.split()) > 2
+        like = lookalike(text, self.chat.commands())
+        is_a_reason = card and not card.answers and len(text.split()) > 2
         if like is None or (is_a_reason and not like.meant):
             return self._doubt_about_age(words)
         is_unknown = like.has_slash and like.typed and like.typed not in self.chat.commands()

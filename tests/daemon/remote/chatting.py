@@ -66,6 +66,8 @@ def labels(notice):
 async def waiting(owner, hook):
     """The approval that this hook comes to wait for."""
     async with owned_task(hook):
-        await asyncio.sleep(0)
+        async with asyncio.timeout(60):
+            while not owner.core.approvals.pending():
+                await asyncio.sleep(0.01)
         (approval,) = owner.core.approvals.pending()
         yield approval
