@@ -133,7 +133,7 @@ class CardActions:
     def _typed(self, command: ChatCommand, *, allow: bool) -> str:
         words = command.arguments.split(maxsplit=1)
         if not words:
-            raise Invalid("Give the id from the card, as in /allow k3f9x2. /pending shows them.")
+            return f"Nothing was decided. {self._pending(command)}"
         approval_id = words[0]
         reason = words[1] if len(words) > 1 else ""
         approval = self._approvals.decide(approval_id, allow=allow, by=command.by, reason=reason)
@@ -141,7 +141,7 @@ class CardActions:
 
     def _typed_later(self, command: ChatCommand) -> str:
         if not command.arguments.strip():
-            raise Invalid("Give the id from the card, as in /later k3f9x2. /pending shows them.")
+            return f"Nothing was put off. {self._pending(command)}"
         return f"Put off: {self._approvals.put_off(command.arguments, command.by).id}."
 
     def _pending(self, _: ChatCommand) -> str:
@@ -155,7 +155,12 @@ class CardActions:
             f"{each.id}  {each.subject.name}{' (put off)' if each.put_off else ''}"
             for each in pending[:_MOST_LISTED]
         ]
-        return "\n".join([f"{len(pending)} waiting:", *lines])
+        heading = f"{len(pending)} waiting"
+        if len(pending) > _MOST_RESENT:
+            heading += f", of which the first {_MOST_RESENT} are sent again"
+        if len(pending) > _MOST_LISTED:
+            lines.append(f"… and {len(pending) - _MOST_LISTED:,} more")
+        return "\n".join([f"{heading}:", *lines])
 
 
 def _receipt(approval: Approval, saved: str) -> str:

@@ -44,6 +44,11 @@ def asks_a_question(reply: str) -> bool:
     )
 
 
+def closing_words(reply: str) -> str:
+    """The part of a reply in which its question stands, with any options."""
+    return _closing(reply[-_CLOSING:])
+
+
 def _sentences(line: str) -> list[str]:
     return list(filter(_WORD.search, _SENTENCE_END.split(line)))
 

@@ -82,7 +82,7 @@ class Context(Generic[S]):
         self.store = core.store
         self.history = core.events.history
         self.last_seq = core.events.last_seq
-        self.queries = Queries(core.store, core.live, core.manifests, core.status)
+        self.queries = Queries(core.store, core.live, core.manifests, core.status, core.accounts)
         self.lookup = core.registry.lookup
         self.providers = core.registry.all
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from daemon.account.service import Accounts
 from daemon.api.sections import Status
 from daemon.approvals.queries import ApprovalQueries
 from daemon.budget.queries import SpendQueries
@@ -31,8 +32,14 @@ class Queries:
     """
 
     def __init__(
-        self, store: Store, live: Live, manifests: Mapping[str, Manifest], status: Status
+        self,
+        store: Store,
+        live: Live,
+        manifests: Mapping[str, Manifest],
+        status: Status,
+        accounts: Accounts,
     ) -> None:
+        self.accounts = accounts
         self._live = live
         self._status = status
         self.events = EventQueries(store, manifests.keys())

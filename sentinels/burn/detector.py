@@ -7,6 +7,7 @@ from datetime import datetime, tzinfo
 
 from pydantic import Field
 
+from daemon.base import plain
 from daemon.base.text import span
 from daemon.plugin import Event, Finding, Table, events
 from sentinels.burn.kinds import CeilingReading, CeilingsNoted
@@ -124,6 +125,7 @@ class Burn:
             return None, "At this rate no ceiling stops it."
         at, name = min(hits)
         if at <= now:
-            return at, f"{name} is already reached."
+            return at, f"The {plain.ceiling(name)} is already reached."
         clock = f"{datetime.fromtimestamp(at, self._zone()):%a %H:%M}"
-        return at, f"At this rate {name} is reached at {clock}, in {span(at - now)}."
+        which = plain.ceiling(name)
+        return at, f"At this rate the {which} is reached at {clock}, in {span(at - now)}."

@@ -45,7 +45,7 @@ class Inspector:
         if conversation.state != "ended":  # it was resumed meanwhile
             return
         trace = Trace(
-            label=conversation.label,
+            label=conversation.name,
             checkout=conversation.project,
             began=conversation.started,
             ended=ended,

@@ -18,6 +18,10 @@ class Item(Model):
     run: str | None = None  # the loop's run that it is about
     goal: str | None = None  # of that run
     approval: str | None = None  # that waits for an answer
+    conversation: str | None = None  # whose agent waits for one
+    # For a person, where `name` and `detail` hold ids and codes.
+    title: str | None = None
+    words: str | None = None
 
 
 class TaskView(Model):

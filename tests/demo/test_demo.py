@@ -59,7 +59,7 @@ def test_the_fast_tour_shows_everything_and_leaves_nothing(demo, tmp_path):
     assert "The shop is open from 8 to 6. Your uncommitted notes say: Ask the bank" in said
     assert re.search("scripted-a.*scripted-b|scripted-b.*scripted-a", said)
     assert "nightly-check: succeeded" in said
-    assert "daily_usd is past 80%: $4.20 of $5.00" in said
+    assert "The daily spending ceiling is past 80%: $4.20 of $5.00" in said
     assert "`git push origin retry-uploads` goes ahead: Allowed by" in said
     assert "1 file changed, +1 -1, and NOTES.md says: tidied" in said
     assert "After the undo it says: Ask the bank about refunds." in said

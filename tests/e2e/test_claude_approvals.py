@@ -46,7 +46,7 @@ def test_allow_on_the_phone_runs_the_command_and_deny_does_not(desk, phone):
             first = card(phone, "touch yes")
             assert made(desk) == []
             phone.tap("Allow", message_id=first.message_id)
-            closed(phone, first, "Allowed by telegram:1001")
+            closed(phone, first, "Allowed on Telegram")
             phone.tap("Deny", message_id=card(phone, "touch no").message_id)
             phone.send_text("use make instead", reply_to=card(phone, "touch why").message_id)
             assert finish(claude)["result"] == "Done."
@@ -65,7 +65,7 @@ def test_the_same_card_decides_after_the_daemon_is_killed(desk, phone):
             desk.kill()
             desk.start()
             phone.tap("Allow", message_id=waiting.message_id)
-            closed(phone, waiting, "Allowed by")
+            closed(phone, waiting, "Allowed on Telegram")
 
             orphan = card(phone, "touch lost")
             hooks = psutil.Process(claude.pid).children(recursive=True)

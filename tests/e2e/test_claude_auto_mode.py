@@ -57,7 +57,7 @@ def test_away_a_block_is_a_card_that_allows_one_retry_and_says_what_allow_overri
             desk.kill()
             desk.start()
             phone.tap("Allow", message_id=first.message_id)
-            closed(phone, first, "Allowed by")
+            closed(phone, first, "Allowed on Telegram")
             phone.send_text("once is enough", reply_to=card(phone, "echo x").message_id)
             risky = card(phone, "rm old")
             assert "Allow overrides auto mode's safety check, which has not seen" in risky.text

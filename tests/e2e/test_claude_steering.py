@@ -89,7 +89,7 @@ def test_a_reply_reaches_a_working_session_and_wakes_a_stopped_one(desk, phone):
         with terminal(desk) as window:
             allowed = card(phone, "at-one")
             phone.tap("Allow", message_id=allowed.message_id)
-            closed(phone, allowed, "Allowed by")
+            closed(phone, allowed, "Allowed on Telegram")
             phone.send_text("mind the tests", reply_to=allowed.message_id)
             desk.wait_event("inbox.queued")
             (desk.project / "one").touch()

@@ -62,7 +62,7 @@ def test_one_card_and_one_decision_across_a_cut_link(desk, phone, far, tmp_path)
     assert "Allowed" not in waiting.text and client.poll() is None
     ip("link", "set", link, "up")
     assert outcome(client) == "allow"
-    phone.wait_message("Allowed by", timeout=30)
+    phone.wait_message("Allowed on Telegram", timeout=30)
     assert len([message for message in phone.messages() if "git push" in message.text]) == 1
     assert len(desk.events("approval.requested")) == len(desk.events("approval.decided")) == 1
 

@@ -52,5 +52,5 @@ def test_later_closes_claude_codes_dialog_and_the_allow_wakes_it(desk, phone):
             assert "has not run" in claude_cli.told(model) and not (desk.project / "made").exists()
             phone.tap("Allow", message_id=card.message_id)
             window.wait_for("It is made.")
-            claude_cli.closed(phone, card, "Allowed by")
+            claude_cli.closed(phone, card, "Allowed on Telegram")
     assert (desk.project / "made").exists() and len(asked(desk)) == 1

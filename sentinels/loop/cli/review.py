@@ -26,7 +26,8 @@ def title(run: Run) -> str:
 def state(run: Run) -> str:
     now = UNDER_WAY.get(run["landing"]) or run["landed"]
     now = now or (run["refusal"] and f"{run['refusal']['action']} refused")
-    return f"{run['doing']}; {now}" if now else str(run["doing"])
+    doing: str = run["outcome"] or run["doing"]
+    return f"{doing}; {now}" if now else doing
 
 
 def warnings(run: Run) -> list[str]:
@@ -74,10 +75,10 @@ def summary(run: Run) -> list[str]:
     lines = [
         run["account"] and f"The agent's own account:\n    {_indented(run['account'])}",
         " · ".join(filter(None, figures)),
-        run["stopDetail"] != STILL_FAILS and run["stopDetail"],
+        run["stopDetail"] != STILL_FAILS and run["detailInWords"],
         _check(run),
         *warnings(run),
-        *(f"Denied: {call}" for call in run["denied"]),
+        *(f"Denied: {call}" for call in run["deniedInWords"]),
         *(call["text"] for call in run["putOff"]),
         *_visits(run["hosts"]),
         run["advice"],

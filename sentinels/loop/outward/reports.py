@@ -107,10 +107,9 @@ def tell(context: Context[Settings], run: Run | None, approval: Approval) -> Non
     if approval.result in ("failed", "unknown"):
         # Nobody has tapped for what a rule allowed, and the agent can still mend it.
         harmless = approval.by == "policy" and conversation
-        label = f"Loop {approval.subject.run} · {approval.subject.label}"
         context.notify(
             Notice(
-                title=f"{label}: {_IN_WORDS[state(approval)]}",
+                title=f"{approval.subject.name}: {_IN_WORDS[state(approval)]}",
                 text=f"{_brief(approval)} ({approval.id})",
                 block=approval.output[-1000:],
                 priority="routine" if harmless else "important",

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 
+from daemon.base import plain
 from daemon.base.text import count, shorten
 from sentinels.night.passages import Passage
 from sentinels.night.views import CheckResult, Stop
@@ -20,12 +21,17 @@ def passages(
     if away:
         title += " Away is set."
     checks = [
-        f"{mark} {result.name}: {result.detail}"
+        f"{mark} {_heading(result)}: {result.detail}"
         for state, mark in _MARKS.items()
         for result in results
         if result.state == state
     ]
     return [*map(Passage, (title, *checks)), *of_loop, *_stop_passages(stops)]
+
+
+def _heading(result: CheckResult) -> str:
+    key = result.name.removeprefix("Budget ")
+    return result.name if key == result.name else plain.ceiling(key).capitalize()
 
 
 def _verdict(results: list[CheckResult]) -> str:

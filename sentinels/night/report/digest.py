@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple, TypeVar
 
+from daemon.base import plain
 from daemon.base.backlog import EndedRun
 from daemon.base.clock import iso
 from daemon.base.text import count, span
@@ -80,6 +81,11 @@ def _item(name: str, *details: str | None, run: str | None = None, goal: str | N
     return Item(name=one_line(name), detail=brief(detail[:600], 300), run=run, goal=goal)
 
 
+def _worded(item: Item, title: str | None, *details: str | None) -> Item:
+    words = _item("", *details).detail or None
+    return item.model_copy(update={"title": title and brief(title), "words": words})
+
+
 def _repeated(word: str, times: int) -> str:
     return f"{word} ×{times}" if times > 1 else word
 
@@ -91,11 +97,15 @@ def _waiting(night: Night) -> Iterator[Item]:
         what = subject.questions[0].text if subject.questions else subject.body
         state = "put off" if approval.put_off else span(night.until - approval.created)
         item = _item(f"{approval.id} {subject.label}", state, what)
+        item = _worded(item, f"{approval.id} {subject.name}")
         yield item.model_copy(update={"approval": approval.id})
     asking = {approval.conversation for approval in night.pending if not approval.put_off}
     for who in night.live:
         if who.state == "waiting" and who.id not in asking:
-            yield _item(who.label, "at the terminal")
+            yield _worded(_item(who.label, "at the terminal"), who.name)
+        elif question := night.questions.get(who.id):
+            asks = f"asks: “{brief(question)}”"
+            yield Item(name=who.label, detail=asks, title=brief(who.name), conversation=who.id)
     for task in night.tasks:
         if task.stuck or (task.wait and task.status == "paused"):
             yield _item(f"loop {task.id}", task.wait, run=task.id, goal=task.goal)
@@ -115,9 +125,15 @@ def _conversation_endings(night: Night) -> Iterator[Ending]:
     for event, turn in _of_kind(night, events.TurnEnded):
         if not turn.run:
             by_conversation[event.subject].append(turn)
-    for turns in reversed(by_conversation.values()):
+    for conversation, turns in reversed(by_conversation.items()):
         last = turns[-1]
-        item = _item(last.label, last.failure, count(len(turns), "turn"), last.reply)
+        facts = (count(len(turns), "turn"), last.reply)
+        item = _worded(
+            _item(last.label, last.failure, *facts),
+            night.names.get(conversation or ""),
+            last.failure and plain.failure(last.failure, last.reply),
+            *facts,
+        )
         yield Ending(item, failed=last.failure not in (None, "interrupted"))
 
 
@@ -185,7 +201,8 @@ def _faults(night: Night) -> Iterator[Item]:
         yield _item(f"plug-in {plugin}", error)
     ceilings = [event.subject for event, _ in _of_kind(night, events.BudgetReached)]
     for ceiling in dict.fromkeys(ceilings):
-        yield _item("budget", f"{ceiling} was reached")
+        item = _item("budget", f"{ceiling} was reached")
+        yield _worded(item, None, f"the {plain.ceiling(ceiling or '')} was reached")
 
 
 def _refused(night: Night, loops: list[EndedRun]) -> Iterator[Item]:

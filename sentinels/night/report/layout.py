@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime, tzinfo
 
+from daemon.base import plain
 from daemon.base.backlog import EndedRun
 from daemon.base.text import count, shorten, span
 from daemon.plugin import Button
@@ -117,10 +118,15 @@ def _waiting(report: Report, whole: bool) -> list[Passage]:
 
 def _with_card(item: Item) -> Passage:
     line = _line(item, uncut=True)
+    if item.conversation:
+        label = brief(f"Answer {item.title}", LONGEST_LABEL)
+        commands = [f"nightdesk tell {item.conversation} TEXT"]
+        button = Button(label, "write", item.conversation, plugin="desk")
+        return replace(line, commands=commands, button=button)
     if not item.approval:
         return line
-    label = brief(f"{item.approval}: {item.detail}", LONGEST_LABEL)
-    return replace(line, button=Button(label, "show", item.approval, plugin="approvals"))
+    button = Button(brief(item.detail, LONGEST_LABEL), "show", item.approval, plugin="approvals")
+    return replace(line, button=button)
 
 
 def _still_to_do(report: Report) -> str:
@@ -161,9 +167,10 @@ def _shares(sizes: list[int]) -> list[int]:
 
 
 def _line(item: Item, uncut: bool) -> Passage:
-    name = item.name
+    name = item.title or item.name
+    detail = item.words or plain.sentence(item.detail)
     if item.run and item.goal:
         name = name.replace(item.run, f"“{brief(item.goal, WIDTH if uncut else WIDTH // 4)}”")
     if uncut or name == SELF:
-        return Passage(f"• {name}: {item.detail}")
-    return Passage(shorten(f"• {shorten(name, WIDTH // 2)}: {item.detail}", WIDTH))
+        return Passage(f"• {name}: {detail}")
+    return Passage(shorten(f"• {shorten(name, WIDTH // 2)}: {detail}", WIDTH))

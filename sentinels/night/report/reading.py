@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from daemon.base.backlog import EndedRun, Task
+from daemon.base.questions import closing_words
 from daemon.plugin import Approval, Context, Conversation, Event, EventData, events
 from sentinels.night.report import changes, runs
 
@@ -61,6 +62,8 @@ class Night:
     successes: dict[str, Successes] = field(default_factory=dict)  # by job
     pending: list[Approval] = field(default_factory=list)
     live: list[Conversation] = field(default_factory=list)
+    names: dict[str, str] = field(default_factory=dict)  # of the conversations in `events`
+    questions: dict[str, str] = field(default_factory=dict)  # unanswered, by conversation
     worked: list[changes.Worked] = field(default_factory=list)
     runs: list[EndedRun] = field(default_factory=list)  # newest first
     tasks: list[Task] = field(default_factory=list)
@@ -94,6 +97,7 @@ async def read(context: Context, since: float, *, whole: bool) -> Night:
     deaths = await _deaths(context, since)
     worked = await changes.read(context, since, whole=whole)
     ended, tasks = await runs.read(context, found)
+    seen = context.conversations.seen_since(since)
     return Night(
         since=since,
         until=context.now(),
@@ -102,6 +106,8 @@ async def read(context: Context, since: float, *, whole: bool) -> Night:
         deaths=deaths,
         pending=context.approvals.pending(),
         live=context.conversations.live(),
+        names={who.id: who.name for who in seen},
+        questions={who.id: question for who in seen if (question := _question(context, who))},
         worked=worked,
         runs=ended,
         tasks=tasks,
@@ -109,6 +115,14 @@ async def read(context: Context, since: float, *, whole: bool) -> Night:
         estimated=cost.estimated,
         partial=partial,
     )
+
+
+def _question(context: Context, who: Conversation) -> str:
+    """What one of the owner's own conversations has stopped on. A run's is in its review."""
+    accounts = context.queries.accounts
+    if who.run or who.state != "idle" or accounts.standing(who).phase != "asks":
+        return ""
+    return closing_words(accounts.turn(who, who.turn, calls=0).reply)
 
 
 async def _wanted_events(context: Context, since: float) -> tuple[list[Event], bool]:

@@ -104,7 +104,8 @@ def _of_conversation(worked: Worked, changes: Changes, goal: str | None) -> Item
         parts.append(f"N from {turns[-1]} down to {turns[0]}")
     name = worked.who.label + (f" (run {worked.who.run})" if worked.who.run else "")
     run = worked.who.run if goal else None
-    return Item(name=one_line(visible(name)), detail=" · ".join(parts), run=run, goal=goal)
+    title = None if worked.who.run else brief(worked.who.name)
+    return Item(name=brief(name), detail=" · ".join(parts), run=run, goal=goal, title=title)
 
 
 def _facts(worked: Worked, changes: Changes) -> Iterator[str]:
@@ -127,7 +128,9 @@ def _facts(worked: Worked, changes: Changes) -> Iterator[str]:
 def _unknown(worked: Sequence[Worked]) -> Iterator[Item]:
     by_cause: defaultdict[str, list[str]] = defaultdict(list)
     for one in worked:
-        by_cause[one.why_unknown.replace(one.who.label, "it")].append(one.who.label)
+        by_cause[one.why_unknown.replace(one.who.name, "it").replace(one.who.label, "it")].append(
+            one.who.label
+        )
     for cause, labels in by_cause.items():
         name = labels[0] if len(labels) == 1 else count(len(labels), "conversation")
         detail = f"changes not known ({cause})"

@@ -14,7 +14,7 @@ def test_a_card_is_decided_once_by_tap_reply_command_or_terminal(paired, phone):
     answer = settled(paired, tapped)
     assert (answer["status"], answer["by"]) == ("allowed", "telegram:1001")
     assert "allow" in phone.wait_answer(tap.id, WAIT).answer
-    assert not shown(phone, "Allowed by telegram:1001").labels
+    assert not shown(phone, "Allowed on Telegram").labels
     phone.wait_answer(phone.tap("Deny", stale=True).id, WAIT)
     assert settled(paired, tapped)["status"] == "allowed"
 
@@ -61,7 +61,7 @@ def test_a_long_command_is_attached_whole_and_once_before_its_card(paired, phone
     assert card.reply_to == file.message_id and "attached" in card.text
     phone.send_text("too long", reply_to=file.message_id)
     assert settled(paired, approval)["reason"] == "too long"
-    shown(phone, "Denied by")
+    shown(phone, "Denied on Telegram")
     assert len(phone.calls("sendDocument")) == 1
 
 
@@ -89,7 +89,7 @@ def test_only_listed_users_decide_and_answers_go_where_they_were_asked(desk, pho
     desk.wait_event("telegram.ignored", subject="666")
     phone.tap("Deny", user_id=1002, chat_id=GROUP)
     assert settled(desk, approval)["by"] == "telegram:1002"
-    shown(phone, "Denied by", chat_id=GROUP)
+    shown(phone, "Denied on Telegram", chat_id=GROUP)
 
     (desk.home / ".env").write_text(f"NIGHTDESK_TELEGRAM__TOKEN={phone.token}\n")
     until(lambda: desk.get("/status").get("telegram", {}).get("state") == "unpaired", WAIT)
@@ -109,9 +109,9 @@ def test_every_copy_of_a_card_works_and_is_closed(paired, phone):
     first, second, *_ = from_bot(phone, "make deploy")
     phone.tap("Allow", message_id=first.message_id)
     assert settled(paired, approval)["status"] == "allowed"
-    until(lambda: len(from_bot(phone, "Allowed by")) == 3, WAIT)
+    until(lambda: len(from_bot(phone, "Allowed on Telegram")) == 3, WAIT)
     phone.tap("Deny", message_id=second.message_id)
-    until(lambda: len(from_bot(phone, "Allowed by")) == 4, WAIT)
+    until(lambda: len(from_bot(phone, "Allowed on Telegram")) == 4, WAIT)
     assert not any(message.labels for message in phone.messages())
 
 

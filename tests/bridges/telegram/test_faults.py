@@ -61,7 +61,7 @@ def test_a_refused_message_neither_blocks_the_queue_nor_vanishes(paired, phone):
     assert b"make deploy" in phone.messages()[0].file.content
     phone.tap("Allow")
     assert settled(paired, approval)["status"] == "allowed"
-    shown(phone, "Allowed by")
+    shown(phone, "Allowed on Telegram")
 
     phone.refuse_next("sendMessage", "Bad Request: REPLY_MARKUP_INVALID", count=2)
     paired.ask("make hopeless")
@@ -115,7 +115,7 @@ def test_an_update_that_comes_again_takes_effect_once(paired, phone):
     assert settled(paired, approval)["status"] == "allowed"
     paired.wait_event("desk.away", by="telegram:1001")
     assert len(paired.events("desk.paused")) == 1
-    assert not shown(phone, "Allowed by").labels
+    assert not shown(phone, "Allowed on Telegram").labels
 
 
 def test_a_silent_poll_is_noticed_and_no_error_shows_the_token(desk, phone):

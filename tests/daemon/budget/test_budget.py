@@ -38,7 +38,7 @@ async def test_each_ceiling_warns_once_refuses_and_resets(bench):
     await spend(bench, "d", 1)
     assert budget.check("robot").message.endswith("$11.00 of $10.00. It resets Thu 06:00 UTC.")
     assert [title[:21] for title in bench.titles()] == [
-        "daily_usd is past 80%",
+        "The daily spending ceiling is past 80%",
         "The ceiling daily_usd",
     ]
     budget.raise_today("daily_usd", 15, "test")
@@ -154,7 +154,7 @@ def agent(desk, phone, transcript):
     """Its conversation has gone past the day's ceiling of $5."""
     agent = Agent(desk.use_telegram(phone).configure(budget={"daily_usd": 5}).start())
     agent.send("Stop", transcript_path=transcript)
-    phone.wait_message("daily_usd is reached", button="Raise", timeout=60)
+    phone.wait_message("The daily spending ceiling is reached", button="Raise", timeout=60)
     return agent
 
 

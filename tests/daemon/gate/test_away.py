@@ -105,5 +105,5 @@ def test_away_stays_ended_after_back_in_the_morning_and_without_bedtime(bench):
     desk.set_away(False, by="cli")
     assert [title.split(":")[0] for title in bench.titles()] == [
         *["Away has ended"] * 3,
-        "Away was ended by cli",
+        "Away was ended at the command line",
     ]

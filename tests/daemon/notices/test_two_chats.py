@@ -35,8 +35,8 @@ def test_a_card_that_is_decided_in_one_chat_is_closed_in_both(desk, phone, folde
     folder.write(press=token_of(card, "Allow"))
     answer = settled(desk, approval)
     assert (answer["status"], answer["by"]) == ("allowed", "folder:ann")
-    assert not shown(phone, "Allowed by folder:ann").labels
-    assert folder.shown("Allowed by folder:ann")["id"] == card["id"]
+    assert not shown(phone, "Allowed on Folder").labels
+    assert folder.shown("Allowed on Folder")["id"] == card["id"]
 
 
 def test_bedtime_asks_each_chat_how_it_is(desk, folder):

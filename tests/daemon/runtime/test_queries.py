@@ -11,7 +11,7 @@ from daemon.runtime.queries import Queries
 @pytest.fixture
 def queries(bench):
     core = bench.core
-    return Queries(core.store, core.live, core.manifests, core.status)
+    return Queries(core.store, core.live, core.manifests, core.status, core.accounts)
 
 
 def meet(bench, session, agent="robot", run="", state="idle"):

@@ -32,7 +32,7 @@ def test_a_flood_is_said_once_with_the_time_of_the_ceiling():
     ceilings = event(5 * DAY, "burn.ceilings", ceilings=[daily])
     (found,) = findings([*week(6), ceilings, *hours(5 * DAY, 3, 60)])
     assert "usually $6.00" in found.title
-    assert "daily_usd is reached at Tue 01:" in found.text
+    assert "the daily spending ceiling is reached at Tue 01:" in found.text
     assert found.detail["ceilingAt"] == pytest.approx(5 * DAY + 2 * HOUR, abs=HOUR / 2)
 
 
@@ -58,5 +58,5 @@ def test_through_the_hooks(desk):
     assert "shop · claude-code spent $40.00" in notice["text"]
     (ceiling,) = desk.wait_event("burn.ceilings")["detail"]["ceilings"]
     if ceiling["resetsAt"] > time.time() + 600:
-        assert "weekly_usd is reached at" in notice["text"]
+        assert "the weekly spending ceiling is reached at" in notice["text"]
     assert [found["title"] for found in replayed(desk, "burn")] == [notice["title"]]

@@ -83,7 +83,7 @@ def test_a_task_starts_from_the_result_before_it_and_waits_if_that_fails(desk, s
     first = stage.add("First", maxTurns=1)
     second = stage.add("Second", after=first, cwd=None)
     stage.wait(stage.add("Unrelated"))
-    assert "(First), which ended as max-turns" in waiting(stage, second, "failed")
+    assert "(First), which did not succeed (out of turns)" in waiting(stage, second, "failed")
 
     status, again = stage.act(first, "continue", text="Try once more")
     assert (status, again["stopReason"]) == (200, None)
@@ -117,7 +117,10 @@ def test_at_a_ceiling_the_queue_waits_until_that_is_lifted(desk, stage):
     stage.script({"tokens": [2], **EDIT}, WORK)
     first, second = stage.add(maxUsd=50), stage.add()
     assert stage.wait(first)["stopReason"] == "budget-halt"
-    assert "daily_usd is reached" in waiting(stage, second, "limit") and len(stage.heard()) == 1
+    assert (
+        "The daily spending ceiling is reached" in waiting(stage, second, "limit")
+        and len(stage.heard()) == 1
+    )
     desk.reconfigure(budget={"daily_usd": 10})
     assert stage.wait(second)["stopReason"] == "done"
 

@@ -30,7 +30,7 @@ def test_the_queue_is_filled_ordered_and_emptied_from_the_terminal(desk, stage, 
     assert "is number 3" in desk.cli("loop", "move", paint, "last").stdout
     assert "Ended: cancelled" in desk.cli("loop", "stop", paint).stdout
     stuck, queue, earlier = desk.cli("loop", "list").stdout.split("\n\n")
-    assert "Waiting for you" in stuck and "which ended as cancelled" in stuck
+    assert "Waiting for you" in stuck and "which did not succeed (cancelled)" in stuck
     assert "Dry it" in stuck and "Dry it" not in queue
     assert queue.index("Sweep the café") < queue.index("desk is paused")
     assert "Paint it" in earlier
