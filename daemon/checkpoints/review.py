@@ -140,7 +140,7 @@ class Review:
         """None for a conversation that has had no turn."""
         if turn is not None and not 1 <= turn <= who.turn:
             has = f"turns 1 to {who.turn}" if who.turn > 1 else f"{who.turn or 'no'} turn"
-            raise NotFound(f"{who.label} has no turn {turn}; it has had {has}")
+            raise NotFound(f"{who.name} has no turn {turn}; it has had {has}")
         # A subagent may be heard before the first turn, and its calls then have turn 0.
         first = from_turn if from_turn > 1 else 0
         around = await self._scanner.spans.around(who, turn, first)
@@ -150,7 +150,7 @@ class Review:
         if spans:
             return Whose(conversation=who.id, turn=turn, spans=spans)
         if who.turn:
-            what = who.label if turn is None else f"turn {turn} of {who.label}"
+            what = who.name if turn is None else f"turn {turn} of {who.name}"
             raise Refusal(f"{what} has no checkpoints: none were taken, or they are no longer kept")
         return None
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from daemon.approvals.ledger import Approvals
-from daemon.approvals.model import Approval, Hold, Subject
+from daemon.approvals.model import Approval, Hold, Subject, one_line
 from daemon.base.calls import Call
 from daemon.budget.service import Budget
 from daemon.config.model import Live
@@ -51,6 +51,7 @@ class Asking:
             shown,
             why=self._why(request, verdict, hold),
             caution=hook.caution,
+            agents_reason=shown.agents_reason or one_line(hook.said_before()),
             title=who.name,
             agent=who.agent,
             host=who.host,

@@ -47,6 +47,9 @@ class Hook:
     # none is, a prompt comes from the agent's built-in checks, and is needless in a cell.
     own_rules: Literal["unknown", "none", "some"] = "unknown"
     caution: str = ""  # for the card: what an Allow does or does not do with this agent
+    # For the card of a call that gives no reason: what the agent said just before it. It is asked
+    # only when a card is made, on the event loop, and so reads no more than the end of a file.
+    said_before: Callable[[], str] = lambda: ""
 
 
 @dataclass(frozen=True)

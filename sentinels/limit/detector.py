@@ -68,7 +68,7 @@ class Limit:
         elif (ended := event.of(kinds.TurnEnded)) and _is_ours_to_report(ended):
             full_until = self._full_until.get(agent, 0)
             self._stops[who] = Stop(
-                label=ended.label,
+                label=ended.name or ended.label,
                 turn=ended.turn,
                 at=event.ts,
                 resets_at=ended.resets_at or (full_until if full_until > event.ts else None),

@@ -94,7 +94,9 @@ class Repeat:
             return self._see_call(conversation, event)
         ended = self._turns.pop(conversation, None)
         if started := event.of(events.TurnStarted):
-            self._turns[conversation] = Turn(label=started.label, last_heard=event.ts)
+            self._turns[conversation] = Turn(
+                label=started.name or started.label, last_heard=event.ts
+            )
         return bool(ended and ended.found)
 
     def findings(self, now: float) -> list[Finding]:

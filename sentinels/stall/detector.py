@@ -137,7 +137,7 @@ class Stall:
                 held.last_heard = event.ts
         elif started := event.of(events.TurnStarted):
             self._turns[conversation] = Turn(
-                label=started.label, last_heard=event.ts, last_seq=event.seq
+                label=started.name or started.label, last_heard=event.ts, last_seq=event.seq
             )
         elif event.is_a(events.TurnEnded, events.ConversationEnded):
             self._turns.pop(conversation, None)

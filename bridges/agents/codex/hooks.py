@@ -1,6 +1,7 @@
 """Codex's hooks, as reports and rulings."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
@@ -80,7 +81,7 @@ class Hooks(AgentHooks[Settings]):
         if hook.call.kind == "write":
             self._patch_folders[_patch_key(hook)] = hook.call.cwd
         caution = "" if hook.ref.confined else BEFORE_CALL
-        terms = Hook(unasked="none", caution=caution)
+        terms = Hook(unasked="none", caution=caution, said_before=_said_before(hook))
         # A call that is carried out for a confined run never comes to Codex's own rules.
         if hook.ref.confined and await asyncio.to_thread(self._ruled, hook, "prompt", "forbidden"):
             terms = replace(terms, own_rules="some")
@@ -95,6 +96,7 @@ class Hooks(AgentHooks[Settings]):
             terminal="none" if (await frontend.of(hook)).headless else "hidden",
             unasked=await asyncio.to_thread(self._unasked, hook),
             caution="" if hook.ref.confined else AT_PERMISSION,
+            said_before=_said_before(hook),
         )
         return replies.permission(await hook.permission(terms))
 
@@ -148,6 +150,11 @@ class Hooks(AgentHooks[Settings]):
 
 def _run_of(hook: FiredHook) -> TurnRequest | None:
     return hook.turn.request if isinstance(hook.turn, HeadlessTurn) else None
+
+
+def _said_before(hook: FiredHook) -> Callable[[], str]:
+    """A subagent's words are in a transcript of its own."""
+    return lambda: "" if hook.ref.actor else transcript.said_before_call(hook.transcript)
 
 
 def _patch_key(hook: FiredHook) -> tuple[str, str, str]:

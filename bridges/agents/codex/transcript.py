@@ -1,13 +1,16 @@
-"""What only a thread's transcript tells: its start, its settings, and how its last turn ended."""
+"""What only a thread's transcript tells: its start, its settings, and what its turns say."""
 
 import os
 from pathlib import Path
 
-from daemon.agents.fields import Json, nested
+from daemon.agents.fields import Json, nested, objects, text
 from daemon.agents.transcripts import first_row, last_rows, rows_containing
 
 TAIL = 2**16
 SETTINGS_ROW = b'"thread_settings_applied"'
+
+_CALLS = ("function_call", "custom_tool_call")
+_BETWEEN = (*_CALLS, "reasoning")
 
 
 def beginning(path: str) -> Json:
@@ -31,6 +34,18 @@ def error(path: str, turn: str) -> Json | None:
             case {"type": "task_complete", "turn_id": ended, "error": dict(found)} if ended == turn:
                 return found
     return None
+
+
+def said_before_call(path: str) -> str:
+    """The message that came with the call that is now open, if one did."""
+    rows = (row for row in last_rows(path, TAIL) if row.get("type") == "response_item")
+    items = (row.get("payload") for row in rows)
+    if text(next(items, None), "type") not in _CALLS:
+        return ""
+    before = next((item for item in items if text(item, "type") not in _BETWEEN), {})
+    if text(before, "role") != "assistant":
+        return ""
+    return " ".join(text(part, "text") for part in objects(before, "content"))
 
 
 def of_session(folder: Path, session: str) -> list[str]:

@@ -37,9 +37,9 @@ async def test_each_ceiling_warns_once_refuses_and_resets(bench):
     await spend(bench, "c", 1)
     await spend(bench, "d", 1)
     assert budget.check("robot").message.endswith("$11.00 of $10.00. It resets Thu 06:00 UTC.")
-    assert [title[:21] for title in bench.titles()] == [
+    assert [title.partition(":")[0] for title in bench.titles()] == [
         "The daily spending ceiling is past 80%",
-        "The ceiling daily_usd",
+        "The daily spending ceiling is reached",
     ]
     budget.raise_today("daily_usd", 15, "test")
     assert budget.check("robot") is None
