@@ -42,7 +42,7 @@ def said_before_call(path: str) -> str:
     items = (row.get("payload") for row in rows)
     if text(next(items, None), "type") not in _CALLS:
         return ""
-    before = next((item for item in items if text(item, "type") not in _BETWEEN), {})
+    before = next((item for item in items if text(item, "type") not in _BETWEEN), None)
     if text(before, "role") != "assistant":
         return ""
     return " ".join(text(part, "text") for part in objects(before, "content"))

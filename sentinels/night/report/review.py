@@ -128,9 +128,7 @@ def _facts(worked: Worked, changes: Changes) -> Iterator[str]:
 def _unknown(worked: Sequence[Worked]) -> Iterator[Item]:
     by_cause: defaultdict[str, list[str]] = defaultdict(list)
     for one in worked:
-        by_cause[one.why_unknown.replace(one.who.name, "it").replace(one.who.label, "it")].append(
-            one.who.label
-        )
+        by_cause[one.why_unknown.replace(one.who.name, "it")].append(one.who.name)
     for cause, labels in by_cause.items():
         name = labels[0] if len(labels) == 1 else count(len(labels), "conversation")
         detail = f"changes not known ({cause})"

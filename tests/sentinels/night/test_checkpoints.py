@@ -124,7 +124,8 @@ def test_the_report_lists_what_the_owners_conversations_changed(desk, project, p
     )
     assert [commit["subject"] for commit in known["commits"]] == ["<b>More</b>"]
     line = (
-        "• shop · claude-code: 2 files +1 −1, 1 undone, 1 commit, 1 file unattributed"
+        "• “Tidy up.” (shop · claude-code · main): "
+        "2 files +1 −1, 1 undone, 1 commit, 1 file unattributed"
         f" · nightdesk changes {name} · nightdesk undo {name}"
     )
     assert line in report["summary"]
