@@ -9,6 +9,7 @@ from daemon.stakes.wording import MOST_NAMED, one_line
 HEADS = "refs/heads/"
 TAGS = "refs/tags/"
 AS_OF = "as of the last fetch"
+_FORCED = "\n⚠️ Forced: what it would replace there is not known."
 
 Ask = Callable[..., str]  # git's output for these words
 
@@ -51,24 +52,30 @@ def commits(git: Ask, *revisions: str) -> Commits:
     return Commits(number, "".join(f"\n{line}" for line in lines))
 
 
-def effect(git: Ask, move: Move, there: str, fetched: str) -> str:
+def effect(git: Ask, move: Move, there: str, fetched: str, *, is_sure: bool = True) -> str:
     """In words. `there` is the ref that tracks the target, if one does.
 
-    `fetched` is the name of the remote, or empty if nothing is known of what it has.
+    `fetched` is the name of the remote, or empty if nothing is known of what it has. Unless
+    it `is_sure` that the refs will still be as they are now, nothing reassuring is said.
     """
     if not move.source:
         return _deletion(git, move, there, fetched)
     if there:
         lacking = commits(git, there, f"^{move.source}")
-        if lacking and not move.forced:
+        if lacking and is_sure and not move.forced:
             return f"{move.name} there has {lacking} that this lacks, {AS_OF}, so git would refuse."
         sent = commits(git, move.source, f"^{there}")
         text = f"Sends {sent} to {move.name}:{sent.listing}"
         if not sent:
-            text = f"Sends no commit to {move.name}, {AS_OF}."
+            unsure = f"Goes to {move.name}. Which commits it sends is not known."
+            text = f"Sends no commit to {move.name}, {AS_OF}." if is_sure else unsure
+        if not move.forced:
+            return text
         if lacking:
             return f"{text}\n⚠️ Forced: takes {lacking} off {move.name}, {AS_OF}:{lacking.listing}"
-        return f"{text}\nForced, but takes no commit off it, {AS_OF}." if move.forced else text
+        return (
+            f"{text}\nForced, but takes no commit off it, {AS_OF}." if is_sure else text + _FORCED
+        )
     if fetched:
         sent = commits(git, move.source, "--not", f"--remotes={fetched}")
         new = f", a new branch {AS_OF}" if move.target.startswith(HEADS) else ""
@@ -76,8 +83,7 @@ def effect(git: Ask, move: Move, there: str, fetched: str) -> str:
     else:
         sent = commits(git, move.source)
         text = f"What the remote has is not known here. Sends up to {sent} to {move.name}:"
-    forced = "\n⚠️ Forced: what it would replace there is not known." if move.forced else ""
-    return text + sent.listing + forced
+    return text + sent.listing + (_FORCED if move.forced else "")
 
 
 def _deletion(git: Ask, move: Move, there: str, fetched: str) -> str:

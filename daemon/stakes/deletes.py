@@ -55,7 +55,9 @@ def describe(steps: Sequence[Step], ground: Ground) -> str:
     if not caveats:
         raise NotKnown(gaps[0])
     verb = "May delete" if any(step.is_optional for step in steps) else "Deletes"
-    lines = [next(filter(None, caveats), ""), _account(verb, paths, ground)]
+    unstages = any(step.name == "git rm" for step in steps)
+    account = _account(verb, paths, ground, "committed" if unstages else "staged")
+    lines = [next(filter(None, caveats), ""), account]
     lines += [f"What else it would delete is not known: {gap}." for gap in dict.fromkeys(gaps)]
     return "\n".join(filter(None, lines))
 
@@ -89,12 +91,14 @@ def describe_git_apply(step: Step, ground: Ground) -> str:
     return step.with_caveat(_account("Deletes", paths, ground), _ONLY_DELETE) if paths else ""
 
 
-def _account(verb: str, paths: list[str], ground: Ground) -> str:
+def _account(
+    verb: str, paths: list[str], ground: Ground, by_git: restoring.ByGit = "staged"
+) -> str:
     ground.vouch("deletes")
     taken = restoring.gather(paths, ground)
     if taken.is_whole and not taken.sizes:
         return "It finds no file to delete."
-    return restoring.account(verb, taken, ground, git_may_restore=True)
+    return restoring.account(verb, taken, ground, by_git=by_git)
 
 
 def _has_pattern(step: Step) -> bool:
@@ -103,6 +107,7 @@ def _has_pattern(step: Step) -> bool:
 
 def _entry(path: str, ground: Ground) -> str:
     """With the links in its folders resolved. `link` is the link, and `link/` where it leads."""
+    ground.time_left()
     folder, name = os.path.split(path)
     return ground.inside(os.path.normpath(os.path.join(os.path.realpath(folder), name)))
 

@@ -72,7 +72,7 @@ def _changes(
     lines = ["It finds no uncommitted change to discard."]
     if taken.sizes:
         verb = "Discards the uncommitted changes in"
-        lines = [restoring.account(verb, taken, ground, git_may_restore=False)]
+        lines = [restoring.account(verb, taken, ground, by_git="never")]
     only_staged = [path for path, letters in changed.items() if re.fullmatch("[AM][MTD]", letters)]
     if resets_index and only_staged:
         ground.vouch("only staged")

@@ -89,7 +89,7 @@ class Ground:
             raise NotKnown("the command gives git other settings or another repository")
         git = self.git_in(step.folder)
         if not git.root:
-            raise NotKnown(f"{one_line(self.shown(step.folder))} is in no git checkout at present")
+            raise NotKnown(f"git finds no checkout at {one_line(step.folder)} at present")
         return git
 
     def branch_in(self, folder: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from daemon.base.calls import Call
 from daemon.base.errors import Refusal
+from daemon.base.text import count
 from daemon.stakes import deletes, discards, pushes, scripts, tasks
 from daemon.stakes.ground import Ground
 from daemon.stakes.model import Findings, NotKnown, Seal, Setting
@@ -53,8 +54,11 @@ class _Look:
             self._has_gaps = True
             self.add(f"What it would {verb} could not be checked: {one_line(str(error), 200)}")
 
-    def at_command(self, command: str, cwd: str | None, depth: int = 0) -> None:
-        reading = read_steps(command, cwd, self.ground.scope, self.ground.branch_in)
+    def at_command(self, command: str, cwd: str | None, outer: tuple[Step, ...] = ()) -> None:
+        """`outer` are the tasks through which it is run, the innermost first."""
+        reading = read_steps(
+            command, cwd, self.ground.scope, self.ground.branch_in, next(iter(outer), None)
+        )
         if not reading.is_whole:
             self.add("What is at stake is not known: the command could not be followed in full.")
             return
@@ -63,9 +67,9 @@ class _Look:
             if deleting and step is deleting[0]:
                 with self.finding("delete"):
                     self.add(deletes.describe(deleting, self.ground))
-            self._at_step(step, depth)
+            self._at_step(step, outer)
 
-    def _at_step(self, step: Step, depth: int) -> None:
+    def _at_step(self, step: Step, outer: tuple[Step, ...]) -> None:
         ground = self.ground
         if step.name == "git push":
             with self.finding("push"):
@@ -80,9 +84,9 @@ class _Look:
             with self.finding("run"):
                 task = tasks.describe(step, ground)
                 self.add(task.paragraph)
-                for command in task.commands if depth < MOST_NESTED else ():
+                if task.command and len(outer) < MOST_NESTED:
                     ground.time_left()
-                    self.at_command(command, task.folder, depth + 1)
+                    self.at_command(task.command, task.folder, (step, *outer))
         for script in scripts.script_of(step):
             with self.finding("run"):
                 ground.time_left()
@@ -91,7 +95,9 @@ class _Look:
     def findings(self) -> Findings:
         paragraphs = list(self._paragraphs)
         if (more := len(paragraphs) - MOST_PARAGRAPHS) > 0:
-            paragraphs[MOST_PARAGRAPHS:] = [f"⚠️ It does more, which is not shown: {more} steps."]
+            paragraphs[MOST_PARAGRAPHS:] = [
+                f"⚠️ {count(more, 'further step')} with something at stake: not shown."
+            ]
         seal = Seal(
             marks=sorted(self.ground.marks),
             files=self.ground.files,

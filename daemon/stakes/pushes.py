@@ -2,13 +2,15 @@
 
 from daemon.base.text import count
 from daemon.base.urls import without_credentials
-from daemon.stakes.commits import AS_OF, TAGS, Move, commits, effect
+from daemon.stakes.commits import AS_OF, HEADS, TAGS, Move, commits, effect
 from daemon.stakes.git_settings import RemoteSettings
 from daemon.stakes.ground import Git, Ground, arguments
 from daemon.stakes.model import NotKnown
 from daemon.stakes.refspecs import Destination
 from daemon.stakes.steps import Step
 from daemon.stakes.wording import MOST_NAMED, first_of, one_line
+
+MOST_WATCHED = 50  # refs whose files are read again when a script's request is allowed
 
 _OPTIONS = """-u --set-upstream -f --force --force-with-lease? --force-if-includes -d --delete --all
 --branches --mirror --prune --tags --follow-tags --no-follow-tags --atomic -n --dry-run -q --quiet
@@ -50,12 +52,9 @@ def describe(step: Step, ground: Ground) -> str:
     except NotKnown as cause:
         ground.vouch(str(cause))
         return f"{where}\nWhich commits it sends, and to which branch, is not known: {cause}."
-    git.rest_on("HEAD", *destination.sources[:50])
-    lines = [
-        where,
-        step.caveat(_MOVES_NO_REF, [f"{git.root}/.git"]),
-        *_effects(moves, destination, remote, git, ground),
-    ]
+    git.rest_on(HEADS + git.branch, *destination.sources[:MOST_WATCHED])
+    caveat = step.caveat(_MOVES_NO_REF, [f"{git.root}/.git"])
+    lines = [where, caveat, *_effects(moves, destination, git, ground, is_sure=not caveat)]
     if destination.is_mirrored(given):
         lines.append("⚠️ As a mirror, it also deletes every other ref there that is not here.")
     follows = given.has("--follow-tags") or settings.is_on("push.followtags")
@@ -72,11 +71,12 @@ def _where(remote: str, settings: RemoteSettings) -> str:
 
 
 def _effects(
-    moves: list[Move], destination: Destination, remote: str, git: Git, ground: Ground
+    moves: list[Move], destination: Destination, git: Git, ground: Ground, *, is_sure: bool
 ) -> list[str]:
     def before(move: Move) -> str:
         return destination.refs.get(destination.tracking.get(move.target, ""), "")
 
+    remote = destination.remote
     for move in moves:
         ground.vouch(remote, vars(move), before(move) if move.forced or not move.source else "")
     fetched = remote if destination.tracking else ""
@@ -85,12 +85,13 @@ def _effects(
     if len(tags) > 1:
         moves = [move for move in moves if not (move.target.startswith(TAGS) and move.source)]
         lines.append(_tags(tags, fetched, git))
-    if len(moves) > 1:
+    if len(moves) > 1 and is_sure:
         moves = [move for move in moves if move.source != before(move) or not move.source]
-        # What may take commits away comes first, so that it is not among those left out.
-        moves.sort(key=lambda move: (bool(move.source), not (move.forced and before(move))))
+    # What may take commits away comes first, so that it is not among those left out.
+    moves.sort(key=lambda move: (bool(move.source), not (move.forced and before(move))))
     for move in moves[:MOST_NAMED]:
-        lines.append(effect(git, move, destination.tracking.get(move.target, ""), fetched))
+        there = destination.tracking.get(move.target, "")
+        lines.append(effect(git, move, there, fetched, is_sure=is_sure))
     if rest := [move.name for move in moves[MOST_NAMED:]]:
         lines.append(f"It also changes these there, which were not checked: {first_of(rest)}.")
     return lines or [f"It changes no branch there, {AS_OF}."]

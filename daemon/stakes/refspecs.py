@@ -19,7 +19,7 @@ class Destination:
     def __init__(self, git: Git, settings: RemoteSettings, remote: str) -> None:
         self._git = git
         self._settings = settings
-        self._remote = remote
+        self.remote = remote
         listing = git("for-each-ref", "--format=%(refname) %(objectname)")
         self.refs = dict(line.split(" ") for line in listing.split("\n") if line)
         self.sources: list[str] = []  # the refs here that were looked up
@@ -38,7 +38,7 @@ class Destination:
         }
 
     def is_mirrored(self, given: Invocation) -> bool:
-        return given.has("--mirror") or self._settings.is_on(f"remote.{self._remote}.mirror")
+        return given.has("--mirror") or self._settings.is_on(f"remote.{self.remote}.mirror")
 
     def moves(self, given: Invocation) -> list[Move]:
         forces = given.has("-f", "--force", "--force-with-lease")
@@ -66,7 +66,7 @@ class Destination:
 
     @property
     def _configured(self) -> list[str]:
-        return self._settings.all_of(f"remote.{self._remote}.push")
+        return self._settings.all_of(f"remote.{self.remote}.push")
 
     @property
     def _mode(self) -> str:
@@ -82,7 +82,7 @@ class Destination:
         upstream = self._settings.values.get(f"branch.{branch}.merge")
         if not upstream and self._settings.is_on("push.autosetupremote"):
             upstream = ref
-        is_own_remote = self._remote == self._settings.fetch_remote(branch)
+        is_own_remote = self.remote == self._settings.fetch_remote(branch)
         if branch and (self._mode == "current" or (self._mode == "simple" and not is_own_remote)):
             return f"{ref}:{ref}"
         follows = self._mode == "upstream" or (self._mode == "simple" and upstream == ref)

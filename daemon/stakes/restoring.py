@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
+from typing import Literal
 
 from daemon.base.calls import within
 from daemon.base.text import count
@@ -19,6 +20,9 @@ from daemon.stakes.wording import first_of, one_line, size
 
 MOST_ENTRIES = 10_000
 MOST_REPOSITORIES = 5
+
+# What git will still have of a file afterwards.
+ByGit = Literal["staged", "committed", "never"]
 
 _CHECKPOINT = "from the checkpoint"
 _GIT = "from git"
@@ -56,7 +60,7 @@ def gather(roots: Iterable[str], ground: Ground) -> Taken:
     return taken
 
 
-def account(verb: str, taken: Taken, ground: Ground, *, git_may_restore: bool) -> str:
+def account(verb: str, taken: Taken, ground: Ground, *, by_git: ByGit) -> str:
     """Such as "Deletes 2 files (3.1 kB): a, b", and a line for each fate that they have."""
     paths = list(taken.sizes)
     names = first_of([ground.shown(path) for path in paths])
@@ -68,8 +72,8 @@ def account(verb: str, taken: Taken, ground: Ground, *, git_may_restore: bool) -
         return "\n".join(lines)
     fates = dict(zip(paths, _in_checkpoint(paths, ground), strict=True))
     unheld = [path for path in paths if fates[path] != _CHECKPOINT]
-    if git_may_restore and unheld:
-        fates |= dict.fromkeys(_kept_by_git(unheld, taken.roots, ground), _GIT)
+    if by_git != "never" and unheld:
+        fates |= dict.fromkeys(_kept_by_git(unheld, taken.roots, ground, by_git), _GIT)
     groups: dict[str, list[str]] = defaultdict(list)
     for path, fate in fates.items():
         groups[fate].append(ground.shown(path))
@@ -110,8 +114,10 @@ def _in_checkpoint(paths: list[str], ground: Ground) -> list[str]:
         return list(map(fate, paths))
 
 
-def _kept_by_git(paths: list[str], roots: list[str], ground: Ground) -> Iterator[str]:
-    """Those that are as they were committed, in a repository that is not itself deleted."""
+def _kept_by_git(
+    paths: list[str], roots: list[str], ground: Ground, by_git: ByGit
+) -> Iterator[str]:
+    """Those that git has as they are, in a repository that is not itself deleted."""
     checkout_around = cache(_checkout_around)
     by_checkout: dict[str, list[str]] = defaultdict(list)
     for path in paths:
@@ -129,7 +135,9 @@ def _kept_by_git(paths: list[str], roots: list[str], ground: Ground) -> Iterator
             # Any letter but H means that git does not look whether the file has changed.
             listing = git("ls-files", "-z", "-v").split("\0")
             tracked = {f"{git.root}/{entry[2:]}" for entry in listing if entry[:1] == "H"}
-            yield from tracked.intersection(by_checkout[checkout]).difference(git.changed())
+            changed = git.changed().items()
+            unkept = {path for path, letters in changed if letters[1] != " " or by_git != "staged"}
+            yield from tracked.intersection(by_checkout[checkout]) - unkept
 
 
 def _checkout_around(folder: str) -> str:

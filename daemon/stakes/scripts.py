@@ -19,7 +19,7 @@ LONGEST_SHOWN = 3000  # characters
 _MASKED_BEYOND = 8192  # a secret that is cut in half would no longer be recognised
 
 # Commands that put no other text into a file that is there.
-CHANGES_NO_TEXT = ("git add", "git commit", "git push", "git fetch", "git tag", "rm", "find")
+_CHANGES_NO_TEXT = ("git add", "git commit", "git push", "git fetch", "git tag", "rm", "find")
 _RUNNERS = ("bun", "bun run", "deno", "deno run", "go run", "uv run")
 _SOURCE_FILE = re.compile(r"[^:]+\.(?:py|[cm]?[jt]sx?|go)")
 _SHELL_FILE = re.compile(r"#!.*sh\b")
@@ -63,7 +63,11 @@ def describe(script: Arg, step: Step, ground: Ground) -> str:
     if b"\0" in content.start[:8192]:
         return f"Runs {name} ({size(content.size)}), which is not text."
     text = content.start.decode(errors="replace")
-    return step.with_caveat(shown(f"Runs {name}", text, content.size), CHANGES_NO_TEXT)
+    return with_caveat(shown(f"Runs {name}", text, content.size), path, step)
+
+
+def with_caveat(text: str, path: str, step: Step) -> str:
+    return step.with_caveat(text, _CHANGES_NO_TEXT, [os.path.realpath(path)])
 
 
 def read(path: str, step: Step, ground: Ground) -> files.Content:
@@ -71,7 +75,7 @@ def read(path: str, step: Step, ground: Ground) -> files.Content:
     real = os.path.realpath(path)
     name = one_line(ground.shown(os.path.normpath(path)))
     if any(within(real, written) for written in step.written):
-        raise NotKnown(f"this same command writes {name}")
+        raise NotKnown(f"this same command may write {name}")
     ground.inside(real)
     ground.rest_on(path)
     # Also of a file that is not shown, since the owner may have read it elsewhere.

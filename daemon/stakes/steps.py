@@ -19,6 +19,7 @@ from daemon.stakes.wording import one_line
 
 _BUDGET = work.FULL // 5
 _INSTALLED = ("/bin", "/sbin", "/usr", "/opt/homebrew")
+_PUTS_CONTENT = ("adds", "overwrites", "replaces")
 _STEERS_GIT = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX", "GIT_CONFIG", "GIT_COMMON", "GIT_NAMESPACE")
 _PRINTS_BRANCH = (
     ["git", "branch", "--show-current"],
@@ -63,7 +64,7 @@ class Step:
         if first := next((name for name in self.earlier if name not in harmless), None):
             cause = f"`{one_line(first)}` runs first and may change this"
         elif any(overlaps(written, path) for written in self.written_earlier for path in paths):
-            cause = "the command writes there first"
+            cause = "the command may write there first"
         else:
             return ""
         return f"Not known for sure, since {cause}. As things stand:"
@@ -82,7 +83,10 @@ def overlaps(one: str, other: str) -> bool:
     return within(one, other) or within(other, one)
 
 
-def read_steps(command: str, cwd: str | None, scope: Scope, branch_in: BranchIn) -> Reading:
+def read_steps(
+    command: str, cwd: str | None, scope: Scope, branch_in: BranchIn, outer: Step | None
+) -> Reading:
+    """`outer` is the step that runs this command, as `npm run` does a script of package.json."""
     # As if on another machine, so that the budget is not spent on the disk.
     walk = _Walk(replace(scope, remote=True, in_cell=False), branch_in)
     try:
@@ -92,6 +96,11 @@ def read_steps(command: str, cwd: str | None, scope: Scope, branch_in: BranchIn)
     written = walk.recorder.written()
     for step in walk.recorder.steps:
         step.written = written
+        if outer:
+            step.written = [*outer.written, *written]
+            step.earlier = (*outer.earlier, *step.earlier)
+            step.written_earlier = (*outer.written_earlier, *step.written_earlier)
+            step.is_steered |= outer.is_steered
     return Reading(walk.recorder.steps, walk.is_whole)
 
 
@@ -144,8 +153,14 @@ class _Recorder(Commands):
         return [
             os.path.realpath(change.path)
             for position, change in enumerate(self.concerns.changes.items)
-            if change.path and change.manner != "removes" and position not in self._modes_only
+            if change.path and change.manner in _PUTS_CONTENT and position not in self._modes_only
         ]
+
+    def _written_so_far(self) -> tuple[str, ...]:
+        """A path that only the run will tell may be anywhere."""
+        changes = self.concerns.changes.items
+        is_anywhere = any(not each.path and each.manner in _PUTS_CONTENT for each in changes)
+        return ("/",) if is_anywhere else tuple(self.written())
 
     def _note_variable(self, name: str) -> None:
         self._is_steered |= name.startswith(_STEERS_GIT) or name in ("HOME", "XDG_CONFIG_HOME")
@@ -158,8 +173,9 @@ class _Recorder(Commands):
         cwd = site.cwd
         for _, role, value in invocation.given if invocation else ():
             if role == "cd" and value:
+                start = "/" if value.text.startswith("/") else cwd
                 is_clear = not (value.unknown or value.pattern)
-                cwd = os.path.join(cwd, value.text) if cwd and is_clear else None
+                cwd = os.path.join(start, value.text) if start and is_clear else None
         is_installed = any(within(os.path.normpath(path), folder) for folder in _INSTALLED)
         is_tool = program is not None and (is_installed or self.is_project_tool(path, site))
         return Step(
@@ -172,7 +188,7 @@ class _Recorder(Commands):
             is_optional=self.is_optional,
             is_steered=self._is_steered,
             earlier=tuple(self._earlier),
-            written_earlier=tuple(self.written()),
+            written_earlier=self._written_so_far(),
         )
 
 

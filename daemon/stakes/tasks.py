@@ -23,8 +23,8 @@ _RECIPES = {"make": _MAKEFILES, "gmake": _MAKEFILES, "just": ("justfile", "Justf
 @dataclass(frozen=True)
 class Task:
     paragraph: str
-    commands: tuple[str, ...] = ()  # the command lines in it, which may run further scripts
-    folder: str = ""  # where those run
+    command: str = ""  # what it comes to, which may run further scripts
+    folder: str = ""  # where that runs
 
 
 def runs_task(step: Step) -> bool:
@@ -78,8 +78,8 @@ def _package_script(step: Step, ground: Ground) -> Task:
     }
     text = "\n".join(f"{key}: {command}" for key, command in found.items())
     paragraph = scripts.shown(f"Runs from {name}", text, len(text.encode(errors="replace")))
-    paragraph = step.with_caveat(paragraph, scripts.CHANGES_NO_TEXT)
-    return Task(paragraph, tuple(found.values()), os.path.dirname(path))
+    command = "\n".join(f"({line}\n)" for line in found.values() if line.strip())
+    return Task(scripts.with_caveat(paragraph, path, step), command, os.path.dirname(path))
 
 
 def _recipes(step: Step, ground: Ground) -> Task:
@@ -105,4 +105,4 @@ def _recipes(step: Step, ground: Ground) -> Task:
                 break
     opening = f"Runs what {one_line(ground.shown(path))} says"
     paragraph = scripts.shown(opening, text, content.size, from_line=first)
-    return Task(step.with_caveat(paragraph, scripts.CHANGES_NO_TEXT))
+    return Task(scripts.with_caveat(paragraph, path, step))

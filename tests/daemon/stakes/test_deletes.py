@@ -70,6 +70,9 @@ async def test_each_file_is_said_to_be_restorable_only_from_where_it_is_kept(sho
     for command in ("rm README.md", "rm NOTES.md", "rm -rf src .git", "git checkout ."):
         said = shop.stakes(command)
         assert "cannot be restored (checkpoints are off" in said and "can be" not in said, command
+    shop.sh("git add NOTES.md")
+    assert "can be restored from git" in shop.stakes("rm NOTES.md")
+    assert "cannot be restored" in shop.stakes("git rm -f NOTES.md")
     shop.sh("git update-index --assume-unchanged src/app.py; echo more >> src/app.py")
     assert "cannot be restored" in shop.stakes("rm -r src")
 

@@ -62,8 +62,11 @@ async def test_a_forced_push_names_the_commits_that_it_takes_off(shop):
         said = shop.stakes(f"git push {words}")
         assert re.search(r"takes 1 commit off main, as of the last fetch:\n• \w+ “Theirs”", said)
     assert "git would refuse" in shop.stakes("git push")
+    assert "git would refuse" not in shop.stakes("git pull --rebase && git push")
     assert "are on other branches" in shop.stakes("git push origin :old")
     shop.sh("git push -qf")
+    assert "takes no commit off" in shop.stakes("git push -f")
+    assert "would replace there is not known" in shop.stakes("git commit --amend && git push -f")
     assert "with 1 commit on no other branch" in shop.stakes("git push -d origin old")
 
 

@@ -16,7 +16,7 @@ async def test_a_script_is_shown_however_it_is_started(shop):
         "cd src && bash -e go.py",
         ". .venv/bin/activate && python3 -u src/go.py",
         "CI=1 timeout 5 .venv/bin/python src/go.py",
-        "node src/go.py",
+        "mkdir -p src && node src/go.py",
         "uv run src/go.py",
         "python -m src.go",
         "source src/go.py",
@@ -56,6 +56,7 @@ async def test_the_scripts_of_task_runners(shop):
         task, script, push = shop.find(command).paragraphs
         assert task.endswith("│ preship: echo first\n│ ship: node go.js && git push")
         assert script.endswith("│ upload()") and push.startswith("Pushes to origin")
+    assert "upload()" not in shop.stakes("echo other > go.js && npm run ship")
     assert shop.stakes("npm run loop").count("│") == 1
     assert "is not known" in shop.stakes("npm run ship -w other")
 
@@ -90,6 +91,7 @@ async def test_what_cannot_be_told_is_said_to_be_unknown(shop):
         ("sed -i s/old/new/ go.sh; sh go.sh", {}),
         ("curl -o go.sh https://example.com; sh go.sh", {}),
         ("mv NOTES.md go.sh; sh go.sh", {}),
+        ("ln -sf NOTES.md go.sh; sh go.sh", {}),
         ("sh $SCRIPT", {}),
         ("cat NOTES.md | sh", {}),
         ("sh missing.sh", {}),
@@ -97,4 +99,5 @@ async def test_what_cannot_be_told_is_said_to_be_unknown(shop):
     ):
         said = shop.stakes(command, **asker)
         assert said.startswith("What it would run is not known") and "old" not in said, command
+    assert shop.stakes("echo new > $FILE; sh go.sh").startswith("Not known for sure")
     assert shop.stakes("git pull && sh go.sh").startswith("Not known for sure, since `git pull`")
