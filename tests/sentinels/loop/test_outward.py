@@ -111,6 +111,9 @@ def test_a_confined_runs_calls_run_later_in_order_on_their_commits(desk, stage, 
     assert [call.partition(" [")[0] for call in run["denied"]] == never_reworded
     pinned = git(project, "rev-parse", f"{run['branch']}^{{/why.md}}")
     assert f"{pinned[:12]} “why.md”, on fix/x" in push["note"]
+    assert "to fix/x, a new branch" in push["stakes"][0] and "“why.md”" in push["stakes"][0]
+    assert "“later”" in to_main["stakes"][0] and "remote.git" not in str(to_main["stakes"])
+    assert request["stakes"] == []
     assert "so not pushed: h.md\n" in push["note"] and "Not committed" not in to_main["note"]
     advised = [one for one in rulings(desk) if "commit them and make" in one["reason"]]
     assert [push["id"] in one["reason"] for one in advised] == [True]
