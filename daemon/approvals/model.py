@@ -28,7 +28,7 @@ Result = Literal["due", "begun", "succeeded", "failed", "unknown"]
 
 PUT_OFF_FOR = 7 * 86400  # then it expires after all
 OFFERED_FOR = 86400  # how long a late Allow waits for the agent to make its call again
-OUTDATED = "what it would do has changed since this card was made"
+OUTDATED = "what it would do has changed since this card, or could not be checked again"
 LONGEST_REASON = 400  # characters of the agent's own
 
 _QUOTES = str.maketrans('“”"', "'''")

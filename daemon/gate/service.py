@@ -42,7 +42,7 @@ from daemon.store.database import Store
 Disposition = Literal["allow", "deny", "pass", "hold"]
 Way = Disposition | Literal["put-off"]  # kept back for the owner, while the agent goes on
 
-_CHANGED = "what it would do has changed since you allowed it, so nothing has run"
+_CHANGED = "what it would do has changed since your Allow, or could not be checked again"
 
 
 @dataclass(slots=True)
@@ -295,7 +295,9 @@ class Gate:
             return open_call, self.asking.take_late_allow(request, who, open_call, late_allow)
         if disposition == "hold":
             shown = with_findings(subject(hold), so_far.findings or Findings())
-            shown = replace(shown, why=_CHANGED) if so_far.outdated else shown
+            if so_far.outdated:
+                besides = f"; {verdict.reason}" if verdict.verdict == "ask" else ""
+                shown = replace(shown, why=_CHANGED + besides)
             return open_call, self.asking.open_card(request, who, open_call, shown, rules)
         if disposition == "deny":
             self.calls.close(open_call)

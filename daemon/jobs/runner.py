@@ -327,10 +327,12 @@ class Runner:
         request = ScriptRequest(label=f"job {job.name}")
         call = Call(kind="shell", command=spec.text, cwd=spec.directory)
         examined = await self.scripts.examine(call, request) if job.origin == "agent" else None
+        found = await self.scripts.look(call) if spec.run and not examined else None
         with self.store.transaction():
             if examined:
                 approval = self.scripts.submit(call, request, examined)
             else:
-                approval = self.scripts.ask(f"{spec.action}: {spec.text}", request, spec.directory)
+                question = f"{spec.action}: {spec.text}"
+                approval = self.scripts.ask(question, request, spec.directory, found=found)
             self.records.wait_for_approval(run_id, approval.id)
         return approval.id

@@ -165,9 +165,10 @@ def test_the_phone_hears_the_first_failure_and_the_recovery(desk, jobs, phone):
 
 
 def test_approve_asks_before_each_run_and_outlives_a_kill(desk, jobs):
-    jobs.define("deploy", approve=True, run="echo ran >> log")
+    jobs.define("deploy", approve=True, run="rm -f old; echo ran >> log")
     desk.start()
     run = jobs.fire("deploy")
+    assert desk.wait_pending()["stakes"] == ["It finds no file to delete."]
     desk.decide(desk.wait_pending(), allow=False)
     assert (jobs.finish(run)["state"], jobs.lines("log")) == ("skipped", [])
     run = jobs.fire("deploy")
