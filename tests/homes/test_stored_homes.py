@@ -38,6 +38,7 @@ def test_a_stored_home_opens(desk, stored):
         "greet": 1,
     }
     assert [token["name"] for token in desk.get("/tokens")["tokens"]] == ["laptop"]
+    assert [rule["by"] for rule in desk.get("/rules")["rules"]] == ["api"]
     assert desk.post("/mailbox/query?sinceMs=0", {"to": "b"})["data"][0]["body"] == "kept"
     assert "Retry uploads" in desk.cli("export", "s1").stdout
     assert until(desk.events)[0]["seq"] == last + 1

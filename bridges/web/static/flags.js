@@ -3,7 +3,7 @@
 import { get, Refusal, reload, request, toast, UNSURE, url } from "./api.js";
 import { h } from "./dom.js";
 import { ago, count, when } from "./format.js";
-import { badge, choice, facts, section } from "./parts.js";
+import { badge, choice, conversationLink, facts, section } from "./parts.js";
 
 export const title = "Flags";
 
@@ -69,7 +69,7 @@ function finding({ seq, at, shadow, conversation, name, words }) {
       "div.row",
       h("strong", when(at)),
       shadow && badge("in shadow"),
-      name && h("a", { href: url`#agents/${conversation}` }, name),
+      name && conversationLink(conversation, name),
     ),
     words.map(({ lead, text }) => h("div", h("small", lead), h("blockquote", text))),
   );
