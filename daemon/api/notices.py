@@ -12,6 +12,7 @@ from daemon.base.errors import NotFound
 from daemon.base.masking import mask
 from daemon.base.wire import Model
 from daemon.checkpoints.messages.errand import SOURCE, Scope
+from daemon.conversations.model import Conversation
 from daemon.conversations.registry import Conversations
 from daemon.execution.workers import Workers
 from daemon.notices.board import Notices
@@ -53,10 +54,12 @@ class NoticeView(Model):
     text: str
     block: str
     block_first: bool = Field(description="The block goes above the text")
+    quoted: bool = Field(description="The block is an agent's words, in Markdown")
     footer: str
     priority: Priority
     conversation: str | None
     name: str = Field(description="Of that conversation")
+    agent: str
     buttons: list[ButtonView]
 
 
@@ -125,16 +128,16 @@ class NoticesTopic(Topic):
         limit = int(request.number("limit", 100, 1000))
         recent = self.notices.recent(self.clock() - hours * 3600, limit + 1)
         views = [
-            _view(notice_id, created, notice, self._name(notice.conversation))
+            _view(notice_id, created, notice, self._about(notice.conversation))
             for notice_id, created, notice in recent[:limit]
         ]
         return NoticeList(notices=views, more=len(recent) > limit)
 
-    def _name(self, conversation: str | None) -> str:
+    def _about(self, conversation: str | None) -> Conversation | None:
         try:
-            return self.conversations.get(conversation).name if conversation else ""
+            return self.conversations.get(conversation) if conversation else None
         except NotFound:  # it is no longer kept
-            return ""
+            return None
 
     async def _press(self, request: Request) -> Pressed:
         token = request.params["token"]
@@ -142,7 +145,7 @@ class NoticesTopic(Topic):
             return Pressed(message=self.chat.press(token, request.principal.by, NO_CHAT))
 
 
-def _view(notice_id: int, created: float, notice: Notice, name: str) -> NoticeView:
+def _view(notice_id: int, created: float, notice: Notice, who: Conversation | None) -> NoticeView:
     return NoticeView(
         id=notice_id,
         created=iso(created),
@@ -150,10 +153,12 @@ def _view(notice_id: int, created: float, notice: Notice, name: str) -> NoticeVi
         text=notice.text,
         block=notice.block,
         block_first=notice.block_first,
+        quoted=notice.quoted,
         footer=notice.footer,
         priority=notice.priority,
         conversation=notice.conversation,
-        name=name,
+        name=who.name if who else "",
+        agent=who.agent if who else "",
         buttons=[
             ButtonView(**asdict(button), opens=_link(button))
             for row in notice.buttons

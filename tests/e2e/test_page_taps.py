@@ -1,17 +1,21 @@
 """Taps on a phone's screen, at fixed points, as a finger makes them."""
 
+import contextlib
+
 import pytest
 from playwright.sync_api import expect
 
-from tests.e2e.page import chromium, link
+from tests.e2e import claude_cli
+from tests.e2e.page import DESKTOP, chromium, link
+from tests.harness import until
 
 pytestmark = pytest.mark.needs("chromium")
 
 expect.set_options(timeout=30_000)
 
 # Lands where the finger was, the moment a card has gone: a slow machine cannot make it late.
-TAP_AGAIN = """([x, y, cards]) => new MutationObserver((_, observer) => {
-  if (document.querySelectorAll(".approval, .notice").length === cards) return;
+TAP_AGAIN = """([x, y, kind, cards]) => new MutationObserver((_, observer) => {
+  if (document.querySelectorAll(kind).length === cards) return;
   observer.disconnect();
   setTimeout(() => (window.tapped = document.elementFromPoint(x, y)).click(), 300);
 }).observe(document.querySelector("main"), {childList: true, subtree: true})"""
@@ -64,7 +68,8 @@ def middle(control):
 def tap_twice(page, control):
     """Returns the label of what the second tap landed on, once that has had its effect."""
     point = middle(control)
-    page.evaluate(TAP_AGAIN, [*point, page.locator(".approval, .notice").count()])
+    kind = ".approval" if page.locator(".approval").count() else ".notice"
+    page.evaluate(TAP_AGAIN, [*point, kind, page.locator(kind).count()])
     page.touchscreen.tap(*point)
     label = page.wait_for_function("() => window.tapped?.textContent").json_value()
     wait_for_writes(page)
@@ -157,3 +162,74 @@ def test_later_keeps_the_card_and_counts_it_as_waiting_no_more(desk, page):
     rest(page)
     button(page, "make a", "Allow").tap()
     expect(page.locator(".approval")).to_have_count(0)
+
+
+def test_a_switch_takes_no_second_tap_just_after_it_has_turned(desk, page):
+    page.goto(link(desk))
+    rest(page)
+    pause = page.get_by_role("switch", name="Pause")
+    pause.evaluate(
+        """(control) => new MutationObserver((_, observer) => {
+          observer.disconnect();
+          control.click();
+        }).observe(control, {attributeFilter: ["aria-checked"]})"""
+    )
+    pause.tap()
+    expect(page.locator("#toast")).to_contain_text("Not done yet")
+    wait_for_writes(page)
+    assert desk.get("/status")["paused"]
+
+
+@pytest.mark.needs("claude")
+def test_taps_on_a_scrolled_page_while_the_cards_of_real_agents_come_and_go(desk, browser):
+    def scroll_to(page, task):
+        rest(page)
+        card = page.locator(".approval", has_text=task)
+        card.evaluate("card => scrollBy(0, card.getBoundingClientRect().top)")
+        assert page.evaluate("scrollY") > 0
+
+    def waiting():
+        return [approval["name"].split("”")[0].lstrip("“") for approval in desk.pending()]
+
+    def open_page(**size):
+        context = stack.enter_context(browser.new_context(**size | {"has_touch": True}))
+        context.add_init_script(RECORD_WRITES)
+        page = context.new_page()
+        page.goto(link(desk))
+        return page
+
+    def begin(task):
+        agent = stack.enter_context(claude_cli.headless(desk, prompt=task))
+        until(lambda: task in waiting(), 90, f"the card of {task}")
+        return agent
+
+    # The agents share one script, and take its steps in the order in which they ask.
+    touch, done = claude_cli.shell("touch ran-$$"), claude_cli.reply("Done.")
+    steps = [touch, touch, touch, done, touch, done]
+    with claude_cli.scripted(desk, steps), contextlib.ExitStack() as stack:
+        claude_cli.attach(desk)
+        desk.post("/desk/away")
+        phone = open_page(viewport={"width": 390, "height": 640})
+        _, second, _ = map(begin, ("Task one", "Task two", "Task six"))
+        expect(phone.locator(".approval")).to_have_count(3)
+        scroll_to(phone, "Task two")
+        tap_twice(phone, button(phone, "Task two", "Allow"))
+        assert claude_cli.finish(second)["result"] == "Done."
+        assert waiting() == ["Task one", "Task six"]
+
+        desktop = open_page(viewport=DESKTOP["viewport"] | {"height": 500})
+        scroll_to(desktop, "Task one")
+        last = begin("Task ten")
+        expect(desktop.locator(".approval")).to_have_count(3)
+        scroll_to(desktop, "Task six")
+        # The card under the finger is answered elsewhere, and another comes in its place.
+        point = middle(button(desktop, "Task six", "Allow"))
+        desktop.evaluate(TAP_AGAIN, [*point, ".approval", 3])
+        desk.decide(desk.pending()[1], allow=False)
+        desktop.wait_for_function("() => window.tapped")
+        wait_for_writes(desktop)
+        assert waiting() == ["Task one", "Task ten"]
+        assert len(list(desk.project.glob("ran-*"))) == 1
+
+        last.kill()
+        expect(phone.locator(".problem", has_text="Task ten")).to_contain_text("Gone", timeout=90_000)

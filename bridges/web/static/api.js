@@ -92,11 +92,11 @@ export const UNSURE =
 const underway = new Set();
 
 /** Does something for the person, and says the daemon's own message, or why it failed. */
-export async function act(method, path, body) {
+export async function act(method, path, body, { signal } = {}) {
   if (underway.has(path)) return false;
   underway.add(path);
   try {
-    const reply = await request(method, path, body);
+    const reply = await request(method, path, body, signal);
     if (reply.message) toast(reply.message);
     return true;
   } catch (error) {

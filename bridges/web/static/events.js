@@ -80,9 +80,9 @@ function row({ event, what, thing, by, name }, index, rows) {
       h(
         "summary",
         h("time", { datetime: event.ts }, exactClock(event.ts)),
-        h("span.what", h("b", what), by && ` ${by}`, event.shadow && " (in shadow)"),
-        h("span.thing", thing),
-        h("small.whose", name),
+        h("span", h("b", what), by && ` ${by}`, event.shadow && " (in shadow)"),
+        h("span", thing),
+        h("small", !thing.includes(name) && name),
       ),
       name && h("p", conversationLink(event.conversation, name)),
       block(JSON.stringify(event, null, 2), "json"),

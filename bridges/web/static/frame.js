@@ -9,7 +9,7 @@ import { choice } from "./parts.js";
 
 function toggle(label, on, [start, end], hint) {
   return h(
-    "button.switch",
+    "button.decides.switch",
     {
       role: "switch",
       "aria-checked": on,

@@ -85,7 +85,7 @@ function history({ runs, kept, run, log }) {
 function card(job, open, data) {
   const order = (verb, label) =>
     h(
-      "button.small",
+      "button.decides.small",
       {
         "aria-label": `${label}: ${job.name}`,
         onclick: () => act("POST", url`/jobs/${job.name}/${verb}`),

@@ -56,8 +56,7 @@ async function lookAgain(id, action) {
 
 async function goOn(id) {
   const text = draft(`continue ${id}`);
-  const done = "It goes on, and is first in the queue.";
-  if (!(await act("POST", url`/loop/runs/${id}/continue`, { text }, done))) return;
+  if (!(await act("POST", url`/loop/runs/${id}/continue`, { text }))) return;
   continuing.delete(id);
   clearDraft(`continue ${id}`, text);
 }
@@ -73,8 +72,7 @@ function perform(run, offer) {
     redraw();
     document.querySelector(`#run-${id} textarea`)?.focus();
   } else if (offer === "resolve") {
-    const done = "The agent is to resolve the conflict, and is first in the queue.";
-    act("POST", url`/loop/runs/${id}/resolve`, null, done);
+    act("POST", url`/loop/runs/${id}/resolve`);
   } else if (isMeant(run, offer)) land(id, offer);
 }
 

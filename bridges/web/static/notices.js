@@ -7,6 +7,7 @@ import { ago } from "./format.js";
 import { block } from "./highlight.js";
 import { openInLoops } from "./loops.js";
 import { conversationLink, empty, facts, section } from "./parts.js";
+import { words } from "./prose.js";
 
 const MOST = 1000; // that the daemon lists
 
@@ -25,9 +26,20 @@ function press(button) {
 
 /** The conversation is linked where it is named: in the title, or else beneath the text. */
 function notice(one) {
-  const link = (text) => conversationLink(one.conversation, text);
+  const link = (label) => conversationLink(one.conversation, label);
   const isInTitle = one.name && one.title.includes(one.name);
-  const quoted = one.block && block(one.block, "", "Its text");
+  const quoted =
+    one.block && (one.quoted ? words(one.block, one.agent) : block(one.block, "", "Its text"));
+  // A quotation says itself whose it is.
+  const text = one.quoted ? one.text.replace(/\n*.* says:$/, "") : one.text;
+  const buttons = [
+    ...one.buttons.map((button) =>
+      h("button.decides.small", { key: button.token, onclick: () => press(button) }, button.label),
+    ),
+    one.quoted &&
+      one.name &&
+      h("a.button.small", { href: url`#agents/${one.conversation}` }, "Reply"),
+  ].filter(Boolean);
   return h(
     `article.card.notice.${one.priority}`,
     { key: one.id },
@@ -44,20 +56,10 @@ function notice(one) {
       ),
     ),
     one.blockFirst && quoted,
-    one.text && h("p", one.text),
+    text && h("p", text),
     !one.blockFirst && quoted,
     facts(!isInTitle && one.name && link(one.name), ago(one.created), one.footer),
-    one.buttons.length > 0 &&
-      h(
-        "div.row",
-        one.buttons.map((button) =>
-          h(
-            "button.decides.small",
-            { key: button.token, onclick: () => press(button) },
-            button.label,
-          ),
-        ),
-      ),
+    buttons.length > 0 && h("div.row", buttons),
   );
 }
 

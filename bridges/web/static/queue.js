@@ -19,10 +19,9 @@ function row(run, length, opened) {
       text,
       disabled: to === position || to < 1 || to > length,
     });
-  const release = () => act("POST", url`/loop/runs/${id}/release`, null, "Released.");
+  const release = () => act("POST", url`/loop/runs/${id}/release`);
   const cancel = () =>
-    confirm(`Cancel this task?\n\n${headline(run)}`) &&
-    act("DELETE", url`/loop/runs/${id}`, null, "Cancelled.");
+    confirm(`Cancel this task?\n\n${headline(run)}`) && act("DELETE", url`/loop/runs/${id}`);
   return h(
     "li.task",
     { key: id, id: `run-${id}` },
@@ -69,7 +68,7 @@ export function queue(runs, openedFor) {
   const isWanted = (run) => openedFor(run) || run.waitsFor === "failed";
   const [shown, more] = firstFew("queue", found, SHOWN, isWanted);
   const held = runs.filter((run) => run.waitsFor === "held").length;
-  const releaseAll = () => act("POST", "/loop/release", null, "Released.");
+  const releaseAll = () => act("POST", "/loop/release");
   const search = { type: "search", "aria-label": "Find a task", placeholder: "Find a task" };
   return section(
     "Queue",

@@ -108,7 +108,7 @@ function check({ check, checkPassed, status, turns }) {
 function stopButton(id) {
   const stop = () =>
     confirm(`Stop the run ${id}? What it has changed stays.`) &&
-    act("DELETE", url`/loop/runs/${id}`, null, `${id} is stopped.`);
+    act("DELETE", url`/loop/runs/${id}`);
   return h("button.deny", { "aria-label": `Stop: ${id}`, onclick: stop }, "Stop");
 }
 

@@ -13,7 +13,11 @@ const waits = new WeakMap();
  */
 function places() {
   const controls = [...document.querySelectorAll(".decides")];
-  return new Map(controls.map((control) => [control, control.getBoundingClientRect()]));
+  const place = (control) => {
+    const { x, y } = control.getBoundingClientRect();
+    return { x, y, meaning: `${control.textContent} ${control.ariaChecked}` };
+  };
+  return new Map(controls.map((control) => [control, place(control)]));
 }
 
 function hold(control) {
@@ -25,13 +29,14 @@ function hold(control) {
   waits.set(control, setTimeout(release, STEADY_MS));
 }
 
-/** Calls `draw`, and holds every control that this brings or moves. */
+/** Calls `draw`, and holds every control that this brings, moves or turns into another. */
 export function drawSteadily(draw) {
   const before = places();
   draw();
   for (const [control, now] of places()) {
     const was = before.get(control);
-    if (!was || Math.hypot(now.x - was.x, now.y - was.y) > 2) hold(control);
+    const isSame = was?.meaning === now.meaning && Math.hypot(now.x - was.x, now.y - was.y) <= 2;
+    if (!isSame) hold(control);
     if (waits.has(control)) control.setAttribute("aria-disabled", true);
   }
 }
@@ -42,7 +47,7 @@ export function refuseEarlyTaps() {
     if (!waits.has(control)) return;
     event.stopPropagation();
     const what = control.matches(".grants") ? "allowed" : "done";
-    toast(`Not ${what} yet: the card had only just moved there. Read it, and press again.`, true);
+    toast(`Not ${what} yet: it had only just moved or changed. Read it, and press again.`, true);
   };
   document.addEventListener("click", refuse, { capture: true });
 }

@@ -75,8 +75,8 @@ function row(lane, night) {
       "summary",
       h(
         "span.who",
-        h("b.clip", h(`i.dot.${(!night.stale && lane.state) || "idle"}`), lane.label),
-        h("small.clip", note || KINDS[lane.kind]),
+        h("b", h(`i.dot.${(!night.stale && lane.state) || "idle"}`), lane.label),
+        (note || lane.kind !== "conversation") && h("small.clip", note || KINDS[lane.kind]),
         h("span.unseen", `. Now: ${state}. ${totals.join(", ")}.`),
       ),
       track(lane, night),
