@@ -3,8 +3,6 @@
 import fnmatch
 import itertools
 import json as jsonlib
-import os
-import re
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -16,9 +14,10 @@ from rich.console import Console
 from rich.text import Text
 
 from daemon.base.home import Home
-from daemon.base.text import count, shorten, visible
-from daemon.events.kinds import CheckpointTaken, CheckpointUndone
+from daemon.base.text import visible
+from daemon.events.kinds import CheckpointTaken
 from daemon.events.model import Event, select_events
+from daemon.events.words import told
 from daemon.store.database import open_read_only
 
 _COLOURS = {
@@ -26,8 +25,6 @@ _COLOURS = {
     "yellow": ("pending", "waiting", "open", "paused", "skipped", "away"),
     "red": ("denied", "failed", "expired", "timed-out", "missed", "interrupted"),
 }
-# Keys of the detail that are for programs, and are left out for a person.
-_NOISE = re.compile("[fF]ingerprint$|^(key|call|project|cwd|pid|session|rules)$")
 
 
 def tail(
@@ -89,14 +86,15 @@ def tail(
 
 def _line(event: Event) -> Text:
     colour = next((name for name, states in _COLOURS.items() if event.after in states), "")
-    details = " ".join(f"{key}={shorten(text, 120)}" for key, text in _details(event))
+    words = told(event)
     parts = (
         (_timestamp(event), "dim"),
         ("(shadow)" if event.shadow else "", "magenta"),
         (event.event, "bold cyan"),
-        (event.subject or "", ""),
-        (f"→ {event.after}" if event.after else "", colour),
-        (details, "dim"),
+        (event.subject or "", "dim"),
+        (words.what, colour),
+        (words.by, ""),
+        (f"· {words.thing}" if words.thing else "", ""),
     )
     return Text(" ").join(
         Text(visible(" ".join(text.split("\n"))), style) for text, style in parts if text
@@ -113,27 +111,3 @@ def _is_routine(event: Event) -> bool:
     if taken is None or taken.why == "bedtime":
         return False
     return not (taken.added or taken.modified or taken.deleted)
-
-
-def _readable_detail(event: Event) -> dict[str, object]:
-    if taken := event.of(CheckpointTaken):
-        numbers = {"added": taken.added, "modified": taken.modified, "deleted": taken.deleted}
-        files = ", ".join(f"{number:,} {how}" for how, number in numbers.items() if number)
-        project = os.path.basename(taken.checkout)
-        return {"in": project, "turn": taken.turn, "why": taken.why, "files": files}
-    if undone := event.of(CheckpointUndone):
-        return {
-            "in": os.path.basename(undone.checkout),
-            "turn": undone.turn,
-            "to": undone.to,
-            "restored": count(undone.restored, "file"),
-            "conflicts": undone.conflicts,
-            "by": undone.by,
-        }
-    return dict(event.detail)
-
-
-def _details(event: Event) -> Iterator[tuple[str, str]]:
-    for key, value in _readable_detail(event).items():
-        if value not in (None, "", [], False) and not _NOISE.search(key):
-            yield key, str(value)

@@ -45,7 +45,13 @@ _TEMPLATES: dict[str, tuple[str, ...]] = {
     "budget.warned": ("The {ceiling} is nearly reached", "{amounts}"),
     "budget.reached": ("The {ceiling} is reached", "{amounts}"),
     "budget.raised": ("The {ceiling} was raised", "to {limit} for today"),
-    "checkpoint.taken": ("Checkpoint taken", "{checkout}", "turn {turn}", "{changes}"),
+    "checkpoint.taken": (
+        "Checkpoint taken",
+        "{checkout}",
+        "turn {turn}",
+        "{occasion}",
+        "{changes}",
+    ),
     "checkpoint.undone": (
         "Changes undone",
         "{checkout}",
@@ -147,6 +153,14 @@ _TEMPLATES: dict[str, tuple[str, ...]] = {
 # What is said of an event that has no template, such as a plug-in's own.
 _TELLING = ("{subject}", "{after}", "{title}", "{summary}", "{reason}", "{cause}", "{error}")
 
+_OCCASIONS = {
+    "turn-start": "at its start",
+    "turn-end": "at its end",
+    "before-call": "before a call",
+    "after-call": "after a call",
+    "bedtime": "at bedtime",
+    "undo": "for an undo",
+}
 _PAUSED_FOR = {
     "retry": "it will try again",
     "ceiling": "a ceiling is reached",
@@ -232,7 +246,7 @@ def _derived(event: Event) -> dict[str, Any]:
     if taken := event.of(CheckpointTaken):
         numbers = {"added": taken.added, "modified": taken.modified, "deleted": taken.deleted}
         changes = ", ".join(f"{number:,} {how}" for how, number in numbers.items() if number)
-        return {"changes": changes or "no file changed"}
+        return {"changes": changes or "no file changed", "occasion": _OCCASIONS.get(taken.why)}
     if call := event.of(CallStarted):
         return {"by": "policy"} if call.way == call.verdict else {}
     if paused := event.of(LoopPaused):

@@ -232,4 +232,6 @@ def test_taps_on_a_scrolled_page_while_the_cards_of_real_agents_come_and_go(desk
         assert len(list(desk.project.glob("ran-*"))) == 1
 
         last.kill()
-        expect(phone.locator(".problem", has_text="Task ten")).to_contain_text("Gone", timeout=90_000)
+        expect(phone.locator(".problem", has_text="Task ten")).to_contain_text(
+            "Gone", timeout=90_000
+        )

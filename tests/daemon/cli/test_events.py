@@ -47,8 +47,8 @@ def test_checkpoints_are_shown_to_a_person_only_where_they_have_news(desk, tmp_p
     agent.undo()
     tail = ("tail", "--no-follow", "--conversation", "s3")
     text = desk.cli(*tail).stdout
-    assert "in=cart turn=1 why=after-call files=1 deleted\n" in text
-    assert "in=cart restored=1 file by=" in text
-    assert "turn-end" not in text
-    assert "turn-end" in desk.cli(*tail, "--event", "checkpoint").stdout
+    assert "Checkpoint taken · cart · turn 1 · after a call · 1 deleted\n" in text
+    assert "Changes undone" in text and "· cart · 1 file restored" in text
+    assert "at its end" not in text
+    assert "at its end" in desk.cli(*tail, "--event", "checkpoint").stdout
     assert "turn-end" in desk.cli(*tail, "--json").stdout
