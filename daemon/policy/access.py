@@ -200,7 +200,7 @@ class AccessJudge:
         add = self._concerns.add_known
         home = self._scope.home
         if access == "code":
-            self._concerns.add("ask", f"{shown} lies outside the project", opaque=True)
+            self._concerns.add("ask", f"it works on {shown}, outside the project", opaque=True)
         if access in ("code", "list") or self._scratch.owns(path):
             return
         if not within(path, home) and (found := _HOME.match(path)):

@@ -22,6 +22,8 @@ Level = BareProfile | Literal["ask", "risky", "firm", "deny"]
 
 ORDER: tuple[Level, ...] = ("read", "test", "edit", "commit", "ask", "risky", "firm", "deny")
 MOST_RULES = 3  # offered on one card
+MOST_REASONS = 3  # for the commands of one line
+LONGEST_REASON = 240
 MOST_PATHS_SHOWN = 200
 LONGEST_PATH = 4096
 
@@ -50,6 +52,8 @@ class Concern:
     stakes: tuple[tuple[Stake, str], ...] = ()  # each with the words for what destroys it
     if_held: "Concern | None" = None
     is_beyond_holding: bool = False
+    command: int = 0  # which of the line's commands it is about
+    telling: bool = False  # its reason says more than the command's others of the same level
 
     @property
     def runs_new_code(self) -> bool:
@@ -87,6 +91,7 @@ class Concerns:
         wildcard_answers: bool = False,
         opaque: bool = False,
         unspellable: bool = False,
+        telling: bool = False,
     ) -> None:
         """A concern about something that may change any file."""
         self.changes.more |= level != "read"
@@ -99,6 +104,8 @@ class Concerns:
                 wildcard_answers=wildcard_answers,
                 opaque=opaque,
                 unspellable=unspellable,
+                command=self.changes.command,
+                telling=telling,
             )
         )
 
@@ -112,7 +119,16 @@ class Concerns:
         wildcard_answers: bool = False,
     ) -> None:
         """A concern that hides no change, such as one about reading a secret or about a rule."""
-        self._add(Concern(level, reason, rule, guard=guard, wildcard_answers=wildcard_answers))
+        self._add(
+            Concern(
+                level,
+                reason,
+                rule,
+                guard=guard,
+                wildcard_answers=wildcard_answers,
+                command=self.changes.command,
+            )
+        )
 
     def add_for_owner(self, level: Literal["firm", "deny"], reason: str) -> None:
         """The owner has spoken against it, which holds under every profile."""
@@ -122,7 +138,16 @@ class Concerns:
         self, level: Level, reason: str, rule: str = "", *, wildcard_answers: bool = False
     ) -> None:
         """A concern that is only about changing certain paths. `tie` then says which."""
-        self._add(Concern(level, reason, rule, wildcard_answers=wildcard_answers, changes=()))
+        self._add(
+            Concern(
+                level,
+                reason,
+                rule,
+                wildcard_answers=wildcard_answers,
+                changes=(),
+                command=self.changes.command,
+            )
+        )
 
     def tie(self, first_concern: int, first_change: int) -> None:
         """From these indexes on, the concerns that wait for their changes are about those."""
@@ -185,18 +210,23 @@ class Concerns:
             refused = concern.guard is not None and concern.guard not in scope.relaxed
             return ORDER.index("deny" if refused else concern.level)
 
+        def weight(concern: Concern) -> tuple[int, bool]:
+            """Among equals, the cause is the one that no checkpoint would answer."""
+            return rank(concern), concern.if_held is None
+
         shown = [_shown(path) for path in self.paths if len(path) <= LONGEST_PATH]
         paths = tuple(shown[:MOST_PATHS_SHOWN])
-        # Among equals, the cause is the one that no checkpoint would answer.
-        worst = max(items, key=lambda each: (rank(each), each.if_held is None), default=None)
+        worst = max(items, key=lambda each: (weight(each), each.telling), default=None)
         if worst is None:
             reason = (
                 f"your rule allows it: {self.allowed_by}" if self.allowed_by else "it only reads"
             )
             return Verdict(verdict="allow", reason=reason, harmless=True, paths=paths)
         level = ORDER[rank(worst)]
-        one_line = " ".join(worst.reason[:2000].split())
-        reason = excerpt(_shown(one_line), 240)
+        if level in ("ask", "risky"):
+            reason = _joined([each for each in items if weight(each) == weight(worst)])
+        else:
+            reason = _one_line(worst.reason)
         if rank(worst) <= ORDER.index(profile):
             reason += f", which `{profile}` allows"
             return Verdict(verdict="allow", reason=reason, paths=paths)
@@ -216,6 +246,24 @@ class Concerns:
             paths=tuple(map(mask, paths)),  # these are stored with the approval
             rules=_rules_to_offer(unmet, has_stand_ins=self.changes.has_stand_ins),
         )
+
+
+def _joined(equals: list[Concern]) -> str:
+    """One reason for each command, so that the first of a chain does not hide the others."""
+    by_command: dict[int, Concern] = {}
+    for each in equals:
+        if each.telling > by_command.setdefault(each.command, each).telling:
+            by_command[each.command] = each
+    reasons = list(dict.fromkeys(each.reason for each in by_command.values()))
+    said = [_one_line(reason) for reason in reasons[:MOST_REASONS]]
+    while len(said) > 1 and len("; ".join(said)) > LONGEST_REASON:
+        said.pop()
+    left_out = len(reasons) - len(said)
+    return "; ".join([*said, f"and {left_out} more"] if left_out else said)
+
+
+def _one_line(reason: str) -> str:
+    return excerpt(_shown(" ".join(reason[:2000].split())), LONGEST_REASON)
 
 
 def _rules_to_offer(unmet: list[Concern], *, has_stand_ins: bool) -> tuple[str, ...]:

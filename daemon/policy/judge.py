@@ -79,7 +79,19 @@ def _judge(call: Call, scope: Scope, *, quick: bool) -> Verdict:
         return verdict
     if quick and len(call.command) > LONGEST_QUICK_MASK:
         raise NeedsTime
-    return _without_secrets(verdict, call.command)
+    return _without_secrets(_without_echo(verdict, call.command), call.command)
+
+
+def _without_echo(verdict: Verdict, command: str) -> Verdict:
+    """The command stands right above its reason, which so need not name the whole of it."""
+    named = f"`{command.strip()}`"
+    if verdict.verdict == "allow" or named not in verdict.reason:
+        return verdict
+    return replace(
+        verdict,
+        reason=verdict.reason.replace(named, "it"),
+        if_held=verdict.if_held and _without_echo(verdict.if_held, command),
+    )
 
 
 def _without_secrets(verdict: Verdict, command: str) -> Verdict:

@@ -142,9 +142,8 @@ class Paths:
         if unknown or (cwd is None and not arg.text.startswith("/")):
             if access not in ("list", "name", "script"):
                 level: Level = "risky" if access in CHANGES or is_secret(arg.text) else "ask"
-                self._concerns.add_known(
-                    level, f"it is only known at run time what {arg.text} names"
-                )
+                named = "one of its paths" if "…" in arg.text else arg.text
+                self._concerns.add_known(level, f"it is only known at run time where {named} leads")
             if self._scope.profile == "confined" and access != "list":
                 self._concerns.mentions.append(arg.text)
             if manner:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Any, Literal
 
 from daemon.config.model import Guard
@@ -21,6 +22,8 @@ from daemon.policy.shell.values import Arg
 FLAG = "flag"
 OPTIONAL = "optional"
 
+UNKNOWN_USE = "is used in a way that nightdesk does not know"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Program:
@@ -29,15 +32,17 @@ class Program:
     name: str = ""
     level: Level = "read"
     does: str = ""  # the card's words for it
+    open_ended: bool = False  # those words are not all that it may do, so it counts as opaque
     options: str = ""  # the safe ones, each with the role of its value
     alone: str = ""  # words that only print something when given as the one argument
-    never: str = ""  # options that are known to be dangerous
+    never: Mapping[str, str] = field(default_factory=dict)  # dangerous options, and what they do
     operands: str = "none"  # a role for each, the last repeating
     leading: str = ""  # if given, the only options that are safe before the first operand
     trailing: str = ""  # likewise, after it
     form: str = ""  # an expression that the operands together must match
     only: str = ""  # an expression that each operand must match
     unless: str = ""  # an expression that no operand may match
+    otherwise: str = ""  # what it does with an operand that does not fit
     when: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by options, new keys
     words: bool = False  # an option such as `-race` is one word, and not four letters
     dashless: bool = False  # the first word is options, as for `tar`
@@ -71,6 +76,17 @@ class Program:
         return roles
 
     @cached_property
+    def _dangers(self) -> dict[str, str]:
+        return {name: does for names, does in self.never.items() for name in names.split()}
+
+    def danger_of(self, option: str) -> str:
+        """What a dangerous option does. Empty for any other."""
+        if option in self._dangers or option[:2] != "--":
+            return self._dangers.get(option, "")
+        # Most programs take any unambiguous start of a long option for the whole.
+        return next((does for name, does in self._dangers.items() if name.startswith(option)), "")
+
+    @cached_property
     def _wildcards(self) -> list[str]:
         return [name for name in self.option_roles if "*" in name]
 
@@ -78,10 +94,8 @@ class Program:
         """None for an option that is not known to be safe."""
         if option in self.option_roles:
             return self.option_roles[option]
-        # Most programs take any unambiguous start of a long option for the whole.
-        for banned in self.never.split():
-            if fnmatchcase(option, banned) or (option[:2] == "--" and banned.startswith(option)):
-                return None
+        if self.danger_of(option):
+            return None
         wild = next((name for name in self._wildcards if fnmatchcase(option, name)), None)
         # This may be short for a listed option, whose value a catch-all must not leave unjudged.
         if (
@@ -93,13 +107,28 @@ class Program:
         return self.option_roles[wild] if wild else None
 
 
-@cache
-def _catalogue() -> dict[str, Program]:
+@dataclass(frozen=True)
+class Catalogue:
+    """All that the files of one folder describe."""
+
+    programs: dict[str, Program]
+    subcommands: dict[
+        str, str
+    ]  # the card's words for some that have no entry. No verdict uses them
+
+
+def read_catalogue(folder: Path) -> Catalogue:
+    """Raises ValueError for an entry that a card would have no words for."""
     programs: dict[str, Program] = {}
-    for path in sorted((DATA / "programs").glob("*.toml")):
+    subcommands: dict[str, str] = {}
+    for path in sorted(folder.glob("*.toml")):
         entries = tomllib.loads(path.read_text("utf-8"))
         sets = entries.pop("sets", {})
+        for names, does in entries.pop("subcommands", {}).items():
+            subcommands |= dict.fromkeys(_spell_out(names), does)
         for names, entry in entries.items():
+            if lacking := _lacking_words(entry):
+                raise ValueError(f"{path.name}: {names} needs words in `{lacking}`")
             for key in entry.keys() & {"options", "leading", "trailing"}:
                 entry[key] = " ".join(
                     sets[word[1:]] if word[0] == "@" else word for word in entry[key].split()
@@ -111,13 +140,33 @@ def _catalogue() -> dict[str, Program]:
     # A group that is only known by its members, such as `gh pr`, is as risky as its program.
     for group in {name[: gap.start()] for name in programs for gap in re.finditer(" ", name)}:
         programs.setdefault(group, _group(group, programs.get(group.split()[0])))
-    return programs
+    return Catalogue(programs, subcommands)
+
+
+@cache
+def _catalogue() -> Catalogue:
+    return read_catalogue(DATA / "programs")
+
+
+def _lacking_words(entry: Mapping[str, Any]) -> str:
+    """The key in which the entry fails to say why it may be asked about; empty if there is none."""
+    if (entry.get("level", "read") != "read" or "form" in entry) and not entry.get("does"):
+        return "does"
+    if ("only" in entry or "unless" in entry) and not entry.get("otherwise"):
+        return "otherwise"
+    never = entry.get("never", {})
+    if not isinstance(never, dict) or not all(never.values()):
+        return "never"
+    # An option that changes the level changes what the program does, so it needs its own words.
+    inherited = {"otherwise": entry.get("otherwise")}
+    changed = (inherited | changes for changes in entry.get("when", {}).values())
+    return "when" if any(map(_lacking_words, changed)) else ""
 
 
 def _group(name: str, top: Program | None) -> Program:
-    if top and top.level == "risky":
-        return Program(name=name, level="risky", does=top.does)
-    return Program(name=name, level="firm" if top and top.level == "firm" else "ask")
+    if top and top.level in ("risky", "firm"):
+        return Program(name=name, level=top.level, does=top.does)
+    return Program(name=name, level="ask", does=UNKNOWN_USE, open_ended=True)
 
 
 def _spell_out(names: str) -> Iterator[str]:
@@ -135,12 +184,17 @@ def program_name(word: str) -> str:
 
 
 def find_program(name: str) -> Program | None:
-    return _catalogue().get(name)
+    return _catalogue().programs.get(name)
+
+
+def find_subcommand(name: str) -> str:
+    """What one that has no entry does, such as `gh pr merge`. Empty if that is not known."""
+    return _catalogue().subcommands.get(name, "")
 
 
 @cache
 def _groups() -> frozenset[str]:
-    return frozenset(name.rpartition(" ")[0] for name in _catalogue())
+    return frozenset(name.rpartition(" ")[0] for name in _catalogue().programs)
 
 
 @dataclass

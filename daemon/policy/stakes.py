@@ -34,7 +34,10 @@ def weigh(scope: Scope, concerns: Concerns) -> None:
 
 
 def _loss(change: Change) -> str:
-    return f"it {'moves' if change.manner == 'removes' else 'overwrites'} {change.shown}"
+    verb = "move" if change.manner == "removes" else "overwrite"
+    if not change.path:
+        return f"it may {verb} a file whose name is only known at run time"
+    return f"it {verb}s {change.shown}"
 
 
 def _overlaps(change: Change, path: str) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from daemon.base.calls import plain_path, within
-from daemon.policy import known, work
+from daemon.policy import known, wording, work
 from daemon.policy.concerns import Concerns, Level
 from daemon.policy.paths import Paths
 from daemon.policy.programs import Invocation, Program, find_program, program_name, sort_arguments
@@ -14,10 +14,11 @@ from daemon.policy.publishing import is_outward_command
 from daemon.policy.scope import Scope
 from daemon.policy.secrets import aims_at_secret
 from daemon.policy.shell import special
-from daemon.policy.shell.operands import RISKY_VERB, Operands
+from daemon.policy.shell.operands import Operands
 from daemon.policy.shell.owners_rules import Command, OwnersRules
 from daemon.policy.shell.syntax import PastLimit
 from daemon.policy.shell.values import INERT, UNKNOWN, Arg, Site, Value
+from daemon.policy.verbs import risk_in
 
 MOST_WRAPPERS = 20  # around one command
 
@@ -26,15 +27,6 @@ _PROJECT_BIN = re.compile(r"(?:^|/)(?:node_modules/\.bin|\.?venv/bin|vendor/bin)
 # An option with no URL in it, the project itself as in `.[dev]`, or a requirements file.
 _OWN_DEPENDENCIES = re.compile(r"-[^:]*|\./?(?:\[[\w,-]+\])?|[\w./-]+\.txt")
 _PICKS_DEPENDENCIES = ("--extra", "--group", "--omit")
-# A card's words for a program whose entry has none of its own.
-_DOES = {
-    "test": "runs the project's code",
-    "edit": "changes files",
-    "commit": "changes the local repository",
-    "ask": "is not known to be safe",
-    "risky": "can destroy, publish or reveal something",
-    "firm": "controls nightdesk or an agent's hooks",
-}
 
 
 def _sorting_cost(arg: Arg) -> int:
@@ -65,7 +57,7 @@ def _is_opaque(invocation: Invocation) -> bool:
     program = invocation.program
     if program.level not in ("ask", "risky"):
         return False
-    if program.opaque or (program.known_by_name_only and not program.does):
+    if program.opaque or (program.known_by_name_only and program.open_ended):
         return True
     return program.installs and _names_a_package(invocation.rest)
 
@@ -156,7 +148,9 @@ class Commands:
     def unseen_code(self, args: Sequence[Arg], reason: str) -> None:
         """Code that cannot be read here is about to run. `args` are what it is made of."""
         if any(arg.downloaded for arg in args):
-            self.concerns.add("risky", "it runs a download unseen", guard="pipe-to-shell")
+            self.concerns.add(
+                "risky", "it runs code straight from a download", guard="pipe-to-shell"
+            )
         self.concerns.add("risky", reason, opaque=True, unspellable=True)
         self.concerns.runs_unseen_code = True
 
@@ -171,7 +165,10 @@ class Commands:
             return
         steers = known.listed("steering_variables", name)
         if steers or exported:
-            self.concerns.add("ask", f"setting {name} can change what runs", opaque=steers)
+            effect = (
+                "can change what runs" if steers else "has an effect that nightdesk does not know"
+            )
+            self.concerns.add("ask", f"setting {name} {effect}", opaque=steers)
         if steers:
             self.concerns.mentions += [arg.text for arg in value]
 
@@ -195,21 +192,21 @@ class Commands:
         if folder and folder not in _SYSTEM_BINS:
             trusted = self.is_project_tool(args[0].text, site)
             level: Level = "test" if trusted else "ask"
-            self.concerns.add(
-                level, f"it runs {args[0].text}", wildcard_answers=True, opaque=not trusted
-            )
+            reason = f"`{args[0].text}` is not the system's {name}, and may be any program"
+            if trusted:
+                reason = f"it runs the project's own copy of `{name}`"
+            self.concerns.add(level, reason, wildcard_answers=True, opaque=not trusted)
         return sort_arguments(program, args[1:])
 
     def _judge_unknown_program(self, args: Sequence[Arg], site: Site) -> Value:
         name = args[0].text
         words = [os.path.basename(name).rsplit(".", 1)[0], *(arg.text for arg in args[1:4])]
-        if any(RISKY_VERB.search(word) for word in words if word[:1] != "-"):
-            self.concerns.add(
-                "risky", f"`{name}` may destroy or publish something", wildcard_answers=True
-            )
+        reason = f"`{name}` is not a program that nightdesk knows"
+        if risk := risk_in(word for word in words if word[:1] != "-"):
+            self.concerns.add("risky", reason + risk, wildcard_answers=True)
         self.concerns.add(
             "ask",
-            f"`{name}` is not a program that the policy knows",
+            reason,
             wildcard_answers=True,
             opaque=True,
             unspellable="/" in name and self.was_just_written(args[0], site),
@@ -237,7 +234,7 @@ class Commands:
 
     def _judge_level(self, invocation: Invocation) -> None:
         program = invocation.program
-        reason = f"`{invocation.title}` {program.does or _DOES.get(program.level, '')}"
+        reason = "" if program.level == "read" else wording.of_program(invocation)
         if program.level == "risky" and (program.changes or program.operands == "delete"):
             # Without `changes`, as for `shred`, it is tied to none, and no checkpoint answers it.
             self.concerns.add_for_changes("risky", reason, wildcard_answers=True)
@@ -262,7 +259,9 @@ class Commands:
             # It acts on its working directory, which a profile covers only inside the project.
             self.paths.check("code", Arg("."), site.cwd)
         if program.sends and any(arg.unknown or arg.pattern for arg in args):
-            reason = f"`{program.name}` would send something that is only known at run time"
+            reason = (
+                f"`{program.name}` uses the network with an argument that is only known at run time"
+            )
             self.concerns.add("risky", reason)
         if program.form:
             self._check_form(invocation)
@@ -279,19 +278,18 @@ class Commands:
         program = invocation.program
         words = [arg.text for arg in invocation.operands]
         if not re.fullmatch(program.form, " ".join(words)):
-            named = " ".join([program.name, *words[:3]])
             self.concerns.add(
                 "risky" if program.sends else "ask",
-                f"`{named}` may change something or reveal a secret",
+                wording.of_program(invocation, risk_in(words[:4])),
                 wildcard_answers=True,
                 opaque=True,
             )
 
     def _judge_undescribed(self, invocation: Invocation, site: Site) -> Value:
         """It takes a person anyway. What is left to find is whether it is worse than that."""
-        if any(RISKY_VERB.search(arg.text) for arg in invocation.operands[:3]):
+        if risk := risk_in(arg.text for arg in invocation.operands[:3]):
             self.concerns.add(
-                "risky", f"`{invocation.title}` {_DOES['risky']}", wildcard_answers=True
+                "risky", wording.of_program(invocation, risk), wildcard_answers=True, telling=True
             )
         self._judge_unknown_options(invocation, site, only_dangerous=True)
         self.operands.check_options(invocation, site)
@@ -304,16 +302,19 @@ class Commands:
     def _judge_unknown_options(
         self, invocation: Invocation, site: Site, *, only_dangerous: bool
     ) -> None:
-        name = invocation.program.name
-        top = find_program(name.split()[0]) or invocation.program  # `git`, for `git log`
-        banned = {*invocation.program.never.split(), *top.never.split()}
+        program = invocation.program
+        top = find_program(program.name.split()[0]) or program  # `git`, for `git log`
         for option in invocation.unknown_options:
-            if any(option == b or (option[:2] == "--" and b.startswith(option)) for b in banned):
-                self.concerns.add("risky", f"`{name} {option}` can destroy, send or run something")
+            reason = wording.of_unknown_option(invocation, option)
+            if does := program.danger_of(option) or top.danger_of(option):
+                # After a subcommand, a letter means something else: `git -c` is not `git branch -c`.
+                if option[:2] == "--" or program.danger_of(option):
+                    reason = f"with `{option}`, `{program.name}` {does}"
+                self.concerns.add("risky", reason, telling=True)
             elif not only_dangerous:
                 self.concerns.add(
                     "ask",
-                    f"{option} is not a known option of `{name}`",
+                    reason,
                     wildcard_answers=True,
                     opaque=True,
                 )

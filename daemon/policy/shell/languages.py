@@ -131,19 +131,29 @@ HARMLESS: dict[str, Callable[[str], bool]] = {
     "header": _like(r"(?i:accept|content-type|x-github-api-version): ?[\w/.+*,;= -]*"),
 }
 
-# How a card says that a text failed its test.
-COMPLAINTS = {
-    "sed": "may write files or run commands",
-    "awk": "may write files, run commands or show secrets",
-    "jq": "may show the environment or other files",
-    "sql": "may change data or show secrets",
-    "get": "is a request that may change something",
-    "mode": "changes who may use the files",
-    "loopback": "is another machine",
-    "git-setting": "may change what git runs",
-    "template": "may show secrets",
-    "plugin": "may load code",
-    "inline": "may send a file",
+# By the same roles, how a card names a text that failed its test. `{}` quotes a short one.
+DOUBTS = {
+    "sed": "a script that nightdesk cannot tell from one that writes files or runs commands",
+    "awk": "a script that may write files, run commands or show the environment",
+    "jq": "a filter that may show the environment or other files",
+    "sql": "a statement that may change data or show secrets",
+    "get": "the method {}, which may change data on the server",
+    "mode": "the mode {}, which changes who may use the files",
+    "plugin": "`{}`, which it may load as code",
+    "inline": "`{}`, which may send a file's contents",
+    "remote": "an address or a path in place of one of the repository's remotes",
+    "repository": "a repository that may lie on another host",
+    "database": "a database address that may lead to another machine",
+    "loopback": "the host {}, which may be another machine",
+    "format": "an output format that reads a file",
+    "write-out": "an output format that reads or writes a file",
+    "shell-option": "the option {}, which may change how it reads its commands",
+    "environment": "the environment {}, which is not known to only test",
+    "git-setting": "a setting that may change which programs it runs",
+    "psql-setting": "a setting that may start another program",
+    "report": "a place for its report that may lie outside the project",
+    "template": "a format that may show a container's secrets",
+    "header": "a header that may carry credentials or change what the request does",
 }
 
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from daemon.base.calls import Search, within
 from daemon.base.masking import excerpt
-from daemon.policy import work
+from daemon.policy import wording, work
 from daemon.policy.access import Access
 from daemon.policy.changes import Manner
 from daemon.policy.concerns import Concerns
@@ -21,14 +21,8 @@ from daemon.policy.secrets import aims_at_secret, is_secret
 from daemon.policy.shell import languages
 from daemon.policy.shell.searches import SEARCHES
 from daemon.policy.shell.values import Arg, Site
+from daemon.policy.verbs import risk_in
 
-RISKY_VERB = re.compile(
-    r"(?:^|[:_-])(?:push|publish|unpublish|deploy|release|upload|delete|destroy|drop|remove|rm|rmi|rb"
-    r"|prune|purge|wipe|reset|clean|terminate|uninstall|apply|login|auth|token|secrets?"
-    r"|credentials?|password|flush|flushall|flushdb|truncate"
-    r"|nuke|erase|teardown|rollback|downgrade)(?:$|[:_-])",
-    re.IGNORECASE,
-)
 _ACCESSES = frozenset(get_args(Access))
 _RECURSIVE = ("-r", "-R", "--recursive", "-d", "--directories")
 _URL = re.compile(r"\w+://|(?:npm|jsr|data):")
@@ -160,7 +154,7 @@ class Operands:
                 add("ask", f"it saves a download as {arg.text}", wildcard_answers=True)
                 self._paths.check("write", arg, site.cwd)
         elif role == "new-ref":
-            add("commit", f"`{name}` makes {arg.text}", wildcard_answers=True)
+            add("commit", f"it makes the {name.split()[-1]} {arg.text}", wildcard_answers=True)
             self._paths.check("code", Arg("."), site.cwd)
         elif role == "url":
             check_url(arg.text, self._scope, self._concerns)
@@ -180,15 +174,18 @@ class Operands:
             self.check_unexplained([arg], site)
 
     def _check_task(self, arg: Arg, invocation: Invocation) -> None:
-        level = "risky" if RISKY_VERB.search(arg.text) else languages.task_level(arg.text)
+        risk = risk_in([arg.text])
+        level = "risky" if risk else languages.task_level(arg.text)
+        doubt = ", whose commands nightdesk does not read" if level == "ask" else risk
         tasks = invocation.operands if invocation.program.operands == "task" else [arg]
         named = ", ".join(task.text for task in tasks[:8])
         noun = "tasks" if len(tasks) > 1 else "task"
         self._concerns.add(
             level,
-            f"`{invocation.program.name}` runs the {noun} {named}",
+            f"`{invocation.program.name}` runs the {noun} {named}{doubt}",
             wildcard_answers=True,
             opaque=level in ("ask", "risky"),
+            telling=True,
         )
 
     def _check_path(self, access: Access, arg: Arg, invocation: Invocation, site: Site) -> None:
@@ -232,16 +229,20 @@ class Operands:
     def _check_language(self, role: str, arg: Arg, invocation: Invocation) -> None:
         self._concerns.work.spend(min(len(arg.text), 4000) ** 2 // 100)
         if arg.unknown or arg.pattern or not languages.HARMLESS[role](arg.text):
-            given = f"`{invocation.program.name}` is given `{excerpt(arg.text, 120)}`"
-            complaint = languages.COMPLAINTS.get(role, "is not known to be safe")
-            self._concerns.add("risky", f"{given}, which {complaint}", opaque=True)
+            given = languages.DOUBTS[role].format(excerpt(arg.text, 40))
+            if arg.unknown:
+                given = "a script or value that is only known at run time"
+            self._concerns.add(
+                "risky", f"`{invocation.program.name}` is given {given}", opaque=True
+            )
             self._concerns.mentions.append(arg.text)
 
     def _report_unexpected(self, arg: Arg, invocation: Invocation, *, risky: bool) -> None:
         self._concerns.mentions.append(arg.text)
+        risk = risk_in([arg.text])
         self._concerns.add(
-            "risky" if risky or RISKY_VERB.search(arg.text) else "ask",
-            f"`{invocation.program.name}` is not known to be safe with `{arg.text}`",
+            "risky" if risky or risk else "ask",
+            wording.of_unfitting_operand(invocation, arg, risk),
             wildcard_answers=True,
             opaque=True,
         )

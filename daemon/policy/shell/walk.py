@@ -111,7 +111,7 @@ class ScriptWalk:
     def _doubt(self, doubt: NotUnderstood) -> None:
         if isinstance(doubt, PastLimit):
             self._concerns.past_limit(f"the command was not read to its end: {doubt}")
-        self._commands.unseen_code([], f"the command is not understood: {doubt}")
+        self._commands.unseen_code([], f"nightdesk cannot tell what this line runs: {doubt}")
 
     def _run(self, node: Node, state: State, stdin: Value | None) -> Outcome:
         # Each step merges states, which takes a look at every value of every variable.

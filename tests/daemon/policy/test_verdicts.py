@@ -54,7 +54,7 @@ def test_two_leading_slashes_mean_one(verdict, command, host):
         ("cp .env notes.txt", True, ".env holds secrets"),
         ("ln -s ~/.ssh/id_ed25519 k", True, "holds secrets"),
         ("mvn clean deploy", True, "the tasks clean, deploy"),
-        ("gh auth token", True, "touches credentials"),
+        ("gh auth token", True, "shows your access token"),
         ("docker build -o type=registry .", True, "send"),
         ("python3 - <<'EOF'\nprint(1)\nEOF", False, "code that the policy cannot read"),
     ],

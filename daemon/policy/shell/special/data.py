@@ -19,7 +19,9 @@ def cat(commands: "Commands", invocation: Invocation, site: Site) -> Value | Non
 
 def tar(commands: "Commands", invocation: Invocation, site: Site) -> Value | None:
     if any(":" in archive.text for archive in invocation.values("-f", "--file")):
-        commands.concerns.add("risky", "this archive lies on another machine")
+        commands.concerns.add(
+            "risky", "the colon in the archive's name can make `tar` reach another machine"
+        )
     if invocation.has("-c", "--create"):
         for archive in invocation.values("-f", "--file"):
             commands.paths.check("write", archive, site.cwd)
@@ -88,7 +90,7 @@ def sql_client(commands: "Commands", invocation: Invocation, site: Site) -> Valu
     if not (query or (invocation.program.name == "sqlite3" and len(invocation.operands) > 1)):
         commands.concerns.add(
             "risky",
-            f"`{invocation.program.name}` runs statements that cannot be seen here",
+            f"`{invocation.program.name}` runs statements from its input or a file, which nightdesk does not read",
             opaque=True,
             unspellable=True,
         )

@@ -118,12 +118,20 @@ def _read_expression(args: list[Arg], concerns: Concerns) -> _Expression:
         elif _FIND_FLAGS.fullmatch(word):
             continue
         elif word == "-delete":
-            concerns.add_for_changes("risky", "with -delete, `find` can delete or write")
+            concerns.add_for_changes("risky", "with `-delete`, `find` deletes all that it finds")
         elif word.startswith("-") or arg.unknown:
-            concerns.add("risky", f"with {word}, `find` can delete or write")
+            concerns.add("risky", _doubt_about(arg))
         else:
             expression.roots.append(arg)
     return expression
+
+
+def _doubt_about(arg: Arg) -> str:
+    if arg.unknown:
+        return "an argument of `find` is only known at run time, and could make it delete files"
+    if arg.text in ("-fls", "-fprint", "-fprint0", "-fprintf"):
+        return f"with `{arg.text}`, `find` writes over a file"
+    return f"nightdesk cannot tell what `find` does with this `{arg.text}`"
 
 
 def _take_command(pending: list[Arg]) -> list[Arg]:

@@ -37,7 +37,7 @@ def git_checkout(commands: "Commands", invocation: Invocation, site: Site) -> Va
     operands = invocation.operands
     names_paths = _names_only_paths(commands, invocation, site)
     if not names_paths:
-        concerns.add("commit", "`git checkout` changes the local repository", wildcard_answers=True)
+        concerns.add("commit", "`git checkout` changes branch", wildcard_answers=True)
     if invocation.has("--") or len(operands) > 1:
         reason = "`git checkout` may discard changes to files"
         concerns.add_for_changes("risky", reason, wildcard_answers=True)
@@ -203,11 +203,12 @@ def _is_in_own_checkout(commands: "Commands", site: Site) -> bool:
 
 def git_push(commands: "Commands", invocation: Invocation, site: Site) -> Value:
     if any(_FORCING.fullmatch(arg.text) for arg in invocation.rest):
-        commands.concerns.add("risky", "it force-pushes", guard="force-push")
+        reason = "it force-pushes, which rewrites the remote branch's history"
+        commands.concerns.add("risky", reason, guard="force-push", telling=True)
     if any(_DELETING.fullmatch(arg.text) for arg in invocation.rest):
-        commands.concerns.add("risky", "it deletes a branch or tag on the remote")
+        commands.concerns.add("risky", "it deletes a branch or tag on the remote", telling=True)
     if any(arg.unknown for arg in invocation.rest):
-        commands.concerns.add("risky", "it is only known at run time what is pushed")
+        commands.concerns.add("risky", "it is only known at run time what is pushed", telling=True)
     return (UNKNOWN,)
 
 

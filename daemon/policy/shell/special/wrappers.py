@@ -40,7 +40,8 @@ def shell(commands: "Commands", invocation: Invocation, site: Site) -> Value:
     for script in scripts:
         if script.unknown or script.pattern:
             commands.unseen_code(
-                [script], f"`{invocation.program.name}` runs text that cannot be seen here"
+                [script],
+                f"`{invocation.program.name}` runs commands that are only known at run time",
             )
             _run_sketch(commands, [script], site)
         else:
@@ -58,7 +59,8 @@ def joined(commands: "Commands", invocation: Invocation, site: Site) -> Value:
     """The wrapper may run its arguments as they are, or join them for a shell."""
     if any(arg.unknown for arg in invocation.operands):
         commands.unseen_code(
-            invocation.operands, f"`{invocation.program.name}` runs text that cannot be seen here"
+            invocation.operands,
+            f"`{invocation.program.name}` runs commands that are only known at run time",
         )
     elif not all(re.fullmatch(r"[\w./:=@%+,-]+", arg.text) for arg in invocation.operands):
         commands.run_script(" ".join(arg.text for arg in invocation.operands), site)
@@ -113,17 +115,19 @@ def interpreter(commands: "Commands", invocation: Invocation, site: Site) -> Val
         and _activates_environment(invocation, script)
         and commands.is_project_tool(script.text, site)
     ):
-        commands.concerns.add("test", f"it runs {script.text}", wildcard_answers=True)
+        commands.concerns.add(
+            "test", "it activates the project's virtual environment", wildcard_answers=True
+        )
         return (UNKNOWN,)
     code = inline or invocation.operands[:1]
     from_input = _runs_its_input(invocation, script, fed=site.stdin is not None)
     if from_input:
         code = [*code, *(site.stdin or ())]
     if any(arg.downloaded for arg in code):
-        commands.unseen_code(code, "it runs a download")
+        commands.unseen_code(code, "it runs code straight from a download")
     if any(_DESTROYING_CODE.search(arg.text) for arg in code):
         commands.concerns.add(
-            "risky", f"`{invocation.program.name}` runs code that may delete something"
+            "risky", f"`{invocation.program.name}` runs code that has a call to delete files"
         )
     commands.concerns.add(
         "ask",
@@ -161,7 +165,8 @@ def project_tool(commands: "Commands", invocation: Invocation, site: Site) -> Va
     if tool is None or tool.tool != ("python" if invocation.program.name == "python" else "node"):
         commands.concerns.add(
             "ask",
-            f"`{invocation.program.name}` may run anything as {invocation.operands[0].text}",
+            f"`{invocation.program.name}` runs `{invocation.operands[0].text}`, which nightdesk does not "
+            "know as one of its tools",
             wildcard_answers=True,
             opaque=True,
         )
