@@ -307,7 +307,7 @@ class Commands:
         for option in invocation.unknown_options:
             reason = wording.of_unknown_option(invocation, option)
             if does := program.danger_of(option) or top.danger_of(option):
-                # After a subcommand, a letter means something else: `git -c` is not `git branch -c`.
+                # A subcommand has letters of its own: `git branch -c` is not `git -c`.
                 if option[:2] == "--" or program.danger_of(option):
                     reason = f"with `{option}`, `{program.name}` {does}"
                 self.concerns.add("risky", reason, telling=True)

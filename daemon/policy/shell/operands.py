@@ -180,9 +180,10 @@ class Operands:
         tasks = invocation.operands if invocation.program.operands == "task" else [arg]
         named = ", ".join(task.text for task in tasks[:8])
         noun = "tasks" if len(tasks) > 1 else "task"
+        runs = f"`{invocation.program.name}` runs the {noun} {named}{doubt}"
         self._concerns.add(
             level,
-            f"`{invocation.program.name}` runs the {noun} {named}{doubt}",
+            wording.of_subcommand(invocation) or runs,
             wildcard_answers=True,
             opaque=level in ("ask", "risky"),
             telling=True,

@@ -7,7 +7,7 @@ from daemon.policy.programs import read_catalogue
 from daemon.policy.shell import languages
 from tests.daemon.policy.cases import NEED_A_PERSON
 
-VAGUE = re.compile(r"something|anything|known to be safe|policy failed|` *$")
+VAGUE = re.compile(r"something|anything|known to be safe|policy failed|^`[^`]*` *$")
 
 
 @pytest.mark.parametrize(

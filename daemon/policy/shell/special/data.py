@@ -90,7 +90,7 @@ def sql_client(commands: "Commands", invocation: Invocation, site: Site) -> Valu
     if not (query or (invocation.program.name == "sqlite3" and len(invocation.operands) > 1)):
         commands.concerns.add(
             "risky",
-            f"`{invocation.program.name}` runs statements from its input or a file, which nightdesk does not read",
+            f"`{invocation.program.name}` runs statements that the line does not show",
             opaque=True,
             unspellable=True,
         )

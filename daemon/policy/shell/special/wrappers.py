@@ -165,8 +165,8 @@ def project_tool(commands: "Commands", invocation: Invocation, site: Site) -> Va
     if tool is None or tool.tool != ("python" if invocation.program.name == "python" else "node"):
         commands.concerns.add(
             "ask",
-            f"`{invocation.program.name}` runs `{invocation.operands[0].text}`, which nightdesk does not "
-            "know as one of its tools",
+            f"`{invocation.program.name}` runs `{invocation.operands[0].text}`, which nightdesk "
+            "does not know as one of its tools",
             wildcard_answers=True,
             opaque=True,
         )
