@@ -23,7 +23,7 @@ from daemon.execution.workers import Workers
 from daemon.jobs.model import JobView
 from daemon.jobs.records import KEPT_RUNS, RunView
 from daemon.jobs.service import Jobs
-from daemon.jobs.spec import read_job
+from daemon.jobs.spec import read_job, with_fixed_time
 from daemon.notices.board import Notices
 from daemon.notices.chat import Chat
 from daemon.notices.model import Button, ChatCommand, Notice, Press
@@ -182,6 +182,7 @@ class JobsTopic(Topic):
     async def _add(self, request: Request) -> JobView:
         body = await request.body(NewJob)
         table = {to_snake(key): value for key, value in (body.model_extra or {}).items()}
+        table = with_fixed_time(table, self.live.core.zone, self.clock())
         return self.jobs.add(body.name, "owner", read_job(body.name, table))
 
     async def _remove(self, request: Request) -> Ok:

@@ -17,6 +17,7 @@ from daemon.cli.arguments import setting
 from daemon.cli.output import local_time, say, show, table
 from daemon.config.fields import check_zone
 from daemon.config.local import Local
+from daemon.jobs.spec import coming_moment
 from daemon.jobs.triggers.schedule import Cron, cron_fields, cron_in_words
 
 app = App(name="jobs", help="List, add and steer jobs.")
@@ -88,6 +89,7 @@ def add(
     """Add a job with one trigger and one action. It is kept in the database.
 
     Args:
+        at: Once: `now`, the next `23:00` in the job's zone, or a date and time.
         set: Any other key of a [jobs.NAME] table, such as timeout=10m or env.CI=1.
     """
     given = {"cron": cron, "every": every, "at": at, "watch": watch}
@@ -96,6 +98,9 @@ def add(
     body |= {"cwd": os.path.abspath(os.path.expanduser(cwd)), **_settings(set or [])}
     job = Client.owner().post("/jobs", body | {"name": name})
     upcoming = f"; next {local_time(job['next'])}" if job["next"] else ""
+    if "at" in body and job["next"]:  # so that a time that fell on tomorrow stands out
+        wait = datetime.fromisoformat(job["next"]).timestamp() - time.time()
+        upcoming = f", in {span(round(wait))}" if wait > 1 else ", which is now"
     show(job, json, f"{name}: {job['trigger']}{upcoming}")
 
 
@@ -193,11 +198,12 @@ def next_(
 
     Args:
         tz: A zone such as Europe/Berlin. The default is the config's.
-        after: An ISO time. The default is now.
+        after: An ISO time, or the next `23:00`. The default is `now`.
     """
     try:
         zone = ZoneInfo(check_zone(tz)) if tz else Local().config().core.zone
-        start = datetime.fromisoformat(after) if after else datetime.now(zone)
+        after = after or "now"
+        start = coming_moment(after, zone, time.time()) or datetime.fromisoformat(after)
         start = start if start.tzinfo else start.replace(tzinfo=zone)
         if not 0 <= count <= 10_000:
             raise ValueError("--count must be between 0 and 10,000")

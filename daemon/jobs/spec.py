@@ -1,8 +1,10 @@
 """A job's definition, as in a [jobs.NAME] table."""
 
 import contextlib
+import math
 import os
 import re
+from collections.abc import Mapping
 from datetime import datetime, tzinfo
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
@@ -19,12 +21,22 @@ from daemon.config.fields import (
     Texts,
     ZoneName,
     as_list,
+    check_zone,
+    parse_time_of_day,
     read_table,
 )
 from daemon.config.model import ONLY_IN_A_CELL, Profile
 from daemon.execution.arguments import too_long
 from daemon.execution.sandbox import Grants
-from daemon.jobs.triggers.schedule import Cron, Every, Once, Schedule, cron_fields, cron_in_words
+from daemon.jobs.triggers.schedule import (
+    Cron,
+    Every,
+    Once,
+    Schedule,
+    cron_fields,
+    cron_in_words,
+    next_time_of_day,
+)
 from daemon.network.model import Hosts
 
 TRIGGERS = ("cron", "every", "at", "watch")
@@ -51,7 +63,33 @@ def _moment(value: object) -> datetime:
         # Near the end of the calendar, a time cannot be converted to every zone.
         if re.match(r"\d{4}-", text) and 1970 < (found := datetime.fromisoformat(text)).year < 9999:
             return found
-    raise ValueError("expected a date and time such as 2026-12-31T23:00:00, from 1971 to 9998")
+    raise ValueError(
+        "expected a date and time such as 2026-12-31T23:00:00, from 1971 to 9998. `jobs add` also "
+        "takes now, or a time on the 24-hour clock such as 23:00. For every day, use `cron`"
+    )
+
+
+def coming_moment(text: str, zone: tzinfo, now: float) -> datetime | None:
+    """What `now` or a time of day stands for at present. None for any other text."""
+    if text.strip().lower() == "now":
+        return datetime.fromtimestamp(math.ceil(now), zone)
+    try:
+        wanted = parse_time_of_day(text)
+    except ValueError:
+        return None
+    return datetime.fromtimestamp(next_time_of_day(wanted, zone, now), zone)
+
+
+def with_fixed_time(table: Mapping[str, object], zone: tzinfo, now: float) -> dict[str, object]:
+    """The keys of a job that is being added, with a date for an `at` that has none.
+
+    The config's jobs get none: it is read again and again, and each reading would move the time.
+    """
+    with contextlib.suppress(ValueError):  # `read_job` names a zone that is wrong
+        zone = ZoneInfo(check_zone(str(table.get("timezone", ""))))
+    at = table.get("at")
+    moment = coming_moment(at, zone, now) if isinstance(at, str) else None
+    return {**table, "at": moment.isoformat()} if moment else dict(table)
 
 
 def _paths(paths: tuple[str, ...]) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, time, tzinfo
 from typing import Protocol
 
 from cronsim import CronSim, CronSimError
@@ -69,7 +69,7 @@ class Every:
     def after(self, moment: float) -> Iterator[float]:
         steps = itertools.count(math.floor((moment - self.anchor) / self.seconds))
         times = (round(self.anchor + step * self.seconds, 3) for step in steps)
-        return (time for time in times if time > moment)
+        return (each for each in times if each > moment)
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,15 @@ class Once:
 
     def after(self, moment: float) -> Iterator[float]:
         return iter([self.moment] if self.moment > moment else [])
+
+
+def next_time_of_day(wanted: time, zone: tzinfo, now: float) -> float:
+    """When the clocks next show it. If they skip it, that is just after the gap, as for cron."""
+    daily = next(Cron(f"{wanted.minute} {wanted.hour} * * *", zone).after(now))
+    # Cron leaves out the second of two times that the clocks repeat.
+    today = datetime.combine(datetime.fromtimestamp(now, zone), wanted, zone)
+    first, second = today.timestamp(), today.replace(fold=1).timestamp()
+    return second if first <= now < second else daily
 
 
 @dataclass(frozen=True)
