@@ -19,7 +19,7 @@ from daemon.execution.sandbox import Grants, Sandbox
 from daemon.jobs.log import Log
 from daemon.jobs.model import Job, Occasion, agents_own_name
 from daemon.jobs.provided import JobAction, JobOrder, JobResult
-from daemon.jobs.records import Ending
+from daemon.jobs.records import FAILURES, Ending
 from daemon.network.model import Visit, read_entries
 from daemon.network.opening import proxy_variables, way_out
 from daemon.network.warden import Warden, hint_for
@@ -218,12 +218,21 @@ class Actions:
             notice = Notice(
                 key=key and f"job-report:{key}",
                 title=f"Job {job} reports",
+                text="" if result.state in FAILURES else result.summary,
                 block=result.report,
+                language="markdown",
+                quoted=True,
                 buttons=(result.buttons,) if result.buttons else (),
             )
             self.notices.post("jobs", notice)
         reason = shorten(result.reason, 4000)
-        return Ending(result.state, reason, output=result.output, buttons=result.buttons)
+        return Ending(
+            result.state,
+            reason,
+            output=result.output,
+            summary=result.summary,
+            buttons=result.buttons,
+        )
 
     def order(self, job: Job, occasion: Occasion) -> JobOrder:
         """For the plug-in that provides the job's action, which is therefore on."""

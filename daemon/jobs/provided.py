@@ -39,7 +39,8 @@ class JobResult:
     reason: str = ""
     output: str = ""  # for the run's log
     report: str = ""  # something that the agent wants the owner to read
-    buttons: tuple[Button, ...] = ()  # for the notice of that report, or of a failure
+    summary: str = ""  # what the plug-in itself says in the notice of that report, or of a failure
+    buttons: tuple[Button, ...] = ()  # for the same notices
     detail: Mapping[str, Any] = field(default_factory=dict)
 
 

@@ -67,6 +67,7 @@ class Ending:
     _: KW_ONLY
     exit: int | None = None
     output: str = ""  # its end is quoted in the notice of a failure
+    summary: str = ""  # more for the notice of a failure
     buttons: tuple[Button, ...] = ()  # likewise for that notice
 
 
@@ -228,7 +229,7 @@ class Records:
             notice = Notice(
                 key=key,
                 title=f"Job {job}: {ending.state}{times}",
-                text=ending.reason,
+                text="\n".join(filter(None, (ending.reason, ending.summary))),
                 block=mask(ending.output)[-1500:].strip(),
                 priority="important",
                 buttons=(ending.buttons, own) if ending.buttons else (own,),

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Literal
 
+from daemon.base import plain
 from daemon.base.backlog import WEAKENED
-from daemon.base.text import count, fingerprint
+from daemon.base.text import count, excerpt, fingerprint
 from daemon.plugin import Button, JobResult, Refusal
 from sentinels.loop import cards, prompts
 from sentinels.loop.model import Run, Turn
@@ -24,14 +25,19 @@ def of_run(loop: Loop, run: Run) -> JobResult:
     state = job_state(run)
     how: str = "done with denials" if state == "succeeded" and run.denied else run.ending.reason
     weakened = [warning.text for warning in run.all_warnings if warning.kind == WEAKENED]
-    report = [_last_report(run, turns)]
+    news = []
     # A failure has a notice of its own, which names the branch.
     if state not in ("failed", "blocked") and run.branch:
-        report += [_branch(run), run.ending.detail, *(each.text for each in run.all_warnings)]
-        report += [] if run.order.confined else [cards.confinement(run)]
+        news += [_branch(run), run.ending.detail, *(each.text for each in run.all_warnings)]
+        news += [] if run.order.confined else [cards.confinement(run)]
     if state == "succeeded":
         # A job that is blocked says so itself. One that succeeds in spite of denials would not.
-        report += _new_denials(loop, run)
+        news += _new_denials(loop, run)
+    reply = _last_reply(run, turns)
+    report = _last_report(run, turns) or ((reply or "(no reply)") if news else "")
+    summary = [*_facts(run, turns, usd), *news]
+    if state in ("failed", "blocked") and reply:  # a check's output may crowd it out of the log
+        summary.append(f"The agent's last words: “{excerpt(reply, 400)}”")
     reason = [] if state == "cancelled" else [cards.qualified(run, how)]
     reason += [*weakened, run.ending.detail, *run.left_out, *cards.denials(run)]
     reason += [] if state == "succeeded" else [_branch(run)]
@@ -40,7 +46,8 @@ def of_run(loop: Loop, run: Run) -> JobResult:
         state=state,
         reason="; ".join(filter(None, reason)),
         output="\n\n".join([heading, *map(_log, turns)]) + "\n",
-        report="\n".join(filter(None, report)),
+        report=report,
+        summary="\n".join(filter(None, summary)),
         buttons=(Button("Review", "review", run.id, plugin="loop"),) if run.branch else (),
         detail={
             "loopRun": run.id,
@@ -67,6 +74,22 @@ def job_state(run: Run) -> Literal["succeeded", "failed", "blocked", "held", "ca
     if reason == "done" and not (run.denied and unproven):
         return "failed" if run.weakened_tests else "succeeded"
     return "blocked" if run.denied and reason in ("done", "max-turns", "stalled") else "failed"
+
+
+def _facts(run: Run, turns: Sequence[Turn], usd: float) -> list[str]:
+    asked = f"{'Prompt' if run.order.once else 'Goal'}: {excerpt(run.order.goal, 300)}"
+    spent = f"{count(run.turns, 'turn')}, {plain.usd(usd)}"
+    if run.order.once and not run.order.check:
+        return [asked, spent]
+    passed = turns[-1].check.passed if turns and turns[-1].check else None
+    checked = cards.check_in_words(passed, weakened=bool(run.weakened_tests))
+    check = f"Check: {excerpt(run.order.check, 200)}" if run.order.check else ""
+    return [asked, check, checked, spent]
+
+
+def _last_reply(run: Run, turns: Sequence[Turn]) -> str:
+    replies = (run.without_marker(turn.reply).strip() for turn in reversed(turns))
+    return next(filter(None, replies), "")
 
 
 def _branch(run: Run) -> str:

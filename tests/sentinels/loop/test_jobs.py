@@ -48,7 +48,7 @@ def test_a_goal_queues_while_the_driver_is_full_and_names_its_branch(desk, stage
     repository(desk.project)
     night = job(desk, goal="Tidy up", check="test -e tidy", worktree=True, timeout="20s")
     desk.configure(jobs={"night": night}).start()
-    first = stage.start({"run": "sleep 200"}, {"run": "touch tidy"})
+    first = stage.start({"run": "sleep 200"}, {"run": "touch tidy", "reply": "Shall I go on?"})
     until(stage.heard)
     desk.post("/jobs/night/run")
     task = desk.wait_event("run.submitted")["detail"]["ticket"]
@@ -57,7 +57,19 @@ def test_a_goal_queues_while_the_driver_is_full_and_names_its_branch(desk, stage
     desk.cli("loop", "stop", first)
     assert latest(desk, "night")["state"] == "succeeded"
     (notice,) = told(desk, f"Branch nightdesk/{task}")
-    assert "Review" in str(notice)
+    for fact in ("Review", "Goal: Tidy up", "test -e tidy", "The check passes", "1 turn, $"):
+        assert fact in str(notice)
+    assert notice["block"] == "Shall I go on?"
+
+
+def test_a_goal_that_fails_tells_its_goal_check_cost_and_reply(desk, stage):
+    night = job(desk, goal="Tidy up", check="seq 2000; false", max_turns=1)
+    desk.configure(jobs={"night": night}).start()
+    stage.script({"reply": "Which folder?"})
+    assert fire(desk, "night")["state"] == "failed"
+    (notice,) = told(desk, "Job night")
+    for fact in ("Goal: Tidy up", "The check fails", "1 turn, $", "Which folder?"):
+        assert fact in notice["text"]
 
 
 def test_a_job_that_runs_out_of_time_cancels_its_run(desk, stage):
