@@ -11,7 +11,7 @@ from daemon.base.client import Client
 from daemon.base.errors import Invalid, Refusal
 from daemon.base.home import Home, write_file
 from daemon.base.text import did_you_mean
-from daemon.cli.output import complain, show
+from daemon.cli.output import complain, say, show
 from daemon.config.local import Check, Local
 from daemon.config.manifest import refusals
 
@@ -54,6 +54,8 @@ def attach(
         return attacher.attach(attachment)
 
     status = _for_each(agents, work, json)
+    if not (status or json):
+        say("Then run `nightdesk doctor`. It tests the hooks, and says what they cannot do.")
     # The hooks go in all the same: they see more than none would, and work after an upgrade.
     new_enough = [_is_new_enough(local, name) for name in agents]
     return status or (0 if all(new_enough) else 1)

@@ -1,10 +1,12 @@
 """`nightdesk doctor`."""
 
+import contextlib
 import shlex
 import socket
 from collections.abc import Iterator
 from dataclasses import asdict
 
+from daemon.agents.attach.attacher import HookAttacher
 from daemon.base.client import Client
 from daemon.base.errors import ConfigError, Refusal
 from daemon.base.home import Home
@@ -18,8 +20,9 @@ from daemon.execution.host import sandbox_obstacle, wsl_obstacle
 
 
 def doctor(*, json: bool = False) -> int:
-    """Check the whole set-up. Every failure comes with its fix."""
-    found = list(checks(Local()))
+    """Check the whole set-up. Every failure comes with its fix, every agent with its caveats."""
+    local = Local()
+    found = [*checks(local), *_caveats(local)]
     lines = []
     for check in found:
         lines.append(f"{_mark(check):4}  {check.name}: {check.detail}")
@@ -32,9 +35,19 @@ def doctor(*, json: bool = False) -> int:
 
 
 def _mark(check: Check) -> str:
-    if not check.fix:
-        return "ok"
-    return "note" if check.optional else "FAIL"
+    if check.optional:
+        return "note"
+    return "FAIL" if check.fix else "ok"
+
+
+def _caveats(local: Local) -> Iterator[Check]:
+    for name, manifest in local.manifests.items():
+        # Settings that cannot be read have failed a check already.
+        with contextlib.suppress(Refusal, OSError):
+            is_on = manifest.attach and local.config().modes[name] != "off"
+            if is_on and isinstance(attacher := manifest.load(manifest.attach), HookAttacher):
+                for caveat in attacher.caveats(local):
+                    yield Check(f"{name} caveat", caveat, optional=True)
 
 
 def checks(local: Local) -> Iterator[Check]:

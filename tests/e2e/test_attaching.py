@@ -42,9 +42,11 @@ def test_hooks_of_an_earlier_version_are_named_until_attached_again(desk, agent,
     with cli.scripted(desk, []):
         desk.configure(flags=dict.fromkeys(others, "off")).start()
         said = desk.cli("attach", agent).stdout
+        assert "nightdesk doctor" in said and len(said.splitlines()) <= 5
+        noted = desk.cli("doctor", status=None).stdout
         for fact in ("up to a minute, and is then refused", "(15 s)", "unknown programs"):
-            assert fact in said
-        assert "works as without nightdesk" in said
+            assert fact in noted and fact not in said
+        assert "works as without nightdesk" in noted
 
         # Neither another path to the same home nor a shorter wait makes them out of date.
         del desk.env["NIGHTDESK_HOME"]
@@ -57,8 +59,9 @@ def test_hooks_of_an_earlier_version_are_named_until_attached_again(desk, agent,
         bedtime = desk.cli("bedtime", "--check", status=1).stdout
         assert re.search(f"✗ {agent}: .*out of date.*nightdesk attach {agent}", bedtime)
 
-        assert "refused there too" in desk.cli("attach", agent, "--strict").stdout
-        assert not outdated(desk)
+        desk.cli("attach", agent, "--strict")
+        noted = desk.cli("doctor", status=None).stdout
+        assert "refused there too" in noted and "out of date" not in noted
         (desk.home / "hook.py").write_text("# an earlier client\n")
         (fix,) = outdated(desk)
         assert f"nightdesk attach {agent} --strict" in fix

@@ -58,18 +58,20 @@ class ClaudeAttacher(HookAttacher[Settings]):
         return [f"The MCP server is removed from {state.path}."] if removed else []
 
     def explain(self, attachment: Attachment, file: JsonFile) -> list[str]:
-        servers = attachment.servers
-        lines = [
-            f"The hooks are in {file.path}. Running sessions pick them up within seconds.",
-            *(f"New sessions get the MCP server {name}, from {_state_file()}." for name in servers),
-            _explain_mode(text(file.get("permissions"), "defaultMode") or "auto"),
-            "The terminal's dialog stays answerable, and the first answer wins.",
-            *self.explain_outage(attachment),
-            'No hook runs under --bare or --safe-mode, or where a project sets "disableAllHooks".',
+        lines = [f"The hooks are in {file.path}. Running sessions pick them up within seconds."]
+        lines += [
+            f"Start a new session to get the MCP server {name}." for name in attachment.servers
         ]
         if file.get("disableAllHooks"):
             lines.append(f'Nothing works yet: remove "disableAllHooks" from {file.path}.')
         return lines
+
+    def own_caveats(self, settings: Settings, file: JsonFile) -> list[str]:
+        return [
+            _explain_mode(text(file.get("permissions"), "defaultMode") or "auto"),
+            "The terminal's dialog stays answerable, and the first answer wins.",
+            'No hook runs under --bare or --safe-mode, or where a project sets "disableAllHooks".',
+        ]
 
     def own_checks(self, local: Local, settings: Settings, file: JsonFile) -> Iterator[Check]:
         for path in filter(Path.is_file, (file.path, *project_files(Path.cwd()), *managed_files())):

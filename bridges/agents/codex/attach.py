@@ -62,21 +62,21 @@ class CodexAttacher(HookAttacher[Settings]):
         lines = [f"Hooks in {file.path}: {trusted.detail}."]
         if trusted.fix:
             lines.append(f"Next: {trusted.fix}.")
-        yield_is_fine = f"{YIELD} in {config.path} keeps the model waiting for a slow tap."
-        return [
-            *lines,
-            _yield_problem(config, attachment.longest_hold) or yield_is_fine,
-            *(f"The MCP server {name} is registered." for name in attachment.servers),
-            _what_reaches_the_phone(config),
-            HELD_IN_EVERY_MODE,
-            *self.explain_outage(attachment),
-            *LIMITS,
+        if problem := _yield_problem(config, attachment.longest_hold):
+            lines.append(problem)
+        return lines + [
+            f"Start a new session to get the MCP server {name}." for name in attachment.servers
         ]
+
+    def own_caveats(self, settings: Settings, file: JsonFile) -> list[str]:
+        return [_what_reaches_the_phone(_config(settings)), HELD_IN_EVERY_MODE, *LIMITS]
 
     def own_checks(self, local: Local, settings: Settings, file: JsonFile) -> Iterator[Check]:
         yield trust.check(settings)
         if problem := _yield_problem(_config(settings), local.config().core.approvals.timeout):
             yield Check("codex yield", "it is shorter than [approvals] timeout", problem)
+        else:
+            yield Check("codex yield", f"{YIELD} keeps the model waiting for a slow tap")
 
 
 def _config(settings: Settings) -> TomlFile:

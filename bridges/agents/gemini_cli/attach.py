@@ -42,18 +42,13 @@ class GeminiAttacher(HookAttacher[Settings]):
         return []
 
     def explain(self, attachment: Attachment, file: JsonFile) -> list[str]:
-        lines = [
-            f"Hooks are in {file.path}. Sessions that start from now on use them.",
-            *(f"The MCP server {name} is registered." for name in attachment.servers),
-            _VETO,
-            HELD_IN_EVERY_MODE,
-            _YOLO,
-            *self.explain_outage(attachment),
-            _BLIND,
-        ]
+        lines = [f"The hooks are in {file.path}. Restart running sessions to use them."]
         if cause := _switched_off(file):
             lines.append(f"They will NOT run until you change this: {cause}.")
         return lines
+
+    def own_caveats(self, settings: Settings, file: JsonFile) -> list[str]:
+        return [_VETO, HELD_IN_EVERY_MODE, _YOLO, _BLIND]
 
     def own_checks(self, local: Local, settings: Settings, file: JsonFile) -> Iterator[Check]:
         name = f"{PROGRAM.name} hooks"

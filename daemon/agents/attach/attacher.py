@@ -52,8 +52,12 @@ class HookAttacher(ABC, Generic[S]):
         return []
 
     def explain(self, attachment: Attachment, file: JsonFile) -> list[str]:
-        """The lines that `attach` prints once all is saved."""
-        return [f"The hooks are in {file.path}.", *self.explain_outage(attachment)]
+        """The lines that `attach` prints once all is saved: what the owner must still do."""
+        return [f"The hooks are in {file.path}."]
+
+    def own_caveats(self, settings: S, file: JsonFile) -> Iterable[str]:
+        """For `doctor`: what reaches the phone from this agent, and what its hooks cannot do."""
+        return ()
 
     def own_checks(self, local: Local, settings: S, file: JsonFile) -> Iterable[Check]:
         """What else `doctor` must look at while the hooks are attached."""
@@ -80,8 +84,20 @@ class HookAttacher(ABC, Generic[S]):
         file.save()
         return lines or ["It was not attached."]
 
+    def caveats(self, local: Local) -> list[str]:
+        """What the owner should know and need not act on. Nothing, unless it is attached."""
+        settings = local.settings(self.program.name)
+        file = self.hooks_file(settings)
+        if not (installed := our_hooks(file.content)):
+            return []
+        outage = self._outage(strict=doctor.are_strict(installed))
+        return [*self.own_caveats(settings, file), *outage]
+
     def explain_outage(self, attachment: Attachment) -> list[str]:
-        if attachment.strict:
+        return self._outage(strict=attachment.strict)
+
+    def _outage(self, *, strict: bool) -> list[str]:
+        if strict:
             after = "the call is refused there too, because of --strict"
         else:
             product = self.program.product

@@ -41,7 +41,8 @@ def test_attach_twice_then_detach_gives_back_every_byte(desk, newline):
     desk.env["GEMINI_CLI_HOME"] = str(folder := desk.user_home / "Mes réglages")
     mine = MINE.replace("\n", newline)
     path = settings_in(folder, "\ufeff" + mine)
-    assert "can only veto" in desk.cli("attach", "gemini-cli").stdout
+    assert "can only veto" not in desk.cli("attach", "gemini-cli").stdout
+    assert "can only veto" in desk.cli("doctor", status=None).stdout
     once = path.read_bytes()
     desk.cli("attach", "gemini-cli", "--strict")
     desk.cli("attach", "gemini-cli")
