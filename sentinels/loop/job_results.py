@@ -6,7 +6,8 @@ from typing import Literal
 
 from daemon.base import plain
 from daemon.base.backlog import WEAKENED
-from daemon.base.text import count, excerpt, fingerprint
+from daemon.base.masking import excerpt
+from daemon.base.text import count, fingerprint
 from daemon.plugin import Button, JobResult, Refusal
 from sentinels.loop import cards, prompts
 from sentinels.loop.model import Run, Turn
