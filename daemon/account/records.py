@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from daemon.approvals.model import Approval
 from daemon.budget.queries import Cost
@@ -55,12 +56,13 @@ class Records:
 
     def sequels(self, calls: Sequence[int]) -> list[Event]:
         """What became of these calls: their results, and the events that name their approvals."""
-        # The pluses keep SQLite on the index by call, away from all else of the conversation.
+        # Left to choose, SQLite walks all results by their name once it is given a dozen calls.
+        index = "INDEXED BY events_by_call" if self._is_migrated else ""
         sql = (
-            "SELECT * FROM events WHERE event IN "
+            f"SELECT * FROM events {index} WHERE event IN "
             "('call.finished', 'call.blocked', 'approval.requested', 'approval.decided') "
             f"AND json_extract(detail, '$.call') IN ({', '.join('?' * len(calls))}) "
-            "AND +conversation = ? ORDER BY +seq"
+            "AND conversation = ? ORDER BY seq"
         )
         return self._events(sql, *calls, self.conversation) if calls else []
 
@@ -69,12 +71,16 @@ class Records:
         return {row["id"] for row in rows}
 
     def approvals(self, ids: Sequence[str]) -> dict[str, Approval]:
-        rows = self.query(f"SELECT * FROM approvals WHERE id {_AMONG}", (json.dumps(ids),))
+        sql = f"SELECT * FROM {self._approvals} WHERE id {_AMONG}"
+        rows = self.query(sql, (json.dumps(ids),))
         return {row["id"]: Approval.from_row(row) for row in rows}
 
     def pending(self) -> dict[str, bool]:
         """The ids of its pending approvals, each with whether it is put off."""
-        sql = "SELECT id, put_off FROM approvals WHERE status = 'pending' AND conversation = ?"
+        sql = (
+            f"SELECT id, put_off FROM {self._approvals} "
+            "WHERE status = 'pending' AND conversation = ?"
+        )
         return {row["id"]: bool(row["put_off"]) for row in self.query(sql, (self.conversation,))}
 
     def cost(self, since: float = 0, until: float = END) -> Cost:
@@ -87,8 +93,7 @@ class Records:
 
     def whole_text(self, event: Event) -> tuple[str, int] | None:
         """The text of which the event has the beginning, with its length before any cut."""
-        # `export` also reads a database that no daemon has brought up to date.
-        if not self.query("SELECT 1 FROM pragma_table_info('texts')", ()):
+        if not self._is_migrated:
             return None
         rows = self.query("SELECT text, length FROM texts WHERE seq = ?", (event.seq,))
         return (rows[0]["text"], rows[0]["length"]) if rows else None
@@ -118,6 +123,18 @@ class Records:
             "AND origin = 'owner' ORDER BY id"
         )
         return [InboxEntry(**row) for row in self.query(sql, (self.conversation,))]
+
+    @cached_property
+    def _is_migrated(self) -> bool:
+        """`export` also reads a database that no daemon has brought up to date."""
+        return bool(self.query("SELECT 1 FROM pragma_table_info('texts')", ()))
+
+    @property
+    def _approvals(self) -> str:
+        """The table, with the column that the first release lacked."""
+        sql = "SELECT 1 FROM pragma_table_info('approvals') WHERE name = 'put_off'"
+        is_complete = self._is_migrated or self.query(sql, ())
+        return "approvals" if is_complete else "(SELECT *, 0 AS put_off FROM approvals)"
 
     def _events(self, sql: str, *values: object) -> list[Event]:
         return [Event.from_row(row) for row in self.query(sql, values)]

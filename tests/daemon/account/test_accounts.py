@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from daemon.account.service import Accounts
+from daemon.account.service import CALLS, Accounts
 from daemon.base.calls import Call
 from daemon.base.errors import NotFound
 from daemon.events.texts import LONGEST_TEXT
@@ -182,9 +182,9 @@ async def test_the_work_to_open_an_account_does_not_grow_with_what_is_stored(ben
     store = bench.core.store
 
     async def work_after_more_turns(turns):
-        for _ in range(turns):
+        for calls in [*[4] * turns, CALLS + 1]:
             prompt(bench)
-            for _ in range(3):
+            for _ in range(calls):
                 await run(bench, "ls")
             bench.core.reports.turn_ended(bench.ref, "Done")
         steps = []

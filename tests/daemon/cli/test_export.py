@@ -1,6 +1,9 @@
 """`export` as Markdown."""
 
+import contextlib
+import sqlite3
 import time
+from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
@@ -71,3 +74,10 @@ def test_a_span_has_the_turns_within_it_and_then_the_rest(exports):
         "Everything else",
     ]
     assert "Away switched on" in exports["span"]
+
+
+def test_a_database_of_the_first_release_is_exported_before_any_daemon_has_opened_it(desk):
+    with contextlib.closing(sqlite3.connect(desk.home / "state.db")) as db:
+        db.executescript((Path(__file__).parents[2] / "homes/0.1.0/state.sql").read_text())
+    assert "    Retry uploads" in desk.cli("export", "s1").stdout
+    assert "    Retry uploads" in desk.cli("export", "--since", "2020-01-01").stdout
