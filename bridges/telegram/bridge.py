@@ -110,6 +110,8 @@ class TelegramChannel(ChatChannel):
 
     async def _handle(self, update: Json) -> None:
         if not self._pairing.takes(update):
+            if "message" in update:
+                await self._sender.catch_up()
             await self._incoming.handle(update)
 
     def _refresh_copies(self, notice_id: int) -> None:

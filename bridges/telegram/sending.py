@@ -9,12 +9,14 @@ from telegram.error import TelegramError
 from bridges.telegram.errors import chat_is_closed, diagnose, is_final, pause_after
 from bridges.telegram.health import Health
 from bridges.telegram.settings import Settings
+from daemon.base.tasks import wait_at_most
 from daemon.plugin import Context, Delivery, Outbox
 
 Chore = Callable[[], Awaitable[object]]
 
 CHORE_GAP = 1.0
 GROUP_CHORE_GAP = 6.0  # half of the 20 messages a minute that a group may get
+RECORD_PATIENCE = 3.0
 
 
 class Sender:
@@ -35,12 +37,22 @@ class Sender:
         self._chore_failures = 0
         self._idle: asyncio.Timeout | None = None  # ends the present wait for the outbox
         self.busy = asyncio.Lock()  # held while a delivery is on its way
+        self._recorded = asyncio.Event()  # clear while what is being sent is worth waiting for
+        self._recorded.set()
 
     def later(self, key: object, chore: Chore) -> None:
         """Queue a chore. It replaces one with the same key."""
         self._chores[key] = chore
         if self._idle and not self._idle.expired():
             self._idle.reschedule(self._chores_at)
+
+    async def catch_up(self) -> None:
+        """An answer to a message can come before Telegram has told which id that message got.
+
+        So wait for the delivery that is on its way. One that hangs is waited for only once.
+        """
+        await wait_at_most(self._recorded.wait(), RECORD_PATIENCE)
+        self._recorded.set()
 
     async def run(self, outbox: Outbox, deliver: Callable[[Delivery], Awaitable[bool]]) -> None:
         while True:
@@ -50,7 +62,11 @@ class Sender:
                 continue
             try:
                 async with self.busy:
-                    got_through = await deliver(delivery)
+                    self._recorded.clear()
+                    try:
+                        got_through = await deliver(delivery)
+                    finally:
+                        self._recorded.set()
             except TelegramError as error:
                 self._failures += 1
                 pause = pause_after(error, self._failures)

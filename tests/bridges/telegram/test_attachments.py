@@ -21,7 +21,7 @@ def agent(paired):
 
 def about(agent, phone):
     """The id of a message about its conversation."""
-    agent.desk.cli("tell", agent.session, "Hello")
+    agent.desk.post(f"/conversations/{agent.session}/messages", {"text": "Hello"})
     agent.prompt()
     return shown(phone, "Delivered to").message_id
 
@@ -34,6 +34,16 @@ def contents(reply):
 def heard(agent):
     until(lambda: agent.desk.query("SELECT 1 FROM inbox WHERE delivered IS NULL"), 60, "words")
     return agent.prompt()
+
+
+def test_a_reply_that_overtakes_the_answer_to_a_send_finds_its_agent(agent, desk, phone):
+    Worker(desk, "another").prompt()
+    phone.fail_next("late", method="sendMessage", seconds=0.5)
+    desk.post(f"/conversations/{agent.session}/messages", {"text": "Hello"})
+    receipt = shown(phone, "Queued for")
+    sent = phone.send_file("a.txt", b"x", reply_to=receipt.message_id)
+    shown(phone, "Queued for", after_id=sent.message_id)
+    assert contents(agent.prompt()) == [b"x"]
 
 
 def test_an_album_is_one_message_and_what_cannot_go_is_refused(agent, desk, phone):
