@@ -34,6 +34,7 @@ def test_any_notice_fits_is_whole_and_has_nothing_to_tap(title, text, block, lan
         block=block,
         language=language,
         block_first=first,
+        quoted=not first,
         footer="/allow k3f9",
     )
     message = render(notice)

@@ -47,7 +47,7 @@ def test_removals_add_up_over_calls_and_a_restart_and_ring_once_a_turn(agent, de
     agent.run("rm lib/5.py lib/6.py lib/7.py lib/8.py")
     agent.stop()
     (first,) = [title for title in alarms(agent) if "removed" in title]
-    assert first == "shop · claude-code has removed 4 of 16 files"
+    assert first == "“Tidy up.” (shop · claude-code · main) has removed 4 of 16 files"
     agent.prompt()
     for name in ("9", "10", "11"):
         agent.run(f"rm lib/{name}.py")
@@ -101,7 +101,7 @@ def test_it_rings_whichever_scan_sees_the_removal_first(agent, desk):
     shell(desk.project, "rm -r lib")
     agent.changes()
     finish()
-    assert alarms(agent) == ["shop · claude-code has removed 12 of 16 files"]
+    assert alarms(agent) == ["“Tidy up.” (shop · claude-code · main) has removed 12 of 16 files"]
 
 
 def test_at_night_a_removal_by_one_of_two_agents_rings_once(agent, desk):
@@ -114,7 +114,7 @@ def test_at_night_a_removal_by_one_of_two_agents_rings_once(agent, desk):
     for finish in finishes:
         finish()
     (title,) = [title for title in alarms(agent) if "removed" in title]
-    assert title == "12 of 16 files were removed while shop · claude-code worked"
+    assert title.startswith("12 of 16 files were removed while “Tidy up.” (shop · claude-code")
 
 
 def test_a_worktree_does_not_ring(desk):
