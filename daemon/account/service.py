@@ -76,7 +76,7 @@ class Accounts:
             oldest = (
                 found[0].number if found else min(who.turn + 1, END if before is None else before)
             )
-            removed = _removed(oldest - 1)
+            removed = _removed(oldest - 1) if self._has_lost_records(who) else ""
         few = min(calls, CALLS_OF_EARLIER_TURNS)
         read = [
             read_turn(records, who, each, calls if each is found[-1] else few) for each in found
@@ -98,9 +98,16 @@ class Accounts:
             for stretch in stretches(self._records(who), who, 1, number + 1):
                 if stretch.number == number:
                     return stretch
-            if number:
+            if number and self._has_lost_records(who):
                 raise NotFound(f"turn {number} is {_DELETED} has been deleted")
+            if number:
+                raise NotFound(f"turn {number} is not on record: a script reports no turns")
         raise NotFound(f"there is no turn {number}: {who.id} has had {count(who.turn, 'turn')}")
+
+    def _has_lost_records(self, who: Conversation) -> bool:
+        """Whether retention has reached it. The event of its start comes a moment after that."""
+        oldest = self._query("SELECT min(ts) FROM events", ())[0][0]
+        return oldest is None or oldest > who.started + 1
 
     def _records(self, who: Conversation) -> Records:
         return Records(self._query, who.id)

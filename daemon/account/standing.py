@@ -88,7 +88,7 @@ def _between_turns(
     records: Records, who: Conversation, end: Event | None, now: float
 ) -> tuple[Phase, str]:
     if end is None:
-        return "idle", "Waits for a prompt"
+        return "idle", f"Idle; last heard from {_ago(who.seen, now)}"
     ended = end.read(TurnEnded)
     ago = _ago(end.ts, now)
     if who.halted:

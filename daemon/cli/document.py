@@ -17,6 +17,7 @@ from daemon.base.text import count
 from daemon.cli.markdown import block, code, inline
 from daemon.cli.output import local_time
 from daemon.conversations.model import Conversation
+from daemon.events.kinds import LoopEnded
 from daemon.events.model import Event, select_events
 from daemon.events.words import told
 
@@ -138,6 +139,10 @@ class Document:
 
     def _changes(self, who: Conversation, written: set[str]) -> Iterator[str]:
         """Only the daemon can read the checkpoints, which also have what commands have changed."""
+        if (ended := self._end_of_run(who)) and ended.branch and ended.diffstat:
+            yield f"When its run ended, on {code(ended.branch)}: {inline(ended.diffstat)}."
+            yield f"{code(f'nightdesk loop show {who.run}')} tells where that work stands."
+            return
         cause = "the daemon does not answer"
         if not self._is_daemon_down:
             try:
@@ -164,6 +169,11 @@ class Document:
         if written:
             yield "Its tools wrote these files, and its commands may have changed others:"
             yield "\n".join(f"- {code(path)}" for path in sorted(written))
+
+    def _end_of_run(self, who: Conversation) -> LoopEnded | None:
+        sql = "SELECT * FROM events WHERE event = ? AND subject = ? ORDER BY ts DESC"
+        row = self._db.execute(sql, (LoopEnded.event, who.run)).fetchone()
+        return Event.from_row(row).read(LoopEnded) if row else None
 
     def _events(self, conversation: str | None) -> Iterator[Event]:
         query = select_events(since=self._since, until=self._until, conversation=conversation)

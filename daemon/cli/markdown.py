@@ -4,12 +4,15 @@ import re
 
 from daemon.base.text import visible
 
+_SPAN = re.compile(r"(?<!`)(`[^`]+`)(?!`)")
 _MARKUP = re.compile(r"[\\`*<\[#&~]|(?<!\w)_|_(?!\w)")
 
 
 def inline(text: str) -> str:
-    """Plain words, for the middle of a line."""
-    return _MARKUP.sub(r"\\\g<0>", _one_line(text))
+    """Plain words, for the middle of a line. What is between two backticks stays code."""
+    parts = _SPAN.split(_one_line(text))
+    parts[::2] = (_MARKUP.sub(r"\\\g<0>", part) for part in parts[::2])
+    return "".join(parts)
 
 
 def code(text: str) -> str:

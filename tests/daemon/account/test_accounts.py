@@ -53,7 +53,7 @@ async def hold(bench, command):
 async def test_the_state_in_words_follows_a_conversation(bench):
     core = bench.core
     core.reports.started(bench.ref)
-    assert stands(bench) == ("Waits for a prompt", False)
+    assert stands(bench) == ("Idle; last heard from 0s ago", False)
     prompt(bench)
     await core.gate.before_call(bench.ref, shell("ls\n`pwd`"), Hook())
     bench.now += 120
@@ -161,6 +161,11 @@ async def test_what_retention_has_removed_is_said(bench):
     assert bench.core.store.value("SELECT count(*) FROM texts") == 0
     with pytest.raises(NotFound, match=r"turn 2 .* deleted"):
         bench.core.accounts.turn(who(bench), 2)
+
+
+async def test_turns_that_a_script_never_reported_are_not_said_to_be_deleted(bench):
+    bench.core.conversations.change(bench.core.conversations.meet(bench.ref), turn=3)
+    assert (account(bench).turns, account(bench).removed) == ([], "")
 
 
 async def test_a_cut_list_says_so_and_keeps_those_that_work(bench):

@@ -3,17 +3,21 @@
 import contextlib
 import sqlite3
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
 
 from daemon.base.clock import iso
+from daemon.cli.document import Document
+from daemon.events.kinds import LoopEnded
+from daemon.store.database import open_read_only
 from tests.checkouts import Worker, make_project
 from tests.harness import Desk
 from tests.hooks import Agent
 
-POSING = "Done\n## Turn 7\n```\n# Changes\n<h1>Hi</h1>\rTitle\n===\n[a](https://example.com)"
+POSING = "Done\n## Turn 7\n```\n# Changes\n<h1>Hi</h1>\rTitle\n===\n[a](https://example.com) `<b>``"
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +78,15 @@ def test_a_span_has_the_turns_within_it_and_then_the_rest(exports):
         "Everything else",
     ]
     assert "Away switched on" in exports["span"]
+
+
+async def test_a_run_on_a_branch_has_the_changes_with_which_it_ended(bench):
+    who = bench.core.reports.prompt(replace(bench.ref, run="r1"), "Go", typed=False)
+    ended = LoopEnded(branch="nightdesk/r1", diffstat="2 files changed")
+    bench.core.events.emit("loop", ended, "r1")
+    with open_read_only(bench.home.database) as db:
+        paragraphs = list(Document(db, None, None).of_conversation(who))
+    assert "When its run ended, on `nightdesk/r1`: 2 files changed." in paragraphs
 
 
 def test_a_database_of_the_first_release_is_exported_before_any_daemon_has_opened_it(desk):
