@@ -94,7 +94,9 @@ class Concerns:
         telling: bool = False,
     ) -> None:
         """A concern about something that may change any file."""
-        self.changes.more |= level != "read"
+        if level == "read":
+            return
+        self.changes.more = True
         self._add(
             Concern(
                 level,

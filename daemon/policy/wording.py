@@ -18,7 +18,10 @@ def of_program(invocation: Invocation, risk: str = "") -> str:
 
 def of_subcommand(invocation: Invocation) -> str:
     """Empty unless its first operands are a subcommand that the catalogue has words for."""
-    operands = invocation.operands[:LONGEST_SUBCOMMAND]
+    operands = invocation.operands
+    if operands and "/" in operands[0].text and _may_be_a_value(operands[0], invocation):
+        operands = operands[1:]  # as in `gh -R owner/name pr merge`
+    operands = operands[:LONGEST_SUBCOMMAND]
     for length in range(len(operands), 0, -1):
         name = " ".join([invocation.program.name, *(arg.text for arg in operands[:length])])
         if (does := find_subcommand(name)) and not _may_be_a_value(operands[0], invocation):

@@ -22,6 +22,7 @@ VAGUE = re.compile(r"something|anything|known to be safe|policy failed|^`[^`]*` 
         ("docker compose down -v", "deletes the volumes"),
         ("kubectl -n web delete pod a", "`kubectl delete` deletes resources from the cluster"),
         ("kubectl --user cordon delete ns a", "“delete” suggests that it deletes"),
+        ("gh -R a/b pr comment 1 -b hi", "posts a comment in your name"),
         ("aws s3 rm s3://b/k", "deletes files in remote storage"),
         ("npm publish --dry-run", "publishes a package to its registry, unless `--dry-run`"),
         ("frobnicate a", "`frobnicate` is not a program that nightdesk knows"),
