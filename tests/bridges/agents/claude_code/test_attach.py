@@ -49,7 +49,10 @@ def test_attaching_twice_and_detaching_keeps_what_is_the_users(
         counts = {event: len(hooks) for event, hooks in our_hooks(merged).items()}
         assert counts == dict.fromkeys(EVENTS, 1)
         assert (merged["model"], merged["hooks"]["PreToolUse"][0]) == ("opus", GUARD)
-    assert any("permission mode auto" in line for line in said)
+    assert "permission mode" not in str(said)
+    assert "permission mode auto" in str(
+        ATTACHER.own_caveats(Settings(), ATTACHER.hooks_file(Settings()))
+    )
     assert json.loads(state.read_text())["mcpServers"]["nightdesk"]["args"] == ["mcp"]
     ATTACHER.detach(Home(desk.home), Settings())
     assert json.loads(settings_file.read_text()) == THEIRS
