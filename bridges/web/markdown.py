@@ -7,10 +7,13 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
+MOST_TOKENS = 10_000
+DEEPEST = 16
+
 Node = str | dict[str, Any]  # text, or an element with its "tag" and "children"
 
-# HTML, entities, escapes, images, links and their definitions stay as they were typed, since each
-# can hide text. An address is a link wherever it stands, so a link's text is where it leads.
+# HTML, entities, escapes, images, and the titles and definitions of links stay as they were typed,
+# since each can hide text. Only an address becomes a link, so a link's text is where it leads.
 _PARSER = MarkdownIt("zero").enable(
     [
         *("heading", "list", "fence", "code", "blockquote", "hr", "table"),
@@ -22,12 +25,17 @@ _ADDRESS = re.compile(
     r"(?<![\w/])(https?://[A-Za-z0-9.-]*[A-Za-z0-9](?::\d+)?"
     r"(?:[/?#](?:[\w.~:/?#@!$&*+,;=%-]*[\w/=#-])?)?)(?![.:]*[\w@%-])"
 )
-_LAYOUT = re.compile(r"[\s#*_`~>|:.)+\\-]")
+_PLAIN_LINK = re.compile(r"(?<!!)\[([^][]+)\]\((https?://[^\s()]+)\)")
+_LAYOUT = re.compile(r"[][\s#*_`~>|:.()+\\-]")
 
 
 def tree(source: str) -> list[Node] | None:
-    """None where the parser drops something, such as a table's spare cell or deep nesting."""
-    nodes = _all(SyntaxTreeNode(_PARSER.parse(source)).children)
+    """None if it is too intricate, or the parser drops something, such as a table's spare cell."""
+    blocks = _PARSER.parse(source)
+    tokens = [token for block in blocks for token in (block, *(block.children or ()))]
+    if len(tokens) > MOST_TOKENS or any(token.level > DEEPEST for token in tokens):
+        return None
+    nodes = _all(SyntaxTreeNode(blocks).children)
     return nodes if _LAYOUT.sub("", _words(nodes)) == _LAYOUT.sub("", source) else None
 
 
@@ -50,7 +58,8 @@ def _nodes(parsed: SyntaxTreeNode) -> Iterator[Node]:
     children = _all(parsed.children)
     match parsed.type:
         case "text":
-            for index, part in enumerate(_ADDRESS.split(parsed.content)):
+            text = _PLAIN_LINK.sub(r"\1: \2", parsed.content)
+            for index, part in enumerate(_ADDRESS.split(text)):
                 yield _element("a", part) if index % 2 else part
         case "softbreak" | "hardbreak":
             yield "\n"

@@ -5,6 +5,7 @@ import asyncio
 from pydantic import Field
 
 from bridges.web.dismissed import DismissedNotices
+from daemon.base import plain
 from daemon.base.clock import iso
 from daemon.base.text import shorten
 from daemon.plugin import Approval, Context, Model, Request, Route
@@ -21,6 +22,7 @@ class Settled(Model):
     status: str
     delivery: str
     by: str | None
+    how: str = Field(description="`by` in plain words, such as “on Telegram”")
     reason: str | None
     decided: str
     put_off: bool
@@ -114,6 +116,7 @@ def _settled(approval: Approval) -> Settled:
         status=approval.status,
         delivery=approval.delivery,
         by=approval.by,
+        how=plain.how(approval.by),
         reason=approval.reason,
         decided=iso(approval.decided or approval.created),
         put_off=approval.put_off,

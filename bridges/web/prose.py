@@ -7,8 +7,9 @@ from pydantic import Field
 
 from daemon.plugin import Context, Model, Request, Route
 
-LONGEST = 32_000
-MOST_TEXTS = 20
+LONGEST = 50_000
+MOST_TEXTS = 5
+LARGEST_BODY = 2**20
 
 
 class Texts(Model):
@@ -31,7 +32,17 @@ def register(context: Context) -> None:
             return await asyncio.to_thread(_trees, texts)
 
     summary = "Parse Markdown for the page"
-    context.route(Route("POST", "/web/prose", render, summary=summary, body=Texts, reply=Trees))
+    context.route(
+        Route(
+            "POST",
+            "/web/prose",
+            render,
+            summary=summary,
+            body=Texts,
+            reply=Trees,
+            max_body=LARGEST_BODY,
+        )
+    )
 
 
 def _trees(texts: list[str]) -> Trees:

@@ -9,7 +9,7 @@ from daemon.agents.outlook import outlook
 from daemon.base.patch_view import patch_view
 from daemon.plugin import AgentRunner, Check, Context, Model, NotFound, Request, Route
 from sentinels.loop import intake, replies, views
-from sentinels.loop.changes import RunChanges, changes_of
+from sentinels.loop.changes import current_changes
 from sentinels.loop.driver import STOP_PATIENCE
 from sentinels.loop.model import Run
 from sentinels.loop.orders import RunRequest
@@ -85,10 +85,7 @@ class Routes:
 
     async def diff(self, request: Request) -> Diff:
         run = self._find(request)
-        if run.status in ("queued", "ended") or run.phase == "prepare":
-            changes = RunChanges(diffstat=run.diffstat, diff=self.loop.records.diff(run.id))
-        else:
-            changes = await changes_of(self.loop.context, self.loop.records, run)
+        changes = await current_changes(self.loop.context, self.loop.records, run)
         by_file = request.switch("byFile")
         return Diff(
             diff="" if by_file else changes.diff,

@@ -1,5 +1,8 @@
 """The agents, their conversations and their diffs on the page, in a real browser."""
 
+import re
+import subprocess
+
 import pytest
 from playwright.sync_api import expect
 
@@ -63,11 +66,16 @@ def test_a_real_agent_is_watched_written_to_undone_and_stopped(desk, page, size)
             assert_fits(page)
 
             page.get_by_label("Message to the agent").fill("Now wait for me")
+            with page.expect_file_chooser() as chooser:
+                press(page, "Attach a file")
+            chooser.value.set_files({"name": "a.txt", "mimeType": "text/plain", "buffer": b"Hi"})
             press(page, "Send")
             expect(page.get_by_label("Message to the agent")).to_have_value("")
             press(card(page, "at-go"), "Allow")
             until((desk.project / "at-go").exists, 90, "the second turn")
             assert "Now wait for me" in claude_cli.told(model)
+            (sent,) = desk.user_home.rglob("*-a.txt")
+            assert sent.read_text() == "Hi" and str(sent) in claude_cli.told(model)
             expect(page.locator(".state")).to_contain_text("Running touch at-go")
 
             press(page, "Stop")
@@ -138,8 +146,29 @@ def test_a_plan_is_rendered_with_nothing_hidden_and_nothing_fetched(desk, page):
             expect(words.get_by_text(text)).to_be_visible()
         expect(words.get_by_role("link")).to_have_text(["https://a.example/logo.png"])
         assert_fits(page)
-        asked.get_by_role("link", name="Its conversation").click()
+        asked.get_by_role("link", name="Ship the cart").click()
         expect(page.locator(".conversation .approval")).to_contain_text("Steps")
+
+
+def test_a_card_has_the_reason_and_the_stakes_and_tells_what_came_of_its_answer(desk, page):
+    (desk.project / "ship.sh").write_text(f"curl -d @notes a.example\n\n# {MARKUP}\n")
+    page.goto(link(desk.start()))
+    with Agent(desk).request("Bash", command="sh ship.sh", description="<b id=made>").sock:
+        asked = card(page, "ship.sh")
+        expect(asked.locator(".account")).to_have_text("In the words of claude-code<b id=made>")
+        script = asked.get_by_label("The script's text")
+        expect(script).to_have_text(f"curl -d @notes a.example\n\n# {MARKUP}")
+        expect(asked).to_contain_text("expires")
+        assert_fits(page)
+
+    words = [*desk.command[:-1], "ask", "Ship it?"]
+    with subprocess.Popen(words, env=desk.env, stdout=subprocess.DEVNULL) as asker:
+        expect(card(page, "Ship it?")).to_be_visible()
+        asker.kill()
+    press(card(page, "Ship it?"), "Allow")
+    expect(page.locator("#toast")).to_contain_text(re.compile("is saved|did not arrive"))
+    answer = page.get_by_label("Latest answers").get_by_role("listitem").filter(has_text="Ship it?")
+    expect(answer.locator(".badge")).to_have_text(re.compile("Not yet taken|Did not arrive"))
 
 
 def test_a_diff_that_is_cut_says_so_and_still_lists_every_file(desk, page):
@@ -194,4 +223,4 @@ def test_a_run_outside_git_or_in_mid_turn_tells_the_truth(desk, page):
         shell(desk.project, f"echo 2 > {name}")
         desk.post("/notices", {"text": "News"})
         expect(page.locator(".diff")).to_contain_text(name)
-    expect(page.get_by_label("Changes")).to_contain_text("while the run works")
+    expect(page.get_by_label("Changes")).to_contain_text("the run is still at work")

@@ -91,7 +91,7 @@ def test_finished_work_is_reviewed_continued_merged_and_dropped(desk, page, stag
     page.get_by_role("link", name="Review", exact=True).click()
     expect(page.locator(".review h3")).to_have_text(["Fix the cart", "Draw a logo"])
     card = page.locator(f"#run-{cart}")
-    expect(card.locator(".account")).to_have_text(f"In the words of puppet{MARKUP}")
+    expect(card.locator("> .account")).to_have_text(f"In the words of puppet{MARKUP}")
     for text in ("The check passed", "$2.00", "1 file changed"):
         expect(card).to_contain_text(text)
 
@@ -104,7 +104,7 @@ def test_finished_work_is_reviewed_continued_merged_and_dropped(desk, page, stag
     assert_fit_for_a_phone(page)
     stage.script({"run": "echo two >> cart", "reply": "Added it."})
     press(page, f"Send: {cart}")
-    expect(card.locator(".account")).to_contain_text("Added it.")
+    expect(card.locator("> .account")).to_contain_text("Added it.")
     assert "Add a second line" in stage.heard()[0]["prompt"]
 
     (desk.project / "broken").touch()

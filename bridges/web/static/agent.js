@@ -5,12 +5,12 @@ import { card } from "./approvals.js";
 import { changesFold, loadChanges } from "./changes.js";
 import { h } from "./dom.js";
 import { withCode } from "./files.js";
-import { ago, count, usd } from "./format.js";
+import { ago, count } from "./format.js";
 import { loadAccount, loadEarlierTurns } from "./history.js";
 import { messageBox } from "./message.js";
 import { facts, section } from "./parts.js";
 import { latest } from "./slow.js";
-import { message, turnCard } from "./turns.js";
+import { cost, message, turnCard } from "./turns.js";
 
 const PHASES = {
   working: ["busy", "Working"],
@@ -46,15 +46,12 @@ export function standing(who, heading, desk) {
   return [
     h(
       "div.row.tight.top",
-      h(`${heading}.grow`, { tabindex: heading === "h2" ? -1 : null }, who.task || who.name),
+      h(`${heading}.grow`, { tabindex: heading === "h2" ? -1 : null }, who.name),
       h(`span.badge.${tone}`, phase),
     ),
     facts(
-      who.project.split("/").at(-1),
-      who.host ? `${who.agent} on ${who.host}` : who.agent,
-      who.branch && h("code", who.branch),
       count(who.turn, "turn"),
-      `${who.estimated ? "about " : ""}${usd(who.usd)}`,
+      cost(who),
       `heard ${ago(who.seen)}`,
     ),
     h("p.state", desk.stale && "When last heard of: ", withCode(who.words)),
@@ -64,14 +61,24 @@ export function standing(who, heading, desk) {
 /** Jobs have runs too. */
 const isLoopRun = (run) => run && latest(url`/loop/runs/${run}`, "once").reply;
 
-function head(desk, { conversation: who, queued }) {
+/** Stop stands above all that changes while the agent works, so that it keeps its place. */
+function topRow(who) {
   const stop = () => act("POST", url`/conversations/${who.id}/stop`);
-  const stopButton = who.canStop && h("button.decides.deny", { key: "stop", onclick: stop }, "Stop");
+  return h(
+    "div.row.ways",
+    h("a", { href: "#agents" }, "All agents"),
+    isLoopRun(who.run) && h("a", { href: url`#loops/${who.run}` }, "Its run in Loops"),
+    who.canStop && h("button.decides.deny", { onclick: stop }, "Stop"),
+  );
+}
+
+function head(desk, { conversation: who, queued }) {
   return h(
     "article.card.standing",
     { key: "standing" },
     standing(who, "h2", desk),
-    messageBox(who, stopButton),
+    !who.name.includes(who.task) && h("p", h("small", "Its task: "), who.task),
+    messageBox(who),
     queued.map((one) => message(one, "The agent has not got it yet")),
   );
 }
@@ -96,11 +103,7 @@ export function draw(desk, { account, news }, argument) {
   return h(
     "div.conversation",
     { key: who.id },
-    h(
-      "div.row.ways",
-      h("a", { href: "#agents" }, "All agents"),
-      isLoopRun(who.run) && h("a", { href: url`#loops/${who.run}` }, "Its run in Loops"),
-    ),
+    topRow(who),
     head(desk, account),
     cards.length > 0 && section("Needs you", null, cards),
     !turn && who.turn > 0 && h("div.card.folded", { key: "changes" }, changesFold(who, null, news)),

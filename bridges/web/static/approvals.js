@@ -2,9 +2,10 @@
 
 import { act, toast, url } from "./api.js";
 import { h } from "./dom.js";
+import { withCode } from "./files.js";
 import { ago, when } from "./format.js";
 import { block } from "./highlight.js";
-import { badge, facts } from "./parts.js";
+import { badge, conversationLink, facts } from "./parts.js";
 import { quoted, words } from "./prose.js";
 
 const decide = (event, approval, decision) =>
@@ -136,17 +137,18 @@ function subject({ kind, command, language, agent }) {
 /** `linked` is whether it leads to its conversation. */
 export function card(approval, answered = [], { linked = true } = {}) {
   const { id, name, title, conversation, putOffAt } = approval;
+  const who = linked && conversation ? conversationLink(conversation, name) : name;
   return h(
     "article.card.approval",
     { key: id, tabindex: -1, "aria-labelledby": `title-${id}` },
-    h("h3", { id: `title-${id}` }, name, h("span", title.slice(name.length))),
+    h("h3", { id: `title-${id}` }, who, " ", h("span", title.slice(name.length).trim())),
     approval.command && subject(approval),
     approval.agentsReason && quoted(approval.agent, approval.agentsReason),
     approval.stakes.length > 0 && h("div.stakes", { key: "stakes" }, approval.stakes.map(stake)),
     approval.questions.map((one, index) => question(one, `${id}-${index}`, answered[index])),
     approval.why &&
       !["question", "plan"].includes(approval.kind) &&
-      h("p.why", h("b", "Why you are asked: "), approval.whyInWords),
+      h("p.why", h("b", "Why you are asked: "), withCode(approval.whyInWords)),
     approval.caution && h("p.caution", approval.caution),
     approval.note && h("p.why.note", approval.note),
     facts(
@@ -155,7 +157,6 @@ export function card(approval, answered = [], { linked = true } = {}) {
       putOffAt ? `is put off ${when(putOffAt)}, if unanswered` : `expires ${when(approval.expires)}`,
       approval.cwd && h("code", approval.cwd),
       id,
-      linked && conversation && h("a", { href: url`#agents/${conversation}` }, "Its conversation"),
     ),
     actions(approval, answered),
     remember(approval),
@@ -171,14 +172,14 @@ const RESULTS = {
 };
 
 /** An answer counts only once the agent has it, so its delivery comes before the decision. */
-function outcome({ status, delivery, by, reason, question, putOff, result }) {
-  if (result) return [RESULTS[result][0], `allowed by ${by}; ${RESULTS[result][1]}`];
+function outcome({ status, delivery, how, reason, question, putOff, result }) {
+  if (result) return [RESULTS[result][0], `allowed ${how}; ${RESULTS[result][1]}`];
   if (delivery === "gave-way") return ["at the terminal", "it waits for an answer there"];
   if (delivery === "overtaken")
     return ["too late", "the terminal answered first, and the call ran"];
   if (status === "expired") return ["expired", "nobody answered, so it was refused"];
   if (status === "cancelled") return ["closed", reason];
-  if (delivery === "awaited") return ["not yet taken", `the answer from ${by} is saved`];
+  if (delivery === "awaited") return ["not yet taken", `the answer given ${how} is saved`];
   if (delivery === "offered") return ["not yet run", "the agent is told to make the call again"];
   if (delivery === "lost" && putOff && status === "allowed")
     return ["not used", "the agent did not come back to it, and nothing ran"];
@@ -186,17 +187,17 @@ function outcome({ status, delivery, by, reason, question, putOff, result }) {
     return ["did not arrive", "the agent has gone, and nothing was granted"];
   return [
     question && status === "allowed" ? "answered" : status,
-    `by ${by}${reason ? `: ${reason}` : ""}`,
+    `${how}${reason ? `: ${reason}` : ""}`,
   ];
 }
 
 export function settledRow(settled) {
-  const [state, how] = outcome(settled);
+  const [state, account] = outcome(settled);
   return h(
     "li",
     { key: settled.id },
     h("div.row.tight", h("code.grow.clip", settled.summary), badge(state)),
-    facts(settled.label, how, ago(settled.decided)),
+    facts(settled.label, account, ago(settled.decided)),
     settled.output && block(settled.output, ""),
   );
 }

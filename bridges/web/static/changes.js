@@ -4,7 +4,7 @@
 import { get, url } from "./api.js";
 import { diffByFile, withListed } from "./diff.js";
 import { h } from "./dom.js";
-import { caveats } from "./files.js";
+import { caveats, withCode } from "./files.js";
 import { isOpen, opener, setOpen } from "./folds.js";
 import { capital, exactClock } from "./format.js";
 import { facts } from "./parts.js";
@@ -44,14 +44,16 @@ export async function loadChanges(name, turn) {
   return news;
 }
 
-function content(who, turn, { reply: changes, refusal, at }) {
-  if (refusal) return h("p.caution", { role: "alert" }, capital(refusal));
+function content(who, turn, { reply: changes, refusal, at, moment, fetchedFor }) {
+  if (refusal) return h("p.caution", { role: "alert" }, withCode(capital(refusal)));
   if (!changes) return h("p.muted", "Reading its changes…");
   const undone = new Set(changes.undone.map((path) => path.toWellFormed()));
   const canUndo = changes.files.length > changes.undone.length || changes.unattributed.length > 0;
   const isAll = !changes.unattributed.length && !changes.leftOut.length;
+  const heading =
+    changes.files.length || isAll ? capital(changes.diffstat) : "No changes that can be undone";
   const isUnderWay = ["working", "waiting"].includes(who.state) && (turn ?? who.turn) === who.turn;
-  const remarksOn = (path) => (undone.has(path.toWellFormed()) ? [{ label: "undone" }] : []);
+  const remarksOn = (path) => (undone.has(path.toWellFormed()) ? [{ label: "undone", tone: "plain" }] : []);
   const name = foldName(who.id, turn);
   return [
     h(
@@ -59,10 +61,11 @@ function content(who, turn, { reply: changes, refusal, at }) {
       { key: "diffstat" },
       h(
         "div.grow",
-        h("h4", changes.files.length || isAll ? capital(changes.diffstat) : "No changes that can be undone"),
+        h("h4", heading),
         facts(
           changes.checkout && h("code", changes.checkout),
-          isUnderWay && `as of ${exactClock(at)}, in the middle of a turn`,
+          (isUnderWay || fetchedFor !== moment) && `as of ${exactClock(at)}`,
+          isUnderWay && "the turn is not over",
         ),
       ),
       canUndo && h("button", { onclick: () => startUndo(who.id, turn) }, "Undo"),

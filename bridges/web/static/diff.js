@@ -3,7 +3,8 @@
 import { h } from "./dom.js";
 import { fileName } from "./files.js";
 import { isOpen, opener } from "./folds.js";
-import { badge, firstFew } from "./parts.js";
+import { capital } from "./format.js";
+import { firstFew } from "./parts.js";
 
 const FILES_AT_FIRST = 250;
 const LINES_AT_FIRST = 500;
@@ -57,7 +58,7 @@ function counts({ text, added, removed, binary, withheld, cut }) {
 function row(name, file, remarks, isOnly) {
   const open = isOpen(name, isOnly);
   return h(
-    "li",
+    open ? "li" : "li.closed",
     { key: file.path },
     opener(
       name,
@@ -67,7 +68,7 @@ function row(name, file, remarks, isOnly) {
         " ",
         file.oldPath && [fileName(file.oldPath), " → "],
         fileName(file.path),
-        remarks.map(({ label }) => [" ", badge(label)]),
+        remarks.map(({ label, tone }) => [" ", h(`span.badge.${tone}`, capital(label))]),
       ),
       counts(file),
     ),
@@ -77,7 +78,7 @@ function row(name, file, remarks, isOnly) {
 
 /**
  * `name` tells its folds from those of other diffs. A file without `text` is only listed.
- * `remarksOn` gives what stands beside a path: each a `label`, and perhaps a `text`.
+ * `remarksOn` gives what stands beside a path: each a `label` and its `tone`, and perhaps a `text`.
  */
 export function diffByFile(name, { files, cut }, remarksOn) {
   const isMarked = (file) => remarksOn(file.path).some((remark) => remark.text);

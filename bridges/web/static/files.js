@@ -26,7 +26,7 @@ export const explained = (heading, files) =>
 
 /** A sentence of the daemon's, which has its commands in backticks. */
 export const withCode = (text) =>
-  text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
+  text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
 
 function history({ repository, made, wayBack }) {
   const did = made.length ? `made ${count(made.length, "commit")}` : "moved HEAD";

@@ -20,7 +20,15 @@ const LISTED = 100; // the daemon lists no more of the runs that are over
 
 let scrolledTo = "";
 
+async function loadRun(id) {
+  const run = await get(url`/loop/runs/${id}`);
+  // The files of a run that works may change at any time.
+  const moment = run.status === "running" ? now() : `${run.status} ${run.turns} ${run.ended}`;
+  return { run, diff: latest(url`/loop/runs/${id}/diff?byFile=1`, moment) };
+}
+
 export async function load(id) {
+  const opening = id && loadRun(id).catch((error) => error);
   let list, choices;
   try {
     [list, choices] = await Promise.all(["/loop/runs", "/loop/projects"].map(get));
@@ -32,12 +40,10 @@ export async function load(id) {
   const { runs } = list;
   follow(runs);
   if (!id) return { ...choices, runs };
-  const run = await get(url`/loop/runs/${id}`);
-  // The files of a run that works may change at any time.
-  const moment = run.status === "running" ? now() : `${run.status} ${run.turns} ${run.ended}`;
-  const diff = latest(url`/loop/runs/${id}/diff?byFile=1`, moment);
-  if (!runs.some((one) => one.runId === run.runId)) runs.push(run);
-  return { ...choices, runs, opened: { run, diff } };
+  const opened = await opening;
+  if (opened instanceof Error) throw opened;
+  if (!runs.some((one) => one.runId === opened.run.runId)) runs.push(opened.run);
+  return { ...choices, runs, opened };
 }
 
 /** For a notice's button that a chat answers with a message. Returns whether it is one. */

@@ -6,6 +6,7 @@ import { clearDraft, draft, field, textBox } from "./drafts.js";
 
 const MOST_FILES = 10;
 const MOST_BYTES = 20 * 2 ** 20;
+const UPLOAD_PATIENCE_MS = 600_000;
 
 const attached = new Map(); // by conversation, the files that go with its next message
 const sending = new Set();
@@ -36,7 +37,8 @@ const encoded = (file) =>
 async function deliver(id, text, files) {
   if (!files.length) return act("POST", url`/conversations/${id}/messages`, { text });
   const body = { text, files: await Promise.all(files.map(encoded)) };
-  return act("POST", url`/conversations/${id}/attachments`, body);
+  const signal = AbortSignal.timeout(UPLOAD_PATIENCE_MS);
+  return act("POST", url`/conversations/${id}/attachments`, body, { signal });
 }
 
 async function send(id) {
@@ -69,8 +71,8 @@ function attachment(id, file) {
   );
 }
 
-/** `beside` stands at the end of its row of buttons. What was typed stays after the agent's end. */
-export function messageBox({ id, host, live }, beside) {
+/** A conversation that has ended has a box only while words that were typed are in it. */
+export function messageBox({ id, host, live }) {
   if (!live && !draft(`message ${id}`)) return null;
   const pick = (event) => event.currentTarget.nextSibling.click();
   const onchange = (event) => attach(id, event.target);
@@ -94,8 +96,6 @@ export function messageBox({ id, host, live }, beside) {
         h("button", { onclick: pick, title: "Up to 10 files, and 20 MB in all" }, "Attach a file"),
         h("input", { type: "file", multiple: true, hidden: true, holds: "", onchange }),
       ],
-      h("span.grow"),
-      beside,
     ),
   );
 }

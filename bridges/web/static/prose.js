@@ -3,8 +3,8 @@
 import { redraw, request } from "./api.js";
 import { h, visible } from "./dom.js";
 
-const LONGEST = 32_000; // the daemon parses no longer text
-const AT_A_TIME = 20;
+const LONGEST = 50_000; // the daemon parses no longer text
+const AT_A_TIME = 5;
 const MOST_KEPT = 1000;
 const RETRY_MS = 10_000;
 const TAGS = new Set(
@@ -14,9 +14,17 @@ const TAGS = new Set(
 const trees = new Map(); // by text. It is null while the text is to be shown as it was typed
 const wanted = [];
 
+addEventListener("hashchange", () => trees.size > MOST_KEPT && trees.clear());
+
 async function parseWanted() {
-  const texts = wanted.splice(0, AT_A_TIME);
-  if (wanted.length) parseWanted();
+  while (wanted.length) {
+    const texts = wanted.slice(0, AT_A_TIME);
+    await parse(texts);
+    wanted.splice(0, texts.length);
+  }
+}
+
+async function parse(texts) {
   try {
     const reply = await request("POST", "/web/prose", { texts: texts.map(visible) });
     texts.forEach((text, index) => trees.set(text, reply.trees[index]));
@@ -28,7 +36,6 @@ async function parseWanted() {
 
 function treeOf(text) {
   if (!trees.has(text) && visible(text).length <= LONGEST) {
-    if (trees.size >= MOST_KEPT) trees.delete(trees.keys().next().value);
     trees.set(text, null);
     if (wanted.push(text) === 1) queueMicrotask(parseWanted);
   }

@@ -10,7 +10,6 @@ import { badge, facts } from "./parts.js";
 import { words } from "./prose.js";
 
 const WARNED = { "left-out": "work left out", conflict: "conflict" };
-const BESIDE_A_FILE = { ...WARNED, "tests-weakened": "tests weakened" };
 
 export const headline = (run) => run.goal.split("\n")[0];
 export const projectName = (run) => run.project.split("/").at(-1);
@@ -48,18 +47,23 @@ function turn(one, agent) {
   );
 }
 
-function changes(run, { reply, refusal, at }) {
+function changes(run, { reply, refusal, at, moment, fetchedFor }) {
   if (refusal) return h("p.caution", `What it has changed is not known: ${refusal}`);
   if (!reply) return h("p.muted", "Reading its changes…");
   if (reply.unknown) return h("p.caution", reply.unknown);
   const remarksOn = (path) =>
     run.warnings
       .filter((one) => one.paths.includes(path))
-      .map(({ kind, text }) => ({ label: BESIDE_A_FILE[kind] ?? kind, text }));
+      .map(({ kind, text }) => ({
+        label: WARNED[kind] ?? kind.replace("-", " "),
+        tone: kind === "tests-weakened" ? "bad" : "warn",
+        text,
+      }));
   return [
     facts(
       capital(reply.diffstat),
-      run.status === "running" && `as of ${exactClock(at)}, while the run works`,
+      (run.status === "running" || fetchedFor !== moment) && `as of ${exactClock(at)}`,
+      run.status === "running" && "the run is still at work",
     ),
     diffByFile(run.runId, reply.byFile, remarksOn),
   ];
@@ -96,7 +100,9 @@ function badges(run) {
     weakened && "tests weakened",
     ...run.warnings.map((one) => WARNED[one.kind]),
   ];
-  return [...new Set(names.filter(Boolean))].map(badge);
+  // What its outcome says after a comma has a badge or a line of its own.
+  const inWords = (name) => name === run.stopReason && run.outcome.split(",")[0];
+  return [...new Set(names.filter(Boolean))].map((name) => badge(name, inWords(name)));
 }
 
 function check({ check, checkPassed, status, turns }) {

@@ -4,11 +4,13 @@ import { patiently, redraw, Refusal } from "./api.js";
 import { now } from "./format.js";
 import { sleep } from "./live.js";
 
-const MOST_KEPT = 100;
+const MOST_KEPT = 20;
 const REST_FACTOR = 5;
 const LONGEST_REST = 5;
 
 const known = new Map();
+
+addEventListener("hashchange", () => known.size > MOST_KEPT && known.clear());
 
 async function fetchWhileDue(path, entry) {
   entry.busy = true;
@@ -30,13 +32,10 @@ async function fetchWhileDue(path, entry) {
 
 /**
  * The latest that is known of `path`: its `reply` and the time `at` which that was asked for, or
- * its `refusal`, or neither yet. It is fetched anew whenever `moment` differs from the last.
+ * its `refusal`, or neither yet. It is fetched anew whenever `moment` is not its `fetchedFor`.
  */
 export function latest(path, moment) {
-  if (!known.has(path)) {
-    if (known.size >= MOST_KEPT) known.delete(known.keys().next().value);
-    known.set(path, {});
-  }
+  if (!known.has(path)) known.set(path, {});
   const entry = Object.assign(known.get(path), { moment });
   if (!entry.busy) fetchWhileDue(path, entry);
   return entry;

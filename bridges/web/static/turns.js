@@ -2,7 +2,8 @@
 
 import { changesFold } from "./changes.js";
 import { h } from "./dom.js";
-import { count, exactClock, span, usd, when } from "./format.js";
+import { withCode } from "./files.js";
+import { count, exactClock, seconds, span, usd, when } from "./format.js";
 import { loadEarlierCalls } from "./history.js";
 import { facts } from "./parts.js";
 import { quoted, words } from "./prose.js";
@@ -23,6 +24,11 @@ const LONG_PROMPT = 600;
 
 const tone = (outcome) => TONES[outcome] ?? "plain";
 
+export function cost({ usd: amount, estimated }) {
+  if (amount > 0 && amount < 0.005) return `under ${usd(0.01)}`;
+  return estimated ? `about ${usd(amount)}` : usd(amount);
+}
+
 function call(step) {
   return h(
     `li.call.${tone(step.outcome)}`,
@@ -35,24 +41,43 @@ function call(step) {
       exactClock(step.at),
       step.seconds >= 1 && span(step.seconds),
     ),
-    step.verdict !== "allow" && step.reason && h("p.muted", `The policy: ${step.reason}`),
+    step.verdict !== "allow" && step.reason && h("p.muted", "The policy: ", withCode(step.reason)),
   );
 }
 
-function calls(who, turn) {
-  const hidden = turn.callCount - turn.calls.length;
-  const earlier = () => loadEarlierCalls(who.id, turn);
-  return [
-    hidden > 0 &&
-      h(
-        "div.row",
-        { key: "earlier" },
-        h("span.muted", `The last ${turn.calls.length} of ${turn.callCount.toLocaleString("en-US")} calls.`),
-        h("button.small", { onclick: earlier }, "Show earlier calls"),
-      ),
-    turn.calls.length > 0 &&
-      h("ul.calls", { "aria-label": `Calls of turn ${turn.number}` }, turn.calls.map(call)),
+function earlierCalls(who, turn) {
+  const total = turn.callCount.toLocaleString("en-US");
+  const onclick = () => loadEarlierCalls(who.id, turn);
+  return (
+    turn.calls.length < turn.callCount &&
+    h(
+      "div.row",
+      { key: "earlier" },
+      h("span.muted", `The last ${turn.calls.length} of ${total} calls.`),
+      h("button.small", { onclick }, "Show earlier calls"),
+    )
+  );
+}
+
+/** What was done and said between its prompt and its last reply, in order. */
+function course({ agent }, turn) {
+  const parts = [
+    ...turn.earlierReplies.map(({ at, text }) => [at, h("li", { key: at }, words(text, agent))]),
+    ...turn.messages.map((one) => [
+      one.delivered,
+      h("li", { key: `message ${one.id}` }, message(one, "The agent got it at this point")),
+    ]),
+    ...turn.calls.map((step) => [step.at, call(step)]),
   ];
+  parts.sort(([a], [b]) => seconds(a) - seconds(b));
+  return (
+    parts.length > 0 &&
+    h(
+      "ul.course",
+      { "aria-label": `Course of turn ${turn.number}` },
+      parts.map(([, part]) => part),
+    )
+  );
 }
 
 function said(key, heading, text) {
@@ -79,14 +104,10 @@ export function turnCard(who, turn, news) {
       h("h3", number ? `Turn ${number}` : "Before its first turn"),
       h(`span.outcome.${tone(turn.outcome)}`, turn.words),
     ),
-    facts(
-      turn.started && when(turn.started),
-      count(turn.callCount, "call"),
-      `${turn.estimated ? "about " : ""}${usd(turn.usd)}`,
-    ),
+    facts(turn.started && when(turn.started), count(turn.callCount, "call"), cost(turn)),
     (turn.heading || turn.prompt) && said("prompt", turn.heading, turn.prompt),
-    turn.messages.map((one) => message(one, `The agent got it at ${when(one.delivered)}`)),
-    calls(who, turn),
+    earlierCalls(who, turn),
+    course(who, turn),
     reply(who, turn),
     turn.notes.map((note) => h("p.muted", note)),
     number > 0 && changesFold(who, number, news, turn.callCount === 0),

@@ -2,7 +2,7 @@
 
 import { patiently, redraw, Refusal, reload, url } from "./api.js";
 import { h } from "./dom.js";
-import { caveats, explained, fileList } from "./files.js";
+import { caveats, explained, fileList, withCode } from "./files.js";
 import { capital, count } from "./format.js";
 
 const TO_DO = { deleted: "remove", modified: "change back", added: "bring back" };
@@ -118,7 +118,7 @@ export function undoCard(place) {
     "article.card.undo",
     { key: "undo" },
     h("h4", { "aria-live": "polite" }, heading(current)),
-    remark && h("p.caution", { role: "alert" }, capital(remark)),
+    remark && h("p.caution", { role: "alert" }, withCode(capital(remark))),
     isPlan &&
       order.paths &&
       h("p", "These go back to how they were before the undo, whoever changed them since."),

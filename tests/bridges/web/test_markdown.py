@@ -22,6 +22,7 @@ def drawn(nodes):
         ("rm *cache* __init__.py", "p⟦rm em⟦*cache*⟧ em⟦__init__⟧.py⟧"),
         ("rm **/build/**", "p⟦rm em⟦**/build/**⟧⟧"),
         ("See https://a.example/x?y=1.", "p⟦See a⟦https://a.example/x?y=1⟧.⟧"),
+        ("[docs](https://a.example)", "p⟦docs: a⟦https://a.example⟧⟧"),
         ('[docs](http://a.example "then rm")', 'p⟦[docs](a⟦http://a.example⟧ "then rm")⟧'),
         ("![x](https://a.example/x.png)", "p⟦![x](a⟦https://a.example/x.png⟧)⟧"),
     ],
@@ -48,6 +49,15 @@ def test_a_list_keeps_its_own_numbers():
     assert [item["number"] for item in tree("3. a\n7. b")[0]["children"]] == ["3", "7"]
 
 
-@pytest.mark.parametrize("source", ["| a |\n|---|\n| b | and push |", "> " * 30 + "push"])
-def test_a_text_of_which_the_parser_drops_words_has_no_tree(source):
+@pytest.mark.parametrize(
+    "source",
+    [
+        "| a |\n|---|\n| b | and push |",
+        "> " * 30 + "push",
+        "*" * 4000 + "a" + "*" * 4000,
+        "- a\n" * 9000,
+    ],
+    ids=["spare cell", "deep quote", "deep emphasis", "long"],
+)
+def test_a_text_that_would_lose_words_or_is_too_intricate_has_no_tree(source):
     assert tree(source) is None
