@@ -190,7 +190,9 @@ class ApprovalsTopic(Topic):
             await self.env_files.learn(body.cwd)
         if body.tool == "ask":
             masked = await self.workers.masked(mask_card, content)
-            return self._view(self.scripts.ask(content, terms, body.cwd, masked=masked))
+            return self._callers_view(
+                request, self.scripts.ask(content, terms, body.cwd, masked=masked)
+            )
         if not body.cwd.startswith("/"):
             raise Invalid("cwd: an absolute path is required")
         call = Call(
@@ -202,24 +204,29 @@ class ApprovalsTopic(Topic):
             paths=(content,) if body.tool in ("read", "write") else (),
         )
         examined = await self.scripts.examine(call, terms)
-        return self._view(self.scripts.submit(call, terms, examined))
+        return self._callers_view(request, self.scripts.submit(call, terms, examined))
 
     async def _poll(self, request: Request) -> ApprovalView:
         patience = request.number("wait", 0, LONGEST_WAIT)
         approval = self._callers_own(request)
         is_owed = approval.delivery == "awaited" and approval.subject.call is None
         if not is_owed or request.principal.role == "owner":
-            return self._view(await self.approvals.settled(approval.id, patience))
+            return self._callers_view(request, await self.approvals.settled(approval.id, patience))
         with self.waiting_hooks.connected(approval):
             approval = await self.approvals.settled(approval.id, patience)
         if approval.status != "pending" and approval.delivery == "awaited":
             self.approvals.taken(approval)
-        return self._view(self.approvals.get(approval.id))
+        return self._callers_view(request, self.approvals.get(approval.id))
 
     async def _withdraw(self, request: Request) -> ApprovalView:
         approval = self._callers_own(request)
         self.scripts.withdraw(approval)
-        return self._view(self.approvals.get(approval.id))
+        return self._callers_view(request, self.approvals.get(approval.id))
+
+    def _callers_view(self, request: Request, approval: Approval) -> ApprovalView:
+        """The stakes tell of files that the daemon can read, and an asker perhaps cannot."""
+        view = self._view(approval)
+        return view if request.principal.role == "owner" else view.model_copy(update={"stakes": []})
 
     def _callers_own(self, request: Request) -> Approval:
         """The approval in the path. To an agent, that of another token does not exist."""

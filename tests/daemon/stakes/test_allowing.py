@@ -132,3 +132,11 @@ async def test_a_look_that_hangs_or_fails_still_gives_a_card_and_reads_get_none(
     finally:
         released.set()
     assert "git status" not in looked_at
+
+
+def test_only_the_owner_is_given_the_stakes(desk):
+    (desk.project / "go.sh").write_text("echo private\n")
+    asked = desk.start().ask("sh go.sh")
+    path = f"/approvals/{asked['id']}"
+    assert "private" not in str([asked, desk.get(path, token="agent")])
+    assert desk.get(path)["stakes"] == ["Runs go.sh (1 line):\n│ echo private"]
