@@ -55,7 +55,7 @@ class Tour:
         for _ in range(3):
             self._step("b", "usage", tokens=10_000)
             self.stage.rest(1)
-        self._show_notice("daily_usd")
+        self._show_notice("daily spending ceiling")
 
     def _approval(self) -> None:
         say("", "5. The first agent wants to push. That waits for you: Allow or Deny on the page.")

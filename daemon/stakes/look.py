@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from daemon.base.calls import Call
 from daemon.base.errors import Refusal
+from daemon.base.masking import secrets_repeated
 from daemon.base.text import count
 from daemon.stakes import deletes, discards, pushes, scripts, tasks
 from daemon.stakes.ground import Ground
@@ -16,6 +17,7 @@ from daemon.stakes.wording import one_line
 
 MOST_PARAGRAPHS = 6
 MOST_NESTED = 3  # scripts of package.json that run one another
+WITHHELD = "⚠️ Some of what is at stake is not shown, since it repeats a secret of the command."
 
 
 def look(call: Call, setting: Setting, deadline: float) -> Findings:
@@ -34,6 +36,7 @@ class _Look:
         self.ground = ground
         self._paragraphs: dict[str, None] = {}
         self._has_gaps = False
+        self._commands: list[str] = []
 
     def add(self, paragraph: str) -> None:
         if paragraph:
@@ -56,6 +59,7 @@ class _Look:
 
     def at_command(self, command: str, cwd: str | None, outer: tuple[Step, ...] = ()) -> None:
         """`outer` are the tasks through which it is run, the innermost first."""
+        self._commands.append(command)
         reading = read_steps(
             command, cwd, self.ground.scope, self.ground.branch_in, next(iter(outer), None)
         )
@@ -93,14 +97,24 @@ class _Look:
                 self.add(scripts.describe(script, step, ground))
 
     def findings(self) -> Findings:
-        paragraphs = list(self._paragraphs)
+        said = "\n".join((*self._paragraphs, *self.ground.files))
+        secrets = {each for command in self._commands for each in secrets_repeated(command, said)}
+
+        def has_secret(text: str) -> bool:
+            return any(secret in text for secret in secrets)
+
+        paragraphs = list(
+            dict.fromkeys(WITHHELD if has_secret(each) else each for each in self._paragraphs)
+        )
+        # The name of a file that does not exist is only a word of the command.
+        files = self.ground.files.items()
         if (more := len(paragraphs) - MOST_PARAGRAPHS) > 0:
             paragraphs[MOST_PARAGRAPHS:] = [
                 f"⚠️ {count(more, 'further step')} with something at stake: not shown."
             ]
         seal = Seal(
             marks=sorted(self.ground.marks),
-            files=self.ground.files,
+            files={path: digest for path, digest in files if digest or not has_secret(path)},
             has_checkpoint=self.ground.setting.checkpoint is not None,
             has_gaps=self._has_gaps,
         )
