@@ -19,7 +19,7 @@ __all__ = ["browser", "page"]
 
 pytestmark = pytest.mark.needs("chromium")
 
-RAW_CODES = r"telegram:\d|\b\w+_usd\b|spawn-failure|\bby (web|api|cli)\b|undefined|\bnull\b|NaN"
+RAW_CODES = r"telegram:\d|\b\w+_usd\b|spawn-failure|by (?:web|api|cli)\b|undefined|\bnull\b|NaN"
 
 
 def region(page, name):

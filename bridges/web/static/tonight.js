@@ -48,7 +48,7 @@ function waitingTile({ approvals }, others) {
   const remarks = [
     waiting.length && `first asked ${ago(waiting[0].created)}`,
     approvals.length > waiting.length && `${approvals.length - waiting.length} put off`,
-    others && (waiting.length ? `${others} more to look at` : "see “Needs you”"),
+    others && (waiting.length ? `and ${others} more` : "see “Needs you”"),
   ];
   const number = waiting.length + (others ?? 0);
   return tile(
