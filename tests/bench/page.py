@@ -22,6 +22,8 @@ FIRST_VIEW = (
     "/notices?hours=72",
     "/jobs",
     "/web/timeline?hours=12",
+    "/conversations?limit=200",
+    "/web/failures",
 )
 TURN = (
     ("turn.started", "idle", "working"),
