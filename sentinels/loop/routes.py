@@ -106,7 +106,7 @@ class Routes:
 
 def _why_unknown(run: Run) -> str:
     """For a run with no diffstat, whose empty diff does not mean that it has changed nothing."""
-    if not (run.turns or run.conversations):
+    if not (run.turns or run.conversations or run.phase == "turn"):
         return "Its agent has not begun to work."
     if not run.baseline:
         return (

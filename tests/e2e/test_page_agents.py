@@ -156,7 +156,7 @@ def test_a_card_has_the_reason_and_the_stakes_and_tells_what_came_of_its_answer(
     with Agent(desk).request("Bash", command="sh ship.sh", description="<b id=made>").sock:
         asked = card(page, "ship.sh")
         expect(asked.locator(".account")).to_have_text("In the words of claude-code<b id=made>")
-        script = asked.get_by_label("The script's text")
+        script = asked.locator(".stakes pre")
         expect(script).to_have_text(f"curl -d @notes a.example\n\n# {MARKUP}")
         expect(asked).to_contain_text("expires")
         assert_fits(page)

@@ -41,7 +41,7 @@ export async function load(argument) {
 }
 
 /** Who it is and how it stands, in the list and at the head of its own view. */
-export function standing(who, heading, desk) {
+export function standing(who, heading, desk, more) {
   const [tone, phase] = desk.stale ? ["plain", "Not known"] : PHASES[who.phase];
   return [
     h(
@@ -54,6 +54,7 @@ export function standing(who, heading, desk) {
       cost(who),
       `heard ${ago(who.seen)}`,
     ),
+    more,
     h("p.state", desk.stale && "When last heard of: ", withCode(who.words)),
   ];
 }
@@ -73,11 +74,11 @@ function topRow(who) {
 }
 
 function head(desk, { conversation: who, queued }) {
+  const task = !who.name.includes(who.task) && h("p", h("small", "Its task: "), who.task);
   return h(
     "article.card.standing",
     { key: "standing" },
-    standing(who, "h2", desk),
-    !who.name.includes(who.task) && h("p", h("small", "Its task: "), who.task),
+    standing(who, "h2", desk, task),
     messageBox(who),
     queued.map((one) => message(one, "The agent has not got it yet")),
   );

@@ -11,7 +11,8 @@ const MOST_LISTED = 200;
 
 let limit = 50;
 
-export const load = (argument) => (argument ? agent.load(argument) : get(`/conversations?limit=${limit}`));
+export const load = (argument) =>
+  argument ? agent.load(argument) : get(`/conversations?limit=${limit}`);
 
 const row = (who, desk) =>
   h(

@@ -124,7 +124,7 @@ function stake(paragraph) {
     .map((part) => part.replace(/\n$/, ""))
     .map((part, index) =>
       index % 2
-        ? block(part.replace(/(?<=^|\n)│ ?/g, ""), "bash", "The script's text")
+        ? block(part.replace(/(?<=^|\n)│ ?/g, ""), "bash")
         : part && h("p", part),
     );
 }
@@ -154,7 +154,9 @@ export function card(approval, answered = [], { linked = true } = {}) {
     facts(
       approval.putOff && badge("put off"),
       `Asked ${ago(approval.created)}`,
-      putOffAt ? `is put off ${when(putOffAt)}, if unanswered` : `expires ${when(approval.expires)}`,
+      putOffAt
+        ? `is put off ${when(putOffAt)}, if unanswered`
+        : `expires ${when(approval.expires)}`,
       approval.cwd && h("code", approval.cwd),
       id,
     ),

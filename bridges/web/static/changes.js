@@ -32,7 +32,7 @@ let toScrollTo = "";
 
 addEventListener("hashchange", () => (arrivedAt = ""), { capture: true });
 
-/** Resolves to a value that differs whenever its changes may. They cost a pass over the checkout. */
+/** Resolves to a value that differs whenever its changes may, since those are slow to read. */
 export async function loadChanges(name, turn) {
   const { id, news } = await get(url`/web/conversations/${name}`);
   if (location.hash.startsWith("#changes/") && arrivedAt !== location.hash) {
@@ -53,7 +53,8 @@ function content(who, turn, { reply: changes, refusal, at, moment, fetchedFor })
   const heading =
     changes.files.length || isAll ? capital(changes.diffstat) : "No changes that can be undone";
   const isUnderWay = ["working", "waiting"].includes(who.state) && (turn ?? who.turn) === who.turn;
-  const remarksOn = (path) => (undone.has(path.toWellFormed()) ? [{ label: "undone", tone: "plain" }] : []);
+  const remarksOn = (path) =>
+    undone.has(path.toWellFormed()) ? [{ label: "undone", tone: "plain" }] : [];
   const name = foldName(who.id, turn);
   return [
     h(

@@ -84,7 +84,8 @@ export function diffByFile(name, { files, cut }, remarksOn) {
   const isMarked = (file) => remarksOn(file.path).some((remark) => remark.text);
   const [shown, more] = firstFew(name, files, FILES_AT_FIRST, isMarked);
   return [
-    cut && h("p.caution", "This diff is cut at 1 MiB. Lines, and perhaps whole files, are missing."),
+    cut &&
+      h("p.caution", "This diff is cut at 1 MiB. Lines, and perhaps whole files, are missing."),
     files.length > 0 &&
       h(
         "ul.diff",

@@ -1,4 +1,4 @@
-// Data that may cost a pass over a checkout. A view is drawn without it, and again once it has come.
+// Data that may cost a pass over a checkout. A view is drawn without it, and again when it comes.
 
 import { patiently, redraw, Refusal } from "./api.js";
 import { now } from "./format.js";

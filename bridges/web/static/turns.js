@@ -81,7 +81,8 @@ function course({ agent }, turn) {
 }
 
 function said(key, heading, text) {
-  const scrolling = text.length > LONG_PROMPT ? { tabindex: 0, role: "region", "aria-label": heading } : {};
+  const scrolling =
+    text.length > LONG_PROMPT ? { tabindex: 0, role: "region", "aria-label": heading } : {};
   return h("div.said", { key }, h("small", heading), text && h("p", scrolling, text));
 }
 
