@@ -51,8 +51,9 @@ def test_a_finished_turn_is_shown_undone_and_redone(agent, desk, page):
     expect(page.locator(".lane .mark.undo")).to_have_count(2)
     expect(page.locator(".lane")).to_contain_text("Its changes to 2 files were taken back")
     go(page, "Events")
-    expect(page.locator(".log")).to_contain_text("shop · turn 1 · 2 files restored · by web")
-    expect(page.locator(".log")).to_contain_text("shop · turn 1 · after-call · 1 deleted")
+    rows = page.locator(".event summary", has_text="turn 1")
+    expect(rows.filter(has_text="Changes undone on the page")).to_contain_text("2 files")
+    expect(rows.filter(has_text="1 deleted").last).to_contain_text("after a call")
 
 
 def test_a_lane_leads_to_an_undo_that_waits_for_a_call_and_shows_a_new_plan(agent, desk, page):
