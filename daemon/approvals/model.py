@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from daemon.base.calls import Call, Question
-from daemon.base.masking import excerpt, mask, mask_card
+from daemon.base.masking import excerpt, mask, mask_card, mask_repeats
 from daemon.base.text import shorten, visible
 from daemon.conversations.model import label
 
@@ -161,14 +161,16 @@ def describe(call: Call) -> Subject:
         language=language,
         cwd=call.cwd,
         questions=questions,
-        agents_reason="" if call.reason.strip() == body.strip() else one_line(call.reason),
+        agents_reason=""
+        if call.reason.strip() == body.strip()
+        else agents_reason(call.reason, call),
     )
 
 
-def one_line(agents_words: str) -> str:
+def agents_reason(agents_words: str, call: Call) -> str:
     """With no line break or closing quote, they cannot pass for the card's next sentence."""
     words = " ".join(excerpt(agents_words, LONGEST_REASON).split())
-    return words.translate(_QUOTES)
+    return mask_repeats(call.command, words).translate(_QUOTES) if words else ""
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,11 @@ def visible(text: str) -> str:
     return text
 
 
+def visible_line(text: str) -> str:
+    """For a name, which must not begin a line of its own."""
+    return visible(text).replace("\n", "⟨U+000A⟩")
+
+
 def _is_unseen(letter: str) -> bool:
     return letter not in "\n\t" and unicodedata.category(letter) in _UNSEEN
 

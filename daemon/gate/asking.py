@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from daemon.approvals.ledger import Approvals
-from daemon.approvals.model import Approval, Hold, Subject, one_line
+from daemon.approvals.model import Approval, Hold, Subject, agents_reason
 from daemon.base.calls import Call
 from daemon.budget.service import Budget
 from daemon.config.model import Live
@@ -51,7 +51,7 @@ class Asking:
             shown,
             why=self._why(request, verdict, hold),
             caution=hook.caution,
-            agents_reason=shown.agents_reason or one_line(hook.said_before()),
+            agents_reason=shown.agents_reason or agents_reason(hook.said_before(), request.call),
             title=who.name,
             agent=who.agent,
             host=who.host,
@@ -119,7 +119,8 @@ class Asking:
             approval, request.hook.connection, gives_way=gives_way
         )
         if approval.status in ("allowed", "pending") and not _is_put_off(approval):
-            await self.covering.renew(request, who, open_call)
+            with self.holding.waiting_hooks.connected(approval):
+                await self.covering.renew(request, who, open_call)
             approval = self.approvals.get(approval.id)
         return approval
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from daemon.approvals.ledger import Approvals
-from daemon.approvals.model import Approval, Hold, Pinned, Subject
+from daemon.approvals.model import OUTDATED, Approval, Hold, Pinned, Subject
 from daemon.base import attachments
 from daemon.base.calls import Call
 from daemon.base.errors import Refusal
@@ -217,8 +217,9 @@ class Gate:
         """Whether the call would do what its card said. If not, the Allow is void."""
         if not approval.subject.seal:
             return True
-        if not await self.looking.has_changed(request.call, self._asker(request, who), approval):
-            return True
+        with self.holding.waiting_hooks.connected(approval):
+            if not await self.looking.has_changed(request, self._asker(request, who), approval):
+                return True
         self.approvals.outdated(self.approvals.get(approval.id))
         return False
 
@@ -232,7 +233,9 @@ class Gate:
             # A card that was closed because its hook stayed away, or because its ceiling was
             # lifted, has decided nothing.
             is_void = earlier.status == "cancelled" and earlier.by in ("agent", "budget")
-            if not is_void and earlier.id != so_far.outdated:
+            if earlier.delivery == "lost" and earlier.reason == OUTDATED:
+                so_far.outdated = earlier.id  # perhaps found so in an earlier poll
+            elif not is_void:
                 return open_call, earlier
 
         verdict = self._verdict(request, who, so_far)

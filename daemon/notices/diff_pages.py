@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from daemon.base.patches import FileDiff
-from daemon.base.text import visible
+from daemon.base.text import visible, visible_line
 
 PAGE_LINES = 60
 PAGE_BYTES = 3000
@@ -26,7 +26,7 @@ _MODES = {
 
 def path_end(path: str, longest: int) -> str:
     """On one line. What is cut is the start, since the end tells files apart."""
-    name = visible(path).replace("\n", "⟨U+000A⟩")
+    name = visible_line(path)
     return name if len(name) <= longest else "…" + name[1 - longest :]
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from daemon.base.calls import Call
 from daemon.base.log import logger
-from daemon.base.masking import MASK, secrets_repeated
+from daemon.base.masking import MASK, secrets_repeated, words_from
 from daemon.policy import confined, stakes, stashes, tools, work
 from daemon.policy.access import Access
 from daemon.policy.changes import Manner
@@ -102,7 +102,7 @@ def _without_secrets(verdict: Verdict, command: str) -> Verdict:
     secrets = secrets_repeated(command, "\n".join(shown))
     if not secrets:
         return verdict
-    secret = re.compile(rf"(?:{'|'.join(map(re.escape, secrets))})[^\s`]*")
+    secret = words_from(secrets)
     return replace(
         verdict,
         reason=secret.sub(MASK, verdict.reason),

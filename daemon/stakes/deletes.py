@@ -18,6 +18,7 @@ from daemon.stakes.steps import Step
 from daemon.stakes.wording import one_line
 
 _LONGEST_LISTING = 4 * 2**20
+_REMOVERS = ("rm", "unlink", "shred", "srm")
 _ONLY_DELETE = ("rm", "rmdir", "unlink", "find", "git clean", "git push", "git fetch")
 _DELETED_BY_PATCH = re.compile(r"^\s*\*\*\* Delete File: (.+?)\s*$", re.MULTILINE)
 _RECURSIVE = re.compile(r"-[a-zA-Z]*[rR][a-zA-Z]*|--r[a-z]*")
@@ -45,6 +46,8 @@ def describe(steps: Sequence[Step], ground: Ground) -> str:
     for step in steps:
         try:
             ground.require_this_machine()
+            if step.name == "git clean" and any(path.endswith("/.gitignore") for path in paths):
+                raise NotKnown("git no longer ignores the same files once a .gitignore is deleted")
             found = _FINDERS[step.name](step, ground)
         except NotKnown as cause:
             gaps.append(str(cause))
@@ -133,7 +136,7 @@ def _by_rm(step: Step, ground: Ground) -> list[str]:
 
 def _removal_at(words: Sequence[str], at: int) -> bool:
     is_action = words[at] in ("-exec", "-execdir", "-ok", "-okdir")
-    return is_action and words[at + 1 : at + 2] in (["rm"], ["/bin/rm"], ["unlink"])
+    return is_action and os.path.basename("".join(words[at + 1 : at + 2])) in _REMOVERS
 
 
 def _by_find(step: Step, ground: Ground) -> list[str]:
@@ -246,7 +249,7 @@ def _by_git_rm(step: Step, ground: Ground) -> list[str]:
 
 
 _FINDERS: dict[str, Callable[[Step, Ground], list[str]]] = {
-    **dict.fromkeys(("rm", "unlink", "shred", "srm"), _by_rm),
+    **dict.fromkeys(_REMOVERS, _by_rm),
     "find": _by_find,
     "git clean": _by_git_clean,
     "git rm": _by_git_rm,

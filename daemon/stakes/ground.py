@@ -141,7 +141,7 @@ class Git:
     def rest_on(self, *names: str) -> None:
         """Files of git's own store, such as HEAD or a ref."""
         options = [word for name in names for word in ("--git-path", name)]
-        for path in self("rev-parse", "--path-format=absolute", *options).split("\n"):
+        for path in filter(None, self("rev-parse", "--path-format=absolute", *options).split("\n")):
             self._ground.rest_on(path)
 
 

@@ -1,14 +1,14 @@
 """One look at a call: a paragraph for each thing that it would push, delete or run."""
 
-import contextlib
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 
 from daemon.base.calls import Call
 from daemon.base.errors import Refusal
 from daemon.base.masking import secrets_repeated
-from daemon.base.text import count
+from daemon.base.text import count, fingerprint
 from daemon.stakes import deletes, discards, pushes, scripts, tasks
 from daemon.stakes.ground import Ground
 from daemon.stakes.model import Findings, NotKnown, Seal, Setting
@@ -26,8 +26,7 @@ def look(call: Call, setting: Setting, deadline: float) -> Findings:
     if call.kind == "shell":
         one.at_command(call.command, call.cwd if os.path.isabs(call.cwd) else None)
     else:
-        with one.finding("delete"):
-            one.add(deletes.describe_patch(call, one.ground))
+        one.check("delete", None, partial(deletes.describe_patch, call, one.ground))
     return one.findings()
 
 
@@ -35,26 +34,29 @@ class _Look:
     def __init__(self, ground: Ground) -> None:
         self.ground = ground
         self._paragraphs: dict[str, None] = {}
-        self._has_gaps = False
+        self._unchecked: list[str] = []
         self._commands: list[str] = []
 
     def add(self, paragraph: str) -> None:
         if paragraph:
             self._paragraphs[paragraph] = None
 
-    @contextlib.contextmanager
-    def finding(self, verb: str) -> Iterator[None]:
-        """Whatever keeps the block from adding its paragraph is said in place of that."""
+    def check(self, verb: str, step: Step | None, describe: Callable[[], str]) -> None:
+        """Add what `describe` says of the step, or else what keeps it from that."""
+        key = fingerprint(verb, step and (step.cwd, [arg.text for arg in step.args]))
+        if key in self.ground.setting.skipped:
+            return
         try:
-            yield
+            self.ground.time_left()
+            self.add(describe())
         except NotKnown as cause:
             self.ground.vouch(verb, str(cause))
             self.add(f"What it would {verb} is not known: {cause}.")
         except (TimeoutError, subprocess.TimeoutExpired):
-            self._has_gaps = True
+            self._unchecked.append(key)
             self.add(f"What it would {verb} could not be checked: it took too long.")
         except (Refusal, OSError) as error:
-            self._has_gaps = True
+            self._unchecked.append(key)
             self.add(f"What it would {verb} could not be checked: {one_line(str(error), 200)}")
 
     def at_command(self, command: str, cwd: str | None, outer: tuple[Step, ...] = ()) -> None:
@@ -69,32 +71,29 @@ class _Look:
         deleting = list(filter(deletes.deletes, reading.steps))
         for step in reading.steps:
             if deleting and step is deleting[0]:
-                with self.finding("delete"):
-                    self.add(deletes.describe(deleting, self.ground))
+                self.check("delete", step, partial(deletes.describe, deleting, self.ground))
             self._at_step(step, outer)
 
     def _at_step(self, step: Step, outer: tuple[Step, ...]) -> None:
         ground = self.ground
         if step.name == "git push":
-            with self.finding("push"):
-                self.add(pushes.describe(step, ground))
+            self.check("push", step, partial(pushes.describe, step, ground))
         elif step.name == "git apply":
-            with self.finding("delete"):
-                self.add(deletes.describe_git_apply(step, ground))
+            self.check("delete", step, partial(deletes.describe_git_apply, step, ground))
         elif discards.discards(step):
-            with self.finding("discard"):
-                self.add(discards.describe(step, ground))
+            self.check("discard", step, partial(discards.describe, step, ground))
         elif tasks.runs_task(step):
-            with self.finding("run"):
-                task = tasks.describe(step, ground)
-                self.add(task.paragraph)
-                if task.command and len(outer) < MOST_NESTED:
-                    ground.time_left()
-                    self.at_command(task.command, task.folder, (step, *outer))
+            self.check("run", step, partial(self._at_task, step, outer))
         for script in scripts.script_of(step):
-            with self.finding("run"):
-                ground.time_left()
-                self.add(scripts.describe(script, step, ground))
+            self.check("run", step, partial(scripts.describe, script, step, ground))
+
+    def _at_task(self, step: Step, outer: tuple[Step, ...]) -> str:
+        """It adds the task's paragraph itself, ahead of those of its command."""
+        task = tasks.describe(step, self.ground)
+        self.add(task.paragraph)
+        if task.command and len(outer) < MOST_NESTED:
+            self.at_command(task.command, task.folder, (step, *outer))
+        return ""
 
     def findings(self) -> Findings:
         said = "\n".join((*self._paragraphs, *self.ground.files))
@@ -116,6 +115,6 @@ class _Look:
             marks=sorted(self.ground.marks),
             files={path: digest for path, digest in files if digest or not has_secret(path)},
             has_checkpoint=self.ground.setting.checkpoint is not None,
-            has_gaps=self._has_gaps,
+            unchecked=self._unchecked,
         )
         return Findings(paragraphs=tuple(paragraphs), seal=seal)

@@ -1,6 +1,7 @@
 """What a look at a call is given, and what it finds."""
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from daemon.checkpoints.archive.terms import Place
@@ -17,6 +18,7 @@ class Setting:
     host: str = ""
     checkpoint: Place | None = None  # where the one is that was taken for this call
     why_no_checkpoint: str = ""
+    skipped: Collection[str] = ()  # for a second look: the `unchecked` of the first
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +28,9 @@ class Seal:
     marks: list[str] = field(default_factory=list)  # a fingerprint for each fact
     files: dict[str, str] = field(default_factory=dict)  # the digests of those that they rest on
     has_checkpoint: bool = False
-    has_gaps: bool = False  # something could not be checked
+    # A fingerprint for each step that could not be checked. The card says so, and so an Allow
+    # holds for it whatever it would do.
+    unchecked: list[str] = field(default_factory=list)
 
     def dump(self) -> str:
         return json.dumps(vars(self)) if self.marks else ""
@@ -43,5 +47,4 @@ class Findings:
 
     def go_beyond(self, earlier: Seal) -> bool:
         """Whether an Allow that was given on the earlier findings does not cover these."""
-        has_new_gaps = self.seal.has_gaps and not earlier.has_gaps
-        return has_new_gaps or not set(self.seal.marks) <= set(earlier.marks)
+        return bool(self.seal.unchecked) or not set(self.seal.marks) <= set(earlier.marks)

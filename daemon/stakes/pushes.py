@@ -42,7 +42,7 @@ def describe(step: Step, ground: Ground) -> str:
     remote = named[0].text if named else settings.default_remote(git.branch)
     where = _where(remote, settings)
     ground.vouch("remote", where)
-    git.rest_on("HEAD", "config")
+    git.rest_on("config")
     destination = Destination(git, settings, remote)
     try:
         if unsettling:
@@ -51,8 +51,10 @@ def describe(step: Step, ground: Ground) -> str:
         moves = destination.moves(given)
     except NotKnown as cause:
         ground.vouch(str(cause))
+        git.rest_on("HEAD")
         return f"{where}\nWhich commits it sends, and to which branch, is not known: {cause}."
-    git.rest_on(HEADS + git.branch, *destination.sources[:MOST_WATCHED])
+    head = ("HEAD", HEADS + git.branch) if destination.goes_by_head or not named else ()
+    git.rest_on(*head, *destination.sources[:MOST_WATCHED])
     caveat = step.caveat(_MOVES_NO_REF, [f"{git.root}/.git"])
     lines = [where, caveat, *_effects(moves, destination, git, ground, is_sure=not caveat)]
     if destination.is_mirrored(given):

@@ -23,6 +23,7 @@ class Destination:
         listing = git("for-each-ref", "--format=%(refname) %(objectname)")
         self.refs = dict(line.split(" ") for line in listing.split("\n") if line)
         self.sources: list[str] = []  # the refs here that were looked up
+        self.goes_by_head = False  # what is checked out has a say in the moves
         # What was fetched from one address says nothing of another.
         has_one_address = settings.all_of(f"remote.{remote}.pushurl") in (
             [],
@@ -77,7 +78,7 @@ class Destination:
         """For a push that names nothing."""
         if self._mode == "matching":
             return _MATCHING
-        branch = self._git.branch
+        branch, self.goes_by_head = self._git.branch, True
         ref = HEADS + branch
         upstream = self._settings.values.get(f"branch.{branch}.merge")
         if not upstream and self._settings.is_on("push.autosetupremote"):
@@ -113,6 +114,7 @@ class Destination:
     def _named(self, source: str, target: str) -> Move:
         is_head = source in ("HEAD", "@")
         ref = self._ref(HEADS + self._git.branch if is_head else source)
+        self.goes_by_head |= is_head or not ref
         if not ref:
             if not (commit := self._git.resolve(source)):
                 raise NotKnown(f"there is no {one_line(source)} here at present")

@@ -10,6 +10,7 @@ from functools import cache
 from typing import Literal
 
 from daemon.base.calls import within
+from daemon.base.git_files import checkout_around
 from daemon.base.text import count
 from daemon.checkpoints.archive.database import open_archive
 from daemon.checkpoints.archive.entries import LEFT_OUT, folders_above, has_content, is_left_out
@@ -118,10 +119,10 @@ def _kept_by_git(
     paths: list[str], roots: list[str], ground: Ground, by_git: ByGit
 ) -> Iterator[str]:
     """Those that git has as they are, in a repository that is not itself deleted."""
-    checkout_around = cache(_checkout_around)
+    checkout_of = cache(checkout_around)
     by_checkout: dict[str, list[str]] = defaultdict(list)
     for path in paths:
-        by_checkout[checkout_around(os.path.dirname(path))].append(path)
+        by_checkout[checkout_of(os.path.dirname(path)) or ""].append(path)
     kept = [
         checkout
         for checkout in filter(None, by_checkout)
@@ -138,11 +139,3 @@ def _kept_by_git(
             changed = git.changed().items()
             unkept = {path for path, letters in changed if letters[1] != " " or by_git != "staged"}
             yield from tracked.intersection(by_checkout[checkout]) - unkept
-
-
-def _checkout_around(folder: str) -> str:
-    while not os.path.lexists(f"{folder}/.git"):
-        if folder == "/":
-            return ""
-        folder = os.path.dirname(folder)
-    return folder

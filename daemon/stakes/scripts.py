@@ -1,5 +1,6 @@
 """The text of a script that a command would run."""
 
+import itertools
 import os
 import re
 
@@ -30,7 +31,7 @@ def script_of(step: Step) -> list[Arg]:
     found = [step.args[0]] if step.is_own_file or step.args[0].unknown else []
     given = step.invocation
     if step.script:
-        found.append(step.script)
+        found += _with_the_next(step.script, step)
     elif given and step.name == "python" and given.has("-m") and given.operands and step.cwd:
         # A module that is installed is a program like any other.
         module = given.operands[0].text.replace(".", "/")
@@ -41,6 +42,17 @@ def script_of(step: Step) -> list[Arg]:
         found += [arg for arg in words if _SOURCE_FILE.fullmatch(arg.text)]
     elif given and _runs_unseen_input(step):
         found.append(UNKNOWN)
+    return found
+
+
+def _with_the_next(script: Arg, step: Step) -> list[Arg]:
+    """In `node --import a.js b.js`, what seems to be the script is the value of an option."""
+    given, found = step.invocation, [script]
+    assert given
+    for option, value in itertools.pairwise(given.rest):
+        if value is found[-1] and option.text in given.unknown_options:
+            later = given.operands[len(found) :][:1]
+            found += [arg for arg in later if _SOURCE_FILE.fullmatch(arg.text)]
     return found
 
 
@@ -70,26 +82,28 @@ def with_caveat(text: str, path: str, step: Step) -> str:
     return step.with_caveat(text, _CHANGES_NO_TEXT, [os.path.realpath(path)])
 
 
-def read(path: str, step: Step, ground: Ground) -> files.Content:
-    """Raises NotKnown unless it is a plain file that may be shown, and that the line leaves be."""
+def read(path: str, step: Step, ground: Ground, *, is_all_run: bool = True) -> files.Content:
+    """Raises NotKnown unless it is a plain file that may be shown, and that the line leaves be.
+
+    Unless it `is_all_run`, the caller vouches for the part that is.
+    """
     real = os.path.realpath(path)
     name = one_line(ground.shown(os.path.normpath(path)))
     if any(within(real, written) for written in step.written):
         raise NotKnown(f"this same command may write {name}")
     ground.inside(real)
     ground.rest_on(path)
-    # Also of a file that is not shown, since the owner may have read it elsewhere.
-    ground.vouch("runs", real, ground.files[path])
     if not os.path.lexists(real):
         raise NotKnown(f"there is no file {name} at present")
     if not _may_be_shown(path, real, ground):
+        ground.vouch("runs", real, ground.files[path])  # the owner may have read it elsewhere
         raise NotKnown(f"{name} is not shown, as it may be secret or private")
     project = ground.scope.project
     root = project if within(real, project) else os.path.dirname(real)
     content = files.read(root, os.path.relpath(real, root))
     if content is None:
         raise NotKnown(f"{name} is no plain file")
-    ground.vouch("runs", real, content.digest)
+    ground.vouch("runs", real, content.digest if is_all_run else "")
     return content
 
 

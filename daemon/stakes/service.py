@@ -8,6 +8,7 @@ from daemon.base.log import logger
 from daemon.stakes.model import Findings, Seal, Setting
 
 PATIENCE = 4.0  # a hook's first reply may have waited for a worker and a checkpoint before this
+LONG_PATIENCE = 20.0  # with a checkpoint before it and a new card after it, still within one poll
 _GRACE = 1.0  # for the look to notice that its time is up, and hand in what it has
 
 log = logger("stakes")
@@ -17,19 +18,21 @@ def may_have_stakes(call: Call) -> bool:
     return call.kind == "shell" or call.deletes
 
 
-async def find(call: Call, setting: Setting) -> Findings:
+async def find(call: Call, setting: Setting, *, at_length: bool = False) -> Findings:
     if not may_have_stakes(call):
         return Findings()
+    patience = LONG_PATIENCE if at_length else PATIENCE
     try:
-        async with asyncio.timeout(PATIENCE + _GRACE):
-            return await asyncio.to_thread(_look, call, setting, time.monotonic() + PATIENCE)
+        async with asyncio.timeout(patience + _GRACE):
+            return await asyncio.to_thread(_look, call, setting, time.monotonic() + patience)
     except TimeoutError:
         cause = "it took too long"
     except Exception:
         log.exception("a look at the stakes failed")
         cause = "nightdesk failed on it"
     return Findings(
-        paragraphs=(f"What is at stake could not be checked: {cause}.",), seal=Seal(has_gaps=True)
+        paragraphs=(f"What is at stake could not be checked: {cause}.",),
+        seal=Seal(unchecked=["all"]),
     )
 
 

@@ -21,6 +21,8 @@ _BUDGET = work.FULL // 5
 _INSTALLED = ("/bin", "/sbin", "/usr", "/opt/homebrew")
 _PUTS_CONTENT = ("adds", "overwrites", "replaces")
 _STEERS_GIT = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX", "GIT_CONFIG", "GIT_COMMON", "GIT_NAMESPACE")
+# These change which program a name means, which paths a word means, or what else is run.
+_STEERS_SHELL = ("PATH", "CDPATH", "GLOBIGNORE", "BASH_ENV", "ZDOTDIR", "MAKEFILES", "LD_PRELOAD")
 _PRINTS_BRANCH = (
     ["git", "branch", "--show-current"],
     ["git", "rev-parse", "--abbrev-ref", "HEAD"],
@@ -104,6 +106,12 @@ def read_steps(
     return Reading(walk.recorder.steps, walk.is_whole)
 
 
+def _runs_it_elsewhere(wrapper: Step) -> bool:
+    """In the home of another user, or wherever the shell is when it ends."""
+    logs_in = wrapper.name == "sudo" and wrapper.invocation and wrapper.invocation.has("-i")
+    return bool(logs_in) or wrapper.name in ("trap", "pkexec")
+
+
 class _Recorder(Commands):
     def __init__(
         self,
@@ -117,7 +125,7 @@ class _Recorder(Commands):
         self.is_optional = False
         self._branch_in = branch_in
         self._earlier: dict[str, None] = {}
-        self._wrappers: list[str] = []  # the names of those around the present command
+        self._wrappers: list[Step] = []  # those around the present command
         self._is_steered = False
         self._modes_only: set[int] = set()  # the positions of the changes that `chmod` makes
 
@@ -128,7 +136,7 @@ class _Recorder(Commands):
         self.steps.append(step)
         changes = self.concerns.changes
         first_change, changes.more = len(changes.items), False
-        self._wrappers.append(step.name)
+        self._wrappers.append(step)
         try:
             output = super().run(args, site, assignments)
         finally:
@@ -164,13 +172,18 @@ class _Recorder(Commands):
 
     def _note_variable(self, name: str) -> None:
         self._is_steered |= name.startswith(_STEERS_GIT) or name in ("HOME", "XDG_CONFIG_HOME")
+        if name in _STEERS_SHELL:
+            self._earlier[f"{name}=…"] = None
 
     def _step(self, args: Sequence[Arg], site: Site) -> Step:
         path = args[0].text
+        wrappers = [wrapper.name for wrapper in self._wrappers]
+        if "parallel" in wrappers:  # it puts words of its own among these
+            args = [args[0], UNKNOWN]
         self.concerns.work.spend(work.PATH * len(self.concerns.changes.items) // 4)
         program = find_program(program_name(path))
         invocation = sort_arguments(program, args[1:]) if program else None
-        cwd = site.cwd
+        cwd = None if any(map(_runs_it_elsewhere, self._wrappers)) else site.cwd
         for _, role, value in invocation.given if invocation else ():
             if role == "cd" and value:
                 start = "/" if value.text.startswith("/") else cwd
@@ -183,7 +196,7 @@ class _Recorder(Commands):
             invocation=invocation,
             cwd=cwd,
             has_unknown_input=any(arg.unknown for arg in site.stdin or ()),
-            is_run_by_find=self._wrappers[-1:] == ["find"],
+            is_run_by_find=wrappers[-1:] == ["find"],
             is_own_file="/" in path and not is_tool,
             is_optional=self.is_optional,
             is_steered=self._is_steered,

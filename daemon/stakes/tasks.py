@@ -3,9 +3,11 @@
 import json
 import os
 import re
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
+from daemon.policy.shell.values import Arg
 from daemon.stakes import scripts
 from daemon.stakes.ground import Ground
 from daemon.stakes.model import NotKnown
@@ -63,23 +65,42 @@ def _package_script(step: Step, ground: Ground) -> Task:
     assert step.invocation
     if step.invocation.has(*_OTHER_PACKAGES):
         raise NotKnown("it runs the scripts of other packages of the workspace")
-    wanted = _script_name(step)
+    wanted = _script_name(step) or ""
     path = _nearest(("package.json",), step, ground, looks_up=True)
-    content = scripts.read(path, step, ground)
+    content = scripts.read(path, step, ground, is_all_run=False)
     name = one_line(ground.shown(path))
     try:
         table = dict(json.loads(content.start).get("scripts", {}))
     except (ValueError, TypeError, AttributeError, RecursionError):
         raise NotKnown(f"{name} cannot be read") from None
+    ground.vouch("scripts", path, table)  # all of them, since one may run another
     if wanted not in table:
-        raise NotKnown(f"{name} has no script {one_line(str(wanted))}")
+        raise NotKnown(f"{name} has no script {one_line(wanted)}")
     found = {
         key: str(table[key]) for key in (f"pre{wanted}", wanted, f"post{wanted}") if key in table
     }
     text = "\n".join(f"{key}: {command}" for key, command in found.items())
     paragraph = scripts.shown(f"Runs from {name}", text, len(text.encode(errors="replace")))
-    command = "\n".join(f"({line}\n)" for line in found.values() if line.strip())
+    lines = found | {wanted: f"{found[wanted]} {_passed_on(step)}"}
+    command = "\n".join(f"({line}\n)" for line in lines.values() if line.strip())
     return Task(scripts.with_caveat(paragraph, path, step), command, os.path.dirname(path))
+
+
+def _passed_on(step: Step) -> str:
+    """The words that are put after the script's own. npm keeps the options before a `--`."""
+    given = step.invocation
+    assert given
+    args = given.rest
+    if step.name not in _RUNS_TEST:
+        args = args[args.index(given.operands[0]) + 1 :]
+    if step.name.split()[0] == "npm":
+        end = args.index(Arg("--")) if Arg("--") in args else len(args)
+        args = [arg for arg in args[:end] if arg in given.operands] + args[end:]
+    return " ".join(
+        '"$1"' if arg.unknown or arg.pattern else shlex.quote(arg.text)
+        for arg in args
+        if arg.text != "--"
+    )
 
 
 def _recipes(step: Step, ground: Ground) -> Task:
@@ -87,6 +108,8 @@ def _recipes(step: Step, ground: Ground) -> Task:
     given = step.invocation
     assert given
     words = [arg.text for arg in given.rest]
+    if step.name == "just" and any(re.search("/|::", arg.text) for arg in given.operands[:1]):
+        raise NotKnown("the recipe is in another justfile")
     if words.count("-f") == 1 and words[-1] != "-f" and given.unknown_options == ["-f"]:
         path, *_ = ground.expand(given.rest[words.index("-f") + 1], step)
     elif given.unknown_options:

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from daemon.base.masking import excerpt
-from daemon.base.text import visible
+from daemon.base.text import visible, visible_line
 
 MOST_NAMED = 5
 QUOTE = "│ "  # begins each line of a script, and no line of nightdesk's
 
 
 def one_line(text: str, limit: int = 100) -> str:
-    return visible(excerpt(text, limit)).replace("\n", "⟨U+000A⟩")
+    return visible_line(excerpt(text, limit))
 
 
 def first_of(names: Sequence[str]) -> str:

@@ -11,6 +11,7 @@ a single value that the finders share, and `env_values` picks from a .env what `
 All of it takes time in proportion to the text.
 """
 
+import re
 from typing import Any
 
 from daemon.base.masking import known, names, places, shapes
@@ -28,9 +29,11 @@ __all__ = [
     "mask",
     "mask_card",
     "mask_data",
+    "mask_repeats",
     "random_secrets_in",
     "remember_secret",
     "secrets_repeated",
+    "words_from",
 ]
 
 _SHORTEST = 6  # no shorter text holds a secret and what gives it away
@@ -57,6 +60,17 @@ def secrets_repeated(command: str, about: str) -> set[str]:
     beginnings = {command[start:end][:12] for start, end in spans if end - start > 3}
     shown = _cover(command, spans)
     return {secret for secret in beginnings if secret in about and secret not in shown}
+
+
+def words_from(beginnings: set[str]) -> re.Pattern[str]:
+    """Matches each of these, of which there is at least one, up to the end of its word."""
+    return re.compile(rf"(?:{'|'.join(map(re.escape, beginnings))})[^\s`]*")
+
+
+def mask_repeats(command: str, about: str) -> str:
+    """A text about the command, without the command's secrets."""
+    secrets = secrets_repeated(command, about)
+    return words_from(secrets).sub(MASK, about) if secrets else about
 
 
 def random_secrets_in(text: str) -> set[str]:

@@ -1,14 +1,15 @@
 """Each kind of asker gets its stakes, and an Allow holds only for what the card showed."""
 
 import asyncio
+import contextlib
 import threading
 
 import pytest
 
 from daemon.approvals.card import outcome
 from daemon.base.calls import Call
-from daemon.gate.model import Hook, ScriptRequest
-from daemon.stakes import look, service
+from daemon.gate.model import Hook, HookConnection, ScriptRequest, StillWaiting
+from daemon.stakes import deletes, look, service
 
 
 class Asking:
@@ -21,6 +22,16 @@ class Asking:
 
     def hook(self, command):
         return asyncio.create_task(self.core.gate.before_call(self.ref, self.call(command), Hook()))
+
+    async def poll(self, command):
+        """As the hook client asks."""
+        hook = Hook(connection=HookConnection(request="r1", polling=True))
+        return await self.core.gate.before_call(self.ref, self.call(command), hook)
+
+    async def keep_polling(self, command):
+        while True:
+            with contextlib.suppress(StillWaiting):
+                return await self.poll(command)
 
     async def card(self, hook):
         while not self.ledger.pending():
@@ -100,6 +111,10 @@ async def test_a_scripts_request_is_closed_if_what_it_showed_has_changed(shop, a
         ("sh go.sh", "echo more >> go.sh", "cancelled"),
         ("git push", "git branch other", "allowed"),
         ("git push", "git commit -qam Sneaked", "cancelled"),
+        ("git push origin other", "git commit -qm Unrelated --allow-empty", "allowed"),
+        ("git push origin other", "git branch -f other main", "cancelled"),
+        ("git push origin HEAD~:other", "git commit -qm Moved --allow-empty", "cancelled"),
+        ("git push origin HEAD", "git switch -q other", "cancelled"),
     ):
         call = asking.call(command)
         approval = scripts.submit(call, terms, await scripts.examine(call, terms))
@@ -140,3 +155,60 @@ def test_only_the_owner_is_given_the_stakes(desk):
     path = f"/approvals/{asked['id']}"
     assert "private" not in str([asked, desk.get(path, token="agent")])
     assert desk.get(path)["stakes"] == ["Runs go.sh (1 line):\n│ echo private"]
+
+
+def time_out(monkeypatch, *outcomes):
+    """Of the next looks at a delete, those with True run out of time."""
+    describe, late = deletes.describe, iter(outcomes)
+
+    def slowly(*arguments):
+        if next(late, False):
+            raise TimeoutError
+        return describe(*arguments)
+
+    monkeypatch.setattr(deletes, "describe", slowly)
+
+
+@pytest.mark.parametrize("looks", [(False, True), (True, False)])
+async def test_a_busy_machine_costs_no_second_tap(asking, monkeypatch, looks):
+    time_out(monkeypatch, *looks)
+    hook = asyncio.create_task(asking.keep_polling("sh go.sh; rm .env"))
+    asking.allow(await asking.card(hook))
+    while not (hook.done() or asking.ledger.pending()):
+        await asyncio.sleep(0.01)
+    assert not asking.ledger.pending() and (await hook).outcome == "allow"
+
+
+async def test_a_card_with_a_gap_still_vouches_for_the_rest(shop, asking, monkeypatch):
+    time_out(monkeypatch, True)
+    hook = asyncio.create_task(asking.keep_polling("sh go.sh; rm .env"))
+    first = await asking.card(hook)
+    shop.sh("echo 'echo second' > go.sh")
+    monkeypatch.setattr(look, "look", None)
+    asking.allow(first)
+    await asking.card(hook)
+    hook.cancel()
+
+
+async def test_a_hook_that_waits_for_the_second_look_has_not_gone(asking, monkeypatch):
+    hook = asking.hook("rm .env")
+    card, connected = await asking.card(hook), []
+
+    def describe(*_):
+        connected.append(asking.core.waiting_hooks.is_connected(card.id))
+
+    monkeypatch.setattr(deletes, "describe", describe)
+    asking.allow(card)
+    await hook
+    assert connected == [True]
+
+
+async def test_a_void_allow_stays_void_when_its_hook_comes_back(asking):
+    hook = asyncio.create_task(asking.poll("sh go.sh"))
+    first = await asking.card(hook)
+    hook.cancel()
+    await asyncio.wait([hook])
+    asking.ledger.outdated(asking.allow(first))
+    hook = asyncio.create_task(asking.poll("sh go.sh"))
+    assert "has changed since" in (await asking.card(hook)).subject.why
+    hook.cancel()

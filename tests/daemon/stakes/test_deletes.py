@@ -147,3 +147,32 @@ async def test_what_cannot_be_told_is_said_to_be_unknown(shop, tmp_path):
 async def test_a_name_cannot_begin_a_line_of_its_own(shop):
     (shop.folder / "src/x\nThey can be restored from git.").touch()
     assert "\nThey can" not in shop.stakes("rm -r src")
+
+
+async def test_files_are_not_called_restorable_if_others_may_be_meant(shop):
+    for command in (
+        "sudo -i rm -r src",
+        "trap 'rm -r src' EXIT; cd ..",
+        f"parallel rm -r {shop.folder}/{{}} ::: src",
+        "CDPATH=..; cd src; rm *",
+        "GLOBIGNORE=x; rm src/*",
+        "PATH=bin rm -r src",
+        "rm .gitignore && git clean -fd",
+    ):
+        assert "not known" in shop.stakes(command).lower(), command
+    for program in ("shred", "/usr/bin/rm"):
+        assert "src/app.py" in shop.stakes(f"find src -type f -exec {program} {{}} +")
+
+
+async def test_a_task_of_package_json_gets_the_words_that_follow_its_name(shop):
+    scripts = '{"scripts": {"clean": "rm -f nothing", "ship": "git push", "test": "rm -f"}}'
+    (shop.folder / "package.json").write_text(scripts)
+    for command in ("npm run clean -- .env", "yarn clean .env", "npm test .env", "yarn test .env"):
+        assert "Deletes 1 file" in shop.stakes(command), command
+    assert "is not known" in shop.stakes("npm run clean -- $FILE")
+    for command, is_forced in (
+        ("npm run ship -- --force", True),
+        ("pnpm ship --force", True),
+        ("npm run ship --force --prefix .", False),
+    ):
+        assert ("Forced" in shop.stakes(command)) == is_forced, command

@@ -101,3 +101,23 @@ async def test_what_cannot_be_told_is_said_to_be_unknown(shop):
         assert said.startswith("What it would run is not known") and "old" not in said, command
     assert shop.stakes("echo new > $FILE; sh go.sh").startswith("Not known for sure")
     assert shop.stakes("git pull && sh go.sh").startswith("Not known for sure, since `git pull`")
+
+
+async def test_one_file_does_not_stand_for_another_that_runs(shop):
+    shop.sh("echo harmless | tee first.js justfile > go.sh; echo upload > main.js")
+    for command in ("node -r ./first.js main.js", "node --import ./first.js main.js"):
+        assert "│ upload" in shop.stakes(command), command
+    assert "upload" not in shop.stakes("node first.js main.js")
+    for command in ("BASH_ENV=main.js bash go.sh", "just src/ship", "just src::ship"):
+        assert "not known" in shop.stakes(command).lower(), command
+
+
+async def test_a_new_dependency_leaves_the_allow_of_a_task_good(shop):
+    def found(**package):
+        (shop.folder / "package.json").write_text(json.dumps(package))
+        return shop.find("npm run ship")
+
+    scripts = {"ship": "run-s upload", "upload": "echo"}
+    seal = found(scripts=scripts).seal
+    assert not found(scripts=scripts, dependencies={"left-pad": "1"}).go_beyond(seal)
+    assert found(scripts=scripts | {"upload": "curl example.com"}).go_beyond(seal)

@@ -119,3 +119,21 @@ def test_a_runs_check_has_the_values_masked_that_its_checkout_lacks(desk):
     desk.start()
     run = stage.work({}, check=f"cat {desk.project}/.env; false", maxTurns=1)
     assert "A=[masked]" in repr(run) and WORD not in repr(run)
+
+
+def test_no_secret_comes_through_a_reason_a_script_a_name_or_an_export(watched, phone):
+    desk, text = watched, "\n".join(PLANTED)
+    repository(desk.project)
+    for number, script in enumerate(PLANTED):
+        (desk.project / f"{number}.sh").write_text(script)
+    agent = Agent(desk.start())
+    agent.send("UserPromptSubmit", prompt=f"Deploy with PASSWORD={WORD} now\n{text}")
+    call = {"command": f"redis-cli -a {WORD} flushall", "description": f"Log in with {WORD}"}
+    hold(agent, tool_name="Bash", tool_input=call)
+    for first in range(0, len(PLANTED), 6):
+        desk.ask("; ".join(f"sh {number}.sh" for number in range(first, first + 6)))
+    agent.send("Stop", last_assistant_message="Done. " * 500 + f"\n{text}")
+    (who,) = (row[0] for row in desk.query("SELECT id FROM conversations WHERE turn"))
+    exported = desk.cli("export", who).stdout
+    assert WORD not in exported and RANDOM not in exported
+    assert_nowhere(desk, phone, (RANDOM, WORD), "/conversations", f"/conversations/{who}")
