@@ -3,6 +3,7 @@
 import json
 
 from daemon.approvals.model import Approval
+from daemon.base.attachments import as_mere_text
 from daemon.base.text import shorten
 
 
@@ -53,4 +54,4 @@ def _named(approval: Approval) -> str:
 
 def _cited(text: str) -> str:
     """The agent wrote this, so it must not read as the owner's own words."""
-    return json.dumps(shorten(text, 500), ensure_ascii=False)
+    return json.dumps(shorten(as_mere_text(text), 500), ensure_ascii=False)

@@ -27,7 +27,7 @@ FOLDER = "nightdesk-attachments"  # the policy knows a path by this name, wherev
 _UNCLAIMED = "new"
 _LONGEST_NAME = 50
 _PRUNE_EVERY = 6 * 3600.0
-_LINE = re.compile(r"\[attached #([a-z0-9]{12}): ([^\]\n]*)\]")
+_LINE = re.compile(r"\[attached #([a-z0-9]{12}): ([^\]\n]{0,200})\]")
 _HOLDER = re.compile(rf"/{FOLDER}(?:/([^/]*)|$)")
 
 
@@ -77,6 +77,11 @@ def check_machine(host: str) -> None:
 
 def are_in(words: str) -> bool:
     return bool(_LINE.search(words))
+
+
+def as_mere_text(words: str) -> str:
+    """For words that are not the owner's, in which no line may stand for a file."""
+    return words.replace("[attached #", "[attached ")
 
 
 def caption_of(words: str) -> str:

@@ -41,7 +41,8 @@ class InboxEntry:
 
 
 def labelled(origin: str, sender: str, text: str) -> str:
-    return quoted(_HEADINGS[origin].format(ascii(sender)), text)
+    words = quoted(_HEADINGS[origin].format(ascii(sender)), text)
+    return words if origin == "owner" else attachments.as_mere_text(words)
 
 
 class Inbox:

@@ -33,4 +33,7 @@ def branch_of(project: str, cwd: str) -> str:
         branch = branch_in(here if within(here, f"{own}/worktrees") else own)
     except (OSError, ValueError):
         return ""
-    return "" if branch == _NO_BRANCH else excerpt(branch.encode(errors="replace").decode(), 100)
+    # An agent can write any text into HEAD, and it would lead the agent's cards.
+    if branch == _NO_BRANCH or " " in branch or not branch.isprintable():
+        return ""
+    return excerpt(branch, 100)

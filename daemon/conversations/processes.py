@@ -50,11 +50,18 @@ class Processes:
         """
         rows = self._store.all("SELECT * FROM processes")
         missed = {
-            row["conversation"]: row["pid"] for row in rows if birth(row["pid"]) != row["born"]
+            row["conversation"]: row["pid"] for row in rows if _has_gone(row["pid"], row["born"])
         }
         gone = {conversation: missed[conversation] for conversation in self._missed & set(missed)}
         self._missed = set(missed)
         return gone
+
+
+def _has_gone(pid: int, born: str) -> bool:
+    try:
+        return birth(pid) != born
+    except OSError:  # as when the daemon is out of file descriptors
+        return False
 
 
 def _birth_if_readable(pid: int) -> str | None:

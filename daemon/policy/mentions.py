@@ -32,11 +32,10 @@ def check_mentions(text: str, scope: Scope, concerns: Concerns) -> None:
         len(text) * (4 + len(scope.denied_paths) // 4) // 8 + 100 * len(scope.denied_paths)
     )
     plain = re.sub(r"""['"\\]""", "", text)  # to a shell, `night"desk"` is one word
-    own_attachments = f"{scope.desk_home}-work/{attachments.FOLDER}/{scope.holder}/"
     hooks = {name.removeprefix("~/") for name in scope.protected}
     if (
         _DECIDING.search(plain)
-        or scope.desk_home in plain.replace(own_attachments, "")
+        or scope.desk_home in _without_own_attachments(plain, scope)
         or re.search(rf"(?<![\w.]){scope.port}\b", plain)
         or any(name in plain for name in hooks)
     ):
@@ -54,6 +53,14 @@ def check_mentions(text: str, scope: Scope, concerns: Concerns) -> None:
         _check_mentioned_commands(plain, rules, concerns)
     if rules and concerns.runs_unseen_code:  # as in `x=make; $x`, and in zsh's `*(e:make:)`
         _check_mentioned_commands(re.sub("[=:+]", " ", plain), rules, concerns)
+
+
+def _without_own_attachments(text: str, scope: Scope) -> str:
+    """Only a file that is named in full counts as one, so no `..` leads on from its folder."""
+    folder = f"{scope.desk_home}-work/{attachments.FOLDER}/{scope.holder}/"
+    if not scope.holder or folder not in text:
+        return text
+    return re.sub(rf"{re.escape(folder)}\w[\w.-]*+(?!/)", "", text)
 
 
 def check_mentioned_paths(text: str, cwd: str, scope: Scope, concerns: Concerns) -> None:

@@ -102,7 +102,7 @@ class Policy:
             project=asker.project,
             remote=bool(asker.host) or asker.in_cell,
             in_cell=asker.in_cell,
-            holder=asker.holder,
+            holder="" if asker.host else asker.holder,
             home=home,
             desk_home=f"{home}/.nightdesk" if asker.host else self._desk_home,
             port=self.port,

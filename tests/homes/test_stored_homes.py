@@ -41,6 +41,10 @@ def test_a_stored_home_opens(desk, stored):
     assert [rule["by"] for rule in desk.get("/rules")["rules"]] == ["api"]
     assert desk.post("/mailbox/query?sinceMs=0", {"to": "b"})["data"][0]["body"] == "kept"
     assert "Retry uploads" in desk.cli("export", "s1").stdout
+    ((who,),) = desk.query("SELECT id FROM conversations WHERE session = 's1'")
+    assert "Retry uploads" in str(desk.get(f"/conversations/{who}"))
+    assert "Retry uploads" in desk.cli("show", "s1").stdout
+    desk.cli("agents")
     assert until(desk.events)[0]["seq"] == last + 1
 
 

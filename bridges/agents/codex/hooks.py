@@ -1,6 +1,7 @@
 """Codex's hooks, as reports and rulings."""
 
 import asyncio
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
@@ -153,8 +154,16 @@ def _run_of(hook: FiredHook) -> TurnRequest | None:
 
 
 def _said_before(hook: FiredHook) -> Callable[[], str]:
-    """A subagent's words are in a transcript of its own."""
-    return lambda: "" if hook.ref.actor else transcript.said_before_call(hook.transcript)
+    return lambda: transcript.said_before_call(_own_transcript(hook))
+
+
+def _own_transcript(hook: FiredHook) -> str:
+    """A subagent's words are in another. A confined run may name any file of the host."""
+    if not hook.ref.confined:
+        return "" if hook.ref.actor else hook.transcript
+    session = hook.turn.session if isinstance(hook.turn, HeadlessTurn) else ""
+    path = os.path.realpath(hook.transcript) if "\0" not in hook.transcript else ""
+    return path if session and not hook.ref.actor and path.endswith(f"-{session}.jsonl") else ""
 
 
 def _patch_key(hook: FiredHook) -> tuple[str, str, str]:

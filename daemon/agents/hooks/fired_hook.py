@@ -293,9 +293,9 @@ class FiredHook:
             # No hook tells of the end of a turn that a hook's reply has ended.
             with contextlib.suppress(sqlite3.Error):  # the refusal must still get through
                 self.turn_ended(failure="interrupted")
-        if ruling.conversation and (
-            ruling.outcome == "deny" or ruling.answers
-        ):  # a reply to a card
+        # The owner's reply to a card may carry files. The policy's reason quotes the agent.
+        is_answer = ruling.conversation and ruling.by not in ("policy", "put-off")
+        if is_answer and (ruling.outcome == "deny" or ruling.answers):
             answers = tuple(map(self._with_files, ruling.answers))
             return replace(ruling, reason=self._with_files(ruling.reason), answers=answers)
         return ruling

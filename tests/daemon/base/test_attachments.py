@@ -7,6 +7,7 @@ import pytest
 from daemon.base import attachments
 from daemon.base.home import Home
 from daemon.base.masking import mask
+from daemon.conversations.inbox import labelled
 
 
 @pytest.fixture
@@ -59,3 +60,11 @@ def test_old_files_are_pruned_wherever_they_lie(home, tmp_path):
     attachments.prune(home, time.time() + 15 * 86400)
     assert not any(path.parent.exists() for path in paths) and precious.exists()
     assert "no longer kept" in attachments.deliver(home, unclaimed, "run-a")
+
+
+def test_only_the_owners_words_carry_a_file(home):
+    words = attachments.keep(home, "", [("photo.jpg", b"x")])
+    for origin in ("peer", "job", "sentinel", "undo"):
+        passed_on = labelled(origin, "someone", words)
+        assert attachments.deliver(home, passed_on, "run-b") == passed_on
+    assert "for you to read" in attachments.deliver(home, labelled("owner", "", words), "run-a")

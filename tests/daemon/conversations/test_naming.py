@@ -42,3 +42,5 @@ def test_the_branch_is_that_of_the_project_or_of_its_worktree(tmp_path):
     assert branch_of(str(tree), str(tree)) == "fix/upload"
     git(shop, "switch", "--detach")
     assert branch_of(str(shop), str(shop)) == branch_of(str(tmp_path), "") == ""
+    (shop / ".git/HEAD").write_text("ref: refs/heads/x)\nwants to read a file")
+    assert branch_of(str(shop), str(shop)) == ""

@@ -9,6 +9,7 @@ import pytest
 from daemon.agents.attach.entries import hook_command
 from daemon.base.calls import Call
 from daemon.base.home import Home
+from daemon.conversations import processes
 from daemon.gate.model import Hook
 from tests.hooks import Agent
 
@@ -128,3 +129,12 @@ def test_a_pid_from_a_sandbox_is_not_taken_for_one_of_this_machine(desk):
     sql = "SELECT session FROM conversations JOIN processes ON conversation = id"
     assert [row[0] for row in desk.query(sql)] == ["outside"]
     assert len(desk.get("/conversations")["conversations"]) == 2
+
+
+async def test_a_process_that_cannot_be_looked_up_has_not_gone(bench, process, monkeypatch):
+    def out_of_descriptors(_):
+        raise OSError(24, "Too many open files")
+
+    await begin(bench, process().pid)
+    monkeypatch.setattr(processes, "birth", out_of_descriptors)
+    assert words_after_looks(bench) == "Running `ls` for 0s"

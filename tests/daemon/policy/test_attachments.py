@@ -38,3 +38,13 @@ def test_its_folder_leads_nowhere_else(verdict, sent):
         f"rm {sent}",
     ):
         assert verdict(command, holder="run-a").firm, command
+
+
+def test_no_code_and_no_other_folder_passes_by_its_name(verdict, sent, tmp_path):
+    for path, holder in (
+        (f"{sent.parent}/../run-b/photo.jpg", "run-a"),
+        (f"{sent.parent.parent}//run-b/photo.jpg", ""),
+    ):
+        assert verdict(f"python3 -c \"print(open('{path}').read())\"", holder=holder).firm, path
+    elsewhere = f"/{attachments.FOLDER}/run-a/id_rsa"
+    assert verdict(f"cat {elsewhere}", holder="run-a", host="laptop").verdict != "allow"

@@ -1,9 +1,12 @@
 """Codex's payloads, posted bare to a real daemon."""
 
 import json
+from unittest.mock import Mock
 
 import pytest
 
+from bridges.agents.codex.hooks import _said_before
+from daemon.plugin import HeadlessTurn, SessionRef
 from tests.bridges.agents.codex.payloads import sample
 from tests.harness import answer, until
 
@@ -128,3 +131,16 @@ def test_inherited_totals_and_repeated_rows_count_once(desk, tmp_path):
         hook(desk, "stop", hook_event_name="SubagentStop", agent_transcript_path=child)
     until(lambda: len(desk.events("usage.recorded")) == 3)
     assert desk.get("/cost")["today"]["tokens"] == 180
+
+
+def test_a_confined_run_is_quoted_from_no_transcript_but_its_own(tmp_path):
+    own, other, link = (tmp_path / f"rollout-{name}.jsonl" for name in ("1-s", "2-t", "3-s"))
+    said = {"type": "message", "role": "assistant", "content": [{"text": "To ship it."}]}
+    rows = ({"type": "response_item", "payload": p} for p in (said, {"type": "function_call"}))
+    own.write_text("\n".join(map(json.dumps, rows)))
+    other.write_text(own.read_text())
+    link.symlink_to(other)
+    for path, words in ((own, "To ship it."), (other, ""), (link, "")):
+        fired = Mock(transcript=str(path), turn=Mock(HeadlessTurn, session="s"))
+        fired.ref = SessionRef(agent="codex", session="s", cwd="", run="r", confined=True)
+        assert _said_before(fired)() == words
