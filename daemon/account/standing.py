@@ -76,9 +76,9 @@ def _phase(records: Records, who: Conversation, now: float, *, has_card: bool) -
 
 def _after_session(records: Records, end: Event | None, now: float) -> tuple[Phase, str]:
     over = records.last(ConversationEnded)
-    failure = end.read(TurnEnded).failure if end else None
-    if failure and failure != "interrupted":
-        return "failed", f"Failed: {plain.failure(failure)}"
+    ended = end.read(TurnEnded) if end else None
+    if ended and ended.failure and ended.failure != "interrupted":
+        return "failed", f"Failed: {plain.failure(ended.failure, ended.reply)}"
     if over and over.read(ConversationEnded).reason == GONE and over.before != "idle":
         return "gone", "Gone"
     return "ended", f"Ended {_ago(over.ts, now)}" if over else "Ended"
@@ -99,7 +99,7 @@ def _between_turns(
         left = span((ended.resets_at or 0) - now)
         return "idle", f"At its usage limit; goes on by itself in {left}"
     if ended.failure:
-        return "failed", f"Failed: {plain.failure(ended.failure)}"
+        return "failed", f"Failed: {plain.failure(ended.failure, ended.reply)}"
     if asks_a_question(whole(records, end, ended.reply, "reply", [])):
         is_answered = records.queued() or records.delivered(end.seq, END, 1)
         if not is_answered:

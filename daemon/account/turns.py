@@ -99,7 +99,7 @@ def read_turn(records: Records, who: Conversation, stretch: Stretch, calls: int)
         ended=iso(over.ts) if over else None,
         seconds=seconds,
         outcome=outcome,
-        words=_words(outcome, ended.failure, seconds) if stretch.number or end else "",
+        words=_words(outcome, ended, seconds) if stretch.number or end else "",
         origin=origin,
         heading=heading,
         prompt=prompt,
@@ -186,12 +186,12 @@ def _outcome(over: Event | None, *, is_current: bool) -> TurnOutcome:
     return "failed"
 
 
-def _words(outcome: TurnOutcome, failure: str | None, seconds: float | None) -> str:
+def _words(outcome: TurnOutcome, ended: TurnEnded, seconds: float | None) -> str:
     after = "" if seconds is None else f" after {span(seconds)}"
     return {
         "running": "Under way",
         "finished": f"Finished{after}",
-        "failed": f"Failed{after}: {plain.failure(failure or 'error')}",
+        "failed": f"Failed{after}: {plain.failure(ended.failure or 'error', ended.reply)}",
         "interrupted": f"Interrupted{after}",
         "gone": "Cut off: the agent's process has gone",
         "unknown": "Its end was not reported",

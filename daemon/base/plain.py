@@ -3,6 +3,8 @@
 import re
 from datetime import datetime, tzinfo
 
+CONTEXT_IS_FULL = "the agent's context is full"
+
 _HOW = {
     "web": "on the page",
     "api": "by you",  # with the owner's token, which the command line also uses
@@ -70,7 +72,7 @@ def how(by: str | None) -> str:
 def failure(code: str, error: str = "") -> str:
     """Why a turn or a run ended. "done", "stalled" and "cancelled" are words already."""
     if code in ("error", "spawn-failure") and _FULL_CONTEXT.search(error[:2000]):
-        return "the agent's context is full"
+        return CONTEXT_IS_FULL
     return _FAILURES.get(code, code)
 
 

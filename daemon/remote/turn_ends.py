@@ -1,9 +1,12 @@
 """Tells the owner what an agent has said at the end of a turn."""
 
+import contextlib
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from daemon.base import plain
 from daemon.base.clock import Clock
+from daemon.base.errors import Refusal
 from daemon.base.masking import excerpt
 from daemon.base.questions import asks_a_question
 from daemon.base.registry import Registry
@@ -12,7 +15,7 @@ from daemon.checkpoints.messages.turns import AUTHOR, TurnMessages
 from daemon.config.model import Live
 from daemon.conversations.model import GONE
 from daemon.conversations.registry import Conversations
-from daemon.events.kinds import ConversationEnded, InboxDelivered
+from daemon.events.kinds import ConversationEnded, DeskAway, InboxDelivered
 from daemon.events.model import Event
 from daemon.gate.desk import Desk
 from daemon.gate.replies import AgentReply
@@ -26,6 +29,8 @@ TURN_KEY = "turn:"  # how the key of such a notice begins
 LONGEST_REPLY = 100_000
 SAME_FAILURE_FOR = 12 * 3600  # after it was last seen, a failure is no news for this long
 _FAILURES = "turn-failures"  # the key of a fact: by fingerprint, those that were told lately
+UNTOLD_FOR = 3600  # an owner who has typed for this long since a turn has had time to see it
+_UNTOLD = "untold-turns"  # the key of a fact: by conversation, a turn that waits for away to return
 
 # Why the owner hears of a turn: they have written into it or stopped it, they are away, or it was
 # too long for them to have watched.
@@ -54,6 +59,8 @@ class TurnEnds:
             self.store.put(f"awaited:{event.conversation}", True)
         elif (ended := event.of(ConversationEnded)) and ended.reason == GONE:
             self._tell_gone(event)
+        elif event.of(DeskAway):
+            self._tell_untold()
 
     def _tell_gone(self, event: Event) -> None:
         """An agent that is killed reports no end of its turn."""
@@ -70,8 +77,12 @@ class TurnEnds:
         self.store.put(f"awaited:{reply.who.id}", None)
         if not reply.failure:
             self._forget_failures(reply.who.agent)
-        if cause is None:
-            return
+        if self._waits_for_away(reply, cause):
+            self._keep_untold(reply)
+        elif cause:
+            self._post(reply, cause)
+
+    def _post(self, reply: AgentReply, cause: Cause) -> None:
         notice = turn_notice(reply, cause, self.clock())
         if reply.goes_on:
             self.notices.post(AUTHOR, notice)
@@ -93,6 +104,40 @@ class TurnEnds:
         if reply.failure == "interrupted" or reply.goes_on:
             return None
         return "long" if reply.tell or reply.seconds > self.live.core.notices.long_turn else None
+
+    def _waits_for_away(self, reply: AgentReply, cause: Cause | None) -> bool:
+        """After bedtime, the prompt that has ended away may have been the last of the evening."""
+        if self.desk.returns_at is None or reply.who.run:
+            return False
+        if cause == "long":  # which would be sent without a sound
+            return not reply.failure and asks_a_question(reply.text)
+        is_told_by_another = reply.failure in self.registry.all(FailureReporter)
+        return not (cause or reply.goes_on or reply.failure == "interrupted" or is_told_by_another)
+
+    def _keep_untold(self, reply: AgentReply) -> None:
+        said = {
+            "text": excerpt(reply.text.strip(), LONGEST_REPLY),
+            "seconds": reply.seconds,
+            "failure": reply.failure,
+            "resets_at": reply.resets_at,
+            "continues_itself": reply.continues_itself,
+        }
+        turn = {"number": reply.who.turn, "at": self.clock(), "said": said}
+        self.store.put(_UNTOLD, self._untold() | {reply.who.id: turn})
+
+    def _untold(self) -> dict[str, Any]:
+        kept = self.store.get(_UNTOLD) or {}
+        return {who: turn for who, turn in kept.items() if self.clock() - turn["at"] < UNTOLD_FOR}
+
+    def _tell_untold(self) -> None:
+        """Leaves out a turn that another has followed: the owner has seen it."""
+        with self.store.transaction():
+            for conversation, turn in self._untold().items():
+                with contextlib.suppress(Refusal):  # the conversation is no longer kept
+                    who = self.conversations.get(conversation)
+                    if who.turn == turn["number"]:
+                        self._post(AgentReply(who=who, **turn["said"]), "away")
+            self.store.put(_UNTOLD, None)
 
     def _once_per_failure(self, notice: Notice, reply: AgentReply, cause: Cause) -> Notice:
         """A failure rings once. Where it comes again, its message counts the times."""
@@ -166,6 +211,8 @@ def _outcome(reply: AgentReply, asks: bool) -> str:
         return "goes on with your message"
     if reply.failure == "interrupted":
         return "has stopped, as you asked" if reply.who.halted else f"broke off{after}"
+    if plain.failure(reply.failure or "", reply.text) == plain.CONTEXT_IS_FULL:
+        return f"failed: {plain.CONTEXT_IS_FULL}"
     if reply.failure:
         return _FAILED.get(reply.failure, f"failed{after}")
     return f"finished{after}{', and asks you' if asks else ''}"

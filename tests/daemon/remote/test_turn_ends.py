@@ -118,3 +118,33 @@ async def test_an_agent_that_is_killed_in_a_turn_rings_and_an_idle_one_does_not(
         owner.core.reports.ended(ref, GONE)
     (notice,) = turns(owner)
     assert "has gone" in notice.title and notice.priority == "important"
+
+
+async def test_what_ends_after_the_evenings_last_prompt_is_told_when_away_returns(owner, bench):
+    owner.core.desk.go_to_bed(bench.now + 8 * 3600, by="cli")
+    owner.core.desk.someone_typed("shop")
+    end(owner, "German or French?", task="Translate the checkout page")
+    end(owner, "Want me to open a PR?", seconds=200)
+    end(owner, "Overloaded", failure="error", task="Tidy the docs folder")
+    end(owner, "Is this one seen?", task="Retry the failed uploads")
+    owner.agent("Retry the failed uploads")
+    assert not turns(owner)
+    await owner.restart()
+    for _ in range(2):
+        owner.core.desk.set_away(True, by="bedtime")
+        owner.core.desk.someone_typed("shop")
+    assert {notice.block: notice.priority for notice in turns(owner)} == dict.fromkeys(
+        ("German or French?", "Want me to open a PR?", "Overloaded"), "important"
+    )
+    assert len(turns(owner)) == 3
+    end(owner, "Is this too old?")
+    bench.now += 2 * 3600
+    owner.core.desk.set_away(True, by="bedtime")
+    assert len(turns(owner)) == 3
+
+
+async def test_a_full_context_is_named(owner):
+    owner.core.desk.set_away(True, by="cli")
+    end(owner, "Prompt is too long", failure="error")
+    assert owner.last.title.endswith("failed: the agent's context is full")
+    assert "context is full" in owner.write("/agents").text
