@@ -82,14 +82,26 @@ class Turns:
         who = hook.conversation()
         kind = hook.text("notification_type")
         if kind == "idle_prompt":
-            if who.turn_started:  # its Stop was lost, perhaps while the daemon was down
-                hook.turn_ended(failure="interrupted")
+            if who.turn_started:
+                await self._end_unreported_turn(hook, who.turn_started)
             return await self._listen(hook)
         if _DIALOG.search(kind):
             is_permission = kind.endswith("permission_prompt")
             has_card = is_permission and self._context.reports.has_card_for_dialog(who)
             hook.dialog_opened(hook.text("message"), tell=not has_card)
         return {}
+
+    async def _end_unreported_turn(self, hook: FiredHook, started: float) -> None:
+        """No hook tells of a compaction that fails, and a Stop is lost while the daemon is down."""
+        error = None
+        if not hook.conversation().host:
+            error = await asyncio.to_thread(outcome.last_error, hook.transcript, started)
+        if hook.conversation().turn_started != started:
+            return  # the next prompt has come meanwhile
+        if error:
+            await asyncio.shield(self._fail_once(hook, *error))
+        else:
+            hook.turn_ended(failure="interrupted")
 
     async def _listen(self, hook: FiredHook) -> Reply:
         """Only a session at a terminal can be woken by the owner's message."""

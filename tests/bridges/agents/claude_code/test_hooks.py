@@ -165,3 +165,14 @@ def test_a_message_counts_once_across_rows_files_and_restarts(desk):
         transcript.write(rows("d", 1000))
     desk.start()
     spent(1435)
+
+
+@pytest.mark.parametrize(("row", "failure"), [(error_row, "error"), (str, "interrupted")])
+def test_a_turn_whose_end_no_hook_told_is_judged_by_its_transcript(desk, row, failure):
+    path = desk.user_home / "session.jsonl"
+    answer(send(desk.start(), "UserPromptSubmit"))
+    path.write_text(row())
+    idle = {"hook_event_name": "Notification", "notification_type": "idle_prompt"}
+    link = send(desk, "Stop", transcript_path=str(path), **idle)
+    assert desk.wait_event("turn.ended")["detail"]["failure"] == failure
+    link.close()
