@@ -1,6 +1,8 @@
 """Showing the spend, and raising a ceiling for a day."""
 
 import asyncio
+import re
+from collections.abc import Awaitable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -13,6 +15,7 @@ from daemon.api.topic import Ok, Topic
 from daemon.base import plain
 from daemon.base.clock import iso
 from daemon.base.wire import Model
+from daemon.budget.ceilings import day_of
 from daemon.budget.service import Budget
 from daemon.budget.summary import Subtotal, Summaries
 from daemon.budget.transcripts import Transcripts
@@ -24,6 +27,8 @@ from daemon.notices.model import ChatCommand, Notice, Press
 
 USUAL_DAYS = 7
 MOST_LISTED = 10  # of the projects, agents, models and runs in the text
+
+_RAISE = re.compile(r"raise\s+(?:([a-z_]+)\s+)?\$?(\d{1,12}(?:\.\d+)?)")
 
 
 class Line(Model):
@@ -136,7 +141,20 @@ class CostTopic(Topic):
         await self.budget.use_new_prices()
         return Ok()
 
-    async def _command(self, _: ChatCommand) -> Notice:
+    def _command(self, command: ChatCommand) -> str | Awaitable[Notice]:
+        words = command.arguments.strip().lower()
+        if not words.startswith("raise"):
+            return self._spending()
+        if not (typed := _RAISE.fullmatch(words)):
+            return "Nothing was raised. For a daily ceiling of $30 today, send: /cost raise 30"
+        # A chat may deliver a command a day after it was typed.
+        day = day_of(command.sent, self.live.core.budget.day_starts, self.live.core.zone).start
+        if day != self.budget.today().start:
+            return "Nothing was raised: that was sent before this day began."
+        self.controls.accept_raise(typed[1] or "daily_usd", float(typed[2]), day=day, by=command.by)
+        return ""
+
+    async def _spending(self) -> Notice:
         cost = await self._cost(USUAL_DAYS)
         return Notice(title="Cost", text="\n".join(cost.summary))
 

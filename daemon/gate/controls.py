@@ -85,6 +85,9 @@ class Controls:
         """Take up an offer to raise a ceiling. It holds only for the day that began at `day`."""
         if day != self._budget.today().start:
             raise Refusal("That offer was for another day.")
+        for each in self._budget.ceilings():
+            if each.name == ceiling and each.limit >= limit:
+                raise Refusal(f"That ceiling is {each.in_unit(each.limit)} already.")
         self._budget.raise_today(ceiling, limit, by)
 
     async def release_holds(self) -> None:

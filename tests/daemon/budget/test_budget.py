@@ -168,6 +168,17 @@ def test_a_persons_conversation_is_held_only_while_they_are_away(desk, phone, ag
     assert "of $10.00" in desk.cli("cost").stdout
 
 
+def test_a_ceiling_is_raised_by_typing_and_an_old_offer_does_not_lower_it(desk, phone, agent):
+    offer = phone.wait_message("is reached", timeout=30)
+    phone.send_text("/cost raise")
+    phone.wait_message("Nothing was raised", timeout=30)
+    phone.send_text("/cost raise $30")
+    phone.wait_message("is $30.00 until the day ends", timeout=30)
+    tap = phone.tap("Raise", message_id=offer.message_id)
+    assert "$30.00 already" in phone.wait_answer(tap.id, 30).answer
+    assert desk.get("/cost")["ceilings"][0]["limit"] == 30
+
+
 def test_cost_says_what_is_guessed_and_whose_usage_is_missing(desk, phone, agent, transcript):
     token = desk.cli("token", "add", "laptop").stdout.strip()
     Agent(desk, token=token).send("Stop", transcript_path=transcript)
