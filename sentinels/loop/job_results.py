@@ -7,6 +7,7 @@ from typing import Literal
 from daemon.base import plain
 from daemon.base.backlog import WEAKENED
 from daemon.base.masking import excerpt
+from daemon.base.questions import asks_a_question
 from daemon.base.text import count, fingerprint
 from daemon.plugin import Button, JobResult, Refusal
 from sentinels.loop import cards, prompts
@@ -32,10 +33,13 @@ def of_run(loop: Loop, run: Run) -> JobResult:
         news += [_branch(run), run.ending.detail, *(each.text for each in run.all_warnings)]
         news += [] if run.order.confined else [cards.confinement(run)]
     if state == "succeeded":
+        if not (run.order.once or run.order.worktree) and any(turn.changed for turn in turns):
+            news.append(f"It worked in your checkout. To see how: nightdesk changes {run.id}")
         # A job that is blocked says so itself. One that succeeds in spite of denials would not.
         news += _new_denials(loop, run)
     reply = _last_reply(run, turns)
-    report = _last_report(run, turns) or ((reply or "(no reply)") if news else "")
+    asks = state == "succeeded" and not run.order.once and asks_a_question(reply)
+    report = _last_report(run, turns) or ((reply or "(no reply)") if news or asks else "")
     summary = [*_facts(run, turns, usd), *news]
     if state in ("failed", "blocked") and reply:  # a check's output may crowd it out of the log
         summary.append(f"The agent's last words: “{excerpt(reply, 400)}”")

@@ -43,6 +43,8 @@ def card(review: Review) -> Notice:
     account = excerpt(run.without_marker(turn.reply), 1000) if turn else ""
     figures = [count(run.turns, "turn"), f"${review.usd:.2f}", run.diffstat]
     detail = "" if run.ending.detail == STILL_FAILS else plain.sentence(run.ending.detail)
+    if turn and turn.error and run.ending.reason == "stalled":
+        detail += f" Its last turn failed: “{excerpt(' '.join(turn.error.split()), 200)}”"
     paragraphs = [
         [run.landed_note, _refusal(run)],
         [*cards.identity(run), " · ".join(filter(None, figures)), detail, _branch(run)],

@@ -137,3 +137,18 @@ def test_a_prompt_has_the_metered_cap_and_a_command_needs_a_runner_that_takes_on
     assert not stage.heard()
     run = fire(desk, "look")
     assert run["state"] == "failed" and "metered_usd" in run["reason"]
+
+
+def test_a_goal_in_the_owners_checkout_is_told_if_it_changes_a_file_or_asks(desk, stage):
+    repository(desk.project)
+    desk.configure(jobs={"docs": job(desk, goal="Write the docs")}).start()
+    stage.script(
+        {"reply": "All is there.\nMARKER"},
+        {"reply": "Is English right?\nMARKER"},
+        {"run": "touch DOC.md", "reply": "I wrote one page.\nMARKER"},
+    )
+    for _ in range(3):
+        assert fire(desk, "docs")["state"] == "succeeded"
+    assert not told(desk, "All is there") and told(desk, "Is English right?")
+    (notice,) = told(desk, "I wrote one page")
+    assert "Goal: Write the docs" in notice["text"] and "in your checkout" in notice["text"]

@@ -219,3 +219,10 @@ def test_idle_sleep_is_held_off_for_the_length_of_a_run(desk, stage):
     assert psutil.pid_exists(holder)
     desk.http("DELETE", f"/loop/runs/{run_id}")
     until(lambda: not psutil.pid_exists(holder))
+
+
+def test_the_review_of_a_stalled_run_says_that_its_last_turn_failed(desk, stage):
+    desk.start()
+    failure = {"result": {"failure": "error", "error": "Bad request"}}
+    assert stage.work(*[{"reply": "Thinking."}] * 4, failure)["stopReason"] == "stalled"
+    until(lambda: "Its last turn failed: “Bad request”" in str(desk.notices()))
