@@ -40,12 +40,17 @@ def plain(runs: Iterable[Run]) -> str:
 
 
 def inert(runs: list[Run]) -> list[Run]:
-    """Set tappable words as code. Telegram finds them also where they span two styles."""
+    """Set tappable words as code. Telegram finds them also where they span two styles.
+
+    The punctuation around a word stays outside, since a tap on code copies it.
+    """
     text = plain(runs)
     styles: list[Style] = [style for part, style in runs for _ in part]
     for word in re.finditer(r"\S+", text):
         if _TAPPABLE.search(word[0]):
-            for index in range(*word.span()):
+            start = word.end() - len(word[0].lstrip("([“"))
+            end = word.start() + len(word[0].rstrip(")]”.,:;"))
+            for index in range(start, end):
                 if styles[index] not in ("own", "pre", "quote"):
                     styles[index] = "code"
     return [

@@ -5,7 +5,7 @@ from typing import Literal
 
 from daemon.approvals.ledger import Approvals
 from daemon.approvals.model import Approval, card_key
-from daemon.base.attachments import caption_of
+from daemon.base.attachments import are_in, caption_of
 from daemon.base.clock import Clock
 from daemon.base.errors import Refusal
 from daemon.base.masking import excerpt
@@ -102,7 +102,8 @@ class Intake:
         choices = [self._for(who) for who in self.remote.live()[:MOST_AGENTS]]
         question = self.notices.get(words.unanswered or 0)
         if question and question.on_reply:
-            choices.insert(0, Choice(question.title, "notice", str(words.unanswered)))
+            label = f"Answer: {question.title}" if question.title.endswith("?") else question.title
+            choices.insert(0, Choice(label, "notice", str(words.unanswered)))
         elif question and question.conversation:
             choices.insert(0, self._for(self.conversations.get(question.conversation)))
         return list(dict.fromkeys(choices))
@@ -198,7 +199,7 @@ class Intake:
         question = Notice(
             title=doubt.title,
             text=f"{doubt.text} Your words have gone to no agent:".strip(),
-            block=excerpt(words.text, SHOWN),
+            block=_shown(words),
             buttons=tuple(rows),
         )
         self.notices.answer(SOURCE, question, words.address)
@@ -211,7 +212,7 @@ class Intake:
                 return "That has been answered already, or is too old."
             words = replace(words, by=press.by, sent=self.clock())
             outcome = self._carry_out(words, way, target)
-            settled = Notice(key=press.notice_key, title=outcome, block=excerpt(words.text, SHOWN))
+            settled = Notice(key=press.notice_key, title=outcome, block=_shown(words))
             self.notices.answer(SOURCE, settled, words.address)
         return outcome
 
@@ -244,3 +245,8 @@ class Intake:
         command = ChatCommand(arguments="", by=words.by, sent=words.sent, conversation=about)
         if rest := self.chat.command(name, command, words.address):
             self.store.after_commit(lambda: self.tasks.start(rest))
+
+
+def _shown(words: Words) -> str:
+    caption = excerpt(caption_of(words.text), SHOWN)
+    return f"{caption}\n[with what you attached]".strip() if are_in(words.text) else caption

@@ -1,6 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bridges.telegram import markup
 from bridges.telegram.render import render, render_as_file
 from daemon.plugin import Notice
 from tests.fakes.telegram_api import _parse_html
@@ -107,3 +108,9 @@ def test_an_agents_words_stand_apart_from_nightdesks():
     assert render(notice).html == (
         "<b>shop</b>\n\n<blockquote><b>Allowed</b> <code>/resume</code></blockquote>"
     )
+
+
+def test_the_punctuation_around_a_path_is_not_copied_with_it():
+    html = markup.to_html(markup.inert([("Deletes (src/a.py), .env.local and /stop.", "")]))
+    paths = "(<code>src/a.py</code>), <code>.env.local</code> and <code>/stop</code>"
+    assert html == f"Deletes {paths}."

@@ -165,3 +165,8 @@ async def test_plain_text_is_offered_as_the_answer_to_an_agents_question(owner):
         owner.tap("Answer its question")
         assert owner.core.approvals.get(approval.id).answers[0].text == "Postgres"
     assert not owner.told(who)
+
+
+async def test_the_question_about_a_photo_shows_no_id(owner):
+    asked = owner.write("Like this\n[attached #m2vmqx8buuwm: photo.jpg]")
+    assert asked.block == "Like this\n[with what you attached]"
