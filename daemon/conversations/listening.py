@@ -14,6 +14,7 @@ class Listening:
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
+        self.agents: set[str] = set()  # those that have such a hook at all
         self._hooks: Counter[str] = Counter()
         self._due_back: dict[str, float] = {}
 

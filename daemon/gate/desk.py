@@ -1,8 +1,9 @@
 """The two switches that the owner holds: away, and pause.
 
 Away is also a file in the home, which tells hooks to refuse calls while the daemon is down.
-A prompt typed at a terminal ends it. After `bedtime` that is only a break: away returns once the
-terminals have been idle for a while, until the morning or until the owner says `back`.
+A prompt typed at a terminal ends it. After `bedtime` that is only a break, in which risky calls are
+still held. Away returns once the terminals have been idle for a while, until the morning or until
+the owner says `back`.
 """
 
 from daemon.base import plain
@@ -20,8 +21,6 @@ from daemon.store.database import Store
 
 LOOK_AGAIN = 2.0  # for a `back` that could not reach the daemon
 STALE_COMMAND = 3600  # a chat may deliver a command a day after it was typed
-
-_NOT_AWAY = "Risky calls and ceilings no longer hold agents that ask nothing."
 
 
 class Desk:
@@ -99,10 +98,13 @@ class Desk:
         idle = self._live.core.approvals.away_again
         if self._clock() + idle < (self._store.get("morning") or 0):
             return (
-                f"{_NOT_AWAY} Away returns once nothing has been typed for {span(idle)}, "
-                "unless you run `nightdesk back`."
+                f"Away returns once nothing has been typed for {span(idle)}, "
+                "and risky calls are still held meanwhile. `nightdesk back` ends both."
             )
-        return f"{_NOT_AWAY} Run `nightdesk away` before you leave again."
+        return (
+            "Risky calls and ceilings no longer hold agents that ask nothing. "
+            "Run `nightdesk away` before you leave again."
+        )
 
     def catch_up(self) -> None:
         """Take a `back` that was said while the daemon could not hear it."""

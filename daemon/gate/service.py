@@ -385,7 +385,9 @@ class Gate:
         comes_back = request.call.kind in ("question", "plan")
         judge_all = bool(request.ref.run) or (self.live.core.policy.judge_all and not comes_back)
         away = self.desk.away
-        disposition = _before_call(verdict, request.hook, away=away, judge_all=judge_all)
+        # A prompt that is typed after bedtime may be the last of the evening.
+        may_have_left = away or (verdict.verdict == "ask" and self.desk.returns_at is not None)
+        disposition = _before_call(verdict, request.hook, away=may_have_left, judge_all=judge_all)
         if away and disposition in ("allow", "pass") and self.budget.reached(request.ref.agent):
             return "hold", "budget"
         return disposition, ""

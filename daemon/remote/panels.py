@@ -106,8 +106,11 @@ class Panels:
         rows = [(Button(f"{number}. {who.name}", "agent", who.id),) for number, who in shown]
         if (more := len(everyone) - first - PAGE) > 0:
             rows.append((Button(f"{more:,} more", "agents", str(page + 1)),))
+        title = count(len(live), "live agent") if live else "No agent is running"
+        if ended := len(everyone) - len(live):
+            title += f", and {ended:,} ended within a day"
         return Notice(
-            title=count(len(live), "live agent") if live else "No agent is running",
+            title=title,
             text="\n\n".join(lines),
             buttons=(*rows, self._new_task()),
         )

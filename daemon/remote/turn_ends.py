@@ -13,6 +13,7 @@ from daemon.base.registry import Registry
 from daemon.base.text import fingerprint, new_id, span
 from daemon.checkpoints.messages.turns import AUTHOR, TurnMessages
 from daemon.config.model import Live
+from daemon.conversations.listening import Listening
 from daemon.conversations.model import GONE
 from daemon.conversations.registry import Conversations
 from daemon.events.kinds import ConversationEnded, DeskAway, InboxDelivered
@@ -49,6 +50,7 @@ class TurnEnds:
     conversations: Conversations
     notices: Notices
     messages: TurnMessages
+    listening: Listening
     registry: Registry
     desk: Desk
     live: Live
@@ -83,7 +85,8 @@ class TurnEnds:
             self._post(reply, cause)
 
     def _post(self, reply: AgentReply, cause: Cause) -> None:
-        notice = turn_notice(reply, cause, self.clock())
+        can_be_woken = reply.who.agent in self.listening.agents
+        notice = turn_notice(reply, cause, self.clock(), can_be_woken=can_be_woken)
         if reply.goes_on:
             self.notices.post(AUTHOR, notice)
         elif has_failed(reply):
@@ -177,7 +180,7 @@ def has_failed(reply: AgentReply) -> bool:
     return reply.failure not in (None, "interrupted")
 
 
-def turn_notice(reply: AgentReply, cause: Cause, now: float) -> Notice:
+def turn_notice(reply: AgentReply, cause: Cause, now: float, *, can_be_woken: bool) -> Notice:
     who = reply.who
     words = excerpt(reply.text.strip(), LONGEST_REPLY)
     asks = not reply.failure and asks_a_question(words)
@@ -191,6 +194,9 @@ def turn_notice(reply: AgentReply, cause: Cause, now: float) -> Notice:
         lines.append(f"Its reply is cut at {LONGEST_REPLY:,} characters.")
     if words:
         lines.append(f"{who.agent} {'reports' if reply.failure else 'says'}:")
+    how_to_answer = "Reply to this message to answer."
+    if not can_be_woken:
+        how_to_answer = "It cannot be woken from here. A reply reaches it with its next prompt."
     return Notice(
         key=TURN_KEY + new_id(16),
         title=f"{who.name} {_outcome(reply, asks)}",
@@ -199,7 +205,7 @@ def turn_notice(reply: AgentReply, cause: Cause, now: float) -> Notice:
         block_is_masked=True,
         language="" if reply.failure else "markdown",
         quoted=True,
-        footer="Reply to this message to answer." if asks and who.state != "ended" else "",
+        footer=how_to_answer if asks and who.state != "ended" else "",
         priority="important" if needs_owner else priority,
         conversation=who.id,
     )

@@ -236,6 +236,7 @@ class Core:
             conversations=self.conversations,
             notices=self.notices,
             messages=turn_messages,
+            listening=self.inbox.listening,
             registry=self.registry,
             desk=self.desk,
             live=self.live,

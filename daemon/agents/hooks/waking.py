@@ -18,6 +18,7 @@ class Listeners:
     def __init__(self, context: KitContext[Any]) -> None:
         self._context = context
         self._newest: Recent[FiredHook | None] = Recent(lambda: None)  # by conversation
+        context.inbox.listening.agents.add(context.name)
         context.subscribe(self._before_delivery, InboxQueued)
 
     async def listen(self, hook: FiredHook) -> str:

@@ -125,8 +125,8 @@ def _with_card(item: Item) -> Passage:
         return replace(line, commands=commands, button=button)
     if not item.approval:
         return line
-    button = Button(brief(item.detail, LONGEST_LABEL), "show", item.approval, plugin="approvals")
-    return replace(line, button=button)
+    label = brief(f"{item.approval}: {item.detail}", LONGEST_LABEL)
+    return replace(line, button=Button(label, "show", item.approval, plugin="approvals"))
 
 
 def _still_to_do(report: Report) -> str:

@@ -72,6 +72,9 @@ def test_after_bedtime_a_typed_prompt_is_announced_and_away_returns(desk, phone)
     assert "returns once nothing has been typed for 5m" in type_prompt(desk)["systemMessage"]
     assert phone.wait_message("Away has ended", timeout=30).silent
     assert not (desk.home / "away").exists()
+    risky = Agent(desk).open("PreToolUse", "git push origin fix", **BYPASS)
+    desk.decide(desk.wait_pending(), allow=False)
+    risky.close()
     spend(desk, "s1", 6)
 
     shift_clock(desk, 200)
