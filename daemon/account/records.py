@@ -70,6 +70,10 @@ class Records:
         rows = self.query(f"SELECT id FROM calls WHERE id {_AMONG}", (json.dumps(calls),))
         return {row["id"] for row in rows}
 
+    def has_dialog_open(self) -> bool:
+        sql = "SELECT 1 FROM conversations WHERE id = ? AND state = 'waiting'"
+        return bool(self.query(sql, (self.conversation,)))
+
     def approvals(self, ids: Sequence[str]) -> dict[str, Approval]:
         sql = f"SELECT * FROM {self._approvals} WHERE id {_AMONG}"
         rows = self.query(sql, (json.dumps(ids),))

@@ -26,6 +26,7 @@ class Fate:
     """All that is on record of a call after its announcement."""
 
     is_open: bool = False
+    may_be_at_dialog: bool = False
     approval: Approval | None = None
     finished: Event | None = None
     blocked: CallBlocked | None = None
@@ -36,7 +37,10 @@ def read_steps(records: Records, announced: Sequence[Event]) -> list[Step]:
     calls = [event.read(CallStarted) for event in announced]
     ids = [call.call for call in calls if call.call is not None]
     still_open = records.still_open(ids)
-    fates: dict[int | None, Fate] = {id: Fate(is_open=id in still_open) for id in ids}
+    at_dialog = still_open if still_open and records.has_dialog_open() else set()
+    fates: dict[int | None, Fate] = {
+        id: Fate(is_open=id in still_open, may_be_at_dialog=id in at_dialog) for id in ids
+    }
     sequels = records.sequels(ids)
     approvals = records.approvals([e.subject or "" for e in sequels if e.source == "approvals"])
     for event in sequels:
@@ -135,6 +139,8 @@ def _result(call: CallStarted, fate: Fate) -> tuple[CallOutcome, str]:
         return "refused", "Did not run"
     if call.way == "put-off" or (approval and approval.put_off):
         return "put-off", "Did not run at this point"
+    if fate.may_be_at_dialog:
+        return "waiting", "No result yet"
     return ("running", "Running") if fate.is_open else ("unknown", "No result was reported")
 
 

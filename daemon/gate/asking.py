@@ -130,6 +130,8 @@ class Asking:
         approval = self.approvals.get(approval_id)
         with self.store.transaction():
             ruling = self._ruling(request, who, open_call, approval)
+            if request.prompting and ruling.outcome in ("allow", "deny"):
+                self.reports.dialog_answered(who.id)
             if ruling.outcome == "deny" or request.hook.terminal == "over":
                 self.covering.refused(open_call)
             elif approval.status != "cancelled" or request.hook.terminal != "open":

@@ -261,6 +261,12 @@ class Reports:
         cards = map(self._approvals.get, self._calls.cards_of_dialogs(who))
         return any(card.delivery in ("awaited", "gave-way") for card in cards)
 
+    def dialog_answered(self, conversation: str) -> None:
+        """A card's answer has closed its dialog. The agent says no more until the call has run."""
+        who = self._conversations.get(conversation)
+        if not self.has_card_for_dialog(who) and not self._store.get(f"dialog:{who.id}"):
+            self._dialog_closed(who)
+
     def _dialog_closed(self, who: Conversation) -> Conversation:
         if who.state != "waiting":
             return who

@@ -43,6 +43,29 @@ def test_a_conversation_is_listed_and_opened(desk):
     assert [each["text"] for each in account["queued"]] == ["Use GITHUB_TOKEN=[masked]"]
 
 
+def test_an_agent_waits_at_its_terminal_only_while_a_dialog_is_open(tmp_path, request):
+    desk = Desk(tmp_path).start()
+    request.addfinalizer(desk.stop)
+    agent = Agent(desk)
+
+    def shown():
+        account = desk.get("/conversations/s1")
+        return account["conversation"]["phase"], account["turns"][0]["calls"][-1]["result"]
+
+    agent.send("UserPromptSubmit", prompt="Ship it")
+    agent.send("PreToolUse", "git push")
+    held = agent.open("PermissionRequest", "git push")
+    card = desk.wait_pending()
+    agent.send("Notification", notification_type="permission_prompt")
+    desk.decide(card)
+    assert outcome(held) == "allow"
+    assert shown() == ("working", "Running")
+
+    agent.send("PreToolUse", "touch a")
+    agent.send("Notification", notification_type="permission_prompt")
+    assert shown() == ("terminal", "No result yet")
+
+
 def test_turns_and_calls_are_paged(desk):
     older = desk.get("/conversations/s1?turns=1")["older"]
     page = desk.get(f"/conversations/s1/turns?before={older}&calls=1")
