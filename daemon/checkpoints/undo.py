@@ -160,9 +160,8 @@ class Undo:
             at_work &= {order.who.id}
         for conversation in filter(self.is_in_a_call, at_work):
             raise Refusal(
-                f"{self.conversations.get(conversation).label} is in the middle of a call. Wait "
-                f"for its end, or `nightdesk stop {conversation}`. If you have interrupted it at "
-                "its terminal, add --force.",
+                f"{self.conversations.get(conversation).name} is in the middle of a call. Wait "
+                "for its end. If you have interrupted it at its terminal, send it a prompt first.",
                 code="BUSY",
             )
 

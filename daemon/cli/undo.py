@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from daemon.base.client import Client, segment
-from daemon.base.errors import Invalid
+from daemon.base.errors import Invalid, Refusal
 from daemon.base.text import count
 from daemon.checkpoints.model import on_one_line
 from daemon.cli.output import local_time, prompt, say, show, table
@@ -114,7 +114,7 @@ def undo(
 
     client = Client.owner()
     if dry_run or (sys.stdin.isatty() and not json):
-        preview = client.post(path, order | {"dryRun": True}, timeout=PATIENCE)
+        preview = _send(client, path, order | {"dryRun": True})
         show(preview, json, *_outcome(preview))
         if dry_run or not (preview["files"] or preview["folders"]):
             return 1 if preview["conflicts"] else 0
@@ -122,9 +122,19 @@ def undo(
             say("Nothing was changed.")
             return 1
         order["plan"] = preview["plan"]
-    reply = client.post(path, order, timeout=PATIENCE)
+    reply = _send(client, path, order)
     show(reply, json, *_outcome(reply))
     return 1 if reply["conflicts"] else 0
+
+
+def _send(client: Client, path: str, order: dict[str, object]) -> Reply:
+    try:
+        reply: Reply = client.post(path, order, timeout=PATIENCE)
+    except Refusal as refusal:
+        if refusal.code == "BUSY":
+            raise Refusal(f"{refusal} Or add --force.", code=refusal.code) from None
+        raise
+    return reply
 
 
 def _outcome(reply: Reply) -> Iterator[str]:

@@ -74,6 +74,11 @@ _TEMPLATES: dict[str, tuple[str, ...]] = {
     "call.started": ("Call made", "{summary}", "{reason}"),
     "call.started allow": ("Call allowed", "{summary}", "{reason}"),
     "call.started deny": ("Call denied", "{summary}", "{reason}"),
+    "call.started held-back": (
+        "Call denied",
+        "{summary}",
+        "the work was stopped, paused or at a ceiling",
+    ),
     "call.started pass": ("Call left to the agent's own rules", "{summary}", "{reason}"),
     "call.started hold": ("Call held for you", "{summary}", "{reason}"),
     "call.started put-off": ("Call put off", "{summary}", "{reason}"),
@@ -210,6 +215,7 @@ def told(event: Event) -> Told:
 def _template(event: Event) -> tuple[str, ...] | None:
     detail = event.detail
     outcomes = (
+        detail.get("way") == "deny" and detail.get("verdict") in ("allow", "ask") and "held-back",
         detail.get("way"),
         detail.get("action"),
         event.after,

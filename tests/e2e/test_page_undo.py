@@ -72,6 +72,7 @@ def test_a_lane_leads_to_an_undo_that_waits_for_a_call_and_shows_a_new_plan(agen
     press(page, "Undo")
     undo = page.locator(".undo")
     expect(undo).to_contain_text("in the middle of a call")
+    expect(undo).not_to_contain_text("--force")
     finish()
     agent.stop()
     press(undo, "Try again")

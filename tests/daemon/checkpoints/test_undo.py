@@ -164,7 +164,8 @@ def test_it_is_refused_in_mid_call_and_the_agent_is_told_afterwards(desk, agent)
     _, finish = agent.begin("sleep 60")
     first = checkpoints(desk)[-1]["id"]
     for words in (["s1"], ["--to", first]):
-        assert "in the middle of a call" in desk.cli("undo", *words, status=1).stderr
+        refusal = desk.cli("undo", *words, status=1).stderr
+        assert "in the middle of a call" in refusal and "--force" in refusal
     finish()
     assert agent.undo()["restored"] == ["NOTES.md"]
     told = agent.send("PreToolUse", "ls")["hookSpecificOutput"]["additionalContext"]

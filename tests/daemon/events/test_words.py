@@ -25,7 +25,7 @@ def event(name, subject=None, after=None, source="core", shadow=False, **detail)
         ),
         (
             event("call.started", summary="ls", verdict="allow", way="deny"),
-            ("Call denied", "ls", ""),
+            ("Call denied", "ls · the work was stopped, paused or at a ceiling", ""),
         ),
         (
             event("budget.reached", "daily_usd", used=61.821, limit=50),
