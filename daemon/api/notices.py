@@ -56,6 +56,7 @@ class NoticeView(Model):
     block_first: bool = Field(description="The block goes above the text")
     quoted: bool = Field(description="The block is an agent's words, in Markdown")
     footer: str
+    takes_replies: bool = Field(description="In a chat. Its footer then says what a reply does")
     priority: Priority
     conversation: str | None
     name: str = Field(description="Of that conversation")
@@ -155,6 +156,7 @@ def _view(notice_id: int, created: float, notice: Notice, who: Conversation | No
         block_first=notice.block_first,
         quoted=notice.quoted,
         footer=notice.footer,
+        takes_replies=notice.quoted or notice.on_reply is not None,
         priority=notice.priority,
         conversation=notice.conversation,
         name=who.name if who else "",

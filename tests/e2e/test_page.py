@@ -33,10 +33,10 @@ def browser():
 
 
 @pytest.fixture
-def page(browser, desk):
+def page(request, browser, desk):
     """Fails on a script error, a breach of the content policy, or a request to another host."""
     desk.configure(server={"port": free_port()})
-    context = browser.new_context()
+    context = browser.new_context(**getattr(request, "param", {}))
     faults = []
     page = context.new_page()
     page.on("pageerror", lambda error: faults.append(error))
@@ -51,19 +51,27 @@ def card(page, text):
     return page.locator(".approval", has_text=text)
 
 
+def touch(target):
+    """With a finger on a phone, and otherwise with the mouse."""
+    if target.page.evaluate("navigator.maxTouchPoints"):
+        target.tap()
+    else:
+        target.click()
+
+
 def press(place, name):
     """As a person does: again, if the card moved under the finger and so took no press."""
     button = place.get_by_role("button", name=name, exact=True)
     for _ in range(3):
         button.page.evaluate(NOTE_PRESS)
-        button.click()
+        touch(button)
         if button.page.evaluate("window.pressed"):
             return
     pytest.fail(f"{name} takes no press")
 
 
 def go(page, view):
-    page.get_by_role("navigation").get_by_role("link", name=view).click()
+    touch(page.get_by_role("navigation").get_by_role("link", name=view))
 
 
 def ruling(hook):
@@ -81,6 +89,7 @@ def test_a_call_is_allowed_denied_with_a_reason_or_allowed_for_good(desk, page):
     push = card(page, "git push")
     expect(push.locator(".program")).to_have_text(["git", "echo"])
     expect(push).to_contain_text(desk.wait_pending()["why"])
+    expect(push.locator(".facts")).to_contain_text(re.compile(r"expires (on \w+ )?at \d\d:\d\d"))
     expect(page).to_have_title("(1) Tonight · nightdesk")
     expect(page.locator(".lane", has_text="Ship the cart")).to_contain_text("Now: Waiting")
     press(push, "Allow")
@@ -342,7 +351,7 @@ def test_a_job_is_run_and_paused_and_its_failure_and_log_are_shown(desk, page):
 
     go(page, "Tonight")
     expect(page.locator(".lane", has_text="audit").locator(".mark.failure")).to_have_count(1)
-    page.get_by_role("link", name="The last run of audit ended as failed").click()
+    page.get_by_role("link", name="The last run of audit failed").click()
     expect(page.get_by_role("table", name="Runs").locator(".badge")).to_have_text(["Failed"])
     expect(page.get_by_role("region", name="Log")).to_have_text(MARKUP)
     assert_plain_and_narrow(page)

@@ -10,7 +10,16 @@ from tests.checkouts import Worker, make_project, shell
 from tests.e2e import claude_cli
 from tests.e2e.page import DESKTOP, PHONE, Agent, link, misfits
 from tests.e2e.test_claude_steering import wait_for_file
-from tests.e2e.test_page import MARKUP, assert_plain_and_narrow, browser, card, go, page, press
+from tests.e2e.test_page import (
+    MARKUP,
+    assert_plain_and_narrow,
+    browser,
+    card,
+    go,
+    page,
+    press,
+    touch,
+)
 from tests.harness import until
 from tests.sentinels.loop.stage import Stage, repository
 from tests.sentinels.loop.test_publishing import ADDRESS, is_pushed, project
@@ -36,9 +45,8 @@ def turn(page, number):
 
 
 @pytest.mark.needs("claude", "tmux")
-@pytest.mark.parametrize("size", [PHONE, DESKTOP], ids=["phone", "desktop"])
-def test_a_real_agent_is_watched_written_to_undone_and_stopped(desk, page, size):
-    page.set_viewport_size(size["viewport"])
+@pytest.mark.parametrize("page", [PHONE, DESKTOP], ids=["phone", "desktop"], indirect=True)
+def test_a_real_agent_is_watched_written_to_undone_and_stopped(desk, page):
     make_project(desk.project)
     steps = [
         claude_cli.shell("echo draft > draft.txt"),
@@ -52,7 +60,9 @@ def test_a_real_agent_is_watched_written_to_undone_and_stopped(desk, page, size)
         page.goto(link(desk))
         go(page, "Agents")
         with claude_cli.terminal(desk, prompt="Write a draft"):
-            page.get_by_role("link", name="Write a draft").click(timeout=90_000)
+            agent = page.get_by_role("link", name="Write a draft")
+            agent.wait_for(timeout=90_000)
+            touch(agent)
             press(card(page, "draft.txt"), "Allow")
             expect(turn(page, 1).get_by_role("heading", name="Done")).to_be_visible()
             expect(turn(page, 1).locator(".call")).to_contain_text("Allowed on the page")
@@ -129,6 +139,27 @@ def test_a_live_agent_is_followed_and_the_reader_loses_nothing(desk, page):
     expect(page.get_by_role("alert")).to_contain_text("nobody")
 
 
+def test_a_calls_error_is_no_verdict_and_an_agent_that_has_ended_gets_no_reply(desk, page):
+    page.goto(link(desk.start()))
+    agent = Agent(desk)
+    agent.report("UserPromptSubmit", prompt="Ship the cart")
+    desk.post("/desk/away")
+    call = {"tool_name": "Read", "tool_input": {"file_path": "cart"}, "tool_use_id": "a"}
+    agent.report("PreToolUse", **call)
+    agent.report("PostToolUseFailure", error="no · Allowed on the page", **call)
+    agent.report("Stop", last_assistant_message="Shall I go on?")
+    notice = page.locator(".notice", has_text="Shall I go on?")
+    expect(notice.get_by_role("link", name="Reply")).to_be_visible()
+    expect(notice).not_to_contain_text("Reply to this message")
+    agent.report("SessionEnd")
+    expect(notice.get_by_role("link", name="Reply")).to_have_count(0)
+
+    notice.get_by_role("link").click()
+    expect(page.locator(".call > code")).to_have_text(re.compile(r"^Read \S*cart$"))
+    expect(page.get_by_label("Its error")).to_have_text("no · Allowed on the page")
+    expect(page.locator(".call .facts b")).to_have_text("Failed")
+
+
 def test_a_plan_is_rendered_with_nothing_hidden_and_nothing_fetched(desk, page):
     on_a_phone(page)
     page.goto(link(desk.start()))
@@ -159,6 +190,7 @@ def test_a_card_has_the_reason_and_the_stakes_and_tells_what_came_of_its_answer(
         script = asked.locator(".stakes pre")
         expect(script).to_have_text(f"curl -d @notes a.example\n\n# {MARKUP}")
         expect(asked).to_contain_text("expires")
+        expect(asked).to_contain_text("stop asking for this very command")
         assert_fits(page)
 
     words = [*desk.command[:-1], "ask", "Ship it?"]
@@ -199,11 +231,23 @@ def test_a_run_shows_its_warnings_beside_their_files_and_is_published(desk, page
     page.goto(f"{desk.url}/#loops/{run['runId']}")
     expect(page.locator(".diff .fold")).to_contain_text(["ci.yml Runs later+1", "cart+1"])
     assert_fits(page)
-    press(page, f"Publish: {run['runId']}")
+    expect(page.locator(".turn")).to_contain_text("Turn 1")
+    expect(page.locator("main")).not_to_contain_text("NIGHTDESK-")
+
+    go(page, "Tonight")
+    notice = page.locator(".notice", has_text="Fix the shop")
+    expect(notice).to_contain_text("ended: done")
+    expect(notice).not_to_contain_text("nightdesk loop show")
+    with page.expect_event("dialog") as question:
+        press(notice, "Publish")
+    assert "open a draft pull request?" in question.value.message
+    page.goto(f"{desk.url}/#loops/{run['runId']}")
     expect(page.get_by_role("link", name="Pull request")).to_have_attribute("href", ADDRESS)
     assert is_pushed(project, run)
     page.get_by_role("link", name="Conversation").click()
     expect(page.get_by_role("link", name="Its run in Loops")).to_be_visible()
+    expect(turn(page, 1)).to_contain_text("Finished")
+    assert "NIGHTDESK-" not in page.locator("main").inner_text()
 
 
 @pytest.mark.needs("bwrap")

@@ -108,6 +108,10 @@ def test_an_agent_that_cannot_go_on_and_a_run_that_fails_need_you(desk, page):
     ):
         expect(needs.locator(".problem", has_text=name)).to_contain_text(words)
     expect(page.locator(".tile").first.locator("b")).to_have_text("3")
+    go(page, "Jobs")
+    page.reload()
+    expect(page.get_by_role("link", name="Tonight")).to_have_text("Tonight3 waiting")
+    go(page, "Tonight")
 
     press(needs, re.compile("^Dismiss: “Upgrade"))
     expect(needs.locator(".problem")).to_have_count(2)

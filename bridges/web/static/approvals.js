@@ -3,7 +3,7 @@
 import { act, toast, url } from "./api.js";
 import { h } from "./dom.js";
 import { withCode } from "./files.js";
-import { ago, when } from "./format.js";
+import { ago, atTime } from "./format.js";
 import { block } from "./highlight.js";
 import { badge, conversationLink, facts } from "./parts.js";
 import { quoted, words } from "./prose.js";
@@ -95,6 +95,8 @@ function actions(approval, answered) {
   );
 }
 
+const isItsOwnRule = ({ rules, command }) => rules.length === 1 && rules[0] === command.trim();
+
 function remember(approval) {
   const offer = (scope, label) =>
     approval[scope] &&
@@ -109,7 +111,9 @@ function remember(approval) {
       h(
         "span.grow",
         "Allow, and stop asking for ",
-        approval.rules.map((rule) => [h("code", rule), " "]),
+        isItsOwnRule(approval)
+          ? "this very command"
+          : approval.rules.map((rule) => [h("code", rule), " "]),
       ),
       offer("conversation", "For this conversation"),
       offer("project", "Always in this project"),
@@ -155,8 +159,8 @@ export function card(approval, answered = [], { linked = true } = {}) {
       approval.putOff && badge("put off"),
       `Asked ${ago(approval.created)}`,
       putOffAt
-        ? `is put off ${when(putOffAt)}, if unanswered`
-        : `expires ${when(approval.expires)}`,
+        ? `is put off ${atTime(putOffAt)}, if unanswered`
+        : `expires ${atTime(approval.expires)}`,
       approval.cwd && h("code", approval.cwd),
       id,
     ),

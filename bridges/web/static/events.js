@@ -11,6 +11,8 @@ export const title = "Events";
 const PAGE = 50;
 const STRETCHES = 4; // searched for each page that is wanted, before the person is asked
 const MOST_ADDED = 500; // above what a person is reading, before they are asked
+const HOW_IT_SEARCHES =
+  "Every word must occur in the stored event, which a row opens. A row's own wording is not searched.";
 
 let found = { query: null };
 let addressed = ""; // the search in the address, which follows what is typed after a pause
@@ -95,7 +97,8 @@ export function draw(_, data) {
     typed = target.value;
     clearTimeout(typing);
     typing = setTimeout(() => {
-      if (!target.isConnected) return redraw();
+      // A tap on another view changes the address a moment before this one is taken down.
+      if (!location.hash.startsWith("#events")) return redraw();
       addressed = typed;
       location.replace(address());
     }, 250);
@@ -104,7 +107,7 @@ export function draw(_, data) {
     type: "search",
     holds: typed,
     maxlength: 200,
-    placeholder: "Search: denied push",
+    placeholder: "A command, file or id",
     "aria-label": "Search the events",
     oninput,
   });
@@ -121,7 +124,7 @@ export function draw(_, data) {
     data &&
       (data.rows.length
         ? h("div.card.log", data.rows.map(row))
-        : empty(nothing, "Every word must occur in an event's name, subject, states or detail.")),
+        : empty(nothing, HOW_IT_SEARCHES)),
     data?.next && [
       h("p.muted", { key: "cut" }, "Older events have not been looked at."),
       h("button", { key: "older", onclick: lookBack }, "Look further back"),

@@ -40,11 +40,20 @@ export const clock = (moment) => exactClock(moment).slice(0, 5);
 export const weekday = formatter({ weekday: "short" });
 export const day = formatter({ weekday: "short", month: "short", day: "numeric" });
 
-export function when(moment) {
-  if (day(moment) === day(now())) return clock(moment);
-  const near = Math.abs(seconds(moment) - now()) < 3 * 86400;
-  return `${(near ? weekday : day)(moment)} ${clock(moment)}`;
+const fullDate = formatter({ weekday: "short", month: "short", day: "numeric", year: "numeric" });
+const year = (moment) => new Date(seconds(moment) * 1000).getFullYear();
+
+/** As much of the date as is needed, which is none for today. */
+function date(moment) {
+  if (Math.abs(seconds(moment) - now()) < 3 * 86400)
+    return day(moment) === day(now()) ? "" : weekday(moment);
+  return (year(moment) === year(now()) ? day : fullDate)(moment);
 }
+
+export const when = (moment) => `${date(moment)} ${clock(moment)}`.trim();
+
+/** After a verb: "at 16:07", or "on Sat at 16:07". */
+export const atTime = (moment) => `${date(moment) && `on ${date(moment)} `}at ${clock(moment)}`;
 
 export const usd = (value) =>
   (value ?? 0).toLocaleString("en-US", { style: "currency", currency: "USD" });

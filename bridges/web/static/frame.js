@@ -5,6 +5,7 @@ import { act, redraw } from "./api.js";
 import { h, patch } from "./dom.js";
 import { exactClock } from "./format.js";
 import { showKeys } from "./keys.js";
+import { otherNeeds } from "./needs.js";
 import { choice } from "./parts.js";
 
 function toggle(label, on, [start, end], hint) {
@@ -38,8 +39,8 @@ function outOfTouch(trouble, desk) {
   return `${trouble} This page is as of ${exactClock(desk.knownAt)}. ${ifDown} Trying again.`;
 }
 
-export function drawFrame({ desk, trouble, views, listed, current }) {
-  const waiting = desk && !trouble ? desk.approvals.length : 0;
+export function drawFrame({ desk, needs, trouble, views, listed, current }) {
+  const waiting = desk && !trouble ? desk.approvals.length + otherNeeds(desk, needs).length : 0;
   const status = desk?.status;
   const theme = (document.documentElement.dataset.theme = localStorage.theme ?? "auto");
   const news = trouble ? "Offline · " : waiting ? `(${waiting}) ` : "";

@@ -2,13 +2,20 @@
 
 import { act, contact, get, reload, url } from "./api.js";
 import { h } from "./dom.js";
-import { ago, count, span, when } from "./format.js";
+import { ago, atTime, count, span, when } from "./format.js";
 import { block, output } from "./highlight.js";
 import { badge, empty, facts, section, table } from "./parts.js";
 
 export const title = "Jobs";
 
-const BAD_ENDS = ["failed", "timed-out", "blocked", "held", "missed", "interrupted"];
+const BAD_ENDS = {
+  failed: "failed",
+  "timed-out": "ran out of time",
+  blocked: "was blocked",
+  held: "was held back",
+  missed: "was missed",
+  interrupted: "was interrupted",
+};
 
 let chosen = null;
 
@@ -22,8 +29,8 @@ export function setback({ name, last, failures, lastFailure, running }) {
     const reason = lastFailure && `${when(timeOf(lastFailure))}: ${lastFailure.reason}`;
     return { heading, reason };
   }
-  if (!BAD_ENDS.includes(last?.state) || (running && !failures)) return null;
-  const heading = `The last run of ${name} ended as ${last.state.replace("-", " ")}`;
+  if (!BAD_ENDS[last?.state] || (running && !failures)) return null;
+  const heading = `The last run of ${name} ${BAD_ENDS[last.state]}`;
   return { heading, reason: last.reason };
 }
 
@@ -120,11 +127,11 @@ function card(job, open, data) {
     ),
     facts(
       job.trigger,
-      job.next && !contact.stale && `next ${when(job.next)}`,
+      job.next && !contact.stale && `next ${atTime(job.next)}`,
       job.last && `last run ${ago(timeOf(job.last))}: ${job.last.state.replace("-", " ")}`,
       job.runCount ? `started ${count(job.runCount, "time")}` : "never started",
       job.origin === "agent" && "added by an agent",
-      job.expires && `expires ${when(job.expires)}`,
+      job.expires && `expires ${atTime(job.expires)}`,
       job.cwd && h("code", job.cwd),
     ),
     job.text &&

@@ -83,6 +83,17 @@ function isMeant(run, offer) {
   return true;
 }
 
+/** A notice's button asks what the same button on the run's card asks. */
+export async function isMeantOnNotice({ plugin, action, id }) {
+  if (plugin !== "loop" || !["merge", "publish"].includes(action)) return true;
+  try {
+    return isMeant(await get(url`/loop/runs/${id.split(":")[0]}`), action);
+  } catch (error) {
+    toast(error instanceof Refusal ? error.message : "The daemon did not answer.", true);
+    return false;
+  }
+}
+
 /** A button for each of the run's offers. Only work with nothing against it invites a merge. */
 export function buttons(run) {
   const isSound = run.stopReason === "done" && !run.warnings.length && !run.refusal;

@@ -13,6 +13,7 @@ import * as jobs from "./jobs.js";
 import { listenForKeys } from "./keys.js";
 import { follow, sleep, watchForSilence } from "./live.js";
 import * as loops from "./loops.js";
+import { loadNeeds } from "./needs.js";
 import { noticesPath } from "./notices.js";
 import { empty } from "./parts.js";
 import * as rules from "./rules.js";
@@ -40,6 +41,7 @@ const state = {
   argument: "",
   desk: null,
   data: null,
+  needs: null, // for the count on Tonight's tab
   refusal: null,
   trouble: "",
   knownAt: null, // while there is trouble: until when the desk was as it is shown
@@ -135,10 +137,20 @@ async function loadView() {
         ? { data: null, refusal: error.message }
         : { refusal: "This view could not be brought up to date." };
   }
-  if (turn === viewLoads) {
-    Object.assign(state, change);
-    draw();
-  }
+  if (turn !== viewLoads) return;
+  Object.assign(state, change);
+  const hasNeeds = state.current === "tonight";
+  if (hasNeeds) state.needs = state.data;
+  draw();
+  if (!hasNeeds) await countNeeds(turn);
+}
+
+/** Only once another view is drawn, so that it does not wait for this. */
+async function countNeeds(turn) {
+  const needs = await loadNeeds().catch(() => null);
+  if (!needs || turn !== viewLoads) return;
+  state.needs = needs;
+  drawSteadily(() => drawFrame(state));
 }
 
 async function refreshView() {

@@ -1,6 +1,6 @@
 // Besides the approvals, what needs the owner: agents that cannot go on, failures, and the review.
 
-import { redraw, url } from "./api.js";
+import { get, redraw, url } from "./api.js";
 import { h } from "./dom.js";
 import { ago, count } from "./format.js";
 import { setback } from "./jobs.js";
@@ -25,7 +25,7 @@ const card = (selector, key, heading, tool, ...below) =>
 const link = (href, text) => h("a", { href }, text);
 
 /** Whoever drives a run answers for its conversation, and a call that waits has its own card. */
-export function stuckAgents({ conversations }, stale) {
+function stuckAgents({ conversations }, stale) {
   const away = putAway();
   const mark = (who) => `${who.id} ${who.turn} ${who.phase}`;
   const isStuck = (who) =>
@@ -47,7 +47,7 @@ export function stuckAgents({ conversations }, stale) {
     );
 }
 
-export function failedRuns({ failures }) {
+function failedRuns({ failures }) {
   const away = putAway();
   const mark = ({ run, at }) => `${run} ${at}`;
   return failures
@@ -64,7 +64,7 @@ export function failedRuns({ failures }) {
     );
 }
 
-export function problems({ status, jobs }) {
+function problems({ status, jobs }) {
   const found = [];
   const add = (heading, text, href) =>
     found.push(
@@ -83,8 +83,20 @@ export function problems({ status, jobs }) {
   return found;
 }
 
-export function review({ status }) {
+function review({ status }) {
   const runs = status.loop?.toReview;
   const button = h("a.button", { href: "#loops" }, "Review");
   return runs ? [card(".review", "review", `${count(runs, "finished run")} to review`, button)] : [];
 }
+
+export async function loadNeeds() {
+  const parts = await Promise.all(["/conversations?limit=200", "/web/failures"].map(get));
+  return Object.assign({}, ...parts);
+}
+
+/** A card for each. `needs` is what loadNeeds gave, or null until then. */
+export const otherNeeds = (desk, needs) => [
+  ...(needs ? [...stuckAgents(needs, desk.stale), ...failedRuns(needs)] : []),
+  ...problems(desk),
+  ...review(desk),
+];

@@ -5,6 +5,7 @@ import { openChanges } from "./changes.js";
 import { h } from "./dom.js";
 import { ago } from "./format.js";
 import { block } from "./highlight.js";
+import { isMeantOnNotice } from "./landing.js";
 import { openInLoops } from "./loops.js";
 import { conversationLink, empty, facts, section } from "./parts.js";
 import { words } from "./prose.js";
@@ -19,13 +20,14 @@ export const noticesPath = () => `/notices?hours=72&limit=${asked}`;
 const dismiss = (notices) =>
   act("POST", "/web/dismissed", { notices: notices.map((notice) => notice.id) });
 
-function press(button) {
+async function press(button) {
   if (button.opens) openChanges(button.opens);
-  else if (!openInLoops(button)) act("POST", url`/buttons/${button.token}`);
+  else if (!openInLoops(button) && (await isMeantOnNotice(button)))
+    act("POST", url`/buttons/${button.token}`);
 }
 
 /** The conversation is linked where it is named: in the title, or else beneath the text. */
-function notice(one) {
+function notice(one, live) {
   const link = (label) => conversationLink(one.conversation, label);
   const isInTitle = one.name && one.title.includes(one.name);
   const quoted =
@@ -37,7 +39,7 @@ function notice(one) {
       h("button.decides.small", { key: button.token, onclick: () => press(button) }, button.label),
     ),
     one.quoted &&
-      one.name &&
+      live.some((who) => who.id === one.conversation) &&
       h("a.button.small", { href: url`#agents/${one.conversation}` }, "Reply"),
   ].filter(Boolean);
   return h(
@@ -58,7 +60,11 @@ function notice(one) {
     one.blockFirst && quoted,
     text && h("p", text),
     !one.blockFirst && quoted,
-    facts(!isInTitle && one.name && link(one.name), ago(one.created), one.footer),
+    facts(
+      !isInTitle && one.name && link(one.name),
+      ago(one.created),
+      !one.takesReplies && one.footer,
+    ),
     buttons.length > 0 && h("div.row", buttons),
   );
 }
@@ -76,7 +82,7 @@ function older() {
   );
 }
 
-export function noticeList({ notices, olderNotices, stale }) {
+export function noticeList({ notices, olderNotices, stale, status }) {
   const sorted = notices.toSorted(
     (a, b) => (b.priority === "important") - (a.priority === "important"),
   );
@@ -88,7 +94,7 @@ export function noticeList({ notices, olderNotices, stale }) {
     "Notices",
     sorted.length > 1 &&
       h("button.decides.quiet.small", { onclick: () => dismiss(sorted) }, "Dismiss all"),
-    sorted.slice(0, shown).map(notice),
+    sorted.slice(0, shown).map((one) => notice(one, status.conversations)),
     sorted.length > shown
       ? h("button.small", { onclick: showMore }, `Show more (${sorted.length - shown})`)
       : olderNotices && older(),

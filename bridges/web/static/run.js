@@ -3,11 +3,12 @@
 import { act, url } from "./api.js";
 import { diffByFile } from "./diff.js";
 import { h } from "./dom.js";
-import { capital, count, exactClock, span, usd, when } from "./format.js";
+import { atTime, capital, count, exactClock, span, when } from "./format.js";
 import { block, output } from "./highlight.js";
 import { buttons, continuation, progress, weakensTests } from "./landing.js";
 import { badge, facts } from "./parts.js";
 import { words } from "./prose.js";
+import { cost, withoutMarker } from "./turns.js";
 
 const WARNED = { "left-out": "work left out", conflict: "conflict" };
 
@@ -21,6 +22,7 @@ export function restOfGoal(run) {
 }
 
 function turn(one, agent) {
+  const reply = withoutMarker(one.reply);
   return h(
     "li.turn",
     { key: one.turn },
@@ -32,11 +34,11 @@ function turn(one, agent) {
       facts(
         when(one.started),
         span(one.seconds),
-        usd(one.costUsd),
+        cost({ usd: one.costUsd }),
         one.changed ? "changed files" : "no change",
       ),
     ),
-    one.reply && words(one.reply, agent),
+    reply && words(reply, agent),
     one.error && h("p.caution", one.error),
     one.check?.output &&
       h(
@@ -131,9 +133,9 @@ export function card(run, opened) {
       projectName(run),
       run.agent,
       count(run.turns, "turn"),
-      usd(run.costUsd),
+      cost({ usd: run.costUsd }),
       run.diffstat,
-      hasEnded ? `ended ${when(run.ended)}` : `started ${when(run.started)}`,
+      hasEnded ? `ended ${atTime(run.ended)}` : `started ${atTime(run.started)}`,
       [h("code", run.branch ?? run.cwd), run.branch && run.base && [" onto ", h("code", run.base)]],
       confinement(run),
     ),

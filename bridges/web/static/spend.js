@@ -2,7 +2,7 @@
 
 import { get, redraw, reload, url } from "./api.js";
 import { h } from "./dom.js";
-import { amount, capital, compact, usd, when } from "./format.js";
+import { amount, atTime, capital, compact, usd, when } from "./format.js";
 import { choice, empty, firstFew, percent, section, table } from "./parts.js";
 import { axis } from "./timeline.js";
 
@@ -42,7 +42,7 @@ function chart({ start, end, now, points }, ceiling) {
   const height = (value) => ({ style: { bottom: percent(value, 0, most) } });
   return h(
     "figure.card",
-    h("figcaption", h("b", amount(total, unit)), ` since ${when(start)}; resets ${when(end)}`),
+    h("figcaption", h("b", amount(total, unit)), ` since ${when(start)}; resets ${atTime(end)}`),
     h(
       "div.chart",
       { role: "img", "aria-label": `Running total: ${words}` },
@@ -80,7 +80,7 @@ function gauge(ceiling, label) {
     ),
     meter(ceiling, label),
     ceiling.resetsAt &&
-      h("small", `${ceiling.reached ? "Reached; resets" : "Resets"} ${when(ceiling.resetsAt)}`),
+      h("small", `${ceiling.reached ? "Reached; resets" : "Resets"} ${atTime(ceiling.resetsAt)}`),
   );
 }
 

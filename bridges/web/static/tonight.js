@@ -4,7 +4,7 @@ import { get, reload, url } from "./api.js";
 import { card, settledRow } from "./approvals.js";
 import { h } from "./dom.js";
 import { ago, amount, clock, compact, count, span, usd } from "./format.js";
-import { failedRuns, problems, review, stuckAgents } from "./needs.js";
+import { loadNeeds, otherNeeds } from "./needs.js";
 import { noticeList } from "./notices.js";
 import { choice, empty, section } from "./parts.js";
 import { meter } from "./spend.js";
@@ -35,8 +35,7 @@ async function loadNight() {
 }
 
 export async function load() {
-  const parts = [loadNight(), get("/conversations?limit=200"), get("/web/failures")];
-  return Object.assign({}, ...(await Promise.all(parts)));
+  return Object.assign({}, ...(await Promise.all([loadNight(), loadNeeds()])));
 }
 
 const tile = (label, value, ...below) =>
@@ -113,11 +112,7 @@ function nothingToShow({ stale }, data) {
 
 export function draw(desk, data) {
   const cards = desk.approvals.map((approval) => card(approval, desk.answered[approval.id]));
-  const others = [
-    ...(data ? [...stuckAgents(data, desk.stale), ...failedRuns(data)] : []),
-    ...problems(desk),
-    ...review(desk),
-  ];
+  const others = otherNeeds(desk, data);
   const choose = (value) => {
     hours = value;
     reload();

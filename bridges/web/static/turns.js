@@ -4,6 +4,7 @@ import { changesFold } from "./changes.js";
 import { h } from "./dom.js";
 import { withCode } from "./files.js";
 import { count, exactClock, seconds, span, usd, when } from "./format.js";
+import { output } from "./highlight.js";
 import { loadEarlierCalls } from "./history.js";
 import { facts } from "./parts.js";
 import { quoted, words } from "./prose.js";
@@ -29,19 +30,32 @@ export function cost({ usd: amount, estimated }) {
   return estimated ? `about ${usd(amount)}` : usd(amount);
 }
 
+/** A run's agent ends a reply with such a line to tell the loop whether it is done. */
+export const withoutMarker = (reply) =>
+  reply.replace(/(^|\n) *NIGHTDESK-(DONE|MORE)-[2-9a-z]{10}\s*$/, "").trimEnd();
+
+/** What follows the colon comes from the call or the agent, and must not read as a verdict. */
+function splitResult({ outcome, result }) {
+  const [ours, ...theirs] = result.split(": ");
+  return ["failed", "blocked"].includes(outcome) ? [ours, theirs.join(": ")] : [result, ""];
+}
+
 function call(step) {
+  const [result, error] = splitResult(step);
+  const isNamed = step.kind === "shell" || `${step.summary} `.startsWith(`${step.tool} `);
   return h(
     `li.call.${tone(step.outcome)}`,
     { key: step.seq },
-    h("code.command", step.kind !== "shell" && h("b", `${step.tool} `), step.summary),
+    h("code.command", !isNamed && h("b", `${step.tool} `), step.summary),
     facts(
-      h("b", step.result),
+      h("b", result),
       step.decision,
       step.actor && `by the subagent ${step.actor}`,
       exactClock(step.at),
       step.seconds >= 1 && span(step.seconds),
     ),
     step.verdict !== "allow" && step.reason && h("p.muted", "The policy: ", withCode(step.reason)),
+    error && output(error, "Its error"),
   );
 }
 
@@ -90,9 +104,18 @@ function said(key, heading, text) {
 export const message = ({ id, heading, sent, text }, fate) =>
   said(id, `${heading}, ${when(sent)}. ${fate}.`, text);
 
+/** A run's prompt is mostly the loop's standing instructions, so it is folded away. */
+function prompt({ origin, heading, prompt: text }) {
+  const whole = (heading || text) && said("prompt", heading, text);
+  return origin === "run"
+    ? h("details", h("summary.reveal", "What its run told it"), whole)
+    : whole;
+}
+
 function reply({ agent }, turn) {
-  if (!turn.reply) return null;
-  return turn.outcome === "failed" ? quoted(agent, turn.reply) : words(turn.reply, agent);
+  const text = turn.origin === "run" ? withoutMarker(turn.reply) : turn.reply;
+  if (!text) return null;
+  return turn.outcome === "failed" ? quoted(agent, text) : words(text, agent);
 }
 
 export function turnCard(who, turn, news) {
@@ -106,7 +129,7 @@ export function turnCard(who, turn, news) {
       h(`span.outcome.${tone(turn.outcome)}`, turn.words),
     ),
     facts(turn.started && when(turn.started), count(turn.callCount, "call"), cost(turn)),
-    (turn.heading || turn.prompt) && said("prompt", turn.heading, turn.prompt),
+    prompt(turn),
     earlierCalls(who, turn),
     course(who, turn),
     reply(who, turn),
