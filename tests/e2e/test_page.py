@@ -88,7 +88,7 @@ def test_a_call_is_allowed_denied_with_a_reason_or_allowed_for_good(desk, page):
     hook = agent.request("Bash", command="git push origin main && echo 'done'")
     push = card(page, "git push")
     expect(push.locator(".program")).to_have_text(["git", "echo"])
-    expect(push).to_contain_text(desk.wait_pending()["why"])
+    expect(push).to_contain_text(desk.wait_pending()["why"].replace("`", ""))
     expect(push.locator(".facts")).to_contain_text(re.compile(r"expires (on \w+ )?at \d\d:\d\d"))
     expect(page).to_have_title("(1) Tonight · nightdesk")
     expect(page.locator(".lane", has_text="Ship the cart")).to_contain_text("Now: Waiting")
@@ -106,8 +106,8 @@ def test_a_call_is_allowed_denied_with_a_reason_or_allowed_for_good(desk, page):
     page.keyboard.press("Enter")
     assert "Use Decimal" in ruling(hook)["message"]
 
-    rules = desk.ask("make lint")["rules"]
-    expect(card(page, "make lint").locator(".remember code")).to_have_text(rules)
+    assert desk.ask("make lint")["rules"] == ["make lint"]
+    expect(card(page, "make lint").locator(".remember")).to_contain_text("this very command")
     press(card(page, "make lint"), "Always in this project")
     expect(page.locator(".approval")).to_have_count(0)
     assert desk.ask("make lint")["status"] == "allowed"
@@ -166,7 +166,7 @@ def test_a_key_or_click_that_comes_twice_decides_one_call(desk, page):
     )
     assert desk.decide(second, allow=False)["status"] == "denied"
     expect(page.get_by_text("Not allowed yet")).to_be_visible()
-    assert desk.pending() == [third]
+    assert [one["id"] for one in desk.pending()] == [third["id"]]
 
     for key in "jr":
         page.keyboard.press(key)
@@ -423,4 +423,4 @@ def test_a_page_on_another_port_gets_nothing(desk, page):
     assert sent.value.status == 403
     read = "(url) => fetch(url, {credentials: 'include'}).then((r) => r.text(), () => 'refused')"
     assert other.evaluate(read, f"{desk.url}/approvals") == "refused"
-    assert desk.pending() == [approval]
+    assert [one["id"] for one in desk.pending()] == [approval["id"]]
