@@ -152,7 +152,8 @@ def outcome(approval: Approval) -> str:
     if approval.status == "cancelled":
         return f"➖ Closed: {reason}."
     if approval.delivery == "awaited":
-        return f"⏳ The answer given {how} is saved and waits for {asker} to take it."
+        given = "Deny" if approval.status == "denied" else "answer" if approval.answers else "Allow"
+        return f"⏳ The {given} given {how} is saved and waits for {asker} to take it."
     if approval.delivery == "offered":
         return (
             f"⏳ The Allow given {how} is saved. The call has not run: "

@@ -246,7 +246,7 @@ class JobSpec(Table):
         if self.cron:
             return cron_in_words(self.cron) + zone
         if self.at:
-            return f"Once, at {self.at.isoformat(' ')}{zone}"
+            return f"Once, on {self.at:%a %d %b %Y at %H:%M %Z}".rstrip() + zone
         return f"Every {span(self.every)}" if self.every else f"On {', '.join(self.watch)}"
 
 

@@ -185,7 +185,8 @@ function outcome({ status, delivery, how, reason, question, putOff, result }) {
     return ["too late", "the terminal answered first, and the call ran"];
   if (status === "expired") return ["expired", "nobody answered, so it was refused"];
   if (status === "cancelled") return ["closed", reason];
-  if (delivery === "awaited") return ["not yet taken", `the answer given ${how} is saved`];
+  const given = status === "denied" ? "Deny" : question ? "answer" : "Allow";
+  if (delivery === "awaited") return ["not yet taken", `the ${given} given ${how} is saved`];
   if (delivery === "offered") return ["not yet run", "the agent is told to make the call again"];
   if (delivery === "lost" && putOff && status === "allowed")
     return ["not used", "the agent did not come back to it, and nothing ran"];

@@ -118,6 +118,8 @@ class ApprovalMachine(RuleBasedStateMachine):
             assert core.approvals.get(approval).status == status
             assert bool(card.buttons) == (status == "pending")
             assert "Allowed" not in card.footer or (status == "allowed" and approval in self.taken)
+            if "is saved" in card.footer:
+                assert {"allowed": "The Allow", "denied": "The Deny"}[status] in card.footer
             sql = "SELECT after FROM events WHERE subject = ? AND before = 'pending'"
             moves = [row["after"] for row in core.store.all(sql, (approval,))]
             assert moves == ([] if status == "pending" else [status])

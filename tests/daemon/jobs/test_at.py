@@ -35,7 +35,7 @@ def test_it_is_fixed_when_added_and_said_back(desk):
     desk.configure(timezone="Asia/Tokyo").start()
     hour = (datetime.now(ZoneInfo("Asia/Tokyo")).hour + 12) % 24
     said = desk.cli("jobs", "add", "later", "--at", f"{hour}:05", "--notify", "Later").stdout
-    assert f" {hour:02}:05:00+09:00, in " in said
+    assert f" at {hour:02}:05 UTC+09:00, in " in said
     desk.cli("jobs", "add", "soon", "--at", "now", "--notify", "At once")
     until(lambda: "At once" in str(desk.notices()))
     refused = desk.cli("jobs", "add", "bad", "--at", "25:00", "--notify", "No", status=2).stderr
