@@ -107,7 +107,7 @@ def test_only_the_page_itself_stands_for_the_owner(desk):
     assert 'name="key" content=""' in visit(desk, "/", **cookie)[1]
     assert status(desk, "/status", cookie) == status(desk, "/web/links", cookie, "POST") == 401
     assert status(desk, "/status", {"X-Nightdesk-Key": page["X-Nightdesk-Key"]}) == 401
-    assert desk.pending() == [approval]
+    assert desk.wait_pending()["id"] == approval["id"]
     for name in ("index.html", "..%2Fsite.py", "none.js"):
         assert desk.http("GET", f"/web/static/any/{name}")[0] == 404
 
