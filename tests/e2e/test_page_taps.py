@@ -130,6 +130,17 @@ def test_a_key_decides_no_card_that_is_out_of_sight(desk, page, key):
     expect(page.locator(".approval")).to_have_count(3)
 
 
+def test_a_key_opens_a_view_at_its_top(desk, page):
+    for target in "abcd":
+        desk.ask(f"make {target}")
+    page.goto(link(desk))
+    rest(page)
+    page.evaluate("scrollTo(0, document.body.scrollHeight)")
+    expect(page.get_by_role("navigation")).not_to_be_in_viewport()
+    page.keyboard.press("1")
+    expect(page.get_by_role("navigation")).to_be_in_viewport()
+
+
 @pytest.mark.parametrize("taps", [1, 2])
 def test_a_tap_on_the_toast_presses_nothing_beneath(desk, page, taps):
     for target in "abcd":

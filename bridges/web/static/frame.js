@@ -39,7 +39,7 @@ function outOfTouch(trouble, desk) {
   return `${trouble} This page is as of ${exactClock(desk.knownAt)}. ${ifDown} Trying again.`;
 }
 
-export function drawFrame({ desk, needs, trouble, views, listed, current }) {
+export function drawFrame({ desk, needs, trouble, views, current }) {
   const waiting = desk && !trouble ? desk.approvals.length + otherNeeds(desk, needs).length : 0;
   const status = desk?.status;
   const theme = (document.documentElement.dataset.theme = localStorage.theme ?? "auto");
@@ -48,7 +48,7 @@ export function drawFrame({ desk, needs, trouble, views, listed, current }) {
   const counts = { tonight: [waiting, "waiting"], loops: [status?.loop?.toReview, "to review"] };
   const counter = ([number, what] = []) =>
     number > 0 && !trouble && h("span.count", number, h("span.unseen", ` ${what}`));
-  const links = Object.entries(listed).map(([name, view]) =>
+  const links = Object.entries(views).map(([name, view]) =>
     h(
       "a",
       { href: addressOf(name, view), "aria-current": name === current ? "page" : null },

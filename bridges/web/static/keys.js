@@ -27,7 +27,7 @@ function decide(control) {
 }
 
 export function listenForKeys(views, go) {
-  const numbered = NUMBERED.map((name, index) => [index + 1, name]).filter(([, name]) => views[name]);
+  const numbered = NUMBERED.map((name, index) => [index + 1, name]);
   patch(
     document.getElementById("view-keys"),
     numbered.map(([number, name]) => h("span", h("kbd", number), ` ${views[name].title}`)),

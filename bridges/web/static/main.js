@@ -22,7 +22,7 @@ import { drawSteadily, refuseEarlyTaps } from "./steady.js";
 import * as tonight from "./tonight.js";
 
 // In the order of the navigation. keys.js gives each its number.
-const listed = {
+const views = {
   tonight,
   agents,
   loops,
@@ -32,11 +32,9 @@ const listed = {
   events,
   rules,
 };
-const views = listed;
 const main = document.querySelector("main");
 const state = {
   views,
-  listed,
   current: null,
   argument: "",
   desk: null,
@@ -193,8 +191,9 @@ document.addEventListener("visibilitychange", refreshView);
 wishes.addEventListener("draw", draw);
 wishes.addEventListener("load", () => Promise.all([loadDesk(), loadView()]));
 document.getElementById("skip").onclick = () => main.focus();
-listenForKeys(listed, (name) => {
-  history.pushState(null, "", addressOf(name, listed[name]));
+listenForKeys(views, (name) => {
+  history.pushState(null, "", addressOf(name, views[name]));
+  scrollTo(0, 0);
   navigate();
   main.focus({ preventScroll: true });
 });
