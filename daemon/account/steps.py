@@ -81,11 +81,11 @@ def _step(event: Event, call: CallStarted, fate: Fate) -> Step:
 
 def _at_gate(call: CallStarted) -> tuple[str, str]:
     """Who decided a call that has no card of its own, and the decision in words."""
+    if call.is_held_back:
+        return "owner", "Refused, as the work was stopped, paused or at a ceiling"
     match call.way, call.verdict:
-        case "deny", "deny" if call.call is not None:
-            return "policy", "Denied by the policy"
         case "deny", _:
-            return "owner", "Refused, as the work was stopped, paused or at a ceiling"
+            return "policy", "Denied by the policy"
         case "allow" | "pass", "allow":
             return "policy", "Allowed by the policy"
         case "allow", _:

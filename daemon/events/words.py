@@ -213,9 +213,9 @@ def told(event: Event) -> Told:
 
 
 def _template(event: Event) -> tuple[str, ...] | None:
-    detail = event.detail
+    detail, call = event.detail, event.of(CallStarted)
     outcomes = (
-        detail.get("way") == "deny" and detail.get("verdict") in ("allow", "ask") and "held-back",
+        call and call.is_held_back and "held-back",
         detail.get("way"),
         detail.get("action"),
         event.after,
@@ -254,7 +254,7 @@ def _derived(event: Event) -> dict[str, Any]:
         changes = ", ".join(f"{number:,} {how}" for how, number in numbers.items() if number)
         return {"changes": changes or "no file changed", "occasion": _OCCASIONS.get(taken.why)}
     if call := event.of(CallStarted):
-        return {"by": "policy"} if call.way == call.verdict else {}
+        return {"by": "policy"} if call.way == call.verdict and not call.is_held_back else {}
     if paused := event.of(LoopPaused):
         return {"pausedFor": _PAUSED_FOR.get(paused.why) or plain.failure(paused.why)}
     if (turn := event.of(LoopTurn)) and turn.passed is not None:

@@ -126,6 +126,11 @@ class CallStarted(EventData, event="call.started"):
         """Otherwise it has ended here, and no result will come."""
         return self.way not in ("deny", "put-off")
 
+    @property
+    def is_held_back(self) -> bool:
+        """It was refused for a stop, the pause or a ceiling, and not by the policy."""
+        return self.way == "deny" and (self.verdict != "deny" or self.call is None)
+
 
 class CallHeld(EventData, event="call.held"):
     """A call waits for the end of a pause."""

@@ -28,6 +28,14 @@ def event(name, subject=None, after=None, source="core", shadow=False, **detail)
             ("Call denied", "ls · the work was stopped, paused or at a ceiling", ""),
         ),
         (
+            event("call.started", summary="ls", call=None, verdict="deny", way="deny"),  # the pause
+            ("Call denied", "ls · the work was stopped, paused or at a ceiling", ""),
+        ),
+        (
+            event("call.started", summary="ls", call=7, verdict="deny", way="deny", reason="no"),
+            ("Call denied", "ls · no", "by the policy"),
+        ),
+        (
             event("budget.reached", "daily_usd", used=61.821, limit=50),
             ("The daily spending ceiling is reached", "$61.82 of $50.00", ""),
         ),
