@@ -1,10 +1,6 @@
 """Changes the owner's files and leaves the rest of them, comments included, as it was."""
 
 import codecs
-import contextlib
-import itertools
-import operator
-import re
 import tomllib
 from collections.abc import Mapping, MutableMapping, Sequence
 from typing import Any
@@ -31,12 +27,18 @@ def set_config(home: Home, key: Sequence[str], value: object) -> None:
             raise ConfigError(f"{home.config}: {part}: expected a table")
     _put(table, key[-1], value)
     edited = tomlkit.dumps(document)
-    with contextlib.suppress(tomllib.TOMLDecodeError):
-        if tomllib.loads(edited) == document.unwrap():
-            saved = home.config.read_bytes() if home.config.exists() else b""
-            write_file(home.config, _saved_alike(saved, text, edited))
-            return
-    raise ConfigError(f"{home.config} cannot be edited safely; set {'.'.join(key)} there yourself")
+    if not _reads_as(edited, document.unwrap()):
+        name = ".".join(key)
+        raise ConfigError(f"{home.config} cannot be edited safely; set {name} there yourself")
+    saved = home.config.read_bytes() if home.config.exists() else b""
+    write_file(home.config, _saved_alike(saved, edited))
+
+
+def _reads_as(text: str, expected: Mapping[str, Any]) -> bool:
+    try:
+        return tomllib.loads(text) == expected
+    except tomllib.TOMLDecodeError:
+        return False
 
 
 def _put(table: Any, key: str, value: object) -> None:
@@ -51,24 +53,10 @@ def _put(table: Any, key: str, value: object) -> None:
     body.extend(trailing)
 
 
-def _saved_alike(saved: bytes, text: str, edited: str) -> bytes:
-    """`edited`, in the form in which `text` was saved. Unchanged lines keep their bytes."""
-    bom = codecs.BOM_UTF8 if saved.startswith(codecs.BOM_UTF8) else b""
-    kept = saved.removeprefix(bom).splitlines(keepends=True)
-    old = text.encode().splitlines(keepends=True)
-    new = edited.encode().splitlines(keepends=True)
-    above = _alike(old, new)
-    below = _alike(old[above:][::-1], new[above:][::-1])
-    line_end = re.search(rb"\r\n?|\n", b"".join(kept[above : above + 1]) + saved)
-    changed = b"".join(new[above : len(new) - below])
-    if line_end:
-        changed = changed.replace(b"\n", line_end[0])
-    return b"".join([bom, *kept[:above], changed, *kept[len(kept) - below :]])
-
-
-def _alike(old: list[bytes], new: list[bytes]) -> int:
-    """How many lines they have in common at their start."""
-    return sum(itertools.takewhile(bool, map(operator.eq, old, new)))
+def _saved_alike(saved: bytes, edited: str) -> bytes:
+    """`edited`, with the line ends and the byte order mark that `read_text` has taken off."""
+    text = edited.replace("\n", "\r\n") if b"\r\n" in saved else edited
+    return text.encode("utf-8-sig" if saved.startswith(codecs.BOM_UTF8) else "utf-8")
 
 
 def set_secret(home: Home, name: str, value: str) -> None:

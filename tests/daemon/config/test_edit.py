@@ -33,11 +33,11 @@ def test_only_the_flag_changes(tmp_path, case, line_end, bom):
     assert home.config.read_bytes() == after
 
 
-def test_mixed_line_ends_stay_mixed(tmp_path):
+def test_mixed_line_ends_become_crlf(tmp_path):
     home = Home(tmp_path)
     home.config.write_bytes(b'# a\n[flags]\r\nburn = "off"\r\n[server]\nport = 0')
     set_flag(home, KNOWN, "burn", "on")
-    assert home.config.read_bytes() == b'# a\n[flags]\r\nburn = "on"\r\n[server]\nport = 0'
+    assert home.config.read_bytes() == b'# a\r\n[flags]\r\nburn = "on"\r\n[server]\r\nport = 0'
 
 
 @pytest.mark.parametrize(
