@@ -40,7 +40,8 @@ class UndoCommandsTopic(Topic):
         turn = words.pop() if words and _TURN.fullmatch(words[-1]) else ""
         if len(words) > 1:
             raise Invalid(f"Write /{action} [ID] [TURN or all]. Turns are counted from 1.")
-        words = words or list(filter(None, [command.conversation]))
+        if command.conversation and not words:
+            words = [command.conversation]
         choices = all_named(words[0], self.conversations, self.review) if words else self._recent()
         is_a_run = words == [choices[0].run]
         if is_a_run and not turn:

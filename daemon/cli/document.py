@@ -4,6 +4,7 @@ import itertools
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from daemon.account import wording
 from daemon.account.model import Step, Turn
@@ -143,32 +144,25 @@ class Document:
             yield f"When its run ended, on {code(ended.branch)}: {inline(ended.diffstat)}."
             yield f"{code(f'nightdesk loop show {who.run}')} tells where that work stands."
             return
-        cause = "the daemon does not answer"
+        try:
+            changes = self._ask_for_changes(who)
+        except Refusal as refusal:
+            yield f"Its checkpoints cannot be asked: {inline(str(refusal).rstrip('.'))}."
+            if written:
+                yield "Its tools wrote these files, and its commands may have changed others:"
+                yield "\n".join(f"- {code(path)}" for path in sorted(written))
+        else:
+            yield from _changed_files(changes)
+
+    def _ask_for_changes(self, who: Conversation) -> Any:
+        """Raises Refusal. A daemon that has not answered once is not waited for again."""
         if not self._is_daemon_down:
             try:
                 path = f"/conversations/{who.id}/changes"
-                changes = Client.owner().get(path, timeout=CHANGES_PATIENCE)
+                return Client.owner().get(path, timeout=CHANGES_PATIENCE)
             except Unreachable:
                 self._is_daemon_down = True
-            except Refusal as refusal:
-                cause = str(refusal).rstrip(".")
-            else:
-                first = changes["firstTurn"]
-                turns = f"From turn {first} on" if first > 1 else "In all its turns"
-                yield f"{turns}: {changes['diffstat']}."
-                undone = dict.fromkeys(changes["undone"], ", undone since")
-                yield "\n".join(
-                    f"- {code(file['path'])}: {file['change']}{undone.get(file['path'], '')}"
-                    for key in ("files", "leftOut")
-                    for file in changes[key]
-                )
-                if unsure := len(changes["unattributed"]):
-                    yield f"Changed meanwhile, perhaps by someone else: {count(unsure, 'file')}."
-                return
-        yield f"Its checkpoints cannot be asked: {inline(cause)}."
-        if written:
-            yield "Its tools wrote these files, and its commands may have changed others:"
-            yield "\n".join(f"- {code(path)}" for path in sorted(written))
+        raise Unreachable("the daemon does not answer")
 
     def _end_of_run(self, who: Conversation) -> LoopEnded | None:
         sql = "SELECT * FROM events WHERE event = ? AND subject = ? ORDER BY ts DESC"
@@ -182,6 +176,19 @@ class Document:
                 event = Event.from_row(row)
                 if event.source != "approvals" or event.detail.get("call") is None:
                     yield event
+
+
+def _changed_files(changes: dict[str, Any]) -> Iterator[str]:
+    first = changes["firstTurn"]
+    turns = f"From turn {first} on" if first > 1 else "In all its turns"
+    yield f"{turns}: {changes['diffstat']}."
+    undone = dict.fromkeys(changes["undone"], ", undone since")
+    yield "\n".join(
+        f"- {code(file['path'])}: {file['change']}{undone.get(file['path'], '')}"
+        for file in (*changes["files"], *changes["leftOut"])
+    )
+    if unsure := len(changes["unattributed"]):
+        yield f"Changed meanwhile, perhaps by someone else: {count(unsure, 'file')}."
 
 
 def _said(said: Said) -> Iterator[str]:

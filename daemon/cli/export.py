@@ -39,13 +39,17 @@ def export(
     with open_read_only(Home.locate().database) as db:
         db.execute("BEGIN")  # all is read as of one moment, while the daemon writes on
         who = _named(db, conversation) if conversation else None
-        start = moment(since) if since else who.started if who else moment("24h")
+        if not (since or who):
+            since = "24h"
+        start = moment(since) if since else None
         end = moment(until) if until else None
         if json or format == "json":
+            if who and start is None:
+                start = who.started  # so that no older event is looked at
             query = select_events(since=start, until=end, conversation=who.id if who else None)
             text = _json(map(Event.from_row, db.execute(*query)))
         else:
-            document = Document(db, start if since or not who else None, end)
+            document = Document(db, start, end)
             paragraphs = document.of_conversation(who) if who else document.of_span()
             text = _spaced(paragraphs)
         if output:
