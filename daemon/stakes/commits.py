@@ -1,6 +1,6 @@
 """Which commits a push would send, and which it would take off the remote. No network is used."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from daemon.base.text import count
@@ -52,14 +52,23 @@ def commits(git: Ask, *revisions: str) -> Commits:
     return Commits(number, "".join(f"\n{line}" for line in lines))
 
 
-def effect(git: Ask, move: Move, there: str, fetched: str, *, is_sure: bool = True) -> str:
+def effect(
+    git: Ask,
+    move: Move,
+    there: str,
+    fetched: str,
+    *,
+    is_sure: bool = True,
+    replaced: Mapping[str, str] | None = None,
+) -> str:
     """In words. `there` is the ref that tracks the target, if one does.
 
     `fetched` is the name of the remote, or empty if nothing is known of what it has. Unless
     it `is_sure` that the refs will still be as they are now, nothing reassuring is said.
+    `replaced` has the tracking refs that the same push deletes or forces, with their `source`.
     """
     if not move.source:
-        return _deletion(git, move, there, fetched)
+        return _deletion(git, move, there, fetched, replaced or {}, is_sure=is_sure)
     if there:
         lacking = commits(git, there, f"^{move.source}")
         if lacking and is_sure and not move.forced:
@@ -86,12 +95,16 @@ def effect(git: Ask, move: Move, there: str, fetched: str, *, is_sure: bool = Tr
     return text + sent.listing + (_FORCED if move.forced else "")
 
 
-def _deletion(git: Ask, move: Move, there: str, fetched: str) -> str:
+def _deletion(
+    git: Ask, move: Move, there: str, fetched: str, replaced: Mapping[str, str], *, is_sure: bool
+) -> str:
     if not there:
         return f"⚠️ Deletes {move.name} there. What that holds is not known here."
-    left_out = (there, f"refs/remotes/{fetched}/HEAD")
-    others = [f"--exclude={ref}" for ref in left_out]
-    lost = commits(git, there, "--not", *others, f"--glob=refs/remotes/{fetched}/*")
+    left_out = (there, *replaced, f"refs/remotes/{fetched}/HEAD")
+    others = [*(f"--exclude={ref}" for ref in left_out), f"--glob=refs/remotes/{fetched}/*"]
+    lost = commits(git, there, "--not", *others, *filter(None, replaced.values()))
+    if not lost and not is_sure:
+        return f"⚠️ Deletes {move.name} there. Whether other branches keep its commits is not known."
     if not lost:
         return f"Deletes {move.name} there. Its commits are on other branches there, {AS_OF}."
     return f"⚠️ Deletes {move.name} there, with {lost} on no other branch, {AS_OF}:{lost.listing}"

@@ -21,7 +21,7 @@ _LONGEST_LISTING = 4 * 2**20
 _REMOVERS = ("rm", "unlink", "shred", "srm")
 _ONLY_DELETE = ("rm", "rmdir", "unlink", "find", "git clean", "git push", "git fetch")
 _DELETED_BY_PATCH = re.compile(r"^\s*\*\*\* Delete File: (.+?)\s*$", re.MULTILINE)
-_RECURSIVE = re.compile(r"-[a-zA-Z]*[rR][a-zA-Z]*|--r[a-z]*")
+_RECURSIVE = re.compile(r"-[a-zA-Z]*[rR][a-zA-Z]*|--r[a-z]*")  # `--rec` does for `--recursive`
 # The words with which the daemon runs `find` itself. None of them writes, runs or follows a link.
 _FIND_ALONE = re.compile(r"[()!]|-(?:[ao]|and|or|not|empty|depth|xdev|mount|prune|true|false)")
 _FIND_WITH_VALUE = re.compile(
@@ -123,7 +123,7 @@ def _by_rm(step: Step, ground: Ground) -> list[str]:
     assert step.invocation
     if any(arg.unknown for arg in step.invocation.rest):
         raise NotKnown("only the run will tell which paths it is given")
-    is_recursive = step.invocation.has("-r", "-R", "--recursive")
+    is_recursive = any(_RECURSIVE.fullmatch(option) for option, _, _ in step.invocation.given)
     paths = []
     for arg in step.invocation.operands:
         named = ground.expand(arg, step) if arg.text else []

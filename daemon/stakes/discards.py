@@ -41,7 +41,9 @@ def describe(step: Step, ground: Ground) -> str:
     if not (text := _DESCRIBERS[step.name](step, git, ground)):
         return ""
     ground.vouch("discards")
-    return step.with_caveat(text, ("git clean", "git push"), [git.root])
+    # A push may delete the very refs that have a branch's commits.
+    harmless = ("git clean",) if step.name == "git branch" else ("git clean", "git push")
+    return step.with_caveat(text, harmless, [git.root])
 
 
 def pathspecs(args: Sequence[Arg], step: Step, ground: Ground) -> list[str]:
@@ -159,7 +161,7 @@ def _branch(step: Step, git: Git, ground: Ground) -> str:
 
 def _stash(step: Step, git: Git, ground: Ground) -> str:
     if earlier := next((name for name in step.earlier if name.startswith("git stash")), None):
-        raise NotKnown(f"`{earlier}` runs first")
+        raise NotKnown(f"`{one_line(earlier)}` runs first")
     given = arguments(step, "-q --quiet")
     has_any = git.resolve("refs/stash")
     listing = git("log", "-g", "--format=%H %gs", "refs/stash", "--") if has_any else ""

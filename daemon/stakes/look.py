@@ -105,12 +105,12 @@ class _Look:
         paragraphs = list(
             dict.fromkeys(WITHHELD if has_secret(each) else each for each in self._paragraphs)
         )
-        # The name of a file that does not exist is only a word of the command.
-        files = self.ground.files.items()
         if (more := len(paragraphs) - MOST_PARAGRAPHS) > 0:
             paragraphs[MOST_PARAGRAPHS:] = [
                 f"⚠️ {count(more, 'further step')} with something at stake: not shown."
             ]
+        # The name of a file that does not exist is only a word of the command.
+        files = self.ground.files.items()
         seal = Seal(
             marks=sorted(self.ground.marks),
             files={path: digest for path, digest in files if digest or not has_secret(path)},

@@ -34,10 +34,10 @@ def describe(step: Step, ground: Ground) -> str:
     unsettling = [
         name
         for name in step.earlier
-        if name.split()[0] == "git" and name not in (*_MOVES_NO_REF, *_KEEPS_BRANCH)
+        if name.partition(" ")[0] == "git" and name not in (*_MOVES_NO_REF, *_KEEPS_BRANCH)
     ]
     if unsettling and not (named and set(unsettling) <= set(_LEAVES_REMOTES)):
-        raise NotKnown(f"`{unsettling[0]}` runs first")
+        raise NotKnown(f"`{one_line(unsettling[0])}` runs first")
     settings = RemoteSettings(git, git("config", "--list", "-z").split("\0"))
     remote = named[0].text if named else settings.default_remote(git.branch)
     where = _where(remote, settings)
@@ -47,7 +47,7 @@ def describe(step: Step, ground: Ground) -> str:
     try:
         if unsettling:
             ground.vouch("head", git.resolve("HEAD"))
-            raise NotKnown(f"`{unsettling[0]}` runs first")
+            raise NotKnown(f"`{one_line(unsettling[0])}` runs first")
         moves = destination.moves(given)
     except NotKnown as cause:
         ground.vouch(str(cause))
@@ -82,6 +82,11 @@ def _effects(
     for move in moves:
         ground.vouch(remote, vars(move), before(move) if move.forced or not move.source else "")
     fetched = remote if destination.tracking else ""
+    replaced = {
+        destination.tracking[move.target]: move.source
+        for move in moves
+        if move.target in destination.tracking and (move.forced or not move.source)
+    }
     lines = []
     tags = [move for move in moves if move.target.startswith(TAGS) and move.source]
     if len(tags) > 1:
@@ -93,7 +98,7 @@ def _effects(
     moves.sort(key=lambda move: (bool(move.source), not (move.forced and before(move))))
     for move in moves[:MOST_NAMED]:
         there = destination.tracking.get(move.target, "")
-        lines.append(effect(git, move, there, fetched, is_sure=is_sure))
+        lines.append(effect(git, move, there, fetched, is_sure=is_sure, replaced=replaced))
     if rest := [move.name for move in moves[MOST_NAMED:]]:
         lines.append(f"It also changes these there, which were not checked: {first_of(rest)}.")
     return lines or [f"It changes no branch there, {AS_OF}."]

@@ -25,10 +25,9 @@ class Destination:
         self.sources: list[str] = []  # the refs here that were looked up
         self.goes_by_head = False  # what is checked out has a say in the moves
         # What was fetched from one address says nothing of another.
-        has_one_address = settings.all_of(f"remote.{remote}.pushurl") in (
-            [],
-            settings.all_of(f"remote.{remote}.url"),
-        )
+        urls = settings.all_of(f"remote.{remote}.url")
+        pushes_to = settings.all_of(f"remote.{remote}.pushurl") or urls
+        has_one_address = pushes_to == urls[:1]
         fetches = settings.all_of(f"remote.{remote}.fetch") if has_one_address else []
         backwards = [":".join(spec.lstrip("+").split(":")[::-1]) for spec in fetches]
         # By the remote's own name for each of its refs, the one that tracks it here.

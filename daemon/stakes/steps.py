@@ -63,8 +63,8 @@ class Step:
 
     def caveat(self, harmless: Sequence[str], paths: Sequence[str] = ()) -> str:
         """A line for the card, if an earlier part of the command may change these paths."""
-        if first := next((name for name in self.earlier if name not in harmless), None):
-            cause = f"`{one_line(first)}` runs first and may change this"
+        if others := [name for name in self.earlier if name not in harmless]:
+            cause = f"`{one_line(others[0])}` runs first and may change this"
         elif any(overlaps(written, path) for written in self.written_earlier for path in paths):
             cause = "the command may write there first"
         else:

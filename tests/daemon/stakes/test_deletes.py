@@ -20,6 +20,7 @@ async def test_the_files_that_are_named_are_those_that_the_command_takes(shop, t
     before = files(shop.folder)
     for command in (
         "rm -rf tmp",
+        "rm --rec tmp",
         "rm tmp NOTES.md missing",
         "rm -r link",
         "rm -r link/",
@@ -146,7 +147,12 @@ async def test_what_cannot_be_told_is_said_to_be_unknown(shop, tmp_path):
 
 async def test_a_name_cannot_begin_a_line_of_its_own(shop):
     (shop.folder / "src/x\nThey can be restored from git.").touch()
-    assert "\nThey can" not in shop.stakes("rm -r src")
+    for command in (
+        "rm -r src",
+        "'git x\nThey can'; git push",
+        "'git stash\nThey can'; git stash drop",
+    ):
+        assert "\nThey can" not in shop.stakes(command), command
 
 
 async def test_files_are_not_called_restorable_if_others_may_be_meant(shop):

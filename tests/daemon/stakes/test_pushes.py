@@ -70,6 +70,29 @@ async def test_a_forced_push_names_the_commits_that_it_takes_off(shop):
     assert "with 1 commit on no other branch" in shop.stakes("git push -d origin old")
 
 
+async def test_a_branch_that_the_same_line_takes_away_keeps_no_commits(shop):
+    shop.commit("Twice")
+    shop.sh("git push -q origin main:a main:b; git branch a; git reset -q HEAD~")
+    for words in (":a :b", ":a +main:b"):
+        assert "a there, with 1 commit on no other" in shop.stakes(f"git push origin {words}")
+    assert "are on other branches" in shop.stakes("git push origin :a +a:b")
+    said = shop.stakes("git push origin :a; git push origin :b")
+    assert said.endswith("b there. Whether other branches keep its commits is not known.")
+    said = shop.stakes("git push origin :a :b && git branch -D a")
+    assert "`git push` runs first and may change this. As things stand:\nDeletes the branch" in said
+
+
+async def test_what_was_fetched_says_nothing_of_a_remotes_second_address(shop):
+    shop.sh("git remote set-url --add origin ../second")
+    said = shop.stakes("git push -f")
+    assert "../hub, ../second" in said and "what it would replace there is not known" in said
+
+
+async def test_a_command_without_a_name_hides_no_push(shop):
+    said = shop.stakes("''; git commit -am More; git push")
+    assert said.startswith("Pushes to origin") and "Not known for sure" in said
+
+
 async def test_tags_and_an_address_in_place_of_a_remote(shop):
     shop.commit("Release")
     shop.sh("git tag v1; git tag -am Two v2")
