@@ -154,6 +154,7 @@ def describe(call: Call) -> Subject:
         )
         for q in call.questions
     )
+    only_repeats = call.reason.strip() == body.strip()
     return Subject(
         kind=call.kind,
         tool=call.tool,
@@ -161,16 +162,17 @@ def describe(call: Call) -> Subject:
         language=language,
         cwd=call.cwd,
         questions=questions,
-        agents_reason=""
-        if call.reason.strip() == body.strip()
-        else agents_reason(call.reason, call),
+        agents_reason="" if only_repeats else agents_reason(call.reason, call),
     )
 
 
 def agents_reason(agents_words: str, call: Call) -> str:
     """With no line break or closing quote, they cannot pass for the card's next sentence."""
-    words = " ".join(excerpt(agents_words, LONGEST_REASON).split())
-    return mask_repeats(call.command, words).translate(_QUOTES) if words else ""
+    if not agents_words.strip():
+        return ""
+    # With room to spare: a secret of the command that is cut in half would not be recognised.
+    masked = mask_repeats(call.command, excerpt(agents_words, 2 * LONGEST_REASON))
+    return " ".join(shorten(masked, LONGEST_REASON).split()).translate(_QUOTES)
 
 
 @dataclass(frozen=True)
