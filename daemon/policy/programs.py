@@ -112,9 +112,8 @@ class Catalogue:
     """All that the files of one folder describe."""
 
     programs: dict[str, Program]
-    subcommands: dict[
-        str, str
-    ]  # the card's words for some that have no entry. No verdict uses them
+    # The card's words for some that have no entry. No verdict uses them.
+    subcommands: dict[str, str]
 
 
 def read_catalogue(folder: Path) -> Catalogue:

@@ -60,11 +60,8 @@ def as_lines(trial: Trial) -> list[str]:
 
 def _is_named(rule: ListedRule, verdict: Verdict) -> bool:
     """A reason that comes of a rule ends in it. A deny rule asks where it only may be meant."""
-    if "your rule" not in verdict.reason or (rule.verdict == "allow") != (
-        verdict.verdict == "allow"
-    ):
-        return False
-    if verdict.verdict == "deny" and rule.verdict != "deny":
+    may_cause = ("ask", "deny") if verdict.verdict == "ask" else (verdict.verdict,)
+    if "your rule" not in verdict.reason or rule.verdict not in may_cause:
         return False
     parts = [part.text for part in parse_rules(rule.rule)] if rule.id == CONFIG else [rule.rule]
     return any(verdict.reason.endswith(f": {' '.join(part.split())}") for part in parts)

@@ -1,5 +1,7 @@
 """Puts the catalogue's words together into the reason for one command. It decides nothing."""
 
+from itertools import pairwise
+
 from daemon.policy.programs import Invocation, find_subcommand
 from daemon.policy.shell.values import Arg
 
@@ -32,7 +34,7 @@ def of_subcommand(invocation: Invocation) -> str:
 
 def _may_be_a_value(operand: Arg, invocation: Invocation) -> bool:
     """As `cordon` is in `kubectl --user cordon delete …`."""
-    pairs = zip(invocation.rest, invocation.rest[1:], strict=False)
+    pairs = pairwise(invocation.rest)
     return any(
         arg is operand and before.text in invocation.unknown_options for before, arg in pairs
     )
