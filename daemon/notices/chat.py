@@ -13,6 +13,7 @@ from daemon.base.clock import Clock
 from daemon.base.errors import Refusal
 from daemon.base.log import logger
 from daemon.notices.board import Notices
+from daemon.notices.held import Held
 from daemon.notices.model import Button, ChatCommand, Notice, Press, Typed, Words
 from daemon.store.database import Store
 
@@ -35,6 +36,10 @@ class Command:
     handler: CommandHandler
 
 
+def no_such_command(name: str) -> str:
+    return f"There is no /{name[:40]}, or its flag is off. See /help and /flags."
+
+
 class Chat:
     """The buttons and commands that every chat offers, and the way from a chat to their handlers.
 
@@ -52,6 +57,7 @@ class Chat:
         self._notices = notices
         self._write_to_agent = write_to_agent
         self._clock = clock
+        self.held = Held(store, clock)
         self._actions: dict[tuple[str, str], ActionHandler] = {}
         self._commands: dict[str, Command] = {}
 
@@ -176,8 +182,7 @@ class Chat:
         """Run a chat command. A slow one hands back the rest of its work, to await afterwards."""
         known = self._commands.get(name)
         if known is None:
-            unknown = f"There is no /{name}, or its flag is off. See /help and /flags."
-            self._answer("chat", unknown, address)
+            self._answer("chat", no_such_command(name), address)
             return None
         try:
             answer = known.handler(replace(command, address=address))

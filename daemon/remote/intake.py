@@ -1,6 +1,6 @@
 """Where words from a chat go. Wherever that is in doubt, they wait and the owner is asked."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
 from daemon.approvals.ledger import Approvals
@@ -15,9 +15,8 @@ from daemon.conversations.model import Conversation
 from daemon.conversations.registry import Conversations
 from daemon.gate.desk import STALE_COMMAND
 from daemon.notices.board import Notices
-from daemon.notices.chat import Chat
+from daemon.notices.chat import Chat, no_such_command
 from daemon.notices.model import Button, ChatCommand, Notice, Press, Words
-from daemon.remote.held import HeldWords
 from daemon.remote.lookalikes import lookalike, yes_or_no
 from daemon.remote.model import NEW_TASK, SOURCE
 from daemon.remote.service import Remote
@@ -138,8 +137,8 @@ class Intake:
         if like is None or (is_a_reason and not like.meant):
             return self._doubt_about_age(words)
         is_unknown = like.has_slash and like.typed and like.typed not in self.chat.commands()
-        unknown = f"There is no /{like.typed[:40]}, or its flag is off. See /help and /flags."
-        return Doubt("That looks like a command", unknown if is_unknown else "", like.meant)
+        hint = no_such_command(like.typed) if is_unknown else ""
+        return Doubt("That looks like a command", hint, like.meant)
 
     def _doubt_about_age(self, words: Words) -> Doubt | None:
         age = self.clock() - words.sent
@@ -191,7 +190,7 @@ class Intake:
             choices = [*choices, Choice(NEW_TASK.label, "new")]
         rows: list[tuple[Button, ...]] = []
         if choices:
-            held = HeldWords(self.store).hold(words)
+            held = self.chat.held.put(asdict(words))
             rows = [
                 (Button(each.label, "words", f"{held}:{each.way}:{each.target}"),)
                 for each in (*choices, Choice("Discard", "discard"))
@@ -207,10 +206,10 @@ class Intake:
     def _chosen(self, press: Press) -> str:
         held, way, target = press.id.split(":", 2)
         with self.store.savepoint():  # words that are refused can still go elsewhere
-            words = HeldWords(self.store).take(held)
-            if words is None:
+            fields = self.chat.held.take(held)
+            if fields is None:
                 return "That has been answered already, or is too old."
-            words = replace(words, by=press.by, sent=self.clock())
+            words = replace(Words(**fields), by=press.by, sent=self.clock())
             outcome = self._carry_out(words, way, target)
             settled = Notice(key=press.notice_key, title=outcome, block=_shown(words))
             self.notices.answer(SOURCE, settled, words.address)
@@ -234,10 +233,15 @@ class Intake:
             self.chat.pass_words(run.go_on, words)
         else:
             raise Refusal("That run cannot be continued now: its driver is off.")
-        for question in map(self.notices.get, filter(None, (words.reply_to, words.unanswered))):
+        self._close_questions(words)
+        return "Passed on"
+
+    def _close_questions(self, words: Words) -> None:
+        """So that later words are not taken for their answer."""
+        for notice_id in (words.reply_to, words.unanswered):
+            question = self.notices.get(notice_id or 0)
             if question and question.asks:
                 self.notices.close(question.key)
-        return "Passed on"
 
     def _run_command(self, name: str, words: Words) -> None:
         """Without arguments, as the button says."""

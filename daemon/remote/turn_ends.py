@@ -27,6 +27,7 @@ from daemon.remote.model import FailureReporter
 from daemon.store.database import Store
 
 TURN_KEY = "turn:"  # how the key of such a notice begins
+AWAITED = "awaited:"  # the key of a fact, before the id of a conversation that the owner wrote to
 LONGEST_REPLY = 100_000
 SAME_FAILURE_FOR = 12 * 3600  # after it was last seen, a failure is no news for this long
 _FAILURES = "turn-failures"  # the key of a fact: by fingerprint, those that were told lately
@@ -58,7 +59,7 @@ class TurnEnds:
 
     def on_event(self, event: Event) -> None:
         if (delivered := event.of(InboxDelivered)) and delivered.origin == "owner":
-            self.store.put(f"awaited:{event.conversation}", True)
+            self.store.put(f"{AWAITED}{event.conversation}", True)
         elif (ended := event.of(ConversationEnded)) and ended.reason == GONE:
             self._tell_gone(event)
         elif event.of(DeskAway):
@@ -76,7 +77,7 @@ class TurnEnds:
     def tell(self, reply: AgentReply) -> None:
         """Call this in the transaction that ends the turn."""
         cause = self._cause(reply)
-        self.store.put(f"awaited:{reply.who.id}", None)
+        self.store.put(AWAITED + reply.who.id, None)
         if not reply.failure:
             self._forget_failures(reply.who.agent)
         if self._waits_for_away(reply, cause):
@@ -98,7 +99,7 @@ class TurnEnds:
         who = reply.who
         if who.run:
             return None  # whoever drives a run reports on it
-        if who.halted or self.store.get(f"awaited:{who.id}"):
+        if who.halted or self.store.get(AWAITED + who.id):
             return "awaited"
         if reply.failure in self.registry.all(FailureReporter):
             return None

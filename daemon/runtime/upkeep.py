@@ -14,7 +14,9 @@ from daemon.config.model import Live
 from daemon.events.kinds import StoreRecovered
 from daemon.events.log import Events
 from daemon.notices.board import Notices
+from daemon.notices.held import HELD
 from daemon.notices.model import Notice
+from daemon.remote.turn_ends import AWAITED
 from daemon.store.database import Store
 
 RETRY = 2.0
@@ -22,7 +24,7 @@ STEADY = 5.0  # a chore that has run this long without a fault works again
 FIRST_SWEEP = 30.0  # not while the daemon starts
 SWEEP_EVERY = 6 * 3600.0
 
-# Each deletes a batch of what is older than the retention and that nothing waits on.
+# Each deletes a batch of what has expired, or is older than the retention with nothing waiting.
 _SWEEPS = (
     # The newest event always stays, since the next number is counted from it.
     "DELETE FROM events WHERE seq IN (SELECT seq FROM events WHERE ts < :old "
@@ -38,6 +40,9 @@ _SWEEPS = (
     "DELETE FROM buttons WHERE notice NOT IN (SELECT id FROM notices)",
     "DELETE FROM processes WHERE conversation IN (SELECT id FROM conversations WHERE seen < :old)",
     "DELETE FROM conversations WHERE seen < :old",
+    f"DELETE FROM facts WHERE key GLOB '{AWAITED}*' "
+    f"AND key NOT IN (SELECT '{AWAITED}' || id FROM conversations)",
+    f"DELETE FROM facts WHERE key GLOB '{HELD}*' AND json_extract(value, '$.until') < :now",
     "DELETE FROM calls WHERE conversation NOT IN (SELECT id FROM conversations)",
     "DELETE FROM scratch WHERE conversation NOT IN (SELECT id FROM conversations)",
     "DELETE FROM made_files WHERE conversation NOT IN (SELECT id FROM conversations)",
@@ -161,7 +166,8 @@ class Upkeep:
             self._sweep_after = SWEEP_EVERY
 
     async def sweep_once(self) -> None:
-        old = {"old": self._clock() - self._live.core.logs.retention}
+        now = self._clock()
+        times = {"now": now, "old": now - self._live.core.logs.retention}
         for statement in _SWEEPS:
-            while self._store.execute(statement, old).rowcount:
+            while self._store.execute(statement, times).rowcount:
                 await asyncio.sleep(0.01)  # calls get their turn between two batches

@@ -7,7 +7,7 @@ import os
 from dataclasses import asdict, dataclass, replace
 
 from daemon.base import plain
-from daemon.base.text import count, new_id
+from daemon.base.text import count
 from daemon.plugin import AgentRunner, Button, ChatCommand, Invalid, Notice, Press
 from sentinels.loop import cards
 from sentinels.loop.model import Order
@@ -16,17 +16,13 @@ from sentinels.loop.parts import Loop
 from sentinels.loop.phone.adding import Adding, is_list
 from sentinels.loop.phone.requests import known_projects, read_task
 
-MOST_DRAFTS = 20
 MOST_PROJECTS = 12
-
-_DRAFTS = "loop:drafts"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Draft:
-    """Each step has an id of its own, so that a button acts only on what its message showed."""
+    """Each step holds one of its own, so that a button acts only on what its message showed."""
 
-    id: str
     address: str
     text: str = ""
     project: str = ""
@@ -38,10 +34,10 @@ class NewTask:
     adding: Adding
 
     def command(self, command: ChatCommand) -> None:
-        self._ask_next(Draft(id="", address=command.address, text=command.arguments.strip()))
+        self._ask_next(Draft(address=command.address, text=command.arguments.strip()))
 
     def begin(self, press: Press) -> str:
-        self._ask_next(Draft(id="", address=press.address, text=press.text.strip()))
+        self._ask_next(Draft(address=press.address, text=press.text.strip()))
         return ""
 
     def choose_project(self, press: Press) -> str:
@@ -52,8 +48,10 @@ class NewTask:
         return ""
 
     def give_goal(self, press: Press) -> str:
-        """A second reply to the same question is a second task."""
-        self._ask_next(Draft(id="", address=press.address, text=press.text, project=press.id))
+        """The buttons of the message that it answers go void. A second reply is a second task."""
+        draft_id, project = press.id.split(":", 1)
+        self.loop.context.chat.held.take(draft_id)
+        self._ask_next(Draft(address=press.address, text=press.text, project=project))
         return ""
 
     def queue(self, press: Press) -> str:
@@ -69,14 +67,17 @@ class NewTask:
         return "Nothing was queued."
 
     def _ask_next(self, draft: Draft) -> None:
-        draft = replace(draft, id=new_id(12))
-        if not draft.project:
-            projects = self._projects()
-            if len(projects) > 1:
-                self._post(_which_project(draft, projects), draft)
-                return
+        projects = [draft.project] if draft.project else self._projects()
+        if len(projects) == 1:
             draft = replace(draft, project=projects[0])
-        self._post(self._summary(draft) if draft.text else _what_goal(draft), draft)
+        draft_id = self.loop.context.chat.held.put(asdict(draft))
+        if not draft.project:
+            question = _which_project(draft_id, projects)
+        elif not draft.text:
+            question = _what_goal(draft_id, draft.project)
+        else:
+            question = self._summary(draft_id, draft)
+        self.loop.journal.messages.answer(question, draft.address)
 
     def _projects(self) -> list[str]:
         usual = self.loop.context.settings.cwd
@@ -86,7 +87,7 @@ class NewTask:
             raise Invalid("No project is known yet. Give its path once: /loop add ~/shop GOAL")
         return projects
 
-    def _summary(self, draft: Draft) -> Notice:
+    def _summary(self, draft_id: str, draft: Draft) -> Notice:
         """Raises Refusal for a request that could not be queued."""
         context = self.loop.context
         runners = context.providers(AgentRunner)
@@ -95,33 +96,28 @@ class NewTask:
         agents.sort(key=lambda name: (name != usual, name))
         if not agents:
             raise Invalid("No agent can take a task. `nightdesk doctor` says why.")
-        order = order_for_owner(context, read_task(draft.text, draft.project, agents[0]))
+        orders = [
+            order_for_owner(context, read_task(draft.text, draft.project, name)) for name in agents
+        ]
+        order = orders[0]
         what = "each item as a task" if is_list(order.goal) else "this task"
         choices = [
-            Button(f"Queue for {name}", "new-queue", f"{draft.id}:{name}") for name in agents
+            Button(f"Queue for {name}", "new-queue", f"{draft_id}:{name}") for name in agents
         ]
         return Notice(
             title=f"Queue {what} in {_folder(draft.project)}?",
             block=order.goal,
             block_first=True,
-            text="\n".join(_terms(order)),
+            text="\n".join([*_terms(order), *confinement_lines(orders)]),
             footer="Nothing has started. Reply to this message to word it anew.",
-            buttons=(*((choice,) for choice in choices), (_cancel(draft),)),
-            on_reply=Button("", "new-goal", draft.project),
+            buttons=(*((choice,) for choice in choices), (_cancel(draft_id),)),
+            on_reply=_to_goal(draft_id, draft.project),
         )
 
-    def _post(self, notice: Notice, draft: Draft) -> None:
-        store = self.loop.context.store
-        store.put(_DRAFTS, [*(store.get(_DRAFTS) or []), asdict(draft)][-MOST_DRAFTS:])
-        self.loop.journal.messages.answer(notice, draft.address)
-
     def _take(self, draft_id: str) -> Draft:
-        store = self.loop.context.store
-        drafts = store.get(_DRAFTS) or []
-        found = next((each for each in drafts if each["id"] == draft_id), None)
+        found = self.loop.context.chat.held.take(draft_id)
         if found is None:
             raise Invalid("This was answered already, or is too old. /new begins another task.")
-        store.put(_DRAFTS, [each for each in drafts if each is not found] or None)
         return Draft(**found)
 
     def _close(self, key: str, draft: Draft, title: str) -> None:
@@ -129,11 +125,11 @@ class NewTask:
         self.loop.journal.messages.answer(notice, draft.address)
 
 
-def _which_project(draft: Draft, projects: list[str]) -> Notice:
+def _which_project(draft_id: str, projects: list[str]) -> Notice:
     shown = projects[:MOST_PROJECTS]
     names = list(map(_folder, shown))
     choices = [
-        Button(name if names.count(name) == 1 else path, "new-project", f"{draft.id}:{path}")
+        Button(name if names.count(name) == 1 else path, "new-project", f"{draft_id}:{path}")
         for name, path in zip(names, shown, strict=True)
     ]
     more = len(projects) - len(shown)
@@ -141,17 +137,17 @@ def _which_project(draft: Draft, projects: list[str]) -> Notice:
     return Notice(
         title="New task: in which project?",
         footer=f"For {others}, write: /loop add PROJECT GOAL",
-        buttons=(*((choice,) for choice in choices), (_cancel(draft),)),
+        buttons=(*((choice,) for choice in choices), (_cancel(draft_id),)),
     )
 
 
-def _what_goal(draft: Draft) -> Notice:
+def _what_goal(draft_id: str, project: str) -> Notice:
     return Notice(
-        title=f"What is to be done in {_folder(draft.project)}?",
+        title=f"What is to be done in {_folder(project)}?",
         text="Reply with the task, or with a list of tasks. Lines such as `check: make test` and "
         "`usd: 5` set its check and its cap. You confirm before anything starts.",
-        buttons=((_cancel(draft),),),
-        on_reply=Button("", "new-goal", draft.project),
+        buttons=((_cancel(draft_id),),),
+        on_reply=_to_goal(draft_id, project),
         asks=True,
     )
 
@@ -160,11 +156,26 @@ def _terms(order: Order) -> list[str]:
     check = f"Check: {order.check}" if order.check else "No check: the agent says when it is done."
     cap = "" if order.max_usd is None else f" and {plain.usd(order.max_usd)}"
     limits = f"In a checkout of its own, for up to {count(order.max_turns, 'turn')}{cap}."
-    return [check, limits, cards.confinement_in_words(order.confined, order.unconfined_because)]
+    return [check, limits]
 
 
-def _cancel(draft: Draft) -> Button:
-    return Button("Cancel", "new-cancel", draft.id)
+def confinement_lines(orders: list[Order]) -> list[str]:
+    """It depends on the agent. Where they differ, each gets a line."""
+    words = {
+        order.agent: cards.confinement_in_words(order.confined, order.unconfined_because)
+        for order in orders
+    }
+    if len(set(words.values())) == 1:
+        return [words[orders[0].agent]]
+    return [f"{agent} · {each}" for agent, each in words.items()]
+
+
+def _to_goal(draft_id: str, project: str) -> Button:
+    return Button("", "new-goal", f"{draft_id}:{project}")
+
+
+def _cancel(draft_id: str) -> Button:
+    return Button("Cancel", "new-cancel", draft_id)
 
 
 def _folder(path: str) -> str:

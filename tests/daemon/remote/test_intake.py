@@ -4,6 +4,7 @@ import pytest
 
 from daemon.base.calls import Call, Question
 from daemon.gate.model import Hook
+from daemon.notices.held import HELD_FOR
 from daemon.notices.model import UNKNOWN_NOTICE
 from daemon.remote.lookalikes import lookalike
 from tests.daemon.remote.chatting import labels, waiting
@@ -74,6 +75,20 @@ async def test_with_several_it_asks_and_delivers_that_text_once_after_a_restart(
     assert "answered already" in owner.tap("upload tests", question)
     assert (owner.told(docs), owner.told(upload)) == ([text], [])
     assert not owner.core.notices.get(owner.core.notices.find(question.key)).buttons
+
+
+async def test_words_are_held_for_a_day_and_are_then_deleted(owner, bench):
+    (_, upload), _ = owner.agent(), owner.agent("Tidy the docs folder")
+    question = owner.write("Deploy it")
+    owner.write("Use tabs")
+    bench.now += HELD_FOR + 1
+    assert "too old" in owner.tap("upload tests", question)
+    assert not owner.told(upload)
+
+    fresh = owner.write("/stpo")
+    await owner.core.upkeep.sweep_once()
+    assert not owner.core.store.one("SELECT 1 FROM facts WHERE value LIKE '%Use tabs%'")
+    assert owner.tap("Discard", fresh) == "Discarded"
 
 
 @pytest.mark.parametrize("way", ["plain", "reply", "topic", "answer"])

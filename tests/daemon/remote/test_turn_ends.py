@@ -7,6 +7,7 @@ import pytest
 from daemon.conversations.model import GONE
 from daemon.notices.outbox import Outbox
 from daemon.remote.model import FailureReporter
+from daemon.remote.turn_ends import AWAITED
 
 
 def end(owner, reply="Done.", *, seconds=5, task="Fix the upload tests", **how):
@@ -76,6 +77,17 @@ async def test_the_owners_word_counts_for_one_turn(owner):
     owner.core.reports.turn_ended(ref, "Both are done.")
     end(owner, "Typed at the terminal.")
     assert [notice.block for notice in turns(owner)] == ["Both are done."]
+
+
+async def test_that_an_answer_is_awaited_is_forgotten_with_the_conversation(owner, bench):
+    _, who = owner.agent()
+    owner.write("Also the docs")
+    owner.core.inbox.take(who)
+    await owner.core.upkeep.sweep_once()
+    assert owner.core.store.get(AWAITED + who)
+    bench.now += 91 * 86400
+    await owner.core.upkeep.sweep_once()
+    assert not owner.core.store.get(AWAITED + who)
 
 
 async def test_the_same_failure_rings_once_until_a_turn_succeeds(owner):

@@ -1,9 +1,11 @@
 """The queue and the review, from the phone."""
 
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
+from sentinels.loop.phone.new_task import confinement_lines
 from tests.harness import until
 from tests.sentinels.loop.stage import Stage, git, repository
 from tests.sentinels.loop.steps import DONE, EDIT
@@ -66,8 +68,10 @@ def test_a_task_is_started_with_buttons_and_only_the_last_tap_queues_it(desk, st
 
     which = thumb.write("/new", "in which project?")
     assert which.labels == ["shop", "blog", "Cancel"]
-    thumb.tap(which, "shop", "What is to be done in shop?")
+    what = thumb.tap(which, "shop", "What is to be done in shop?")
     first = thumb.write("Piant it", "Queue this task in shop?")
+    too_late = phone.tap("Cancel", message_id=what.message_id)
+    assert "answered already" in phone.wait_answer(too_late.id, WAIT).answer
     phone.tap("Cancel", message_id=first.message_id)
     thumb.edited(first, "cancelled")
     summary = thumb.tap(
@@ -88,6 +92,16 @@ def test_a_task_is_started_with_buttons_and_only_the_last_tap_queues_it(desk, st
         str(desk.project),
         2,
     )
+
+
+def test_a_new_task_says_for_each_agent_whether_it_would_be_confined():
+    walled = SimpleNamespace(agent="codex", confined=True, unconfined_because="")
+    free = SimpleNamespace(agent="mine", confined=False, unconfined_because="it cannot be")
+    assert confinement_lines([walled]) == ["Confined"]
+    assert confinement_lines([walled, free]) == [
+        "codex · Confined",
+        "mine · Not confined: it cannot be",
+    ]
 
 
 def test_only_the_work_that_a_card_has_shown_is_merged(desk, stage, phone, thumb):
