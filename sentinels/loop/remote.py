@@ -22,7 +22,7 @@ class Runs(RunDriver):
         context = self.loop.context
         return DrivenRun(
             id=run,
-            doing=cards.doing(found, context.config.zone),
+            doing=cards.state(found, context.config.zone),
             is_over=bool(found.ending),
             diff=Button("Diff", "current-diff", run, context.name),
             card=Button("Review" if found.ended else "The run", "review", run, context.name),
@@ -58,6 +58,5 @@ class Runs(RunDriver):
 
 def register(loop: Loop) -> None:
     runs = Runs(loop)
-    driver: RunDriver = runs
-    loop.context.provide(RunDriver, loop.context.name, driver)
+    loop.context.provide(RunDriver, loop.context.name, runs)
     loop.context.action("current-diff", runs.diff)

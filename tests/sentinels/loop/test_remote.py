@@ -2,6 +2,7 @@
 
 from tests.harness import until
 from tests.sentinels.loop.stage import Stage, repository
+from tests.sentinels.loop.steps import EDIT
 from tests.sentinels.loop.thumb import Thumb
 
 WAIT = 90
@@ -35,3 +36,12 @@ def test_a_run_is_looked_at_written_to_stopped_and_continued_only_by_a_tap(desk,
     assert not desk.events("loop.continued")
     thumb.tap(question, "Continue the run", "goes on")
     until(lambda: "Cranes too" in str(stage.heard()), WAIT, "the next turn")
+
+
+def test_the_list_of_agents_says_in_words_how_a_run_has_ended(desk, phone):
+    stage = Stage(desk)
+    repository(desk.project)
+    desk.use_telegram(phone).start()
+    stage.script(EDIT)
+    stage.wait(stage.add("Sell herons", maxTurns=1))
+    assert "Run: out of turns" in Thumb(phone, WAIT).write("/agents", "ended within a day").text
