@@ -63,19 +63,29 @@ def listing(works: Sequence[Work], skipped: Sequence[str]) -> ActivityList:
 
 
 def status_lines(works: Sequence[Work], skipped: Sequence[str]) -> list[str]:
-    shown = [work for work in works if work.live and (work.focus or work.files)]
+    """The status lists conversations and runs already, so of those this adds only the files."""
+    shown = [
+        work
+        for work in works
+        if work.live and (work.files or (work.kind == "topic" and work.focus))
+    ]
     shown.sort(key=lambda work: (not work.running, -work.updated))
     lines = ["Work:"] if shown else []
     for work in shown[:MOST_LINES]:
-        branch = f" [{work.branch}]" if work.branch else ""
-        focus = shorten(" ".join(work.focus.split()), 80)
-        lines.append(f"  {work.label}{branch}, {'running' if work.running else 'idle'}: {focus}")
-        facts = (_some("tags", tags(work.focus, work.detail), 5), _some("files", work.files, 3))
-        if any(facts):
-            lines.append("    " + " · ".join(filter(None, facts)))
+        if work.kind == "topic":
+            lines += _topic_lines(work)
+        else:
+            lines.append(f"  {work.id} · {_some('files', work.files, 3)}")
     if len(shown) > MOST_LINES:
         lines.append(f"  and {len(shown) - MOST_LINES} more")
     return lines + [f"Skipped {problem}" for problem in skipped[:MOST_LINES]]
+
+
+def _topic_lines(topic: Work) -> list[str]:
+    focus = shorten(" ".join(topic.focus.split()), 80)
+    heading = f"  {topic.label}: {focus}"
+    named = _some("tags", tags(topic.focus, topic.detail), 5)
+    return [heading, f"    {named}"] if named else [heading]
 
 
 def _some(name: str, items: Sequence[str], most: int) -> str:

@@ -33,7 +33,8 @@ def test_hooks_make_the_list_and_it_outlasts_a_crash(desk):
     assert (a["files"], a["branch"], a["running"]) == (["né w.py"], "trunk", True)
     assert "Paginate the invoices" in b["focus"]
     assert (b["project"], b["branch"], b["running"]) == (a["project"], "other", False)
-    assert "[trunk], running: Retry uploads" in desk.cli("status").stdout
+    status = desk.cli("status").stdout
+    assert status.count("Retry uploads") == 1 and f"{a['id']} · files: né w.py" in status
 
     second.prompt("Translate the checkout page")
     desk.kill()
