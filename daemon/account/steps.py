@@ -86,7 +86,7 @@ def _at_gate(call: CallStarted) -> tuple[str, str]:
     match call.way, call.verdict:
         case "deny", _:
             return "policy", "Denied by the policy"
-        case "allow" | "pass", "allow":
+        case "allow" | "pass", "allow" if not call.is_retry:
             return "policy", "Allowed by the policy"
         case "allow", _:
             return "owner", "Allowed by you, on an earlier card"

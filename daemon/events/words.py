@@ -254,7 +254,8 @@ def _derived(event: Event) -> dict[str, Any]:
         changes = ", ".join(f"{number:,} {how}" for how, number in numbers.items() if number)
         return {"changes": changes or "no file changed", "occasion": _OCCASIONS.get(taken.why)}
     if call := event.of(CallStarted):
-        return {"by": "policy"} if call.way == call.verdict and not call.is_held_back else {}
+        is_policys = call.way == call.verdict and not (call.is_held_back or call.is_retry)
+        return {"by": "policy"} if is_policys else {}
     if paused := event.of(LoopPaused):
         return {"pausedFor": _PAUSED_FOR.get(paused.why) or plain.failure(paused.why)}
     if (turn := event.of(LoopTurn)) and turn.passed is not None:

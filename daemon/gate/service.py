@@ -20,7 +20,7 @@ from daemon.checkpoints.trail import Cover
 from daemon.config.model import Live
 from daemon.conversations.model import Conversation, SessionRef, find_project
 from daemon.conversations.registry import Conversations
-from daemon.events.kinds import CallHeld, CallStarted
+from daemon.events.kinds import OWNER_ALLOWED, CallHeld, CallStarted
 from daemon.gate.asking import Asking, lets_it_run
 from daemon.gate.covering import Covering, NeedsCheckpoint, under_cover
 from daemon.gate.desk import Desk
@@ -338,7 +338,7 @@ class Gate:
                 so_far.require_confirmed(allowed)
             return Verdict(
                 verdict="allow",
-                reason="the owner allowed it",
+                reason=OWNER_ALLOWED,
                 harmless=True,
                 only_reads=verdict.only_reads,
                 stashes_in=verdict.stashes_in,

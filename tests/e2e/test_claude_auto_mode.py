@@ -66,6 +66,9 @@ def test_away_a_block_is_a_card_that_allows_one_retry_and_says_what_allow_overri
     assert made(desk) == ["log", "passed"] and (desk.project / "log").read_text() == "x\n"
     assert "once is enough" in told(model)
     assert len(desk.events("approval.requested")) == 3
+    (who,) = desk.get("/conversations")["conversations"]
+    retry = desk.get(f"/conversations/{who['id']}/turns/1")["calls"][1]
+    assert (retry["summary"], retry["by"]) == ("echo x >> log", "owner")
 
 
 @in_tmux

@@ -2,6 +2,8 @@
 
 from daemon.events.data import EventData
 
+OWNER_ALLOWED = "the owner allowed it"  # the reason given for the retry of a blocked call
+
 
 class ConversationStarted(EventData, event="conversation.started"):
     """An agent's session was first heard of, or an ended one was resumed."""
@@ -130,6 +132,11 @@ class CallStarted(EventData, event="call.started"):
     def is_held_back(self) -> bool:
         """It was refused for a stop, the pause or a ceiling, and not by the policy."""
         return self.way == "deny" and (self.verdict != "deny" or self.call is None)
+
+    @property
+    def is_retry(self) -> bool:
+        """The agent's own check blocked it once, and the owner has since allowed it."""
+        return self.way == "allow" and self.reason == OWNER_ALLOWED
 
 
 class CallHeld(EventData, event="call.held"):
