@@ -131,7 +131,7 @@ class _Pinning:
         self._leases: dict[str, str] = {}
         self._remotes: dict[str, str] = {}
         self._lines: list[str] = []
-        self._stakes: list[str] = []
+        self._moves: list[tuple[Transfer, bool]] = []  # those that are not dry, and if forced
         self._moves_unnamed_branch = False  # one of the owner's, as `git push` does on main
 
     @property
@@ -183,7 +183,7 @@ class _Pinning:
         )
         return Pinned(
             note=visible("\n".join(dict.fromkeys(self._lines))),
-            stakes=tuple(dict.fromkeys(self._stakes)),
+            stakes=tuple(dict.fromkeys(self._effect(*move) for move in self._moves)),
             data=errand.as_data(),
             advice=_COMMIT_FIRST if uncommitted else "",
             aim=_aim(wanted, errand),
@@ -259,17 +259,24 @@ class _Pinning:
         what = f"Pushes {self._described(source)} to" if source else "Deletes"
         self._lines.append(f"{what} {target} of {remote}")
         if not push.dry:
-            self._stakes.append(self._effect(transfer, forced=refspec.forced))
+            self._moves.append((transfer, refspec.forced))
 
-    def _effect(self, transfer: Transfer, *, forced: bool) -> str:
+    def _effect(self, transfer: Transfer, forced: bool) -> str:
         """The commits that it sends or takes away. The note has the remote and the newest."""
         remote, target = transfer.remote, transfer.target
         in_full = target if target.startswith("refs/") else HEADS + target
         move = Move(target=in_full, source=transfer.source, forced=forced)
+        replaced = {
+            other.tracking_ref: other.source
+            for other, is_forced in self._moves
+            if other.remote == remote and (is_forced or not other.source)
+        }
         try:
             tracked = refs(self._project, f"refs/remotes/{remote}/")
             there = transfer.tracking_ref if transfer.tracking_ref in tracked else ""
-            return effect(self._owners_git, move, there, remote if tracked else "")
+            return effect(
+                self._owners_git, move, there, remote if tracked else "", replaced=replaced
+            )
         except Refusal:
             return f"Which commits it would send to {move.name} could not be checked."
 

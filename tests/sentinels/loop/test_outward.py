@@ -75,6 +75,15 @@ def told(desk):
     return "\n".join(text for (text,) in desk.query("SELECT text FROM inbox"))
 
 
+def test_a_branch_that_goes_too_is_not_said_to_keep_anothers_commits(desk, stage, remote):
+    git(desk.project, "commit", "-q", "--allow-empty", "-m", "Only there")
+    git(desk.project, "push", "-q", "origin", "main:a", "main:b")
+    desk.start()
+    stage.work(acts("?git push origin :a :b"), worktree=True)
+    (push,) = cards(desk, 1)
+    assert [one.count("with 1 commit on no other branch") for one in push["stakes"]] == [1, 1]
+
+
 @pytest.mark.needs("bwrap")
 def test_a_confined_runs_calls_run_later_in_order_on_their_commits(desk, stage, remote, phone):
     project, home = desk.project, desk.user_home
