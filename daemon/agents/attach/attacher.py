@@ -93,9 +93,6 @@ class HookAttacher(ABC, Generic[S]):
         outage = self._outage(strict=doctor.are_strict(installed))
         return [*self.own_caveats(settings, file), *outage]
 
-    def explain_outage(self, attachment: Attachment) -> list[str]:
-        return self._outage(strict=attachment.strict)
-
     def _outage(self, *, strict: bool) -> list[str]:
         if strict:
             after = "the call is refused there too, because of --strict"
