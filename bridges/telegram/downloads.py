@@ -139,7 +139,8 @@ class Downloads:
                     raise attachments.too_large() from None
                 cause = excerpt(error.message, 200)
                 failures += 1
-                unexplained += self._polls_work()
+                if self._polls_work():
+                    unexplained += 1
                 is_final = isinstance(error, BadRequest) and not says(error, "temporarily")
                 if is_final or unexplained >= GIVE_UP_AFTER:
                     raise Refusal(

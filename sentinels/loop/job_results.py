@@ -39,7 +39,9 @@ def of_run(loop: Loop, run: Run) -> JobResult:
         news += _new_denials(loop, run)
     reply = _last_reply(run, turns)
     asks = state == "succeeded" and not run.order.once and asks_a_question(reply)
-    report = _last_report(run, turns) or ((reply or "(no reply)") if news or asks else "")
+    report = _last_report(run, turns)
+    if not report and (news or asks):
+        report = reply or "(no reply)"
     summary = [*_facts(run, turns, usd), *news]
     if state in ("failed", "blocked") and reply:  # a check's output may crowd it out of the log
         summary.append(f"The agent's last words: “{excerpt(reply, 400)}”")

@@ -58,5 +58,6 @@ class Runs(RunDriver):
 
 def register(loop: Loop) -> None:
     runs = Runs(loop)
-    loop.context.provide(RunDriver, loop.context.name, runs)
+    driver: RunDriver = runs  # else mypy takes `Runs` for what is provided
+    loop.context.provide(RunDriver, loop.context.name, driver)
     loop.context.action("current-diff", runs.diff)

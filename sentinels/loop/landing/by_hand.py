@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 from daemon.execution.git import git_done
 from daemon.plugin import Context, Refusal
+from daemon.stakes.commits import HEADS
 from sentinels.loop.branch import differing, trial_merge
 from sentinels.loop.checkout import git, names, resolve
 from sentinels.loop.journal import Journal
 from sentinels.loop.landing import tidying
 from sentinels.loop.model import Landed, Landing, Run
-from sentinels.loop.outward.transfers import HEADS
 from sentinels.loop.records import Records
 from sentinels.loop.settings import Settings
 

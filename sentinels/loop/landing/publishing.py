@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from daemon.base.masking import mask
 from daemon.plugin import Refusal
+from daemon.stakes.commits import HEADS
 from sentinels.loop.checkout import resolve
 from sentinels.loop.landing import pull_requests, tidying
 from sentinels.loop.landing.model import Attempt, Outcome
@@ -16,7 +17,6 @@ from sentinels.loop.outward.environment import owners_environment
 from sentinels.loop.outward.execution import Ending, carry_out
 from sentinels.loop.outward.model import Errand, Transfer, Upstream
 from sentinels.loop.outward.owner import GitSettings
-from sentinels.loop.outward.transfers import HEADS
 
 SHOWN_OUTPUT = 600
 

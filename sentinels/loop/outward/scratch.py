@@ -12,11 +12,11 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from daemon.plugin import Refusal
+from daemon.stakes.commits import HEADS
 from sentinels.loop.checkout import config_entry, git, git_data, refs
 from sentinels.loop.outward import owner
 from sentinels.loop.outward.model import Errand
 from sentinels.loop.outward.owner import GitSettings
-from sentinels.loop.outward.transfers import HEADS
 
 _TRACKING = "refs/remotes/"
 _OWN_SETTINGS = {

@@ -4,8 +4,7 @@ import re
 from collections.abc import Mapping
 
 from daemon.plugin import Refusal
-from daemon.stakes.commits import HEADS as HEADS
-from daemon.stakes.commits import TAGS
+from daemon.stakes.commits import HEADS, TAGS
 from sentinels.loop.outward.owner import GitSettings
 from sentinels.loop.outward.pushes import Push, Refspec
 
