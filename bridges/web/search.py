@@ -13,7 +13,7 @@ MOST_WORDS = 10
 LONGEST_QUERY = 200
 
 
-class Words(Model):
+class EventWords(Model):
     what: str
     thing: str
     by: str
@@ -23,7 +23,7 @@ class Words(Model):
 class Found(Model):
     events: list[dict[str, Any]] = Field(description="In the form of audit.jsonl")
     next: int | None = Field(description="Pass it as `before` to go on; null at the oldest event")
-    words: list[Words] = Field(description="For each of the events")
+    words: list[EventWords] = Field(description="For each of the events")
     newest: int = Field(description="The last event that was looked at")
 
 
@@ -57,5 +57,5 @@ def register(context: Context) -> None:
     )
 
 
-def _words(event: Event, who: Conversation | None) -> Words:
-    return Words(**vars(told(event)), name=who.name if who else "")
+def _words(event: Event, who: Conversation | None) -> EventWords:
+    return EventWords(**vars(told(event)), name=who.name if who else "")

@@ -171,7 +171,9 @@ class Intake:
             hint = "To reach an agent that has ended, reply to a message about it."
             return Doubt("No agent is running", hint)
         if len(choices) > 1:
-            return Doubt("Which agent is this for?")
+            is_cut = len(self.remote.live()) > MOST_AGENTS
+            hint = f"Only {MOST_AGENTS} are offered. To reach another, reply to a message about it."
+            return Doubt("Which agent is this for?", hint if is_cut else "")
         if choices[0].way == "continue":
             return Doubt("That run has ended", "To continue it starts paid work.")
         if is_aimed or (words.reply_to is None and choices[0].way == "agent"):

@@ -120,7 +120,11 @@ class Remote:
             chosen = self.busy() if target == "all" else [self.conversations.named(target)]
             lines = [self._stop_one(who, by) for who in chosen]
             halted = self.controls.stop(target, by)
-        return Stop(halted, "\n".join(lines) or "No agent was working.")
+        nobody = "No agent was working."
+        if self.registry.all(RunDriver):
+            # Such a run has no conversation yet. Its driver hears of the stop as an event.
+            nobody += " Any run that was being prepared is stopped."
+        return Stop(halted, "\n".join(lines) or nobody)
 
     def _stop_one(self, who: Conversation, by: str) -> str:
         driver, run = self._driver_of(who), self.run_of(who)

@@ -16,7 +16,7 @@ _NEWEST = (
 _NO_BOUND = 2**62
 
 
-class Words(Model):
+class Telling(Model):
     to: str  # "owner" or "agent"
     lead: str  # such as "Would have told you"
     text: str
@@ -28,7 +28,7 @@ class Said(Model):
     shadow: bool
     conversation: str | None
     name: str  # the conversation's; empty if there is none, or it is no longer kept
-    words: list[Words]
+    words: list[Telling]
 
 
 class Record(Model):
@@ -71,15 +71,15 @@ def _said(store: Store, event: Event) -> Said:
     )
 
 
-def _words(event: Event) -> list[Words]:
+def _words(event: Event) -> list[Telling]:
     """An event of an earlier release lacks the words for the agent."""
     nudged = event.read(Nudged)
     told = "Would have told" if event.shadow else "Told"
     words = []
     if nudged.title:
         text = f"{nudged.title}\n{nudged.text}".strip()
-        words.append(Words(to="owner", lead=f"{told} you", text=text))
+        words.append(Telling(to="owner", lead=f"{told} you", text=text))
     if nudged.to_agent or (event.conversation and not nudged.title):
         text = nudged.to_agent or "(The words are not on record.)"
-        words.append(Words(to="agent", lead=f"{told} the agent", text=text))
+        words.append(Telling(to="agent", lead=f"{told} the agent", text=text))
     return words

@@ -77,6 +77,14 @@ async def test_with_several_it_asks_and_delivers_that_text_once_after_a_restart(
     assert not owner.core.notices.get(owner.core.notices.find(question.key)).buttons
 
 
+async def test_a_choice_that_leaves_agents_out_says_so(owner):
+    for number in range(12):
+        owner.agent(f"Task {number}")
+    assert "Only" not in owner.write("Use tabs").text
+    owner.agent("One more")
+    assert "Only 12 are offered" in owner.write("Use tabs").text
+
+
 async def test_words_are_held_for_a_day_and_are_then_deleted(owner, bench):
     (_, upload), _ = owner.agent(), owner.agent("Tidy the docs folder")
     question = owner.write("Deploy it")

@@ -1,11 +1,24 @@
 """A run as one of the agents on the phone: its panel, Write and Stop."""
 
+from pathlib import Path
+
 from tests.harness import until
 from tests.sentinels.loop.stage import Stage, repository
 from tests.sentinels.loop.steps import EDIT
 from tests.sentinels.loop.thumb import Thumb
 
 WAIT = 90
+
+
+def test_stopping_all_tells_of_a_run_that_has_no_agent_yet(desk, stage):
+    repository(desk.project)
+    desk.start()
+    stage.script(EDIT)
+    run = stage.add(setup="touch preparing; sleep 600")
+    folder = Path(until(lambda: stage.run(run)["worktree"], WAIT, "its checkout"))
+    until((folder / "preparing").exists, WAIT, "the setup")
+    assert "being prepared is stopped" in desk.cli("stop", "all").stdout
+    assert stage.wait(run)["stopReason"] == "cancelled"
 
 
 def test_a_run_is_looked_at_written_to_stopped_and_continued_only_by_a_tap(desk, phone):
