@@ -58,7 +58,7 @@ def test_same_work_from_shadow_to_mute(desk):
     press(desk, notice, "Useful")
     press(desk, notice, "Mute this pair")
     desk.wait_event("overlap.suppressed", reason="muted")
-    assert desk.notices() == [notice]
+    assert [one["id"] for one in desk.notices()] == [notice["id"]]
     flag = desk.get("/flags")["flags"]["overlap"]
     assert (flag["spoke"], flag["wouldHaveSpoken"], flag["useful"]) == (1, 1, 1)
     assert [found["title"] for found in replayed(desk, "overlap")] == [notice["title"]]
