@@ -27,6 +27,8 @@ from daemon.execution.process import base_environment
 NO_CHANGES = "no changes"  # in place of an empty diffstat
 TIMEOUT = 60.0
 LONGEST_DIFF = 2**20
+# As `env`, it leaves git without a repository and without settings, so nothing can name a program.
+BLANK = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_DIR": os.devnull}
 
 # These say where the owner's own git and its settings are. Any other GIT_ variable could point
 # git at a repository or an index that the caller did not mean.
@@ -110,13 +112,15 @@ def git_bytes(
     """
     command, *rest = arguments
     env, config = env or {}, config or {}
+    has_settings = env != BLANK
     if anchor := anchor_around(cwd):
         env, config = _anchored(anchor, cwd, env), {**_ANCHORED_SETTINGS, **config}
     with _without_pipes(anchor) if anchor else contextlib.nullcontext():
-        keys = _program_keys(cwd, env, timeout) if _may_run_program(arguments) else []
+        may_run_program = has_settings and _may_run_program(arguments)
+        keys = _program_keys(cwd, env, timeout) if may_run_program else []
         if anchor and command in ("diff", "status"):
             rest = ["--ignore-submodules=dirty", *rest]  # unlike the setting, it beats .gitmodules
-        elif command in _ENTER_SUBMODULES:
+        elif has_settings and command in _ENTER_SUBMODULES:
             for submodule in _submodules(cwd, env, timeout):
                 keys += _program_keys(submodule, {}, timeout)
         off = {key: "false" if key.endswith((".required", ".driver")) else "" for key in keys}

@@ -1,15 +1,13 @@
 """Has git compare texts, many at a time. It sees only copies, outside any repository."""
 
-import os
 import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from daemon.base.errors import Refusal
-from daemon.execution.git import git_bytes
+from daemon.execution.git import BLANK, git_bytes
 
-_NO_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_DIR": os.devnull}
 _HEADER = re.compile(rb"^diff --git a/old/(\d+) .*\n(?:[^@\n].*\n)*", re.MULTILINE)
 
 
@@ -31,11 +29,10 @@ def hunks(pairs: Sequence[tuple[bytes, bytes]], *, context: int, folder: str) ->
         for side, name in enumerate(("old", "new")):
             (scratch / name).mkdir(parents=True)
             for number, pair in enumerate(pairs):
-                (scratch / name / str(number)).write_bytes(pair[side])
+                with open(f"{scratch}/{name}/{number}", "wb") as copy:
+                    copy.write(pair[side])
         options = ("--no-renames", "--text", f"--unified={context}")
-        done = git_bytes(
-            str(scratch), "diff", "--no-index", *options, "old", "new", env=_NO_SETTINGS
-        )
+        done = git_bytes(str(scratch), "diff", "--no-index", *options, "old", "new", env=BLANK)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
     _, *parts = _HEADER.split(done.stdout)

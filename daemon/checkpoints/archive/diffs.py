@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from daemon.base.patches import WITHHELD
@@ -13,7 +13,9 @@ from daemon.checkpoints.archive.entries import Entry
 from daemon.execution.git import LONGEST_DIFF, shown_diff
 from daemon.policy.secrets import is_secret
 
-AT_A_TIME = 100
+# Git compares so much in one call.
+BATCH_FILES = 1000
+BATCH_BYTES = 2**23
 _ODD_BYTE = re.compile(rb'[\0-\x1f"\\\x7f]')
 
 
@@ -34,22 +36,38 @@ class Patch(NamedTuple):
 def patch_of(differences: Sequence[Difference], archive: Archive, *, with_text: bool) -> Patch:
     insertions = deletions = 0
     text = bytearray()
-    for start in range(0, len(differences), AT_A_TIME):
-        batch = differences[start : start + AT_A_TIME]
-        for difference, body in zip(batch, _bodies(batch, archive), strict=True):
-            insertions += (body or b"").count(b"\n+")
-            deletions += (body or b"").count(b"\n-")
-            if with_text and len(text) <= LONGEST_DIFF:
-                text += _section(difference, body)
+    bodies = (
+        body for batch in _batches(differences, archive) for body in _bodies(batch, archive.folder)
+    )
+    for difference, body in zip(differences, bodies, strict=True):
+        insertions += (body or b"").count(b"\n+")
+        deletions += (body or b"").count(b"\n-")
+        if with_text and len(text) <= LONGEST_DIFF:
+            text += _section(difference, body)
     return Patch(insertions, deletions, shown_diff(bytes(text)))
 
 
-def _bodies(differences: Sequence[Difference], archive: Archive) -> list[bytes | None]:
+def _batches(
+    differences: Sequence[Difference], archive: Archive
+) -> Iterator[list[tuple[bytes, bytes]]]:
+    """The old and the new content of each, read only as they are needed."""
+    batch: list[tuple[bytes, bytes]] = []
+    size = 0
+    for _, *sides in differences:
+        old, new = (archive.content(side.digest) if side else b"" for side in sides)
+        batch.append((old, new))
+        size += len(old) + len(new)
+        if len(batch) == BATCH_FILES or size >= BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    yield batch
+
+
+def _bodies(contents: Sequence[tuple[bytes, bytes]], folder: str) -> list[bytes | None]:
     """The hunks of each. None for a binary file."""
     bodies: list[bytes | None] = []
     edited: dict[int, tuple[bytes, bytes]] = {}
-    for _, *sides in differences:
-        old, new = (archive.content(side.digest) if side else b"" for side in sides)
+    for old, new in contents:
         if old == new:
             bodies.append(b"")
         elif is_binary(old) or is_binary(new):
@@ -59,7 +77,7 @@ def _bodies(differences: Sequence[Difference], archive: Archive) -> list[bytes |
             bodies.append(b"")
         else:
             bodies.append(_whole(old or new, removed=bool(old)))
-    compared = hunks(list(edited.values()), context=3, folder=archive.folder)
+    compared = hunks(list(edited.values()), context=3, folder=folder)
     for position, body in zip(edited, compared, strict=True):
         bodies[position] = body
     return bodies

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from daemon.base.errors import Refusal
-from daemon.checkpoints.archive import orders, survey
+from daemon.checkpoints.archive import diffs, orders, survey
 from daemon.checkpoints.archive.merging import without_edit
 from tests.checkouts import make_project, shell, tree
 from tests.daemon.checkpoints.archives import Kept
@@ -249,6 +249,19 @@ def test_a_reflog_that_was_emptied_is_no_loss_of_history(kept):
     run(kept, "git reflog expire --expire=now --all; git commit -qam more")
     changes = kept.changes()
     assert changes.left_out == () and len(changes.commits[0].made) == 1
+
+
+@pytest.mark.parametrize(("limit", "value"), [("BATCH_FILES", 2), ("BATCH_BYTES", 20)])
+def test_a_diff_is_the_same_however_it_is_batched(kept, monkeypatch, limit, value):
+    write = "for n in 1 2 3 4 5; do echo {} $n > part$n; done"
+    (kept.root / "gone").write_text("gone\n")
+    subprocess.run(write.format("old"), shell=True, cwd=kept.root, check=True)
+    run(kept, write.format("new") + "; rm gone")
+    at_once = kept.changes()
+    monkeypatch.setattr(diffs, limit, value)
+    assert kept.changes() == at_once
+    assert (at_once.insertions, at_once.deletions) == (5, 6)
+    assert "+++ b/part5\n@@ -1 +1 @@\n-old 5\n+new 5\n" in at_once.diff
 
 
 def test_a_change_of_rules_is_no_change_of_the_files_under_them(kept):
