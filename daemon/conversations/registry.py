@@ -28,6 +28,8 @@ from daemon.store.database import Store
 SEEN_STEP = 5.0  # `seen` is only this exact, which saves a write on most calls
 LIVE_FOR = 86400  # agents that are killed report no end, so silence counts as one
 
+_IS_LIVE = "seen >= ? AND state != 'ended'"
+
 
 class Conversations:
     """Every session that an agent has reported, under an id of nightdesk's own.
@@ -89,7 +91,7 @@ class Conversations:
 
     def live(self) -> list[Conversation]:
         """Those that have not ended and have been heard from within a day."""
-        sql = "SELECT * FROM conversations WHERE seen >= ? AND state != 'ended' ORDER BY seen DESC"
+        sql = f"SELECT * FROM conversations WHERE {_IS_LIVE} ORDER BY seen DESC"
         rows = self._store.all(sql, (self._clock() - LIVE_FOR,))
         return [Conversation.from_row(row) for row in rows]
 
@@ -142,9 +144,14 @@ class Conversations:
             return who
         place = label(work.project, who.agent, who.host) if work else who.label
         title = name(place, task, branch)
-        if any(other.title == title and other.id != who.id for other in self.live()):
+        if self._is_taken(title, who):
             title = name(f"{place} {who.id}", task, branch)
         return self.change(who, task=task, branch=branch, title=title)
+
+    def _is_taken(self, title: str, who: Conversation) -> bool:
+        """Whether another live conversation has this title."""
+        sql = f"SELECT 1 FROM conversations WHERE {_IS_LIVE} AND title = ? AND id != ? LIMIT 1"
+        return bool(self._store.value(sql, (self._clock() - LIVE_FOR, title, who.id)))
 
     def _project_of(self, ref: SessionRef) -> str:
         """A confined run could name any folder, or a link to one. Only its checkout counts."""
