@@ -1,5 +1,7 @@
 """A conversation's name, and the card that leads with it."""
 
+from dataclasses import replace
+
 import pytest
 
 from daemon.conversations.naming import branch_of, task_after
@@ -44,3 +46,11 @@ def test_the_branch_is_that_of_the_project_or_of_its_worktree(tmp_path):
     assert branch_of(str(shop), str(shop)) == branch_of(str(tmp_path), "") == ""
     (shop / ".git/HEAD").write_text("ref: refs/heads/x)\nwants to read a file")
     assert branch_of(str(shop), str(shop)) == ""
+
+
+async def test_a_second_conversation_on_one_task_is_told_apart_by_its_id(bench):
+    registry = bench.core.conversations
+    refs = [replace(bench.ref, session=session) for session in ("one", "two")]
+    first, second = (registry.prompted(registry.meet(ref), ref, TASK) for ref in refs)
+    assert TASK in first.title and TASK in second.title
+    assert first.id not in first.title and second.id in second.title
