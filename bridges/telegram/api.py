@@ -10,8 +10,9 @@ from telegram import Bot
 from telegram.error import BadRequest, TimedOut
 from telegram.request import HTTPXRequest, RequestData
 
+from bridges.telegram.errors import says
 from bridges.telegram.settings import Settings
-from daemon.base.attachments import LARGEST
+from daemon.base.attachments import LARGEST, too_large
 from daemon.base.proxies import proxy_for
 from daemon.plugin import ConfigError, remember_secret
 
@@ -66,9 +67,12 @@ def connect(settings: Settings) -> Bot:
 
 async def download(bot: Bot, file_id: str) -> bytes:
     """`File.download_as_bytearray` would read from this disk, if the server named a path on it."""
-    file: Json = await bot.do_api_request("getFile", {"file_id": file_id})
+    try:
+        file: Json = await bot.do_api_request("getFile", {"file_id": file_id})
+    except BadRequest as error:
+        raise too_large() if says(error, "too big") else error from None
     if file.get("file_size", 0) > LARGEST:
-        raise BadRequest("file is too big")
+        raise too_large()
     path = file.get("file_path", "")
     if not path or path.startswith("/"):  # as a server that runs with --local answers
         raise BadRequest("the server offers no download")

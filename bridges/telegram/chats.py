@@ -3,15 +3,15 @@
 from telegram import Message
 
 from bridges.telegram.kinds import GroupMigrated
-from bridges.telegram.records import Records
 from bridges.telegram.settings import Settings
+from daemon.chats.records import Records
 from daemon.plugin import Context, Notice
 
 
 class Chats:
     """Knows the main chat by its present id, and which chats may stand in for it."""
 
-    def __init__(self, context: Context[Settings], records: Records) -> None:
+    def __init__(self, context: Context[Settings], records: Records[int]) -> None:
         self._context = context
         self._records = records
         self._settings = context.settings

@@ -7,21 +7,25 @@ from typing import Any
 from telegram.error import ChatMigrated, TelegramError
 
 from bridges.telegram.api import connect
-from bridges.telegram.errors import CONFLICT, UNPAIRED, WEBHOOK, Trouble, diagnose
+from bridges.telegram.errors import CONFLICT, UNPAIRED, WEBHOOK, diagnose
 from bridges.telegram.settings import Settings
-from daemon.plugin import Check, Client, Local, Refusal
+from daemon.chats.doctor import any_chat_is_on, bridge_status, polling, switched_off
+from daemon.chats.faults import Trouble
+from daemon.plugin import Check, Local
 
 NAME = "telegram"
 
 
 def checks(local: Local) -> Iterator[Check]:
     settings: Settings = local.settings(NAME)
-    status = bridge_status(local)
+    status = bridge_status(local, NAME)
     if not (settings.token or status):
-        yield Check(NAME, "no bot is set up", "`nightdesk init` pairs your phone", optional=True)
+        if not any_chat_is_on(local):
+            fix = "`nightdesk init` pairs your phone"
+            yield Check(NAME, "no bot is set up", fix, optional=True)
         return
-    if local.config().core.flags.get(NAME, "on") != "on":
-        yield Check(NAME, "its flag is not on", "`nightdesk flag telegram on`", optional=True)
+    if off := switched_off(local, NAME):
+        yield off
         return
     found = asyncio.run(_ask_telegram(settings)) if settings.token else []
     yield from found
@@ -32,21 +36,10 @@ def checks(local: Local) -> Iterator[Check]:
         yield _polling(status)
 
 
-def bridge_status(local: Local) -> dict[str, Any]:
-    """The bridge's section of the status; empty if it, or the daemon, is not running."""
-    try:
-        return dict(Client.owner(local.home).get("/status").get(NAME, {}))
-    except Refusal:
-        return {}
-
-
 def _polling(status: dict[str, Any]) -> Check:
-    if status["problem"]:
-        passing = status["state"] in ("connecting", "limited")
-        return Check(NAME, status["problem"], status["fix"], optional=passing)
-    if status["contested"]:
+    if status["contested"] and not status["problem"]:
         return Check(NAME, f"a moment ago, {CONFLICT.detail}", CONFLICT.fix, optional=True)
-    return Check(NAME, f"the daemon last completed a poll at {status['lastPoll']}")
+    return polling(NAME, status)
 
 
 async def _ask_telegram(settings: Settings) -> list[Check]:

@@ -1,6 +1,5 @@
 """What the Bot API's errors mean, and what the owner can do about each."""
 
-from dataclasses import dataclass
 from datetime import timedelta
 
 from telegram.error import (
@@ -14,9 +13,8 @@ from telegram.error import (
     TelegramError,
 )
 
+from daemon.chats.faults import Fault, Service, Trouble
 from daemon.plugin import excerpt
-
-LONGEST_PAUSE = 15.0  # far below the 150 s for which Telegram keeps a tap
 
 _TOPIC_CLOSED = ("thread not found", "topic_closed", "topic_deleted", "topic_id_invalid")
 _CHAT_CLOSED = (
@@ -32,14 +30,6 @@ _CHAT_CLOSED = (
     "upgraded to a supergroup",
     "peer_id",
 )
-
-
-def pause_after(error: TelegramError, failures: int) -> float:
-    """What Telegram asks for, or else half a second that doubles with each failure in a row."""
-    if isinstance(error, RetryAfter):
-        wait = error.retry_after
-        return wait.total_seconds() if isinstance(wait, timedelta) else wait
-    return min(2.0 ** min(failures - 2, 9), LONGEST_PAUSE)
 
 
 def says(error: TelegramError, *phrases: str) -> bool:
@@ -63,20 +53,8 @@ def chat_is_closed(error: TelegramError) -> bool:
 def is_final(error: TelegramError) -> bool:
     """The fault lies in this message, so sending it again cannot help."""
     return says(error, "entity too large") or (
-        isinstance(error, BadRequest) and not chat_is_closed(error)
+        isinstance(error, BadRequest) and not (chat_is_closed(error) or says(error, "temporarily"))
     )
-
-
-@dataclass(frozen=True)
-class Trouble:
-    """A fault as `status` and `doctor` show it. docs/telegram.md lists the states."""
-
-    state: str
-    detail: str
-    fix: str
-
-    def __str__(self) -> str:
-        return f"{self.detail}. To fix it, {self.fix}."
 
 
 UNPAIRED = Trouble("unpaired", "nobody is listed under `users`", "run `nightdesk init`")
@@ -97,11 +75,6 @@ REVOKED = Trouble(
 )
 
 
-def refusal(cause: str) -> Trouble:
-    fix = "read it with `nightdesk pending` or on the page"
-    return Trouble("refused", f"Telegram refused a message ({cause})", fix)
-
-
 def diagnose(error: TelegramError) -> Trouble:
     cause = excerpt(error.message, 200).rstrip(".: ")
     if isinstance(error, Conflict):
@@ -119,3 +92,28 @@ def diagnose(error: TelegramError) -> Trouble:
         return Trouble("blocked", f"the bot cannot write to its chat ({cause})", fix)
     fix = "check the network, any proxy, and `api_url`"
     return Trouble("unreachable", f"Telegram is unreachable ({cause})", fix)
+
+
+def read(error: TelegramError) -> Fault:
+    wait = error.retry_after if isinstance(error, RetryAfter) else None
+    return Fault(
+        trouble=diagnose(error),
+        cause=excerpt(error.message, 200),
+        wait=wait.total_seconds() if isinstance(wait, timedelta) else wait,
+        is_final=is_final(error),
+        is_closed=chat_is_closed(error),
+    )
+
+
+TELEGRAM = Service(
+    title="Telegram",
+    error=TelegramError,
+    read=read,
+    unpaired=UNPAIRED,
+    incidents={
+        "conflict": ("poll", "Another program polls this Telegram bot"),
+        "webhook": ("poll", "A webhook takes this Telegram bot's updates"),
+        "unauthorized": ("poll", "Telegram rejected the bot token"),
+        "blocked": ("chat", "The Telegram bot could not write to its chat"),
+    },
+)

@@ -1,19 +1,9 @@
 """Which of the things that a message can carry are files for an agent."""
 
-from dataclasses import dataclass
-
 from telegram import Message
 
+from daemon.chats.downloads import CANNOT_LISTEN, IS_NO_FILE, Media
 from daemon.plugin import Refusal
-
-
-@dataclass(frozen=True)
-class Media:
-    """A file that lies at Telegram."""
-
-    file_id: str
-    name: str
-    size: int  # 0 where Telegram does not tell
 
 
 def media_of(message: Message) -> Media:
@@ -29,5 +19,5 @@ def media_of(message: Message) -> Media:
         if file:
             return Media(file.file_id, file.file_name or unnamed, file.file_size or 0)
     if message.voice or message.video_note:
-        raise Refusal("Agents cannot listen, so nothing was done. Type or dictate your words.")
-    raise Refusal("Only text, photos and files reach an agent, so nothing was done.")
+        raise Refusal(CANNOT_LISTEN)
+    raise Refusal(IS_NO_FILE)

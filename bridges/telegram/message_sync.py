@@ -18,10 +18,10 @@ from telegram.error import BadRequest, TelegramError
 from bridges.telegram.chats import Chats
 from bridges.telegram.errors import chat_is_closed, is_final, says, topic_is_closed
 from bridges.telegram.place import Place
-from bridges.telegram.records import Copy, Records
-from bridges.telegram.refusals import Refusals
 from bridges.telegram.render import Rendered, render, render_as_file
 from bridges.telegram.routing import Router
+from daemon.chats.records import Copy, Records
+from daemon.chats.sending import Sent
 from daemon.plugin import Context, Delivery, Notice, excerpt
 
 LARGEST_FILE = 50_000_000
@@ -34,64 +34,42 @@ T = TypeVar("T")
 class MessageSync:
     """Makes the messages in Telegram show what a notice says now.
 
-    A TelegramError that it lets through is a passing one, so the caller waits and tries again.
-    Each file and edit is recorded as it succeeds, and the next try skips it.
+    Each file and edit is recorded as it succeeds, so that the next try after an error skips it.
     """
 
     def __init__(
         self,
         context: Context,
         bot: Bot,
-        records: Records,
+        records: Records[int],
         chats: Chats,
         router: Router,
-        refusals: Refusals,
     ) -> None:
         self._context = context
         self._bot = bot
         self._records = records
         self._chats = chats
         self._router = router
-        self._refusals = refusals
-
-    async def deliver(self, delivery: Delivery) -> bool:
-        """True if Telegram took something: a card that was closed unsent needs no call."""
-        try:
-            return await self._deliver(delivery)
-        except TelegramError as error:
-            if not is_final(error):
-                raise
-            cause = excerpt(error.message, 200)
-        await self._records.commit(lambda: self._refusals.refused(delivery, cause))
-        return False
 
     async def refresh(self, notice_id: int) -> None:
-        """Bring copies up to date that the outbox does not know to be behind."""
         if notice := self._context.notices.get(notice_id):
             await self._edit_all(notice_id, await asyncio.to_thread(render, notice))
 
-    async def _deliver(self, delivery: Delivery) -> bool:
+    async def deliver(self, delivery: Delivery) -> Sent:
         notice = delivery.notice
         message = await asyncio.to_thread(render, notice)
 
-        async def send(place: Place) -> Copy:
+        async def send(place: Place) -> Copy[int]:
             return await self._in_either_form(notice, message, partial(self._send, place, delivery))
 
         # Also before a new copy: the notice may have been revised since the earlier ones.
         edited = await self._in_either_form(notice, message, partial(self._edit_all, delivery.id))
         # If every copy is gone, its buttons would be out of reach without a new message.
         needs_message = delivery.fresh or (message.keys and not self._copies(delivery.id))
-        copy = await self._router.send(notice, send) if needs_message else None
-        got_through = edited or copy is not None
-
-        def done() -> None:
-            if copy:
-                self._records.save_copy(copy)
-            self._context.outbox().done(delivery)
-            self._refusals.settled(delivery, got_through=got_through)
-
-        await self._records.commit(done)
-        return got_through
+        if not needs_message:
+            return Sent(got_through=edited)
+        copy = await self._router.send(notice, send)
+        return Sent(got_through=True, record=lambda: self._records.save_copy(copy))
 
     async def _in_either_form(
         self, notice: Notice, message: Rendered, attempt: Callable[[Rendered], Awaitable[T]]
@@ -105,7 +83,7 @@ class MessageSync:
             self._context.log.warning("a message was refused", cause=excerpt(error.message, 200))
         return await attempt(await asyncio.to_thread(render_as_file, notice))
 
-    async def _send(self, place: Place, delivery: Delivery, message: Rendered) -> Copy:
+    async def _send(self, place: Place, delivery: Delivery, message: Rendered) -> Copy[int]:
         file = await self._attach(place, delivery.id, message, delivery.ring)
         reply_to_file = ReplyParameters(file, allow_sending_without_reply=True) if file else None
         sent = await self._bot.send_message(
@@ -146,7 +124,7 @@ class MessageSync:
         await self._records.commit(lambda: self._records.save_copy(file))
         return file.message
 
-    def _copies(self, notice: int) -> list[Copy]:
+    def _copies(self, notice: int) -> list[Copy[int]]:
         return [c for c in self._records.copies(notice) if c.chat in self._chats.all]
 
     async def _edit_all(self, notice: int, message: Rendered) -> bool:
@@ -155,7 +133,7 @@ class MessageSync:
             await self._edit(copy, message)
         return bool(behind)
 
-    async def _edit(self, copy: Copy, message: Rendered) -> None:
+    async def _edit(self, copy: Copy[int], message: Rendered) -> None:
         record = self._records.save_copy
         try:
             await self._attach(Place(copy.chat), copy.notice, message)

@@ -1,14 +1,12 @@
 """The one poll in flight. Telegram learns that an update arrived only once it is stored."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 
 from telegram import Bot
 from telegram.error import Conflict, TelegramError
 
 from bridges.telegram.api import Json, fetch_updates
-from bridges.telegram.errors import diagnose, pause_after
-from bridges.telegram.health import Health
+from daemon.chats.health import Health
 
 _AFTER_CONFLICT = 5  # long enough for a rival that is still there to cut in
 
@@ -22,14 +20,12 @@ async def poll(
     seconds = 0
     while True:
         try:
-            health.username = health.username or (await bot.get_me()).username or ""
+            health.bot = health.bot or (await bot.get_me()).username or ""
             updates = await fetch_updates(bot, offset, seconds)
         except TelegramError as error:
             failures += 1
             seconds = min(_AFTER_CONFLICT, longest) if isinstance(error, Conflict) else 0
-            pause = pause_after(error, failures)
-            health.failed("poll", diagnose(error), pause)
-            await asyncio.sleep(pause)
+            await health.wait_out("poll", error, failures)
             continue
         # A confirmed offset is not sent again: after a quiet week, ids restart at random.
         offset = None

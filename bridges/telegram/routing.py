@@ -8,10 +8,10 @@ from telegram.error import ChatMigrated, TelegramError
 
 from bridges.telegram.chats import Chats
 from bridges.telegram.errors import chat_is_closed, diagnose, is_final, topic_is_closed
-from bridges.telegram.health import Health
 from bridges.telegram.place import Place
-from bridges.telegram.records import Records
 from bridges.telegram.topics import Topics
+from daemon.chats.health import Health
+from daemon.chats.records import Records
 from daemon.plugin import ChannelHealth, Notice
 
 T = TypeVar("T")
@@ -23,7 +23,7 @@ class Router:
     """Chooses where each new message goes, and learns from the outcome which chats are closed."""
 
     def __init__(
-        self, bot: Bot, chats: Chats, records: Records, topics: Topics, health: Health
+        self, bot: Bot, chats: Chats, records: Records[int], topics: Topics, health: Health
     ) -> None:
         self._bot = bot
         self._chats = chats

@@ -7,35 +7,24 @@ from telegram import Bot
 from telegram.error import BadRequest, RetryAfter, TelegramError
 
 from bridges.telegram.chats import Chats
-from bridges.telegram.errors import diagnose, pause_after, says, topic_is_closed
-from bridges.telegram.markup import cut
+from bridges.telegram.errors import diagnose, read, says, topic_is_closed
 from bridges.telegram.place import Place
-from bridges.telegram.records import Records, Topic
 from bridges.telegram.render import render
 from bridges.telegram.settings import Settings
 from daemon.base.text import fingerprint, visible
-from daemon.plugin import Context, Conversation, NotFound, Notice, excerpt
+from daemon.chats.markup import cut
+from daemon.chats.records import Records, Topic
+from daemon.chats.threads import status_of
+from daemon.plugin import Context, Conversation, NotFound, excerpt
 
 _RETRY_REFUSED = 600.0
-_STATES = {
-    "working": "⚙️ Working",
-    "waiting": "✋ Waiting for you",
-    "idle": "💤 Stopped",
-    "ended": "🏁 Ended",
-}
-
-
-def status_html(who: Conversation) -> str:
-    title = visible(excerpt(f"{_STATES[who.state]}: {who.label}", 300))
-    block = visible(excerpt(who.focus, 300))
-    return render(Notice(title=title, block=block, footer="Write here to reach it.")).html
 
 
 class Topics:
     """Opens topics as they are needed, and stops trying for a while when Telegram refuses."""
 
     def __init__(
-        self, context: Context[Settings], bot: Bot, records: Records, chats: Chats
+        self, context: Context[Settings], bot: Bot, records: Records[int], chats: Chats
     ) -> None:
         self._context = context
         self._bot = bot
@@ -58,13 +47,9 @@ class Topics:
             lambda: self._records.forget_topic(place.chat, place.thread or 0)
         )
 
-    async def show_status(self, conversation: str) -> None:
-        try:
-            who = self._context.conversations.get(conversation)
-        except NotFound:
-            return
+    async def show_status(self, who: Conversation) -> None:
         topic = await self._find_or_create(who)
-        html = status_html(who)
+        html = render(status_of(who, "Write here to reach it.")).html
         if topic is None or topic.shown == fingerprint(html):
             return
         try:
@@ -77,7 +62,7 @@ class Topics:
             shown = replace(topic, message=message, shown=fingerprint(html))
             await self._records.commit(lambda: self._records.save_topic(shown))
 
-    async def _write_status(self, topic: Topic, html: str) -> int:
+    async def _write_status(self, topic: Topic[int], html: str) -> int:
         if topic.message:
             try:
                 await self._bot.edit_message_text(
@@ -98,7 +83,7 @@ class Topics:
         )
         return sent.message_id
 
-    async def _find_or_create(self, who: Conversation) -> Topic | None:
+    async def _find_or_create(self, who: Conversation) -> Topic[int] | None:
         chat = self._chats.main
         known = self._records.topic(chat, who.id)
         if known or who.state == "ended" or time.monotonic() < self._create_after:
@@ -107,7 +92,7 @@ class Topics:
         try:
             made = await self._bot.create_forum_topic(chat, name)
         except RetryAfter as error:
-            pause = pause_after(error, 1)
+            pause = read(error).pause(1)
             self._create_after = time.monotonic() + pause
             self._context.log.warning(diagnose(error).detail, during="topics", retry_in=pause)
             raise

@@ -11,11 +11,11 @@ from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup
 from telegram.error import NetworkError, RetryAfter, TelegramError
 
 from bridges.telegram.api import Json, connect, fetch_updates
-from bridges.telegram.doctor import bridge_status
-from bridges.telegram.errors import CONFLICT, WEBHOOK, diagnose, pause_after
+from bridges.telegram.errors import CONFLICT, WEBHOOK, diagnose, read
 from bridges.telegram.pairing import PATH, carries
 from bridges.telegram.settings import Settings, check_token
 from daemon.base.text import span
+from daemon.chats.doctor import bridge_status
 from daemon.cli.output import prompt, say
 from daemon.config.edit import set_config, set_secret
 from daemon.plugin import Client, Invalid, Local, Refusal
@@ -61,7 +61,7 @@ async def _pair(local: Local, settings: Settings) -> None:
         name = (await bot.get_me()).username
         if (await bot.get_webhook_info()).url:
             raise Refusal(str(WEBHOOK))
-        status = bridge_status(local)
+        status = bridge_status(local, "telegram")
         daemon_polls = status.get("botId") == settings.bot_id and status["state"] != "unauthorized"
         heard = _relayed(local, code) if daemon_polls else _polled(bot, settings, code)
         await anext(heard)  # it listens before the code is shown
@@ -121,7 +121,7 @@ async def _polled(bot: Bot, settings: Settings, code: str) -> AsyncIterator[list
             failures += 1
             if failures > _MOST_FAILURES:
                 raise
-            await asyncio.sleep(pause_after(error, failures))
+            await asyncio.sleep(read(error).pause(failures))
             continue
         failures = 0
         for update in updates:
@@ -141,7 +141,7 @@ async def _polled(bot: Bot, settings: Settings, code: str) -> AsyncIterator[list
 async def _relayed(local: Local, code: str) -> AsyncIterator[list[Json]]:
     """The updates with the code, as the running daemon hears them."""
     while True:
-        if bridge_status(local).get("state") == CONFLICT.state:
+        if bridge_status(local, "telegram").get("state") == CONFLICT.state:
             raise Refusal(str(CONFLICT))
         yield Client.owner(local.home).post(PATH, {"code": code})["updates"]
         await asyncio.sleep(_ASK_AGAIN)

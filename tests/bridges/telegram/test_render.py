@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bridges.telegram import markup
-from bridges.telegram.render import render, render_as_file
+from bridges.telegram.render import render, render_as_file, to_html
+from daemon.chats import markup
 from daemon.plugin import Notice
 from tests.fakes.telegram_api import _parse_html
 
@@ -111,6 +111,6 @@ def test_an_agents_words_stand_apart_from_nightdesks():
 
 
 def test_the_punctuation_around_a_path_is_not_copied_with_it():
-    html = markup.to_html(markup.inert([("Deletes (src/a.py), .env.local and /stop.", "")]))
+    html = to_html(markup.inert([("Deletes (src/a.py), .env.local and /stop.", "")]))
     paths = "(<code>src/a.py</code>), <code>.env.local</code> and <code>/stop</code>"
     assert html == f"Deletes {paths}."

@@ -2,7 +2,7 @@
 
 import re
 
-from bridges.telegram.markup import Run, cut, cut_start, units
+from daemon.chats.markup import Run, cut, cut_start, units
 
 _QUOTE = re.compile(r"(^│(?: .*)?$(?:\n│(?: .*)?$)*)", re.MULTILINE)
 _GAP = "\n[… shortened here …]\n"

@@ -3,24 +3,34 @@
 import asyncio
 import json
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from typing import Any
 
-from telegram import Bot
-from telegram.error import BadRequest, TelegramError
-
-from bridges.telegram.api import download
-from bridges.telegram.errors import pause_after, says
-from bridges.telegram.media import Media
-from bridges.telegram.records import Records
-from bridges.telegram.settings import Settings
 from daemon.base import attachments
-from daemon.plugin import Context, Notice, Refusal, Typed, excerpt
+from daemon.base.errors import Refusal
+from daemon.chats.health import Health
+from daemon.chats.incoming import Incoming
+from daemon.chats.records import Records
+from daemon.notices.model import Typed
+from daemon.runtime.context import Context
 
 ALBUM_GAP = 2.0  # an album comes as several messages, and nothing marks its last
 TELL_AFTER = 4  # failures
 GIVE_UP_AFTER = 20  # failures, of those that no outage explains
+
+CANNOT_LISTEN = "Agents cannot listen, so nothing was done. Type or dictate your words."
+IS_NO_FILE = "Only text, photos and files reach an agent, so nothing was done."
+
+
+@dataclass(frozen=True)
+class Media:
+    """A file that lies at the service."""
+
+    file_id: str
+    name: str
+    size: int  # 0 where the service does not tell
 
 
 @dataclass(frozen=True)
@@ -41,22 +51,22 @@ class Downloads:
 
     def __init__(
         self,
-        context: Context[Settings],
-        bot: Bot,
-        records: Records,
-        *,
-        hear: Callable[[Typed], None],
-        polls_work: Callable[[], bool],
+        context: Context[Any],
+        records: Records[Any],
+        health: Health,
+        incoming: Incoming,
+        download: Callable[[Media], Awaitable[bytes]],
     ) -> None:
         self._context = context
         self._store = context.store
-        self._bot = bot
+        self._table = f"{context.name}_downloads"
         self._records = records
-        self._hear = hear
-        self._polls_work = polls_work
+        self._health = health
+        self._incoming = incoming
+        self._download = download
         self._news = asyncio.Event()
 
-    def add(self, message: Typed, media: Media, album: str | None) -> None:
+    def add(self, message: Typed, media: Media, album: str | None = None) -> None:
         """Call this in the update's transaction."""
         earlier = self._parts(album) if album else []
         refused = any(part.refused for part in earlier)
@@ -68,13 +78,13 @@ class Downloads:
                 self._tell(str(refusal), message)
                 refused = True
         content = json.dumps({"message": asdict(message), "media": asdict(media)})
-        self._store.insert("telegram_downloads", album=album, content=content, refused=refused)
+        self._store.insert(self._table, album=album, content=content, refused=refused)
         self._store.after_commit(self._news.set)
 
     async def run(self) -> None:
         while True:
             self._news.clear()
-            first = self._store.one("SELECT * FROM telegram_downloads ORDER BY id LIMIT 1")
+            first = self._store.one(f"SELECT * FROM {self._table} ORDER BY id LIMIT 1")
             if first is None:
                 await self._news.wait()
             elif first["album"]:
@@ -104,7 +114,7 @@ class Downloads:
             if album and self._parts(album) != parts:
                 return False  # it has grown meanwhile, and is fetched again
             for part in parts:
-                self._store.execute("DELETE FROM telegram_downloads WHERE id = ?", (part.id,))
+                self._store.execute(f"DELETE FROM {self._table} WHERE id = ?", (part.id,))
             if failure:
                 self._tell(failure, message, rings=True)
             return kept is not None and self._is_heard(kept)
@@ -115,7 +125,7 @@ class Downloads:
     def _is_heard(self, message: Typed) -> bool:
         try:
             with self._store.savepoint():
-                self._hear(message)
+                self._incoming.hear(message)
         except Refusal as refusal:
             self._tell(str(refusal), message)
         except sqlite3.OperationalError:
@@ -130,37 +140,33 @@ class Downloads:
     async def _fetch(self, media: Media, message: Typed) -> bytes:
         """Raises Refusal."""
         name = attachments.harmless_name(media.name)
+        service = self._health.service
         failures = unexplained = 0
         while True:
             try:
-                return await download(self._bot, media.file_id)
-            except TelegramError as error:
-                if says(error, "too big"):
-                    raise attachments.too_large() from None
-                cause = excerpt(error.message, 200)
-                failures += 1
-                if self._polls_work():
-                    unexplained += 1
-                is_final = isinstance(error, BadRequest) and not says(error, "temporarily")
-                if is_final or unexplained >= GIVE_UP_AFTER:
-                    raise Refusal(
-                        f"Telegram did not hand over {name} ({cause}), so that message has "
-                        "reached no agent. Please send it again."
-                    ) from None
-                pause = pause_after(error, failures)
+                return await self._download(media)
+            except service.error as error:
+                fault = service.read(error)
+            failures += 1
+            if self._health.polls_work():
+                unexplained += 1
+            cause = fault.cause
+            if fault.is_final or unexplained >= GIVE_UP_AFTER:
+                raise Refusal(
+                    f"{service.title} did not hand over {name} ({cause}), so that message has "
+                    "reached no agent. Please send it again."
+                )
             if failures == TELL_AFTER:
                 waiting = f"{name} could not be fetched at once ({cause}). nightdesk keeps trying."
                 await self._records.commit(partial(self._tell, waiting, message))
-            await asyncio.sleep(pause)
+            await asyncio.sleep(fault.pause(failures))
 
     def _parts(self, album: str) -> list[_Part]:
-        sql = "SELECT * FROM telegram_downloads WHERE album = ? ORDER BY id"
+        sql = f"SELECT * FROM {self._table} WHERE album = ? ORDER BY id"
         return [_part(row) for row in self._store.all(sql, (album,))]
 
     def _tell(self, text: str, message: Typed, *, rings: bool = False) -> None:
-        """It rings where the owner may have put the phone down, thinking that all is well."""
-        notice = Notice(title="", text=text, priority="reply", address=message.address)
-        self._context.notify(replace(notice, priority="important") if rings else notice)
+        self._incoming.tell(text, message.address, rings=rings)
 
 
 def _part(row: sqlite3.Row) -> _Part:

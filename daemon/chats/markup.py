@@ -1,6 +1,5 @@
-"""Styled text as Telegram's HTML, in which nothing that an agent wrote can be tapped."""
+"""Styled text in which nothing that an agent wrote can be tapped."""
 
-import html
 import re
 from collections.abc import Iterable
 from itertools import groupby
@@ -11,14 +10,12 @@ from typing import Literal
 Style = Literal["", "own", "b", "i", "code", "pre", "quote", "indent", "outdent"]
 Run = tuple[str, Style]  # a stretch of text in one style
 
-MOST_ENTITIES = 100  # Telegram ignores any more, which would make links tappable again
-
-# What Telegram turns into a command, a mention or a link anywhere outside `code` and `pre`.
+# What a chat app turns into a command, a mention or a link anywhere outside `code` and `pre`.
 _TAPPABLE = re.compile(r"[/@]\w|://|\.[^\W\d]{2}|\d\.\d+\.\d")
 
 
 def units(text: str) -> int:
-    """Length as Telegram counts it, in UTF-16."""
+    """Length in UTF-16, as the strictest service counts it."""
     return len(text.encode("utf-16-le")) // 2
 
 
@@ -40,7 +37,7 @@ def plain(runs: Iterable[Run]) -> str:
 
 
 def inert(runs: list[Run]) -> list[Run]:
-    """Set tappable words as code. Telegram finds them also where they span two styles.
+    """Set tappable words as code. An app finds them also where they span two styles.
 
     The punctuation around a word stays outside, since a tap on code copies it.
     """
@@ -57,20 +54,3 @@ def inert(runs: list[Run]) -> list[Run]:
         ("".join(letter for letter, _ in group), style)
         for style, group in groupby(zip(text, styles, strict=True), lambda pair: pair[1])
     ]
-
-
-def entities(runs: Iterable[Run]) -> int:
-    return sum(style not in ("", "outdent") for _, style in runs)
-
-
-def to_html(runs: Iterable[Run], language: str = "") -> str:
-    def tagged(text: str, style: Style) -> str:
-        text = html.escape(text, quote=False)
-        if style == "pre" and language in ("bash", "diff", "json"):
-            return f'<pre><code class="language-{language}">{text}</code></pre>'
-        if style in ("indent", "outdent"):
-            return "<blockquote>" if style == "indent" else "</blockquote>"
-        tag = "pre" if style == "quote" else style
-        return text if style in ("", "own") else f"<{tag}>{text}</{tag}>"
-
-    return "".join(tagged(*run) for run in runs)

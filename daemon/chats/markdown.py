@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from bridges.telegram.markup import Run, Style, plain
+from daemon.chats.markup import Run, Style, plain
 
 # Links, images, references, entities and HTML stay as they were typed: each can hide text.
 _PARSER = MarkdownIt("zero").enable(
