@@ -179,7 +179,7 @@ def test_a_turn_whose_gate_does_not_answer_is_stopped_before_any_call(desk):
         (desk.start().home / "hook.py").unlink()
         result = turn(desk)
     assert result["failure"] == "spawn"
-    assert "without nightdesk's gate" in result["error"]
+    assert "did not run nightdesk's hooks" in result["error"]
     assert not (desk.project / "no").exists()
 
 

@@ -28,10 +28,6 @@ from daemon.plugin import (
 if TYPE_CHECKING:
     from daemon.agents.confined.model_door import ModelDoor
 
-UNGATED = (
-    "Claude Code did not run nightdesk's hooks, so the turn was stopped. Look for "
-    '"disableAllHooks" or "allowManagedHooksOnly" in its managed settings.'
-)
 _IGNORED = b'"content_block_'
 _INITIALIZE = {"type": "control_request", "request_id": "1", "request": {"subtype": "initialize"}}
 
@@ -44,6 +40,7 @@ class Turn(HeadlessTurn[Settings]):
         *("api.anthropic.com", "statsig.anthropic.com", "mcp-proxy.anthropic.com"),
         *("platform.claude.com", "downloads.claude.ai", "http-intake.logs.us5.datadoghq.com"),
     )
+    why_ungated = 'Look for "disableAllHooks" or "allowManagedHooksOnly" in its managed settings.'
 
     def __init__(self, context: KitContext[Settings], request: TurnRequest) -> None:
         super().__init__(context, request)
@@ -74,8 +71,7 @@ class Turn(HeadlessTurn[Settings]):
             return await self._run_confined(cell, skill)
         arguments = launch.arguments(self.hook_terms, self.settings, self.request)
         async with self.start(arguments, ignored=_IGNORED) as claude:
-            if not await self._converse(claude, claude.rows()):
-                return TurnResult(failure="spawn", error=UNGATED)
+            await self._converse(claude, claude.rows())
             status = await claude.wait()
         return self._outcome.conclude(status, claude.error_output)
 
@@ -88,25 +84,22 @@ class Turn(HeadlessTurn[Settings]):
         self._door = given.door
         answer = Answer()
         async with self.start(given.arguments, given.env, _IGNORED, given.opening) as claude:
-            if not await self._converse(claude, answer.rows(claude)):
-                return TurnResult(failure="spawn", error=UNGATED)
+            await self._converse(claude, answer.rows(claude))
             status = None if answer.is_final else await claude.wait()
         return self._outcome.conclude(status, claude.error_output)
 
-    async def _converse(self, claude: AgentProcess, rows: AsyncIterator[Json]) -> bool:
-        """False if it turns to the model although its hooks do not run."""
+    async def _converse(self, claude: AgentProcess, rows: AsyncIterator[Json]) -> None:
         # The prompt waits for the answer, which says who pays and which commands exist.
         claude.send(_INITIALIZE)
         async for row in rows:
             await self._see(row)
-            if asks_model(row) and not self.gated:
-                return False
             if (greeting := greeting_of(row)) is not None:
                 self._send_prompt(claude, greeting)
-        return True
+
+    def shows_work(self, row: Json) -> bool:
+        return asks_model(row)
 
     async def hear(self, hook: FiredHook) -> None:
-        self.gated = True
         self.session = self.session or hook.ref.session
         if self._meter:
             await self._meter.hear(hook)

@@ -9,7 +9,7 @@ import time
 from bridges.agents.codex import commands, launch, outcome, own_rules, transcript, usage
 from bridges.agents.codex.meter import Meter
 from bridges.agents.codex.settings import PROGRAM, Settings
-from daemon.agents.fields import Json
+from daemon.agents.fields import Json, nested
 from daemon.agents.headless.json_rpc import RpcClient, RpcError
 from daemon.agents.hooks.in_flight import RequestsInFlight
 from daemon.base.errors import ConfigError, Unreachable
@@ -35,6 +35,7 @@ class Turn(HeadlessTurn[Settings]):
     takes_commands = True
     rule_readers = own_rules.READERS
     own_hosts = ("ab.chatgpt.com", "chatgpt.com", "auth.openai.com")
+    proving_events = ("PreModelRequest",)
 
     def __init__(self, context: KitContext[Settings], request: TurnRequest) -> None:
         super().__init__(context, request)
@@ -67,10 +68,12 @@ class Turn(HeadlessTurn[Settings]):
             cause = str(error) if isinstance(error, RpcError) else repr(error)
             return outcome.failed("error" if self.who else "spawn", cause, self.reply)
 
+    def shows_work(self, row: Json) -> bool:
+        return nested(row, "params", "item", "type") in _MODEL_ITEMS
+
     async def hear(self, hook: FiredHook) -> None:
         match hook.event:
             case "PreModelRequest":
-                self.gated = True
                 await self._requests.begin(hook.ref.actor, hold=self.stopping)
             case "PostModelRequest":
                 if not self.request.cell:  # there the door has counted it
@@ -166,8 +169,6 @@ class Turn(HeadlessTurn[Settings]):
             method, params = await server.notification()
             item = params.get("item", {})
             is_main = params.get("threadId") == self.session
-            if item.get("type") in _MODEL_ITEMS and not self.gated:
-                raise RpcError(launch.UNGATED)
             if method == "account/rateLimits/updated" and not self.request.cell:
                 self._quotas = list(usage.quotas(params["rateLimits"])) or self._quotas
                 for quota in self._quotas:
@@ -182,7 +183,7 @@ class Turn(HeadlessTurn[Settings]):
             error = turn.get("error") or {"message": f"the turn was {turn['status']}"}
             failure = outcome.classify(error.get("codexErrorInfo"))
             return outcome.failed(failure, error["message"], self.reply, self._quotas)
-        if not self.gated:
+        if not self.proof.given:
             cause = "a hook blocked the prompt, so the model was never asked"
             return outcome.failed("error", cause, self.reply)
         return TurnResult(reply=self.reply)

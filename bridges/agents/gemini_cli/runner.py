@@ -13,6 +13,7 @@ from bridges.agents.gemini_cli import cell_files, commands, launch, own_rules, u
 from bridges.agents.gemini_cli.calls import SUBAGENT_TOOL
 from bridges.agents.gemini_cli.outcome import BAD_INPUT, CRASHED, Stream, outcome
 from bridges.agents.gemini_cli.settings import PROGRAM, Settings
+from daemon.agents.fields import Json
 from daemon.base.home import write_file
 from daemon.base.text import new_id
 from daemon.execution.cell import Cell
@@ -32,10 +33,6 @@ if TYPE_CHECKING:
     from daemon.agents.confined.model_door import ModelDoor
 
 LONGEST_PROMPT = 8 * 2**20  # bytes; Gemini CLI would cut the rest off
-UNGATED = (
-    "Gemini CLI started without nightdesk's gate, and was stopped. Its system settings may "
-    "switch hooks off."
-)
 # `--resume` also takes "latest" or a number, which may be anybody's conversation.
 _HANDLE = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -45,6 +42,8 @@ class Turn(HeadlessTurn[Settings]):
     takes_commands = True
     rule_readers = own_rules.READERS
     own_hosts = ("www.googleapis.com", "play.googleapis.com")  # whose login it is; statistics
+    proving_events = ("SessionStart",)
+    why_ungated = "Its system settings may switch hooks off."
 
     def __init__(self, context: KitContext[Settings], request: TurnRequest) -> None:
         super().__init__(context, request)
@@ -80,10 +79,13 @@ class Turn(HeadlessTurn[Settings]):
         # The stream lacks the denials of subagents, and the gate those of Gemini CLI's own policy.
         return replace(result, denied=tuple(dict.fromkeys(self.denied + self._stream.denied)))
 
+    def shows_work(self, row: Json) -> bool:
+        """Its first hook comes before this row, and its first request after."""
+        return row.get("type") == "init"
+
     async def hear(self, hook: FiredHook) -> None:
         """A reply is in the file before its calls are made, so each waits for it to be counted."""
         if hook.event == "SessionStart":
-            self.gated = True
             return
         if self._door:
             if hook.event == "BeforeTool":
@@ -139,7 +141,7 @@ class Turn(HeadlessTurn[Settings]):
         return outcome(self._stream, stderr, self.context.now())
 
     async def _converse(self, prompt: bytes, env: dict[str, str], opening: Opening) -> str:
-        """Returns its error output. Raises ConfigError if it has no gate."""
+        """Returns its error output."""
         arguments = launch.arguments(self.request, self.attachments)
         async with self.start(arguments, env, opening=opening) as gemini:
             gemini.write(prompt)
@@ -147,9 +149,6 @@ class Turn(HeadlessTurn[Settings]):
             async for row in gemini.rows():
                 self._stream.see(row)
                 if row.get("type") == "init" and not self.who:
-                    # Its first hook comes before this row, and its first request after.
-                    if not self.gated:
-                        raise ConfigError(UNGATED)
                     self.opened(self._stream.session)
             self._stream.status = await gemini.wait()
         return gemini.error_output

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import json
 from asyncio.subprocess import PIPE, Process
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from daemon.agents.fields import Json
@@ -26,6 +26,7 @@ class AgentProcess:
 
     def __init__(self, child: Process, ignored: bytes) -> None:
         assert child.stdin and child.stdout and child.stderr
+        self.check: Callable[[Row], None] = lambda _: None  # may raise in place of handing one out
         self._child = child
         self._stdin = child.stdin
         self._stdout = child.stdout
@@ -53,6 +54,8 @@ class AgentProcess:
         row = await self._rows.get()
         if row is None:
             self._rows.put_nowait(None)
+        else:
+            self.check(row)
         return row
 
     def unread_rows(self) -> Iterator[Row]:

@@ -14,6 +14,7 @@ from daemon.agents.confined.lodging import lodging, without_proxies
 from daemon.agents.context import KitContext
 from daemon.agents.headless.own_rules import Readers, adopt_allow_rules
 from daemon.agents.headless.process import AgentProcess, Row, start_process
+from daemon.agents.headless.proof import Proof, UngatedError
 from daemon.agents.histories import Histories
 from daemon.agents.hooks.fired_hook import FiredHook
 from daemon.agents.program import AgentSettings, Program
@@ -38,13 +39,16 @@ class HeadlessTurn(ABC, Generic[S]):
     """A turn that the daemon starts. A bridge's subclass talks to the agent, in `run`.
 
     Before that, the program is found and vetted. After it, however it ends, the rest of the usage
-    is counted and the end of the turn is reported. Meanwhile its hooks are brought to `hear`.
+    is counted and the end of the turn is reported. Meanwhile its hooks are brought to `hear`,
+    and it is stopped if it goes to work without them.
     """
 
     program: ClassVar[Program]
     takes_commands: ClassVar[bool] = False  # it runs `request.command`
     rule_readers: ClassVar[Readers] = {}  # for the owner's allow rules, in `settings.folder()`
     own_hosts: ClassVar[Sequence[str]] = ()  # its program calls them unasked, and can do without
+    proving_events: ClassVar[Sequence[str]] = ()  # the hooks that prove its gate; by default any
+    why_ungated: ClassVar[str] = ""  # a sentence on where the owner should look, if none fires
 
     def __init__(self, context: KitContext[S], request: TurnRequest) -> None:
         self.context = context
@@ -60,7 +64,7 @@ class HeadlessTurn(ABC, Generic[S]):
         self.who: Conversation | None = None  # set by `opened`
         self.reply = ""  # what is reported of a turn that is cut short
         self.denied: list[str] = []  # the calls that the gate has refused
-        self.gated = False  # for `hear` to set, once the run's hooks are known to work
+        self.proof = Proof(self.proving_events)
         self.stopping = False  # further calls are refused without being judged
         self.transcripts: dict[str, TranscriptFormat] = {}  # those that its hooks have counted
         self._process: AgentProcess | None = None
@@ -84,6 +88,10 @@ class HeadlessTurn(ABC, Generic[S]):
     def histories(cls, context: KitContext[S]) -> Histories | None:
         """What forks the owner's conversations, if the agent's can be forked."""
         return None
+
+    def shows_work(self, row: Row) -> bool:
+        """Whether its hooks must have fired before the program prints this."""
+        return True
 
     async def hear(self, hook: FiredHook) -> None:
         """Each hook of this turn comes here once, and waits for this before it is handled."""
@@ -151,9 +159,15 @@ class HeadlessTurn(ABC, Generic[S]):
                 ignored=ignored,
                 pass_fds=launch.pass_fds,
             ) as process,
+            self.proof.awaited(),
         ):
+            process.check = self._require_proof
             self._process = process
             yield process
+
+    def _require_proof(self, row: Row) -> None:
+        if not self.proof.given and self.shows_work(row):
+            raise UngatedError
 
     def _launch(
         self, arguments: Sequence[str], env: Mapping[str, str], opening: Opening
@@ -241,6 +255,8 @@ class HeadlessTurn(ABC, Generic[S]):
                 prompt = attachments.deliver(home, self.request.prompt, whose)
                 self.request = replace(self.request, prompt=prompt)
                 result = await self.run()
+        except UngatedError:
+            return self._ungated()
         except (ConfigError, OSError) as error:
             cause = excerpt(str(error), 1000)
             if self.who:
@@ -250,7 +266,11 @@ class HeadlessTurn(ABC, Generic[S]):
             return TurnResult(failure="spawn", error=cause)
         if self._halt_reason:
             return TurnResult(reply=self.reply, failure="error", error=self._halt_reason)
-        return result
+        return result if result.failure or self.proof.given else self._ungated()
+
+    def _ungated(self) -> TurnResult:
+        cause = f"{self.program.product} did not run nightdesk's hooks, so the turn was stopped."
+        return TurnResult(failure="spawn", error=f"{cause} {self.why_ungated}".rstrip())
 
     async def _end(self, result: TurnResult | None) -> None:
         """With no result, the turn was cancelled."""

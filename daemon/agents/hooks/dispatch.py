@@ -57,6 +57,8 @@ class AgentHooks(ABC, Generic[S]):
             counts_own_usage=self.counts_own_usage,
             reads_additional_context=self.reads_additional_context,
         )
+        if turn:
+            turn.proof.hook_fired(hook.event)
         handler = self.handlers().get(hook.event)
         if not (handler or turn) or not (hook.ref.session or hook.event in self.guarding):
             return {}

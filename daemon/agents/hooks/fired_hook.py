@@ -19,6 +19,7 @@ from typing import Any, Concatenate, Literal, ParamSpec, Protocol, TypeVar
 
 from daemon.agents.context import KitContext
 from daemon.agents.fields import Json, text
+from daemon.agents.headless.proof import Proof
 from daemon.agents.hooks import replies
 from daemon.agents.hooks.replies import Reply
 from daemon.agents.usage import count_later
@@ -51,6 +52,7 @@ class HookRequest:
 class LiveTurn(Protocol):
     """What hooks use of the headless turn that they belong to."""
 
+    proof: Proof
     stopping: bool
     transcripts: dict[str, TranscriptFormat]
 

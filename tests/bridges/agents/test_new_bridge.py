@@ -8,7 +8,7 @@ import pytest
 
 from daemon.plugin import AgentBridge
 from tests.bridges.agents import parrot as bridge
-from tests.bridges.agents.drivers import TURN_ROUTES, install
+from tests.bridges.agents.drivers import TURN_ROUTES, install, stand_in
 from tests.harness import Desk, answer, until
 
 # It runs each line of its prompt as a command, unless a hook refuses that.
@@ -111,6 +111,15 @@ def test_a_headless_turn_is_counted_while_it_goes_on_and_in_full_at_its_end(desk
     desk.decide(card)
     answer(running)
     assert tokens() == 107
+
+
+def test_a_turn_whose_hooks_never_fire_is_stopped_with_no_word_from_its_bridge(desk, tmp_path):
+    deaf = stand_in(tmp_path / "parrot", """echo '{"session": "deaf-1"}'; sleep 600""")
+    desk.reconfigure(agents={"parrot": {"command": deaf}})
+    result = answer(begin_turn(desk, "ls"))[1]
+    desk.reconfigure(agents={"parrot": {"command": str(desk.user_home / "parrot")}})
+    assert result["failure"] == "spawn"
+    assert result["error"] == "Parrot did not run nightdesk's hooks, so the turn was stopped."
 
 
 def test_words_that_the_agent_would_not_read_stay_in_its_inbox(desk):

@@ -83,16 +83,11 @@ class Hooks(AgentHooks):
 class Turn(HeadlessTurn):
     program = PROGRAM
 
-    async def hear(self, hook):
-        self.gated = True
-
     async def run(self):
         settings = json.dumps(with_hooks({}, entries(self.hook_terms)))
         async with self.start(["--settings", settings]) as parrot, self.until_halted():
             parrot.send({"prompt": self.request.prompt, "resume": self.request.handle})
             async for row in parrot.rows():
-                if not self.gated:
-                    return TurnResult(failure="spawn", error="Parrot ran without the gate")
                 if "session" in row:
                     self.opened(row["session"])
                 if "reply" in row:
