@@ -9,6 +9,7 @@ from typing import Any
 from bridges.agents.claude_code import usage
 from bridges.agents.claude_code.settings import Settings
 from bridges.agents.claude_code.usage import TRANSCRIPT
+from bridges.model_apis.messages.usage import usages_of
 from daemon.agents.fields import Json
 from daemon.budget.model import Total
 from daemon.plugin import Conversation, FiredHook, KitContext, Quota, Usage
@@ -94,7 +95,7 @@ class Meter:
             await self._context.transcripts.settle(self.who, self._transcript)
 
     async def _record(self, message: Json, *, complete: bool) -> None:
-        usages = list(usage.usages_of(message))
+        usages = list(usages_of(message))
         await self._keep(usages)
         if complete:
             self._complete.add(usages[0].key)

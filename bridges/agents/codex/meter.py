@@ -6,6 +6,7 @@ import sqlite3
 
 from bridges.agents.codex import outcome, transcript, usage
 from bridges.agents.codex.settings import Settings
+from bridges.model_apis.responses.usage import reply_usage
 from daemon.agents.fields import text
 from daemon.agents.headless.turn import reported_failure
 from daemon.agents.hooks.recent import Recent
@@ -27,7 +28,7 @@ class Meter:
         if not self._terms[turn]:
             settings = await asyncio.to_thread(transcript.settings, hook.transcript)
             self._terms[turn] = usage.terms_of(settings)
-        spent = usage.reply_usage(hook.payload, hook.payload.get("token_usage"), self._terms[turn])
+        spent = reply_usage(hook.payload, hook.payload.get("token_usage"), self._terms[turn])
         await self._context.budget.record(who, spent)
 
     def record_later(self, hook: FiredHook) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
 from bridges.agents.codex.transcript import SETTINGS_ROW
+from bridges.model_apis.responses.usage import reply_usage
 from daemon.agents.fields import Json, text
 from daemon.agents.transcripts import time_of
 from daemon.plugin import Quota, TranscriptFormat, Usage
@@ -26,32 +27,6 @@ def terms_of(settings: Json) -> dict[str, str]:
         return {}
     tier = text(settings, "service_tier") or "default"
     return {"service_tier": tier, "provider": text(settings, "model_provider_id")}
-
-
-def reply_usage(
-    record: Json, counts: object, terms: Mapping[str, str] | None = None, at: float | None = None
-) -> list[Usage]:
-    """`record` names the response and the model. Codex's input count includes the cached tokens."""
-    if not isinstance(counts, dict) or not (key := text(record, "response_id")):
-        return []
-    read = _tokens(counts, "cached_input")
-    written = _tokens(counts, "cache_write_input")
-    usage = Usage(
-        key=key,
-        model=text(record, "model") or "unknown",
-        input=max(_tokens(counts, "input") - read - written, 0),
-        output=_tokens(counts, "output"),
-        cache_read=read,
-        cache_write=written,
-        terms=terms or {},
-        at=at,
-    )
-    return [usage]
-
-
-def _tokens(counts: Json, kind: str) -> int:
-    count = counts.get(f"{kind}_tokens")
-    return count if isinstance(count, int) and 0 < count < 2**40 else 0
 
 
 def quotas(limits: Json) -> Iterator[Quota]:

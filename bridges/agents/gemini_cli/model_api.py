@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from typing import ClassVar
 
 from bridges.agents.gemini_cli import google_login
-from bridges.agents.gemini_cli.admission import vet
 from bridges.agents.gemini_cli.launch import GOOGLE_LOGIN, VERTEX, auth_type
 from bridges.agents.gemini_cli.settings import PROGRAM, Settings, settings_in
-from bridges.agents.gemini_cli.usage import ReplyTally
+from bridges.model_apis.generate_content.admission import vet
+from bridges.model_apis.generate_content.tally import ReplyTally
 from daemon.agents.confined.model_api import Credential, ModelApi, ModelRequest, Passage, Tally
 from daemon.agents.confined.model_door import MODEL_URL, PLACEHOLDER
 from daemon.agents.confined.uplink import Uplink

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from genai_prices.data_snapshot import get_snapshot
 
-from bridges.agents.claude_code.usage import usages_of
+from bridges.model_apis.messages.usage import usages_of
 from daemon.budget.model import Usage
 from daemon.budget.prices import price
 from daemon.config.model import Price

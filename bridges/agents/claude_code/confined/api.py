@@ -2,15 +2,16 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from bridges.agents.claude_code.confined.account import Account
-from bridges.agents.claude_code.confined.reach import reach_of
-from bridges.agents.claude_code.usage import quotas_of, usages_of
-from daemon.agents.confined.model_api import Credential, ModelApi, ModelRequest, Passage, Tally
+from bridges.agents.claude_code.usage import quotas_of
+from bridges.model_apis.messages.reach import reach_of
+from bridges.model_apis.messages.tally import MessageTally
+from daemon.agents.confined.model_api import Credential, ModelApi, ModelRequest, Passage
 from daemon.agents.confined.uplink import Uplink
 from daemon.agents.fields import Json, text
-from daemon.plugin import Forbidden, Invalid, Quota, Usage
+from daemon.plugin import Forbidden, Invalid, Quota
 
 SERVER = "https://api.anthropic.com"
 _MODELS = re.compile(r"/v1/models(/[^/]+)?")
@@ -100,21 +101,3 @@ class Messages(ModelApi):
 
 def _limits(headers: Mapping[str, str]) -> dict[str, str]:
     return {k.removeprefix(_LIMITS): v for k, v in headers.items() if k.startswith(_LIMITS)}
-
-
-class MessageTally(Tally):
-    def __init__(self, model: str) -> None:
-        super().__init__(model)
-        self._counts: Json = {}
-
-    def see(self, event: Json) -> Iterable[Usage]:
-        kind = event.get("type")
-        if kind == "error" and not self._counts:
-            self.complete = True  # the reply never began
-        message = event["message"] if kind == "message_start" else event
-        if not (counts := message.get("usage")):
-            return ()
-        self.model = text(message, "model") or self.model
-        self._counts = {**self._counts, **{k: v for k, v in counts.items() if v is not None}}
-        self.complete = kind != "message_start" and counts.get("output_tokens") is not None
-        return list(usages_of({"id": "reply", "model": self.model, "usage": self._counts}))

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Mapping
 from urllib.parse import urlsplit
 
 from bridges.agents.codex import outcome, usage
-from bridges.agents.codex.confined import owner_config, vetting
+from bridges.agents.codex.confined import owner_config
 from bridges.agents.codex.confined.login import Login, Logins
 from bridges.agents.codex.confined.provider import Provider
-from bridges.agents.codex.confined.tallies import ResponseTally, SearchTally
 from bridges.agents.codex.settings import Settings
+from bridges.model_apis.responses import vetting
+from bridges.model_apis.responses.tallies import ResponseTally, SearchTally
 from daemon.agents.confined.login_file import LoggedOut
 from daemon.agents.confined.model_api import Credential, ModelApi, ModelRequest, Passage, Tally
 from daemon.agents.confined.model_door import MODEL_URL

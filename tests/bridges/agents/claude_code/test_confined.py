@@ -12,8 +12,8 @@ from bridges.agents.claude_code.confined.account import find_account
 from bridges.agents.claude_code.confined.cell_settings import local_servers, public_settings
 from bridges.agents.claude_code.confined.login import Login
 from bridges.agents.claude_code.confined.owner import Owner, confinement_problem
-from bridges.agents.claude_code.confined.reach import reach_of
 from bridges.agents.claude_code.settings import Settings
+from bridges.model_apis.messages.reach import reach_of
 from daemon.agents.confined.uplink import Uplink
 from daemon.plugin import Call
 

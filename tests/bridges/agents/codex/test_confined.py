@@ -8,11 +8,11 @@ import pytest
 import tomlkit
 
 from bridges.agents.codex import commits, own_rules
-from bridges.agents.codex.confined import vetting
 from bridges.agents.codex.confined.api import ResponsesApi
-from bridges.agents.codex.confined.tallies import ResponseTally
 from bridges.agents.codex.runner import Turn
 from bridges.agents.codex.settings import Settings
+from bridges.model_apis.responses import vetting
+from bridges.model_apis.responses.tallies import ResponseTally
 from daemon.agents.confined.login_file import LoggedOut
 from daemon.agents.confined.model_api import ModelRequest
 from daemon.base.errors import NotFound, Unreachable

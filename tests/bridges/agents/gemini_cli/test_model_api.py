@@ -3,9 +3,9 @@
 import pytest
 
 from bridges.agents.gemini_cli import launch, model_api
-from bridges.agents.gemini_cli.admission import vet
 from bridges.agents.gemini_cli.settings import Settings
-from bridges.agents.gemini_cli.usage import ReplyTally
+from bridges.model_apis.generate_content.admission import vet
+from bridges.model_apis.generate_content.tally import ReplyTally
 from daemon.agents.confined.model_api import ModelRequest
 from daemon.base.errors import Forbidden
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from bridges.agents.codex.usage import reply_usage
+from bridges.model_apis.responses.usage import reply_usage
 from daemon.agents.confined.model_api import Tally
 from daemon.agents.fields import Json, nested, objects, text
 from daemon.plugin import Usage
