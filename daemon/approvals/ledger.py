@@ -383,13 +383,15 @@ class Approvals(StoredApprovals):
         else:
             self.abandon(approval_id, "terminal", "answered elsewhere, at the terminal")
 
-    def call_refused(self, approval_id: str) -> None:
+    def call_refused(self, approval_id: str, *, at_terminal: bool = False) -> None:
         """The agent has refused the call itself, so an Allow, given or to come, runs nothing."""
         approval = self.get(approval_id)
         if approval.put_off and approval.delivery != "taken":
             return  # it was told to refuse it
         if approval.status == "allowed":
             self._delivered(approval, "lost")
+        elif at_terminal:
+            self.abandon(approval_id, "terminal", "answered elsewhere, at the terminal")
         else:
             self.abandon(approval_id, "agent", "the agent has refused the call itself")
 

@@ -22,6 +22,7 @@ class Usage:
 
     `terms` are what else selects a price, in the vendor's words, such as `speed`, `service_tier`
     or `inference_geo`. `provider` names the server, for one that runs on the owner's machine.
+    `stated_usd` is the agent's own figure, which counts for a model that no list knows.
     """
 
     key: str

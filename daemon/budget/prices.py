@@ -41,6 +41,8 @@ def price(
         offers = _offers(usage.model, prices)
         if usd := max((_at_list_price(usage, *offer) for offer in offers), default=0):
             return usd, False
+    if stated := usage.terms.get("stated_usd"):
+        return float(stated), False
     return _at_rate(usage, FALLBACK), bool(usage.tokens)
 
 

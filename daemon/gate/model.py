@@ -46,6 +46,8 @@ class Hook:
     # In a run: whether a deny or ask rule in the agent's own settings may be about this call. If
     # none is, a prompt comes from the agent's built-in checks, and is needless in a cell.
     own_rules: Literal["unknown", "none", "some"] = "unknown"
+    # The agent may show several dialogs for one `call_id`. The owner's answer counts for them all.
+    several_dialogs: bool = False
     caution: str = ""  # for the card: what an Allow does or does not do with this agent
     # For the card of a call that gives no reason: what the agent said just before it. It is asked
     # only when a card is made, on the event loop, and so reads no more than the end of a file.

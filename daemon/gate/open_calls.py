@@ -82,7 +82,8 @@ class OpenCalls:
     def _announced(self, who: Conversation, request: GateRequest) -> OpenCall | None:
         """The call that was announced, and for which permission is asked only now."""
         native = request.hook.call_id
-        for candidate in self._alike(who, request.ref, request.call, "prompt_request IS NULL"):
+        test = "TRUE" if native and request.hook.several_dialogs else "prompt_request IS NULL"
+        for candidate in self._alike(who, request.ref, request.call, test):
             if not native or candidate.native in ("", native):
                 return candidate
         return None
@@ -141,7 +142,7 @@ class OpenCalls:
     def mark_granted(self, open_call: OpenCall) -> None:
         self._store.update("calls", open_call.id, granted=True)
 
-    def set_approval(self, open_call: OpenCall, approval_id: str) -> None:
+    def set_approval(self, open_call: OpenCall, approval_id: str | None) -> None:
         self._store.update("calls", open_call.id, approval=approval_id)
 
     def move_approval(self, who: Conversation, open_call: OpenCall, approval_id: str) -> None:

@@ -267,6 +267,21 @@ class Reports:
         if not self.has_card_for_dialog(who) and not self._store.get(f"dialog:{who.id}"):
             self._dialog_closed(who)
 
+    def dialog_closed(self, ref: SessionRef, call: Call, call_id: str, *, allowed: bool) -> None:
+        """For an agent that says at once how a call's dialog was answered."""
+        with self._store.transaction():
+            who = self._dialog_closed(self._conversations.meet(ref))
+            if not (open_call := self._calls.find(who, ref, call, call_id)):
+                return
+            if allowed and open_call.approval:
+                self._approvals.call_ran(open_call.approval)
+                self._calls.set_approval(open_call, None)  # a further dialog gets a card of its own
+            elif not allowed:
+                if open_call.approval:
+                    self._approvals.call_refused(open_call.approval, at_terminal=True)
+                self._trail.call_refused(open_call.id)
+                self._calls.close(open_call)
+
     def _dialog_closed(self, who: Conversation) -> Conversation:
         if who.state != "waiting":
             return who

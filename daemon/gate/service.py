@@ -118,6 +118,23 @@ class Gate:
                 return Ruling(outcome="pass")
         return await self._rule(request)
 
+    async def before_request(self, ref: SessionRef, hook: Hook) -> Ruling:
+        """For a hook that can refuse a request to the model, and with it the turn.
+
+        A ceiling holds the request where it would hold a call, so that nothing is spent meanwhile.
+        """
+        who = self.conversations.find(ref)
+        if who and (halt := self._reason_to_halt(who)):
+            return halt
+        is_over_budget = self.desk.away and not ref.run and self.budget.reached(ref.agent)
+        if not (is_over_budget or hook.connection.polling):
+            return Ruling(outcome="pass")
+        request = Call(kind="internal", tool="a request to its model", cwd=ref.cwd)
+        ruling = await self.before_call(ref, request, hook)
+        if ruling.outcome != "deny" and ruling.conversation:
+            self.reports.call_finished(ref, request)
+        return ruling
+
     async def owners_word(self, who: Conversation, connection: HookConnection) -> str:
         """For a hook that can wake a stopped agent: the owner's next message, or "" if none."""
         return await self.holding.for_owners_word(who, connection)

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from bridges.agents.claude_code.settings import CONFIG_DIR, PROGRAM
 from daemon.agents.attach.entries import Entry, python_command
+from daemon.agents.hooks.waking import LISTENING
 from daemon.plugin import HookFormat, HookTerms
 
 GUARDING = ("PreToolUse", "PermissionRequest")
-LISTENING = 86400  # a stopped session can be woken for at least this long, as by a late Allow
 _IN_TURN = (
     "UserPromptSubmit",
     "PostToolUse",

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from daemon.agents.calls import is_our_tool
 from daemon.agents.fields import Json, objects, text
+from daemon.agents.patches import patch_call
 from daemon.plugin import Call, translate
 
 # A hook sees a tool's namespace and its name run together.
@@ -17,8 +18,6 @@ _BOOKKEEPING = re.compile(
     r"|update_plan|list_agent_models|list_mcp_resources|list_mcp_resource_templates|tool_search"
     r"|read_mcp_resource|web_search|web_?run|get_context_remaining|skills_?(?:list|read)"
 )
-_FILE_LINE = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to): (.+)", re.DOTALL)
-_FRAME_LINES = ("*** Begin Patch", "*** End Patch", "*** End of File")
 _EXIT_CODE = re.compile(r"Exit code: -?[1-9]")
 
 
@@ -48,28 +47,9 @@ def _understand(call: Call, payload: Json) -> Call:
 
 
 def _patch(call: Call, patch: str) -> Call:
-    """It is a write only if every directive is understood."""
-    paths: list[str] = []
-    deletes = False
-    for line in patch.split("\n"):
-        # Codex accepts an indented directive, so a context line that looks like one counts too.
-        if found := _FILE_LINE.fullmatch(line.strip()):
-            paths += [found[2], found[2].strip()]
-            deletes |= found[1] in ("Delete File", "Move to")
-        elif line.startswith("***") and line.strip() not in _FRAME_LINES:
-            return call
-    if not paths:
-        return call
+    call = patch_call(call, patch)
     # The hooks of one call differ in the patch's last newline, and must agree on its fingerprint.
-    patch = patch.strip()
-    return replace(
-        call,
-        kind="write",
-        paths=tuple(dict.fromkeys(paths)),
-        deletes=deletes,
-        text=patch,
-        arguments={"command": patch},
-    )
+    return replace(call, arguments={"command": call.text}) if call.kind == "write" else call
 
 
 def todo_list(call: Call) -> str:

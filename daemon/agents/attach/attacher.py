@@ -136,11 +136,9 @@ class HookAttacher(ABC, Generic[S]):
             strict=doctor.are_strict(installed),
         )
         wanted = self.entries(terms)
-        again = f"nightdesk attach {name} --strict" if terms.strict else f"nightdesk attach {name}"
-        fix = f"{again}, and {self.after_attaching}" if self.after_attaching else again
         outdated = doctor.outdated_hooks(local.home, installed, wanted)
         if fault := outdated or doctor.wrong_timeout(installed, wanted, self.hook_format, terms):
-            yield Check(f"{name} hooks", fault, fix)
+            yield Check(f"{name} hooks", fault, self.how_to_renew(file))
         else:
             yield Check(f"{name} hooks", "they outlast the longest wait")
         yield from self.own_checks(local, settings, file)
@@ -149,11 +147,20 @@ class HookAttacher(ABC, Generic[S]):
         before_call = installed[doctor.holding_events(wanted)[0]][0]
         if cause := doctor.probe(before_call["command"]):
             detail = f"its hooks do not reach the daemon: {cause}"
-            yield Check(name, detail, f"start the daemon, or run `{again}`")
+            yield Check(name, detail, f"start the daemon, or run `{self._command(file)}`")
         elif terms.strict:
             yield Check(name, "its hooks reach the daemon, and are strict")
         else:
             yield Check(name, "its hooks reach the daemon")
+
+    def how_to_renew(self, file: JsonFile) -> str:
+        """The fix for hooks that are out of date."""
+        again = self._command(file)
+        return f"{again}, and {self.after_attaching}" if self.after_attaching else again
+
+    def _command(self, file: JsonFile) -> str:
+        strict = " --strict" if doctor.are_strict(our_hooks(file.content)) else ""
+        return f"nightdesk attach {self.program.name}{strict}"
 
     def _find(self, settings: S) -> str | None:
         """On the PATH of runs, or else on that of the owner's shell."""

@@ -63,10 +63,12 @@ class JsonFile:
             return text
         return text + ("\n{}\n" if text.strip() else "{}\n")
 
-    def _read(self) -> Json:
+    def _json_text(self) -> str:
         text = read_text(self.path)
-        if self._comments:
-            text = without_comments(text)
+        return without_comments(text) if self._comments else text
+
+    def _read(self) -> Json:
+        text = self._json_text()
         try:
             value = json.loads(text.strip() or "{}", parse_constant=_refuse_constant)
         except (ValueError, RecursionError) as error:

@@ -213,6 +213,11 @@ class FiredHook:
         self._reports.waiting(self.ref, about, tell=tell)
 
     @_not_repeated
+    def dialog_closed(self, *, allowed: bool) -> None:
+        """The dialog of this hook's call has been answered."""
+        self._reports.dialog_closed(self.ref, self.call, self.text("tool_use_id"), allowed=allowed)
+
+    @_not_repeated
     def count_usage(self, form: TranscriptFormat, path: str | None = None) -> None:
         """Read what is new in the transcript, in the background."""
         file = self.transcript if path is None else path
@@ -267,6 +272,15 @@ class FiredHook:
         """For a call that the agent's own check has refused. An allow means "make it again"."""
         gate = self._context.gate
         return self._ruled(await gate.blocked(*self._question(terms), reason, may_retry=may_retry))
+
+    async def before_request(self, form: TranscriptFormat) -> Ruling:
+        """For a hook that can refuse a request to the model. Earlier replies are counted first."""
+        if self.turn and self.turn.stopping:
+            return Ruling(outcome="deny", reason="This turn is being stopped.")
+        if who := self.known_conversation():
+            with contextlib.suppress(sqlite3.Error):  # a Stop must still get through
+                await self._context.transcripts.catch_up(who, self.transcript, form)
+        return await self._context.gate.before_request(self.ref, Hook(connection=self._connection))
 
     async def owners_word(self) -> str:
         """Wait beside an agent that has stopped. Empty if it goes on or ends without a message."""

@@ -11,6 +11,8 @@ from daemon.conversations.model import GONE
 from daemon.events.kinds import InboxQueued
 from daemon.events.model import Event
 
+LISTENING = 86400  # a stopped session can be woken for at least this long, as by a late Allow
+
 
 class Listeners:
     """Of each conversation's hooks that can wake it, the newest waits and the others are let go."""

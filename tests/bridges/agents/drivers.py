@@ -85,6 +85,14 @@ DRIVERS = {
         allows_with="allow",
         goes_on_with="deny",
     ),
+    "opencode": Driver(
+        hooks_file=".config/opencode/plugins/nightdesk.js",
+        keys=("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENCODE_API_KEY"),
+        shell_tool="bash",
+        edit=lambda path, old, new: tool("edit", filePath=path, oldString=old, newString=new),
+        refusal=lambda reply: reply["reason"] if reply.get("decision") == "deny" else None,
+        allows_with="allow",
+    ),
 }
 
 

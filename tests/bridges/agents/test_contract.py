@@ -1,8 +1,10 @@
 """What holds for every agent bridge without a daemon: its shape, its settings, and attaching."""
 
+import copy
 import json
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -41,7 +43,7 @@ def hooks_file(agent, desk, monkeypatch):
         monkeypatch.delenv(variable, raising=False)
     desk.configure(agents={agent: {"command": stand_in(desk.user_home / "program")}})
     path = desk.user_home / DRIVERS[agent].hooks_file
-    path.parent.mkdir()
+    path.parent.mkdir(parents=True)
     return path
 
 
@@ -60,6 +62,10 @@ def attach(desk, agent, **options):
 def detach(desk, agent):
     home = Home(desk.home)
     return "\n".join(attacher_of(agent).detach(home, Local(home).settings(agent)))
+
+
+def as_read(desk, agent):
+    return attacher_of(agent).hooks_file(Local(Home(desk.home)).settings(agent))
 
 
 def doctor(desk, agent):
@@ -95,7 +101,7 @@ def test_its_manifest_serves_it_guards_its_hooks_and_can_refuse_a_call(agent):
     driver = DRIVERS[agent]
     assert attacher_of(agent).program.name == agent
     assert (manifest.table, manifest.routes) == (f"agents.{agent}", [f"/hooks/{agent}"])
-    assert f"~/{driver.hooks_file}" in manifest.protected
+    assert any(Path("~", driver.hooks_file).is_relative_to(path) for path in manifest.protected)
     assert "env" in manifest.announce
     refusal = manifest.refusals[driver.before_call].replace("REASON", '"because"')
     assert driver.refusal(json.loads(refusal)) == "because"
@@ -132,18 +138,23 @@ def test_attaching_twice_changes_nothing_and_detaching_leaves_what_is_the_owners
 ):
     event = DRIVERS[agent].before_call
     owners = {"theme": "dark", "hooks": {event: [THEIRS]}}
-    hooks_file.write_text(original := json.dumps(owners))
+    is_shared = hooks_file.suffix == ".json"  # otherwise the owner's are in files beside it
+    owners_file = hooks_file if is_shared else hooks_file.with_stem("theirs")
+    owners_file.write_text(original := json.dumps(owners))
     assert str(hooks_file) in attach(desk, agent)
     once = hooks_file.read_text()
     attach(desk, agent, strict=True)
     attach(desk, agent)
     assert hooks_file.read_text() == once
-    assert json.loads(once)["hooks"][event][0] == THEIRS
-    assert {len(hooks) for hooks in our_hooks(json.loads(once)).values()} == {1}
+    assert json.loads(owners_file.read_text())["hooks"][event][0] == THEIRS
+    assert {len(hooks) for hooks in our_hooks(as_read(desk, agent).content).values()} == {1}
 
     assert f"The hooks are removed from {hooks_file}." in detach(desk, agent)
-    assert json.loads(hooks_file.read_text()) == owners
-    assert hooks_file.with_suffix(".json.before-nightdesk").read_text() == original
+    assert json.loads(owners_file.read_text()) == owners
+    if is_shared:
+        assert hooks_file.with_suffix(".json.before-nightdesk").read_text() == original
+    else:
+        assert list(hooks_file.parent.iterdir()) == [owners_file]
 
 
 def test_detaching_what_was_never_attached_writes_nothing(agent, desk, hooks_file):
@@ -211,9 +222,10 @@ def test_doctor_accepts_hooks_that_outlast_an_approval_and_names_their_time_out_
 
 def test_doctor_names_a_hook_that_is_missing(agent, desk, hooks_file):
     attach(desk, agent)
-    content = json.loads(hooks_file.read_text())
-    del content["hooks"][DRIVERS[agent].before_call]
-    hooks_file.write_text(json.dumps(content))
+    file = as_read(desk, agent)
+    file.content = copy.deepcopy(file.content)
+    del file.content["hooks"][DRIVERS[agent].before_call]
+    file.save()
     [fix] = fixes(desk, agent, f"there is none for {DRIVERS[agent].before_call}")
     assert f"nightdesk attach {agent}" in fix
 

@@ -1,0 +1,98 @@
+"""What the plug-in in OpenCode says and asks, as reports and rulings."""
+
+from bridges.agents.opencode import errors, replies
+from bridges.agents.opencode.settings import Settings
+from bridges.agents.opencode.usage import TRANSCRIPT
+from daemon.agents.fields import objects, text
+from daemon.agents.hooks.dispatch import Handlers, subagent_started, subagent_stopped
+from daemon.agents.hooks.replies import Reply, go_on, to_terminal
+from daemon.agents.hooks.waking import Listeners
+from daemon.plugin import AgentHooks, FiredHook, Hook, KitContext
+
+
+class Hooks(AgentHooks[Settings]):
+    guarding = ("PreToolUse", "PermissionRequest")
+    reads_additional_context = True
+    can_end_turn = (
+        False  # it ends at the next request, once the reply that made the call is counted
+    )
+
+    def __init__(self, context: KitContext[Settings]) -> None:
+        super().__init__(context)
+        self._listeners = Listeners(context)
+
+    def handlers(self) -> Handlers:
+        return {
+            "UserPromptSubmit": self._prompt,
+            "PreModelRequest": self._before_request,
+            "PreToolUse": self._before_call,
+            "PermissionRequest": self._dialog,
+            "DialogClosed": self._dialog_closed,
+            "PostToolUse": self._after_call,
+            "SubagentStart": subagent_started,
+            "SubagentStop": subagent_stopped,
+            "Stop": self._stop,
+            "Idle": self._idle,
+            "SessionEnd": self._session_end,
+        }
+
+    async def complete(self, hook: FiredHook) -> None:
+        if isinstance(pid := hook.payload.get("pid"), int) and 0 < pid < 2**31:
+            hook.set_pid(pid)
+
+    async def _prompt(self, hook: FiredHook) -> Reply:
+        typed = hook.payload.get("typed") is True and not hook.ref.run
+        if not hook.payload.get("joins_turn"):
+            return hook.begin_turn(hook.text("prompt"), typed=typed)
+        if not typed:
+            return {}
+        news = self.context.desk.words_for_typist()
+        self.context.desk.someone_typed(hook.conversation().name)
+        return to_terminal(news)
+
+    async def _before_request(self, hook: FiredHook) -> Reply:
+        return replies.of(await hook.before_request(TRANSCRIPT))
+
+    async def _before_call(self, hook: FiredHook) -> Reply:
+        terms = Hook(terminal="none" if hook.ref.run else "hidden", unasked="none")
+        return replies.of(await hook.before_call(terms))
+
+    async def _dialog(self, hook: FiredHook) -> Reply:
+        about = hook.text("permission")
+        if about == "question" and hook.call.kind != "question":  # any words would count as a yes
+            hook.dialog_opened(hook.call.summary, tell=True)
+            return {}
+        terms = Hook(
+            terminal="open",
+            # It asks about this unbidden. Any other dialog comes of a rule that wants a person.
+            unasked="any" if about == "external_directory" else "none",
+            several_dialogs=True,
+        )
+        return replies.of(await hook.permission(terms))
+
+    async def _dialog_closed(self, hook: FiredHook) -> None:
+        hook.dialog_closed(allowed=hook.payload.get("allowed") is True)
+
+    async def _after_call(self, hook: FiredHook) -> Reply:
+        hook.call_finished(error=hook.text("error"), output=hook.text("output"))
+        todos = objects(hook.call.arguments, "todos") if hook.call.tool == "todowrite" else []
+        if left := [text(todo, "content") for todo in todos if todo.get("status") != "completed"]:
+            hook.intent("todo", "\n".join(left))
+        return {} if hook.payload.get("is_over") else hook.reply_with_words()
+
+    async def _stop(self, hook: FiredHook) -> Reply:
+        if error := hook.payload.get("failure"):
+            failure = errors.failure_of(error)
+            resets_at = errors.resets_at(error, self.context.now())
+            words = "" if failure == "interrupted" else text(error.get("data"), "message")
+            hook.turn_ended(words, failure=failure, resets_at=resets_at)
+            return {}
+        hook.turn_ended(hook.text("last_assistant_message"))
+        return {} if hook.payload.get("is_over") else go_on(hook.take_words_to_go_on())
+
+    async def _idle(self, hook: FiredHook) -> Reply:
+        return go_on(await self._listeners.listen(hook))
+
+    async def _session_end(self, hook: FiredHook) -> None:
+        hook.session_ended(hook.text("reason"))
+        self._listeners.forget(hook.conversation().id)

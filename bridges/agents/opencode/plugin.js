@@ -1,0 +1,232 @@
+// nightdesk's plug-in for OpenCode. It turns what happens here into hooks, each a run of the command
+// that SETTINGS has for it, and carries out the replies. Every decision is the daemon's.
+import { spawn } from "node:child_process"
+import { appendFileSync, fstatSync, mkdirSync, statSync } from "node:fs"
+import { homedir } from "node:os"
+import { dirname, join, resolve } from "node:path"
+import { isMainThread } from "node:worker_threads"
+
+const DATA = process.env.XDG_DATA_HOME || join(homedir(), ".local", "share")
+const COMMAND = isMainThread && process.argv.find((word) => /^(run|acp|serve|web)$/.test(word))
+const CAN_WAKE = COMMAND !== "run" && COMMAND !== "acp"
+const WAITING = "A call is waiting. Answer on your phone, or run `nightdesk pending`."
+
+// OpenCode imports all plug-ins before it starts any.
+if (SETTINGS.run) globalThis.nightdeskRun = true
+
+// Gives the reply. Whatever goes wrong is a denial, which only the hooks that guard act on.
+function fire(event, payload, signal) {
+  const command = SETTINGS.hooks[event]?.[0].hooks[0].command
+  if (!command || signal?.aborted) return Promise.resolve({})
+  return new Promise((done, fail) => {
+    const hook = spawn("/bin/sh", ["-c", command], { cwd: "/" })
+    const [said, complaint] = [[], []]
+    hook.stdout.on("data", (chunk) => said.push(chunk))
+    hook.stderr.on("data", (chunk) => complaint.push(chunk))
+    hook.on("error", fail).on("close", (status) => {
+      if (status === 0) done(`${Buffer.concat(said)}` || "{}")
+      else fail(new Error(`${Buffer.concat(complaint)}`.trim() || "its hook has failed"))
+    })
+    signal?.addEventListener("abort", () => hook.stdout.destroy()) // the client then leaves
+    hook.stdin.on("error", () => {}).end(JSON.stringify({ ...payload, hook_event_name: event }))
+  })
+    .then((reply) => JSON.parse(reply))
+    .catch((error) => ({ decision: "deny", reason: `nightdesk: ${error.message}`, failed: true }))
+}
+
+// Other plug-ins send prompts too, and those must not end away. A terminal's time of last access
+// tells when a key was read, to within 8 s.
+const wasTyped = () => !COMMAND && Date.now() - fstatSync(0).atimeMs < 12_000
+
+const wordsIn = (reply) => reply.hookSpecificOutput?.additionalContext
+const isFolder = (path) => statSync(path, { throwIfNoEntry: false })?.isDirectory()
+
+export const Nightdesk = async ({ client, directory, worktree }) => {
+  if (globalThis.nightdeskRun && !SETTINGS.run) return {}
+  const sessions = new Map() // a subagent has a session of its own, below a `root`
+  const dialogs = new Map()
+  let servers = []
+  let reports = Promise.resolve() // OpenCode does not wait for its events, so this keeps their order
+
+  const toast = (message) => client.tui.showToast({ body: { message, variant: "info" } })
+  const usageFile = (session) => join(DATA, "opencode", "nightdesk", `${session.root}.jsonl`)
+  const about = (session, fields) => ({
+    session_id: session.root,
+    agent_id: session.id === session.root ? "" : session.id,
+    cwd: directory,
+    pid: process.pid,
+    transcript_path: usageFile(session),
+    ...fields,
+  })
+  const report = (event, session, fields) =>
+    (reports = reports.then(() => fire(event, about(session, fields))))
+  const ask = (event, session, fields, signal) =>
+    reports.then(() => fire(event, about(session, fields), signal))
+
+  async function meet(id) {
+    if (!sessions.has(id)) {
+      const { parentID } = (await client.session.get({ path: { id }, throwOnError: true })).data
+      const root = parentID ? (await meet(parentID)).root : id
+      if (!sessions.has(id)) sessions.set(id, { id, root, calls: new Map() })
+    }
+    return sessions.get(id)
+  }
+
+  function beginTurn(session) {
+    session.resting?.abort()
+    return (session.turn ??= new AbortController())
+  }
+
+  async function guard(session, id, tool, args) {
+    const { signal } = beginTurn(session)
+    const call = { tool_use_id: id, tool_name: tool, tool_input: args }
+    call.mcp_server = servers.find((name) => tool.startsWith(`${name}_`))
+    if (tool === "grep") call.path_is_folder = isFolder(resolve(directory, args.path ?? "."))
+    const hint = setTimeout(toast, 3000, WAITING)
+    const reply = await ask("PreToolUse", session, call, signal)
+    clearTimeout(hint)
+    // OpenCode would still make the call of a turn that was broken off while this waited.
+    if (signal.aborted) throw new Error("The turn has ended.")
+    if (reply.decision === "deny") throw new Error(reply.reason)
+    session.calls.set(id, call)
+  }
+
+  async function finish(session, id, outcome) {
+    const call = session.calls.get(id)
+    session.calls.delete(id)
+    return call && wordsIn(await report("PostToolUse", session, { ...call, ...outcome }))
+  }
+
+  async function raceDialog(session, kind, { id, tool, permission = kind, metadata }) {
+    const call = session.calls.get(tool?.callID) ?? { tool_name: permission, tool_input: metadata }
+    const dialog = { call, closed: new AbortController() }
+    dialogs.set(id, dialog)
+    const signal = AbortSignal.any([dialog.closed.signal, beginTurn(session).signal])
+    dialog.asking = ask("PermissionRequest", session, { ...call, permission }, signal)
+    const { decision, reason, answers, failed } = await dialog.asking
+    if (signal.aborted || !decision || failed) return
+    const allowed = decision === "allow"
+    if (allowed || kind === "question") dialogs.delete(id)
+    const body =
+      kind === "question"
+        ? { answers: (allowed ? answers : [reason]).map((words) => [words]) }
+        : { reply: allowed ? "once" : "reject", message: reason }
+    await client._client.post({ url: `/${kind}/${id}/reply`, body }) // no public method does this
+  }
+
+  function closeDialog(session, id, allowed) {
+    const dialog = dialogs.get(id)
+    if (!dialogs.delete(id)) return
+    dialog.closed.abort()
+    if (!allowed) session.calls.delete(dialog.call.tool_use_id)
+    reports = Promise.all([reports, dialog.asking])
+    report("DialogClosed", session, { ...dialog.call, allowed })
+  }
+
+  function notePart(session, { id, type, tokens, cost, ...part }) {
+    if (type === "text" && part.time?.end) session.reply = part.text
+    if (type === "tool" && part.state.status === "error")
+      finish(session, part.callID, { error: part.state.error, is_over: true })
+    if (type !== "step-finish") return
+    const row = { id, at: Date.now() / 1000, ...session.model, tokens, cost }
+    mkdirSync(dirname(usageFile(session)), { recursive: true })
+    appendFileSync(usageFile(session), `${JSON.stringify(row)}\n`)
+  }
+
+  async function endTurn(session) {
+    const { turn, failure, reply: last_assistant_message } = session
+    if (!turn) return // after an error it goes idle twice
+    turn.abort()
+    session.turn = session.failure = session.reply = undefined
+    if (session.id !== session.root) return report("SubagentStop", session)
+    const { signal } = (session.resting = new AbortController())
+    const ending = { last_assistant_message, failure, is_over: !CAN_WAKE }
+    let reply = await report("Stop", session, ending)
+    if (CAN_WAKE && reply.decision !== "block") reply = await ask("Idle", session, {}, signal)
+    if (reply.decision !== "block") return
+    session.wokenWith = reply.reason
+    const body = { ...session.choices, parts: [{ type: "text", text: reply.reason }] }
+    await client.session.promptAsync({ path: { id: session.id }, body })
+  }
+
+  // A subagent's prompt may name files with @, which OpenCode has read with no tool call.
+  async function startSubagent(session, parts) {
+    report("SubagentStart", session)
+    for (const { id, filename } of parts.filter((part) => part.type === "file")) {
+      const filePath = resolve(worktree, filename.replace(/^~(?=\/)/, homedir()))
+      await guard(session, id, "read", { filePath })
+      await finish(session, id, { is_over: true })
+    }
+  }
+
+  async function hear(type, event) {
+    const session = sessions.get(event.sessionID)
+    if (!session) return
+    const [kind, what] = type.split(".")
+    if (type === "message.part.updated") notePart(session, event.part)
+    else if (type === "session.error") session.failure ??= event.error
+    else if (event.status?.type === "retry") report("Retry", session, { status: event.status })
+    else if (type === "session.idle") await endTurn(session)
+    else if (kind !== "permission" && kind !== "question") return
+    else if (what !== "asked")
+      closeDialog(session, event.requestID, what === "replied" && event.reply !== "reject")
+    else if (COMMAND !== "run") await raceDialog(session, kind, event) // `run` answers at once
+  }
+
+  return {
+    async config(config) {
+      config.mcp = { ...config.mcp, ...SETTINGS.servers }
+      servers = Object.keys(config.mcp).map((name) => name.replace(/[^\w-]/g, "_"))
+      servers.sort((one, other) => other.length - one.length)
+    },
+    async "chat.message"({ sessionID }, { message, parts }) {
+      const session = await meet(sessionID)
+      if (session.id !== session.root) return startSubagent(session, parts)
+      const said = parts.filter((part) => part.type === "text" && !part.synthetic)
+      const prompt = said.map((part) => part.text).join("\n")
+      const typed = said.length > 0 && prompt !== session.wokenWith && wasTyped()
+      const joins_turn = Boolean(session.turn)
+      const { providerID, modelID, variant } = message.model
+      session.choices = { agent: message.agent, model: { providerID, modelID }, variant }
+      beginTurn(session)
+      const reply = await report("UserPromptSubmit", session, { prompt, typed, joins_turn })
+      if (reply.failed && SETTINGS.run) throw new Error(reply.reason)
+      if (reply.systemMessage) toast(reply.systemMessage)
+      const id = `${parts.at(-1)?.id ?? "prt_"}n` // parts are ordered by their ids
+      const words = { id, sessionID, messageID: message.id, type: "text", synthetic: true }
+      if (wordsIn(reply)) parts.push({ ...words, text: wordsIn(reply) })
+    },
+    async "chat.params"({ sessionID, agent, model }) {
+      if (agent === "title") return // it is asked for beside the turn, and may come after it
+      const session = await meet(sessionID)
+      session.model = { provider: model.providerID, model: model.api.id }
+      session.failure = undefined // it goes on, so it has got over that
+      const reply = await ask("PreModelRequest", session, {}, beginTurn(session).signal)
+      if (reply.decision !== "deny" || (reply.failed && !SETTINGS.run)) return
+      session.failure = { name: "MessageAbortedError" }
+      toast(reply.reason)
+      throw new Error("nightdesk has ended this turn.") // a "500" in the reason would be retried
+    },
+    async "tool.execute.before"({ sessionID, callID, tool }, { args }) {
+      await guard(await meet(sessionID), callID, tool, args)
+    },
+    async "tool.execute.after"({ sessionID, callID }, result) {
+      const output = result?.output ?? JSON.stringify(result?.content)
+      const exit = result?.metadata?.exit
+      const error = exit ? `Exit code ${exit}\n${output}` : ""
+      const session = await meet(sessionID)
+      const words = await finish(session, callID, { output, error, is_over: !session.turn })
+      if (words && result.content) result.content.push({ type: "text", text: words }) // an MCP tool's
+      else if (words) result.output += `\n\n${words}`
+    },
+    event: ({ event }) => hear(event.type, event.properties).catch(() => {}),
+    async dispose() {
+      for (const session of sessions.values()) {
+        session.turn?.abort()
+        session.resting?.abort()
+        if (session.id === session.root) report("SessionEnd", session, { reason: "exit" })
+      }
+      await reports
+    },
+  }
+}
