@@ -7,7 +7,7 @@ from hypothesis import settings
 from tests.fakes.telegram_api import FakeTelegram
 from tests.harness import AGENT_BIN, Desk
 
-AGENTS = ("claude", "codex", "gemini")
+AGENTS = ("claude", "codex", "gemini", "opencode")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

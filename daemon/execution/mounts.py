@@ -1,6 +1,7 @@
 """What a sandboxed command sees of the file system, as arguments for bubblewrap."""
 
 import os
+import re
 import sys
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -69,6 +70,7 @@ _TOOL_HOMES = {
     "MISE_DATA_DIR": ".local/share/mise",
     "PYTHONUSERBASE": ".local",
 }
+_AGENTS_FOLDER = re.compile(r"~/((?:\.config/|\.cache/|\.local/\w+/)?[^/]+)")
 _SYSTEM_SECRETS = ("/etc/shadow", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private", "/etc/credstore")
 _BESIDE_LIBRARIES = ("include", "share", "node_modules", "vendor", "package.json", "pyvenv.cfg")
 _GIT_CONTROLS = ("hooks/", "config", "config.worktree", "commondir", "gitdir")
@@ -223,8 +225,13 @@ def _hide(rank: _Rank, path: Path) -> _Mount:
     return _Mount(len(path.parts), rank, ("--ro-bind", "/dev/null", str(path)))
 
 
+def agents_folders(protected: Sequence[str]) -> set[str]:
+    """From the home. Of a folder that many programs share, only the agent's own part counts."""
+    return {found[1] for name in protected if (found := _AGENTS_FOLDER.match(name))}
+
+
 def _secrets(layout: Layout) -> Iterator[Path]:
-    agents = (name[2:].split("/")[0] for name in layout.protected if name.startswith("~/"))
+    agents = agents_folders(layout.protected)
     yield from ((layout.user_home / name).resolve() for name in {*CREDENTIALS, *agents})
     yield from map(Path, _SYSTEM_SECRETS)
     yield from layout.hidden

@@ -279,4 +279,7 @@ class Paths:
         """Where the agents keep theirs, if this access could change them."""
         for name in self._scope.protected if access in (*CHANGES, "name") else ():
             base = self._scope.home if name.startswith("~/") else self._scope.project
-            yield os.path.join(base, name.removeprefix("~/"))
+            path = os.path.join(base, name.removeprefix("~/"))
+            # Or `*.json` would be held in every project, for a file that few of them have.
+            if name.startswith((".", "~", "/")) or self._scope.remote or os.path.lexists(path):
+                yield path

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from daemon.execution.cell import Cell
-from daemon.execution.mounts import CREDENTIALS, Overlay
+from daemon.execution.mounts import CREDENTIALS, Overlay, agents_folders
 
 _LEFT_OUT = frozenset({".git", ".env", ".env.local", *CREDENTIALS})  # wherever they lie
 _INSTALLED = frozenset({"node_modules", ".venv", "venv"})  # large, and shown as they are
@@ -23,10 +23,9 @@ def belongings(
     """
     home = cell.layout.user_home
     closed = (*private, *(home / name for name in CREDENTIALS), cell.desk.root, cell.checkout)
-    agents = {name[2:].split("/")[0] for name in cell.layout.protected if name.startswith("~/")}
     showing = _Showing(
         closed=[path.resolve() for path in closed],
-        guarded={(home / name).resolve() for name in agents},
+        guarded={(home / name).resolve() for name in agents_folders(cell.layout.protected)},
     )
     copies = cell.shelf / "belongings"
     shutil.rmtree(copies, ignore_errors=True)

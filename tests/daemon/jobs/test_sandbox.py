@@ -27,11 +27,12 @@ def test_what_a_run_can_and_cannot_do(desk, jobs):
     home = desk.user_home
     for path in (
         home / ".ssh/id",
-        home / "notes",
+        home / ".local/share/opencode/auth.json",
+        home / ".local/share/notes",
         home / "out/x",
         desk.project / ".claude/settings.json",
     ):
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("x")
     git(str(desk.project), "init")
     desk.env["AWS_SECRET_ACCESS_KEY"] = "x"
@@ -43,7 +44,8 @@ def test_what_a_run_can_and_cannot_do(desk, jobs):
         git="git add a",
         beside="touch ../a && test -e ../daemon.log",
         system="touch /usr/a",
-        notes=f"cat {home}/notes",
+        notes=f"cat {home}/.local/share/notes",
+        login=f"cat {home}/.local/share/opencode/auth.json",
         out=f"touch {home}/out/x",
         key=f"cat {home}/.ssh/id",
         token=f"cat {desk.home}/owner.token",
