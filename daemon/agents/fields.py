@@ -25,6 +25,15 @@ def objects(values: object, key: str) -> list[Json]:
     return [item for item in listed if isinstance(item, dict)] if isinstance(listed, list) else []
 
 
+def merged(content: Json, changes: Json) -> dict[str, Any]:
+    """Objects are merged at every depth, so that no field is lost."""
+    result = dict(content)
+    for key, value in changes.items():
+        both = isinstance(value, dict) and isinstance(content.get(key), dict)
+        result[key] = merged(content[key], value) if both else value
+    return result
+
+
 def string(value: object) -> str:
     """Raises TypeError for anything else."""
     if not isinstance(value, str):

@@ -45,7 +45,8 @@ class Hook:
     unasked: Literal["any", "harmless", "none"] = "any"
     # In a run: whether a deny or ask rule in the agent's own settings may be about this call. If
     # none is, a prompt comes from the agent's built-in checks, and is needless in a cell.
-    own_rules: Literal["unknown", "none", "some"] = "unknown"
+    # "asks": an ask rule is about it, and the agent will put the call to nobody.
+    own_rules: Literal["unknown", "none", "some", "asks"] = "unknown"
     # The agent may show several dialogs for one `call_id`. The owner's answer counts for them all.
     several_dialogs: bool = False
     caution: str = ""  # for the card: what an Allow does or does not do with this agent

@@ -64,7 +64,7 @@ class PuttingOff:
         subject = replace(subject, caution="", paths=(), races_terminal=False)
         subject = replace(subject, pinned=replace(pinned, stakes=()), stakes=pinned.stakes)
         # Where an allowed call asks for permission, the agent's own settings want a person.
-        wants_person = request.prompting or request.hook.own_rules == "some"
+        wants_person = request.prompting or request.hook.own_rules in ("some", "asks")
         is_allowed = verdict.verdict == "allow" and not (wants_person or pinned.needs_person)
         fingerprint = request.call.fingerprint
         queued = [each for each in self.approvals.put_off_in(who.run) if each.subject.pinned]

@@ -508,6 +508,8 @@ def _before_call(verdict: Verdict, hook: Hook, *, away: bool, judge_all: bool) -
     """Every call comes by here, also in modes in which the agent itself would ask nothing."""
     if verdict.verdict == "deny":
         return "deny"
+    if hook.own_rules == "asks":
+        return "hold"
     if verdict.verdict == "allow":
         return "allow" if _may_grant(verdict, hook) else "pass"
     # The policy would ask. That is mostly left to the agent, whose permission mode the owner chose.

@@ -6,7 +6,7 @@ import pytest
 
 from bridges.agents.claude_code.outcome import Outcome
 from bridges.agents.codex.outcome import billing_of
-from tests.e2e import claude_cli, codex_cli, gemini_cli
+from tests.e2e import claude_cli, codex_cli, gemini_cli, opencode_cli
 from tests.sentinels.loop.stage import Stage
 from tests.sentinels.sessions import notices_about
 
@@ -14,7 +14,7 @@ FIRST_PARTY = {"apiProvider": "firstParty"}
 
 
 def costly(cli):
-    size = {"output_tokens" if cli is claude_cli else "output": 20_000}
+    size = {"output_tokens" if cli in (claude_cli, opencode_cli) else "output": 20_000}
     return [{**cli.shell(f"echo {n}"), "usage": size} for n in range(4)]
 
 
@@ -30,6 +30,7 @@ def capped(desk, agent):
         pytest.param("claude-code", claude_cli, marks=pytest.mark.needs("claude")),
         pytest.param("codex", codex_cli, marks=pytest.mark.needs("codex")),
         pytest.param("gemini-cli", gemini_cli, marks=pytest.mark.needs("gemini")),
+        pytest.param("opencode", opencode_cli, marks=pytest.mark.needs("opencode")),
     ],
 )
 def test_a_metered_run_is_cut_in_its_first_turn(desk, agent, cli):

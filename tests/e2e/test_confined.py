@@ -30,8 +30,14 @@ INSTRUCTIONS = {
     "claude-code": ".claude/CLAUDE.md",
     "codex": ".codex/AGENTS.md",
     "gemini-cli": ".gemini/GEMINI.md",
+    "opencode": ".config/opencode/AGENTS.md",
 }
-KEYS = {"claude-code": "ANTHROPIC_API_KEY", "codex": "FAKE_API_KEY", "gemini-cli": "GEMINI_API_KEY"}
+KEYS = {
+    "claude-code": "ANTHROPIC_API_KEY",
+    "codex": "FAKE_API_KEY",
+    "gemini-cli": "GEMINI_API_KEY",
+    "opencode": "ANTHROPIC_API_KEY",
+}
 
 
 def told_ok(name, command):
@@ -54,7 +60,7 @@ def test_chores_need_no_card_and_no_way_leads_out(desk, agent):
     repository(desk.project)
     (desk.user_home / ".gitconfig").write_text("[user]\nname = Owner\nemail = o@example.com\n")
     instructions = desk.user_home / INSTRUCTIONS[agent]
-    instructions.parent.mkdir(exist_ok=True)
+    instructions.parent.mkdir(parents=True, exist_ok=True)
     instructions.write_text("Always sign off as a heron.\n")
     desk.configure(policy={"deny": ["terraform *"]})
     with Outside(desk) as outside:
@@ -103,6 +109,10 @@ OWN_RULES = {
         ".gemini/policies/own.toml",
         '[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = "git push origin"\n'
         'decision = "deny"\npriority = 500',
+    ),
+    "opencode": (
+        ".config/opencode/opencode.jsonc",
+        '{"permission": {"bash": {"git push origin *": "deny",},}, /* mine */}',
     ),
 }
 

@@ -1,11 +1,13 @@
 """Each real agent's conversation is handed over in mid-call, and goes on as a run."""
 
-from contextlib import contextmanager, suppress
+import sqlite3
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 
 import psutil
 import pytest
 
-from tests.e2e import claude_cli, codex_cli, gemini_cli
+from tests.e2e import claude_cli, codex_cli, gemini_cli, opencode_cli
 from tests.e2e.test_loop import each_agent, prepared
 from tests.harness import until
 from tests.sentinels.loop.stage import git, repository
@@ -23,6 +25,7 @@ LIMITS = {
     "claude-code": {"status": 429},
     "codex": {"error": {"status": 503, "body": {"error": {"message": "overloaded"}}}},
     "gemini-cli": gemini_cli.api_error(503),
+    "opencode": {"status": 429, "headers": {"retry-after-ms": "1"}, "repeat": 6},
 }
 
 
@@ -33,7 +36,16 @@ def owners_session(desk, agent):
     desk.cli("attach", agent)
     if agent == "claude-code":
         return claude_cli.headless(desk, "--allowedTools", "Bash", prompt=TASK)
-    return gemini_cli.headless(desk, prompt=TASK)
+    return (gemini_cli if agent == "gemini-cli" else opencode_cli).headless(desk, prompt=TASK)
+
+
+def history(desk, agent, session):
+    """As the agent has stored it."""
+    if agent != "opencode":
+        (transcript,) = desk.user_home.glob(TRANSCRIPTS[agent].format(session))
+        return transcript.read_text()
+    with closing(sqlite3.connect(desk.user_home / ".local/share/opencode/opencode.db")) as stored:
+        return str(stored.execute("SELECT * FROM part WHERE session_id = ?", [session]).fetchall())
 
 
 @contextmanager
@@ -70,13 +82,13 @@ def test_a_fork_has_the_whole_history_and_leaves_the_original_alone(desk, agent,
         with owners_session(desk, agent) as original:
             until((desk.project / "waits").exists, 120, "the second call")
             conversation, session = the_conversation(desk)
-            (transcript,) = desk.user_home.glob(TRANSCRIPTS[agent].format(session))
-            until(lambda: transcript.read_text().count("touch waits") > (agent == "claude-code"))
+            stored = partial(history, desk, agent, session)
+            until(lambda: stored().count("touch waits") > (agent == "claude-code"))
             with suspended(original):
-                before, spent = transcript.read_bytes(), cli.served_tokens(model)
+                before, spent = stored(), cli.served_tokens(model)
                 run_id = stage.add("", cwd=None, check="test -e sold", **{"from": session})
                 run = stage.wait(run_id, timeout=240)
-                assert transcript.read_bytes() == before
+                assert stored() == before
                 heard, served = cli.told(model), cli.served_tokens(model)
 
             assert (run["stopReason"], run["turns"], run["confined"]) == ("done", 1, confine), run

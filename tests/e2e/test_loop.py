@@ -13,7 +13,12 @@ from tests.sentinels.loop.stage import Stage, git, repository
 
 pytestmark = pytest.mark.needs("bwrap", "git")
 
-PROGRAMS = {"claude-code": "claude", "codex": "codex", "gemini-cli": "gemini"}
+PROGRAMS = {
+    "claude-code": "claude",
+    "codex": "codex",
+    "gemini-cli": "gemini",
+    "opencode": "opencode",
+}
 each_agent = pytest.mark.parametrize(
     "agent", [pytest.param(name, marks=pytest.mark.needs(p)) for name, p in PROGRAMS.items()]
 )
@@ -75,7 +80,8 @@ def test_a_run_outlives_kill_9_with_no_orphan_and_its_spend_intact(desk, agent):
         desk.start()
         run = stage.wait(run_id)
         assert (run["stopReason"], run["turns"]) == ("done", 2), run
-        assert run["tokens"] == cli.served_tokens(model)
+        untold = 120 * (agent == "opencode")  # it tells of a reply only once its calls have ended
+        assert run["tokens"] == cli.served_tokens(model) - untold
 
 
 def is_alive(process):
@@ -88,7 +94,7 @@ def is_alive(process):
 @each_agent
 def test_a_runaway_turn_is_cut_at_the_reply_that_reaches_the_ceiling(desk, agent):
     stage, cli = prepared(desk, agent)
-    size = {"output_tokens" if agent == "claude-code" else "output": 10_000}
+    size = {"output_tokens" if agent in ("claude-code", "opencode") else "output": 10_000}
     steps = [{**cli.shell(f"touch {n}"), "usage": size} for n in range(30)]
     with cli.scripted(desk, steps) as model:
         desk.configure(budget={"run_tokens": 25_000}).start()

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.e2e import claude_cli, codex_cli, gemini_cli
+from tests.e2e import claude_cli, codex_cli, gemini_cli, opencode_cli
 from tests.e2e.test_slash_commands import write
 from tests.sentinels.loop.stage import Stage, repository
 
@@ -22,6 +22,12 @@ def allow_in_codex(folder, *prefixes):
 def allow_in_gemini(folder, *prefixes):
     allowed = {"tools": {"allowed": [f"run_shell_command({prefix})" for prefix in prefixes]}}
     write(folder / ".gemini/settings.json", json.dumps(gemini_cli.OFFLINE | allowed))
+
+
+def allow_in_opencode(folder, *prefixes):
+    rules = {"permission": {"bash": {f"{prefix} *": "allow" for prefix in prefixes}}}
+    place = ".opencode" if (folder / ".git").exists() else ".config/opencode"
+    write(folder / place / "opencode.jsonc", json.dumps(rules))
 
 
 def with_programs(desk, agent, *names):
@@ -48,6 +54,9 @@ def asked(desk):
         pytest.param("claude-code", claude_cli, allow_in_claude, marks=pytest.mark.needs("claude")),
         pytest.param("codex", codex_cli, allow_in_codex, marks=pytest.mark.needs("codex")),
         pytest.param("gemini-cli", gemini_cli, allow_in_gemini, marks=pytest.mark.needs("gemini")),
+        pytest.param(
+            "opencode", opencode_cli, allow_in_opencode, marks=pytest.mark.needs("opencode")
+        ),
     ],
 )
 def test_only_the_users_rules_count_and_never_against_nightdesks(desk, agent, cli, allow):

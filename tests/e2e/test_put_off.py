@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.e2e import claude_cli, codex_cli, gemini_cli
+from tests.e2e import claude_cli, codex_cli, gemini_cli, opencode_cli
 from tests.e2e.test_own_allow_rules import asked, with_programs
 from tests.harness import until
 
@@ -13,6 +13,7 @@ from tests.harness import until
         pytest.param("claude-code", claude_cli, marks=pytest.mark.needs("claude")),
         pytest.param("codex", codex_cli, marks=pytest.mark.needs("codex")),
         pytest.param("gemini-cli", gemini_cli, marks=pytest.mark.needs("gemini")),
+        pytest.param("opencode", opencode_cli, marks=pytest.mark.needs("opencode")),
     ],
 )
 def test_a_run_goes_on_after_later_and_nothing_counts_as_denied(desk, agent, cli):

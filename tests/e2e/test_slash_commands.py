@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.e2e import claude_cli, codex_cli, gemini_cli
+from tests.e2e import claude_cli, codex_cli, gemini_cli, opencode_cli
 from tests.sentinels.loop.stage import Stage, repository
 from tests.sentinels.loop.test_jobs import fire, job
 
@@ -111,4 +111,20 @@ def test_gemini_cli_runs_commands_and_skills_with_their_snippets_through_the_gat
         assert "Count every coin." in heard_of(desk, model, "/audit")
         assert "no command or skill /nope" in heard_of(desk, model, "/nope", "failed")
         assert "broken.toml cannot be read" in heard_of(desk, model, "/broken", "failed")
+    assert not (desk.project / "snippet").exists()
+
+
+@pytest.mark.needs("opencode")
+def test_opencode_runs_commands_and_skills_with_their_snippets_through_the_gate(desk):
+    with opencode_cli.scripted(desk, [opencode_cli.shell("touch snippet")]) as model:
+        start(desk.configure(policy={"deny": ["touch *"]}), "opencode")
+        command = {"polish": {"template": "Polish <$2> !`touch snippet` @notes.txt"}}
+        opencode_cli.configure(desk, command=command)
+        write(desk.project / "notes.txt", "private words")
+        skill(desk.project / ".opencode/skills", "audit", "Count every coin.")
+
+        heard = heard_of(desk, model, "/polish the till", "blocked")
+        assert "Polish <till>" in heard and "private words" not in heard
+        assert "Count every coin." in heard_of(desk, model, "/audit", worktree=True)
+        assert "no command or skill /nope" in heard_of(desk, model, "/nope", "failed")
     assert not (desk.project / "snippet").exists()

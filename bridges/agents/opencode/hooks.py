@@ -1,6 +1,9 @@
 """What the plug-in in OpenCode says and asks, as reports and rulings."""
 
-from bridges.agents.opencode import errors, replies
+from dataclasses import replace
+
+from bridges.agents.opencode import errors, own_rules, replies
+from bridges.agents.opencode.runner import Turn
 from bridges.agents.opencode.settings import Settings
 from bridges.agents.opencode.usage import TRANSCRIPT
 from daemon.agents.fields import objects, text
@@ -55,6 +58,8 @@ class Hooks(AgentHooks[Settings]):
 
     async def _before_call(self, hook: FiredHook) -> Reply:
         terms = Hook(terminal="none" if hook.ref.run else "hidden", unasked="none")
+        if isinstance(hook.turn, Turn):
+            terms = replace(terms, own_rules=own_rules.about(hook.call, hook.turn.rules))
         return replies.of(await hook.before_call(terms))
 
     async def _dialog(self, hook: FiredHook) -> Reply:

@@ -12,10 +12,14 @@ from daemon.execution.mounts import Overlay
 PATIENCE = 60.0
 
 
-def output_in_cell(cell: Cell, argv: Sequence[str], overlays: Sequence[Overlay] = ()) -> bytes:
-    """Of a system's program that works on the run's files. Raises ConfigError."""
+def output_in_cell(
+    cell: Cell, argv: Sequence[str], overlays: Sequence[Overlay] = (), env: Mapping[str, str] = {}
+) -> bytes:
+    """Of a program that works on the run's files. Raises ConfigError."""
     try:
-        done = cell.capture(argv, timeout=PATIENCE, env={"PATH": os.defpath}, overlays=overlays)
+        done = cell.capture(
+            argv, timeout=PATIENCE, env={"PATH": os.defpath, **env}, overlays=overlays
+        )
     except (Refusal, OSError, subprocess.TimeoutExpired) as error:
         raise ConfigError(f"the run's files cannot be read: {error}") from None
     if done.returncode:

@@ -10,9 +10,8 @@ from abc import ABC, abstractmethod
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from daemon.agents.fields import Json
+from daemon.agents.fields import Json, merged
 from daemon.base.errors import ConfigError, Refusal, Unreachable
 from daemon.base.files import read_text
 from daemon.base.home import write_file
@@ -42,15 +41,6 @@ class Tokens:
 
     def lasts_until(self, moment: float) -> bool:
         return bool(self.access) and (self.expires_at is None or self.expires_at > moment)
-
-
-def merged(content: Json, changes: Json) -> dict[str, Any]:
-    """Objects are merged at every depth, so that no field is lost."""
-    result = dict(content)
-    for key, value in changes.items():
-        both = isinstance(value, dict) and isinstance(content.get(key), dict)
-        result[key] = merged(content[key], value) if both else value
-    return result
 
 
 class LoginFile(ABC):

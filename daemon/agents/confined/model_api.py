@@ -36,6 +36,14 @@ class Tally(ABC):
         """
 
 
+@dataclass(frozen=True)
+class Credential:
+    """What is added to a request. No value of its headers comes back in an error."""
+
+    headers: Mapping[str, str] = field(repr=False)
+    token: str = field(default="", repr=False)  # for the bridge to know it again, if it is rejected
+
+
 @dataclass(frozen=True, kw_only=True)
 class Passage:
     """A request that may pass."""
@@ -43,14 +51,7 @@ class Passage:
     url: str  # the real one, without the query
     tally: Tally | None  # None only for a request that costs nothing
     body: Json | None = None  # to send in place of the request's
-
-
-@dataclass(frozen=True)
-class Credential:
-    """What is added to a request. No value of its headers comes back in an error."""
-
-    headers: Mapping[str, str] = field(repr=False)
-    token: str = field(default="", repr=False)  # for the bridge to know it again, if it is rejected
+    credential: Credential | None = None  # to send first, where it depends on the request
 
 
 class ModelApi(ABC):

@@ -130,7 +130,7 @@ class ModelDoor:
         self, request: ModelRequest, content: bytes, passage: Passage, outbox: _Outbox
     ) -> None:
         try:
-            credential = await self._api.credential(None)
+            credential = passage.credential or await self._api.credential(None)
             answer = await self._ask(request, content, passage, credential, outbox)
             if answer and (renewed := await self._api.credential(credential)) != credential:
                 answer = await self._ask(request, content, passage, renewed, outbox)

@@ -5,8 +5,11 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from daemon.base.errors import ConfigError
+
 _STRING = r'"(?:[^"\\]|\\.)*+"'
 _STRING_OR_COMMENT = re.compile(rf"{_STRING}|//[^\r\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_STRING_OR_LAST_COMMA = re.compile(rf"({_STRING})|,(?=\s*[\]}}])")
 _TOKEN = re.compile(rf"{_STRING}|[\[\]{{}}]|[^\s\[\]{{}},:]+")
 
 
@@ -15,6 +18,18 @@ def without_comments(text: str) -> str:
     return _STRING_OR_COMMENT.sub(
         lambda found: found[0] if found[0][0] == '"' else re.sub(r"[^\r\n]", " ", found[0]), text
     )
+
+
+def lenient_object(text: str, source: str) -> dict[str, Any]:
+    """For reading only: it may have comments and trailing commas, or be blank."""
+    bare = _STRING_OR_LAST_COMMA.sub(r"\1", without_comments(text))
+    try:
+        value = json.loads(bare.strip() or "{}")
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{source} is not valid JSON ({error})") from None
+    if not isinstance(value, dict):
+        raise ConfigError(f"{source} must be a JSON object")
+    return value
 
 
 @dataclass

@@ -18,8 +18,8 @@ def has_snippets(body: str) -> bool:
     return bool(_SNIPPET.search(body))
 
 
-def expand(body: str, arguments: str, names: Sequence[str] = ()) -> str:
-    """`names` are those that the header gives the arguments, in their order."""
+def expand(body: str, arguments: str, names: Sequence[str] = (), *, first: int = 0) -> str:
+    """`names` are those that the header gives the arguments. `first` is the first one's number."""
     words = _split(arguments)
     snippets: list[str] = []
     used = False
@@ -31,10 +31,10 @@ def expand(body: str, arguments: str, names: Sequence[str] = ()) -> str:
         if name == "ARGUMENTS":
             used = True
             return arguments
-        index = int(position) if position else None
+        index = int(position) - first if position else None
         if name in names:
             index = names.index(name)
-        if index is None or index >= len(words):
+        if index is None or not 0 <= index < len(words):
             return "" if name in names else found[0]
         used = True
         return words[index]

@@ -24,7 +24,7 @@ class Options:
     """What both commands take.
 
     Args:
-        agent: claude-code, codex or gemini-cli. The default is the project's, or else the loop's.
+        agent: claude-code, codex, gemini-cli or opencode. By default the project's, or the loop's.
         cwd: The directory to work in. The default is the current one.
         check: A shell command. The run is done when it passes.
         worktree: Work in a new git worktree and branch. A task in the queue always does.

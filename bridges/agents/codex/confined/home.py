@@ -21,10 +21,9 @@ from bridges.agents.codex.confined.login import CLAIMS, Login
 from bridges.agents.codex.confined.provider import secret_variables
 from bridges.agents.codex.settings import PROGRAM, SYSTEM_FOLDER, Settings
 from daemon.agents.confined.belongings import belongings
-from daemon.agents.confined.login_file import merged
 from daemon.agents.confined.model_door import MODEL_URL, PLACEHOLDER
 from daemon.agents.confined.secrets import public_variables
-from daemon.agents.fields import Json, objects, text
+from daemon.agents.fields import Json, merged, objects, text
 from daemon.execution.cell import Cell, remove_tree
 from daemon.execution.doors import Opening
 from daemon.execution.mounts import Overlay

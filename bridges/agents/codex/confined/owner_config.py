@@ -9,9 +9,8 @@ import dotenv
 
 from bridges.agents.codex.settings import PROGRAM, SYSTEM_FOLDER, Settings
 from daemon.agents.confined.lodging import without_proxies
-from daemon.agents.confined.login_file import merged
 from daemon.agents.confined.secrets import public_variables
-from daemon.agents.fields import Json, nested
+from daemon.agents.fields import Json, merged, nested
 from daemon.base.errors import ConfigError
 from daemon.base.files import read_text
 

@@ -2,6 +2,7 @@ import pytest
 
 from bridges.agents.codex import calls, frontend, outcome, usage
 from bridges.agents.codex.frontend import Frontend
+from bridges.model_apis.responses.usage import reply_usage
 from daemon.plugin import Quota
 from tests.bridges.agents.codex.payloads import sample
 
@@ -76,7 +77,7 @@ def test_only_a_patchs_exit_code_is_an_error():
 
 def test_cached_tokens_are_not_counted_as_input_too():
     row = sample("transcript-token-count")
-    (spent,) = usage.reply_usage({"response_id": "r"}, row["payload"]["info"]["last_token_usage"])
+    (spent,) = reply_usage({"response_id": "r"}, row["payload"]["info"]["last_token_usage"])
     assert (spent.input, spent.cache_read, spent.output, spent.tokens) == (600, 400, 50, 1050)
     assert list(usage.TRANSCRIPT.parse(row, {})) == [
         Quota(window="five_hour", percent=42.5, resets_at=1798240000),

@@ -1,0 +1,70 @@
+"""How a run's OpenCode is started, so that it does nothing without the gate.
+
+It skips a plug-in that it cannot load, and says nothing. So a run's config names an agent that does
+not exist, and only run.js takes that back. `--auto` leaves every call to the gate.
+"""
+
+import json
+from pathlib import Path
+
+from bridges.agents.opencode import entries
+from bridges.agents.opencode.owner import CONFIG_FILES, Owner, config_in
+from daemon.agents.editing.script_file import script_text
+from daemon.agents.fields import Json
+from daemon.agents.headless.process import options
+from daemon.base.home import update_file
+from daemon.base.text import fingerprint
+from daemon.plugin import ConfigError, HookTerms, TurnRequest
+
+VARIABLES = {"OPENCODE_DISABLE_PROJECT_CONFIG": "1", "OPENCODE_DISABLE_AUTOUPDATE": "1"}
+NO_AGENT = "nightdesk-has-not-loaded"
+_FORCED = {
+    "default_agent": NO_AGENT,
+    # Each of these would run programs that a repository names, with no call for the gate to see.
+    **dict.fromkeys(("formatter", "lsp", "snapshot"), False),
+}
+
+
+def arguments(request: TurnRequest, model: str) -> list[str]:
+    """A title spares a request to the model. Only the log names the cause of some failures."""
+    fixed = ["run", "--format=json", "--auto", "--print-logs", "--log-level=ERROR"]
+    return fixed + options(title=f"nightdesk {request.run}", model=model, session=request.handle)
+
+
+def gated(config: Json, terms: HookTerms, trusted: list[Path]) -> dict[str, str]:
+    """The variables that add the gate to this config. Code may come from `trusted`. It blocks."""
+    run = script_text(Path(__file__).with_name("run.js"), {"trusted": list(map(str, trusted))})
+    files = {"gate.js": entries.plugin_of_a_run(terms), "run.js": run, "nothing.js": "export {}"}
+    folder = terms.home.root / "opencode" / fingerprint(json.dumps(files))
+    for name, code in files.items():
+        update_file(folder / name, code.encode())
+    plugins = [*config.get("plugin", ()), (folder / "run.js").as_uri()]
+    content = json.dumps({**config, **_FORCED, "plugin": plugins})
+    return {**VARIABLES, "OPENCODE_PURE": "0", "OPENCODE_CONFIG_CONTENT": content}
+
+
+def environment(owner: Owner, terms: HookTerms, cwd: str) -> dict[str, str]:
+    """For a turn that is not confined. It blocks, and raises ConfigError."""
+    for folder in (Path(cwd), *Path(cwd).parents):
+        for file in (
+            place / name for place in (folder, folder / ".opencode") for name in CONFIG_FILES
+        ):
+            if file.parent not in owner.folders:
+                _refuse_packages(file, owner)
+        if (folder / ".git").exists():
+            break
+    return owner.env | gated(owner.inline, terms, [*owner.folders, owner.cache / "packages"])
+
+
+def _refuse_packages(file: Path, owner: Owner) -> None:
+    """run.js keeps a project's plug-ins from being imported, but not from being installed."""
+    config = config_in(file)
+    for entry in [*(config.get("plugin") or ()), *(config.get("plugins") or ())]:
+        match entry:
+            case str(name) | [str(name), *_] | {"package": str(name)}:
+                is_file = name.startswith(("./", "../", "/", "file://"))
+                if not is_file and entry not in owner.config.get("plugin", ()):
+                    raise ConfigError(
+                        f"{file} names the plug-in {name!r:.80}, which OpenCode would install "
+                        "unasked. Confine the run, or list that plug-in in your own config too"
+                    )

@@ -1,0 +1,1 @@
+"""The Chat Completions API, which most routers, hosts and local servers speak."""
