@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 DESK_HOME := $(or $(NIGHTDESK_HOME),$(HOME)/.nightdesk)
 
-.PHONY: run test lint agents dev demo package bench crashes
+.PHONY: run test lint agents synapse dev demo package bench crashes
 
 run: $(VENV)/.runtime
 	@for log in audit sentinel-events; do ln -sfn "$(DESK_HOME)/logs/$$log.jsonl" logs/$$log.jsonl; done
@@ -34,6 +34,11 @@ lint: dev
 # The agent CLIs that the end-to-end tests drive. Needs npm.
 agents:
 	npm install --no-audit --no-fund --no-package-lock --prefix .agents $$(cat tests/e2e/agents.txt)
+
+# The Matrix server that the tests run. Its dependencies would clash with ours.
+synapse:
+	$(PYTHON) -m venv .synapse
+	.synapse/bin/python -m pip install --quiet --disable-pip-version-check matrix-synapse==1.163.2
 
 dev: $(VENV)/.dev
 

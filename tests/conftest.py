@@ -6,6 +6,8 @@ from hypothesis import settings
 
 from tests.fakes.telegram_api import FakeTelegram
 from tests.harness import AGENT_BIN, Desk
+from tests.matrix.phone import MatrixPhone
+from tests.matrix.synapse import SYNAPSE_PYTHON, Synapse
 
 AGENTS = ("claude", "codex", "gemini", "opencode")
 
@@ -27,6 +29,21 @@ def desk(tmp_path):
 def phone():
     with FakeTelegram() as telegram:
         yield telegram
+
+
+@pytest.fixture(scope="session")
+def synapse(tmp_path_factory):
+    if not SYNAPSE_PYTHON.exists():
+        pytest.skip("needs Synapse; add it with `make synapse`")
+    with Synapse(tmp_path_factory.mktemp("synapse")) as server:
+        yield server
+
+
+@pytest.fixture
+def matrix(synapse):
+    """A new owner, bot and room on a real Synapse."""
+    with MatrixPhone(synapse) as phone:
+        yield phone
 
 
 def _missing(program):

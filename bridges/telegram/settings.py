@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from daemon.chats.settings import listed
 from daemon.plugin import Duration, Table
 
 
@@ -22,12 +23,6 @@ def _chat_id(value: object) -> int:
     return int(str(value))
 
 
-def _listed(value: object) -> object:
-    if isinstance(value, str):
-        return value.replace(",", " ").split()
-    return value if isinstance(value, list | tuple) else [value]
-
-
 def _check_url(text: str) -> str:
     url = urlsplit(text.strip())
     if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
@@ -40,7 +35,7 @@ ChatId = Annotated[int, BeforeValidator(_chat_id)]
 
 class Settings(Table):
     token: Annotated[str, AfterValidator(check_token)] = Field("", repr=False)
-    users: Annotated[tuple[Annotated[ChatId, Field(gt=0)], ...], BeforeValidator(_listed)] = ()
+    users: Annotated[tuple[Annotated[ChatId, Field(gt=0)], ...], BeforeValidator(listed)] = ()
     chat: ChatId | None = None
     api_url: Annotated[str, AfterValidator(_check_url)] = "https://api.telegram.org"
     topics: bool = False

@@ -2,9 +2,6 @@
 
 import asyncio
 import contextlib
-import getpass
-import secrets
-import sys
 from collections.abc import AsyncIterator
 
 from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup
@@ -16,12 +13,20 @@ from bridges.telegram.pairing import PATH, carries
 from bridges.telegram.settings import Settings, check_token
 from daemon.base.text import span
 from daemon.chats.doctor import bridge_status
-from daemon.cli.output import prompt, say
-from daemon.config.edit import set_config, set_secret
+from daemon.chats.pairing import (
+    CODE_LIFE,
+    NO_TAP,
+    TAP_ARRIVED,
+    TAP_PATIENCE,
+    TEST_CARD,
+    TEST_WORDS,
+    ask_secret,
+    new_code,
+    save_pairing,
+)
+from daemon.cli.output import say
 from daemon.plugin import Client, Invalid, Local, Refusal
 
-CODE_LIFE = 600.0
-TAP_PATIENCE = 60.0
 _ASK_AGAIN = 0.5
 _MOST_FAILURES = 5
 
@@ -46,17 +51,14 @@ def _ask_token(settings: Settings) -> str:
         say("For cards on your phone, send /newbot to @BotFather in Telegram. It gives a token.")
     question = f"Bot token (Enter {'takes the stored one' if stored else 'skips Telegram'}): "
     try:
-        typed = getpass.getpass(question) if sys.stdin.isatty() else prompt(question)
-        return check_token(typed) or stored
-    except EOFError:
-        return stored
+        return check_token(ask_secret(question)) or stored
     except ValueError as error:
         raise Invalid(str(error)) from None
 
 
 async def _pair(local: Local, settings: Settings) -> None:
     bot = connect(settings)
-    code = str(secrets.choice(range(10**7, 10**8)))  # eight digits
+    code = new_code()
     try:
         name = (await bot.get_me()).username
         if (await bot.get_webhook_info()).url:
@@ -76,21 +78,21 @@ async def _pair(local: Local, settings: Settings) -> None:
             await _test_card(bot, heard, user["id"], code)
         finally:
             # Not sooner: a running daemon starts to poll as soon as it finds the token.
-            _save(local, settings, user["id"])
+            save_pairing(local, "telegram", settings.token, user["id"])
     finally:
         await bot.request.shutdown()
 
 
 async def _test_card(bot: Bot, heard: AsyncIterator[list[Json]], user: int, code: str) -> None:
     keys = [[InlineKeyboardButton(label, callback_data=code) for label in ("Allow", "Deny")]]
-    text = "nightdesk test card\n\nApprovals will look like this. Tap either button; nothing runs."
+    text = f"{TEST_CARD}\n\n{TEST_WORDS}"
     card = await bot.send_message(user, text, reply_markup=InlineKeyboardMarkup(keys))
     say("A test card is on your phone. Tap one of its buttons.")
     tap = await _wait_for(heard, "callback_query", TAP_PATIENCE, user)
-    outcome = "Your tap arrived." if tap else "No tap arrived; `nightdesk doctor` looks for why."
+    outcome = TAP_ARRIVED if tap else NO_TAP
     say(outcome)
     with contextlib.suppress(TelegramError):
-        await card.edit_text(f"nightdesk test card\n\n{outcome}")
+        await card.edit_text(f"{TEST_CARD}\n\n{outcome}")
         if tap:
             await bot.answer_callback_query(tap["id"], outcome)
             await anext(heard)  # confirms the tap, which the daemon would not know
@@ -145,17 +147,3 @@ async def _relayed(local: Local, code: str) -> AsyncIterator[list[Json]]:
             raise Refusal(str(CONFLICT))
         yield Client.owner(local.home).post(PATH, {"code": code})["updates"]
         await asyncio.sleep(_ASK_AGAIN)
-
-
-def _save(local: Local, settings: Settings, user: int) -> None:
-    if user not in settings.users:
-        set_config(local.home, ("telegram", "users"), [*settings.users, user])
-    if settings.token != local.settings("telegram").token:
-        set_secret(local.home, "NIGHTDESK_TELEGRAM__TOKEN", settings.token)
-    saved: Settings = local.settings("telegram")
-    if saved.token != settings.token:
-        say("NIGHTDESK_TELEGRAM__TOKEN in the environment overrides the saved token; unset it.")
-    if user not in saved.users:
-        say(f"NIGHTDESK_TELEGRAM__USERS overrides config.toml; add {user} to it.")
-    if local.config().modes["telegram"] != "on":
-        say("Its flag is not on; `nightdesk flag telegram on` starts it.")

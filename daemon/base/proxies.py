@@ -29,7 +29,7 @@ def proxy_for(url: str, env: Mapping[str, str] | None = None) -> str | None:
     target = urlsplit(url)
     proxies = urllib.request.getproxies() if env is None else _proxies_in(env)
     kind = target.scheme if target.scheme in proxies else "all"
-    if kind not in proxies or target.hostname in _LOOPBACK:
+    if kind not in proxies or is_loopback(url):
         return None
     if _is_exempt(target.netloc.rpartition("@")[2], None if env is None else proxies):
         return None
@@ -42,6 +42,10 @@ def proxy_for(url: str, env: Mapping[str, str] | None = None) -> str | None:
             "http://, https:// or socks5://, then [USER:PASSWORD@]HOST[:PORT], with any of "
             "/ ? # in the password percent-encoded"
         ) from None
+
+
+def is_loopback(url: str) -> bool:
+    return urlsplit(url).hostname in _LOOPBACK
 
 
 @contextlib.asynccontextmanager

@@ -64,7 +64,7 @@ class KitChannel(ChatChannel):
     def serve(self, *, threads: bool) -> None:
         """Run until the plug-in is unloaded."""
         context = self._context
-        context.every(_SWEEP_EVERY, self._records.sweep)
+        context.every(_SWEEP_EVERY, self.sweep)
         context.status_section(context.name, self._health.section, self._health.lines)
         tasks = self.start(context)
         if context.settings.users:
@@ -76,6 +76,10 @@ class KitChannel(ChatChannel):
     async def send_notices(self, outbox: Outbox) -> None:
         if self._context.settings.users:
             await self._sender.run(self.deliver)
+
+    async def sweep(self) -> None:
+        """Forget what is older than the logs."""
+        await self._records.sweep()
 
     def health(self) -> ChannelHealth:
         return self._health.summary()

@@ -48,6 +48,7 @@ tap. To be woken for those, set `wake = true` under [notices] in the config."""
 
 def init(
     *,
+    chat: str | None = None,
     profile: Profile | None = None,
     daily_usd: float | None = None,
     update_prices: bool | None = None,
@@ -60,6 +61,7 @@ def init(
     It can be run again: Enter keeps what is set.
 
     Args:
+        chat: The chat to pair, such as `matrix`, in place of the usual one.
         profile: The policy profile, in place of being asked.
         daily_usd: The daily ceiling in dollars, in place of being asked.
         update_prices: Whether to fetch prices daily. It is asked along with the ceiling.
@@ -76,12 +78,13 @@ def init(
     # Piped answers go by their place, so a line too many must not switch anything on.
     offers_more = sys.stdin.isatty() and None in (profile, daily_usd)
     local = Local()
+    chats = [name for name, each in local.manifests.items() if each.init and each.channel]
+    if chat is not None and (chat := chat.lower()) not in chats:
+        raise Invalid(f"--chat takes {' or '.join(chats)}")
     local.home.create()
     core = local.config().core
     with contextlib.redirect_stdout(sys.stderr if json else sys.stdout):
-        for manifest in local.manifests.values():
-            if manifest.init:
-                manifest.load(manifest.init)(local)
+        _run_plugins_steps(local, chat)
         set_config(local.home, ("policy", "profile"), profile or _ask_profile(core.policy.profile))
         _set_budget(local, core.budget, daily_usd, update_prices)
         if loop is None and offers_more:
@@ -93,6 +96,18 @@ def init(
         if hours is not None:
             set_config(local.home, ("notices", "quiet_hours"), hours)
     _sum_up(local, json)
+
+
+def _run_plugins_steps(local: Local, chat: str | None) -> None:
+    """A step with `init_if` asks nothing of those who have shown no interest in it."""
+    for name, manifest in local.manifests.items():
+        if not manifest.init or (manifest.channel and chat not in (None, name)):
+            continue
+        table = local.config().tables[name]
+        if chat or not manifest.init_if or (isinstance(table, dict) and manifest.init_if in table):
+            manifest.load(manifest.init)(local)
+        else:
+            say(f"To pair {name.title()} as well or instead, run `nightdesk init --chat {name}`.")
 
 
 def _sum_up(local: Local, as_json: bool) -> None:

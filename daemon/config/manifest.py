@@ -35,6 +35,7 @@ class Manifest:
     refusals: Mapping[str, str] = field(default_factory=dict)
     commands: Mapping[str, Sequence[str]] = field(default_factory=dict)
     init: str = ""
+    init_if: str = ""
     doctor: str = ""
     attach: str = ""
     version: str = ""

@@ -10,6 +10,7 @@ _PREFIXES = """
     sk-ant- sk- sk_live_ sk_test_ rk_live_ rk_test_ whsec_ ghp_ gho_ ghu_ ghs_ ghr_ github_pat_
     glpat- glrt- xoxa- xoxb- xoxc- xoxe- xoxp- xoxr- xoxs- xapp- ndk_ npm_ pypi- hf_ AIza GOCSPX-
     dop_v1_ shpat_ tskey- AGE-SECRET-KEY- gsk_ xai- sbp_ dckr_pat_ lin_api_ sntrys_ ATATT hvs.
+    syt_
 """
 _SHORTEST = 19  # the shortest prefix, and sixteen characters
 _ALNUM = "A-Za-z0-9"

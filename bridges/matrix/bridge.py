@@ -1,0 +1,103 @@
+"""Joins the parts into one channel and starts it. Nothing here waits for the network."""
+
+from mautrix.errors import MatrixError
+
+from bridges.matrix import ledger
+from bridges.matrix.api import Server
+from bridges.matrix.errors import MATRIX, read
+from bridges.matrix.link import Link
+from bridges.matrix.posting import Posting
+from bridges.matrix.reactions import Reactions
+from bridges.matrix.reading import Reading
+from bridges.matrix.room import Room
+from bridges.matrix.settings import Settings
+from bridges.matrix.syncing import Syncing
+from bridges.matrix.threads import Threads
+from daemon.chats.channel import KitChannel
+from daemon.chats.downloads import Media
+from daemon.chats.health import Health
+from daemon.chats.records import Records, tables
+from daemon.chats.sending import Sent
+from daemon.plugin import ChannelHealth, Context, Conversation, Delivery, OwnerChat
+
+
+class MatrixChannel(KitChannel):
+    """One room, in which a bot's account speaks for nightdesk.
+
+    Outwards, `Posting` turns a delivery into a message or an edit, and `Reactions` gives it its
+    buttons. Inwards, `Syncing` fetches the room's events and `Reading` acts on them.
+    """
+
+    def __init__(self, context: Context[Settings]) -> None:
+        health = Health(context, MATRIX)
+        super().__init__(context, Records(context, ""), health, gap=0)
+        self._link = link = Link(
+            context=context,
+            server=Server(context.settings.homeserver, context.settings.token),
+            records=self._records,
+            ledger=ledger.Ledger(context),
+            sender=self._sender,
+            room=Room(id="", bot="", joined=frozenset(), is_public=False, trouble=None),
+        )
+        self._threads = Threads(link)
+        self._reactions = Reactions(link)
+        self._posting = Posting(link, self._threads, self._reactions)
+        reading = Reading(
+            link=link,
+            incoming=self._incoming,
+            downloads=self._downloads,
+            reactions=self._reactions,
+            refresh=self.refresh_later,
+        )
+        self._syncing = Syncing(link, health, reading.take, ready=self._take_up_work)
+
+    async def listen(self) -> None:
+        await self._syncing.run()
+
+    async def deliver(self, delivery: Delivery) -> Sent:
+        return await self._posting.deliver(delivery)
+
+    async def refresh(self, notice_id: int) -> None:
+        await self._posting.refresh(notice_id)
+
+    async def show_status(self, who: Conversation) -> None:
+        await self._threads.show_status(who)
+
+    async def fetch(self, media: Media) -> bytes:
+        return await self._link.server.download(media.file_id)
+
+    async def sweep(self) -> None:
+        await super().sweep()
+        await self._records.commit(self._link.ledger.sweep)
+
+    async def close(self) -> None:
+        await self._link.server.close()
+
+    def owner_chat(self) -> OwnerChat | None:
+        settings = self._link.context.settings
+        is_group = self._link.room.is_group
+        return OwnerChat(id=settings.room, is_group=is_group) if settings.users else None
+
+    async def probe(self) -> ChannelHealth:
+        try:
+            await self._syncing.look_around()
+        except MatrixError as error:
+            return ChannelHealth(reachable=False, detail=str(read(error).trouble))
+        return self.health()
+
+    def _take_up_work(self) -> None:
+        self._reactions.tidy_later()
+        self._sender.later("stranded", lambda: self._records.commit(self._resend_stranded_cards))
+
+    def _resend_stranded_cards(self) -> None:
+        """Those that are open, and were sent to another room or by another bot."""
+        link, notices = self._link, self._context.notices
+        for notice_id, key in notices.open_cards().items():
+            places = link.ledger.places_of(notice_id)
+            if places and (link.room.bot, link.room.id) not in places:
+                notices.send_again(key, silent=True)
+
+
+def start(context: Context[Settings]) -> None:
+    context.migrate(tables("matrix"), ledger.TABLES)
+    MatrixChannel(context).serve(threads=context.settings.threads)

@@ -1,0 +1,61 @@
+"""Which reaction stands for which button.
+
+A reaction names a message, and not the version of it that the phone showed. So on one message a
+key never changes its meaning: a button that an edit brings in gets a key that is new to it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import count
+
+from daemon.base.text import fingerprint, shorten
+from daemon.plugin import Button, Notice
+
+ALLOW = "✅"
+DENY = "❌"
+_LONGEST_LABEL = 100
+_AS_EMOJI = "\ufe0f"  # apps add it to a key, or leave it out, as they please
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A button as the owner sees it. Other words on it, or another block, make it another."""
+
+    meaning: str
+    label: str
+    token: str
+    liked_key: str = ""
+
+
+def offers(notice: Notice) -> list[Offer]:
+    """In the order of their reactions: where one denies, it is the second."""
+    buttons = [button for row in notice.buttons for button in row]
+    deny = next((button for button in buttons[1:] if button.action == "deny"), None)
+    liked = {buttons[0]: ALLOW, deny: DENY} if deny else {}
+    block = fingerprint(notice.block) if buttons else ""
+
+    def offer(button: Button) -> Offer:
+        label = shorten(" ".join(button.label.split()), _LONGEST_LABEL) or "…"
+        meaning = fingerprint(button.token, button.label, block)
+        return Offer(meaning, label, button.token, liked.get(button, ""))
+
+    return [offer(button) for button in dict.fromkeys((*liked, *buttons))]
+
+
+def assigned(wanted: list[Offer], used: Mapping[str, str]) -> dict[str, Offer]:
+    """The offers by key. `used` has the key of each meaning that the message has ever had."""
+    taken = set(used.values())
+    numbers = (key for key in map(_number, count(1)) if key not in taken)
+    keys = {}
+    for offer in wanted:
+        liked = "" if offer.liked_key in taken else offer.liked_key
+        keys[used.get(offer.meaning) or liked or next(numbers)] = offer
+    return keys
+
+
+def is_same(key: str, other: str) -> bool:
+    return key.replace(_AS_EMOJI, "") == other.replace(_AS_EMOJI, "")
+
+
+def _number(number: int) -> str:
+    return "".join(f"{digit}{_AS_EMOJI}\u20e3" for digit in str(number))

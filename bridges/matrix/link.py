@@ -1,0 +1,42 @@
+"""What the parts of the bridge share."""
+
+from dataclasses import dataclass
+
+from bridges.matrix.api import Json, Server
+from bridges.matrix.ledger import Ledger, Message
+from bridges.matrix.room import Room
+from bridges.matrix.settings import Settings
+from daemon.chats.records import Records
+from daemon.chats.sending import Sender
+from daemon.plugin import Context
+
+MARKER = "nightdesk.message"  # in the content of a message, by which its echo is known
+_ROOM_ADDRESS = "matrix:room"
+
+
+@dataclass(kw_only=True)
+class Link:
+    context: Context[Settings]
+    server: Server
+    records: Records[str]
+    ledger: Ledger
+    sender: Sender
+    room: Room  # a blank until the bot has entered it. Nothing is sent or read before that
+
+    async def send(self, message: Message, content: Json) -> str:
+        """Gives its event. However often this is tried, the room gets it once."""
+        marked = content | {MARKER: message.transaction}
+        event = await self.server.send(self.room.id, marked, message.transaction)
+        await self.records.commit(lambda: self.ledger.arrived(message.transaction, event))
+        return event
+
+
+def address_of(thread: str) -> str:
+    """For an answer that is to appear in this thread, or else in the room itself."""
+    return f"matrix:{thread}" if thread else _ROOM_ADDRESS
+
+
+def thread_at(address: str) -> str | None:
+    """None if the address is empty or another channel's."""
+    channel, _, thread = address.partition(":")
+    return None if channel != "matrix" else "" if address == _ROOM_ADDRESS else thread

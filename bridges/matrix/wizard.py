@@ -1,0 +1,50 @@
+"""The questions of `nightdesk init --chat matrix`, and the saving of what comes of them."""
+
+import asyncio
+from collections.abc import Callable
+
+from bridges.matrix.settings import Settings, check_extra, check_homeserver, check_token, check_user
+from daemon.chats.pairing import ask_secret, save_pairing
+from daemon.cli.output import prompt, say
+from daemon.plugin import Invalid, Local
+
+
+def pair(local: Local) -> None:
+    known: Settings = local.settings("matrix")
+    check_extra()
+    from bridges.matrix.pairing import Answers, Pairing  # it needs the extra
+
+    say("For cards in Matrix, make an account for a bot, apart from your own.")
+    homeserver = _ask("The bot's homeserver", known.homeserver, check_homeserver)
+    # A token is never sent to another server than the one that it is from.
+    stored = known.token if homeserver == known.homeserver else ""
+    bot = password = token = ""
+    if homeserver and (bot := prompt("The bot's user name (Enter to give an access token): ")):
+        password = ask_secret("Its password, which is not stored: ")
+    elif homeserver:
+        enter = "keeps the stored one" if stored else "skips Matrix"
+        token = _checked(check_token, ask_secret(f"Its token (Enter {enter}): ")) or stored
+    user = _ask("Your own Matrix id", "", check_user) if bot or token else ""
+    if not user:
+        say("Matrix is left as it is.")
+        return
+    answers = Answers(homeserver=homeserver, bot=bot, password=password, token=token, user=user)
+
+    def save(paired: Settings) -> None:
+        keys = {"homeserver": paired.homeserver, "room": paired.room}
+        save_pairing(local, "matrix", paired.token, user, **keys)
+
+    asyncio.run(Pairing(known, answers).carry_out(save))
+
+
+def _ask(question: str, current: str, check: Callable[[str], str]) -> str:
+    hint = f"[{current}]" if current else "(Enter skips Matrix)"
+    answer = prompt(f"{question} {hint}: ")
+    return _checked(check, answer) if answer else current
+
+
+def _checked(check: Callable[[str], str], answer: str) -> str:
+    try:
+        return check(answer)
+    except ValueError as error:
+        raise Invalid(str(error)) from None
