@@ -1,8 +1,9 @@
-"""Follows the room. Its events are stored together with the place up to which it has been read."""
+"""Follows the room. The place up to which it has been read moves once the events are stored."""
 
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 
 from mautrix.errors import MatrixError
 
@@ -105,12 +106,12 @@ class Syncing:
             start = None if page.get("end") == start else page.get("end")
 
     async def _store(self, events: list[Json], place: Place) -> None:
-        def work() -> None:
-            for event in events:
-                self._take(event)
-            self._link.context.store.put(self._place_key, asdict(place))
-
-        await self._link.records.commit(work, durable=bool(events))
+        """One by one, since each must find the daemon as the one before has left it."""
+        link = self._link
+        for event in events:
+            is_listed = event.get("sender") in link.context.settings.users
+            await link.records.commit(partial(self._take, event), durable=is_listed)
+        await link.records.commit(lambda: link.context.store.put(self._place_key, asdict(place)))
 
     @property
     def _place_key(self) -> str:

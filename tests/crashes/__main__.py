@@ -9,11 +9,15 @@ from pathlib import Path
 from tests.crashes import attached, backlog, confined, trial
 from tests.fakes.telegram_api import FakeTelegram
 from tests.harness import AGENT_BIN, Desk
+from tests.matrix.phone import MatrixPhone
+from tests.matrix.synapse import SYNAPSE_PYTHON, Synapse
 
 
 def mixed_work(desk, **terms):
-    with FakeTelegram() as phone:
-        return trial.trial(desk, phone, **terms)
+    folder = desk.project.with_name("synapse")
+    folder.mkdir()
+    with FakeTelegram() as phone, Synapse(folder) as synapse, MatrixPhone(synapse) as matrix:
+        return trial.trial(desk, phone, matrix, **terms)
 
 
 def holds(name, run, total, batch, known_sabotage):
@@ -47,6 +51,8 @@ parser.add_argument("--sabotage", choices=faults, action="append", default=[])
 options = parser.parse_args()
 if options.agent_kills and not AGENT_BIN.exists():
     parser.error("the agents are not installed: run `make agents`, or give --agent-kills 0")
+if options.kills and not SYNAPSE_PYTHON.exists():
+    parser.error("Synapse is not installed: run `make synapse`, or give --kills 0")
 results = [
     holds("mixed work", mixed_work, options.kills, 100, trial.SABOTAGE),
     holds("confined runs", confined.trial, options.confined_kills, 50, confined.SABOTAGE),

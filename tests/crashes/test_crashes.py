@@ -4,15 +4,15 @@ from tests.crashes import attached, backlog, confined
 from tests.crashes.trial import SABOTAGE, trial
 
 
-def test_every_promise_holds_across_kills(desk, phone):
-    broken, counts = trial(desk, phone, kills=8, seed=1)
+def test_every_promise_holds_across_kills(desk, phone, matrix):
+    broken, counts = trial(desk, phone, matrix, kills=8, seed=1)
     assert broken == {}
     assert all(counts[work] for work in ("approvals", "job runs", "mails", "undos")), counts
     assert counts["loop runs"] > 1, counts
 
 
-def test_the_checks_notice_when_guarantees_are_taken_out(desk, phone):
-    broken, _ = trial(desk, phone, kills=8, seed=1, sabotage=list(SABOTAGE))
+def test_the_checks_notice_when_guarantees_are_taken_out(desk, phone, matrix):
+    broken, _ = trial(desk, phone, matrix, kills=8, seed=1, sabotage=list(SABOTAGE))
     assert broken.keys() >= {"unasked", "occurrences", "audit", "orphans"}, broken
 
 

@@ -40,6 +40,10 @@ Jobs.start = forgetful""",
 from daemon.events.files import LogFile
 resume = LogFile._resume
 LogFile._resume = lambda *given: max(resume(*given) - 1, 0)""",
+    "room": """
+from bridges.matrix.syncing import Syncing
+import os
+Syncing._place_key = f"matrix:place:{os.getpid()}\"""",
     "keeper": """
 import os
 from daemon.execution import process
@@ -54,11 +58,11 @@ def sabotaged(command, patches):
     return [sys.executable, "-c", program, "run"] if patches else command
 
 
-def trial(desk, phone, *, kills, seed, sabotage=()):
+def trial(desk, phone, matrix, *, kills, seed, sabotage=()):
     """The broken promises by name, and counts of the work that was done."""
     honest = desk.command
     desk.command = sabotaged(honest, [SABOTAGE[name] for name in sabotage])
-    chance, work = random.Random(seed), Work(desk, phone, seed)
+    chance, work = random.Random(seed), Work(desk, phone, matrix, seed)
     patience = 15 if sabotage else 120
     stalls = []
     desk.start()
@@ -86,7 +90,12 @@ def trial(desk, phone, *, kills, seed, sabotage=()):
             client.stdout.close()
     counts = {
         "approvals": len(desk.query("SELECT 1 FROM approvals")),
-        "tapped": len(work.tapped),
+        **{
+            f"decided on {chat.name}": len(
+                desk.query('SELECT 1 FROM approvals WHERE "by" = ?', chat.by)
+            )
+            for chat in work.chats
+        },
         "decided over HTTP": len(work.decided),
         "hooks answered": sum(map(bool, work.hooks.values())),
         "mails": len(work.mail),
@@ -110,15 +119,15 @@ def _let_the_loop_work(work, turns, patience):
 
 
 def _settle(work, patience):
-    """Every approval that still waits must have a card, and a tap on that must decide it."""
+    """Every approval that still waits must have a card in each chat, and a tap must decide it."""
     desk = work.desk
 
     def all_done():
-        cards = dict(work.cards())
+        cards = [dict(work.cards(chat)) for chat in work.chats]
         for approval in (waiting := desk.pending()):
             # One that was tapped before gets no second tap: the first must not have been lost.
-            if approval["id"] in cards and approval["id"] not in work.tapped:
-                work.press(approval["id"], cards[approval["id"]], "Deny")
+            if (name := approval["id"]) not in work.tapped and all(name in each for each in cards):
+                work.press(work.chats[-1], name, cards[-1][name], "Deny")
         work.collect()
         unsent = desk.query("SELECT 1 FROM deliveries WHERE due IS NOT NULL")
         running = [run for run in desk.get("/loop/runs")["runs"] if run["status"] != "ended"]
@@ -168,11 +177,9 @@ def _verify(work):
     numbers = [event["seq"] for event in work.audit()]
     ((newest,),) = desk.query("SELECT max(seq) FROM events")
     crashes = [event["detail"] for event in work.audit() if event["event"] == "plugin.failed"]
-    # One that was answered on the phone got there after its Later.
-    never_put_off = desk.query(
-        """SELECT id FROM approvals WHERE "by" LIKE 'tele%' AND NOT put_off"""
-    )
-    lost_laters = [approval for (approval,) in never_put_off if approval in work.put_off]
+    # One that was answered in a chat got there after the Later that was tapped in it.
+    never_put_off = desk.query('SELECT id, "by" FROM approvals WHERE NOT put_off')
+    lost_laters = [approval for approval, by in never_put_off if (approval, by) in work.put_off]
     return {
         "unasked": _allowed_by_nobody(work, rows),
         "decisions": [
@@ -181,6 +188,7 @@ def _verify(work):
         "taps": lost_laters + [each for each in work.tapped if status[each] == "pending"],
         "requests": [approval for approval in work.asked.values() if approval not in status],
         "doubled": [command for command, n in cards_by_command.items() if n > 1],
+        "matrix": _twice_or_left_open(work.chats[-1], status),
         "messages": _acknowledged_but_lost(work),
         "occurrences": [due for due, n in Counter(_occurrences(desk)).items() if n > 1],
         "audit": [] if numbers == list(range(1, newest + 1)) else ["gap or repeat"],
@@ -191,7 +199,6 @@ def _verify(work):
 
 def _allowed_by_nobody(work, approvals):
     """The commands that are stored as allowed, or whose hook was told so, without due cause."""
-    said = {"telegram:1001": work.tapped, "api": work.tried}
     allowed = set()
     faults = []
     for approval, state, by, command in approvals:
@@ -200,20 +207,35 @@ def _allowed_by_nobody(work, approvals):
         allowed.add(command)
         if by == "policy":
             had_cause = command.startswith("ls")
+        elif by == "api":
+            had_cause = "allowed" in work.tried.get(approval, ())
         else:
-            had_cause = "allowed" in said.get(by, {}).get(approval, ())
+            had_cause = (by, "allowed") in work.tapped.get(approval, ())
         if not had_cause:
             faults.append(command)
     told_to_run = [command for command, told in work.hooks.items() if told == "allow"]
     return faults + [command for command in told_to_run if command not in allowed]
 
 
+def _twice_or_left_open(matrix, approvals):
+    """Unlike Telegram, Matrix lets a sender know its own messages again."""
+    texts = [message.text for message in matrix.messages()]
+    cards = {
+        name: [text for text in texts if name in text and "wants to" in text] for name in approvals
+    }
+    words = Counter(text for text in texts if text.startswith("word-"))
+    return [
+        *(name for name, copies in cards.items() if len(copies) > 1 or "/allow" in "".join(copies)),
+        *(text for text, times in words.items() if times > 1),
+    ]
+
+
 def _acknowledged_but_lost(work):
-    chat = "\n".join(message.text for message in work.phone.messages())
+    chats = ["\n".join(message.text for message in chat.messages()) for chat in work.chats]
     stored_mail = set(work.desk.query("SELECT id, body FROM mailbox_messages"))
     runs = {run for (run,) in work.desk.query("SELECT id FROM loop_runs")}
     return [
         *(mail for mail in work.mail if mail not in stored_mail),
-        *(text for text in work.notices if text not in chat),
+        *(text for text in work.notices if not all(text in chat for chat in chats)),
         *(run for run in work.runs if run not in runs),
     ]

@@ -8,9 +8,11 @@ import random
 import re
 import threading
 
+from tests.bridges.chats.drivers import Matrix, Telegram
 from tests.checkouts import Worker, make_project, shell, tree
 from tests.harness import until
 from tests.hooks import Agent, outcome
+from tests.matrix.synapse import Refused
 from tests.sentinels.loop.stage import Stage
 
 MOST_WAITING = 6
@@ -19,13 +21,15 @@ MOST_WAITING = 6
 class Work:
     """Each chore runs over and over in a thread of its own, and notes what it was told."""
 
-    def __init__(self, desk, phone, seed):
+    def __init__(self, desk, phone, matrix, seed):
         self.desk = desk
         self.phone = phone
+        self.gateway = matrix.gateway
+        self.chats = (Telegram(phone), Matrix(matrix))
         self.seed = seed
         self.decided = {}  # id -> status, as acknowledged over HTTP
-        self.put_off = set()  # the ids for which Later was the first tap
-        self.tapped = {}  # id -> the statuses that were tapped for
+        self.put_off = set()  # of (id, who), where Later was the first tap
+        self.tapped = {}  # id -> each (who, status) that was tapped for
         self.tried = {}  # id -> the statuses that were sent over HTTP, acknowledged or not
         self.asked = {}  # key -> id
         self.hooks = {}  # command -> what its hook was told
@@ -38,9 +42,9 @@ class Work:
         self._numbers = itertools.count()
         self._stop = threading.Event()
         self._threads = []
-        desk.use_telegram(phone).configure(
-            flags={"mailbox": "on"}, logs={"max_size": "200KB", "keep": 1000}
-        )
+        for chat in self.chats:
+            chat.set_up(desk)
+        desk.configure(flags={"mailbox": "on"}, logs={"max_size": "200KB", "keep": 1000})
         record = 'echo "$NIGHTDESK_DUE" >> occurrences; setsid sleep 600 & sleep 0.2'
         job = {"every": 0.5, "cwd": str(desk.project), "run": record, "sandbox": False}
         desk.configure(jobs={"tick": job})
@@ -105,22 +109,28 @@ class Work:
             if status == 200:
                 assert self.decided.setdefault(approval, reply["status"]) == reply["status"]
 
-    def cards(self):
-        live = (message for message in self.phone.messages() if "Allow" in message.labels)
+    def cards(self, chat):
+        live = (message for message in chat.messages() if "Deny" in message.labels)
         return [(re.search(r"/allow (\w+)", card.text)[1], card) for card in live]
 
     def tap(self, chance):
-        if cards := self.cards():
+        """Most cards are tapped in one chat alone, or the other would make up for a lost tap."""
+        chat = chance.choice(self.chats)
+        if cards := self.cards(chat):
             approval, card = chance.choice(cards)
+            is_its_chat = self.chats[ord(approval[0]) % 2] is chat
+            if not (is_its_chat or approval[1].isdigit()):
+                return
             if "Later" in card.labels and approval not in self.tapped and chance.random() < 0.2:
-                self.put_off.add(approval)
-                self.phone.tap("Later", message_id=card.message_id, stale=True)
+                self.put_off.add((approval, chat.by))
+                _tap(chat, card, "Later")
             else:
-                self.press(approval, card, chance.choice(["Allow", "Deny"]))
+                self.press(chat, approval, card, chance.choice(["Allow", "Deny"]))
 
-    def press(self, approval, card, label):
-        self.tapped.setdefault(approval, set()).add({"Allow": "allowed", "Deny": "denied"}[label])
-        self.phone.tap(label, message_id=card.message_id, stale=True)
+    def press(self, chat, approval, card, label):
+        status = {"Allow": "allowed", "Deny": "denied"}[label]
+        self.tapped.setdefault(approval, set()).add((chat.by, status))
+        _tap(chat, card, label)
 
     def write(self, chance):
         text = f"word-{next(self._numbers)}."
@@ -162,6 +172,8 @@ class Work:
             method = chance.choice([None, None, "getUpdates"])
             after = kind == "drop" and chance.random() < 0.5
             self.phone.fail_next(kind, method=method, after=after, seconds=1)
+            path = chance.choice(["", "/send/", "/sync"])
+            self.gateway.fail_next("lose" if after else kind, path)
 
     def audit(self):
         logs = self.desk.home / "logs"
@@ -171,6 +183,13 @@ class Work:
             for path in (*older, logs / "audit.jsonl")
             for line in path.read_text().splitlines()
         ]
+
+
+def _tap(chat, card, label):
+    try:
+        chat.tap(card, label)
+    except Refused as refused:
+        assert "M_DUPLICATE_ANNOTATION" in str(refused)  # that tap is there already
 
 
 def _insist(request):

@@ -92,7 +92,8 @@ class MatrixPhone:
         shown = {}
         for event in self.events():
             content, is_bots = event["content"], event["sender"] == self.bot.id
-            relation = content.get("m.relates_to", {})
+            relation = content.get("m.relates_to")
+            relation = relation if isinstance(relation, dict) else {}
             target = shown.get(relation.get("event_id"))
             if event["type"] == "m.reaction" and target and is_bots:
                 target.keys.append(relation["key"])

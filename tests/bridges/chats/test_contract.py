@@ -96,7 +96,7 @@ def test_a_long_command_is_attached_whole_and_masked_before_its_card(paired, cha
     approval = paired.ask(command)
     card = chat.card(approval)
     ((file, content),) = chat.files()
-    assert content.decode() == command.replace(secret, "ghp_[masked]")
+    assert content.decode() == command.replace(secret, "[masked]")
     assert "attached" in card.text and secret not in card.text
     assert [message.id for message in chat.messages()] == [file.id, card.id]
     chat.say("too long", reply_to=file)
@@ -163,7 +163,7 @@ def test_what_is_done_while_the_daemon_is_down_takes_effect_once(paired, chat):
     paired.kill()
     chat.say("/away")
     paired.start().wait_event("desk.away", by=chat.by)
-    assert len(paired.events("desk.paused")) == 1
+    assert len(paired.events("desk.paused")) == len(paired.events("desk.resumed")) == 1
 
 
 def test_an_outage_and_a_rate_limit_are_waited_out_with_approvals_first(desk, chat):

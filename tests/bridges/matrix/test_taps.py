@@ -13,7 +13,7 @@ def test_allow_is_first_and_deny_second_and_only_the_owners_own_tap_counts(desk,
     matrix.owner.react(matrix.room, card.id, "👍")
     chat.shown("none of the buttons")
     assert desk.pending()
-    matrix.owner.react(matrix.room, card.id, "1\u20e3")  # without the variation selector
+    matrix.owner.react(matrix.room, card.id, card.buttons["Later"].replace("\ufe0f", ""))
     card = chat.shown("Put off", "Allow")
     assert card.buttons["Allow"] == "✅"
     matrix.owner.react(matrix.room, card.id, "✅\ufe0f")
@@ -62,6 +62,7 @@ def test_a_tap_counts_once_however_much_was_said_while_the_daemon_was_down(paire
     paired.start()
     assert [settled(paired, each)["status"] for each in (early, late)] == ["allowed", "denied"]
     assert [each["id"] for each in paired.pending()] == [undone["id"]]
+    paired.wait_event("desk.resumed")
     assert len(paired.events("desk.paused")) == 1
     assert sum("/messages" in path for _, path, _ in matrix.gateway.calls) > 2
 
