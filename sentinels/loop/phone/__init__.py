@@ -1,1 +1,1 @@
-"""The queue and the review on the phone. docs/telegram.md is the guide."""
+"""The queue and the review on the phone. docs/chats.md is the guide."""

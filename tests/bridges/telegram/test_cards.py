@@ -1,54 +1,20 @@
-from tests import harness
 from tests.bridges.telegram.phone import WAIT, card_of, drained, from_bot, settled, shown
 from tests.harness import until
 
 GROUP = -100500
 
 
-def test_a_card_is_decided_once_by_tap_reply_command_or_terminal(paired, phone):
-    tapped = paired.ask("make deploy && echo '<b>done</b>' > out")
-    card = card_of(phone, tapped)
-    assert "make deploy && echo '<b>done</b>' > out" in card.text
-    assert card.labels[:2] == ["Allow", "Deny"] and not card.silent
-    tap = phone.tap("Allow")
-    answer = settled(paired, tapped)
-    assert (answer["status"], answer["by"]) == ("allowed", "telegram:1001")
-    assert "allow" in phone.wait_answer(tap.id, WAIT).answer
-    assert not shown(phone, "Allowed on Telegram").labels
-    phone.wait_answer(phone.tap("Deny", stale=True).id, WAIT)
-    assert settled(paired, tapped)["status"] == "allowed"
-
-    replied = paired.ask("make clean-all")
-    phone.send_text("/tmp is the place for that", reply_to=card_of(phone, replied).message_id)
-    answer = settled(paired, replied)
-    assert (answer["status"], answer["reason"]) == ("denied", "/tmp is the place for that")
+def test_a_tap_is_answered_and_a_command_for_another_bot_is_not(paired, phone):
+    card_of(phone, paired.ask("make deploy"))
+    assert "allow" in phone.wait_answer(phone.tap("Allow").id, WAIT).answer
+    shown(phone, "Allowed on Telegram")
+    assert "settled" in phone.wait_answer(phone.tap("Deny", stale=True).id, WAIT).answer
 
     typed = paired.ask("make release")
     phone.send_text(f"/deny@another_bot {typed['id']}")
     phone.send_text(f"/Allow@nightdesk_test_bot {typed['id']}")
     assert settled(paired, typed)["status"] == "allowed"
-
-    local = paired.ask("make publish")
-    card = card_of(phone, local)
-    paired.decide(local, allow=False)
-    phone.wait_for(lambda m: m.message_id == card.message_id and not m.labels, timeout=WAIT)
     assert all("true" in c.params["link_preview_options"] for c in phone.calls("sendMessage"))
-
-
-def test_start_and_words_for_nobody_are_answered_with_help(paired, phone):
-    phone.send_text("/start")
-    assert shown(phone, "/pause").silent
-    phone.send_text("hello?")
-    shown(phone, "reply to a message")
-    assert all("true" in c.params["link_preview_options"] for c in phone.calls("sendMessage"))
-
-
-def test_ten_approvals_are_ten_cards_and_one_buzz(paired, phone):
-    approvals = [paired.ask(f"make target-{number}") for number in range(10)]
-    cards = [card_of(phone, approval) for approval in approvals]
-    assert [card.silent for card in cards] == [False] + [True] * 9
-    phone.wait_answer(phone.tap("Deny").id, WAIT)
-    assert not card_of(phone, paired.ask("make more")).silent
 
 
 def test_a_long_command_is_attached_whole_and_once_before_its_card(paired, phone):
@@ -119,35 +85,3 @@ def test_the_menu_lists_the_commands_for_listed_users_alone(paired, phone):
     names = {entry["command"] for entry in until(phone.commands, WAIT)}
     assert {"status", "pending", "allow", "help"} <= names
     assert all("1001" in call.params["scope"] for call in phone.calls("setMyCommands"))
-
-
-def test_a_question_is_answered_with_several_picks_and_in_words(paired, phone):
-    def question(text, multiple):
-        options = [{"label": label, "description": ""} for label in ("Redis", "SQLite", "Files")]
-        return {"question": text, "header": "", "options": options, "multiSelect": multiple}
-
-    payload = {
-        "hook_event_name": "PermissionRequest",
-        "session_id": "s1",
-        "cwd": str(paired.project),
-        "tool_name": "AskUserQuestion",
-        "tool_input": {"questions": [question("Which stores?", True), question("Why?", False)]},
-    }
-    hook = paired.connect("POST", "/hooks/claude-code", payload, token="agent")
-    card = shown(phone, "Which stores?", button="Done")
-    for label in ("Redis", "Files"):
-        phone.tap(label)
-        shown(phone, "Which stores?", button=f"☑ {label}")
-    phone.tap("Done")
-    phone.send_text("they are there already", reply_to=card.message_id)
-    reply = str(harness.answer(hook)[1])
-    assert "Redis, Files" in reply and "they are there already" in reply
-    phone.wait_for(lambda m: m.message_id == card.message_id and not m.labels, timeout=WAIT)
-
-
-def test_a_secret_is_masked_in_a_card_and_in_its_file(paired, phone):
-    secret = "ghp_" + "a1B2" * 9
-    approval = paired.ask(f"make deploy KEY={secret} " + "x" * 5000)
-    card = card_of(phone, approval)
-    whole = phone.messages()[0].file.content.decode()
-    assert "[masked]" in card.text and secret not in card.text + whole

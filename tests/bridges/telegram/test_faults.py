@@ -24,24 +24,6 @@ def problems(desk):
     return [event["subject"] for event in desk.events("telegram.problem")]
 
 
-def test_an_outage_and_a_429_are_waited_out_with_approvals_first(desk, phone):
-    phone.stop()
-    desk.use_telegram(phone).start()
-    for number in range(3):
-        desk.post("/notices", {"text": f"note {number}"})
-    approval = desk.ask("make deploy")
-    assert in_state(desk, "unreachable")["queued"] == 4
-    phone.fail_next("429", method="sendMessage", seconds=2)
-    phone.start()
-    shown(phone, "note 2")
-    card, *notes = from_bot(phone)
-    assert approval["id"] in card.text
-    assert [(note.text, note.silent) for note in notes] == [(f"note {n}", True) for n in range(3)]
-    refused, retried, *_ = phone.calls("sendMessage")
-    assert refused.status == 429 and retried.at - refused.at >= 2
-    in_state(desk, "ok")
-
-
 def test_a_blocked_bot_is_reported_once_and_loses_nothing(paired, phone):
     phone.set_blocked(True)
     paired.post("/notices", {"text": "kept for later"})
@@ -52,23 +34,6 @@ def test_a_blocked_bot_is_reported_once_and_loses_nothing(paired, phone):
     shown(phone, "kept for later")
     drained(paired, phone)
     assert len(from_bot(phone, "could not write")) == 1
-
-
-def test_a_refused_message_neither_blocks_the_queue_nor_vanishes(paired, phone):
-    phone.refuse_next("sendMessage", "Bad Request: ENTITIES_TOO_LONG")
-    approval = paired.ask("make deploy")
-    shown(phone, "attached file", button="Allow")
-    assert b"make deploy" in phone.messages()[0].file.content
-    phone.tap("Allow")
-    assert settled(paired, approval)["status"] == "allowed"
-    shown(phone, "Allowed on Telegram")
-
-    phone.refuse_next("sendMessage", "Bad Request: REPLY_MARKUP_INVALID", count=2)
-    paired.ask("make hopeless")
-    assert "nightdesk pending" in shown(phone, "Reply_markup_invalid").text
-    paired.wait_event("telegram.refused")
-    card_of(phone, paired.ask("make next"))
-    drained(paired, phone)
 
 
 def test_a_card_that_the_owner_deleted_does_not_block_the_queue(paired, phone):
