@@ -39,7 +39,7 @@ def offers(notice: Notice) -> list[Offer]:
         meaning = fingerprint(button.token, button.label, block)
         return Offer(meaning, label, button.token, liked.get(button, ""))
 
-    return [offer(button) for button in dict.fromkeys((*liked, *buttons))]
+    return list({each.meaning: each for each in map(offer, (*liked, *buttons))}.values())
 
 
 def assigned(wanted: list[Offer], used: Mapping[str, str]) -> dict[str, Offer]:
