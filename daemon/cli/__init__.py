@@ -1,5 +1,6 @@
 """The `nightdesk` command. Each command's module is imported only when it is the one to run."""
 
+import gc
 import os
 import sys
 
@@ -77,6 +78,7 @@ def _exit_status(refusal: Refusal) -> int:
 def _dispatch(words: list[str]) -> int:
     if words == ["run"]:
         # There is nothing to parse, and the daemon would carry the parser for as long as it lives.
+        gc.disable()  # until it is ready: nearly all that a start builds is there to stay
         from daemon.cli.run import run
 
         run()

@@ -9,14 +9,13 @@ in `daemon.events.kinds` says in Python what one such object holds:
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, FrozenInstanceError, dataclass, fields
 from typing import Any, ClassVar, Self, dataclass_transform
 
 from pydantic.alias_generators import to_camel
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
-@dataclass(frozen=True)
 class EventData:
     """The base of every kind. Fields are snake_case here and camelCase in the detail.
 
@@ -27,14 +26,34 @@ class EventData:
     # `stall.nudged`, `repeat.nudged` and so on.
     event: ClassVar[str]
     _keys: ClassVar[dict[str, str]]
+    _defaults: ClassVar[dict[str, Any]]
     _optional: ClassVar[frozenset[str]] = frozenset()
 
     def __init_subclass__(cls, event: str = "", optional: Iterable[str] = ()) -> None:
         """`optional` names the fields that are left out of the detail while they are None."""
-        dataclass(cls, frozen=True, kw_only=True)
+        # Compiling the usual methods for a hundred kinds would slow each start, so they share ours.
+        dataclass(cls, init=False, repr=False, eq=False, kw_only=True)
         cls.event = event
         cls._keys = {field.name: to_camel(field.name) for field in fields(cls)}
+        cls._defaults = {f.name: f.default for f in fields(cls) if f.default is not MISSING}
         cls._optional = cls._optional.union(optional)
+
+    def __init__(self, **values: Any) -> None:
+        if unknown := values.keys() - self._keys.keys():
+            raise TypeError(f"{type(self).__name__} has no field {min(unknown)}")
+        vars(self).update(self._defaults, **values)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise FrozenInstanceError(name)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({vars(self)})"
 
     @classmethod
     def name_at(cls, source: str) -> str:

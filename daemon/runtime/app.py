@@ -2,15 +2,15 @@
 
 import asyncio
 import contextlib
+import fcntl
 import gc
+import os
 import signal
 import sqlite3
 import sys
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
-
-import filelock
 
 from daemon import __version__
 from daemon.api.topic import register
@@ -39,17 +39,21 @@ FIRST_CONFIG = """\
 
 def run(home: Home) -> None:
     home.create()
-    lock = filelock.FileLock(home.root / "daemon.lock", blocking=False, mode=0o600)
+    lock = os.open(home.root / "daemon.lock", os.O_RDWR | os.O_CREAT, 0o600)
     try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise Refusal(f"nightdesk is already running in {home.root}") from None
-    try:
+        _take(lock, home)
         asyncio.run(_run(home))
     except sqlite3.OperationalError as error:
         raise Refusal(f"{home.database} cannot be used: {error}") from None
     finally:
-        lock.release()
+        os.close(lock)
+
+
+def _take(lock: int, home: Home) -> None:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise Refusal(f"nightdesk is already running in {home.root}") from None
 
 
 async def _run(home: Home) -> None:
@@ -113,6 +117,7 @@ class Daemon:
                 for name, chore in self._chores().items()
             ]
             gc.freeze()  # what start-up built stays for good, so later collections skip it
+            gc.enable()
             core.server.ready.set()
             sd_notify.notify(f"READY=1\nSTATUS=Listening on {core.server.url}")
             self._greet()
