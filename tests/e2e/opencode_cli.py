@@ -87,6 +87,13 @@ def finish(process):
     return [json.loads(line) for line in process.communicate(timeout=180)[0].splitlines()]
 
 
+class OpenCodeTerminal(Terminal):
+    def interrupt(self):
+        self.press("Escape")
+        self.wait_for("again to interrupt")
+        self.press("Escape")
+
+
 def terminal(desk, *options, prompt="go"):
     """An interactive session."""
-    return Terminal(desk, environment(desk)).running(OPENCODE, "--prompt", prompt, *options)
+    return OpenCodeTerminal(desk, environment(desk)).running(OPENCODE, "--prompt", prompt, *options)

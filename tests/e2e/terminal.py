@@ -42,6 +42,9 @@ class Terminal:
     def press(self, key):
         self.tmux("send-keys", key)
 
+    def interrupt(self):
+        self.press("Escape")
+
     def type(self, prompt):
         self.tmux("send-keys", "-l", prompt)
         self.wait_for(prompt)

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from daemon.agents.attach.merging import our_hooks
-from tests.e2e import claude_cli, codex_cli, gemini_cli
+from tests.e2e import claude_cli, codex_cli, gemini_cli, opencode_cli
 
 AGENTS = [
     pytest.param(
@@ -16,11 +16,20 @@ AGENTS = [
     pytest.param(
         "gemini-cli", gemini_cli, ".gemini/settings.json", marks=pytest.mark.needs("gemini")
     ),
+    pytest.param(
+        "opencode",
+        opencode_cli,
+        ".config/opencode/plugins/nightdesk.js",
+        marks=pytest.mark.needs("opencode"),
+    ),
 ]
 
 
 def as_in_0_1_0(path):
     """Its hooks let a call run whenever the client failed."""
+    if path.suffix == ".js":  # it had no plug-in, so any other code will do
+        path.write_text(path.read_text() + "// earlier\n")
+        return
     settings = json.loads(path.read_text())
     for hooks in our_hooks(settings).values():
         if found := re.match(r"trap : TERM HUP; (.*? 2>/dev/null) ", hooks[0]["command"]):
@@ -38,7 +47,7 @@ def outdated(desk):
 def test_hooks_of_an_earlier_version_are_named_until_attached_again(desk, agent, cli, file):
     desk.user_home.joinpath("it's (mine)").symlink_to(desk.home)
     desk.env["NIGHTDESK_HOME"] = str(desk.user_home / "it's (mine)")
-    others = {"claude-code", "codex", "gemini-cli"} - {agent}
+    others = {"claude-code", "codex", "gemini-cli", "opencode"} - {agent}
     with cli.scripted(desk, []):
         desk.configure(flags=dict.fromkeys(others, "off")).start()
         said = desk.cli("attach", agent).stdout

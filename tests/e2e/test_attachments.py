@@ -28,6 +28,8 @@ def looking(agent, cli):
     if agent == "codex":
         code = 'image(await tools.view_image({path: "ATTACHED"}))'
         return {"tool": {"name": "exec", "input": code}}
+    if agent == "opencode":
+        return cli.tool("read", filePath="ATTACHED")
     return cli.tool("Read" if agent == "claude-code" else "read_file", file_path="ATTACHED")
 
 

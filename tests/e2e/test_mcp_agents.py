@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.bridges.mailbox.client import Mailbox
-from tests.e2e import claude_cli, codex_cli, gemini_cli
+from tests.e2e import claude_cli, codex_cli, gemini_cli, opencode_cli
 
 MAIL = {"to": "ci", "subject": "Größe", "body": "the build is green"}
 
@@ -55,3 +55,13 @@ def test_gemini_cli(desk):
         with gemini_cli.headless(desk) as gemini:
             gemini_cli.finish(gemini)
     check(desk, "gemini-cli", model)
+
+
+@pytest.mark.needs("opencode")
+def test_opencode(desk):
+    steps = [opencode_cli.tool("nightdesk_mail_send", **MAIL), opencode_cli.reply("Done.")]
+    with opencode_cli.scripted(desk, steps) as model:
+        desk.start().cli("attach", "opencode")
+        with opencode_cli.headless(desk) as opencode:
+            opencode_cli.finish(opencode)
+    check(desk, "opencode", model)

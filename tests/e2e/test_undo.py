@@ -11,7 +11,7 @@ import pytest
 
 from daemon.hook_client import FIRST_REPLY
 from tests.checkouts import make_project, tree
-from tests.e2e import claude_cli, codex_cli, gemini_cli
+from tests.e2e import claude_cli, codex_cli, gemini_cli, opencode_cli
 from tests.harness import until
 
 pytestmark = pytest.mark.needs("git", "tmux")
@@ -95,10 +95,36 @@ class Gemini:
         return self.cli.shell(command, is_background=True)
 
 
+class OpenCode:
+    cli = opencode_cli
+    cards = ()
+
+    def attach(self, desk):
+        desk.cli("attach", "opencode")
+
+    def terminal(self, desk):
+        return opencode_cli.terminal(desk)
+
+    def headless(self, desk):
+        return opencode_cli.headless(desk)
+
+    def edit(self, path, old, new):
+        return [self.cli.tool("edit", filePath=str(path), oldString=old, newString=new)]
+
+    def git(self, command):
+        return self.cli.shell(command)
+
+    def in_background(self, command):
+        return self.cli.shell(f"{command} >/dev/null 2>&1 &")
+
+
+KINDS = {"claude": Claude, "codex": Codex, "gemini": Gemini, "opencode": OpenCode}
+
+
 @pytest.fixture(
     params=[
         pytest.param(kind, id=program, marks=pytest.mark.needs(program))
-        for program, kind in {"claude": Claude, "codex": Codex, "gemini": Gemini}.items()
+        for program, kind in KINDS.items()
     ]
 )
 def agent(request):
@@ -256,7 +282,7 @@ def test_undo_is_refused_in_mid_call_but_not_once_that_is_cut_short(desk, agent,
         wait_until_gone(desk.project / "NOTES.md")
         assert "middle of a call" in desk.cli("undo", conversation(desk), status=1).stderr
         if how == "interrupted":
-            window.press("Escape")
+            window.interrupt()
             desk.wait_event("turn.ended", 30, failure="interrupted")
         else:
             os.kill(desk.wait_event("turn.started")["detail"]["pid"], signal.SIGKILL)

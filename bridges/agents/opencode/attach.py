@@ -41,7 +41,7 @@ class OpenCodeAttacher(HookAttacher[Settings]):
 
     def own_checks(self, local: Local, settings: Settings, file: JsonFile) -> Iterator[Check]:
         if isinstance(file, ScriptFile) and not file.is_current():
-            detail = f"{file.path} was edited, or is from another version"
+            detail = f"it is out of date: {file.path} was edited, or is from another version"
             yield Check("opencode plug-in", detail, self.how_to_renew(file))
 
 

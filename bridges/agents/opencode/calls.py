@@ -27,18 +27,21 @@ def _understand(call: Call, payload: Json) -> Call:
             cwd = posixpath.normpath(posixpath.join(call.cwd, given.get("workdir") or "."))
             call = replace(call, cwd=cwd, own_cwd=True, reason=text(given, "description"))
             return replace(call, kind="shell", command=filled(given["command"]))
+        case "read" | "grep" if payload.get("path_is") == "output":  # of a call, too long to show
+            return replace(call, kind="internal")
         case "read" | "lsp":
             return replace(call, kind="read", paths=_places(given["filePath"]))
         case "glob":
             return replace(call, kind="read", paths=_places(given.get("path") or "."))
         case "grep":
-            return _grep(call, in_folder=payload.get("path_is_folder") is True)
+            return _grep(call, in_folder=payload.get("path_is") == "folder")
         case "write":
             content = string(given["content"]).removesuffix("\n")
             return _write(call, hunk("", content, "@@ the whole file @@"))
         case "edit":
             heading = "@@ everywhere in the file @@" if given.get("replaceAll") else "@@"
-            return _write(call, hunk(string(given["oldString"]), given["newString"], heading))
+            old, new = string(given["oldString"]), string(given["newString"])
+            return _write(call, hunk(old, new, heading))
         case "apply_patch":
             call = patch_call(call, string(given["patchText"]))
             return replace(call, paths=_places(*call.paths))

@@ -26,7 +26,7 @@ def attached(terms: HookTerms) -> dict[str, Entry]:
 def plugin_of_a_run(terms: HookTerms) -> str:
     """Where it is loaded, the owner's copy stands aside."""
     guards = ("PreToolUse", "UserPromptSubmit", "PreModelRequest")
-    reports = ("PostToolUse", "SubagentStart", "SubagentStop", "Retry")
+    reports = ("PostToolUse", "SubagentStart", "SubagentStop")
     entries = dict.fromkeys(guards, FORMAT.guarding(terms))
     entries |= dict.fromkeys(reports, FORMAT.reporting(terms))
     return script_text(CODE, with_hooks({"run": True}, entries))

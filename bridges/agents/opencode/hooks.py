@@ -1,6 +1,7 @@
 """What the plug-in in OpenCode says and asks, as reports and rulings."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from bridges.agents.opencode import errors, own_rules, replies
 from bridges.agents.opencode.runner import Turn
@@ -11,6 +12,8 @@ from daemon.agents.hooks.dispatch import Handlers, subagent_started, subagent_st
 from daemon.agents.hooks.replies import Reply, go_on, to_terminal
 from daemon.agents.hooks.waking import Listeners
 from daemon.plugin import AgentHooks, FiredHook, Hook, KitContext
+
+REPEATS = "It has made the same call three times at once. Allow lets it go on."
 
 
 class Hooks(AgentHooks[Settings]):
@@ -42,6 +45,10 @@ class Hooks(AgentHooks[Settings]):
     async def complete(self, hook: FiredHook) -> None:
         if isinstance(pid := hook.payload.get("pid"), int) and 0 < pid < 2**31:
             hook.set_pid(pid)
+        # Of any other folder outside the project it would ask, or under `run` refuse.
+        data, found, _ = hook.transcript.rpartition("/nightdesk/")
+        if found and data.startswith("/") and not hook.ref.run:
+            hook.readable_folder = Path(data, "tool-output")
 
     async def _prompt(self, hook: FiredHook) -> Reply:
         typed = hook.payload.get("typed") is True and not hook.ref.run
@@ -57,7 +64,11 @@ class Hooks(AgentHooks[Settings]):
         return replies.of(await hook.before_request(TRANSCRIPT))
 
     async def _before_call(self, hook: FiredHook) -> Reply:
-        terms = Hook(terminal="none" if hook.ref.run else "hidden", unasked="none")
+        terms = Hook(
+            terminal="none" if hook.ref.run else "hidden",
+            unasked="none",
+            said_before=lambda: hook.text("said"),
+        )
         if isinstance(hook.turn, Turn):
             terms = replace(terms, own_rules=own_rules.about(hook.call, hook.turn.rules))
         return replies.of(await hook.before_call(terms))
@@ -72,6 +83,8 @@ class Hooks(AgentHooks[Settings]):
             # It asks about this unbidden. Any other dialog comes of a rule that wants a person.
             unasked="any" if about == "external_directory" else "none",
             several_dialogs=True,
+            caution=REPEATS if about == "doom_loop" else "",
+            said_before=lambda: hook.text("said"),
         )
         return replies.of(await hook.permission(terms))
 
@@ -79,7 +92,9 @@ class Hooks(AgentHooks[Settings]):
         hook.dialog_closed(allowed=hook.payload.get("allowed") is True)
 
     async def _after_call(self, hook: FiredHook) -> Reply:
-        hook.call_finished(error=hook.text("error"), output=hook.text("output"))
+        seconds = hook.payload.get("duration")
+        duration = seconds if isinstance(seconds, int | float) else None
+        hook.call_finished(error=hook.text("error"), output=hook.text("output"), duration=duration)
         todos = objects(hook.call.arguments, "todos") if hook.call.tool == "todowrite" else []
         if left := [text(todo, "content") for todo in todos if todo.get("status") != "completed"]:
             hook.intent("todo", "\n".join(left))

@@ -1,12 +1,14 @@
 // nightdesk's plug-in for OpenCode. It turns what happens here into hooks, each a run of the command
 // that SETTINGS has for it, and carries out the replies. Every decision is the daemon's.
 import { spawn } from "node:child_process"
-import { appendFileSync, fstatSync, mkdirSync, statSync } from "node:fs"
+import { appendFileSync, fstatSync, lstatSync, mkdirSync } from "node:fs"
 import { homedir } from "node:os"
-import { dirname, join, resolve } from "node:path"
+import { dirname, isAbsolute, join, resolve } from "node:path"
+import { setTimeout as sleep } from "node:timers/promises"
+import { isatty } from "node:tty"
 import { isMainThread } from "node:worker_threads"
 
-const DATA = process.env.XDG_DATA_HOME || join(homedir(), ".local", "share")
+const DATA = join(process.env.XDG_DATA_HOME || join(homedir(), ".local", "share"), "opencode")
 const COMMAND = isMainThread && process.argv.find((word) => /^(run|acp|serve|web)$/.test(word))
 const CAN_WAKE = COMMAND !== "run" && COMMAND !== "acp"
 const WAITING = "A call is waiting. Answer on your phone, or run `nightdesk pending`."
@@ -24,7 +26,7 @@ function fire(event, payload, signal) {
     hook.stdout.on("data", (chunk) => said.push(chunk))
     hook.stderr.on("data", (chunk) => complaint.push(chunk))
     hook.on("error", fail).on("close", (status) => {
-      if (status === 0) done(`${Buffer.concat(said)}` || "{}")
+      if (status === 0) done(`${Buffer.concat(said)}` || '{"unheard": true}')
       else fail(new Error(`${Buffer.concat(complaint)}`.trim() || "its hook has failed"))
     })
     signal?.addEventListener("abort", () => hook.stdout.destroy()) // the client then leaves
@@ -36,10 +38,16 @@ function fire(event, payload, signal) {
 
 // Other plug-ins send prompts too, and those must not end away. A terminal's time of last access
 // tells when a key was read, to within 8 s.
-const wasTyped = () => !COMMAND && Date.now() - fstatSync(0).atimeMs < 12_000
+const wasTyped = () => !COMMAND && isatty(0) && Date.now() - fstatSync(0).atimeMs < 12_000
 
 const wordsIn = (reply) => reply.hookSpecificOutput?.additionalContext
-const isFolder = (path) => statSync(path, { throwIfNoEntry: false })?.isDirectory()
+
+// What the daemon, perhaps on another machine, cannot see of a path that is to be read.
+function kindOf(path) {
+  const found = lstatSync(path, { throwIfNoEntry: false })
+  if (found?.isDirectory()) return "folder"
+  return found?.isFile() && dirname(path) === join(DATA, "tool-output") ? "output" : "other"
+}
 
 export const Nightdesk = async ({ client, directory, worktree }) => {
   if (globalThis.nightdeskRun && !SETTINGS.run) return {}
@@ -49,7 +57,7 @@ export const Nightdesk = async ({ client, directory, worktree }) => {
   let reports = Promise.resolve() // OpenCode does not wait for its events, so this keeps their order
 
   const toast = (message) => client.tui.showToast({ body: { message, variant: "info" } })
-  const usageFile = (session) => join(DATA, "opencode", "nightdesk", `${session.root}.jsonl`)
+  const usageFile = (session) => join(DATA, "nightdesk", `${session.root}.jsonl`)
   const about = (session, fields) => ({
     session_id: session.root,
     agent_id: session.id === session.root ? "" : session.id,
@@ -61,7 +69,7 @@ export const Nightdesk = async ({ client, directory, worktree }) => {
   const report = (event, session, fields) =>
     (reports = reports.then(() => fire(event, about(session, fields))))
   const ask = (event, session, fields, signal) =>
-    reports.then(() => fire(event, about(session, fields), signal))
+    reports.then(() => fire(event, about(session, { ...fields, said: session.reply }), signal))
 
   async function meet(id) {
     if (!sessions.has(id)) {
@@ -81,7 +89,9 @@ export const Nightdesk = async ({ client, directory, worktree }) => {
     const { signal } = beginTurn(session)
     const call = { tool_use_id: id, tool_name: tool, tool_input: args }
     call.mcp_server = servers.find((name) => tool.startsWith(`${name}_`))
-    if (tool === "grep") call.path_is_folder = isFolder(resolve(directory, args.path ?? "."))
+    const path = { read: args?.filePath, grep: args?.path }[tool]
+    if (typeof path === "string")
+      call.path_is = kindOf(isAbsolute(path) ? path : join(directory, path))
     const hint = setTimeout(toast, 3000, WAITING)
     const reply = await ask("PreToolUse", session, call, signal)
     clearTimeout(hint)
@@ -94,7 +104,8 @@ export const Nightdesk = async ({ client, directory, worktree }) => {
   async function finish(session, id, outcome) {
     const call = session.calls.get(id)
     session.calls.delete(id)
-    return call && wordsIn(await report("PostToolUse", session, { ...call, ...outcome }))
+    const duration = call?.answered && (Date.now() - call.answered) / 1000
+    return call && wordsIn(await report("PostToolUse", session, { ...call, ...outcome, duration }))
   }
 
   async function raceDialog(session, kind, { id, tool, permission = kind, metadata }) {
@@ -102,6 +113,7 @@ export const Nightdesk = async ({ client, directory, worktree }) => {
     const dialog = { call, closed: new AbortController() }
     dialogs.set(id, dialog)
     const signal = AbortSignal.any([dialog.closed.signal, beginTurn(session).signal])
+    await sleep(500, null, { signal }) // under --auto it answers itself, and no phone should ring
     dialog.asking = ask("PermissionRequest", session, { ...call, permission }, signal)
     const { decision, reason, answers, failed } = await dialog.asking
     if (signal.aborted || !decision || failed) return
@@ -118,6 +130,7 @@ export const Nightdesk = async ({ client, directory, worktree }) => {
     const dialog = dialogs.get(id)
     if (!dialogs.delete(id)) return
     dialog.closed.abort()
+    dialog.call.answered = Date.now()
     if (!allowed) session.calls.delete(dialog.call.tool_use_id)
     reports = Promise.all([reports, dialog.asking])
     report("DialogClosed", session, { ...dialog.call, allowed })
@@ -142,6 +155,10 @@ export const Nightdesk = async ({ client, directory, worktree }) => {
     const { signal } = (session.resting = new AbortController())
     const ending = { last_assistant_message, failure, is_over: !CAN_WAKE }
     let reply = await report("Stop", session, ending)
+    while (CAN_WAKE && reply.unheard) {
+      await sleep(10_000, null, { signal }) // until the daemon is back, or the next turn begins
+      reply = await report("Stop", session, ending)
+    }
     if (CAN_WAKE && reply.decision !== "block") reply = await ask("Idle", session, {}, signal)
     if (reply.decision !== "block") return
     session.wokenWith = reply.reason
@@ -149,12 +166,22 @@ export const Nightdesk = async ({ client, directory, worktree }) => {
     await client.session.promptAsync({ path: { id: session.id }, body })
   }
 
+  // A plug-in may add a prompt that wants no reply, and then nothing tells of an end.
+  async function endUnlessBegun(session) {
+    const { signal } = session.turn
+    await sleep(5000, null, { signal })
+    if (!(await client.session.status()).data[session.id] && !signal.aborted) await endTurn(session)
+  }
+
   // A subagent's prompt may name files with @, which OpenCode has read with no tool call.
   async function startSubagent(session, parts) {
     report("SubagentStart", session)
     for (const { id, filename } of parts.filter((part) => part.type === "file")) {
       const filePath = resolve(worktree, filename.replace(/^~(?=\/)/, homedir()))
-      await guard(session, id, "read", { filePath })
+      await guard(session, id, "read", { filePath }).catch((refusal) => {
+        endTurn(session)
+        throw refusal
+      })
       await finish(session, id, { is_over: true })
     }
   }
@@ -165,7 +192,6 @@ export const Nightdesk = async ({ client, directory, worktree }) => {
     const [kind, what] = type.split(".")
     if (type === "message.part.updated") notePart(session, event.part)
     else if (type === "session.error") session.failure ??= event.error
-    else if (event.status?.type === "retry") report("Retry", session, { status: event.status })
     else if (type === "session.idle") await endTurn(session)
     else if (kind !== "permission" && kind !== "question") return
     else if (what !== "asked")
@@ -191,16 +217,17 @@ export const Nightdesk = async ({ client, directory, worktree }) => {
       beginTurn(session)
       const reply = await report("UserPromptSubmit", session, { prompt, typed, joins_turn })
       if (reply.failed && SETTINGS.run) throw new Error(reply.reason)
+      endUnlessBegun(session).catch(() => {})
       if (reply.systemMessage) toast(reply.systemMessage)
       const id = `${parts.at(-1)?.id ?? "prt_"}n` // parts are ordered by their ids
       const words = { id, sessionID, messageID: message.id, type: "text", synthetic: true }
       if (wordsIn(reply)) parts.push({ ...words, text: wordsIn(reply) })
     },
     async "chat.params"({ sessionID, agent, model }) {
-      if (agent === "title") return // it is asked for beside the turn, and may come after it
-      const session = await meet(sessionID)
+      const session = await meet(sessionID).catch(() => {})
+      if (!session || agent === "title") return // it asks for names beside any turn
       session.model = { provider: model.providerID, model: model.api.id }
-      session.failure = undefined // it goes on, so it has got over that
+      session.failure = session.reply = undefined // it goes on, so neither was its last word
       const reply = await ask("PreModelRequest", session, {}, beginTurn(session).signal)
       if (reply.decision !== "deny" || (reply.failed && !SETTINGS.run)) return
       session.failure = { name: "MessageAbortedError" }
