@@ -1,42 +1,34 @@
 """The calls to the homeserver. Each raises MatrixError, and none waits without end."""
 
-import asyncio
 import contextlib
 import json
 import re
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import aiohttp
-from aiohttp_socks import ProxyConnectionError, ProxyConnector, ProxyError, ProxyTimeoutError
 from mautrix.api import HTTPAPI, MediaPath, Method, Path, PathBuilder
-from mautrix.errors import MatrixConnectionError
+from mautrix.errors import MatrixError
 
 from bridges.matrix.errors import Declined
 from daemon.base.attachments import LARGEST, too_large
-from daemon.base.proxies import proxy_for
 from daemon.base.text import new_id
+from daemon.chats.connection import LONGEST_TRANSFER, PATIENCE, session_for, within
 from daemon.plugin import remember_secret
 
 Json = dict[str, Any]
 
-PATIENCE = 20.0  # for an ordinary call
-LONGEST_TRANSFER = 300.0  # of a file, either way
 PAGE = 100  # events in one answer
 
 MEDIA_ADDRESS = re.compile(r"mxc://[\w\[][\w.:\]-]*/[\w-]+", re.ASCII)
 _NOTHING: Json = {"types": []}
-_NO_ANSWER = (
-    *(aiohttp.ClientError, OSError, ValueError, asyncio.IncompleteReadError),
-    *(ProxyError, ProxyConnectionError, ProxyTimeoutError),
-)
 
 
 class Server:
     """One account at a homeserver. Making it needs a running loop, but makes no call."""
 
     def __init__(self, homeserver: str, token: str) -> None:
-        self._session = _session_for(homeserver)
+        self._session = session_for(homeserver, raise_for_status=_check_status)
         self._api = HTTPAPI(homeserver, client_session=self._session)
         self.use_token(token)
 
@@ -57,7 +49,7 @@ class Server:
         patience: float = PATIENCE,
     ) -> Any:
         headers = {"Content-Type": "text/plain; charset=utf-8"} if type(content) is bytes else {}
-        async with _within(patience):
+        async with within(patience, MatrixError):
             return await self._api.request(
                 method, path, content, headers, query, sensitive=content is not None
             )
@@ -128,26 +120,15 @@ class Server:
         url = self._api.get_download_url(address, authenticated=True)
         login = {"Authorization": f"Bearer {self._api.token}"}
         content = bytearray()
-        async with _within(LONGEST_TRANSFER), self._session.get(url, headers=login) as response:
+        async with (
+            within(LONGEST_TRANSFER, MatrixError),
+            self._session.get(url, headers=login) as response,
+        ):
             async for piece in response.content.iter_any():
                 content += piece
                 if len(content) > LARGEST:
                     raise too_large()
         return bytes(content)
-
-
-def _session_for(homeserver: str) -> aiohttp.ClientSession:
-    proxy = proxy_for(homeserver)
-    connector = None
-    if proxy and proxy.startswith("socks"):
-        socks = proxy.replace("socks5h:", "socks5:", 1)
-        connector, proxy = ProxyConnector.from_url(socks, rdns=True), None
-    return aiohttp.ClientSession(
-        connector=connector,
-        proxy=proxy,
-        raise_for_status=_check_status,
-        timeout=aiohttp.ClientTimeout(total=None),
-    )
 
 
 async def _check_status(response: aiohttp.ClientResponse) -> None:
@@ -167,14 +148,3 @@ def _pause_asked(header: str, milliseconds: object) -> float | None:
     if isinstance(milliseconds, int | float) and milliseconds > 0:
         return milliseconds / 1000
     return (int(header) or None) if header.isdecimal() else None
-
-
-@contextlib.asynccontextmanager
-async def _within(seconds: float) -> AsyncIterator[None]:
-    try:
-        async with asyncio.timeout(seconds):
-            yield
-    except TimeoutError:
-        raise MatrixConnectionError("a call was never answered") from None
-    except _NO_ANSWER as error:
-        raise MatrixConnectionError(str(error) or type(error).__name__) from None

@@ -63,7 +63,7 @@ class Settings(Table):
 
 
 def check_extra() -> None:
-    if not (find_spec("mautrix") and find_spec("aiohttp_socks")):
+    if not find_spec("mautrix"):
         raise ConfigError(
             "Matrix needs the extra `matrix`: install nightdesk again with it, "
             "as in `pip install '.[matrix]'` in its folder"

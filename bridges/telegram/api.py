@@ -1,47 +1,68 @@
 """The connection to the Bot API."""
 
 import asyncio
+import io
 import warnings
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote
 
+import aiohttp
 import httpx
 from telegram import Bot
-from telegram.error import BadRequest, TimedOut
-from telegram.request import HTTPXRequest, RequestData
+from telegram.error import BadRequest, NetworkError, TimedOut
+from telegram.request import BaseRequest, RequestData
 
 from bridges.telegram.errors import says
 from bridges.telegram.settings import Settings
 from daemon.base.attachments import LARGEST, too_large
-from daemon.base.proxies import proxy_for
+from daemon.chats.connection import LONGEST_TRANSFER, PATIENCE, session_for, within
 from daemon.plugin import ConfigError, remember_secret
 
 Json = dict[str, Any]
 
-PATIENCE = 10.0  # for the answer to an ordinary call
-LONGEST_TRANSFER = 300.0  # of a file, either way
 POLL_SLACK = 5.0  # how much longer than it asked for a poll may take
 
 warnings.filterwarnings("ignore", message=r"Please use 'Bot\.get(Updates|File)'")
 warnings.filterwarnings("ignore", message=r".*`retry_after` will be of type")
 
 
-class _RequestWithDeadline(HTTPXRequest):
+class _Request(BaseRequest):
+    """In place of the library's own, whose second HTTP stack would hold 3 MiB."""
+
+    def __init__(self, session: aiohttp.ClientSession) -> None:
+        self._session = session
+
+    @property
+    def read_timeout(self) -> None:
+        return None
+
+    async def initialize(self) -> None:
+        pass
+
+    async def shutdown(self) -> None:
+        await self._session.close()
+
     async def do_request(  # type: ignore[override]
-        self, url: str, method: str, request_data: RequestData | None = None, **timeouts: Any
+        self, url: str, method: str, request_data: RequestData | None = None, **_timeouts: Any
     ) -> tuple[int, bytes]:
-        """httpx's time-outs do not cover the greeting of a SOCKS proxy, which may never come."""
+        form = None
+        if request_data:
+            form = aiohttp.FormData(request_data.json_parameters, quote_fields=False)
+            for field, (name, content, kind) in request_data.multipart_data.items():
+                form.add_field(
+                    field, io.BytesIO(cast(bytes, content)), filename=name, content_type=kind
+                )
         if url.endswith("/getUpdates"):
             deadline = None  # `fetch_updates` sets one that fits the length of the poll
-        elif method == "GET" or (request_data is not None and request_data.contains_files):
+        elif method == "GET" or (request_data and request_data.contains_files):
             deadline = LONGEST_TRANSFER
         else:
-            deadline = 2 * PATIENCE
-        try:
-            async with asyncio.timeout(deadline):
-                return await super().do_request(url, method, request_data, **timeouts)
-        except TimeoutError:
-            raise TimedOut("a call was never answered") from None
+            deadline = PATIENCE
+        async with (
+            within(deadline, NetworkError),
+            self._session.request(method, url, data=form, allow_redirects=False) as response,
+        ):
+            return response.status, await response.read()
 
 
 def connect(settings: Settings) -> Bot:
@@ -49,17 +70,10 @@ def connect(settings: Settings) -> Bot:
     remember_secret(settings.token)
     remember_secret(settings.token.partition(":")[2])  # an echoed address may encode the colon
     try:
-        certificates = httpx.create_ssl_context()
+        certificates = httpx.create_ssl_context()  # its CAs are there on any system
     except OSError as error:
         raise ConfigError(f"SSL_CERT_FILE cannot be used: {error.strerror}") from None
-    # One client for polls and sends alike: each would load its own copy of the CA certificates.
-    request = _RequestWithDeadline(
-        read_timeout=PATIENCE,
-        write_timeout=PATIENCE,
-        connect_timeout=PATIENCE,
-        proxy=proxy_for(settings.api_url),
-        httpx_kwargs={"verify": certificates, "trust_env": False},
-    )
+    request = _Request(session_for(settings.api_url, certificates))
     base_url = f"{settings.api_url}/bot"
     file_url = f"{settings.api_url}/file/bot"
     return Bot(settings.token, base_url, file_url, request=request, get_updates_request=request)
@@ -84,7 +98,7 @@ async def fetch_updates(bot: Bot, offset: int | None, seconds: int) -> list[Json
     asked = {"offset": offset, "timeout": seconds, "allowed_updates": ["message", "callback_query"]}
     try:
         async with asyncio.timeout(seconds + POLL_SLACK):
-            updates: list[Json] = await bot.do_api_request("getUpdates", asked, read_timeout=None)
+            updates: list[Json] = await bot.do_api_request("getUpdates", asked)
     except TimeoutError:
         raise TimedOut("a poll was never answered") from None
     return updates

@@ -25,7 +25,6 @@ from daemon.chats.sending import Sent
 from daemon.plugin import Context, Delivery, Notice, excerpt
 
 LARGEST_FILE = 50_000_000
-_UPLOAD_PATIENCE = 60.0
 _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 
 T = TypeVar("T")
@@ -118,7 +117,6 @@ class MessageSync:
             filename=message.filename,
             disable_notification=True,
             message_thread_id=place.thread,
-            read_timeout=_UPLOAD_PATIENCE,
         )
         file = Copy(place.chat, sent.message_id, notice, kind="file", shown=mark)
         await self._records.commit(lambda: self._records.save_copy(file))

@@ -9,7 +9,7 @@ in `daemon.events.kinds` says in Python what one such object holds:
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import MISSING, FrozenInstanceError, dataclass, fields
+from dataclasses import MISSING, Field, FrozenInstanceError, dataclass, fields
 from typing import Any, ClassVar, Self, dataclass_transform
 
 from pydantic.alias_generators import to_camel
@@ -25,6 +25,7 @@ class EventData:
     # A name that begins with a dot is completed by the event's source: `.nudged` stands for
     # `stall.nudged`, `repeat.nudged` and so on.
     event: ClassVar[str]
+    __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
     _keys: ClassVar[dict[str, str]]
     _defaults: ClassVar[dict[str, Any]]
     _optional: ClassVar[frozenset[str]] = frozenset()

@@ -3,7 +3,7 @@ import socket
 from urllib.parse import quote
 
 import pytest
-from telegram.error import TimedOut
+from telegram.error import NetworkError
 
 from bridges.telegram import api
 from bridges.telegram.settings import Settings
@@ -92,6 +92,6 @@ async def test_a_proxy_that_never_answers_holds_no_call_for_ever(variables, monk
     with socket.create_server(("127.0.0.1", 0)) as mute:
         variables({"ALL_PROXY": f"socks5://127.0.0.1:{mute.getsockname()[1]}"})
         bot = api.connect(Settings(token="1:a", api_url="http://telegram.test"))
-        with pytest.raises(TimedOut):
+        with pytest.raises(NetworkError, match="never answered"):
             await bot.get_me()
         await bot.request.shutdown()
