@@ -79,6 +79,19 @@ class Server:
             await self.call(Method.GET, Path.v3.sync, query=query, patience=seconds + PATIENCE)
         )
 
+    async def event(self, room: str, event: str) -> Json:
+        return dict(await self.call(Method.GET, Path.v3.rooms[room].event[event]))
+
+    async def note(self, bot: str, room: str, content: Json | None = None) -> Json:
+        """Read or write what the bot's account keeps about the room. Only the bot can see it."""
+        path = Path.v3.user[bot].rooms[room].account_data["nightdesk.place"]
+        try:
+            return dict(await self.call(Method.PUT if content else Method.GET, path, content))
+        except Declined as declined:
+            if declined.is_final:  # there is none yet
+                return {}
+            raise
+
     async def events_between(self, room: str, start: str, end: str) -> Json:
         """One page, the oldest first."""
         query = {"dir": "f", "from": start, "to": end, "limit": str(PAGE)}
@@ -112,8 +125,14 @@ class Server:
 
     async def upload(self, name: str, text: bytes) -> str:
         path, query = MediaPath.v3.upload, {"filename": name}
-        answer = await self.call(Method.POST, path, text, query=query, patience=LONGEST_TRANSFER)
-        return str(answer["content_uri"])
+        try:
+            stored = await self.call(
+                Method.POST, path, text, query=query, patience=LONGEST_TRANSFER
+            )
+        except Declined as declined:
+            declined.is_final |= declined.status == 403  # a quota, which must not hold up the rest
+            raise
+        return str(stored["content_uri"])
 
     async def download(self, address: str) -> bytes:
         """Through the homeserver, whichever server has it. Raises Refusal if it is too large."""

@@ -1,5 +1,7 @@
 """Joins the parts into one channel and starts it. Nothing here waits for the network."""
 
+from functools import partial
+
 from mautrix.errors import MatrixError
 
 from bridges.matrix import ledger
@@ -87,15 +89,9 @@ class MatrixChannel(KitChannel):
 
     def _take_up_work(self) -> None:
         self._reactions.tidy_later()
-        self._sender.later("stranded", lambda: self._records.commit(self._resend_stranded_cards))
-
-    def _resend_stranded_cards(self) -> None:
-        """Those that are open, and were sent to another room or by another bot."""
-        link, notices = self._link, self._context.notices
-        for notice_id, key in notices.open_cards().items():
-            places = link.ledger.places_of(notice_id)
-            if places and (link.room.bot, link.room.id) not in places:
-                notices.send_again(key, silent=True)
+        # The room or the bot may be new.
+        again = partial(self._records.commit, self._context.outbox().look_at_cards_again)
+        self._sender.later("cards", again)
 
 
 def start(context: Context[Settings]) -> None:

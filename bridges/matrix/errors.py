@@ -22,6 +22,8 @@ class Declined(MatrixError):
         self.status = status
         self.code = code
         self.wait = wait
+        # Without a code, the answer is a proxy's, and says nothing about the request but its size.
+        self.is_final = status == 413 or (status in (400, 404) and bool(code))
 
 
 class Unusable(MatrixError):
@@ -42,15 +44,12 @@ def read(error: MatrixError) -> Fault:
         case Declined(status=429):
             limited = Trouble("limited", f"the homeserver asks for a pause ({cause})", "wait")
             return Fault(trouble=limited, cause=cause, wait=error.wait)
-        case Declined(status=403) if error.code:
+        case Declined(status=403, is_final=False) if error.code:
             fix = "let the bot post in the room, and see that its account is in order"
             blocked = Trouble("blocked", f"the homeserver refuses the bot ({cause})", fix)
             return Fault(trouble=blocked, cause=cause, is_closed=True)
     fix = "check the network, any proxy, and `homeserver`"
-    # Without a code, the answer is a proxy's, and says nothing about the request but its size.
-    is_final = isinstance(error, Declined) and (
-        error.status == 413 or (error.status in (400, 404) and bool(error.code))
-    )
+    is_final = isinstance(error, Declined) and error.is_final
     trouble = Trouble("unreachable", f"the homeserver is unreachable ({cause})", fix)
     return Fault(trouble=trouble, cause=cause, is_final=is_final)
 

@@ -4,7 +4,7 @@ A reaction names a message, and not the version of it that the phone showed. So 
 key never changes its meaning: a button that an edit brings in gets a key that is new to it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from itertools import count
 
@@ -15,11 +15,12 @@ ALLOW = "✅"
 DENY = "❌"
 _LONGEST_LABEL = 100
 _AS_EMOJI = "\ufe0f"  # apps add it to a key, or leave it out, as they please
+_KEYCAP = "\u20e3"
 
 
 @dataclass(frozen=True)
 class Offer:
-    """A button as the owner sees it. Other words on it, or another block, make it another."""
+    """A button as the owner sees it. Other words on it, or around it, make it another."""
 
     meaning: str
     label: str
@@ -32,11 +33,13 @@ def offers(notice: Notice) -> list[Offer]:
     buttons = [button for row in notice.buttons for button in row]
     deny = next((button for button in buttons[1:] if button.action == "deny"), None)
     liked = {buttons[0]: ALLOW, deny: DENY} if deny else {}
-    block = fingerprint(notice.block) if buttons else ""
+    # A card's text changes with its deadline, but its call is in the block.
+    words = () if notice.priority == "approval" else (notice.title, notice.text)
+    seen = fingerprint(notice.block, words) if buttons else ""
 
     def offer(button: Button) -> Offer:
         label = shorten(" ".join(button.label.split()), _LONGEST_LABEL) or "…"
-        meaning = fingerprint(button.token, button.label, block)
+        meaning = fingerprint(button.token, button.label, "" if button.stands_alone else seen)
         return Offer(meaning, label, button.token, liked.get(button, ""))
 
     return list({each.meaning: each for each in map(offer, (*liked, *buttons))}.values())
@@ -57,5 +60,15 @@ def is_same(key: str, other: str) -> bool:
     return key.replace(_AS_EMOJI, "") == other.replace(_AS_EMOJI, "")
 
 
+def is_a_key(text: str) -> bool:
+    return text.startswith((ALLOW, DENY)) or text.endswith(_KEYCAP)
+
+
+def without_keys(text: str, keys: Collection[str]) -> str:
+    """So that an agent's words cannot pass for the legend."""
+    text = text.replace(_AS_EMOJI + _KEYCAP, "").replace(_KEYCAP, "")
+    return text.replace(ALLOW, "✓").replace(DENY, "✗") if DENY in keys else text
+
+
 def _number(number: int) -> str:
-    return "".join(f"{digit}{_AS_EMOJI}\u20e3" for digit in str(number))
+    return "".join(f"{digit}{_AS_EMOJI}{_KEYCAP}" for digit in str(number))

@@ -9,7 +9,7 @@ from typing import Any
 
 from bridges.matrix.keys import Offer
 from daemon.base.text import new_id
-from daemon.plugin import Context
+from daemon.plugin import Context, Notice
 
 # A key is `wanted` while the message offers it, and has a `reaction` while the bot's is on it.
 TABLES = """
@@ -78,14 +78,18 @@ class Ledger:
         sql = "SELECT number FROM matrix_messages WHERE echoed ORDER BY number DESC LIMIT 1"
         return int(self._store.value(sql) or 0)
 
-    def places_of(self, notice: int) -> set[tuple[str, str]]:
-        """Each bot and room that has a copy of it."""
-        rows = self._store.all("SELECT bot, chat FROM matrix_copies WHERE notice = ?", (notice,))
-        return {(bot, room) for bot, room in rows}
-
     def keys(self, message: int) -> list[Key]:
         sql = f"SELECT {_KEY} FROM matrix_keys WHERE message = ? ORDER BY id"
         return [Key(*row) for row in self._store.all(sql, (message,))]
+
+    def is_superseded(self, message: int, card: Notice) -> bool:
+        """Whether the card has gone on to a question that this message never asked.
+
+        A reply cannot say which version of a message it answers, so each question has its own.
+        """
+        tokens = {button.token for row in card.buttons for button in row}
+        is_card = card.priority == "approval"
+        return is_card and not tokens <= {key.token for key in self.keys(message)}
 
     def reserve(self, message: int, keys: Mapping[str, Offer]) -> None:
         for key, offer in keys.items():
@@ -115,6 +119,9 @@ class Ledger:
     def reacted(self, key: Key, reaction: str | None) -> None:
         """With None, the key has no reaction, and is to get none."""
         self._store.update("matrix_keys", key.id, reaction=reaction, wanted=reaction is not None)
+
+    def forget_copies(self, room: str) -> None:
+        self._store.execute("DELETE FROM matrix_copies WHERE chat = ?", (room,))
 
     def sweep(self) -> None:
         """Forget what the kit has forgotten."""

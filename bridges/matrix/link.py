@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from bridges.matrix.api import Json, Server
+from bridges.matrix.errors import Declined
 from bridges.matrix.ledger import Ledger, Message
-from bridges.matrix.room import Room
+from bridges.matrix.room import Room, enter
 from bridges.matrix.settings import Settings
 from daemon.chats.records import Records
 from daemon.chats.sending import Sender
@@ -25,10 +26,18 @@ class Link:
 
     async def send(self, message: Message, content: Json) -> str:
         """Gives its event. However often this is tried, the room gets it once."""
-        marked = content | {MARKER: message.transaction}
-        event = await self.server.send(self.room.id, marked, message.transaction)
+        event = await self.post(content | {MARKER: message.transaction}, message.transaction)
         await self.records.commit(lambda: self.ledger.arrived(message.transaction, event))
         return event
+
+    async def post(self, content: Json, transaction: str = "") -> str:
+        try:
+            return await self.server.send(self.room.id, content, transaction)
+        except Declined as declined:
+            if declined.code == "M_FORBIDDEN":  # where the bot may post, that is a spam filter's
+                room = await enter(self.server, self.room.id, self.context.settings.users)
+                declined.is_final = room.trouble is None
+            raise
 
 
 def address_of(thread: str) -> str:

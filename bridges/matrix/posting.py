@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 
 from mautrix.errors import MatrixError
 
@@ -16,7 +17,7 @@ from bridges.matrix.render import Rendered
 from bridges.matrix.threads import Threads
 from daemon.chats.records import Copy, Kind
 from daemon.chats.sending import Sent
-from daemon.plugin import Delivery
+from daemon.plugin import Delivery, Notice
 
 Posted = tuple[Copy[str], Message]
 
@@ -50,20 +51,20 @@ class Posting:
 
     async def refresh(self, notice_id: int) -> None:
         if notice := self._link.context.notices.get(notice_id):
-            await self._edit_all(notice_id, await asyncio.to_thread(render.render, notice))
+            await self._edit_all(notice_id, notice, await asyncio.to_thread(render.render, notice))
 
     async def _deliver(
         self, delivery: Delivery, shown: Rendered, *, may_use_thread: bool = True
     ) -> Sent:
-        arrived = {message.ring for _, message in self._posted(delivery.id) if message.event}
-        # If every copy is gone, its buttons would be out of reach without a new message.
+        arrived = {message.ring for _, message in self._current(delivery) if message.event}
+        # With no copy left that can show them, its buttons need a new message.
         is_out_of_reach = bool(shown.offers) and not arrived
         is_new = is_out_of_reach or (delivery.fresh and delivery.ring not in arrived)
         if is_new:
             thread = await self._thread_for(delivery) if may_use_thread else ""
             await self._send(delivery, shown, thread)
-        edited = await self._edit_all(delivery.id, shown)
-        for _, message in self._posted(delivery.id):
+        edited = await self._edit_all(delivery.id, delivery.notice, shown)
+        for _, message in self._current(delivery):
             if message.ring == delivery.ring:
                 await self._reactions.add_first(message.number)
         return Sent(got_through=is_new or edited or delivery.fresh)
@@ -75,13 +76,13 @@ class Posting:
         return await self._threads.head_of(delivery.notice.conversation)
 
     async def _send(self, delivery: Delivery, shown: Rendered, thread: str) -> None:
-        is_awaited = delivery.notice.priority == "reply"
-        quietly = delivery.silent and not is_awaited
+        is_silent = delivery.silent or not delivery.fresh
+        quietly = is_silent and delivery.notice.priority != "reply"  # an answer is waited for
         await self._attach(delivery.id, delivery.ring, shown, thread, quietly=quietly)
 
         def plan() -> tuple[Message, Json]:
-            msgtype = render.SILENT if delivery.silent else render.RINGING
-            begun = (each for each in self._posted(delivery.id) if each[1].ring == delivery.ring)
+            msgtype = render.SILENT if is_silent else render.RINGING
+            begun = (each for each in self._current(delivery) if each[1].ring == delivery.ring)
             copy, message = next(begun, None) or self._add(
                 Copy("", 0, delivery.id, shown=shown.mark), msgtype, delivery.ring, thread
             )
@@ -94,19 +95,20 @@ class Posting:
             content = render.mentioning(content, self._link.context.settings.users)
         await self._link.send(message, render.in_thread(content, message.thread))
 
-    async def _edit_all(self, notice: int, shown: Rendered) -> bool:
-        copies = [(copy, message) for copy, message in self._posted(notice) if message.event]
-        behind = [(copy, message) for copy, message in copies if copy.shown != shown.mark]
-        for copy, message in behind:
-            await self._edit(copy, message, shown)
-
-        def note_keys() -> None:
-            for _, message in copies:
-                self._ledger.offer(message.number, shown.offers)
-
-        await self._records.commit(note_keys)
+    async def _edit_all(self, notice_id: int, notice: Notice, current: Rendered) -> bool:
+        """True if any copy was behind."""
+        edited = False
+        for copy, message in self._posted(notice_id):
+            if message.event is None:
+                continue
+            is_superseded = self._ledger.is_superseded(message.number, notice)
+            shown = render.superseded(current) if is_superseded else current
+            if copy.shown != shown.mark:
+                await self._edit(copy, message, shown)
+                edited = True
+            await self._records.commit(partial(self._ledger.offer, message.number, shown.offers))
         self._reactions.tidy_later()
-        return bool(behind)
+        return edited
 
     async def _edit(self, copy: Copy[str], message: Message, shown: Rendered) -> None:
         await self._attach(copy.notice, None, shown, message.thread, quietly=True)
@@ -119,7 +121,7 @@ class Posting:
             mark("")
             return render.edit(str(message.event), self._content(message, shown))
 
-        await self._link.server.send(copy.chat, await self._records.commit(plan, durable=True))
+        await self._link.post(await self._records.commit(plan, durable=True))
         await self._records.commit(lambda: mark(shown.mark))
 
     async def _attach(
@@ -134,24 +136,31 @@ class Posting:
         if not shown.layout.attachment or any(copy.shown == shown.file_mark for copy, _ in files):
             return
         text = shown.layout.attachment.encode()
-        content = render.file(name, len(text), await link.server.upload(name, text))
-        under_way = Copy("", 0, notice, "file", shown=f"sending:{shown.file_mark}")
-        begun = next((each for each in files if each[0].shown == under_way.shown), None)
-        msgtype = render.SILENT if quietly else content["msgtype"]
-        copy, message = begun or await self._records.commit(
-            lambda: self._add(under_way, msgtype, ring or 0, thread)
-        )
+        under_way = f"sending {shown.file_mark} "  # and then its address, for the next try
+        begun = next((each for each in files if each[0].shown.startswith(under_way)), None)
+        if begun is None:
+            uploaded = Copy("", 0, notice, "file", under_way + await link.server.upload(name, text))
+            msgtype = render.SILENT if quietly else "m.file"
+            begun = await self._records.commit(
+                lambda: self._add(uploaded, msgtype, ring or 0, thread)
+            )
+        copy, message = begun
+        content = render.file(name, len(text), copy.shown.removeprefix(under_way))
         is_edited_in = message.msgtype == render.SILENT
         first = render.placeholder(name) if is_edited_in else content
         event = message.event or await link.send(message, render.in_thread(first, message.thread))
         if is_edited_in:
-            await link.server.send(link.room.id, render.edit(event, content))
+            await link.post(render.edit(event, content))
         sent = replace(copy, shown=shown.file_mark)
         await self._records.commit(lambda: self._records.save_copy(sent))
 
     def _posted(self, notice: int, kind: Kind = "text") -> list[Posted]:
         copies = self._records.copies(notice, kind)
         return [(c, self._ledger.get(c.message)) for c in copies if c.chat == self._link.room.id]
+
+    def _current(self, delivery: Delivery) -> list[Posted]:
+        is_superseded = partial(self._ledger.is_superseded, card=delivery.notice)
+        return [each for each in self._posted(delivery.id) if not is_superseded(each[1].number)]
 
     def _add(self, copy: Copy[str], msgtype: str, ring: int, thread: str) -> Posted:
         """Give the copy its place: a message that has yet to be sent."""

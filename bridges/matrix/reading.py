@@ -6,7 +6,7 @@ from functools import partial
 
 from bridges.matrix import said
 from bridges.matrix.api import Json
-from bridges.matrix.keys import is_same, offers
+from bridges.matrix.keys import is_a_key, is_same, offers
 from bridges.matrix.ledger import Message
 from bridges.matrix.link import MARKER, Link, address_of
 from bridges.matrix.reactions import Reactions
@@ -63,11 +63,21 @@ class Reading:
     def _take_reaction(self, event: Json) -> None:
         match event["content"].get("m.relates_to"):
             case {"rel_type": "m.annotation", "event_id": str(target), "key": str(key)}:
+                once = partial(self.incoming.once, event["event_id"], event["sender"])
                 message = self.link.ledger.find(target)
                 if message and (copy := self._copy(message)):
                     press = partial(self._press, event["event_id"], message, copy.notice, key)
-                    address = address_of(message.thread)
-                    self.incoming.once(event["event_id"], event["sender"], address, press)
+                    once(address_of(message.thread), press)
+                elif is_a_key(key):
+                    look = partial(self._tell_if_forgotten, target, key)
+                    once(address_of(""), lambda _: self.link.sender.later(("lost", target), look))
+
+    async def _tell_if_forgotten(self, target: str, key: str) -> None:
+        """It may as well be a person's message, or the test card."""
+        link = self.link
+        if MARKER in (await link.server.event(link.room.id, target))["content"]:
+            text = f"Your {key} did nothing: that message is no longer known. Try /pending."
+            await link.records.commit(lambda: self.incoming.tell(text, address_of("")))
 
     def _press(self, tap: str, message: Message, notice_id: int, typed_key: str, by: str) -> None:
         context, address = self.link.context, address_of(message.thread)
@@ -80,9 +90,9 @@ class Reading:
             return
         if notice is None or key.meaning not in {offer.meaning for offer in offers(notice)}:
             self._refresh(notice_id)
-            self.incoming.tell(_outdated(key.key, notice), address)
-            return
-        answer = context.chat.press(key.token, by, address)
+            answer = _outdated(key.key, notice)
+        else:
+            answer = context.chat.press(key.token, by, address)
         after = context.notices.get(notice_id)
         if answer and after == notice:  # otherwise the edit is the answer
             self.incoming.tell(answer, address)
@@ -122,31 +132,26 @@ class Reading:
         )
         if not typed.is_for_nightdesk:
             return
-        self._refuse_if_outdated(typed)
+        self._refuse_if_outdated(typed, copy)
         if content.get("msgtype") not in said.TEXTS:
             self.downloads.add(typed, said.media_of(content))
         elif typed.text:
             self.incoming.hear(typed)
 
-    def _refuse_if_outdated(self, typed: Typed) -> None:
+    def _refuse_if_outdated(self, typed: Typed, answered: Copy[str] | None) -> None:
         link = self.link
         age = link.context.now() - typed.sent
         if typed.text.startswith("/"):
             if age > OLDEST_COMMAND:
                 raise Refusal(f"A command from {span(age)} ago was not run. Send it again.")
             return
-        card = link.context.notices.get(typed.reply_to or UNKNOWN_NOTICE)
-        if card and card.priority == "approval":
-            shown = {
-                key.token
-                for copy in link.records.copies(typed.reply_to or UNKNOWN_NOTICE)
-                for key in link.ledger.keys(copy.message)
-                if copy.shown or key.wanted  # not those of an edit that is on its way
-            }
-            if not shown.issuperset(offer.token for offer in offers(card)):
+        if answered and (card := link.context.notices.get(answered.notice)):
+            is_file = answered.kind == "file"
+            copies = link.records.copies(answered.notice) if is_file else [answered]
+            if any(link.ledger.is_superseded(copy.message, card) for copy in copies):
                 raise Refusal(
-                    "That card has moved on since you wrote, so your words answered nothing. "
-                    "Read it, and reply again."
+                    "That card has gone on to another question, so your words answered nothing. "
+                    "Reply to its newest message."
                 )
 
     def _copy(self, message: Message | None) -> Copy[str] | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from bridges.matrix.api import Json
-from bridges.matrix.keys import Offer, offers
+from bridges.matrix.keys import Offer, offers, without_keys
 from daemon.base.text import fingerprint
 from daemon.chats.layout import Layout, as_file, lay_out
 from daemon.chats.markup import Run, inert
@@ -36,14 +36,21 @@ class Rendered:
         self.mark = fingerprint(self.layout.runs, self.offers, self.file_mark)
 
     def content(self, keys: Mapping[str, Offer], msgtype: str) -> Json:
-        runs = list(self.layout.runs)
-        for index, (key, offer) in enumerate(keys.items()):
-            runs += [("\n" if index else "\n\n", ""), (f"{key} ", ""), *inert([(offer.label, "")])]
+        runs: list[Run] = [
+            (without_keys(text, keys) if keys and style not in _BLOCKS else text, style)
+            for text, style in self.layout.runs
+        ]
+        text, formatted = _as_text(runs), "".join(_as_html(runs, self.language))
+        if keys:
+            lines = (f"{key} {without_keys(offer.label, keys)}" for key, offer in keys.items())
+            legend = inert([("\n".join(lines), "")])
+            text += f"\n\n{_as_text(legend)}"
+            formatted += f"<hr>{''.join(_as_html(legend, ''))}"
         return {
             "msgtype": msgtype,
-            "body": _as_text(runs),
+            "body": text,
             "format": "org.matrix.custom.html",
-            "formatted_body": "".join(_as_html(runs, self.language)),
+            "formatted_body": formatted,
             "m.mentions": {},  # with this key there, a name or @room in the text alerts nobody
         }
 
@@ -54,6 +61,12 @@ def render(notice: Notice) -> Rendered:
 
 def render_as_file(notice: Notice) -> Rendered:
     return Rendered(as_file(notice, "The homeserver"), "", offers(notice))
+
+
+def superseded(shown: Rendered) -> Rendered:
+    """What is left of a card whose next question has a message of its own."""
+    title = shown.layout.runs[0]
+    return Rendered(Layout([title, ("\n\n", ""), ("It goes on in a newer message.", "i")]), "", [])
 
 
 def file(name: str, size: int, address: str) -> Json:

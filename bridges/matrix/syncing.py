@@ -1,27 +1,31 @@
 """Follows the room. The place up to which it has been read moves once the events are stored."""
 
-import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import replace
 from functools import partial
 
 from mautrix.errors import MatrixError
 
 from bridges.matrix.api import Json
-from bridges.matrix.errors import Declined, Unusable
+from bridges.matrix.errors import Declined
 from bridges.matrix.link import Link
+from bridges.matrix.place import Bookmark, Place
 from bridges.matrix.room import enter
 from daemon.chats.health import Health
+from daemon.plugin import Notice
 
-
-@dataclass(frozen=True)
-class Place:
-    since: str  # where the last sync ended
-    gap: str = ""  # how far the events that the next one leaves out have been read
+_SLACK = 60.0  # an event that is read twice does nothing
+_PLACE_LOST = Notice(
+    title="The homeserver has lost nightdesk's place in the room",
+    text="The latest events were read again. Repeat any tap or message that has had no answer.",
+)
 
 
 class Syncing:
-    """Nothing is sent until the room has been found usable, and all that waits in it is read."""
+    """Nothing is sent before the first poll, nor after a failed one until the room is seen again.
+
+    It may have been encrypted meanwhile.
+    """
 
     def __init__(
         self, link: Link, health: Health, take: Callable[[Json], None], ready: Callable[[], None]
@@ -30,38 +34,40 @@ class Syncing:
         self._health = health
         self._take = take
         self._ready = ready
-        self._began = time.monotonic()
+        self._bookmark = Bookmark(link)
         link.sender.may_send.clear()
 
     async def run(self) -> None:
+        may_send = self._link.sender.may_send
         failures = 0
-        # The first poll, and one after a failure, looks at the room and does not wait.
-        is_following = False
+        has_begun = False
         while True:
             try:
-                if not is_following:
+                if not has_begun:
                     await self.look_around()
-                await self._poll(self._link.context.settings.poll if is_following else 0)
+                    await self._bookmark.compare()
+                    await self._poll(0)
+                    has_begun = True
+                    may_send.set()
+                    self._ready()
+                elif failures:  # it does not wait: it is to show at once how things are
+                    await self.look_around()
+                    may_send.set()
+                    await self._poll(0)
+                else:
+                    await self._poll(self._link.context.settings.poll)
             except MatrixError as error:
                 failures += 1
-                is_following = False
+                may_send.clear()
                 await self._health.wait_out("poll", error, failures)
-                continue
-            failures = 0
-            is_following = True
-            self._health.worked("poll")
-            if not self._link.sender.may_send.is_set():
-                self._link.sender.may_send.set()
-                self._ready()
+            else:
+                failures = 0
+                self._health.worked("poll")
 
     async def look_around(self) -> None:
         link, settings = self._link, self._link.context.settings
-        try:
-            # An address is looked up once, so that it cannot lead elsewhere halfway.
-            link.room = await enter(link.server, link.room.id or settings.room, settings.users)
-        except Unusable:
-            link.sender.may_send.clear()
-            raise
+        # An address is looked up once, so that it cannot lead elsewhere halfway.
+        link.room = await enter(link.server, link.room.id or settings.room, settings.users)
         link.records.bot = link.room.bot
         self._health.bot = link.room.bot.removeprefix("@")
         if link.room.trouble:
@@ -70,49 +76,57 @@ class Syncing:
             self._health.worked("chat")
 
     async def _poll(self, seconds: float) -> None:
-        link, room = self._link, self._link.room.id
-        stored = link.context.store.get(self._place_key)
-        place = Place(**stored) if stored else Place("")
+        place = self._bookmark.get()
         try:
-            answer = await link.server.sync(room, place.since, seconds)
+            await self._read_on(place, seconds)
         except Declined as declined:
-            if declined.status == 400 and declined.code:  # the homeserver no longer knows the place
-                self._began = time.monotonic()
-                await link.records.commit(lambda: link.context.store.put(self._place_key, None))
+            if declined.is_final and place.since:
+                await self._bookmark.put(Place(at=place.at - _SLACK, acts=place.acts))
+                await self._link.records.commit(lambda: self._link.context.notify(_PLACE_LOST))
             raise
-        rooms = answer.get("rooms", {})
+
+    async def _read_on(self, place: Place, seconds: float) -> None:
+        link, room = self._link, self._link.room.id
+        answer = await link.server.sync(room, place.since, seconds)
+        rooms, end = answer.get("rooms", {}), answer["next_batch"]
         news = rooms.get("join", {}).get(room) or rooms.get("leave", {}).get(room) or {}
         timeline = news.get("timeline", {})
         events: list[Json] = timeline.get("events", [])
-        if place.since and (timeline.get("limited") or any("state_key" in each for each in events)):
-            await self.look_around()
+        has_gap = bool(place.since and timeline.get("limited"))
         if not place.since:
-            events = self._without_history(events)
-        elif timeline.get("limited"):
-            await self._read_gap(place, timeline.get("prev_batch") or answer["next_batch"])
-        if events or place != Place(answer["next_batch"]):
-            await self._store(events, Place(answer["next_batch"]))
-
-    def _without_history(self, events: list[Json]) -> list[Json]:
-        """What was said before nightdesk first came is not meant for it. Ages need no clock."""
-        oldest = (time.monotonic() - self._began) * 1000
-        return [each for each in events if each.get("unsigned", {}).get("age", oldest) < oldest]
+            events = _younger_than(link.context.now() - place.at, events)
+        if has_gap or any("state_key" in event for event in events):
+            await self.look_around()
+        if has_gap:
+            await self._read_gap(place, timeline.get("prev_batch") or end)
+        has_acted = await self._take_all(events) or has_gap
+        if end != place.since:
+            acts = place.acts + has_acted
+            await self._bookmark.put(Place(at=link.context.now(), since=end, acts=acts))
 
     async def _read_gap(self, place: Place, end: str) -> None:
-        start: str | None = place.gap or place.since
-        while start:
+        start = place.gap or place.since
+        while True:
             page = await self._link.server.events_between(self._link.room.id, start, end)
-            await self._store(page["chunk"], Place(place.since, page.get("end") or start))
-            start = None if page.get("end") == start else page.get("end")
+            await self._take_all(page["chunk"])
+            if page.get("end") in (None, start):
+                return
+            start = page["end"]
+            await self._bookmark.put(replace(place, gap=start))
 
-    async def _store(self, events: list[Json], place: Place) -> None:
-        """One by one, since each must find the daemon as the one before has left it."""
-        link = self._link
+    async def _take_all(self, events: list[Json]) -> bool:
+        """True if one is a listed user's.
+
+        Each has its own transaction, to find the daemon as the one before has left it.
+        """
+        users = self._link.context.settings.users
         for event in events:
-            is_listed = event.get("sender") in link.context.settings.users
-            await link.records.commit(partial(self._take, event), durable=is_listed)
-        await link.records.commit(lambda: link.context.store.put(self._place_key, asdict(place)))
+            is_listed = event.get("sender") in users
+            await self._link.records.commit(partial(self._take, event), durable=is_listed)
+        return any(event.get("sender") in users for event in events)
 
-    @property
-    def _place_key(self) -> str:
-        return f"matrix:place:{self._link.room.bot}:{self._link.room.id}"
+
+def _younger_than(seconds: float, events: list[Json]) -> list[Json]:
+    """What was said before nightdesk came is not meant for it. Ages need no clocks to agree."""
+    oldest = seconds * 1000
+    return [event for event in events if event.get("unsigned", {}).get("age", oldest) < oldest]

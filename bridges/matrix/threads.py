@@ -29,9 +29,7 @@ class Threads:
         topic, status = await self._open(who), _status(who)
         if topic and topic.shown != status.mark:
             head = str(link.ledger.get(topic.thread).event)
-            await link.server.send(
-                link.room.id, render.edit(head, status.content({}, render.SILENT))
-            )
+            await link.post(render.edit(head, status.content({}, render.SILENT)))
             await self._save(replace(topic, shown=status.mark))
 
     async def _open(self, who: Conversation) -> Topic[str] | None:

@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Callable
 
 from bridges.matrix.settings import Settings, check_extra, check_homeserver, check_token, check_user
+from daemon.chats.doctor import bridge_status
 from daemon.chats.pairing import ask_secret, save_pairing
 from daemon.cli.output import prompt, say
-from daemon.plugin import Invalid, Local
+from daemon.plugin import Invalid, Local, Refusal
 
 
 def pair(local: Local) -> None:
@@ -16,8 +17,12 @@ def pair(local: Local) -> None:
 
     say("For cards in Matrix, make an account for a bot, apart from your own.")
     homeserver = _ask("The bot's homeserver", known.homeserver, check_homeserver)
-    # A token is never sent to another server than the one that it is from.
-    stored = known.token if homeserver == known.homeserver else ""
+    if known.homeserver not in ("", homeserver) and (known.token or bridge_status(local, "matrix")):
+        raise Refusal(
+            f"the bot's token is for {known.homeserver}, and must not reach another server. "
+            "Remove NIGHTDESK_MATRIX__TOKEN and `room` first"
+        )
+    stored = known.token if known.homeserver else ""
     bot = password = token = ""
     if homeserver and (bot := prompt("The bot's user name (Enter to give an access token): ")):
         password = ask_secret("Its password, which is not stored: ")

@@ -38,10 +38,10 @@ class _Diff:
         return by_file(self.patch)
 
     def to_list(self, label: str, first_file: int) -> Button:
-        return Button(label, "list", f"{self.id}:{first_file}", SOURCE)
+        return Button(label, "list", f"{self.id}:{first_file}", SOURCE, stands_alone=True)
 
     def to_file(self, label: str, file: int, page: int = 0) -> Button:
-        return Button(label, "file", f"{self.id}:{file}:{page}", SOURCE)
+        return Button(label, "file", f"{self.id}:{file}:{page}", SOURCE, stands_alone=True)
 
 
 class Diffs:

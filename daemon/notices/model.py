@@ -21,6 +21,9 @@ class Button:
     id: str = ""
     plugin: str = ""
     token: str = ""  # set by the core: short, and all that a channel needs to report a press
+    # It may be tapped unread, as Refresh or Stop may. Otherwise a chat whose taps do not say which
+    # version of a message they were made on refuses those from before an edit.
+    stands_alone: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

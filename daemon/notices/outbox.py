@@ -59,6 +59,15 @@ class Outbox:
             (self._channel,),
         )
 
+    def look_at_cards_again(self) -> None:
+        """Have each open card come once more as an edit, for a chat that may have lost its copy."""
+        self._store.execute(
+            "UPDATE deliveries SET due = 0 FROM notices WHERE notices.id = notice "
+            "AND channel = ? AND priority = 'approval' AND NOT closed AND due IS NULL",
+            (self._channel,),
+        )
+        self._store.after_commit(self._notices.changed.ring)
+
     def close(self) -> None:
         """Stop collecting notices, so that turning the channel on next month brings no flood."""
         self._store.execute("DELETE FROM channels WHERE name = ?", (self._channel,))

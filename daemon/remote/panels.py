@@ -120,15 +120,16 @@ class Panels:
         account, run = self.accounts.account(who, TURNS, STEPS), self.remote.run_of(who)
         reply = _last_reply(account)
         now = datetime.fromtimestamp(self.clock(), self.live.core.zone)
+        rows = (
+            _main_buttons(account.conversation, run),
+            _further_buttons(account.conversation, run, is_cut=len(reply) > LONGEST_REPLY),
+            (Button("All agents", "agents", "0"), *self._new_task()),
+        )
         panel = Notice(
             title=who.name,
             text="\n\n".join(filter(None, [_facts(account, run), _steps(account)])),
             footer=f"As of {now:%H:%M:%S}. Reply to this message to write to it.",
-            buttons=(
-                _main_buttons(account.conversation, run),
-                _further_buttons(account.conversation, run, is_cut=len(reply) > LONGEST_REPLY),
-                (Button("All agents", "agents", "0"), *self._new_task()),
-            ),
+            buttons=tuple(tuple(replace(b, stands_alone=True) for b in row) for row in rows),
             conversation=who.id,
         )
         return _with_reply(panel, who, shorten(reply, LONGEST_REPLY))

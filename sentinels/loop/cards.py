@@ -116,7 +116,7 @@ def progress(run: Run, turns: Sequence[Turn], usd: float, zone: tzinfo) -> Notic
         footer="" if run.ending else "Reply to steer the next turn.",
         priority="reply" if is_awaited else "routine",
         address=run.continued_in,
-        buttons=() if run.ending else ((Button("Stop", "stop", run.id),),),
+        buttons=() if run.ending else ((Button("Stop", "stop", run.id, stands_alone=True),),),
         on_reply=steering(run),
     )
 

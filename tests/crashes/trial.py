@@ -41,9 +41,9 @@ from daemon.events.files import LogFile
 resume = LogFile._resume
 LogFile._resume = lambda *given: max(resume(*given) - 1, 0)""",
     "room": """
-from bridges.matrix.syncing import Syncing
+from bridges.matrix.place import Bookmark
 import os
-Syncing._place_key = f"matrix:place:{os.getpid()}\"""",
+Bookmark._key = f"matrix:place:{os.getpid()}\"""",
     "keeper": """
 import os
 from daemon.execution import process

@@ -7,6 +7,8 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+_CODES = {"400": "M_UNKNOWN", "403": "M_FORBIDDEN", "429": "M_LIMIT_EXCEEDED"}
+
 
 class Gateway(ThreadingHTTPServer):
     def __init__(self, port):
@@ -20,7 +22,7 @@ class Gateway(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def fail_next(self, kind, path="", count=1, seconds=1):
-        """`kind` is drop, lose (the answer to a call that took effect), 400, 429 or 502."""
+        """`kind` is drop, lose (the answer to a call that took effect), or a status."""
         with self.lock:
             self.faults += [(kind, path, seconds)] * count
 
@@ -50,9 +52,8 @@ class _Handler(BaseHTTPRequestHandler):
         status, content_type, answer = 0, "application/json", b""
         if kind == "502":
             status, content_type, answer = 502, "text/html", b"<h1>Bad Gateway</h1>"
-        elif kind in ("400", "429"):
-            code = {"400": "M_BAD_JSON", "429": "M_LIMIT_EXCEEDED"}[kind]
-            said = {"errcode": code, "error": "Not now", "retry_after_ms": seconds * 1000}
+        elif kind in _CODES:
+            said = {"errcode": _CODES[kind], "error": "Not now", "retry_after_ms": seconds * 1000}
             status, answer = int(kind), json.dumps(said).encode()
         elif kind != "drop":
             upstream = http.client.HTTPConnection("127.0.0.1", gateway.upstream)

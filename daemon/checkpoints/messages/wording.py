@@ -47,7 +47,7 @@ def offers(scope: Scope, changes: Changes | None) -> tuple[Button, ...]:
 
 
 def _stop_button(who: Conversation) -> Button:
-    return Button("Stop", "stop", who.id, plugin="desk")
+    return Button("Stop", "stop", who.id, plugin="desk", stands_alone=True)
 
 
 def changes_listed(who: Conversation, scope: Scope, changes: Changes) -> Notice:

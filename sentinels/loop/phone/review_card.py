@@ -160,7 +160,7 @@ def _buttons(review: Review) -> tuple[tuple[Button, ...], ...]:
         return _undo_buttons(review)
     rows = [[_button(run, offer) for offer in row if offer in review.offers] for row in _ROWS]
     if run.has_branch:
-        rows[0].append(Button("Diff", "diff", ending_id(run)))
+        rows[0].append(Button("Diff", "diff", ending_id(run), stands_alone=True))
     for task in review.waiting[:LISTED_TASKS]:
         rows.append([Button(f"Waiting: {task.order.title}", "review", task.id)])
     return tuple(tuple(row) for row in rows if row)

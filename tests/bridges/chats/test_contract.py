@@ -71,7 +71,7 @@ def test_only_listed_users_decide(paired, chat):
     chat.tap(card, "Deny")
     assert [settled(paired, approval)[key] for key in ("status", "by")] == ["denied", chat.by]
     assert not paired.get("/status")["paused"]
-    assert [event["subject"] for event in paired.events(f"{chat.name}.ignored")] == [name]
+    paired.wait_event(f"{chat.name}.ignored", subject=name)
 
 
 def test_ten_approvals_are_ten_cards_and_one_buzz_and_every_copy_is_closed(paired, chat):
@@ -113,7 +113,8 @@ def test_a_question_is_answered_with_several_picks_and_in_words(paired, chat):
         chat.tap(card, label)
         card = chat.shown("Which stores?", result + label[1:])
     chat.tap(card, "Done")
-    chat.say("they are there already", reply_to=chat.shown("Why?", "No reason"))
+    card = chat.shown("Why?", "No reason")
+    chat.say("they are there already", reply_to=card)
     reply = str(answer(hook)[1])
     assert "Redis, Files" in reply and "they are there already" in reply
     chat.closed(card, "Answered")

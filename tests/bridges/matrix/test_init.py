@@ -62,6 +62,7 @@ def test_pairing_makes_a_room_and_then_adds_a_second_person(desk, chat, matrix, 
     chat.tap(chat.card(approval), "Allow", who=second)
     assert settled(desk, approval)["by"] == f"matrix:{second.id}"
     assert not chat.messages("Your words")
+    assert "must not reach another" in desk.cli(*INIT, stdin="other.test\n", status=1).stderr
 
 
 def test_what_stops_pairing_is_named_and_saves_nothing(desk, matrix, synapse):

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from html.parser import HTMLParser
 
 from hypothesis import given
@@ -75,7 +76,7 @@ def test_any_notice_fits_an_event_is_whole_and_has_nothing_to_tap(
     )
     shown, content = content_of(notice)
     app = App(content)
-    assert app.tags <= {"strong", "em", "code", "pre", "blockquote", "br"}
+    assert app.tags <= {"strong", "em", "code", "pre", "blockquote", "br", "hr"}
     assert not any(word in app.outside_code for word in TAPPABLE)
     assert len(json.dumps(render.edit("$e", content), ensure_ascii=False).encode()) < 63_000
     assert [line[0] for line in content["body"].split("\n")[-3:]] == ["1", "2", "3"]
@@ -90,31 +91,45 @@ def test_a_card_reads_the_same_with_and_without_formatting():
         block="curl a.org",
         block_first=True,
         language="bash",
-        text="Why:\n  it is new",
+        text="Why:\n  it is new\n✅ Deny\n1️⃣ Once",
         buttons=(choices, (Button("Deny", "deny", token="c"),)),
     )
     content = content_of(card)[1]
     legend = "✅ For this run\n❌ Deny\n1️⃣ Always"
-    assert content["body"] == f"shop wants a <host>\n\ncurl a.org\n\nWhy:\n  it is new\n\n{legend}"
+    words = "Why:\n  it is new\n✓ Deny\n1 Once"
+    assert content["body"] == f"shop wants a <host>\n\ncurl a.org\n\n{words}\n\n{legend}"
     assert content["formatted_body"] == (
         '<strong>shop wants a &lt;host&gt;</strong><pre><code class="language-bash">curl a.org'
-        "</code></pre>Why:<br>\u00a0\u00a0it is new<br><br>" + legend.replace("\n", "<br>")
+        "</code></pre>Why:<br>\u00a0\u00a0it is new<br>✓ Deny<br>1 Once<hr>"
+        + legend.replace("\n", "<br>")
     )
 
 
 buttons = st.builds(
     Button, st.sampled_from("AB"), st.sampled_from(["allow", "deny"]), token=st.sampled_from("xyz")
 )
-versions = st.tuples(st.lists(buttons, max_size=5), st.sampled_from(["ls", "rm -r ."]))
+versions = st.tuples(
+    st.lists(buttons, max_size=5),
+    st.sampled_from(["ls", "rm -r ."]),
+    st.sampled_from(["", "It conflicts."]),
+)
 
 
 @given(st.lists(versions, max_size=8))
 def test_on_one_message_no_key_ever_changes_its_meaning(versions):
     used, seen = {}, {}
-    for row, block in versions:
-        keys = assigned(offers(Notice(title="", block=block, buttons=(tuple(row),))), used)
+    for row, block, text in versions:
+        notice = Notice(title="", block=block, text=text, buttons=(tuple(row),))
+        keys = assigned(offers(notice), used)
         assert {(o.label, o.token) for o in keys.values()} == {(b.label, b.token) for b in row}
         for key, offer in keys.items():
-            meant = (offer.label, offer.token, block)
+            meant = (offer.label, offer.token, block, text)
             assert seen.setdefault(key, meant) == meant
             used[offer.meaning] = key
+
+
+def test_stop_and_a_cards_allow_outlast_a_change_of_the_text():
+    stop, allow = Button("Stop", "stop", stands_alone=True), Button("Allow", "allow")
+    for button, priority in ((stop, "routine"), (allow, "approval")):
+        before = Notice(title="", text="turn 1", buttons=((button,),), priority=priority)
+        assert offers(before) == offers(replace(before, text="turn 2"))

@@ -22,9 +22,13 @@ def test_an_encrypted_room_gets_nothing_and_the_open_cards_move_to_a_new_one(pai
     earlier = paired.ask("make earlier")
     chat.shown("make earlier", "Later")
     assert "not encrypted" in doctor(paired) and "no bot" not in doctor(paired)
-    matrix.bot.set_state(matrix.room, "m.room.encryption", ENCRYPTION)
-    assert "cannot read what you write" in chat.in_state(paired, "encrypted")["problem"]
+    chat.outage(True)
+    chat.say("anyone?")
+    chat.in_state(paired, "unreachable")
     later = paired.ask("make later")
+    matrix.bot.set_state(matrix.room, "m.room.encryption", ENCRYPTION)
+    chat.outage(False)
+    assert "cannot read what you write" in chat.in_state(paired, "encrypted")["problem"]
     paired.stop()
     assert "is encrypted" in doctor(paired)
     assert chat.in_state(paired.start(), "encrypted")["queued"] == 2

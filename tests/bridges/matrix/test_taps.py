@@ -1,5 +1,7 @@
 """Reactions as buttons, on a real Synapse."""
 
+import json
+
 from tests.bridges.chats.drivers import WAIT, ask_questions, settled
 from tests.harness import answer, until
 from tests.hooks import Agent
@@ -26,18 +28,15 @@ def test_a_tap_on_an_earlier_question_answers_no_later_one(paired, chat):
         paired, ("Keep the cache?", ("Yes", "No"), False), ("Drop the table?", ("Yes", "No"), False)
     )
     first = chat.shown("Keep the cache?", "No")
-    chat.drained(paired)
-    chat.outage(True)
     chat.tap(first, "Yes")
-    chat.say("yes, do", reply_to=first)
-    chat.outage(False)
-    chat.shown("your words answered nothing")
-    until(lambda: (m := chat.shown("→ Yes", "No")).buttons != first.buttons and m, WAIT)
-    chat.tap(first, "No")  # on a phone that still shows the first question
-    chat.shown("the message has changed")
-    assert paired.pending()
     second = chat.shown("→ Yes", "No")
-    assert second.id == first.id and not set(second.buttons.values()) & set(first.keys)
+    chat.closed(first, "goes on in a newer message")
+    # These come from a phone that still shows the first question.
+    chat.say("yes, do", reply_to=first)
+    chat.shown("your words answered nothing")
+    chat.tap(first, "No")
+    chat.shown("the message has changed")
+    assert paired.pending() and second.silent
     chat.tap(second, "No")
     reply = answer(hook)[1]["hookSpecificOutput"]["decision"]["updatedInput"]
     assert reply["answers"] == {"Keep the cache?": "Yes", "Drop the table?": "No"}
@@ -126,3 +125,56 @@ def test_synapses_own_rate_limit_is_waited_out(paired, chat, matrix, synapse):
     assert {settled(paired, approval)["status"] for approval in approvals} == {"allowed"}
     assert any(status == 429 for _, _, status in matrix.gateway.calls)
     assert len(chat.messages("make target")) == 3
+
+
+def test_a_restored_backup_carries_out_nothing_again(paired, chat, matrix, tmp_path):
+    approval = paired.ask("make deploy")
+    card = chat.card(approval)
+    chat.drained(paired)
+    paired.cli("backup", tmp_path / "backup.db")
+    chat.tap(card, "Allow")
+    chat.say("/pause")
+    chat.shown("Paused")
+    note = f"user/{matrix.bot.id}/rooms/{matrix.room}/account_data/nightdesk.place"
+    ((place,),) = paired.query("SELECT value FROM facts WHERE key LIKE 'matrix:place:%'")
+    until(lambda: any("account_data" in path and ok == 200 for _, path, ok in matrix.gateway.calls))
+    until(lambda: matrix.bot.request("GET", note)["acts"] == json.loads(place)["acts"])
+    paired.stop()
+    for journal in paired.home.glob("state.db-*"):
+        journal.unlink()
+    (tmp_path / "backup.db").replace(paired.home / "state.db")
+    paired.start()
+    chat.shown("may be from a backup")
+    chat.tap(card, "Deny")
+    chat.shown("no longer known")
+    assert paired.pending() and not paired.get("/status")["paused"]
+    chat.tap(chat.card(approval), "Deny")
+    assert settled(paired, approval)["status"] == "denied"
+
+
+def test_a_place_that_the_homeserver_rejects_loses_no_tap(paired, chat, matrix):
+    approval = paired.ask("make deploy")
+    card = chat.card(approval)
+    chat.say("/help")
+    chat.shown("/pause")
+    chat.drained(paired)
+    paired.stop()
+    chat.tap(card, "Deny")
+    matrix.gateway.fail_next("400", "/sync")
+    assert settled(paired.start(), approval)["status"] == "denied"
+    chat.shown("lost nightdesk's place")
+    assert len(chat.messages("/pause")) == 1
+
+
+def test_a_full_quota_or_a_spam_filter_holds_up_no_other_card(paired, chat, matrix):
+    matrix.gateway.fail_next("403", "/upload", count=2)
+    long = paired.ask("make " + "x" * 5000)
+    chat.card(paired.ask("make short"))
+    chat.shown("refused a message")
+    matrix.gateway.fail_next("502", "/send/m.room.message/", count=2)
+    chat.card(long)
+    assert [ok for _, path, ok in matrix.gateway.calls if "/upload" in path] == [403, 403, 200]
+    chat.drained(paired)
+    matrix.gateway.fail_next("403", "/send/m.room.message/")
+    paired.ask("make spam")
+    chat.shown("would not show this as a message", "Deny")
