@@ -15,7 +15,12 @@ from pathlib import Path
 from tests.harness import AGENT_BIN, Desk
 from tests.sentinels.loop.stage import Stage, git, repository
 
-PROGRAMS = {"claude-code": "claude", "codex": "codex", "gemini-cli": "gemini"}
+PROGRAMS = {
+    "claude-code": "claude",
+    "codex": "codex",
+    "gemini-cli": "gemini",
+    "opencode": "opencode",
+}
 FILES = 1000
 TURNS = 40
 REPLY = 10_000  # tokens
@@ -59,7 +64,7 @@ def between_turns(scale):
 def tokens_served(agent, runs, ceiling, scale):
     """What the model serves to runs whose one turn goes on and on, and what the ledger holds."""
     cli = importlib.import_module(f"tests.e2e.{PROGRAMS[agent]}_cli")
-    size = {"output_tokens" if agent == "claude-code" else "output": REPLY}
+    size = {"output_tokens" if agent in ("claude-code", "opencode") else "output": REPLY}
     steps = [{**cli.shell(f"touch {n}"), "usage": size} for n in range(RUNAWAY * scale)]
     with scratch(agent) as (desk, stage), cli.scripted(desk, [*steps, cli.reply(".")]) as model:
         desk.configure(policy={"allow": ["touch *"]}, loop={"max_concurrent": runs})

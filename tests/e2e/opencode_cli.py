@@ -48,6 +48,10 @@ def configure(desk, **settings):
     """Add to the owner's own config."""
     path = config_file(desk)
     path.parent.mkdir(parents=True, exist_ok=True)
+    # As after its first start. An install that is cut short leaves a lock that holds for a minute.
+    path.with_name("node_modules").mkdir(exist_ok=True)
+    installed = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
+    path.with_name("package-lock.json").write_text(json.dumps(installed))
     before = json.loads(path.read_text()) if path.exists() else {}
     path.write_text(json.dumps(merged(before, settings)))
 

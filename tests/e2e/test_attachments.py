@@ -60,7 +60,9 @@ def test_a_picture_reaches_the_owners_agent_and_a_confined_run(desk, phone, agen
         owners = follow_paths(model)
         desk.use_telegram(phone).start().cli("away")
         cli.attach(desk) if agent == "codex" else desk.cli("attach", agent)
-        with cli.headless(desk, *["go"] * (agent == "codex")) as process:
+        # `opencode run` would itself refuse a path outside the project.
+        arguments = {"codex": ["go"], "opencode": ["--auto"]}.get(agent, [])
+        with cli.headless(desk, *arguments) as process:
             card = phone.wait_message("mknod", "Allow", timeout=120)
             phone.send_file("shot.png", png(), "Like this", reply_to=card.message_id)
             process.communicate(timeout=180)

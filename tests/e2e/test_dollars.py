@@ -6,6 +6,7 @@ Run with -s to see the ratios.
 import base64
 import contextlib
 import json
+import sqlite3
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -15,7 +16,8 @@ import pytest
 from bridges.agents.claude_code import usage as claude_usage
 from bridges.agents.codex import usage as codex_usage
 from bridges.agents.gemini_cli import usage as gemini_usage
-from tests.e2e import claude_cli, codex_cli, gemini_cli
+from bridges.agents.opencode import usage as opencode_usage
+from tests.e2e import claude_cli, codex_cli, gemini_cli, opencode_cli
 from tests.harness import Desk, until
 from tests.sentinels.loop.stage import Stage
 
@@ -50,8 +52,8 @@ def work(desk, agent):
 
 def nothing_is_left_to_count(desk):
     """Only then can it be said that nothing counts twice."""
-    formats = (claude_usage.TRANSCRIPT, codex_usage.TRANSCRIPT, gemini_usage.TRANSCRIPT)
-    needles = [needle for form in formats for needle in form.needles]
+    formats = (claude_usage, codex_usage, gemini_usage, opencode_usage)
+    needles = [needle for form in formats for needle in form.TRANSCRIPT.needles]
     files = desk.query("SELECT path, position, memo FROM transcripts")
     for name, position, memo in files:
         unread = Path(name.removeprefix("laptop:")).read_bytes()[position:]
@@ -243,3 +245,20 @@ def test_gemini_cli_with_a_web_search(desk, machine, place, way, monkeypatch):
         name = "gemini-3.5-flash"
     counts = {"input_tokens": 60_000, "cache_read_tokens": 40_000, "output_tokens": 1200}
     agrees(desk, listed(name, **counts) + listed(name, web_searches=1, **counts))
+
+
+@pytest.mark.needs("opencode")
+@pytest.mark.parametrize("place", PLACES)
+def test_opencode_with_a_subagent(desk, machine, place):
+    steps = [opencode_cli.subagent(), opencode_cli.reply("Helped."), opencode_cli.reply("Done.")]
+    usage = claude_steps(subscription=False)[0]["usage"]
+    with opencode_cli.scripted(machine, [step | {"usage": usage} for step in steps]):
+        if place == "run":
+            work(desk, "opencode")
+        else:
+            attach(desk, machine, "opencode")
+            with opencode_cli.headless(machine) as process:
+                opencode_cli.finish(process)
+    database = machine.user_home / ".local/share/opencode/opencode.db"
+    with contextlib.closing(sqlite3.connect(database)) as stored:
+        agrees(desk, stored.execute("SELECT sum(cost) FROM session").fetchone()[0])

@@ -95,7 +95,7 @@ def test_a_fork_has_the_whole_history_and_leaves_the_original_alone(desk, agent,
             assert len(desk.events("loop.paused")) == 1
             assert heard.index(TASK) < heard.index("grey-heron") < heard.index("another folder")
             assert "touch waits" in heard
-            assert run["goal"] == TASK
+            assert run["goal"].strip('"') == TASK  # `opencode run` puts its argument in quotes
             assert run["tokens"] == served - spent > 0
             assert git(desk.project, "show", f"{run['branch']}:birds") == "grey-heron"
             assert git(desk.project, "status", "--porcelain") == "?? birds"

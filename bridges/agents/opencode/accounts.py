@@ -20,7 +20,7 @@ def confinement_problem(settings: Settings) -> str:
     try:
         owner = Owner(settings)
         return problem(owner, owner.model)
-    except ConfigError:
+    except (ConfigError, AttributeError, TypeError):  # the latter for a value of the wrong kind
         return ""  # no reason to do without a cell: the turn fails, and names the cause
 
 
@@ -32,8 +32,10 @@ def problem(owner: Owner, model: str) -> str:
 
 
 def accounts(owner: Owner, model: str) -> dict[str, Account]:
-    """Those of subagents too. OpenCode's own service, which needs no key, is its last resort."""
-    names = [*filter(None, [model.partition("/")[0]]), *_configured(owner)] or ["opencode"]
+    """Those of subagents too."""
+    names = [*filter(None, [model.partition("/")[0]]), *_configured(owner)]
+    if not names and not any(name.endswith("_API_KEY") for name in owner.env):
+        names = ["opencode"]  # its own service needs no key, and is not for an owner who has one
     allowed = set(owner.config.get("enabled_providers", names))
     allowed -= set(owner.config.get("disabled_providers", ()))
     return {name: found for name in names if name in allowed and (found := _account(owner, name))}

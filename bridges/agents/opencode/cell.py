@@ -38,6 +38,7 @@ def prepare(
     config = {key: owner.config[key] for key in _KEYS if key in owner.config}
     config["provider"] = {name: _at_the_door(name, owner.config) for name in served}
     config["enabled_providers"] = list(served)
+    config["instructions"] = list(map(str, _instructions(owner)))
     keys = {account.key for account in served.values()}
     env = {name: value for name, value in variables(cell, owner).items() if value not in keys}
     env |= launch.gated(config, turn.hook_terms, trusted=[])
@@ -60,8 +61,14 @@ def _at_the_door(name: str, config: Json) -> Json:
         model: {key: value for key, value in entry.items() if key not in ("headers", "provider")}
         for model, entry in own.get("models", {}).items()
     }
-    options = {"baseURL": f"{MODEL_URL}/{name}", "apiKey": PLACEHOLDER}
+    timeouts = {k: v for k, v in own.get("options", {}).items() if isinstance(v, int)}
+    options = {**timeouts, "baseURL": f"{MODEL_URL}/{name}", "apiKey": PLACEHOLDER}
     return {**({"npm": own["npm"]} if "npm" in own else {}), "models": models, "options": options}
+
+
+def _instructions(owner: Owner) -> list[Path]:
+    named = (Path(name).expanduser() for name in owner.config.get("instructions", ()))
+    return [file for path in named if path.is_absolute() for file in path.parent.glob(path.name)]
 
 
 def _furnish(cell: Cell, owner: Owner, settings: Settings) -> Opening:
@@ -71,7 +78,8 @@ def _furnish(cell: Cell, owner: Owner, settings: Settings) -> Opening:
         remove_tree(planted)
     cell.put(folder / "package-lock.json", json.dumps(_INSTALLED).encode())
     cell.put(folder / "node_modules" / ".keep", b"")
-    places: dict[Path, Path] = {
+    places = {
+        **{file: file for file in _instructions(owner)},
         **{folder / name: settings.folder() / name for name in _TAUGHT},
         **{cell.home / name: owner.home / name for name in _SHARED},
         **{cell.home / ".cache/opencode" / n: owner.cache / n for n in ("models.json", "bin/rg")},

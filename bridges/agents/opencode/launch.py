@@ -5,6 +5,7 @@ not exist, and only run.js takes that back. `--auto` leaves every call to the ga
 """
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 
 from bridges.agents.opencode import entries
@@ -45,26 +46,37 @@ def gated(config: Json, terms: HookTerms, trusted: list[Path]) -> dict[str, str]
 
 def environment(owner: Owner, terms: HookTerms, cwd: str) -> dict[str, str]:
     """For a turn that is not confined. It blocks, and raises ConfigError."""
-    for folder in (Path(cwd), *Path(cwd).parents):
-        for file in (
-            place / name for place in (folder, folder / ".opencode") for name in CONFIG_FILES
-        ):
-            if file.parent not in owner.folders:
-                _refuse_packages(file, owner)
-        if (folder / ".git").exists():
-            break
+    for file in _project_configs(Path(cwd), owner):
+        if fetched := _downloads(config_in(file)) - _downloads(owner.config):
+            raise ConfigError(
+                f"{file} names {min(fetched)!r:.80}, which OpenCode would download unasked. "
+                "Confine the run, or name that in your own config too"
+            )
     return owner.env | gated(owner.inline, terms, [*owner.folders, owner.cache / "packages"])
 
 
-def _refuse_packages(file: Path, owner: Owner) -> None:
-    """run.js keeps a project's plug-ins from being imported, but not from being installed."""
-    config = config_in(file)
-    for entry in [*(config.get("plugin") or ()), *(config.get("plugins") or ())]:
+def _project_configs(cwd: Path, owner: Owner) -> Iterator[Path]:
+    for folder in (cwd, *cwd.parents):
+        for place in {folder, folder / ".opencode"} - set(owner.folders):
+            yield from (place / name for name in CONFIG_FILES)
+        if (folder / ".git").exists():
+            return
+
+
+def _downloads(config: Json) -> set[str]:
+    """Its packages and repositories. Fetching one can run its scripts, which run.js never sees."""
+    named = [each for key in ("plugin", "plugins") for each in config.get(key) or ()]
+    named += [
+        each for key in ("reference", "references") for each in (config.get(key) or {}).values()
+    ]
+    sources = set()
+    for entry in named:
         match entry:
-            case str(name) | [str(name), *_] | {"package": str(name)}:
-                is_file = name.startswith(("./", "../", "/", "file://"))
-                if not is_file and entry not in owner.config.get("plugin", ()):
-                    raise ConfigError(
-                        f"{file} names the plug-in {name!r:.80}, which OpenCode would install "
-                        "unasked. Confine the run, or list that plug-in in your own config too"
-                    )
+            case (
+                str(source)
+                | [str(source), *_]
+                | {"package": str(source)}
+                | {"repository": str(source)}
+            ):
+                sources.add(source)
+    return {source for source in sources if not source.startswith(("./", "../", "/", "file://"))}

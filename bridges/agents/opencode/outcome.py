@@ -1,5 +1,6 @@
 """What one headless turn printed, and what that makes of it."""
 
+import re
 from dataclasses import dataclass
 
 from bridges.agents.opencode import errors
@@ -9,6 +10,11 @@ from daemon.plugin import TurnResult, excerpt
 
 LONGEST_RETRY = 120  # seconds. OpenCode would sleep for as long as it is told to, even for days
 LOG_IN = "Run `opencode auth login`, or put a working key in [agents.opencode] env."
+
+_COLOUR = re.compile(r"\x1b\[\d+m")
+_LOGGED = re.compile(r' ref=\w+ error="(?:\w*Error: )?((?:[^"\\]|\\.)*)"')
+# Where a provider has no key, OpenCode suggests the very model that it has not found.
+_NO_KEY = re.compile(r"API key not valid|Model not found: [^/]+/(\S+)\. Did you mean: \1[,?]")
 
 
 @dataclass
@@ -40,12 +46,17 @@ class Stream:
         if not self.error and self.ending not in ("", "tool-calls", "error", "content-filter"):
             return TurnResult(reply=self.reply)
         details = nested(self.error, "data") or {}
-        said = "" if "ref" in details else text(details, "message")  # which only points to the log
-        cause = excerpt(said, 1000) or masked_tail(stderr, 1000) or "it ended before its answer"
-        if errors.failure_of(self.error) == "login" or "API key not valid" in said:
-            return TurnResult(
-                failure="login", error=f"OpenCode is not logged in. {LOG_IN}\n{cause}"
-            )
+        said = "" if "ref" in details else text(details, "message")  # `ref` points to its log
+        cause = excerpt(said or _logged(stderr) or "it ended before its answer", 1000)
+        if errors.failure_of(self.error) == "login" or _NO_KEY.search(cause):
+            error = f"OpenCode is not logged in. {LOG_IN}\n{cause}"
+            return TurnResult(failure="login", error=error)
         if details.get("isRetryable"):
             return TurnResult(failure="transient", error=cause)
-        return TurnResult(failure="error" if began else "spawn", error=cause, reply=self.reply)
+        has_run = began and "Model not found" not in cause
+        return TurnResult(failure="error" if has_run else "spawn", error=cause, reply=self.reply)
+
+
+def _logged(stderr: str) -> str:
+    causes = _LOGGED.findall(stderr)
+    return causes[-1] if causes else masked_tail(_COLOUR.sub("", stderr), 1000)

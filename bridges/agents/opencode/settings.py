@@ -12,7 +12,10 @@ PROGRAM = Program(
     lowest_version="1.19.5",
     why_not_older="its plug-in answers dialogs by a way that no older one was tested for",
     upgrade="npm install -g opencode-ai@latest",
-    inherited=("XDG_CONFIG_HOME", "XDG_DATA_HOME", "OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"),
+    inherited=(
+        *(f"XDG_{kind}_HOME" for kind in ("CONFIG", "DATA", "CACHE", "STATE")),
+        *("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"),
+    ),
 )
 
 

@@ -220,6 +220,10 @@ class HeadlessTurn(ABC, Generic[S]):
             self._halt_reason = ruling.reason
             self._deadline.reschedule(asyncio.get_running_loop().time())
 
+    def request_refused(self, ruling: Ruling) -> None:
+        """The agent cannot go on without the model, so this is why its turn ends."""
+        self._halt_reason = self._halt_reason or ruling.reason
+
     async def take(self) -> TurnResult:
         """The whole turn, as `AgentRunner.turn` promises it."""
         if obstacle := await self._obstacle():

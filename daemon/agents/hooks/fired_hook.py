@@ -60,6 +60,8 @@ class LiveTurn(Protocol):
 
     def call_denied(self, call: Call, ruling: Ruling) -> None: ...
 
+    def request_refused(self, ruling: Ruling) -> None: ...
+
 
 def _not_repeated(
     report: Callable[Concatenate["FiredHook", P], None],
@@ -280,7 +282,11 @@ class FiredHook:
         if who := self.known_conversation():
             with contextlib.suppress(sqlite3.Error):  # a Stop must still get through
                 await self._context.transcripts.catch_up(who, self.transcript, form)
-        return await self._context.gate.before_request(self.ref, Hook(connection=self._connection))
+        terms = Hook(connection=self._connection)
+        ruling = await self._context.gate.before_request(self.ref, terms)
+        if self.turn and ruling.outcome == "deny":
+            self.turn.request_refused(ruling)
+        return ruling
 
     async def owners_word(self) -> str:
         """Wait beside an agent that has stopped. Empty if it goes on or ends without a message."""
