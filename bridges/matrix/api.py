@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import aiohttp
-from daemon.chats.connection import LONGEST_TRANSFER, PATIENCE, session_for, within
 from mautrix.api import HTTPAPI, MediaPath, Method, Path, PathBuilder
 from mautrix.errors import MatrixError
 
 from bridges.matrix.errors import Declined
 from daemon.base.attachments import LARGEST, too_large
 from daemon.base.text import new_id
+from daemon.chats.connection import LONGEST_TRANSFER, PATIENCE, session_for, within
 from daemon.plugin import remember_secret
 
 Json = dict[str, Any]

@@ -8,7 +8,6 @@ from urllib.parse import quote
 
 import aiohttp
 import httpx
-from daemon.chats.connection import LONGEST_TRANSFER, PATIENCE, session_for, within
 from telegram import Bot
 from telegram.error import BadRequest, NetworkError, TimedOut
 from telegram.request import BaseRequest, RequestData
@@ -16,6 +15,7 @@ from telegram.request import BaseRequest, RequestData
 from bridges.telegram.errors import says
 from bridges.telegram.settings import Settings
 from daemon.base.attachments import LARGEST, too_large
+from daemon.chats.connection import LONGEST_TRANSFER, PATIENCE, session_for, within
 from daemon.plugin import ConfigError, remember_secret
 
 Json = dict[str, Any]
