@@ -31,7 +31,7 @@ class Entry:
     title: str
     text: str
     conversation: str | None
-    buttons: Sequence[dict[str, str]]
+    buttons: Sequence[dict[str, Any]]
 
 
 @dataclass(frozen=True, kw_only=True)
