@@ -50,7 +50,8 @@ def test_the_key_stays_outside_and_every_token_is_counted(desk, model, fake, pla
         if place == "auth.json":
             store_login(desk, provider, type="api", key=KEY)
         elif place == "config":
-            entry, env, options["apiKey"] = entry | CUSTOM, {"HOUSE": KEY}, "{env:HOUSE}"
+            entry, env = entry | CUSTOM, {"HOUSE": KEY}
+            options["headers"] = {"Authorization": "Token {env:HOUSE}"}
         else:
             env = {place: KEY}
         cli.configure(desk, provider={provider: entry})

@@ -46,9 +46,11 @@ def prepare(
 
 
 def variables(cell: Cell, owner: Owner) -> dict[str, str]:
-    outside = ("XDG_", "OPENCODE_CONFIG")
+    """One that the config refers to may hold a key, whatever it is called."""
+    private = owner.referenced - {"PATH"}
+    env = {k: v for k, v in public_variables(owner.env).items() if k not in private}
     return {
-        **{k: v for k, v in public_variables(owner.env).items() if not k.startswith(outside)},
+        **{k: v for k, v in env.items() if not k.startswith(("XDG_", "OPENCODE_CONFIG"))},
         "OPENCODE_DB": str(cell.agent_home / "opencode.db"),
         "OPENCODE_AUTH_CONTENT": "{}",  # a login that the run has planted could bring a config
         "OPENCODE_DISABLE_MODELS_FETCH": "1",

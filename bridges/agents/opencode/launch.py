@@ -5,13 +5,14 @@ not exist, and only run.js takes that back. `--auto` leaves every call to the ga
 """
 
 import json
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
 from bridges.agents.opencode import entries
 from bridges.agents.opencode.owner import CONFIG_FILES, Owner, config_in
 from daemon.agents.editing.script_file import script_text
-from daemon.agents.fields import Json
+from daemon.agents.fields import Json, text
 from daemon.agents.headless.process import options
 from daemon.base.home import update_file
 from daemon.base.text import fingerprint
@@ -24,6 +25,7 @@ _FORCED = {
     # Each of these would run programs that a repository names, with no call for the gate to see.
     **dict.fromkeys(("formatter", "lsp", "snapshot"), False),
 }
+_writing = threading.Lock()  # runs that start together share their files
 
 
 def arguments(request: TurnRequest, model: str) -> list[str]:
@@ -37,8 +39,9 @@ def gated(config: Json, terms: HookTerms, trusted: list[Path]) -> dict[str, str]
     run = script_text(Path(__file__).with_name("run.js"), {"trusted": list(map(str, trusted))})
     files = {"gate.js": entries.plugin_of_a_run(terms), "run.js": run, "nothing.js": "export {}"}
     folder = terms.home.root / "opencode" / fingerprint(json.dumps(files))
-    for name, code in files.items():
-        update_file(folder / name, code.encode())
+    with _writing:
+        for name, code in files.items():
+            update_file(folder / name, code.encode())
     plugins = [*config.get("plugin", ()), (folder / "run.js").as_uri()]
     content = json.dumps({**config, **_FORCED, "plugin": plugins})
     return {**VARIABLES, "OPENCODE_PURE": "0", "OPENCODE_CONFIG_CONTENT": content}
@@ -65,18 +68,12 @@ def _project_configs(cwd: Path, owner: Owner) -> Iterator[Path]:
 
 def _downloads(config: Json) -> set[str]:
     """Its packages and repositories. Fetching one can run its scripts, which run.js never sees."""
-    named = [each for key in ("plugin", "plugins") for each in config.get(key) or ()]
-    named += [
-        each for key in ("reference", "references") for each in (config.get(key) or {}).values()
-    ]
     sources = set()
-    for entry in named:
-        match entry:
-            case (
-                str(source)
-                | [str(source), *_]
-                | {"package": str(source)}
-                | {"repository": str(source)}
-            ):
-                sources.add(source)
-    return {source for source in sources if not source.startswith(("./", "../", "/", "file://"))}
+    for entry in (*config.get("plugin", ()), *config.get("plugins", ())):
+        name = entry[0] if isinstance(entry, list) else text(entry, "package") or str(entry)
+        if not name.startswith(("./", "../", "/", "file://")):
+            sources.add(name)
+    for entry in (*config.get("reference", {}).values(), *config.get("references", {}).values()):
+        is_remote = isinstance(entry, str) and not entry.startswith((".", "/", "~"))
+        sources.add(entry if is_remote else text(entry, "repository"))
+    return sources - {""}

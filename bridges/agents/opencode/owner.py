@@ -32,6 +32,7 @@ class Owner:
         files += map(Path, filter(None, [env.get("OPENCODE_CONFIG")]))
         files += [folder / name for folder in self.folders[1:] for name in CONFIG_FILES]
         self.inline = lenient_object(env.get("OPENCODE_CONFIG_CONTENT", ""), "the config in `env`")
+        self.referenced: set[str] = set()  # the variables that the config takes values from
         parts = [self._filled_in(config_in(file), file.parent) for file in files]
         self.config = reduce(merged, [*parts, self._filled_in(self.inline, self.home)])
         self.logins = config_in(settings.data_folder() / "auth.json")
@@ -50,6 +51,7 @@ class Owner:
     def _filled_in(self, value: Any, folder: Path) -> Any:
         def content(found: re.Match[str]) -> str:
             if found[1] == "env":
+                self.referenced.add(found[2])
                 return self.env.get(found[2], "")
             return read_text(folder / Path(found[2]).expanduser()).strip()
 

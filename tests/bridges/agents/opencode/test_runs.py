@@ -59,7 +59,8 @@ def test_the_keyless_service_is_never_a_stand_in_for_the_owners_provider(setting
         ({"plugin": ["./own.js", "trusted"], "references": {"a": {"path": "../a"}}}, False),
         ({"plugin": [["other", {}]]}, True),
         ({"plugins": [{"package": "github:a/b"}]}, True),
-        ({"references": {"a": {"repository": "a/b"}}}, True),
+        ({"references": {"a": "a/b"}}, True),
+        ({"references": {"a": {"repository": "/host.example/a/b", "package": "./a"}}}, True),
     ],
 )
 def test_a_project_has_nothing_downloaded_outside_a_cell(
