@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 
 import pytest
 
@@ -290,3 +291,15 @@ def test_it_reads_a_file_from_the_phone_and_its_own_long_output_with_no_further_
         finish(opencode)
     assert "17: 17" in told(model)
     assert len(desk.events("approval.requested")) == 1
+
+
+def test_a_rate_limit_that_it_sleeps_through_is_reported(desk):
+    with scripted(desk, [{"status": 429, "headers": {"retry-after": "3600"}}]):
+        attach(desk)
+        with headless(desk):
+            ended = desk.wait_event("turn.ended", 90, failure="rate-limit", continuesItself=True)
+            assert ended["detail"]["resetsAt"] > time.time() + 3000
+            session = desk.wait_event("conversation.started")["detail"]["session"]
+            an_hour_later = {"hook_event_name": "PreModelRequest", "session_id": session}
+            desk.post("/hooks/opencode", an_hour_later, token="agent")
+            desk.wait_event("turn.started", turn=2)

@@ -11,14 +11,14 @@ from daemon.plugin import HookFormat, HookTerms, with_hooks
 
 FORMAT = HookFormat(agent=PROGRAM.name)
 CODE = Path(__file__).with_name("plugin.js")
-_REPORTS = ("PostToolUse", "DialogClosed", "SubagentStart", "SubagentStop", "Stop", "SessionEnd")
+_REPORTS = ("PostToolUse", "DialogClosed", "SubagentStart", "SubagentStop", "Retry", "Stop")
 
 
 def attached(terms: HookTerms) -> dict[str, Entry]:
     return {
         "PreToolUse": FORMAT.guarding(terms),
         **dict.fromkeys(("PermissionRequest", "PreModelRequest"), FORMAT.waiting(terms)),
-        **dict.fromkeys((*_REPORTS, "UserPromptSubmit"), FORMAT.reporting(terms)),
+        **dict.fromkeys((*_REPORTS, "UserPromptSubmit", "SessionEnd"), FORMAT.reporting(terms)),
         "Idle": FORMAT.waiting(replace(terms, longest_hold=max(terms.longest_hold, LISTENING))),
     }
 

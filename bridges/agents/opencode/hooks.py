@@ -19,9 +19,7 @@ REPEATS = "It has made the same call three times at once. Allow lets it go on."
 class Hooks(AgentHooks[Settings]):
     guarding = ("PreToolUse", "PermissionRequest")
     reads_additional_context = True
-    can_end_turn = (
-        False  # it ends at the next request, once the reply that made the call is counted
-    )
+    can_end_turn = False  # it ends at the next request, once the last reply is counted
 
     def __init__(self, context: KitContext[Settings]) -> None:
         super().__init__(context)
@@ -37,6 +35,7 @@ class Hooks(AgentHooks[Settings]):
             "PostToolUse": self._after_call,
             "SubagentStart": subagent_started,
             "SubagentStop": subagent_stopped,
+            "Retry": self._long_wait,
             "Stop": self._stop,
             "Idle": self._idle,
             "SessionEnd": self._session_end,
@@ -61,6 +60,8 @@ class Hooks(AgentHooks[Settings]):
         return to_terminal(news)
 
     async def _before_request(self, hook: FiredHook) -> Reply:
+        if (who := hook.known_conversation()) and who.state == "idle":  # as after a long wait
+            self.context.reports.working(hook.ref)
         return replies.of(await hook.before_request(TRANSCRIPT))
 
     async def _before_call(self, hook: FiredHook) -> Reply:
@@ -99,6 +100,12 @@ class Hooks(AgentHooks[Settings]):
         if left := [text(todo, "content") for todo in todos if todo.get("status") != "completed"]:
             hook.intent("todo", "\n".join(left))
         return {} if hook.payload.get("is_over") else hook.reply_with_words()
+
+    async def _long_wait(self, hook: FiredHook) -> None:
+        """The provider has told it when to come back, and it sleeps until then."""
+        if not hook.ref.actor and isinstance(milliseconds := hook.payload.get("next"), int | float):
+            words, until = hook.text("message"), milliseconds / 1000
+            hook.turn_ended(words, failure="rate-limit", resets_at=until, continues_itself=True)
 
     async def _stop(self, hook: FiredHook) -> Reply:
         if error := hook.payload.get("failure"):

@@ -1,5 +1,5 @@
-// nightdesk's plug-in for OpenCode. It turns what happens here into hooks, each a run of the command
-// that SETTINGS has for it, and carries out the replies. Every decision is the daemon's.
+// nightdesk's plug-in for OpenCode. It turns what happens here into hooks, each a run of the
+// command that SETTINGS has for it, and carries out the replies. Every decision is the daemon's.
 import { spawn } from "node:child_process"
 import { appendFileSync, fstatSync, lstatSync, mkdirSync } from "node:fs"
 import { homedir } from "node:os"
@@ -40,6 +40,7 @@ function fire(event, payload, signal) {
 // tells when a key was read, to within 8 s.
 const wasTyped = () => !COMMAND && isatty(0) && Date.now() - fstatSync(0).atimeMs < 12_000
 
+const untilTurnEnds = (session) => session.turn?.signal ?? AbortSignal.abort()
 const wordsIn = (reply) => reply.hookSpecificOutput?.additionalContext
 
 // What the daemon, perhaps on another machine, cannot see of a path that is to be read.
@@ -86,7 +87,7 @@ export const Nightdesk = async ({ client, directory, worktree }) => {
   }
 
   async function guard(session, id, tool, args) {
-    const { signal } = beginTurn(session)
+    const signal = untilTurnEnds(session)
     const call = { tool_use_id: id, tool_name: tool, tool_input: args }
     call.mcp_server = servers.find((name) => tool.startsWith(`${name}_`))
     const path = { read: args?.filePath, grep: args?.path }[tool]
@@ -112,7 +113,7 @@ export const Nightdesk = async ({ client, directory, worktree }) => {
     const call = session.calls.get(tool?.callID) ?? { tool_name: permission, tool_input: metadata }
     const dialog = { call, closed: new AbortController() }
     dialogs.set(id, dialog)
-    const signal = AbortSignal.any([dialog.closed.signal, beginTurn(session).signal])
+    const signal = AbortSignal.any([dialog.closed.signal, untilTurnEnds(session)])
     await sleep(500, null, { signal }) // under --auto it answers itself, and no phone should ring
     dialog.asking = ask("PermissionRequest", session, { ...call, permission }, signal)
     const { decision, reason, answers, failed } = await dialog.asking
@@ -175,6 +176,7 @@ export const Nightdesk = async ({ client, directory, worktree }) => {
 
   // A subagent's prompt may name files with @, which OpenCode has read with no tool call.
   async function startSubagent(session, parts) {
+    beginTurn(session)
     report("SubagentStart", session)
     for (const { id, filename } of parts.filter((part) => part.type === "file")) {
       const filePath = resolve(worktree, filename.replace(/^~(?=\/)/, homedir()))
@@ -192,6 +194,7 @@ export const Nightdesk = async ({ client, directory, worktree }) => {
     const [kind, what] = type.split(".")
     if (type === "message.part.updated") notePart(session, event.part)
     else if (type === "session.error") session.failure ??= event.error
+    else if (event.status?.next > Date.now() + 60_000) report("Retry", session, event.status)
     else if (type === "session.idle") await endTurn(session)
     else if (kind !== "permission" && kind !== "question") return
     else if (what !== "asked")
@@ -243,7 +246,8 @@ export const Nightdesk = async ({ client, directory, worktree }) => {
       const error = exit ? `Exit code ${exit}\n${output}` : ""
       const session = await meet(sessionID)
       const words = await finish(session, callID, { output, error, is_over: !session.turn })
-      if (words && result.content) result.content.push({ type: "text", text: words }) // an MCP tool's
+      // An MCP tool's result has a list in place of the text.
+      if (words && result.content) result.content.push({ type: "text", text: words })
       else if (words) result.output += `\n\n${words}`
     },
     event: ({ event }) => hear(event.type, event.properties).catch(() => {}),
