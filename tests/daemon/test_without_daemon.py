@@ -15,6 +15,7 @@ from tests.harness import Desk, until
 from tests.hooks import Agent, outcome, ruling
 
 AGENTS = tuple(DRIVERS)
+ALL_RUN = [None] * len(AGENTS)
 
 
 def installed_command(desk, agent):
@@ -73,7 +74,7 @@ def test_a_call_during_a_restart_waits_for_the_daemon_and_is_judged(desk, switch
     desk.start()
     assert all("your rule denies it" in refusal(hook) for hook in hooks)
     assert desk.wait_event("gate.outage")["detail"]["seconds"] > 0
-    until(lambda: len(desk.events("call.started")) == 3)
+    until(lambda: len(desk.events("call.started")) == len(AGENTS))
     assert len(desk.events("gate.outage")) == 1
     if switch == "away":
         assert "down for" in desk.cli("report").stdout
@@ -95,20 +96,20 @@ def test_away_a_daemon_that_does_not_come_refuses_and_back_needs_no_daemon(desk)
 
     assert json.loads(desk.cli("back", "--json").stdout)["away"] is False
     assert "The owner is back" in refusal(waiting), "it must not run unjudged, nor wait on"
-    assert [refusal(call(desk, agent, "rm -rf data")) for agent in AGENTS] == [None] * 3
+    assert [refusal(call(desk, agent, "rm -rf data")) for agent in AGENTS] == ALL_RUN
 
     assert not desk.start().get("/status")["away"]
     outage = desk.wait_event("gate.outage")["detail"]
-    assert (outage["passed"], outage["refused"]) == (3, 8) and outage["seconds"] >= 600
+    assert (outage["passed"], outage["refused"]) == (4, 10) and outage["seconds"] >= 600
     assert (
-        "down for 10m, 3 calls went ahead unchecked, 8 calls refused" in desk.cli("report").stdout
+        "down for 10m, 4 calls went ahead unchecked, 10 calls refused" in desk.cli("report").stdout
     )
 
 
 def test_at_the_desk_a_daemon_that_stays_down_is_waited_for_only_at_first(desk):
     desk.start().stop()
     shorten_wait(desk, "RESTART_WAIT")
-    assert [refusal(call(desk, agent, "rm -rf data")) for agent in AGENTS] == [None] * 3
+    assert [refusal(call(desk, agent, "rm -rf data")) for agent in AGENTS] == ALL_RUN
 
 
 @pytest.mark.parametrize("script", [None, "import nothing_here"])

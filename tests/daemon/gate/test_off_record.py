@@ -10,7 +10,7 @@ from daemon.base.calls import Call
 from daemon.base.tasks import wait_at_most
 from daemon.gate.model import Hook, HookConnection, StillWaiting
 from tests.daemon.conditions import full, locked, move_to_small_disk, spend
-from tests.daemon.test_without_daemon import AGENTS, call, refusal
+from tests.daemon.test_without_daemon import AGENTS, ALL_RUN, call, refusal
 from tests.harness import until
 from tests.hooks import Agent, outcome, ruling
 
@@ -81,7 +81,7 @@ async def test_a_read_only_database_refuses_what_would_be_held(bench):
 
 def test_a_stop_a_denial_and_the_ceiling_hold_while_the_database_is_locked(desk):
     desk.configure(budget={"daily_usd": 1}).start()
-    assert [refusal(call(desk, agent, "ls")) for agent in AGENTS] == [None] * 3
+    assert [refusal(call(desk, agent, "ls")) for agent in AGENTS] == ALL_RUN
     desk.post("/conversations/all/stop")
     refused = Agent(desk, "refused")
     waiting = refused.open("PermissionRequest", "make")
