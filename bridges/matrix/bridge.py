@@ -7,6 +7,7 @@ from mautrix.errors import MatrixError
 from bridges.matrix import ledger
 from bridges.matrix.api import Server
 from bridges.matrix.errors import MATRIX, read
+from bridges.matrix.hearing import Hearing
 from bridges.matrix.link import Link
 from bridges.matrix.posting import Posting
 from bridges.matrix.reactions import Reactions
@@ -14,13 +15,16 @@ from bridges.matrix.reading import Reading
 from bridges.matrix.room import Room
 from bridges.matrix.settings import Settings
 from bridges.matrix.syncing import Syncing
+from bridges.matrix.taps import Taps
 from bridges.matrix.threads import Threads
 from daemon.chats.channel import KitChannel
 from daemon.chats.downloads import Media
 from daemon.chats.health import Health
 from daemon.chats.records import Records, tables
-from daemon.chats.sending import Sent
+from daemon.chats.sending import Pace, Sent
 from daemon.plugin import ChannelHealth, Context, Conversation, Delivery, OwnerChat
+
+PACE = Pace(usual=0.2, scarce=15)  # a third of what Synapse allows by default
 
 
 class MatrixChannel(KitChannel):
@@ -32,25 +36,22 @@ class MatrixChannel(KitChannel):
 
     def __init__(self, context: Context[Settings]) -> None:
         health = Health(context, MATRIX)
-        super().__init__(context, Records(context, ""), health, gap=0)
+        super().__init__(context, Records(context, ""), health, PACE)
         self._link = link = Link(
             context=context,
             server=Server(context.settings.homeserver, context.settings.token),
             records=self._records,
             ledger=ledger.Ledger(context),
             sender=self._sender,
+            incoming=self._incoming,
+            refresh=self.refresh_later,
             room=Room(id="", bot="", joined=frozenset(), is_public=False, trouble=None),
         )
         self._threads = Threads(link)
         self._reactions = Reactions(link)
         self._posting = Posting(link, self._threads, self._reactions)
-        reading = Reading(
-            link=link,
-            incoming=self._incoming,
-            downloads=self._downloads,
-            reactions=self._reactions,
-            refresh=self.refresh_later,
-        )
+        taps = Taps(link, self._reactions)
+        reading = Reading(link, taps, Hearing(link, taps, self._downloads))
         self._syncing = Syncing(link, health, reading.take, ready=self._take_up_work)
 
     async def listen(self) -> None:
@@ -91,7 +92,7 @@ class MatrixChannel(KitChannel):
         self._reactions.tidy_later()
         # The room or the bot may be new.
         again = partial(self._records.commit, self._context.outbox().look_at_cards_again)
-        self._sender.later("cards", again)
+        self._sender.soon("cards", again)
 
 
 def start(context: Context[Settings]) -> None:

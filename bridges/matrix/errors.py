@@ -42,7 +42,8 @@ def read(error: MatrixError) -> Fault:
         case Declined(status=401):
             return Fault(trouble=REVOKED, cause=cause)
         case Declined(status=429):
-            limited = Trouble("limited", f"the homeserver asks for a pause ({cause})", "wait")
+            fix = "wait, or lift the bot's rate limit at the homeserver"
+            limited = Trouble("limited", f"the homeserver asks for a pause ({cause})", fix)
             return Fault(trouble=limited, cause=cause, wait=error.wait)
         case Declined(status=403, is_final=False) if error.code:
             fix = "let the bot post in the room, and see that its account is in order"

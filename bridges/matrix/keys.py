@@ -4,6 +4,7 @@ A reaction names a message, and not the version of it that the phone showed. So 
 key never changes its meaning: a button that an edit brings in gets a key that is new to it.
 """
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from itertools import count
@@ -42,7 +43,9 @@ def offers(notice: Notice) -> list[Offer]:
         meaning = fingerprint(button.token, button.label, "" if button.stands_alone else seen)
         return Offer(meaning, label, button.token, liked.get(button, ""))
 
-    return list({each.meaning: each for each in map(offer, (*liked, *buttons))}.values())
+    # Later goes above the buttons that make a rule, which a card calls the lower ones.
+    ordered = (*liked, *sorted(buttons, key=lambda button: button.action != "later"))
+    return list({each.meaning: each for each in map(offer, ordered)}.values())
 
 
 def assigned(wanted: list[Offer], used: Mapping[str, str]) -> dict[str, Offer]:
@@ -62,6 +65,11 @@ def is_same(key: str, other: str) -> bool:
 
 def is_a_key(text: str) -> bool:
     return text.startswith((ALLOW, DENY)) or text.endswith(_KEYCAP)
+
+
+def typed_key(text: str) -> str:
+    """The key for "!12". It stands in for a reaction that a rate limit holds back."""
+    return _number(int(text[1:])) if re.fullmatch(r"![0-9]{1,6}", text) else ""
 
 
 def without_keys(text: str, keys: Collection[str]) -> str:

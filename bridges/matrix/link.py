@@ -1,5 +1,6 @@
 """What the parts of the bridge share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from bridges.matrix.api import Json, Server
@@ -7,7 +8,8 @@ from bridges.matrix.errors import Declined
 from bridges.matrix.ledger import Ledger, Message
 from bridges.matrix.room import Room, enter
 from bridges.matrix.settings import Settings
-from daemon.chats.records import Records
+from daemon.chats.incoming import Incoming
+from daemon.chats.records import Copy, Records
 from daemon.chats.sending import Sender
 from daemon.plugin import Context
 
@@ -22,7 +24,16 @@ class Link:
     records: Records[str]
     ledger: Ledger
     sender: Sender
+    incoming: Incoming
+    refresh: Callable[[int], object]  # has the copies of a notice brought up to date
     room: Room  # a blank until the bot has entered it. Nothing is sent or read before that
+
+    def copy_of(self, message: Message | None) -> Copy[str] | None:
+        """None for the head of a thread, and for a message that is forgotten."""
+        return self.records.copy_at(self.room.id, message.number) if message else None
+
+    def refresh_later(self, notice_id: int) -> None:
+        self.context.store.after_commit(lambda: self.refresh(notice_id))
 
     async def send(self, message: Message, content: Json) -> str:
         """Gives its event. However often this is tried, the room gets it once."""

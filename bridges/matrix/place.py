@@ -41,14 +41,14 @@ class Bookmark:
         store = partial(link.context.store.put, self._key, asdict(place))
         await link.records.commit(store, durable=is_to_be_copied)
         if is_to_be_copied:
-            link.sender.later("place", self._copy_out)
+            link.sender.soon("place", self._copy_out)
 
     async def compare(self) -> None:
         """Skip what the account says has been read."""
         link, here = self._link, self.get()
         there = await link.server.note(link.room.bot, link.room.id)
         if there.get("acts", 0) < here.acts:
-            link.sender.later("place", self._copy_out)
+            link.sender.soon("place", self._copy_out)
         elif there.get("acts", 0) > here.acts:
             ahead = replace(here, acts=there["acts"])
             await link.records.commit(partial(self._skip, ahead, there["since"]), durable=True)

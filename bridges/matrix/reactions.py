@@ -25,12 +25,14 @@ class Reactions:
                 await self._put_right(key)
 
     def tidy_later(self) -> None:
-        self._link.sender.later("reactions", self._tidy_one)
+        sender = self._link.sender
+        if key := self._link.ledger.next_untidy(self._link.room.id):
+            (sender.soon if key.wanted else sender.later)("reactions", self._tidy_one)
 
     def take_back(self, tap: str) -> None:
         """Nobody can react twice with one key. This needs the right to remove others' messages."""
         link = self._link
-        link.sender.later(("tap", tap), partial(link.server.redact, link.room.id, tap))
+        link.sender.soon(("tap", tap), partial(link.server.redact, link.room.id, tap))
 
     async def _tidy_one(self) -> None:
         if key := self._link.ledger.next_untidy(self._link.room.id):

@@ -3,19 +3,21 @@
 import html
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from bridges.matrix.api import Json
 from bridges.matrix.keys import Offer, offers, without_keys
 from daemon.base.text import fingerprint
-from daemon.chats.layout import Layout, as_file, lay_out
+from daemon.chats.layout import LONGEST, Layout, as_file, lay_out
 from daemon.chats.markup import Run, inert
 from daemon.plugin import Notice
 
 # The default push rules never ring for a notice or an edit.
 RINGING = "m.text"
 SILENT = "m.notice"
+_FEW_KEYS = 5
+_COMMAND = re.compile(r"(?<!\S)/[a-z]+(?![\w/])")
 _TAGS = {"b": "strong", "i": "em", "code": "code"}
 _BLOCKS = ("pre", "quote", "indent", "outdent")
 
@@ -44,6 +46,8 @@ class Rendered:
         if keys:
             lines = (f"{key} {without_keys(offer.label, keys)}" for key, offer in keys.items())
             legend = inert([("\n".join(lines), "")])
+            if len(keys) > _FEW_KEYS:
+                legend += [("\n", ""), ("Tap a reaction, or reply with ! and its number.", "i")]
             text += f"\n\n{_as_text(legend)}"
             formatted += f"<hr>{''.join(_as_html(legend, ''))}"
         return {
@@ -56,7 +60,14 @@ class Rendered:
 
 
 def render(notice: Notice) -> Rendered:
-    return Rendered(lay_out(notice), notice.language, offers(notice))
+    layout = lay_out(notice)
+    # Apps keep "/" for commands of their own, and some drop an unknown one without a word.
+    runs: list[Run] = [
+        (f"!{text[1:]}", "") if style == "own" else (text, style) for text, style in layout.runs
+    ]
+    if notice.priority == "reply" and _COMMAND.search(notice.text[:LONGEST]):
+        runs += [("\n\n", ""), ("Here, begin a command with ! in place of /", "i")]
+    return Rendered(replace(layout, runs=runs), notice.language, offers(notice))
 
 
 def render_as_file(notice: Notice) -> Rendered:

@@ -62,7 +62,6 @@ class Syncing:
                 await self._health.wait_out("poll", error, failures)
             else:
                 failures = 0
-                self._health.worked("poll")
 
     async def look_around(self) -> None:
         link, settings = self._link, self._link.context.settings
@@ -99,6 +98,7 @@ class Syncing:
             await self.look_around()
         if has_gap:
             await self._read_gap(place, timeline.get("prev_batch") or end)
+        self._health.worked("poll")
         has_acted = await self._take_all(events) or has_gap
         if end != place.since:
             acts = place.acts + has_acted

@@ -18,8 +18,10 @@ class Threads:
         context = self._link.context
         if not (conversation and context.settings.threads):
             return ""
+        topic = self._link.records.topic(self._link.room.id, conversation)
         try:
-            topic = await self._open(context.conversations.get(conversation))
+            if not self._link.sender.is_scarce():  # otherwise no message waits for a new thread
+                topic = await self._open(context.conversations.get(conversation))
         except NotFound:
             return ""
         return (topic and self._link.ledger.get(topic.thread).event) or ""

@@ -28,8 +28,10 @@ def pair(local: Local) -> None:
         password = ask_secret("Its password, which is not stored: ")
     elif homeserver:
         enter = "keeps the stored one" if stored else "skips Matrix"
-        token = _checked(check_token, ask_secret(f"Its token (Enter {enter}): ")) or stored
-    user = _ask("Your own Matrix id", "", check_user) if bot or token else ""
+        token = _ask_token(f"Its token (Enter {enter}): ") or stored
+    user = (
+        _ask("Your own Matrix id, such as @ann:example.org", "", check_user) if bot or token else ""
+    )
     if not user:
         say("Matrix is left as it is.")
         return
@@ -40,16 +42,21 @@ def pair(local: Local) -> None:
         save_pairing(local, "matrix", paired.token, user, **keys)
 
     asyncio.run(Pairing(known, answers).carry_out(save))
+    say("A rate limit can hold cards up by a minute. On your own server, lift the bot's.")
 
 
 def _ask(question: str, current: str, check: Callable[[str], str]) -> str:
     hint = f"[{current}]" if current else "(Enter skips Matrix)"
-    answer = prompt(f"{question} {hint}: ")
-    return _checked(check, answer) if answer else current
+    while answer := prompt(f"{question} {hint}: "):
+        try:
+            return check(answer)
+        except ValueError as error:
+            say(f"That will not do: {error}.")
+    return current
 
 
-def _checked(check: Callable[[str], str], answer: str) -> str:
+def _ask_token(question: str) -> str:
     try:
-        return check(answer)
+        return check_token(ask_secret(question))
     except ValueError as error:
         raise Invalid(str(error)) from None

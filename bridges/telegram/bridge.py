@@ -18,11 +18,11 @@ from bridges.telegram.updates import Updates
 from daemon.chats.channel import KitChannel
 from daemon.chats.downloads import Media
 from daemon.chats.records import Records
-from daemon.chats.sending import Sent
+from daemon.chats.sending import Pace, Sent
 from daemon.plugin import ChannelHealth, Context, Conversation, Delivery, Event, OwnerChat, events
 
-CHORE_GAP = 1.0
-GROUP_CHORE_GAP = 6.0  # half of the 20 messages a minute that a group may get
+PACE = Pace(usual=1, scarce=1)
+GROUP_PACE = Pace(usual=6, scarce=6)  # half of the 20 messages a minute that a group may get
 
 # Any plug-in may bring commands. This plug-in's own start is the first of these events.
 _MENU_CHANGES = (events.PluginStarted, events.PluginStopped, events.PluginFailed, GroupMigrated)
@@ -42,7 +42,7 @@ class TelegramChannel(KitChannel):
         records = Records(context, settings.bot_id)
         health = TelegramHealth(context)
         in_group = (settings.main_chat or 0) < 0
-        super().__init__(context, records, health, GROUP_CHORE_GAP if in_group else CHORE_GAP)
+        super().__init__(context, records, health, GROUP_PACE if in_group else PACE)
         chats = Chats(context, records)
         self._settings = settings
         self._bot = bot

@@ -11,7 +11,7 @@ from daemon.chats.downloads import Downloads, Media
 from daemon.chats.health import Health
 from daemon.chats.incoming import Incoming
 from daemon.chats.records import Records
-from daemon.chats.sending import Sender, Sent
+from daemon.chats.sending import Pace, Sender, Sent
 from daemon.chats.threads import STATE_CHANGES
 from daemon.conversations.model import Conversation
 from daemon.events.model import Event
@@ -32,12 +32,12 @@ class KitChannel(ChatChannel):
     """
 
     def __init__(
-        self, context: Context[Any], records: Records[Any], health: Health, gap: float
+        self, context: Context[Any], records: Records[Any], health: Health, pace: Pace
     ) -> None:
         self._context = context
         self._records = records
         self._health = health
-        self._sender = Sender(context, records, health, gap)
+        self._sender = Sender(context, records, health, pace)
         self._incoming = Incoming(context, records)
         self._downloads = Downloads(context, records, health, self._incoming, self.fetch)
 

@@ -28,17 +28,27 @@ class Sent:
 Deliver = Callable[[Delivery], Awaitable[Sent]]
 
 RECORD_PATIENCE = 3.0
+_MERGE_WITHIN = 1.0
+SCARCE_FOR = 600.0  # after a rate limit has been met
+
+
+@dataclass(frozen=True)
+class Pace:
+    """The seconds between chores that can wait."""
+
+    usual: float
+    scarce: float
 
 
 class Sender:
     """Makes one call at a time, and waits when the service fails or asks for a pause.
 
-    A chore is a call that nobody waits for, such as a new menu. Chores are `gap` seconds apart, so
-    that they do not use up the rate limit that a card needs.
+    A chore is a call that is no delivery. Those that nobody waits for, such as a new menu, are
+    spaced out, so that they do not use up the rate limit that a card needs.
     """
 
     def __init__(
-        self, context: Context[Any], records: Records[Any], health: Health, gap: float
+        self, context: Context[Any], records: Records[Any], health: Health, pace: Pace
     ) -> None:
         self._context = context
         self._outbox = context.outbox()
@@ -46,9 +56,12 @@ class Sender:
         self._health = health
         self._service = health.service
         self._refusals = Refusals(context, health)
-        self._gap = gap
+        self._pace = pace
         self._chores: dict[object, Chore] = {}
-        self._chores_at = time.monotonic() + min(gap, 1)
+        self._awaited: dict[object, Chore] = {}
+        self._chores_at = 0.0
+        self._paused_until = 0.0  # for chores of both kinds
+        self._scarce_until = 0.0
         self._failures = 0
         self._chore_failures = 0
         self._idle: asyncio.Timeout | None = None  # ends the present wait for the outbox
@@ -59,10 +72,29 @@ class Sender:
         self.may_send.set()
 
     def later(self, key: object, chore: Chore) -> None:
-        """Queue a chore. It replaces one with the same key."""
+        """Queue a chore that can wait. It replaces one with the same key."""
+        if not self._chores:  # one that follows at once is merged with it
+            self._chores_at = max(self._chores_at, time.monotonic() + _MERGE_WITHIN)
         self._chores[key] = chore
+        self._reschedule()
+
+    def soon(self, key: object, chore: Chore) -> None:
+        """Queue one that waits only for the outbox."""
+        self._awaited[key] = chore
+        self._reschedule()
+
+    def is_scarce(self) -> bool:
+        """Whether the service has lately asked for a pause."""
+        return time.monotonic() < self._scarce_until
+
+    def _reschedule(self) -> None:
         if self._idle and not self._idle.expired():
-            self._idle.reschedule(self._chores_at)
+            self._idle.reschedule(self._chore_due())
+
+    def _chore_due(self) -> float | None:
+        if self._awaited:
+            return self._paused_until
+        return max(self._paused_until, self._chores_at) if self._chores else None
 
     async def catch_up(self) -> None:
         """An answer to a message can come before the service has told which id that message got.
@@ -88,7 +120,7 @@ class Sender:
     async def _next(self) -> Delivery | None:
         """None when a chore is due and the outbox has nothing."""
         try:
-            async with asyncio.timeout_at(self._chores_at if self._chores else None) as self._idle:
+            async with asyncio.timeout_at(self._chore_due()) as self._idle:
                 return await self._outbox.next()
         except TimeoutError:
             return None
@@ -103,7 +135,7 @@ class Sender:
                 sent = await deliver(delivery)
                 await self._records.commit(lambda: self._settle(delivery, sent))
             except self._service.error as error:
-                return await self._failed(delivery, self._service.read(error))
+                return await self._failed(delivery, self._read(error))
             finally:
                 self._recorded.set()
         if sent.got_through:
@@ -126,18 +158,27 @@ class Sender:
         return pause
 
     async def _do_chore(self) -> None:
-        key = next(iter(self._chores))
-        chore = self._chores.pop(key)
-        pause = self._gap
+        queue = self._awaited or self._chores
+        key = next(iter(queue))
+        chore = queue.pop(key)
         try:
             await chore()
             self._chore_failures = 0
         except self._service.error as error:
-            fault = self._service.read(error)
+            fault, pause = self._read(error), 0.0
             if not (fault.is_final or fault.is_closed):
-                self._chores.setdefault(key, chore)
+                queue.setdefault(key, chore)
                 self._chore_failures += 1
-                pause = max(pause, fault.pause(self._chore_failures))
+                pause = fault.pause(self._chore_failures)
+                self._paused_until = time.monotonic() + pause
             if self._chore_failures <= 1 or fault.trouble.state == "limited":
                 self._context.log.warning("a cosmetic call failed", cause=fault.cause, pause=pause)
-        self._chores_at = time.monotonic() + pause
+        if queue is self._chores:
+            gap = self._pace.scarce if self.is_scarce() else self._pace.usual
+            self._chores_at = time.monotonic() + gap
+
+    def _read(self, error: Exception) -> Fault:
+        fault = self._service.read(error)
+        if fault.trouble.state == "limited":
+            self._scarce_until = time.monotonic() + SCARCE_FOR
+        return fault

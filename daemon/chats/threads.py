@@ -17,11 +17,11 @@ STATE_CHANGES = (
 _STATES = {
     "working": "⚙️ Working",
     "waiting": "✋ Waiting for you",
-    "idle": "💤 Stopped",
+    "idle": "💤 Idle",
     "ended": "🏁 Ended",
 }
 
 
 def status_of(who: Conversation, footer: str) -> Notice:
-    title = visible(excerpt(f"{_STATES[who.state]}: {who.label}", 300))
+    title = visible(excerpt(f"{_STATES[who.state]}: {who.name}", 300))
     return Notice(title=title, block=visible(excerpt(who.focus, 300)), footer=footer)

@@ -98,7 +98,7 @@ def _summary(burst: Burst, priority: Priority) -> Notice:
     conversations = {entry.conversation for entry in entries}
     votes = [_votes(name, f": {name}" if len(sentinels) > 1 else "") for name in sentinels]
     actions = [
-        (Button(**button | {"label": f"{number}. {button['label']}"}),)
+        (replace(Button(**button), label=f"{number}. {button['label']}"),)
         for number, entry in enumerate(entries, 1)
         for button in entry.buttons
     ]

@@ -20,6 +20,7 @@ from daemon.base.calls import Call
 from daemon.base.errors import Refusal
 from daemon.base.log import logger
 from daemon.base.tasks import TaskSet
+from daemon.base.text import count
 from daemon.config.fields import Table
 from daemon.config.model import CoreSettings
 from daemon.conversations.inbox import Origin
@@ -262,6 +263,7 @@ class Context(Generic[S]):
 
         # A restart would drop the hooks that are being held.
         self.keep_running_on_new_settings()
+        self.lost_if_switched_off = self._gate_of_live_conversations
         self.hook_route(handle)
         if form := bridge.transcript:
             for route in usage_routes(self.name, form, self.transcripts, self.conversations):
@@ -269,6 +271,14 @@ class Context(Generic[S]):
         self.provide(AgentRunner, self.name, runner)
         self.status_section(
             bridge.program.status_key, lambda: {"problem": runner.problem()}, lines=list
+        )
+
+    def _gate_of_live_conversations(self) -> str:
+        live = sum(who.agent == self.name for who in self.conversations.live())
+        return (
+            f"nightdesk would no longer judge the calls of {count(live, 'conversation')}."
+            if live
+            else ""
         )
 
     async def learn_secrets(self, cwd: str) -> None:

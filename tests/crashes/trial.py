@@ -225,7 +225,7 @@ def _twice_or_left_open(matrix, approvals):
     }
     words = Counter(text for text in texts if text.startswith("word-"))
     return [
-        *(name for name, copies in cards.items() if len(copies) > 1 or "/allow" in "".join(copies)),
+        *(name for name, copies in cards.items() if len(copies) > 1 or "!allow" in "".join(copies)),
         *(text for text, times in words.items() if times > 1),
     ]
 

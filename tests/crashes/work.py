@@ -111,7 +111,7 @@ class Work:
 
     def cards(self, chat):
         live = (message for message in chat.messages() if "Deny" in message.labels)
-        return [(re.search(r"/allow (\w+)", card.text)[1], card) for card in live]
+        return [(re.search(r"[/!]allow (\w+)", card.text)[1], card) for card in live]
 
     def tap(self, chance):
         """Most cards are tapped in one chat alone, or the other would make up for a lost tap."""

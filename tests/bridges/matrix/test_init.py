@@ -68,13 +68,13 @@ def test_pairing_makes_a_room_and_then_adds_a_second_person(desk, chat, matrix, 
 def test_what_stops_pairing_is_named_and_saves_nothing(desk, matrix, synapse):
     owner, bot = matrix.owner, matrix.bot
 
-    def refusal(*answers, status=1):
-        return desk.cli(*INIT, stdin="\n".join(answers), status=status).stderr
+    def refusal(*answers):
+        return desk.cli(*INIT, stdin="\n".join(answers), status=1).stderr
 
     assert "init --chat matrix" in desk.cli(*USUAL).stdout
     assert "matrix or telegram" in desk.cli(*USUAL, "--chat", "irc", status=2).stderr
     assert "left as it is" in desk.cli(*INIT).stdout
-    assert "whole Matrix id" in refusal(synapse.url, "", bot.token, "ann", status=2)
+    assert "whole Matrix id" in desk.cli(*INIT, stdin=f"{synapse.url}\n\n{bot.token}\nann").stdout
     assert "could not log in" in refusal(synapse.url, bot.id, "wrong", owner.id)
     assert "rejects the bot's token" in refusal(synapse.url, "", "syt_wrong", owner.id)
     assert "account of its own" in refusal(synapse.url, "", owner.token, owner.id)

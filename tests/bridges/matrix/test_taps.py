@@ -11,7 +11,8 @@ def test_allow_is_first_and_deny_second_and_only_the_owners_own_tap_counts(desk,
     chat.set_up(desk).configure(matrix={"users": [matrix.owner.id, matrix.bot.id]}).start()
     approval = desk.ask("make deploy")
     card = chat.shown("make deploy", "Later")
-    assert card.keys[:2] == ["✅", "❌"] and "\n✅ Allow\n❌ Deny\n" in card.text
+    assert card.keys[:3] == ["✅", "❌", "1️⃣"] and "\n✅ Allow\n❌ Deny\n1️⃣ Later" in card.text
+    assert f"!allow {approval['id']}" in card.text
     matrix.owner.react(matrix.room, card.id, "👍")
     chat.shown("none of the buttons")
     assert desk.pending()
@@ -97,8 +98,16 @@ def test_a_button_can_be_used_again_and_its_answer_is_shown(desk, chat, matrix):
         until(lambda: not matrix.now(panel).taps, WAIT, "the tap to be taken back")
 
     hook = ask_questions(desk, ("Which?", ("A", "B"), True))
-    chat.tap(chat.shown("Which?", "Done"), "Done")
+    question = chat.shown("Which?", "Done")
+    chat.say("!3")
+    chat.shown("Send that as a reply")
+    chat.say("!3", reply_to=question)
     assert chat.shown("Pick at least one").silent
+    chat.say("!flags")
+    chat.tap(chat.shown("reply with !", "claude-code → off"), "claude-code → off")
+    chat.shown("no longer judge the calls of 1 conversation", "No, leave it")
+    chat.say("!help")
+    assert "!agents !pending" in chat.shown("begin a command with !").text
     hook.close()
 
 
