@@ -43,9 +43,9 @@ def offers(notice: Notice) -> list[Offer]:
         meaning = fingerprint(button.token, button.label, "" if button.stands_alone else seen)
         return Offer(meaning, label, button.token, liked.get(button, ""))
 
-    # Later goes above the buttons that make a rule, which a card calls the lower ones.
-    ordered = (*liked, *sorted(buttons, key=lambda button: button.action != "later"))
-    return list({each.meaning: each for each in map(offer, ordered)}.values())
+    if deny:  # Later goes above the buttons that make a rule, which a card calls the lower ones
+        buttons.sort(key=lambda button: button.action != "later")
+    return list({each.meaning: each for each in map(offer, (*liked, *buttons))}.values())
 
 
 def assigned(wanted: list[Offer], used: Mapping[str, str]) -> dict[str, Offer]:
