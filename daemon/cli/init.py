@@ -61,7 +61,7 @@ def init(
     It can be run again: Enter keeps what is set.
 
     Args:
-        chat: The chat to pair, such as `matrix`, in place of the usual one.
+        chat: The chat to pair, by the name of its flag, in place of the usual one.
         profile: The policy profile, in place of being asked.
         daily_usd: The daily ceiling in dollars, in place of being asked.
         update_prices: Whether to fetch prices daily. It is asked along with the ceiling.

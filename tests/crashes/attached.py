@@ -11,10 +11,15 @@ from contextlib import ExitStack, contextmanager
 
 from daemon.hook_client import AWAY_WAIT
 from tests.crashes.trial import sabotaged
-from tests.e2e import claude_cli, codex_cli, gemini_cli
+from tests.e2e import claude_cli, codex_cli, gemini_cli, opencode_cli
 from tests.harness import until
 
-CLIS = {"claude-code": claude_cli, "codex": codex_cli, "gemini-cli": gemini_cli}
+CLIS = {
+    "claude-code": claude_cli,
+    "codex": codex_cli,
+    "gemini-cli": gemini_cli,
+    "opencode": opencode_cli,
+}
 WAYS = ("rm -r {}", "python3 clean.py {}", "rm -r {} && terraform apply")  # the last is denied
 ROUNDS_PER_KILL = 12  # more than an agent gets through
 
@@ -47,12 +52,14 @@ def agents_at_work(desk, rounds):
         desk.start()
         desk.cli("attach", "claude-code")
         desk.cli("attach", "gemini-cli")
+        desk.cli("attach", "opencode")
         codex_cli.attach(desk)
         desk.cli("away")
         desk.env["IS_SANDBOX"] = "1"  # or Claude Code refuses this mode to root
         stack.enter_context(claude_cli.headless(desk, "--permission-mode", "bypassPermissions"))
         stack.enter_context(codex_cli.headless(desk, "go"))
         stack.enter_context(gemini_cli.headless(desk))
+        stack.enter_context(opencode_cli.headless(desk))
         until(lambda: all(progress(desk, agent) for agent in CLIS), 180, "every agent to start")
         yield models
 

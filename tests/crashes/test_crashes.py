@@ -43,15 +43,15 @@ def test_a_queue_that_a_restart_forgets_is_noticed(desk, monkeypatch):
     assert "lost tasks" in broken, broken
 
 
-@pytest.mark.needs("claude", "codex", "gemini")
+@pytest.mark.needs("claude", "codex", "gemini", "opencode")
 @pytest.mark.timeout(600)
 def test_no_risky_call_of_a_real_agent_runs_across_kills(desk):
     broken, counts = attached.trial(desk, kills=6, seed=1)
     assert broken == {}
-    assert counts["refused with no daemon"] >= 3, counts
+    assert counts["refused with no daemon"] >= 4, counts
 
 
-@pytest.mark.needs("claude", "codex", "gemini")
+@pytest.mark.needs("claude", "codex", "gemini", "opencode")
 def test_risky_calls_are_noticed_when_hooks_cannot_tell_that_the_owner_is_away(desk):
     broken, _ = attached.trial(desk, kills=1, seed=1, sabotage=["markers"])
     assert broken.keys() >= {"risky calls", "never refused"}, broken
