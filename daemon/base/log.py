@@ -3,9 +3,11 @@
 import logging
 import sys
 
-import structlog
-
+from daemon.base.imports import hidden
 from daemon.base.masking import mask
+
+with hidden("rich"):  # for its tracebacks, which would hold 3 MiB
+    import structlog
 
 
 class _Masked(structlog.stdlib.ProcessorFormatter):
