@@ -26,7 +26,7 @@ parser.add_argument("--data", type=Path, help="a folder with labelled data in po
 parser.add_argument("--scale", type=int, action="append", help="default: 1 and 10")
 given = parser.parse_args()
 runs = [["startup"], ["cards"], ["masking"], ["stalls"], ["checkout"], ["review"], ["backlog"]]
-runs.append(["accounts"])
+runs += [["accounts"], ["matrix"]]
 for scale in given.scale or (1, 10):
     extra = {"calls": ["--calls", "0"] * (scale != 1)}  # the million calls are made once
     extra["policy"] = ["--data", str(given.data / "policy")] if given.data else []
