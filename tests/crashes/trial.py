@@ -1,6 +1,7 @@
 """Kills the real daemon at random moments, and then checks what it promises."""
 
 import contextlib
+import math
 import random
 import sys
 import time
@@ -73,6 +74,8 @@ def trial(desk, phone, matrix, *, kills, seed, sabotage=()):
             # A run that was cut waits out a grace and a checkpoint, which few lives would outlast.
             if chance.random() < 0.3 and not stalls:
                 stalls = _let_the_loop_work(work, chance.randint(1, 7), patience)
+            if chance.random() < 0.3:
+                _let_matrix_connect(desk)
             time.sleep(chance.uniform(0.05, 1.2))
             desk.kill()
             desk.start()
@@ -118,9 +121,19 @@ def _let_the_loop_work(work, turns, patience):
     return ["its runs have stalled"]
 
 
+def _let_matrix_connect(desk):
+    """It looks at its room before it sends, which would take up most short lives."""
+    with contextlib.suppress(AssertionError):
+        until(lambda: desk.get("/status").get("matrix", {}).get("lastPoll"), 10)
+        time.sleep(1)
+
+
 def _settle(work, patience):
     """Every approval that still waits must have a card in each chat, and a tap must decide it."""
     desk = work.desk
+
+    def unsent():
+        return len(desk.query("SELECT 1 FROM deliveries WHERE due IS NOT NULL"))
 
     def all_done():
         cards = [dict(work.cards(chat)) for chat in work.chats]
@@ -129,13 +142,16 @@ def _settle(work, patience):
             if (name := approval["id"]) not in work.tapped and all(name in each for each in cards):
                 work.press(work.chats[-1], name, cards[-1][name], "Deny")
         work.collect()
-        unsent = desk.query("SELECT 1 FROM deliveries WHERE due IS NOT NULL")
         running = [run for run in desk.get("/loop/runs")["runs"] if run["status"] != "ended"]
-        return not (waiting or work.clients or unsent or running)
+        return not (waiting or work.clients or unsent() or running)
 
-    with contextlib.suppress(AssertionError):
-        until(all_done, patience)
-        return []
+    # A real Synapse on a busy machine takes its time, so go on while the queue gets shorter.
+    before = math.inf
+    while (left := unsent()) < before:
+        before = left
+        with contextlib.suppress(AssertionError):
+            until(all_done, patience)
+            return []
     return [approval["id"] for approval in desk.pending()] or ["the work never came to rest"]
 
 
