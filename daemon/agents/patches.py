@@ -12,16 +12,22 @@ _FRAME_LINES = ("*** Begin Patch", "*** End Patch", "*** End of File")
 def patch_call(call: Call, patch: str) -> Call:
     """It is a write only if every directive is understood."""
     paths: list[str] = []
-    deletes = False
+    removed: set[str] = set()
     for line in patch.split("\n"):
         # An agent may accept an indented directive, so a context line that looks like one counts.
         found = _FILE_LINE.fullmatch(line.strip())
         if found and "\ufeff" not in line:  # a blank to JavaScript, but not to Python
-            paths += [found[2], found[2].strip()]
-            deletes |= found[1] in ("Delete File", "Move to")
+            spellings = [found[2], found[2].strip()]
+            if found[1] == "Delete File":
+                removed.update(spellings)
+            elif found[1] == "Move to":  # any earlier one may be meant, if others only look so
+                removed.update(paths or spellings)
+            paths += spellings
         elif found or (line.startswith("***") and line.strip() not in _FRAME_LINES):
             return call
     if not paths:
         return call
     distinct = tuple(dict.fromkeys(paths))
-    return replace(call, kind="write", paths=distinct, deletes=deletes, text=patch.strip())
+    kept = tuple(path for path in distinct if removed and path not in removed)
+    change = replace(call, kind="write", paths=distinct, text=patch.strip())
+    return replace(change, deletes=bool(removed), kept=kept)

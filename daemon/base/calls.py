@@ -54,6 +54,7 @@ class Call:
     background: bool = False  # shell: its result comes at once, and the command runs on
     paths: tuple[str, ...] = ()  # read and write; relative to cwd, or absolute
     deletes: bool = False  # write: it removes one of the paths
+    kept: tuple[str, ...] = ()  # with `deletes`: those of them that it is known only to write
     search: Search | None = None  # read: what it shows of a folder among the paths
     detail: str = ""  # what a rule for this tool may single out, such as a subagent's name
     own_cwd: bool = False  # the agent picks `cwd` for each call, so it is part of what it does

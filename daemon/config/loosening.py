@@ -63,7 +63,8 @@ def _looser(key: str, before: Any, after: Any, new: Snapshot) -> bool:
     if not key.startswith(("flags.", "policy.", "budget.", "jobs.")):
         # A plug-in's values are unchecked here and its defaults unknown: only less is surely safe.
         shrunk = isinstance(after, list | dict) and not _members(after) - _members(before)
-        return key in new and not shrunk
+        walled_in = name in ("confine", "sandbox") and after is True
+        return key in new and not (shrunk or walled_in)
     if key.startswith("flags.") or name in ("judge_all", "sandbox"):
         return bool(before) and not after
     if name == "profile":

@@ -60,7 +60,8 @@ class Asking:
             run=who.run,
             call=open_call.id,
             paths=verdict.paths,
-            rules=() if hold else verdict.rules,  # no allow rule would lift a ceiling
+            # No allow rule would lift a ceiling, or an ask rule of the agent's own.
+            rules=() if hold or hook.own_rules == "asks" else verdict.rules,
             hold=hold,
             races_terminal=request.prompting and hook.terminal == "open",
             switches=switches(request.call),
@@ -106,8 +107,11 @@ class Asking:
             return ceiling.message
         if request.hook.terminal == "over":
             return "the agent's own safety check has blocked it"
+        own = "the agent's own settings want a person for this"
         if verdict.verdict == "allow":
-            return "the agent's own settings want a person for this"
+            return own
+        if request.hook.own_rules == "asks":
+            return f"{own}, and {verdict.reason}"
         return verdict.reason
 
     async def await_answer(

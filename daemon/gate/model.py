@@ -45,7 +45,7 @@ class Hook:
     unasked: Literal["any", "harmless", "none"] = "any"
     # In a run: whether a deny or ask rule in the agent's own settings may be about this call. If
     # none is, a prompt comes from the agent's built-in checks, and is needless in a cell.
-    # "asks": an ask rule is about it, and the agent will put the call to nobody.
+    # "asks", also outside a run: an ask rule is about it, so only a person can allow the call.
     own_rules: Literal["unknown", "none", "some", "asks"] = "unknown"
     # The agent may show several dialogs for one `call_id`. The owner's answer counts for them all.
     several_dialogs: bool = False

@@ -129,7 +129,7 @@ class Gate:
         is_over_budget = self.desk.away and not ref.run and self.budget.reached(ref.agent)
         if not (is_over_budget or hook.connection.polling):
             return Ruling(outcome="pass")
-        request = Call(kind="internal", tool="a request to its model", cwd=ref.cwd)
+        request = Call(kind="internal", tool="its model", cwd=ref.cwd)
         ruling = await self.before_call(ref, request, hook)
         if ruling.outcome != "deny" and ruling.conversation:
             self.reports.call_finished(ref, request)

@@ -178,16 +178,16 @@ def _examine_shell(command: str, cwd: str | None, scope: Scope, concerns: Concer
 
 def _examine_files(call: Call, cwd: str | None, scope: Scope, concerns: Concerns) -> None:
     paths = Paths(scope, concerns)
-    change: Access = "delete" if call.deletes else "write"
-    access: Access = "search" if call.kind == "read" else change
     if len(call.paths) > MOST_PATHS or any("\0" in path for path in call.paths):
         concerns.past_limit("its paths cannot be checked")
         return
     for path in call.paths:
+        change: Access = "delete" if call.deletes and path not in call.kept else "write"
+        access: Access = "search" if call.kind == "read" else change
         expanded = scope.home + path[1:] if f"{path}/".startswith("~/") else path
         concerns.work.spend(work.PATH + len(path))
         # An agent's own tool has read a file before it changes it, and shows what it changes.
-        # Of a patch that deletes, it is not known which paths it only writes.
+        # A patch that deletes may also move one file over another.
         manner: Manner = "overwrites" if call.deletes else "adds"
         paths.check(access, Arg(expanded), cwd, call.search, manner=manner)
         if call.deletes and paths.is_link_or_folder(expanded, cwd or "/"):

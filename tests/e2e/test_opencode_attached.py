@@ -118,13 +118,14 @@ def test_cards_race_its_dialogs_and_its_questions(desk, phone):
     outside.mkdir()
     steps = [
         shell(f"touch {outside}/tapped"),  # it has two dialogs: for the folder, and for the command
+        shell("ls"),  # the policy answers this dialog
         shell("touch denied") | {"text": "One more file."},
         shell("touch pressed; until [ -e on ]; do sleep 0.1; done"),
         *(tool("question", questions=[COLOUR]), tool("question", questions=[COLOUR])),
         shell("touch refused"),
     ]
     with scripted(desk, steps) as model:
-        configure(desk, permission={"bash": "ask"})
+        configure(desk, permission={"bash": {"*": "ask", "touch pr*": "ask"}})
         attach(desk.use_telegram(phone))
         with terminal(desk) as window:
             window.wait_for("Allow once")
@@ -133,14 +134,17 @@ def test_cards_race_its_dialogs_and_its_questions(desk, phone):
             assert "The agent says: “One more file.”" in card.text
             phone.send_text("Not that one", reply_to=card.message_id)
 
-            phone.wait_message("touch pressed", "Allow", timeout=60)
+            assert "Always in this project" in card.labels
+            card = phone.wait_message("touch pressed", "Allow", timeout=60)
+            assert "own settings want a person" in card.text
+            assert card.labels == ["Allow", "Deny", "Later"]
             window.wait_for("Allow once")
             window.press("Enter")
             until(lambda: not desk.pending(), what="the card to go while its call still runs")
             (desk.project / "on").touch()
 
             tap(phone, "Which colour?", "Blue")
-            until(lambda: len(model.requests) == 5 and desk.pending(), 60, "the second question")
+            until(lambda: len(model.requests) == 6 and desk.pending(), 60, "the second question")
             assert '\\"=\\"Blue' in told(model) and "Not that one" in told(model)
             window.wait_for("Which colour?")
             window.press("Enter")
@@ -155,7 +159,7 @@ def test_cards_race_its_dialogs_and_its_questions(desk, phone):
         *("allowed", "denied", "cancelled", "allowed", "cancelled", "cancelled")
     ]
     assert "overtaken" not in str(approvals) and "lost" not in str(approvals)
-    assert len(desk.events("call.started")) == 6 and not desk.query("SELECT * FROM calls")
+    assert len(desk.events("call.started")) == 7 and not desk.query("SELECT * FROM calls")
     assert (outside / "tapped").exists()
     assert {path.name for path in desk.project.iterdir()} == {"pressed", "on"}
 

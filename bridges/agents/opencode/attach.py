@@ -33,6 +33,11 @@ class OpenCodeAttacher(HookAttacher[Settings]):
         }
         file.content = {**file.content, "servers": servers}
 
+    def remove_extras(self, settings: Settings, file: JsonFile) -> list[str]:
+        usage = settings.data_folder() / "nightdesk"
+        left = f"An OpenCode that is running stays attached. After that you may delete {usage}."
+        return [left] if file.path.exists() else []
+
     def explain(self, attachment: Attachment, file: JsonFile) -> list[str]:
         return [f"The plug-in is {file.path}. Restart any OpenCode that is running."]
 

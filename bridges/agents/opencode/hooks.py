@@ -79,10 +79,13 @@ class Hooks(AgentHooks[Settings]):
         if about == "question" and hook.call.kind != "question":  # any words would count as a yes
             hook.dialog_opened(hook.call.summary, tell=True)
             return {}
+        # It asks about outside paths unbidden, and about repeats whatever the call.
+        by_rule = about not in ("external_directory", "doom_loop")
+        is_singled_out = by_rule and own_rules.wants_person(hook.payload)
         terms = Hook(
             terminal="open",
-            # It asks about this unbidden. Any other dialog comes of a rule that wants a person.
-            unasked="any" if about == "external_directory" else "none",
+            unasked="none" if is_singled_out or about == "doom_loop" else "any",
+            own_rules="asks" if is_singled_out else "unknown",
             several_dialogs=True,
             caution=REPEATS if about == "doom_loop" else "",
             said_before=lambda: hook.text("said"),

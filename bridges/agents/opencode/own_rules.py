@@ -1,4 +1,8 @@
-"""What the `permission` rules in the owner's config mean in a run, where OpenCode asks nobody."""
+"""What OpenCode's `permission` rules mean to the gate.
+
+An `ask` for a whole tool is its way to ask at all, and the policy may answer that. One for a
+pattern singles something out, and gets a person.
+"""
 
 import os
 import re
@@ -8,7 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from bridges.agents.opencode.owner import CONFIG_FILES, config_in
-from daemon.agents.fields import Json, nested
+from daemon.agents.fields import Json, nested, text
 from daemon.plugin import Call
 
 Rules = Sequence[tuple[str, str, str]]  # a permission, a pattern and an action. The last match wins
@@ -18,8 +22,12 @@ _PERMISSIONS = {"shell": "bash", "write": "edit"}
 
 
 def rules_in(config: Json) -> Rules:
+    return _rules_of([config.get("permission"), nested(config, "agent", "build", "permission")])
+
+
+def _rules_of(tables: object) -> Rules:
     rules: list[tuple[str, str, str]] = []
-    for table in (config.get("permission"), nested(config, "agent", "build", "permission")):
+    for table in tables if isinstance(tables, list) else ():
         for name, entry in _by_pattern(table).items():
             rules += [(name, *rule) for rule in _by_pattern(entry).items()]
     return rules
@@ -35,7 +43,7 @@ def _allowed_commands(path: Path) -> Iterator[str]:
 
 
 def about(call: Call, rules: Rules) -> Literal["none", "some", "asks"]:
-    """An `ask` for all of a built-in tool only says what a run does anyway: it asks the gate."""
+    """For a run's call, of which OpenCode asks nobody."""
     name = _PERMISSIONS.get(call.kind) or call.tool.removeprefix("mcp__").replace("__", "_", 1)
     paths = [os.path.relpath(os.path.join(call.cwd, path), call.cwd) for path in call.paths]
     commands = filter(None, map(str.strip, _BETWEEN_COMMANDS.split(call.command)))
@@ -45,6 +53,17 @@ def about(call: Call, rules: Rules) -> Literal["none", "some", "asks"]:
     if any(action == "ask" and pattern != "*" for _, pattern, action in found):
         return "asks"
     return "some" if any(action in ("ask", "deny") for *_, action in found) else "none"
+
+
+def wants_person(dialog: Json) -> bool:
+    """Unless only an `ask` for the whole tool can have opened it. `rules` has every agent's."""
+    name, commands = text(dialog, "permission"), dialog.get("patterns")
+    rules = _rules_of(dialog.get("rules"))
+    asks = {each for tool, each, action in rules if action == "ask" and fnmatchcase(name, tool)}
+    if name == "bash" and isinstance(commands, list):  # a path can be spelt in too many ways
+        plain = {each for each in asks if not re.search(r"^[~$]|\\", each)}  # it rewrites the rest
+        asks -= {each for each in plain if not any(_matches(str(one), each) for one in commands)}
+    return asks != {"*"}
 
 
 def _matches(subject: str, pattern: str) -> bool:

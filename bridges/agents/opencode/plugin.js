@@ -55,6 +55,7 @@ export const Nightdesk = async ({ client, directory, worktree }) => {
   const sessions = new Map() // a subagent has a session of its own, below a `root`
   const dialogs = new Map()
   let servers = []
+  let settings = {}
   let reports = Promise.resolve() // OpenCode does not wait for its events, so this keeps their order
 
   const toast = (message) => client.tui.showToast({ body: { message, variant: "info" } })
@@ -93,9 +94,9 @@ export const Nightdesk = async ({ client, directory, worktree }) => {
     const path = { read: args?.filePath, grep: args?.path }[tool]
     if (typeof path === "string")
       call.path_is = kindOf(isAbsolute(path) ? path : join(directory, path))
-    const hint = setTimeout(toast, 3000, WAITING)
+    const hint = setInterval(toast, 4000, WAITING) // each is shown for 5 s
     const reply = await ask("PreToolUse", session, call, signal)
-    clearTimeout(hint)
+    clearInterval(hint)
     // OpenCode would still make the call of a turn that was broken off while this waited.
     if (signal.aborted) throw new Error("The turn has ended.")
     if (reply.decision === "deny") throw new Error(reply.reason)
@@ -109,13 +110,15 @@ export const Nightdesk = async ({ client, directory, worktree }) => {
     return call && wordsIn(await report("PostToolUse", session, { ...call, ...outcome, duration }))
   }
 
-  async function raceDialog(session, kind, { id, tool, permission = kind, metadata }) {
+  async function raceDialog(session, kind, { id, tool, permission = kind, patterns, metadata }) {
     const call = session.calls.get(tool?.callID) ?? { tool_name: permission, tool_input: metadata }
     const dialog = { call, closed: new AbortController() }
     dialogs.set(id, dialog)
     const signal = AbortSignal.any([dialog.closed.signal, untilTurnEnds(session)])
     await sleep(500, null, { signal }) // under --auto it answers itself, and no phone should ring
-    dialog.asking = ask("PermissionRequest", session, { ...call, permission }, signal)
+    const rules = [settings, ...Object.values(settings.agent ?? {})].map((each) => each.permission)
+    const cause = { permission, patterns, rules }
+    dialog.asking = ask("PermissionRequest", session, { ...call, ...cause }, signal)
     const { decision, reason, answers, failed } = await dialog.asking
     if (signal.aborted || !decision || failed) return
     const allowed = decision === "allow"
@@ -204,6 +207,7 @@ export const Nightdesk = async ({ client, directory, worktree }) => {
 
   return {
     async config(config) {
+      settings = config
       config.mcp = { ...config.mcp, ...SETTINGS.servers }
       servers = Object.keys(config.mcp).map((name) => name.replace(/[^\w-]/g, "_"))
       servers.sort((one, other) => other.length - one.length)

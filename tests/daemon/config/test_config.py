@@ -100,6 +100,7 @@ def test_development_turns_on_what_is_dark_and_not_set(tmp_path):
         ("[budget]\ndaily_usd = 5", ""),
         ("[telegram]\nusers = [1]", "[telegram]\nusers = [1, '2']"),
         ("", "[flags]\ncodex = 'off'"),
+        ("[loop]\nconfine = true", "[loop]\nconfine = false"),
     ],
 )
 def test_only_a_loosening_is_announced(tmp_path, tight, loose):

@@ -33,7 +33,9 @@ def test_a_patch_names_every_path_that_it_touches():
         "\t*** Delete File: /etc/hosts ",
     )
     assert (call.paths, call.deletes) == (("é new.txt", "a.py", "../b.py", "/etc/hosts"), True)
-    assert patch("*** Update File: a", "*** Move to: b").deletes
+    moved = patch("*** Update File: a", "*** Move to: b")
+    assert moved.deletes and moved.kept == ("b",)
+    assert patch("*** Add File: a", "+x", "*** Delete File: b").kept == ("a",)
 
 
 @pytest.mark.parametrize("lines", [(), ("*** Add File: a", "*** Link File: b"), ("*** Add File:",)])

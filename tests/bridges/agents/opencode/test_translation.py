@@ -6,6 +6,7 @@ import pytest
 
 from bridges.agents.opencode import errors
 from bridges.agents.opencode.calls import to_call
+from bridges.agents.opencode.own_rules import wants_person
 from bridges.agents.opencode.usage import TRANSCRIPT
 from daemon.budget.prices import price
 from daemon.plugin import Question
@@ -104,3 +105,19 @@ def test_its_settings_are_guarded_and_what_lies_near_them_is_not(desk):
     assert not is_guarded("rm -r *.json .cache .opencode/plans/old.md")
     (desk.project / "opencode.json").touch()
     assert is_guarded("rm *.json")
+
+
+@pytest.mark.parametrize(
+    ("permission", "patterns", "rules", "wanted"),
+    [
+        ("bash", ["ls"], ["ask"], False),
+        ("bash", ["ls"], [{"bash": {"*": "ask", "git log *": "ask"}}, None], False),
+        ("bash", ["ls", "git log"], [{"*": "ask"}, {"bash": {"git log *": "ask"}}], True),
+        ("bash", ["/home/a/x"], [{"bash": {"*": "ask", "~/x": "ask"}}], True),
+        ("edit", ["a.py"], [{"edit": {"*": "ask", "db/*": "ask"}}], True),
+        ("read", ["a.py"], [{"bash": "ask"}], True),
+        ("bash", None, None, True),
+    ],
+)
+def test_the_policy_answers_only_an_ask_for_a_whole_tool(permission, patterns, rules, wanted):
+    assert wants_person({"permission": permission, "patterns": patterns, "rules": rules}) == wanted
