@@ -4,6 +4,7 @@ import shutil
 import pytest
 from hypothesis import settings
 
+from daemon.base.masking import adopt_secrets, known_secrets
 from tests.fakes.telegram_api import FakeTelegram
 from tests.harness import AGENT_BIN, Desk
 from tests.matrix.phone import MatrixPhone
@@ -13,6 +14,14 @@ AGENTS = ("claude", "codex", "gemini", "opencode")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_secrets():
+    """What one test has this process mask must not change the words that another expects."""
+    before = known_secrets()
+    yield
+    adopt_secrets(before)
 
 
 @pytest.fixture

@@ -19,9 +19,10 @@ from bridges.model_apis.responses.tallies import ResponseTally
 from daemon.agents.confined.model_api import Credential, ModelApi, ModelRequest, Passage, Tally
 from daemon.agents.confined.uplink import Uplink
 from daemon.agents.fields import Json, text
-from daemon.plugin import Forbidden, Invalid, Usage
+from daemon.plugin import Forbidden, Invalid, Usage, remember_secret
 
 _GENERATING = re.compile(r"models/([\w.@-]+):(?:generateContent|streamGenerateContent)")
+_SHORTEST_KEY = 16  # a server that wants none is given a word such as "ollama"
 _KEY_HEADERS = {"messages": "x-api-key", "generate_content": "x-goog-api-key"}
 
 
@@ -50,6 +51,9 @@ class Switchboard(ModelApi):
     def __init__(self, uplink: Uplink, accounts: Mapping[str, Account]) -> None:
         super().__init__(uplink)
         self._accounts = accounts
+        for account in accounts.values():
+            if len(account.key) >= _SHORTEST_KEY:
+                remember_secret(account.key)  # a provider's error may quote it
 
     def admit(self, request: ModelRequest) -> Passage:
         name, _, path = request.path[1:].partition("/")

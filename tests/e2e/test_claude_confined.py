@@ -246,7 +246,7 @@ def test_extra_usage_and_a_spent_quota_are_recognised(desk):
         assert end(desk, begin(desk))["billing"] == "api"
         run = begin(desk, maxTurns=2)
         until(lambda: desk.get(f"/loop/runs/{run}")["status"] == "paused", 120, "the wait")
-    assert desk.events("quota.read")[-1]["detail"]["percent"] == 100
+    desk.wait_event("quota.read", percent=100)
 
 
 def test_an_own_rule_keeps_a_push_for_a_tap_and_a_scripts_spend_meets_the_ceiling(desk, tmp_path):

@@ -7,6 +7,7 @@ from bridges.model_apis.switchboard import Account, Switchboard
 from daemon.agents.confined.model_api import ModelRequest
 from daemon.agents.confined.uplink import Uplink
 from daemon.base.errors import Refusal
+from daemon.base.masking import mask
 
 ACCOUNTS = {
     "opencode": Account(PROVIDERS["opencode"], "zen-key"),
@@ -77,3 +78,9 @@ def test_a_completion_is_counted_once_it_has_finished_and_on_its_providers_terms
     assert usage.terms == {"provider": "opencode", "stated_usd": "0"}
     (paid,) = admit(CHAT, model="kimi-k3").tally.see({"usage": counts})
     assert "stated_usd" not in paid.terms
+
+
+def test_a_key_is_masked_from_then_on_and_a_stand_in_is_not():
+    keys = {"a": "plum-otter-heron-walnut", "b": "ollama"}
+    Switchboard(Uplink({}), {name: Account(Provider(""), key) for name, key in keys.items()})
+    assert mask("ollama rejects plum-otter-heron-walnut") == "ollama rejects [masked]"

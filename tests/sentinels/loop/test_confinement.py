@@ -140,7 +140,9 @@ def outlook(desk):
 
 def test_doctor_bedtime_and_the_run_agree_on_whether_it_is_confined(confined):
     desk = confined.desk
-    desk.configure(flags=dict.fromkeys(("claude-code", "codex", "gemini-cli"), "off")).start()
+    desk.configure(
+        flags=dict.fromkeys(("claude-code", "codex", "gemini-cli", "opencode"), "off")
+    ).start()
     assert outlook(desk) == ["runs of puppet, understudy with a worktree are confined"] * 2
     run = confined.work({"reply": "MARKER"}, worktree=True)
     assert (run["confined"], run["profile"]) == (True, "confined")
@@ -154,7 +156,7 @@ def test_doctor_bedtime_and_the_run_agree_on_whether_it_is_confined(confined):
 
 def test_with_no_sandbox_a_run_works_under_commit_and_says_why(confined):
     desk = confined.desk
-    desk.configure(flags=dict.fromkeys(("claude-code", "codex", "gemini-cli"), "off"))
+    desk.configure(flags=dict.fromkeys(("claude-code", "codex", "gemini-cli", "opencode"), "off"))
     put_on_path(desk, "bwrap", "echo 'No permissions to create new namespace' >&2; exit 1")
     desk.start()
     assert ["not confined: bubblewrap cannot" in line for line in outlook(desk)] == [True] * 2
