@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from daemon.base.masking import adopt_secrets, excerpt, known_secrets, mask, mask_card, mask_data
+from daemon.base.masking import excerpt, mask, mask_card, mask_data
 from daemon.base.masking.env_values import secret_values
 from daemon.base.masking.known import MOST_PROJECT_VALUES, remember_project_values
 from daemon.conversations import env_files
@@ -12,13 +12,6 @@ from daemon.execution.workers import Workers
 from tests.daemon.base.masking.cases import RANDOM, WORD
 
 LONG = "".join(f"{number}{RANDOM}" for number in range(200))
-
-
-@pytest.fixture(autouse=True)
-def forget():
-    before = known_secrets()
-    yield
-    adopt_secrets(before)
 
 
 @pytest.fixture
