@@ -42,9 +42,10 @@ from daemon.events.files import LogFile
 resume = LogFile._resume
 LogFile._resume = lambda *given: max(resume(*given) - 1, 0)""",
     "room": """
-from bridges.matrix.place import Bookmark
-import os
-Bookmark._key = f"matrix:place:{os.getpid()}\"""",
+import time
+from bridges.matrix.taps import Taps
+take, now = Taps.take, time.time() * 1000
+Taps.take = lambda self, event: event["origin_server_ts"] < now + 1000 or take(self, event)""",
     "keeper": """
 import os
 from daemon.execution import process

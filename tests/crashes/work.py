@@ -100,8 +100,9 @@ class Work:
                 self.hooks[command] = outcome(self.clients.pop(command))
 
     def decide(self, chance):
-        if (waiting := self.desk.pending()) and chance.random() < 0.3:
-            approval, allow = chance.choice(waiting)["id"], chance.random() < 0.5
+        waiting = [each["id"] for each in self.desk.pending() if not self.only_chat(each["id"])]
+        if waiting and chance.random() < 0.3:
+            approval, allow = chance.choice(waiting), chance.random() < 0.5
             self.tried.setdefault(approval, set()).add("allowed" if allow else "denied")
             status, reply = self.desk.http(
                 "POST", f"/approvals/{approval}/decision", {"allow": allow}
@@ -109,17 +110,20 @@ class Work:
             if status == 200:
                 assert self.decided.setdefault(approval, reply["status"]) == reply["status"]
 
+    def only_chat(self, approval):
+        """Half of the cards get one tap in one chat, since another answer would hide a lost tap."""
+        return (*self.chats, None, None)[ord(approval[0]) % 4]
+
     def cards(self, chat):
         live = (message for message in chat.messages() if "Deny" in message.labels)
         return [(re.search(r"[/!]allow (\w+)", card.text)[1], card) for card in live]
 
     def tap(self, chance):
-        """Most cards are tapped in one chat alone, or the other would make up for a lost tap."""
         chat = chance.choice(self.chats)
         if cards := self.cards(chat):
             approval, card = chance.choice(cards)
-            is_its_chat = self.chats[ord(approval[0]) % 2] is chat
-            if not (is_its_chat or approval[1].isdigit()):
+            only = self.only_chat(approval)
+            if only and (only is not chat or approval in self.tapped):
                 return
             if "Later" in card.labels and approval not in self.tapped and chance.random() < 0.2:
                 self.put_off.add((approval, chat.by))
