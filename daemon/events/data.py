@@ -43,6 +43,8 @@ class EventData:
         if unknown := values.keys() - self._keys.keys():
             raise TypeError(f"{type(self).__name__} has no field {min(unknown)}")
         vars(self).update(self._defaults, **values)
+        if missing := self._keys.keys() - vars(self).keys():
+            raise TypeError(f"{type(self).__name__} needs the field {min(missing)}")
 
     def __setattr__(self, name: str, value: object) -> None:
         raise FrozenInstanceError(name)

@@ -63,3 +63,14 @@ async def test_history_picks_events_by_kind_or_by_name(bench):
 
     assert await found(kinds.Nudged) == ["stall.nudged", "repeat.nudged"]
     assert await found(kinds.DeskBack, "stall.nudged") == ["stall.nudged", "desk.back"]
+
+
+def test_a_kind_refuses_a_missing_or_unknown_field_and_any_change():
+    class Counted(EventData):
+        files: int
+
+    for wrong in ({}, {"files": 1, "fils": 2}):
+        with pytest.raises(TypeError, match="field fil"):
+            Counted(**wrong)
+    with pytest.raises(AttributeError):
+        Counted(files=1).files = 2
