@@ -13,6 +13,7 @@ def patch_call(call: Call, patch: str) -> Call:
     """It is a write only if every directive is understood."""
     paths: list[str] = []
     removed: set[str] = set()
+    before_move = 0  # any path before a move may be its source, if others only look like one
     for line in patch.split("\n"):
         # An agent may accept an indented directive, so a context line that looks like one counts.
         found = _FILE_LINE.fullmatch(line.strip())
@@ -20,13 +21,14 @@ def patch_call(call: Call, patch: str) -> Call:
             spellings = [found[2], found[2].strip()]
             if found[1] == "Delete File":
                 removed.update(spellings)
-            elif found[1] == "Move to":  # any earlier one may be meant, if others only look so
-                removed.update(paths or spellings)
+            elif found[1] == "Move to":
+                before_move = len(paths or spellings)
             paths += spellings
         elif found or (line.startswith("***") and line.strip() not in _FRAME_LINES):
             return call
     if not paths:
         return call
+    removed.update(paths[:before_move])
     distinct = tuple(dict.fromkeys(paths))
     kept = tuple(path for path in distinct if removed and path not in removed)
     change = replace(call, kind="write", paths=distinct, text=patch.strip())
