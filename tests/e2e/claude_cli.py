@@ -1,10 +1,10 @@
 """The real Claude Code CLI, in a scratch home, against the fake model."""
 
 import json
-import subprocess
 import time
 from contextlib import contextmanager
 
+from tests.e2e.headless import started
 from tests.e2e.terminal import Terminal
 from tests.fakes.anthropic_model import FakeModel
 from tests.harness import AGENT_BIN, until
@@ -59,21 +59,10 @@ def told(model):
     return json.dumps(model.requests[-1]["messages"], ensure_ascii=False) if model.requests else ""
 
 
-@contextmanager
 def headless(desk, *options, prompt="go"):
     """`claude -p`, as a person would start it. `finish` gives its result."""
     command = [CLAUDE, "-p", prompt, "--output-format", "json", *options]
-    with subprocess.Popen(
-        command,
-        env=_environment(desk),
-        cwd=desk.project,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-    ) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
+    return started(desk, command, _environment(desk))
 
 
 def finish(process):

@@ -1,9 +1,9 @@
 """The real Gemini CLI, in a scratch home, against the fake model."""
 
 import json
-import subprocess
 from contextlib import contextmanager
 
+from tests.e2e.headless import started
 from tests.e2e.terminal import Terminal
 from tests.fakes.gemini_model import FakeGemini
 from tests.fakes.google_login import FakeGoogleLogin
@@ -96,20 +96,10 @@ def environment(desk):
     return desk.env | scratch | desk.settings["agents"]["gemini-cli"]["env"]
 
 
-@contextmanager
 def headless(desk, *options, prompt="go"):
     """`gemini -p` in yolo mode, as a person would start it. `finish` gives its events."""
-    with subprocess.Popen(
-        [GEMINI, "-p", prompt, "-o", "stream-json", "--approval-mode", "yolo", *options],
-        env=environment(desk),
-        cwd=desk.project,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-    ) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
+    command = [GEMINI, "-p", prompt, "-o", "stream-json", "--approval-mode", "yolo", *options]
+    return started(desk, command, environment(desk))
 
 
 def finish(process):

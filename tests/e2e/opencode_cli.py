@@ -1,9 +1,9 @@
 """The real OpenCode, in a scratch home, against the fake model."""
 
 import json
-import subprocess
 from contextlib import contextmanager
 
+from tests.e2e.headless import started
 from tests.e2e.terminal import Terminal
 from tests.fakes.anthropic_model import FakeModel
 from tests.harness import AGENT_BIN, merged
@@ -71,20 +71,10 @@ def environment(desk):
     return desk.env | scratch | desk.settings["agents"]["opencode"]["env"]
 
 
-@contextmanager
 def headless(desk, *options, prompt="go"):
     """`opencode run`, as a person would start it. `finish` gives its events."""
-    with subprocess.Popen(
-        [OPENCODE, "run", "--format", "json", *options, prompt],
-        env=environment(desk),
-        cwd=desk.project,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-    ) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
+    command = [OPENCODE, "run", "--format", "json", *options, prompt]
+    return started(desk, command, environment(desk))
 
 
 def finish(process):

@@ -3,10 +3,7 @@
 import threading
 from dataclasses import dataclass, field
 
-from tests.harness import until
 from tests.matrix.gateway import Gateway
-
-WAIT = 30
 
 
 @dataclass
@@ -106,14 +103,6 @@ class MatrixPhone:
             elif target:
                 target.content = content["m.new_content"]
         return [message for message in shown.values() if text in message.text]
-
-    def shown(self, text, button=""):
-        """The latest such message, once there is one."""
-
-        def find():
-            return [m for m in self.messages(text) if not button or button in m.labels]
-
-        return until(find, WAIT, f"{text!r} with the button {button!r}")[-1]
 
     def now(self, message):
         return next(each for each in self.messages() if each.id == message.id)
