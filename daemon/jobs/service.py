@@ -292,7 +292,10 @@ class Jobs:
                 self._load(name, "config", definition)
             else:
                 cause = "A job of that name was added with `nightdesk jobs add`; remove one."
-                self._notices.incident("jobs", f"config:{name}", f"[jobs.{name}] is skipped", cause)
+                self._report(name, f"[jobs.{name}] is skipped", cause)
+
+    def _report(self, name: str, title: str, cause: str) -> None:
+        self._notices.incident("jobs", f"config:{name}", title, cause, after_an_edit=True)
 
     def _load(self, name: str, origin: Origin, definition: object) -> None:
         zone = self._live.core.zone
@@ -308,7 +311,7 @@ class Jobs:
             else:
                 spec = read_job(name, definition)
         except ConfigError as error:
-            self._notices.incident("jobs", f"config:{name}", f"Job {name} is disabled", str(error))
+            self._report(name, f"Job {name} is disabled", str(error))
             self._store.after_commit(partial(self._install, name, None, str(error)))
             return
         self._notices.recovered("jobs", f"config:{name}")

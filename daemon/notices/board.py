@@ -215,17 +215,24 @@ class Notices:
         text: str = "",
         *,
         priority: Priority = "important",
+        after_an_edit: bool = False,
     ) -> None:
-        """Report a fault, unless the same one is reported already."""
+        """Report a fault in one message, until `recovered`. A new cause changes that message.
+
+        `after_an_edit` of the owner's, a new cause gets a new message: they think it is mended.
+        """
         key = _incident_key(source, name)
         mark = fingerprint(title, text)
-        if self._store.get(key) == mark:
+        last_mark, _, notice_key = (self._store.get(key) or "").partition(" ")
+        if last_mark == mark:
             return
+        if after_an_edit or not notice_key:
+            notice_key = new_id(16)
         log.warning(title, source=source, cause=text)
         with self._store.transaction():
-            self._store.put(key, mark)
+            self._store.put(key, f"{mark} {notice_key}")
             self._events.emit(source, Problem(title=title, cause=text), name)
-            self.post(source, Notice(title=title, text=text, priority=priority))
+            self.post(source, Notice(key=notice_key, title=title, text=text, priority=priority))
 
     def recovered(self, source: str, name: str, title: str = "") -> None:
         """End an incident, if there is one. With a title, the owner is told."""

@@ -199,7 +199,7 @@ class Daemon:
             await self._listen()
         except Refusal as refusal:
             self._core.notices.incident(
-                "daemon", "listen", "The address stays as it was", str(refusal)
+                "daemon", "listen", "The address stays as it was", str(refusal), after_an_edit=True
             )
         else:
             self._core.notices.recovered("daemon", "listen")

@@ -67,8 +67,9 @@ class Reloader:
                 config = load(self._home, self._manifests)
             except ConfigError as error:
                 self.error = str(error)
+                title = "The config was not loaded"
                 text = f"{error}\nThe last good settings stay in force."
-                self._notices.incident("config", "rejected", "The config was not loaded", text)
+                self._notices.incident("config", "rejected", title, text, after_an_edit=True)
             else:
                 if stamp != self._stamp():
                     return  # it was being written; the next poll reads it again

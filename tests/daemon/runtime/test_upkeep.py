@@ -32,11 +32,20 @@ async def test_a_chore_is_reported_once_for_each_outage(bench, monkeypatch):
         if lives:
             if life := lives.pop(0):
                 await asyncio.sleep(life)
-            raise OSError("it is broken")
+            raise OSError(f"it is broken, with {len(lives)} to go")
 
     await bench.core.upkeep.keep_going("do that", chore)
     assert bench.titles() == ["nightdesk cannot do that, and keeps trying"] * 2
+    latest = [notice.text for _, _, notice in bench.core.notices.recent(0)]
+    assert sorted(latest) == ["it is broken, with 0 to go", "it is broken, with 3 to go"]
     assert bench.core.store.get("incident:daemon:do that") is None
+
+
+async def test_each_new_mistake_in_the_config_gets_a_message(bench):
+    for mistake in ("[budget", "[budget", "budget = 3"):
+        bench.core.home.config.write_text(mistake)
+        await bench.core.reloader.reload()
+    assert bench.titles() == ["The config was not loaded"] * 2
 
 
 async def test_retention_deletes_the_old_but_nothing_that_waits(bench):
