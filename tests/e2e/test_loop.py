@@ -80,8 +80,7 @@ def test_a_run_outlives_kill_9_with_no_orphan_and_its_spend_intact(desk, agent):
         desk.start()
         run = stage.wait(run_id)
         assert (run["stopReason"], run["turns"]) == ("done", 2), run
-        untold = 120 * (agent == "opencode")  # it tells of a reply only once its calls have ended
-        assert run["tokens"] == cli.served_tokens(model) - untold
+        assert run["tokens"] == cli.served_tokens(model)
 
 
 def is_alive(process):

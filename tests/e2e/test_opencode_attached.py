@@ -23,6 +23,7 @@ from tests.e2e.opencode_cli import (
     tool,
 )
 from tests.e2e.test_attachments import assert_seen, follow_paths, png
+from tests.fakes import anthropic_model
 from tests.harness import Desk, until
 
 pytestmark = pytest.mark.needs("opencode")
@@ -208,9 +209,10 @@ def test_it_is_woken_stopped_and_held_at_a_ceiling_and_only_typing_ends_away(des
 
 
 @pytest.mark.needs("tmux")
-def test_another_plugins_prompt_is_not_typing_and_a_call_broken_off_never_runs(desk):
+def test_a_plugins_prompt_is_no_typing_and_a_broken_off_call_is_paid_not_run(desk, monkeypatch):
+    monkeypatch.setitem(anthropic_model.SIDE_STEP, "usage", {"input_tokens": 500})  # its title
     steps = [reply("Ready."), tool("write", filePath="late.txt", content="x"), reply("After.")]
-    with scripted(desk, steps):
+    with scripted(desk, steps) as model:
         attach(desk)
         (config_file(desk).parent / "plugins" / "nag.js").write_text(NAGGING)
         with terminal(desk) as window:
@@ -230,6 +232,8 @@ def test_another_plugins_prompt_is_not_typing_and_a_call_broken_off_never_runs(d
             window.type("Anything else?")
             window.wait_for("After.")
     assert not (desk.project / "late.txt").exists()
+    assert served_tokens(model) == 520 + 3 * 120
+    all_is_counted(desk, model)
 
 
 def test_without_a_readable_answer_calls_run_only_at_the_desk(desk):
@@ -278,7 +282,7 @@ def test_on_another_machine_it_asks_the_hub_is_counted_and_is_woken(desk, tmp_pa
     assert card["host"] == "laptop" and (laptop.project / "pipe").exists()
 
 
-def test_it_reads_a_file_from_the_phone_and_its_own_long_output_with_no_further_card(desk, phone):
+def test_it_reads_a_file_from_the_phone_and_only_its_own_long_output_with_no_card(desk, phone):
     steps = [shell("mkfifo pipe"), tool("read", filePath="ATTACHED"), shell("seq 5000")]
     with scripted(desk, steps) as model:
         follow_paths(model)
@@ -290,11 +294,19 @@ def test_it_reads_a_file_from_the_phone_and_its_own_long_output_with_no_further_
             finish(opencode)
         assert_seen(opencode_cli, model, "Like this")
     [saved] = (desk.user_home / ".local/share/opencode/tool-output").glob("tool_*")
-    reading = [tool("read", filePath=str(saved))]
+    foreign = saved.with_name(f"{saved.name}b")  # as of another conversation
+    foreign.write_text("4321 plum-otter")
+    reading = [
+        tool("read", filePath=str(saved)),
+        tool("grep", pattern="4321", path=str(saved)),
+        tool("read", filePath=str(foreign)),
+    ]
     with scripted(desk, reading) as model, headless(desk, "--continue") as opencode:
+        card = desk.wait_pending(90)
+        desk.decide(card, False)
         finish(opencode)
-    assert "17: 17" in told(model)
-    assert len(desk.events("approval.requested")) == 1
+    assert foreign.name in str(card)
+    assert "17: 17" in told(model) and "Line 4321" in told(model) and "plum" not in told(model)
 
 
 def test_a_rate_limit_that_it_sleeps_through_is_reported(desk):

@@ -3,7 +3,7 @@
 import { spawn } from "node:child_process"
 import { appendFileSync, fstatSync, lstatSync, mkdirSync } from "node:fs"
 import { homedir } from "node:os"
-import { dirname, isAbsolute, join, resolve } from "node:path"
+import { basename, dirname, isAbsolute, join, resolve } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import { isatty } from "node:tty"
 import { isMainThread } from "node:worker_threads"
@@ -12,6 +12,8 @@ const DATA = join(process.env.XDG_DATA_HOME || join(homedir(), ".local", "share"
 const COMMAND = isMainThread && process.argv.find((word) => /^(run|acp|serve|web)$/.test(word))
 const CAN_WAKE = COMMAND !== "run" && COMMAND !== "acp"
 const WAITING = "A call is waiting. Answer on your phone, or run `nightdesk pending`."
+const MARK = "x-reply-id" // a header
+const TELLS_USAGE = /^data:.*"usage(Metadata)?": ?\{/
 
 // OpenCode imports all plug-ins before it starts any.
 if (SETTINGS.run) globalThis.nightdeskRun = true
@@ -43,12 +45,50 @@ const wasTyped = () => !COMMAND && isatty(0) && Date.now() - fstatSync(0).atimeM
 const untilTurnEnds = (session) => session.turn?.signal ?? AbortSignal.abort()
 const wordsIn = (reply) => reply.hookSpecificOutput?.additionalContext
 
-// What the daemon, perhaps on another machine, cannot see of a path that is to be read.
-function kindOf(path) {
-  const found = lstatSync(path, { throwIfNoEntry: false })
-  if (found?.isDirectory()) return "folder"
-  return found?.isFile() && dirname(path) === join(DATA, "tool-output") ? "output" : "other"
+// Passes a model's reply on as it is, and has its counts noted: the first that come, and the last.
+function overheard(response, note, signal) {
+  const decoder = new TextDecoder()
+  let [rest, counts] = ["", undefined]
+  function see(line) {
+    const event = JSON.parse(line.slice("data:".length))
+    const inner = event.message ?? event.response ?? event.x_groq
+    const told = Object.entries(event.usage ?? inner?.usage ?? (inner ?? event).usageMetadata)
+    const isFirst = !counts
+    counts = { ...counts, ...Object.fromEntries(told.filter(([, count]) => count !== null)) }
+    if (isFirst) note(counts, { isFirst })
+  }
+  const noteLast = () => counts && quietly(() => note(counts))
+  signal?.addEventListener("abort", noteLast)
+  const listener = new TransformStream({
+    transform(chunk, onward) {
+      const lines = (rest + decoder.decode(chunk, { stream: true })).split("\n")
+      rest = lines.pop()
+      for (const line of lines) if (TELLS_USAGE.test(line)) quietly(() => see(line))
+      onward.enqueue(chunk)
+    },
+    flush() {
+      noteLast()
+      counts = undefined // the signal comes later, also for a reply that was whole
+    },
+  })
+  return new Response(response.body.pipeThrough(listener), response)
 }
+
+function quietly(action) {
+  try {
+    action()
+  } catch {} // the owner's reply matters more than its count
+}
+
+const awaited = new Map() // what notes a reply's counts, by the mark on its request
+globalThis.fetch = new Proxy(fetch, {
+  async apply(send, _, [address, options]) {
+    const response = await send(address, options)
+    const mark = awaited.size && new Headers(options?.headers).get(MARK)
+    const note = response.ok && response.body && awaited.get(mark)
+    return note && awaited.delete(mark) ? overheard(response, note, options.signal) : response
+  },
+})
 
 export const Nightdesk = async ({ client, directory, worktree }) => {
   if (globalThis.nightdeskRun && !SETTINGS.run) return {}
@@ -87,13 +127,34 @@ export const Nightdesk = async ({ client, directory, worktree }) => {
     return (session.turn ??= new AbortController())
   }
 
+  function noteUsage(session, row) {
+    mkdirSync(dirname(usageFile(session)), { recursive: true })
+    appendFileSync(usageFile(session), `${JSON.stringify({ at: Date.now() / 1000, ...row })}\n`)
+  }
+
+  // What the daemon, perhaps on another machine, cannot see of a path that is to be read.
+  // One folder holds the long outputs of all conversations, and only this one's are its "output".
+  async function kindOf(session, path) {
+    const found = lstatSync(path, { throwIfNoEntry: false })
+    if (found?.isDirectory()) return "folder"
+    if (!found?.isFile() || dirname(path) !== join(DATA, "tool-output")) return "other"
+    for (const { id } of [...sessions.values()].filter(({ root }) => root === session.root)) {
+      const { data = [] } = await client.session.messages({ path: { id } })
+      const parts = data.flatMap((message) => message.parts)
+      if (parts.some((part) => part.state?.metadata?.outputPath === path)) return "output"
+    }
+    return "other"
+  }
+
   async function guard(session, id, tool, args) {
     const signal = untilTurnEnds(session)
     const call = { tool_use_id: id, tool_name: tool, tool_input: args }
     call.mcp_server = servers.find((name) => tool.startsWith(`${name}_`))
     const path = { read: args?.filePath, grep: args?.path }[tool]
     if (typeof path === "string")
-      call.path_is = kindOf(isAbsolute(path) ? path : join(directory, path))
+      call.path_is = await kindOf(session, isAbsolute(path) ? path : join(directory, path))
+    // Given a file, it searches the whole folder.
+    if (tool === "grep" && call.path_is === "output") args.include = basename(path)
     const hint = setInterval(toast, 4000, WAITING) // each is shown for 5 s
     const reply = await ask("PreToolUse", session, call, signal)
     clearInterval(hint)
@@ -145,9 +206,8 @@ export const Nightdesk = async ({ client, directory, worktree }) => {
     if (type === "tool" && part.state.status === "error")
       finish(session, part.callID, { error: part.state.error, is_over: true })
     if (type !== "step-finish") return
-    const row = { id, at: Date.now() / 1000, ...session.model, tokens, cost }
-    mkdirSync(dirname(usageFile(session)), { recursive: true })
-    appendFileSync(usageFile(session), `${JSON.stringify(row)}\n`)
+    noteUsage(session, { id: session.mark ?? id, ...session.model, tokens, cost })
+    session.mark = undefined
   }
 
   async function endTurn(session) {
@@ -156,6 +216,7 @@ export const Nightdesk = async ({ client, directory, worktree }) => {
     turn.abort()
     session.turn = session.failure = session.reply = undefined
     if (session.id !== session.root) return report("SubagentStop", session)
+    quietly(() => noteUsage(session, { over: true }))
     const { signal } = (session.resting = new AbortController())
     const ending = { last_assistant_message, failure, is_over: !CAN_WAKE }
     let reply = await report("Stop", session, ending)
@@ -230,16 +291,26 @@ export const Nightdesk = async ({ client, directory, worktree }) => {
       const words = { id, sessionID, messageID: message.id, type: "text", synthetic: true }
       if (wordsIn(reply)) parts.push({ ...words, text: wordsIn(reply) })
     },
-    async "chat.params"({ sessionID, agent, model }) {
+    async "chat.params"({ sessionID, agent }) {
       const session = await meet(sessionID).catch(() => {})
       if (!session || agent === "title") return // it asks for names beside any turn
-      session.model = { provider: model.providerID, model: model.api.id }
       session.failure = session.reply = undefined // it goes on, so neither was its last word
       const reply = await ask("PreModelRequest", session, {}, beginTurn(session).signal)
       if (reply.decision !== "deny" || (reply.failed && !SETTINGS.run)) return
       session.failure = { name: "MessageAbortedError" }
       toast(reply.reason)
       throw new Error("nightdesk has ended this turn.") // a "500" in the reason would be retried
+    },
+    async "chat.headers"({ sessionID, agent, model }, { headers }) {
+      const session = await meet(sessionID).catch(() => {})
+      if (!session) return
+      const id = (headers[MARK] = crypto.randomUUID())
+      const named = { provider: model.providerID, model: model.api.id }
+      const row = { id, ...named, rates: model.cost, is_title: agent === "title" }
+      if (!row.is_title) Object.assign(session, { mark: id, model: named })
+      awaited.set(id, (counts, { isFirst } = {}) => {
+        if (!(isFirst && row.is_title)) noteUsage(session, { ...row, counts })
+      })
     },
     async "tool.execute.before"({ sessionID, callID, tool }, { args }) {
       await guard(await meet(sessionID), callID, tool, args)
@@ -257,6 +328,7 @@ export const Nightdesk = async ({ client, directory, worktree }) => {
     event: ({ event }) => hear(event.type, event.properties).catch(() => {}),
     async dispose() {
       for (const session of sessions.values()) {
+        if (session.turn) quietly(() => noteUsage(session, { over: true }))
         session.turn?.abort()
         session.resting?.abort()
         if (session.id === session.root) report("SessionEnd", session, { reason: "exit" })

@@ -43,6 +43,7 @@ class Turn(HeadlessTurn[Settings]):
     async def read_transcripts(cls, context: KitContext[Settings], who: Conversation) -> None:
         path = context.settings.data_folder() / "nightdesk" / f"{who.session}.jsonl"
         await context.transcripts.catch_up(who, str(path), usage.TRANSCRIPT)
+        await context.budget.record(who, usage.untold(context.transcripts.memo(str(path))))
 
     def shows_work(self, row: Json) -> bool:
         return row.get("type") != "error"

@@ -10,6 +10,7 @@ from bridges.agents.opencode.own_rules import wants_person
 from bridges.agents.opencode.usage import TRANSCRIPT
 from daemon.budget.prices import price
 from daemon.plugin import Question
+from daemon.usage_client import slim
 
 
 def call(tool, given, **more):
@@ -84,6 +85,43 @@ def test_a_model_that_no_list_knows_costs_what_opencode_knows(provider, cost, ex
     row = {"id": "1", "at": 1, "provider": provider, "model": "new", "tokens": tokens, "cost": cost}
     [usage] = TRANSCRIPT.parse(row, {})
     assert price(usage, {}, []) == expected
+
+
+def overheard(counts, **fields):
+    rates = {"input": 2, "output": 10, "cache": {"read": 1, "write": 0}}
+    named = {"id": "1", "at": 1, "provider": "mine", "model": "new"}
+    return {**named, "rates": rates, "counts": counts, **fields}
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [
+        {"input_tokens": 600, "cache_read_input_tokens": 400, "output_tokens": 30},
+        {"input_tokens": 1000, "input_tokens_details": {"cached_tokens": 400}, "output_tokens": 30},
+        {"promptTokenCount": 1000, "cachedContentTokenCount": 400, "candidatesTokenCount": 30},
+        {
+            "prompt_tokens": 1000,
+            "prompt_tokens_details": {"cached_tokens": 400},
+            "completion_tokens": 30,
+        },
+    ],
+)
+def test_a_reply_that_opencode_never_reports_counts_when_its_turn_is_over(counts):
+    memo = {}
+    assert not TRANSCRIPT.parse(slim(overheard(counts), TRANSCRIPT.fields), memo)
+    [usage] = TRANSCRIPT.parse(slim({"at": 2, "over": True}, TRANSCRIPT.fields), memo)
+    assert (usage.input, usage.cache_read, usage.output) == (600, 400, 30) and not memo
+    assert price(usage, {}, []) == (0.0019, False)
+    assert TRANSCRIPT.parse(overheard(counts, is_title=True), memo) == [usage]
+
+
+@pytest.mark.parametrize(("told", "left"), [(7, []), (0, [9])])
+def test_what_opencode_reports_replaces_what_was_overheard(told, left):
+    memo = {}
+    TRANSCRIPT.parse(overheard({"input_tokens": 9}), memo)
+    tokens = {"input": told, "output": 0, "reasoning": 0, "cache": {"read": 0, "write": 0}}
+    TRANSCRIPT.parse(overheard(None, tokens=tokens, cost=0), memo)
+    assert [usage.tokens for usage in TRANSCRIPT.parse({"over": True}, memo)] == left
 
 
 def test_a_rate_limit_says_when_it_ends():
