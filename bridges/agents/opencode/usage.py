@@ -12,7 +12,7 @@ from daemon.agents.fields import Json
 from daemon.plugin import TranscriptFormat, Usage
 
 
-def _usage_in(row: Json, waiting: Json) -> Iterable[Usage]:
+def _usage_in(row: Json, waiting: dict[str, Json]) -> Iterable[Usage]:
     if row.get("over"):
         rows = dict(waiting)
         waiting.clear()
@@ -29,7 +29,7 @@ def _usage_in(row: Json, waiting: Json) -> Iterable[Usage]:
     return []
 
 
-def untold(waiting: Json) -> list[Usage]:
+def untold(waiting: dict[str, Json]) -> list[Usage]:
     """The replies of a turn that is over, which OpenCode has not reported."""
     return [_as_the_provider_tells(row) for row in waiting.values()]
 
