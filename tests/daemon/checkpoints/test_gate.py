@@ -323,9 +323,9 @@ def test_a_scratch_folder_that_holds_an_only_copy_is_asked_about(desk, agent):
 
 def test_a_failed_checkpoint_never_allows(desk, agent):
     agent.turn("echo x > new.txt")
-    assert agent.changed() == {"new.txt": "added"}  # so the turn's last checkpoint is written
     (archive,) = desk.home.glob("checkpoints/*/archive.db")
-    archive.write_bytes(b"not a database" * 100)
+    with slowed(desk):  # a scan that had it open would write over the damage
+        archive.write_bytes(b"not a database" * 100)
     for command in ("rm NOTES.md", "python3 tool.py"):
         assert "no checkpoint could be taken" in asked_about(desk, agent, command)
     assert agent.run("cat NOTES.md") == "allow"
