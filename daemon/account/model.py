@@ -47,7 +47,7 @@ class Standing(Model):
     words: str  # its state for a person. It may quote a command
     needs_owner: bool
     live: bool
-    can_stop: bool  # it is in a turn, and has not been stopped
+    can_stop: bool  # it is in a turn or will begin one by itself, and has not been stopped
     approvals: list[str]  # the ids of its cards that are pending, put off or not
     turn: int
     started: str

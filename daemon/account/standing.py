@@ -26,6 +26,8 @@ def read_standing(records: Records, who: Conversation, now: float) -> Standing:
     is_live = who.state != "ended" and is_recent
     # Whoever drives a run answers its turns, and reports on them.
     is_stuck = phase in ("asks", "failed") and is_live and not who.run
+    end = records.last(TurnEnded) if who.state == "idle" else None
+    goes_on = end.read(TurnEnded).continues_itself if end else who.state != "idle"
     cost = records.cost()
     return Standing(
         id=who.id,
@@ -42,7 +44,7 @@ def read_standing(records: Records, who: Conversation, now: float) -> Standing:
         words=words,
         needs_owner=bool(pending) or phase == "terminal" or is_stuck,
         live=is_live,
-        can_stop=is_live and who.state != "idle" and not who.halted,
+        can_stop=is_live and goes_on and not who.halted,
         approvals=list(pending),
         turn=who.turn,
         started=iso(who.started),

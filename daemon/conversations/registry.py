@@ -21,8 +21,9 @@ from daemon.conversations.model import (
 )
 from daemon.conversations.naming import LONGEST_TASK, branch_of, task_after
 from daemon.events.data import EventData
-from daemon.events.kinds import ConversationHalted, ConversationStarted
+from daemon.events.kinds import ConversationHalted, ConversationStarted, TurnEnded
 from daemon.events.log import Events
+from daemon.events.model import Event
 from daemon.store.database import Store
 
 SEEN_STEP = 5.0  # `seen` is only this exact, which saves a write on most calls
@@ -94,6 +95,14 @@ class Conversations:
         sql = f"SELECT * FROM conversations WHERE {_IS_LIVE} ORDER BY seen DESC"
         rows = self._store.all(sql, (self._clock() - LIVE_FOR,))
         return [Conversation.from_row(row) for row in rows]
+
+    def will_go_on(self, who: Conversation) -> bool:
+        """Whether it is idle, but will begin a turn by itself, as when a rate limit resets."""
+        sql = "SELECT * FROM events WHERE conversation = ? AND event = ? ORDER BY seq DESC LIMIT 1"
+        if who.state != "idle" or who.halted:
+            return False
+        ends = self._store.all(sql, (who.id, TurnEnded.event))
+        return any(Event.from_row(row).read(TurnEnded).continues_itself for row in ends)
 
     def meet(self, ref: SessionRef) -> Conversation:
         """The session's conversation, created if this is the first that is heard of it."""

@@ -65,7 +65,8 @@ class Controls:
 
     def busy(self) -> list[Conversation]:
         """The conversations that `all` stands for."""
-        return [who for who in self._conversations.live() if who.state != "idle"]
+        known = self._conversations
+        return [who for who in known.live() if who.state != "idle" or known.will_go_on(who)]
 
     def stop(self, target: str, by: str) -> list[Conversation]:
         """Stop one conversation, or `all`: refuse what it waits for, and halt its next call."""

@@ -321,7 +321,10 @@ class Reports:
         continues_itself: bool = False,
         tell: bool = False,
     ) -> Conversation:
-        """`resets_at` and `continues_itself` describe a rate limit, where the agent tells.
+        """`resets_at` is the end of a rate limit, where the agent tells.
+
+        `continues_itself` says that it will begin another turn unprompted: after that limit, or
+        for work that it has left in the background.
 
         With `tell`, the owner hears of this turn however short it was.
         """

@@ -133,6 +133,8 @@ class Remote:
             said = f"Stopping {who.name}, and its run with it."
         elif run or who.state == "ended":
             return f"{who.name} had already ended."
+        elif self.conversations.will_go_on(who):
+            said = f"Stopped {who.name}. It was waiting, and will not go on by itself."
         elif who.state == "idle":
             said = f"{who.name} was not working."
         elif self.cards_that_hold(who.id):

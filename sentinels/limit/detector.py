@@ -34,7 +34,13 @@ class Limit:
     `obstacle` says why a conversation cannot be continued from here, and is empty if it can.
     """
 
-    events = (kinds.TurnStarted, kinds.TurnEnded, kinds.ConversationEnded, kinds.QuotaRead)
+    events = (
+        kinds.TurnStarted,
+        kinds.TurnEnded,
+        kinds.ConversationHalted,
+        kinds.ConversationEnded,
+        kinds.QuotaRead,
+    )
     lookback = 8 * 86400.0
 
     def __init__(

@@ -196,7 +196,8 @@ def test_a_failure_is_reported_though_the_cli_exits_before_its_hook_has_spoken(d
 
 def test_a_reply_wakes_a_session_that_was_stopped_from_the_phone(desk):
     (desk.user_home / ".claude.json").write_text('{"messageIdleNotifThresholdMs": 1000}')
-    with scripted(desk, [wait_for_file("go"), shell("touch late"), reply("Another way.")]):
+    steps = [wait_for_file("go"), shell("touch late"), shell("touch other"), reply("Another way.")]
+    with scripted(desk, steps):
         attach(desk)
         with terminal(desk, "--allowedTools", "Bash") as window:
             until((desk.project / "at-go").exists, 60)
@@ -205,4 +206,19 @@ def test_a_reply_wakes_a_session_that_was_stopped_from_the_phone(desk):
             desk.wait_event("turn.ended", 30, failure="interrupted")
             say(desk, "try another way")
             window.wait_for("Another way.")
-    assert not (desk.project / "late").exists()
+    assert not (desk.project / "late").exists() and (desk.project / "other").exists()
+
+
+def test_a_background_task_does_not_lift_a_stop_and_a_typed_prompt_does(desk):
+    task = tool("Bash", **wait_for_file("go")["input"], run_in_background=True)
+    with scripted(desk, [task, reply("Started."), shell("touch typed"), reply("Done.")]) as model:
+        attach(desk)
+        with terminal(desk, "--allowedTools", "Bash") as window:
+            desk.wait_event("turn.ended", 60)
+            assert "will not go on" in desk.post("/conversations/all/stop")["message"]
+            (desk.project / "go").touch()
+            window.wait_for("You have stopped this conversation")
+            assert len(model.requests) == 2
+            window.type("go on")
+            window.wait_for("Done.")
+    assert (desk.project / "typed").exists()

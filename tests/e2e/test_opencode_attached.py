@@ -309,7 +309,7 @@ def test_it_reads_a_file_from_the_phone_and_only_its_own_long_output_with_no_car
     assert "17: 17" in told(model) and "Line 4321" in told(model) and "plum" not in told(model)
 
 
-def test_a_rate_limit_that_it_sleeps_through_is_reported(desk):
+def test_a_rate_limit_that_it_sleeps_through_is_reported_and_a_stop_outlasts_it(desk):
     with scripted(desk, [{"status": 429, "headers": {"retry-after": "3600"}}]):
         attach(desk)
         with headless(desk):
@@ -317,5 +317,6 @@ def test_a_rate_limit_that_it_sleeps_through_is_reported(desk):
             assert ended["detail"]["resetsAt"] > time.time() + 3000
             session = desk.wait_event("conversation.started")["detail"]["session"]
             an_hour_later = {"hook_event_name": "PreModelRequest", "session_id": session}
-            desk.post("/hooks/opencode", an_hour_later, token="agent")
+            assert "will not go on" in desk.post("/conversations/all/stop")["message"]
+            assert desk.post("/hooks/opencode", an_hour_later, token="agent")["decision"] == "deny"
             desk.wait_event("turn.started", turn=2)

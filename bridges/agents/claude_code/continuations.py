@@ -19,9 +19,18 @@ def expected(stop: Json, resets_at: float | None = None) -> dict[str, Any] | Non
 
 
 def is_automatic(prompt: str, expecting: Json | None, now: float) -> bool:
+    resets_at = expecting["resets_at"] if expecting else None
+    return _is_known(prompt, expecting) or (resets_at is not None and now >= resets_at)
+
+
+def after_refusing(prompt: str, expecting: Json | None) -> Json | None:
+    """A reset accounts for one prompt. No turn follows a refused one, to renew what is expected."""
+    if expecting is None or _is_known(prompt, expecting):
+        return expecting
+    return {**expecting, "resets_at": None}
+
+
+def _is_known(prompt: str, expecting: Json | None) -> bool:
     if prompt.startswith("<"):  # a tag: a background task's report, or a wake-up
         return True
-    if expecting is None:
-        return False
-    has_reset = expecting["resets_at"] is not None and now >= expecting["resets_at"]
-    return has_reset or fingerprint(prompt[:_COMPARED]) in expecting["prompts"]
+    return expecting is not None and fingerprint(prompt[:_COMPARED]) in expecting["prompts"]

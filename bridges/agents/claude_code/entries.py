@@ -7,6 +7,7 @@ from daemon.agents.attach.entries import Entry, python_command
 from daemon.agents.hooks.waking import LISTENING
 from daemon.plugin import HookFormat, HookTerms
 
+WAKING = "Message through nightdesk"  # stands in the prompt that brings one to a stopped session
 GUARDING = ("PreToolUse", "PermissionRequest")
 _IN_TURN = (
     "UserPromptSubmit",
@@ -57,5 +58,5 @@ def _waking(terms: HookTerms) -> Entry:
         "command": command,
         "asyncRewake": True,
         "rewakeMessage": "A message has come through nightdesk:",
-        "rewakeSummary": "Message through nightdesk",
+        "rewakeSummary": WAKING,
     }

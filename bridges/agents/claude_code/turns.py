@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from bridges.agents.claude_code import continuations, outcome
+from bridges.agents.claude_code.entries import WAKING
 from bridges.agents.claude_code.permissions import seat
 from bridges.agents.claude_code.settings import Settings
 from bridges.agents.claude_code.usage import TRANSCRIPT
@@ -15,6 +16,10 @@ from daemon.agents.usage import read_reset_time
 from daemon.plugin import FiredHook, KitContext
 
 _DIALOG = re.compile(r"_(?:prompt|dialog|needs_input)$")  # in the type of a notification
+_STAYS_STOPPED = {
+    "decision": "block",
+    "reason": "You have stopped this conversation through nightdesk. Type a prompt to go on.",
+}
 
 
 @dataclass
@@ -60,8 +65,18 @@ class Turns:
             session.prompt = hook.text("prompt_id")
             expecting = self._context.store.get(_expecting(hook))
             automatic = continuations.is_automatic(prompt, expecting, self._context.now())
-            typed = seat(hook) == "terminal" and not automatic and not hook.ref.actor
-            return hook.begin_turn(prompt, typed=typed)
+            at_terminal = seat(hook) == "terminal" and not hook.ref.actor
+            if at_terminal and automatic and self._stays_stopped(hook):
+                after = continuations.after_refusing(prompt, expecting)
+                self._context.store.put(_expecting(hook), after)
+                return _STAYS_STOPPED
+            return hook.begin_turn(prompt, typed=at_terminal and not automatic)
+
+    def _stays_stopped(self, hook: FiredHook) -> bool:
+        """Of the prompts that nobody types, only one with the owner's words lifts a stop."""
+        who = hook.conversation()
+        is_woken = WAKING in hook.text("prompt") or self._context.inbox.has_word_from_owner(who.id)
+        return who.halted and not is_woken
 
     async def stop(self, hook: FiredHook) -> Reply:
         if self._is_overtaken(hook):
@@ -112,7 +127,9 @@ class Turns:
         return hook.text("prompt_id") in self._sessions[hook.conversation().id].former_prompts
 
     async def _end_turn(self, hook: FiredHook) -> None:
-        hook.turn_ended(hook.text("last_assistant_message"))
+        has_more = any(hook.payload.get(each) for each in ("background_tasks", "session_crons"))
+        by_itself = has_more and seat(hook) == "terminal"
+        hook.turn_ended(hook.text("last_assistant_message"), continues_itself=by_itself)
         self._context.store.put(_expecting(hook), continuations.expected(hook.payload))
 
     async def _end_failed_turn(self, hook: FiredHook) -> None:

@@ -83,7 +83,7 @@ class TurnEnded(EventData, event="turn.ended"):
     seconds: float = 0
     failure: str | None = None  # rate-limit, login, error or interrupted
     resets_at: float | None = None  # when a rate limit ends, if the agent says
-    continues_itself: bool = False  # the agent goes on by itself after that
+    continues_itself: bool = False  # the agent goes on by itself: after that, or later
     run: str = ""
     reply: str = ""
 

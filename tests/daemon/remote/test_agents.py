@@ -67,6 +67,20 @@ async def test_stop_says_what_it_did_and_leaves_no_word_that_would_wake_the_agen
     assert "had already ended" in core.remote.stop(who, "cli").message
 
 
+async def test_stop_all_includes_an_agent_that_would_go_on_after_a_rate_limit(owner):
+    core = owner.core
+    (limited, sleeper), (finished, _) = owner.agent(), owner.agent("Tidy the docs folder")
+    for ref in (limited, finished):
+        core.reports.turn_ended(ref, failure="rate-limit", continues_itself=True)
+    core.reports.working(finished)
+    core.reports.turn_ended(finished, "Done.")
+    assert core.accounts.standing(core.conversations.get(sleeper)).can_stop
+    stop = core.remote.stop("all", "cli")
+    assert [who.id for who in stop.conversations] == [sleeper]
+    assert "will not go on" in stop.message
+    assert not core.remote.busy()
+
+
 async def test_commands_name_conversations_and_follow_the_message_that_they_answer(owner):
     (_, upload), (_, docs) = owner.agent(), owner.agent("Tidy the docs folder")
     assert any("Tidy the docs" in label for label in labels(owner.write("/stop")))

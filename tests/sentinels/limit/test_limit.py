@@ -44,6 +44,11 @@ def test_an_agent_that_continues_by_itself_is_offered_only_if_it_does_not():
     assert len(findings(BEGUN, stop(continuesItself=True))) == 2
 
 
+def test_nothing_is_offered_for_one_that_the_owner_has_stopped():
+    halted = event(60, "conversation.halted", by="cli", run="")
+    assert len(findings(BEGUN, stop(), halted)) == 1
+
+
 @pytest.mark.parametrize(
     "ending", [stop(failure=None, reply="rate limit"), stop(failure="error"), stop(run="loop1")]
 )

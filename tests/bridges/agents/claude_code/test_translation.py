@@ -93,6 +93,9 @@ def test_prompts_that_a_session_gives_itself_are_not_typed():
     limited = continuations.expected({}, resets_at=100)
     assert not continuations.is_automatic("go on", limited, 99)
     assert continuations.is_automatic("go on", limited, 160)
+    assert continuations.after_refusing("<task-notification>", limited) == limited
+    after_its_own = continuations.after_refusing("Continue", limited)
+    assert not continuations.is_automatic("go on", after_its_own, 160)
 
 
 def conclude(output, status=0):
