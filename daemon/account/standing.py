@@ -19,15 +19,17 @@ LONG_SILENCE = 3600.0
 
 def read_standing(records: Records, who: Conversation, now: float) -> Standing:
     pending = records.pending()
-    phase, words = _phase(records, who, now, has_card=not all(pending.values()))
+    start = records.last(TurnStarted)
+    since = start.seq if start else 0
+    end = records.last(TurnEnded, since)
+    phase, words = _phase(records, who, since, end, now, has_card=not all(pending.values()))
     if put_off := sum(pending.values()):
         words += f" · {count(put_off, 'call')} put off for you"
     is_recent = now - who.seen <= LIVE_FOR
     is_live = who.state != "ended" and is_recent
     # Whoever drives a run answers its turns, and reports on them.
     is_stuck = phase in ("asks", "failed") and is_live and not who.run
-    end = records.last(TurnEnded) if who.state == "idle" else None
-    goes_on = end.read(TurnEnded).continues_itself if end else who.state != "idle"
+    goes_on = who.state != "idle" or bool(end and end.read(TurnEnded).continues_itself)
     cost = records.cost()
     return Standing(
         id=who.id,
@@ -54,12 +56,18 @@ def read_standing(records: Records, who: Conversation, now: float) -> Standing:
     )
 
 
-def _phase(records: Records, who: Conversation, now: float, *, has_card: bool) -> tuple[Phase, str]:
+def _phase(
+    records: Records,
+    who: Conversation,
+    since: int,
+    end: Event | None,
+    now: float,
+    *,
+    has_card: bool,
+) -> tuple[Phase, str]:
+    """`since` is the number of the event that began its latest turn, and `end` has ended that."""
     if has_card:
         return "card", "Waits for your answer"
-    start = records.last(TurnStarted)
-    since = start.seq if start else 0
-    end = records.last(TurnEnded, since)
     if who.state == "ended":
         return _after_session(records, end, now)
     if who.state == "idle":
