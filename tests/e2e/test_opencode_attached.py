@@ -23,7 +23,7 @@ from tests.e2e.opencode_cli import (
     tool,
 )
 from tests.e2e.test_attachments import assert_seen, follow_paths, png
-from tests.fakes import anthropic_model
+from tests.fakes import anthropic_model, chat_model
 from tests.harness import Desk, until
 
 pytestmark = pytest.mark.needs("opencode")
@@ -234,6 +234,29 @@ def test_a_plugins_prompt_is_no_typing_and_a_broken_off_call_is_paid_not_run(des
     assert not (desk.project / "late.txt").exists()
     assert served_tokens(model) == 520 + 3 * 120
     all_is_counted(desk, model)
+
+
+@pytest.mark.needs("tmux")
+def test_a_reply_that_is_broken_off_before_any_count_is_estimated(desk, monkeypatch):
+    def begin_and_stall(handler, _step):
+        handler.send_response(200)
+        handler.send_header("Content-Type", "text/event-stream")
+        handler.end_headers()
+        handler.wfile.write(b'data: {"choices": [{"index": 0, "delta": {"content": "plum"}}]}\n\n')
+        handler.server.closing.wait()
+
+    monkeypatch.setattr(chat_model._Handler, "stream", begin_and_stall)
+    with scripted(desk, []), chat_model.FakeChat([{"repeat": 2}]) as server:  # one is its title
+        house = {"npm": "@ai-sdk/openai-compatible", "models": {"one": {}}}
+        house["options"] = {"baseURL": server.base_url}
+        configure(desk, model="house/one", provider={"house": house})
+        attach(desk)
+        with terminal(desk) as window:
+            window.wait_for("plum")
+            window.interrupt()
+            counted = until(lambda: desk.get("/cost")["today"]["input"], 30)
+    sent = max(len(json.dumps(request["body"])) for request in server.requests)
+    assert counted == pytest.approx(sent / 4, rel=0.1)
 
 
 def test_without_a_readable_answer_calls_run_only_at_the_desk(desk):

@@ -45,30 +45,32 @@ const wasTyped = () => !COMMAND && isatty(0) && Date.now() - fstatSync(0).atimeM
 const untilTurnEnds = (session) => session.turn?.signal ?? AbortSignal.abort()
 const wordsIn = (reply) => reply.hookSpecificOutput?.additionalContext
 
-// Passes a model's reply on as it is, and has its counts noted: the first that come, and the last.
-function overheard(response, note, signal) {
-  const decoder = new TextDecoder()
-  let [rest, counts] = ["", undefined]
+// Passes a model's reply on as it is, and has its counts noted as it begins and as it ends.
+// Short of a final count, the note has the sizes from which the daemon estimates the rest.
+function overheard(response, note, { body, signal }) {
+  const [decoder, began] = [new TextDecoder(), Date.now()]
+  let [rest, counts, received] = ["", undefined, 0]
+  const sizes = () => ({ sent: body?.length ?? 0, received, seconds: (Date.now() - began) / 1000 })
   function see(line) {
     const event = JSON.parse(line.slice("data:".length))
     const inner = event.message ?? event.response ?? event.x_groq
     const told = Object.entries(event.usage ?? inner?.usage ?? (inner ?? event).usageMetadata)
-    const isFirst = !counts
     counts = { ...counts, ...Object.fromEntries(told.filter(([, count]) => count !== null)) }
-    if (isFirst) note(counts, { isFirst })
   }
-  const noteLast = () => counts && quietly(() => note(counts))
-  signal?.addEventListener("abort", noteLast)
+  const brokenOff = () => note({ counts, sizes: sizes() })
+  signal?.addEventListener("abort", brokenOff)
   const listener = new TransformStream({
     transform(chunk, onward) {
       const lines = (rest + decoder.decode(chunk, { stream: true })).split("\n")
       rest = lines.pop()
       for (const line of lines) if (TELLS_USAGE.test(line)) quietly(() => see(line))
+      if (!received) note({ counts, sizes: sizes() }, { isFirst: true })
+      received += chunk.length
       onward.enqueue(chunk)
     },
     flush() {
-      noteLast()
-      counts = undefined // the signal comes later, also for a reply that was whole
+      signal?.removeEventListener("abort", brokenOff) // it comes also after a whole reply
+      note(counts ? { counts } : { sizes: sizes() })
     },
   })
   return new Response(response.body.pipeThrough(listener), response)
@@ -86,7 +88,7 @@ globalThis.fetch = new Proxy(fetch, {
     const response = await send(address, options)
     const mark = awaited.size && new Headers(options?.headers).get(MARK)
     const note = response.ok && response.body && awaited.get(mark)
-    return note && awaited.delete(mark) ? overheard(response, note, options.signal) : response
+    return note && awaited.delete(mark) ? overheard(response, note, options) : response
   },
 })
 
@@ -308,8 +310,8 @@ export const Nightdesk = async ({ client, directory, worktree }) => {
       const named = { provider: model.providerID, model: model.api.id }
       const row = { id, ...named, rates: model.cost, is_title: agent === "title" }
       if (!row.is_title) Object.assign(session, { mark: id, model: named })
-      awaited.set(id, (counts, { isFirst } = {}) => {
-        if (!(isFirst && row.is_title)) noteUsage(session, { ...row, counts })
+      awaited.set(id, (heard, { isFirst } = {}) => {
+        if (!(isFirst && row.is_title)) quietly(() => noteUsage(session, { ...row, ...heard }))
       })
     },
     async "tool.execute.before"({ sessionID, callID, tool }, { args }) {

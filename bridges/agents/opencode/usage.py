@@ -2,7 +2,8 @@
 
 OpenCode tells a reply's `tokens` only once all its calls have ended, and never a title's. So the
 plug-in also notes the provider's `counts` as they arrive. Those wait in the memo, by their request,
-and are used if the turn is `over` with no word from OpenCode.
+and are used if the turn is `over` with no word from OpenCode. A row has `sizes` if the final count
+is missing, which is then estimated as at a confined run's door.
 """
 
 from collections.abc import Iterable
@@ -50,8 +51,13 @@ def _as_opencode_tells(row: Json) -> Usage:
 
 def _as_the_provider_tells(row: Json) -> Usage:
     from bridges.model_apis.counts import usage_in  # most daemons never need the APIs' formats
+    from daemon.agents.confined.spending import estimated
 
-    usage, rates = usage_in(row["counts"], row["model"], row["provider"]), row["rates"]
+    usage, rates = Usage(key="", model=""), row["rates"]
+    if counts := row.get("counts"):
+        usage = usage_in(counts, row["model"], row["provider"])
+    if sizes := row.get("sizes"):
+        usage = estimated(usage, streamed=True, **sizes)
     millionths = (
         usage.input * rates["input"]
         + usage.output * rates["output"]
@@ -73,6 +79,6 @@ TRANSCRIPT = TranscriptFormat(
     needles=(b'"at"',),
     fields=(
         *("id", "at", "provider", "model", "tokens", "cost"),
-        *("counts", "rates", "is_title", "over"),
+        *("counts", "sizes", "rates", "is_title", "over"),
     ),
 )

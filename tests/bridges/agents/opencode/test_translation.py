@@ -115,6 +115,14 @@ def test_a_reply_that_opencode_never_reports_counts_when_its_turn_is_over(counts
     assert TRANSCRIPT.parse(overheard(counts, is_title=True), memo) == [usage]
 
 
+@pytest.mark.parametrize(("counts", "expected"), [(None, 1000), ({"input_tokens": 9}, 9)])
+def test_what_a_broken_off_reply_has_left_unsaid_is_estimated(counts, expected):
+    memo, sizes = {}, {"sent": 4000, "received": 1600, "seconds": 1}
+    TRANSCRIPT.parse(slim(overheard(counts, sizes=sizes), TRANSCRIPT.fields), memo)
+    [usage] = TRANSCRIPT.parse({"over": True}, memo)
+    assert (usage.input, usage.output) == (expected, 100)
+
+
 @pytest.mark.parametrize(("told", "left"), [(7, []), (0, [9])])
 def test_what_opencode_reports_replaces_what_was_overheard(told, left):
     memo = {}
